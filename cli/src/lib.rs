@@ -1,0 +1,1 @@
+//! A fuzzer and translation validator for LLVM's machine passes.

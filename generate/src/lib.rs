@@ -1,0 +1,1 @@
+//! Valid random machine functions.

@@ -1,0 +1,229 @@
+//! Instructions and their operands.
+
+use std::marker::PhantomData;
+
+use crate::{MemoryOperand, Name};
+
+/// A set of one of the flag enums.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Flags<F>(u32, PhantomData<F>);
+
+impl<F> Default for Flags<F> {
+    fn default() -> Self {
+        Self(0, PhantomData)
+    }
+}
+
+impl<F: Into<u32>> Flags<F> {
+    pub fn has(&self, flag: F) -> bool {
+        self.0 >> flag.into() & 1 == 1
+    }
+
+    pub fn set(&mut self, flag: F, on: bool) {
+        let bit = 1 << flag.into();
+        self.0 = if on { self.0 | bit } else { self.0 & !bit };
+    }
+
+    pub fn with(mut self, flag: F) -> Self {
+        self.set(flag, true);
+        self
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Flag {
+    FrameSetup,
+    FrameDestroy,
+    NoSignedWrap,
+    NoUnsignedWrap,
+    Exact,
+    Disjoint,
+    /// Inside the braces of a bundle, which the nearest earlier instruction without this flag heads.
+    InsideBundle,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RegisterFlag {
+    Def,
+    Implicit,
+    Dead,
+    Killed,
+    Undef,
+    Internal,
+    EarlyClobber,
+    Debug,
+    Renamable,
+}
+
+impl From<Flag> for u32 {
+    fn from(flag: Flag) -> u32 {
+        flag as u32
+    }
+}
+
+impl From<RegisterFlag> for u32 {
+    fn from(flag: RegisterFlag) -> u32 {
+        flag as u32
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Instruction {
+    pub opcode: Name,
+    pub flags: Flags<Flag>,
+    /// In LLVM's order: what stands left of `=`, then what follows the opcode.
+    pub operands: Vec<Operand>,
+    pub memory: Vec<MemoryOperand>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    Register(RegisterOperand),
+    Immediate(i64),
+    Block(u32),
+    Symbol(SymbolOperand),
+    /// `%subreg.sub0`.
+    SubregisterIndex(Name),
+    /// A named mask such as `csr_aarch64_aapcs`, or the whole text of a `CustomRegMask(...)`.
+    RegisterMask(Name),
+    /// Anything else, as written: metadata, CFI directives, floating-point constants, intrinsics.
+    Other(Name),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum VirtualRegister {
+    Numbered(u32),
+    Named(Name),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Register {
+    /// `$noreg`.
+    None,
+    /// Without the `$`.
+    Physical(Name),
+    Virtual(VirtualRegister),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RegisterOperand {
+    pub register: Register,
+    pub subregister: Option<Name>,
+    pub flags: Flags<RegisterFlag>,
+    pub tied_to: Option<u16>,
+}
+
+/// An address that is fixed later than the passes that we check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SymbolOperand {
+    pub kind: SymbolKind,
+    pub offset: i64,
+    /// What stands inside `target-flags(...)`.
+    pub target_flags: Option<Name>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SymbolKind {
+    /// `@g`, unquoted.
+    Global(Name),
+    /// `&g`, unquoted.
+    External(Name),
+    /// `blockaddress(...)`, `<mcsymbol ...>` or `target-index(...)`, as written.
+    Label(Name),
+    JumpTable(u32),
+    ConstantPool(u32),
+    Stack(u32),
+    FixedStack(u32),
+}
+
+impl Register {
+    pub fn physical(name: &str) -> Self {
+        Self::Physical(name.into())
+    }
+
+    pub fn numbered(number: u32) -> Self {
+        Self::Virtual(VirtualRegister::Numbered(number))
+    }
+
+    pub fn used(self) -> RegisterOperand {
+        RegisterOperand { register: self, subregister: None, flags: Flags::default(), tied_to: None }
+    }
+
+    pub fn defined(self) -> RegisterOperand {
+        self.used().with(RegisterFlag::Def)
+    }
+}
+
+impl RegisterOperand {
+    pub fn with(mut self, flag: RegisterFlag) -> Self {
+        self.flags.set(flag, true);
+        self
+    }
+
+    pub fn part(mut self, subregister: &str) -> Self {
+        self.subregister = Some(subregister.into());
+        self
+    }
+
+    pub fn implicit(self) -> Self {
+        self.with(RegisterFlag::Implicit)
+    }
+
+    pub fn is(&self, flag: RegisterFlag) -> bool {
+        self.flags.has(flag)
+    }
+
+    pub fn is_def(&self) -> bool {
+        self.is(RegisterFlag::Def)
+    }
+}
+
+impl From<RegisterOperand> for Operand {
+    fn from(register: RegisterOperand) -> Self {
+        Self::Register(register)
+    }
+}
+
+impl From<i64> for Operand {
+    fn from(value: i64) -> Self {
+        Self::Immediate(value)
+    }
+}
+
+impl Operand {
+    pub fn register(&self) -> Option<&RegisterOperand> {
+        match self {
+            Self::Register(register) => Some(register),
+            _ => None,
+        }
+    }
+
+    pub fn immediate(&self) -> Option<i64> {
+        match self {
+            Self::Immediate(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    pub fn is_implicit(&self) -> bool {
+        self.register().is_some_and(|register| register.is(RegisterFlag::Implicit))
+    }
+}
+
+impl Instruction {
+    pub fn new(opcode: impl Into<Name>, operands: impl IntoIterator<Item = Operand>) -> Self {
+        Self { opcode: opcode.into(), operands: operands.into_iter().collect(), ..Self::default() }
+    }
+
+    pub fn registers(&self) -> impl Iterator<Item = &RegisterOperand> {
+        self.operands.iter().filter_map(Operand::register)
+    }
+
+    pub fn defs(&self) -> impl Iterator<Item = &RegisterOperand> {
+        self.registers().filter(|register| register.is_def())
+    }
+
+    pub fn uses(&self) -> impl Iterator<Item = &RegisterOperand> {
+        self.registers().filter(|register| !register.is_def())
+    }
+}

@@ -1,0 +1,1 @@
+//! Ways to run a machine pass, and the reference passes.

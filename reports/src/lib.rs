@@ -1,0 +1,1 @@
+//! Findings: reduction, grouping, storage and reports.

@@ -1,0 +1,1 @@
+//! What machine instructions, packets and functions do.

@@ -1,0 +1,1 @@
+//! Bit-vector and memory terms: simplified, evaluated, and given to Z3.

@@ -1,0 +1,1 @@
+//! From a function before and after a pass to a verdict.
