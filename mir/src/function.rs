@@ -1,8 +1,8 @@
 //! Functions, their blocks and their frames.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Instruction, Name, VirtualRegister};
+use crate::{Flags, Instruction, Name, Register, VirtualRegister};
 
 /// The class of each virtual register, from `registers:` or from its operands.
 pub type VirtualRegisters = FxHashMap<VirtualRegister, Name>;
@@ -19,6 +19,45 @@ pub struct Function {
     pub constants: Vec<(u32, String)>,
     /// In layout order; the first is the entry.
     pub blocks: Vec<Block>,
+    /// The entries of `registers:`, in the order that decides how llc numbers them.
+    pub declarations: Vec<Declaration>,
+    /// The low-level type, such as `s32`, of each register that GlobalISel has yet to select.
+    pub types: VirtualRegisters,
+    /// The function's own `liveins:`, each with the virtual register that it is copied to.
+    pub live_ins: Vec<(Name, Option<VirtualRegister>)>,
+    /// Properties that the text sets to `false`, so that llc does not infer them from the body.
+    pub denied: Flags<Property>,
+    /// The `kind` of `jumpTable:`; `block-address` if there is none.
+    pub jump_table_kind: Option<Name>,
+    /// The other keys of each constant-pool entry as a YAML flow, by the entry's id.
+    pub constant_keys: Vec<(u32, Name)>,
+    /// Whole lines of YAML for every other key that is not at its default.
+    pub other_keys: String,
+}
+
+/// An entry of `registers:`. Its class is in [`Function::classes`].
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Declaration {
+    pub number: u32,
+    pub preferred: Option<Register>,
+    /// As a YAML flow.
+    pub other_keys: Option<Name>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Property {
+    NoPhis,
+    Ssa,
+    NoVirtualRegisters,
+}
+
+pub(crate) const PROPERTY_KEYS: [(&str, Property); 3] =
+    [("noPhis", Property::NoPhis), ("isSSA", Property::Ssa), ("noVRegs", Property::NoVirtualRegisters)];
+
+impl From<Property> for u32 {
+    fn from(property: Property) -> u32 {
+        property as u32
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,6 +69,12 @@ pub struct Block {
     pub live_ins: Vec<(Name, Option<u64>)>,
     pub is_landing_pad: bool,
     pub instructions: Vec<Instruction>,
+    /// The IR block that it came from.
+    pub name: Option<Name>,
+    /// What stands in parentheses after the label, but for `landing-pad`.
+    pub attributes: Option<Name>,
+    /// Printed only while there is one for each successor.
+    pub probabilities: Vec<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,6 +83,8 @@ pub struct Frame {
     /// `isCalleeSavedInfoValid`: prologue and epilogue are in place.
     pub callee_saves_valid: bool,
     pub objects: Vec<StackObject>,
+    /// Whole lines of YAML, not indented, for the other keys of `frameInfo:` that are not at their default.
+    pub other_keys: String,
 }
 
 /// An entry of `stack:` or `fixedStack:`.
@@ -54,11 +101,52 @@ pub struct StackObject {
     pub is_spill_slot: bool,
     pub is_immutable: bool,
     pub is_aliased: bool,
+    /// Without the `$`.
     pub saved_register: Option<Name>,
+    /// `callee-saved-restored: false`: the epilogue does not reload `saved_register`.
+    pub not_restored: bool,
+    /// As a YAML flow.
+    pub other_keys: Option<Name>,
 }
 
 impl Function {
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
         self.blocks.iter().flat_map(|block| &block.instructions)
+    }
+
+    pub fn instructions_mut(&mut self) -> impl Iterator<Item = &mut Instruction> {
+        self.blocks.iter_mut().flat_map(|block| &mut block.instructions)
+    }
+
+    /// The unquoted value of a one-line key in [`Self::other_keys`] or `frameInfo:`, at any depth.
+    pub fn key(&self, key: &str) -> Option<&str> {
+        let mut lines = self.other_keys.lines().chain(self.frame.other_keys.lines());
+        let value = lines.find_map(|line| line.trim_start().strip_prefix(key)?.strip_prefix(':'))?;
+        Some(value.trim().trim_matches(['\'', '"']))
+    }
+
+    /// Whether llc would infer `property` from the body.
+    pub fn implies(&self, property: Property) -> bool {
+        let is_virtual = |register: Register| matches!(register, Register::Virtual(_));
+        match property {
+            Property::NoPhis => !self.instructions().any(|each| matches!(each.opcode.as_str(), "PHI" | "G_PHI")),
+            Property::NoVirtualRegisters => self.classes.is_empty(),
+            Property::Ssa => {
+                let mut defined = FxHashSet::default();
+                let mut defs = self.instructions().flat_map(Instruction::defs).filter(|def| is_virtual(def.register));
+                defs.all(|def| def.subregister.is_none() && defined.insert(def.register))
+            }
+        }
+    }
+
+    /// Completes the memory operands of pointer type, such as `(load (p3))`, given each address space's pointer size.
+    pub fn size_pointers(&mut self, bytes: impl Fn(u32) -> u64) {
+        for memory in self.instructions_mut().flat_map(|instruction| &mut instruction.memory) {
+            let Some(space) = memory.value_type.and_then(|name| name.strip_prefix('p')?.parse().ok()) else { continue };
+            memory.size = Some(bytes(space));
+            if std::mem::take(&mut memory.aligned_like_pointer) {
+                memory.align_base(bytes(space).next_power_of_two());
+            }
+        }
     }
 }

@@ -19,6 +19,10 @@ impl<F: Into<u32>> Flags<F> {
         self.0 >> flag.into() & 1 == 1
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0 == 0
+    }
+
     pub fn set(&mut self, flag: F, on: bool) {
         let bit = 1 << flag.into();
         self.0 = if on { self.0 | bit } else { self.0 & !bit };
@@ -40,7 +44,55 @@ pub enum Flag {
     Disjoint,
     /// Inside the braces of a bundle, which the nearest earlier instruction without this flag heads.
     InsideBundle,
+    NoNans,
+    NoInfinities,
+    NoSignedZeros,
+    AllowReciprocal,
+    AllowContraction,
+    ApproximateFunctions,
+    AllowReassociation,
+    NoFpException,
+    Unpredictable,
+    NoConvergent,
+    NonNegative,
+    NoUnsignedSignedWrap,
+    SameSign,
+    InBounds,
 }
+
+pub(crate) const FLAG_WORDS: [(&str, Flag); 20] = [
+    ("frame-setup", Flag::FrameSetup),
+    ("frame-destroy", Flag::FrameDestroy),
+    ("nnan", Flag::NoNans),
+    ("ninf", Flag::NoInfinities),
+    ("nsz", Flag::NoSignedZeros),
+    ("arcp", Flag::AllowReciprocal),
+    ("contract", Flag::AllowContraction),
+    ("afn", Flag::ApproximateFunctions),
+    ("reassoc", Flag::AllowReassociation),
+    ("nuw", Flag::NoUnsignedWrap),
+    ("nsw", Flag::NoSignedWrap),
+    ("exact", Flag::Exact),
+    ("nofpexcept", Flag::NoFpException),
+    ("unpredictable", Flag::Unpredictable),
+    ("noconvergent", Flag::NoConvergent),
+    ("nneg", Flag::NonNegative),
+    ("disjoint", Flag::Disjoint),
+    ("nusw", Flag::NoUnsignedSignedWrap),
+    ("samesign", Flag::SameSign),
+    ("inbounds", Flag::InBounds),
+];
+
+/// All but `Def` and `Implicit`, whose words depend on each other.
+pub(crate) const REGISTER_FLAG_WORDS: [(&str, RegisterFlag); 7] = [
+    ("internal", RegisterFlag::Internal),
+    ("dead", RegisterFlag::Dead),
+    ("killed", RegisterFlag::Killed),
+    ("undef", RegisterFlag::Undef),
+    ("early-clobber", RegisterFlag::EarlyClobber),
+    ("renamable", RegisterFlag::Renamable),
+    ("debug-use", RegisterFlag::Debug),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RegisterFlag {
@@ -74,6 +126,10 @@ pub struct Instruction {
     /// In LLVM's order: what stands left of `=`, then what follows the opcode.
     pub operands: Vec<Operand>,
     pub memory: Vec<MemoryOperand>,
+    /// `target-flags(...)` on operands that are not symbols, by operand index.
+    pub target_flags: Vec<(usize, Name)>,
+    /// `debug-location !7` and the like, as written.
+    pub trailer: Option<Name>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

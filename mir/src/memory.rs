@@ -30,6 +30,23 @@ pub enum Ordering {
     SequentiallyConsistent,
 }
 
+pub(crate) const ORDERING_WORDS: [(&str, Ordering); 6] = [
+    ("unordered", Ordering::Unordered),
+    ("monotonic", Ordering::Monotonic),
+    ("acquire", Ordering::Acquire),
+    ("release", Ordering::Release),
+    ("acq_rel", Ordering::AcquireRelease),
+    ("seq_cst", Ordering::SequentiallyConsistent),
+];
+
+/// The flags that precede `load` and `store`.
+pub(crate) const MEMORY_FLAG_WORDS: [(&str, MemoryFlag); 4] = [
+    ("volatile", MemoryFlag::Volatile),
+    ("non-temporal", MemoryFlag::NonTemporal),
+    ("dereferenceable", MemoryFlag::Dereferenceable),
+    ("invariant", MemoryFlag::Invariant),
+];
+
 /// What a memory operand says that the access points into.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Pointer {
@@ -66,6 +83,23 @@ pub struct MemoryOperand {
     pub tbaa: Option<Name>,
     pub alias_scope: Option<Name>,
     pub noalias: Option<Name>,
+    /// The type as written, unless it is the scalar of `size` bytes.
+    pub value_type: Option<Name>,
+    /// Of the pointer before `offset` is added, where that is more than `alignment`.
+    pub base_alignment: Option<u64>,
+    /// The type is a pointer, whose size only the target knows, and the access is aligned to that size.
+    /// Until [`crate::Function::size_pointers`] is called, `size` is `None` and `alignment` is 1.
+    pub aligned_like_pointer: bool,
+    /// Of a compare-and-exchange that fails.
+    pub failure_ordering: Ordering,
+    /// What stands inside `syncscope(...)`, with its quotes.
+    pub sync_scope: Option<Name>,
+    /// Such as `"amdgpu-noclobber"`, with their quotes.
+    pub target_flags: Option<Name>,
+    /// Such as `!range !3`, as written.
+    pub other_metadata: Option<Name>,
+    /// The function's `machineMetadataNodes`, one a line, where this operand's scopes may need them.
+    pub machine_metadata: Option<Name>,
 }
 
 impl MemoryOperand {
@@ -76,5 +110,11 @@ impl MemoryOperand {
 
     pub fn is(&self, flag: MemoryFlag) -> bool {
         self.flags.has(flag)
+    }
+
+    /// Sets both alignments from that of the pointer before `offset` is added.
+    pub(crate) fn align_base(&mut self, base: u64) {
+        self.alignment = 1 << (base | self.offset as u64).trailing_zeros().min(63);
+        self.base_alignment = (self.alignment != base).then_some(base);
     }
 }
