@@ -1,1 +1,37 @@
 //! What machine instructions, packets and functions do.
+//!
+//! A target describes each instruction once, as a [`Row`] of its [`Table`]. A [`Program`] is a function decoded
+//! against that table, and a [`Machine`] runs its blocks on terms. The interpreter, the prover, the legality
+//! rules and the generators all read those rows.
+
+mod architecture;
+mod frame;
+mod generic;
+mod graph;
+mod interpreter;
+mod machine;
+mod op;
+mod program;
+mod registers;
+mod rules;
+mod storage;
+mod table;
+mod target;
+pub mod targets;
+mod trace;
+mod world;
+
+pub use architecture::{Abi, Architecture, VirtualClass};
+pub use frame::FrameLayout;
+pub use graph::Graph;
+pub use interpreter::{Execution, Stop, interpret};
+pub use machine::{At, Bits, Destination, Exit, Machine, Return, Unmodelled};
+pub use op::{Key, Op, Site};
+pub use program::{Bundle, DecodeError, Program, ProgramBlock};
+pub use registers::{Definitions, Registers};
+pub use rules::{Violation, violations};
+pub use storage::{Place, Slot, Storage};
+pub use table::{Class, Field, FieldKind, Range, Row, Table, Trait};
+pub use target::{Features, Target, TargetError};
+pub use trace::{Memories, Step, Trace, Transfer};
+pub use world::{Access, Described, Effect, EffectKind, Space, World};

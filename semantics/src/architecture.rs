@@ -1,0 +1,97 @@
+//! What a target supplies.
+
+use passproof_mir::Function;
+use passproof_smt::Term;
+
+use crate::{Bundle, Features, Machine, Op, Program, Space, Storage, Table, Target, TargetError, Unmodelled, Violation};
+
+/// How a virtual register of some class is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct VirtualClass {
+    pub bits: u32,
+    /// At most 128, and a divisor of `bits`: the size of the parts that are usually written on their own.
+    pub slot_bits: u32,
+}
+
+/// The registers that a function shares with its caller.
+#[derive(Clone, Debug, Default)]
+pub struct Abi {
+    /// With its alignment on entry, in bytes.
+    pub stack_pointer: Option<(Storage, u32)>,
+    /// Compared at every return and call, and kept by every call.
+    pub reserved: Vec<Storage>,
+    pub callee_saved: Vec<Storage>,
+    /// Never compared unless an instruction reads them: the program counter, the link register, forwarding paths.
+    pub scratch: Vec<Storage>,
+}
+
+pub trait Architecture: Sync {
+    fn name(&self) -> &'static str;
+
+    /// Whether the first word of a triple means this architecture.
+    fn matches(&self, machine: &str) -> bool;
+
+    fn cpus(&self) -> Vec<&'static str>;
+
+    /// `cpu` is empty for the triple's default.
+    fn features(&self, triple: &str, cpu: &str, attrs: &str) -> Result<Features, TargetError>;
+
+    fn table(&self) -> &'static Table;
+
+    /// Callers go through [`Target::register`], which caches the answer.
+    fn register(&self, name: &str) -> Option<Storage>;
+
+    fn class(&self, target: &Target, name: &str) -> Option<VirtualClass>;
+
+    /// The offset and width, in bits, of a subregister index.
+    fn subregister(&self, index: &str) -> Option<(u32, u32)>;
+
+    /// Called for every function, so build it once.
+    fn abi(&self, target: &Target, function: &Function) -> &'static Abi;
+
+    /// What a call with the named register mask keeps.
+    fn preserved(&self, mask: &str) -> Option<&'static [Storage]>;
+
+    /// The space that holds stack frames.
+    fn stack_space(&self) -> Space;
+
+    /// The width of a global's address.
+    fn pointer_bits(&self) -> u32 {
+        self.stack_space().address_bits
+    }
+
+    /// The `bits`-wide operand that `target-flags(flags)` makes of an address. `None` leaves it uninterpreted.
+    fn relocate(&self, _flags: &str, _address: Term, _bits: u32) -> Option<Term> {
+        None
+    }
+
+    /// Whether memory operands in these two LLVM address spaces promise not to overlap.
+    fn address_spaces_disjoint(&self, _first: u32, _second: u32) -> bool {
+        false
+    }
+
+    /// Runs a bundle, or a lone instruction. Targets with packets override this.
+    fn execute_bundle(&self, machine: &mut Machine, bundle: &Bundle) {
+        bundle.sites().for_each(|site| machine.step(site));
+    }
+
+    /// Runs before `COPY`, `REG_SEQUENCE` and their kin write their first operand, to guard the write.
+    fn prepare_copy(&self, _machine: &mut Machine) {}
+
+    /// Runs an opcode that has no row.
+    fn execute_unmodelled(&self, machine: &mut Machine) {
+        machine.uninterpreted(Unmodelled::Anything);
+    }
+
+    /// Whether this return says nothing about results, so that the function counts as a fragment.
+    fn is_bare_return(&self, _op: &Op) -> bool {
+        false
+    }
+
+    /// Adds the broken rules that span instructions, such as those of packets.
+    fn check(&self, _program: &Program, _violations: &mut Vec<Violation>) {}
+
+    /// Ties a random start state to the hardware's usual ones, so that tests reach what matters: for example, it
+    /// makes the modelled lane active. `random` gives fresh bits on each call.
+    fn shape_state(&self, _target: &Target, _state: &mut passproof_smt::Valuation, _random: &mut dyn FnMut() -> u64) {}
+}

@@ -1,0 +1,128 @@
+//! The opcodes that every target has.
+
+use passproof_mir::{Operand, Register};
+
+use crate::{Field, Machine, Row, Trait, Unmodelled};
+
+const META: &[&str] = &[
+    "BUNDLE",
+    "CFI_INSTRUCTION",
+    "DBG_INSTR_REF",
+    "DBG_LABEL",
+    "DBG_PHI",
+    "DBG_VALUE",
+    "DBG_VALUE_LIST",
+    "EH_LABEL",
+    "GC_LABEL",
+    "ANNOTATION_LABEL",
+    "JUMP_TABLE_DEBUG_INFO",
+    "LIFETIME_START",
+    "LIFETIME_END",
+    "PSEUDO_PROBE",
+];
+
+pub(crate) fn rows() -> Vec<Row> {
+    let (result, source, rest) = (Field::any("result"), Field::any("source"), Field::list("rest"));
+    let index = Field::any("index");
+    let mut rows = vec![
+        Row::new("COPY", [result, source], copy),
+        Row::new("REG_SEQUENCE", [result, rest], register_sequence),
+        Row::new("INSERT_SUBREG", [result, Field::any("base"), source, index], insert_subregister),
+        Row::new("SUBREG_TO_REG", [result, Field::any("fill"), source, index], subregister_to_register),
+        Row::new("SUBREG_TO_REG", [result, source, index], subregister_to_register),
+        Row::new("EXTRACT_SUBREG", [result, source, index], extract_subregister),
+        Row::new("IMPLICIT_DEF", [result], |m| m.set_bits("result", &[])),
+        Row::new("INIT_UNDEF", [result], |m| m.set_bits("result", &[])),
+        Row::new("KILL", [rest], kill),
+        Row::new("FAKE_USE", [rest], |_| {}),
+        // The edge that leads to a PHI performs it.
+        Row::new("PHI", [result, rest], |_| {}),
+        Row::new("MEMBARRIER", [], |m| m.fence("compiler barrier", &[])).with(Trait::SideEffects),
+        Row::new("INLINEASM", [rest], inline_assembly).with(Trait::SideEffects),
+    ];
+    rows.extend(META.iter().map(|&opcode| Row::new(opcode, [rest], |_| {}).with(Trait::Meta)));
+    rows
+}
+
+fn copy(m: &mut Machine) {
+    m.prepare_copy();
+    let value = m.get_bits("source");
+    m.set_bits("result", &value);
+}
+
+/// On physical registers it emits nothing, and only tells liveness about a wider or narrower register.
+fn kill(m: &mut Machine) {
+    let defines_virtual = m.op().defs().any(|(def, _)| matches!(def.register, Register::Virtual(_)));
+    if defines_virtual {
+        let value = m.get_bits(1);
+        m.set_bits(0, &value);
+    }
+}
+
+fn subregister(m: &mut Machine, position: usize) -> Option<(u32, u32)> {
+    let range = match m.op().operand(position) {
+        Some(Operand::SubregisterIndex(index)) => m.target().architecture.subregister(index),
+        _ => None,
+    };
+    if range.is_none() {
+        m.unsupported("its subregister index");
+    }
+    range
+}
+
+/// Writes `source` over part of `value`, which has one term for each place of the result.
+fn overlay(m: &mut Machine, value: &mut [passproof_smt::Term], source: usize) {
+    let Some((offset, bits)) = subregister(m, source + 1) else { return };
+    let part = m.get_bits(source);
+    let bits = bits.min(part.iter().map(|term| term.width()).sum());
+    let mut start = 0;
+    for term in value {
+        let (from, to) = (offset.max(start), (offset + bits).min(start + term.width()));
+        if from < to {
+            *term = term.insert(from - start, crate::machine::slice(&part, from - offset, to - from));
+        }
+        start += term.width();
+    }
+}
+
+fn register_sequence(m: &mut Machine) {
+    m.prepare_copy();
+    let mut value = m.undefined_like("result");
+    for source in m.op().list("rest").step_by(2) {
+        overlay(m, &mut value, source);
+    }
+    m.set_bits("result", &value);
+}
+
+fn insert_subregister(m: &mut Machine) {
+    m.prepare_copy();
+    let mut value = m.get_bits("base");
+    overlay(m, &mut value, 2);
+    m.set_bits("result", &value);
+}
+
+/// Asserts that the instruction that made the source cleared the rest of the register.
+fn subregister_to_register(m: &mut Machine) {
+    let mut value = m.undefined_like("result");
+    value.iter_mut().for_each(|term| *term = passproof_smt::Term::zero(term.width()));
+    let source = m.op().list(0).end - 2;
+    overlay(m, &mut value, source);
+    m.set_bits("result", &value);
+}
+
+fn extract_subregister(m: &mut Machine) {
+    m.prepare_copy();
+    let Some((offset, bits)) = subregister(m, 2) else { return };
+    let source = m.get_bits("source");
+    if bits > 128 || offset + bits > source.iter().map(|term| term.width()).sum() {
+        return m.unsupported("its subregister index");
+    }
+    m.set("result", crate::machine::slice(&source, offset, bits));
+}
+
+/// The second operand has LLVM's `InlineAsm::Extra_*` bits.
+fn inline_assembly(m: &mut Machine) {
+    const SIDE_EFFECTS_LOADS_STORES_OR_CONVERGENT: i64 = 1 | 8 | 16 | 32;
+    let is_pure = m.op().immediate(1).is_some_and(|extra| extra & SIDE_EFFECTS_LOADS_STORES_OR_CONVERGENT == 0);
+    m.uninterpreted(if is_pure { Unmodelled::AcrossLanes } else { Unmodelled::Anything });
+}

@@ -1,0 +1,275 @@
+//! Branches, calls and returns.
+
+use passproof_mir::{Name, Operand, Register, RegisterFlag};
+use passproof_smt::{FunctionKind, Symbol, Term};
+
+use super::Machine;
+use crate::op::Key;
+use crate::registers::Slice;
+use crate::{Effect, EffectKind, Place, Registers, Site, Storage, Trait};
+
+#[derive(Clone)]
+pub struct Return {
+    pub site: Site,
+    pub is_tail_call: bool,
+    /// Where control goes, then the virtual registers that the instruction names.
+    pub values: Vec<Term>,
+    /// The physical registers that it names.
+    pub results: Vec<Place>,
+}
+
+#[derive(Clone)]
+pub enum Destination {
+    /// A layout position. The block's PHIs have been performed.
+    Block(usize),
+    Return(Return),
+    /// Control runs out of a block that has nowhere to go.
+    End,
+}
+
+pub struct Exit {
+    pub condition: Term,
+    pub destination: Destination,
+    pub registers: Registers,
+}
+
+pub(super) struct Leaving(Term, Destination);
+
+impl Machine<'_> {
+    /// Goes to a block operand, if the instruction's guard holds.
+    pub fn jump(&mut self, key: impl Key) {
+        match self.op().operand(key) {
+            Some(&Operand::Block(number)) => self.jump_to(number),
+            _ => self.unsupported("a target that is no block"),
+        }
+    }
+
+    pub fn jump_if(&mut self, condition: Term, key: impl Key) {
+        self.when(condition, |m| m.jump(key));
+    }
+
+    /// Goes to `%bb.number`, which must be a successor.
+    pub fn jump_to(&mut self, number: u32) {
+        match self.program.position(number).filter(|block| self.successors().contains(block)) {
+            Some(block) => self.leave(self.guard, Destination::Block(block)),
+            None => self.unsupported("a target that is no successor"),
+        }
+    }
+
+    /// Goes to the successor that `selector` picks, through a jump table or a block's address.
+    pub fn jump_indirect(&mut self, selector: &[Term]) {
+        let successors = self.successors();
+        let rank = |number: &u32| successors.iter().position(|&block| self.program.position(*number) == Some(block));
+        // The tables are part of the choice, with blocks named in a way that survives renumbering.
+        let tables = self.program.function.jump_tables.iter();
+        let tables = tables.filter_map(|(id, blocks)| Some((id, blocks.iter().map(rank).collect::<Option<Vec<_>>>()?)));
+        let name = format!("jump through {:?}", tables.collect::<Vec<_>>());
+        self.choose_successor(name.as_str().into(), selector);
+    }
+
+    /// Returns to `address`, with the registers that the instruction names implicitly.
+    pub fn return_to(&mut self, address: Option<Term>) {
+        self.exit_function(false, address.into_iter().collect());
+    }
+
+    /// `values` are the callee, the return address that it gets, and whatever else the opcode passes on.
+    pub fn tail_call(&mut self, values: &[Term]) {
+        self.exit_function(true, values.to_vec());
+    }
+
+    /// Calls with the registers that the instruction names implicitly, as the packet so far has left them.
+    /// `values` are the callee and whatever else tells one call from another.
+    pub fn call(&mut self, values: &[Term]) {
+        let mut values = values.to_vec();
+        let mut arguments = self.implicit_uses(&mut values);
+        let abi = self.program.abi;
+        arguments.extend(abi.reserved.iter().chain(abi.stack_pointer.iter().map(|(sp, _)| sp)).flat_map(Storage::places));
+        let (site, guard, registers) = (self.site, self.happens(), Some(self.registers.clone()));
+        let label = "call".into();
+        let occurrence = self.world.effect(Effect { site, kind: EffectKind::Call, label, guard, values, arguments, registers });
+        self.clobber(occurrence);
+        self.unwind(occurrence);
+    }
+
+    /// Forgets every physical register that the instruction's mask, or else the ABI, does not keep.
+    pub(super) fn clobber(&mut self, occurrence: u64) {
+        let (op, abi) = (self.op(), self.program.abi);
+        let mask = op.instruction.operands.iter().find_map(|operand| match operand {
+            Operand::RegisterMask(mask) => Some(mask.as_str()),
+            _ => None,
+        });
+        let listed: Option<Vec<Storage>> = mask.and_then(|mask| mask.strip_prefix("CustomRegMask(")).map(|list| {
+            let names = list.trim_end_matches(')').split(',');
+            names.filter_map(|name| self.target().register(name.trim().trim_start_matches('$'))).collect()
+        });
+        let named = || mask.map_or(Some(&abi.callee_saved[..]), |mask| self.target().architecture.preserved(mask));
+        let Some(preserved) = listed.as_deref().or_else(named) else {
+            return self.unsupported(&format!("register mask {}", mask.unwrap_or_default()));
+        };
+        let old = std::mem::replace(&mut self.registers, Registers { epoch: occurrence, ..Registers::default() });
+        let fresh = self.registers.clone();
+        old.slots().filter(|slot| !slot.is_physical()).for_each(|slot| self.registers.copy_from(&old, slot));
+        let keep = |registers: &mut Registers, from: &Registers, place: Place| match place.is_whole() {
+            true => registers.copy_from(from, place.slot),
+            false => registers.set(place, from.get(place)),
+        };
+        preserved.iter().flat_map(Storage::places).for_each(|&place| keep(&mut self.registers, &old, place));
+        let results = op.defs().flat_map(|(_, storage)| storage.places()).filter(|place| place.slot.is_physical());
+        results.for_each(|&place| keep(&mut self.registers, &fresh, place));
+        let fixed = abi.reserved.iter().chain(abi.stack_pointer.iter().map(|(sp, _)| sp));
+        fixed.flat_map(Storage::places).for_each(|&place| keep(&mut self.registers, &old, place));
+        if !self.guard.is_true() {
+            self.undo_unless_guard(&old);
+        }
+        if self.watched {
+            for &place in op.defs().flat_map(|(_, storage)| storage.places()) {
+                self.world.transfer(self.site, place, self.registers.get(place), true);
+            }
+        }
+    }
+
+    fn undo_unless_guard(&mut self, old: &Registers) {
+        let named = self.program.ops.iter().flat_map(|op| op.registers()).flat_map(|(_, storage)| storage.places());
+        let mut slots: Vec<_> = named.map(|place| place.slot).chain(old.slots()).filter(|slot| slot.is_physical()).collect();
+        slots.sort_unstable();
+        slots.dedup();
+        for whole in slots.into_iter().map(|slot| slot.whole()) {
+            self.registers.set(whole, self.guard.select(self.registers.get(whole), old.get(whole)));
+        }
+    }
+
+    /// The last call of a block may continue in any landing pad among its successors.
+    fn unwind(&mut self, occurrence: u64) {
+        let program = self.program;
+        let pads = self.successors().iter().filter(|&&block| program.blocks[block].source.is_landing_pad);
+        for (index, &pad) in pads.enumerate() {
+            if !program.ops[self.site + 1..program.blocks[self.block].sites.end].iter().any(|op| op.is(Trait::Call)) {
+                let thrown = Term::variable(Symbol::new("exception thrown", occurrence << 8 | index as u64), 1);
+                self.leave(self.guard & thrown, Destination::Block(pad));
+            }
+        }
+    }
+
+    /// Returns the physical registers, and adds the values of the virtual ones to `values`.
+    fn implicit_uses(&mut self, values: &mut Vec<Term>) -> Vec<Place> {
+        let op = self.op();
+        let mut places = Vec::new();
+        for (position, operand) in op.instruction.operands.iter().enumerate() {
+            let Some(used) = operand.register().filter(|r| r.is(RegisterFlag::Implicit) && !r.is_def()) else { continue };
+            match (used.register, op.storage(position)) {
+                (Register::Virtual(_), _) => values.extend(self.regardless(|m| m.get_bits(position))),
+                (_, Some(storage)) if !used.is(RegisterFlag::Undef) => places.extend(storage.places()),
+                _ => {}
+            }
+        }
+        places
+    }
+
+    fn exit_function(&mut self, is_tail_call: bool, mut values: Vec<Term>) {
+        let results = self.implicit_uses(&mut values);
+        self.leave(self.guard, Destination::Return(Return { site: self.site, is_tail_call, values, results }));
+    }
+
+    fn successors(&self) -> &'_ [usize] {
+        &self.program.blocks[self.block].successors
+    }
+
+    pub(super) fn leave(&mut self, condition: Term, destination: Destination) {
+        self.leaving.push(Leaving(self.staying & condition, destination));
+        self.staying = self.staying & !condition;
+    }
+
+    fn choose_successor(&mut self, name: Name, selector: &[Term]) {
+        let program = self.program;
+        let choice = Term::apply(FunctionKind::Unknown, Symbol::new(name, 0), selector, 32);
+        let successors = program.blocks[self.block].successors.iter().copied();
+        let candidates: Vec<usize> = successors.filter(|&block| !program.blocks[block].source.is_landing_pad).collect();
+        let Some((&last, others)) = candidates.split_last() else {
+            return self.exit_function(true, selector.to_vec());
+        };
+        // Built side by side rather than through `leave`, so that a large table makes no deep terms.
+        for (index, &block) in others.iter().enumerate() {
+            self.leaving.push(Leaving(self.staying & self.guard & choice.equals(index as i64), Destination::Block(block)));
+        }
+        self.leaving.push(Leaving(self.staying & self.guard & choice.uge(others.len() as i64), Destination::Block(last)));
+        self.staying = self.staying & !self.guard;
+    }
+
+    pub(super) fn close_bundle(&mut self) {
+        self.end_packet();
+        let mut leaving = std::mem::take(&mut self.leaving).into_iter().peekable();
+        while let Some(Leaving(condition, destination)) = leaving.next() {
+            let is_last = leaving.peek().is_none() && self.staying.is_false();
+            let mut registers = if is_last { std::mem::take(&mut self.registers) } else { self.registers.clone() };
+            if let Destination::Block(block) = destination {
+                self.perform_phis(block, &mut registers);
+            }
+            self.exits.push(Exit { condition, destination, registers });
+        }
+        self.reached = self.staying;
+    }
+
+    pub(super) fn fall_through(&mut self) {
+        if self.reached.is_false() {
+            return;
+        }
+        let program = self.program;
+        let block = &program.blocks[self.block];
+        let next = self.block + 1;
+        let ways = block.successors.iter().filter(|&&block| !program.blocks[block].source.is_landing_pad).count();
+        let branches = program.ops[block.sites.clone()].iter().any(|op| op.is(Trait::Branch));
+        if ways > 1 && !branches && self.exits.is_empty() {
+            // Hand-written tests list successors and leave the branch out.
+            self.choose_successor("a branch that is left out".into(), &[Term::constant(self.block as u128, 32)]);
+        } else {
+            let falls = block.successors.contains(&next) && !program.blocks[next].source.is_landing_pad;
+            self.leave(Term::bit(true), if falls { Destination::Block(next) } else { Destination::End });
+        }
+        self.close_bundle();
+    }
+
+    /// The results go into `registers`, where a join can merge them, until [`Self::settle_phis`].
+    fn perform_phis(&mut self, block: usize, registers: &mut Registers) {
+        let program = self.program;
+        let from = Operand::Block(program.blocks[self.block].source.number);
+        let outer = self.site;
+        let mut results = Vec::new();
+        std::mem::swap(&mut self.registers, registers);
+        for &site in &program.blocks[block].phis {
+            self.focus(site);
+            let op = self.op();
+            let incoming = op.instruction.operands.iter().position(|operand| *operand == from).filter(|&at| at > 1);
+            let value = incoming.map(|position| self.get_bits(position - 1)).unwrap_or_default();
+            let available: u32 = value.iter().map(|term| term.width()).sum();
+            let mut start = 0;
+            for &place in op.storage(0).map(Storage::places).unwrap_or_default() {
+                let term = match start + place.bits() <= available {
+                    true => super::slice(&value, start, place.bits()),
+                    false => Term::undefined(place.undefined_symbol(), place.bits()),
+                };
+                start += place.bits();
+                results.push((site, place, term));
+            }
+        }
+        std::mem::swap(&mut self.registers, registers);
+        for (site, place, term) in results {
+            registers.set(place, term);
+            if self.watched {
+                self.world.transfer(site, place, term, true);
+            }
+        }
+        self.site = outer;
+    }
+
+    pub(super) fn settle_phis(&mut self) {
+        let program = self.program;
+        let results = program.blocks[self.block].phis.iter().filter_map(|&site| program.ops[site].storage(0));
+        for slot in results.flat_map(Storage::places).map(|place| place.slot) {
+            if slot.virtual_register().is_some_and(|id| program.is_single_assignment(id)) {
+                let content: Slice = self.registers.content(slot);
+                self.registers.contents.remove(&slot);
+                self.definitions.0.insert(slot, content);
+            }
+        }
+    }
+}

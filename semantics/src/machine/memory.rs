@@ -1,0 +1,171 @@
+//! Loads, stores and ordered effects.
+
+use passproof_mir::{MemoryFlag, MemoryOperand, Name, Ordering, Pointer};
+use passproof_smt::{Symbol, Term};
+
+use super::Machine;
+use super::operands::Bits;
+use crate::{Access, Described, Effect, EffectKind, Space};
+
+#[derive(Clone, Copy)]
+enum Extent {
+    Whole,
+    Part { offset: u32, total: u32 },
+    Scattered,
+}
+
+/// Where an access goes.
+#[derive(Clone, Copy)]
+pub struct At {
+    space: Space,
+    address: Term,
+    alignment: u32,
+    extent: Extent,
+}
+
+impl At {
+    /// The instruction's only load, or its only store.
+    pub fn new(space: Space, address: Term) -> Self {
+        Self { space, address, alignment: 1, extent: Extent::Whole }
+    }
+
+    /// The hardware needs the address to be a multiple of `bytes`.
+    pub fn aligned(self, bytes: u32) -> Self {
+        Self { alignment: bytes, ..self }
+    }
+
+    /// The access that lies `offset` bytes into a contiguous transfer of `total` bytes that begins here.
+    pub fn part(self, offset: u32, total: u32) -> Self {
+        let alignment = if offset == 0 { self.alignment } else { self.alignment.min(1 << offset.trailing_zeros()) };
+        Self { address: self.address + i64::from(offset), alignment, extent: Extent::Part { offset, total }, ..self }
+    }
+
+    /// One of several accesses that are not contiguous, so that no single memory operand tells which it is.
+    pub fn scattered(self) -> Self {
+        Self { extent: Extent::Scattered, ..self }
+    }
+}
+
+impl Machine<'_> {
+    /// Loads up to 16 bytes, in the target's byte order.
+    pub fn load(&mut self, at: At, bytes: u32) -> Term {
+        let access = self.access(at, bytes, MemoryFlag::Load);
+        if access.guard.is_false() {
+            return Term::zero(8 * bytes);
+        }
+        let occurrence = self.order(&access, MemoryFlag::Load, None);
+        let mut value = self.world.load(access);
+        if let Some(occurrence) = occurrence {
+            // Something else may have written it since, so two such loads need not agree.
+            value = value ^ Term::variable(Symbol::new("outside change", occurrence), value.width());
+        }
+        self.in_byte_order(value)
+    }
+
+    pub fn store(&mut self, at: At, value: Term) {
+        let access = self.access(at, value.width() / 8, MemoryFlag::Store);
+        if !access.guard.is_false() {
+            let value = self.in_byte_order(value);
+            self.order(&access, MemoryFlag::Store, Some(value));
+            self.world.store(access, value);
+        }
+    }
+
+    /// Loads `count` consecutive elements of `bytes` each.
+    pub fn load_elements(&mut self, at: At, bytes: u32, count: u32) -> Bits {
+        (0..count).map(|index| self.load(at.part(index * bytes, count * bytes), bytes)).collect()
+    }
+
+    pub fn store_elements(&mut self, at: At, elements: &[Term]) {
+        let total = elements.iter().map(|element| element.width() / 8).sum();
+        let mut offset = 0;
+        for &element in elements {
+            self.store(at.part(offset, total), element);
+            offset += element.width() / 8;
+        }
+    }
+
+    /// An effect that keeps its order among effects but has nothing to do with memory.
+    /// Returns a number for [`Self::outcome`].
+    pub fn effect(&mut self, label: &str, values: &[Term]) -> u64 {
+        self.emit(EffectKind::Ordered, label.into(), values.to_vec())
+    }
+
+    /// An effect that no memory access may pass: a barrier, a fence, an exclusive access.
+    pub fn fence(&mut self, label: &str, values: &[Term]) {
+        self.fence_with_outcome(label, values);
+    }
+
+    pub fn fence_with_outcome(&mut self, label: &str, values: &[Term]) -> u64 {
+        self.emit(EffectKind::Fence, label.into(), values.to_vec())
+    }
+
+    /// The `index`th result of an effect, which the outside world is free to choose.
+    pub fn outcome(&self, occurrence: u64, index: u8, bits: u32) -> Term {
+        Term::variable(Symbol::new("outcome", occurrence << 8 | u64::from(index)), bits)
+    }
+
+    pub(super) fn emit(&mut self, kind: EffectKind, label: Name, values: Vec<Term>) -> u64 {
+        let (site, guard) = (self.site, self.happens());
+        self.world.effect(Effect { site, kind, label, guard, values, arguments: Vec::new(), registers: None })
+    }
+
+    fn in_byte_order(&self, value: Term) -> Term {
+        if self.target().features.big_endian { value.swap_bytes() } else { value }
+    }
+
+    fn access(&self, at: At, bytes: u32, direction: MemoryFlag) -> Access {
+        let described = describe(&self.op().instruction.memory, direction, at.extent, bytes);
+        let At { space, address, alignment, .. } = at;
+        Access { site: self.site, space, address, bytes, guard: self.happens(), alignment, described }
+    }
+
+    /// Makes a volatile or atomic access an effect too.
+    fn order(&mut self, access: &Access, direction: MemoryFlag, value: Option<Term>) -> Option<u64> {
+        let operands = self.op().instruction.memory.iter();
+        let (ordering, volatile) = operands.filter(|operand| operand.is(direction) || is_ordered(operand)).fold(
+            (Ordering::NotAtomic, false),
+            |(ordering, volatile), operand| (ordering.max(operand.ordering), volatile || operand.is(MemoryFlag::Volatile)),
+        );
+        let (kind, label) = match (ordering > Ordering::Monotonic, ordering == Ordering::Monotonic, volatile) {
+            (true, ..) => (EffectKind::Fence, ["synchronising load", "synchronising store"]),
+            (_, true, _) => (EffectKind::Ordered, ["atomic load", "atomic store"]),
+            (_, _, true) => (EffectKind::Ordered, ["volatile load", "volatile store"]),
+            _ => return None,
+        };
+        let size = Term::constant(access.bytes.into(), 8);
+        let values = [access.address, size].into_iter().chain(value).collect();
+        Some(self.emit(kind, label[usize::from(value.is_some())].into(), values))
+    }
+}
+
+fn is_ordered(operand: &MemoryOperand) -> bool {
+    operand.is(MemoryFlag::Volatile) || operand.ordering > Ordering::Unordered
+}
+
+fn names_nothing(operand: &MemoryOperand) -> bool {
+    matches!(operand.pointer, Pointer::Constant(text) if text.ends_with(" poison") || text.ends_with(" undef"))
+}
+
+/// Finds the memory operands that agree with what the opcode does.
+fn describe(operands: &[MemoryOperand], direction: MemoryFlag, extent: Extent, bytes: u32) -> Described {
+    let matching = operands.iter().enumerate().filter(|(_, operand)| operand.is(direction));
+    if operands.len() > 64 || matching.clone().any(|(_, operand)| names_nothing(operand)) {
+        return Described::No;
+    }
+    let set = matching.clone().fold(0, |set: u64, (index, _)| set | 1 << index);
+    let covered = matching.clone().try_fold(0, |sum: u64, (_, operand)| sum.checked_add(operand.size?));
+    let (offset, total) = match extent {
+        Extent::Whole => (0, u64::from(bytes)),
+        Extent::Part { offset, total } => (offset, u64::from(total)),
+        Extent::Scattered if set.count_ones() > 1 || covered.is_none() => return Described::Among(set),
+        Extent::Scattered => return Described::No,
+    };
+    match set.count_ones() {
+        0 => Described::No,
+        1 if covered == Some(total) => Described::Exactly { operand: set.trailing_zeros() as usize, offset },
+        1 if covered.is_some() => Described::No,
+        _ if covered.is_none_or(|covered| covered >= total) => Described::Among(set),
+        _ => Described::No,
+    }
+}

@@ -1,0 +1,177 @@
+//! What a row's meaning is written against: the instruction's operands, memory and control flow.
+//!
+//! A meaning cannot fail. It reports trouble through [`Machine::unsupported`] and carries on with any value.
+
+mod arithmetic;
+mod control;
+mod memory;
+mod operands;
+mod unmodelled;
+
+use passproof_smt::Term;
+use rustc_hash::FxHashMap;
+
+pub use control::{Destination, Exit, Return};
+pub use memory::At;
+pub use operands::Bits;
+pub(crate) use operands::slice;
+pub use unmodelled::Unmodelled;
+
+use crate::registers::Slice;
+use crate::{DecodeError, Definitions, Op, Program, Registers, Site, Slot, Target, World};
+
+pub struct Machine<'a> {
+    program: &'a Program<'a>,
+    world: &'a mut dyn World,
+    definitions: &'a mut Definitions,
+    registers: Registers,
+    block: usize,
+    site: Site,
+    /// The current instruction takes effect only if this holds.
+    guard: Term,
+    /// No earlier bundle has left the block.
+    reached: Term,
+    /// No earlier instruction, of this bundle either, has left the block.
+    staying: Term,
+    /// Exits of the current bundle, which see the registers as the whole bundle leaves them.
+    leaving: Vec<control::Leaving>,
+    exits: Vec<Exit>,
+    /// While a packet is open: what the slots that it has written held before.
+    before_packet: Option<FxHashMap<Slot, Slice>>,
+    watched: bool,
+    error: Option<DecodeError>,
+}
+
+impl<'a> Machine<'a> {
+    /// Runs one block. The conditions of its exits exclude one another, and one of them holds.
+    pub fn run_block(
+        program: &'a Program<'a>,
+        block: usize,
+        registers: Registers,
+        definitions: &'a mut Definitions,
+        world: &'a mut dyn World,
+    ) -> Result<Vec<Exit>, DecodeError> {
+        let always = Term::bit(true);
+        let mut machine = Machine {
+            program,
+            watched: world.watches_registers(),
+            world,
+            definitions,
+            registers,
+            block,
+            site: program.blocks[block].sites.start,
+            guard: always,
+            reached: always,
+            staying: always,
+            leaving: Vec::new(),
+            exits: Vec::new(),
+            before_packet: None,
+            error: None,
+        };
+        machine.settle_phis();
+        for bundle in &program.blocks[block].bundles {
+            program.target.architecture.execute_bundle(&mut machine, bundle);
+            machine.close_bundle();
+            if machine.reached.is_false() {
+                break;
+            }
+        }
+        machine.fall_through();
+        machine.error.map_or(Ok(machine.exits), Err)
+    }
+
+    /// Runs the instruction at `site`.
+    pub fn step(&mut self, site: Site) {
+        self.focus(site);
+        match self.op().row {
+            Some(row) => (row.meaning)(self),
+            None => self.target().architecture.execute_unmodelled(self),
+        }
+        self.guard = Term::bit(true);
+    }
+
+    /// Makes operands refer to the instruction at `site`, with no guard, without running it.
+    pub fn focus(&mut self, site: Site) {
+        self.site = site;
+        self.guard = Term::bit(true);
+    }
+
+    /// Until the packet ends, plain reads see registers as they are now. Memory accesses still happen in the
+    /// order of the steps.
+    pub fn begin_packet(&mut self) {
+        self.before_packet = Some(FxHashMap::default());
+    }
+
+    pub fn end_packet(&mut self) {
+        self.before_packet = None;
+    }
+
+    /// Makes the rest of the instruction conditional: its writes, accesses, effects and branches.
+    pub fn only_if(&mut self, condition: Term) {
+        self.guard = self.guard & condition;
+    }
+
+    /// Makes a part of the instruction conditional.
+    pub fn when<R>(&mut self, condition: Term, part: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = self.guard;
+        self.only_if(condition);
+        let result = part(self);
+        self.guard = outer;
+        result
+    }
+
+    /// Runs a part of the instruction whatever its guard.
+    pub fn regardless<R>(&mut self, part: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = std::mem::replace(&mut self.guard, Term::bit(true));
+        let result = part(self);
+        self.guard = outer;
+        result
+    }
+
+    pub fn guard(&self) -> Term {
+        self.guard
+    }
+
+    /// States that *before* is only run where `condition` holds, if it gets here and its guard holds.
+    pub fn promise(&mut self, condition: Term) {
+        let promise = self.happens().implies(condition);
+        if !promise.is_true() {
+            self.world.promise(promise);
+        }
+    }
+
+    /// Whether *before* has made this very promise. It lets a meaning drop a case that cannot arise.
+    pub fn is_promised(&self, condition: Term) -> bool {
+        self.world.is_promised(self.happens().implies(condition))
+    }
+
+    pub fn program(&self) -> &'a Program<'a> {
+        self.program
+    }
+
+    pub fn target(&self) -> &'a Target {
+        self.program.target
+    }
+
+    pub fn site(&self) -> Site {
+        self.site
+    }
+
+    pub fn op(&self) -> &'a Op<'a> {
+        &self.program.ops[self.site]
+    }
+
+    /// Gives up on the function. `what` completes "OPCODE with ...".
+    pub fn unsupported(&mut self, what: &str) {
+        let opcode = self.op().opcode();
+        self.error.get_or_insert_with(|| DecodeError::Unsupported(format!("{opcode} with {what}")));
+    }
+
+    pub(crate) fn prepare_copy(&mut self) {
+        self.target().architecture.prepare_copy(self);
+    }
+
+    fn happens(&self) -> Term {
+        if self.reached.is_true() { self.guard } else { self.reached & self.guard }
+    }
+}

@@ -1,0 +1,277 @@
+//! Reading and writing operands and named registers.
+
+use passproof_mir::{Name, Operand, Register, RegisterFlag, RegisterOperand, SymbolKind, SymbolOperand};
+use passproof_smt::{FunctionKind, Symbol, Term};
+use smallvec::{SmallVec, smallvec};
+
+use super::Machine;
+use crate::op::Key;
+use crate::registers::Slice;
+use crate::{FieldKind, Place, Slot, Storage};
+
+/// A value of any width, as terms from least to most significant.
+pub type Bits = SmallVec<[Term; 4]>;
+
+/// `bits` bits from `offset` of a value that has them.
+pub(crate) fn slice(value: &[Term], offset: u32, bits: u32) -> Term {
+    let mut start = 0;
+    Term::from_parts(value.iter().filter_map(|term| {
+        let (base, width) = (start, term.width());
+        start += width;
+        let (from, to) = (offset.max(base), (offset + bits).min(base + width));
+        (from < to).then(|| Slice::of(*term).at(from - base).term(to - from))
+    }))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Moment {
+    /// As the open packet found it.
+    Old,
+    New,
+}
+
+impl Machine<'_> {
+    /// A register, immediate or symbol, as wide as its field's class or else as the register itself.
+    pub fn get(&mut self, key: impl Key) -> Term {
+        let bits = self.width_of(key);
+        self.value(key, bits, Moment::Old)
+    }
+
+    /// A register, immediate or symbol at the given width. Immediates are sign-extended or truncated.
+    pub fn get_as(&mut self, key: impl Key, bits: u32) -> Term {
+        self.value(key, bits, Moment::Old)
+    }
+
+    /// As [`Self::get`], but sees what the open packet has written so far.
+    pub fn get_new(&mut self, key: impl Key) -> Term {
+        let bits = self.width_of(key);
+        self.value(key, bits, Moment::New)
+    }
+
+    /// A register of any width, one term for each of its places.
+    pub fn get_bits(&mut self, key: impl Key) -> Bits {
+        let op = self.op();
+        match (op.operand(key), op.storage(key)) {
+            (Some(Operand::Register(operand)), Some(storage)) => {
+                let undefined = self.reads_undefined(operand, storage);
+                storage.places().iter().map(|&place| self.read_places(&[place], undefined, Moment::Old)).collect()
+            }
+            (Some(Operand::Register(_)), None) => Bits::new(),
+            _ => smallvec![self.get(key)],
+        }
+    }
+
+    /// An operand that must be a number.
+    pub fn immediate(&mut self, key: impl Key) -> i64 {
+        self.op().immediate(key).unwrap_or_else(|| {
+            self.unsupported(&format!("no number for {key}"));
+            0
+        })
+    }
+
+    /// Does nothing to `$noreg`. Bits of the register beyond the value become undefined.
+    pub fn set(&mut self, key: impl Key, value: Term) {
+        self.set_bits(key, &[value]);
+    }
+
+    pub fn set_bits(&mut self, key: impl Key, value: &[Term]) {
+        let op = self.op();
+        let (Some(position), Some(storage)) = (key.position(op), op.storage(key)) else { return };
+        if let Some(operand) = op.instruction.operands[position].register()
+            && let Register::Virtual(_) = operand.register
+        {
+            self.prepare_virtual(position, operand, storage);
+        }
+        self.write_storage(storage, value);
+    }
+
+    /// One undefined term for each place of a register operand.
+    pub fn undefined_like(&self, key: impl Key) -> Bits {
+        let places = self.op().storage(key).map(Storage::places).unwrap_or_default();
+        places.iter().map(|place| Term::undefined(place.undefined_symbol(), place.bits())).collect()
+    }
+
+    /// A physical register, of at most 128 bits, that the opcode reads without naming it.
+    pub fn read(&mut self, storage: &Storage) -> Term {
+        self.read_places(storage.places(), false, Moment::Old)
+    }
+
+    /// As [`Self::read`], but sees what the open packet has written so far.
+    pub fn read_new(&mut self, storage: &Storage) -> Term {
+        self.read_places(storage.places(), false, Moment::New)
+    }
+
+    pub fn write(&mut self, storage: &Storage, value: Term) {
+        self.write_storage(storage, &[value]);
+    }
+
+    fn width_of(&self, key: impl Key) -> u32 {
+        let op = self.op();
+        let field = op.row.zip(key.position(op)).and_then(|(row, position)| row.fields.get(position));
+        match field.map(|field| field.kind) {
+            Some(FieldKind::Def(class) | FieldKind::Use(class) | FieldKind::Source(class)) if class.bits > 0 => class.bits,
+            _ => op.storage(key).map_or_else(|| self.target().architecture.pointer_bits(), Storage::bits),
+        }
+    }
+
+    fn value(&mut self, key: impl Key, bits: u32, moment: Moment) -> Term {
+        let op = self.op();
+        match (op.operand(key), op.storage(key)) {
+            _ if bits > 128 => {}
+            (Some(Operand::Immediate(value)), _) => return Term::signed(*value, bits),
+            (Some(Operand::Symbol(symbol)), _) => return self.symbol(symbol, bits),
+            (Some(Operand::Register(operand)), Some(storage)) => {
+                let undefined = self.reads_undefined(operand, storage);
+                let Some(missing) = bits.checked_sub(storage.bits()) else {
+                    let low = storage.slice(0, bits).unwrap_or_default();
+                    return self.read_places(low.places(), undefined, moment);
+                };
+                let value = self.read_places(storage.places(), undefined, moment);
+                return if missing == 0 { value } else { undefined_bits(missing).concat(value) };
+            }
+            _ => {}
+        }
+        self.unsupported(&format!("no value for {key}"));
+        Term::zero(bits.min(128))
+    }
+
+    /// LLVM marks a wide register `undef` beside a real use of the part that matters.
+    fn reads_undefined(&self, operand: &RegisterOperand, storage: &Storage) -> bool {
+        let is_really_used = |(other, part): (&RegisterOperand, &Storage)| {
+            other.is(RegisterFlag::Implicit) && !other.is(RegisterFlag::Undef) && part.overlaps(storage)
+        };
+        !operand.is_def() && operand.is(RegisterFlag::Undef) && !self.op().uses().any(is_really_used)
+    }
+
+    fn content(&self, slot: Slot, moment: Moment) -> Slice {
+        let old = self.before_packet.as_ref().filter(|_| moment == Moment::Old).and_then(|old| old.get(&slot));
+        old.copied().unwrap_or_else(|| self.definitions.content(slot, &self.registers))
+    }
+
+    fn read_places(&mut self, places: &[Place], undefined: bool, moment: Moment) -> Term {
+        let mut runs: SmallVec<[(Slice, u32); 4]> = SmallVec::new();
+        for &place in places {
+            let content = if undefined && !place.slot.is_zero() {
+                Slice::of(Term::undefined(place.undefined_symbol(), place.bits()))
+            } else {
+                self.content(place.slot, moment).at(place.offset())
+            };
+            if self.watched {
+                self.world.transfer(self.site, place, content.term(place.bits()), false);
+            }
+            match runs.last_mut() {
+                Some((run, bits)) if run.at(*bits) == content => *bits += place.bits(),
+                _ => runs.push((content, place.bits())),
+            }
+        }
+        let guard = self.guard;
+        let narrow = |run: Slice| if guard.is_true() { run } else { Slice { source: run.source.given(guard), ..run } };
+        Term::from_parts(runs.into_iter().map(|(run, bits)| narrow(run).term(bits)))
+    }
+
+    /// Decides what a virtual register holds where the coming write does not reach.
+    fn prepare_virtual(&mut self, position: usize, def: &RegisterOperand, storage: &Storage) {
+        let Register::Virtual(id) = def.register else { return };
+        let single = self.program.is_single_assignment(id);
+        if single {
+            storage.places().iter().for_each(|place| _ = self.definitions.0.remove(&place.slot));
+        } else if def.is(RegisterFlag::Undef) {
+            let whole = self.program.storage(def.register).unwrap_or_default();
+            whole.places().iter().for_each(|place| _ = self.registers.contents.remove(&place.slot));
+        }
+        if self.guard.is_true() {
+            return;
+        }
+        let is_fallback = |operand: &Operand| {
+            operand.register().is_some_and(|r| r.is(RegisterFlag::Implicit) && r.tied_to == Some(position as u16))
+        };
+        if let Some(fallback) = self.op().instruction.operands.iter().position(is_fallback) {
+            self.regardless(|m| {
+                let value = m.get_bits(fallback);
+                m.write_storage(storage, &value);
+            });
+        }
+    }
+
+    pub(super) fn write_storage(&mut self, storage: &Storage, value: &[Term]) {
+        let available: u32 = value.iter().map(|term| term.width()).sum();
+        let mut start = 0;
+        for &place in storage.places() {
+            let bits = place.bits();
+            let content = match available.saturating_sub(start) {
+                0 => Slice::of(Term::undefined(place.undefined_symbol(), bits)),
+                left if left < bits => Slice::of(undefined_bits(bits - left).concat(slice(value, start, left))),
+                _ => within_one_term(value, start, bits).unwrap_or_else(|| Slice::of(slice(value, start, bits))),
+            };
+            start += bits;
+            if !place.slot.is_zero() {
+                self.write_place(place, content);
+            }
+        }
+    }
+
+    fn write_place(&mut self, place: Place, mut content: Slice) {
+        let slot = place.slot;
+        if !self.guard.is_true() || !place.is_whole() {
+            let current = self.content(slot, Moment::New);
+            let mut value = content.term(place.bits());
+            if !self.guard.is_true() {
+                value = self.guard.select(value, current.at(place.offset()).term(place.bits()));
+            }
+            content = Slice::of(if place.is_whole() { value } else { current.term(slot.bits()).insert(place.offset(), value) });
+        }
+        if self.before_packet.is_some() {
+            let old = self.content(slot, Moment::Old);
+            self.before_packet.iter_mut().for_each(|before| _ = before.insert(slot, old));
+        }
+        if self.watched {
+            self.world.transfer(self.site, place, content.at(place.offset()).term(place.bits()), true);
+        }
+        match slot.virtual_register() {
+            Some(id) if self.program.is_single_assignment(id) => self.definitions.0.insert(slot, content),
+            _ => self.registers.contents.insert(slot, content),
+        };
+    }
+
+    pub(super) fn symbol(&mut self, operand: &SymbolOperand, bits: u32) -> Term {
+        let architecture = self.target().architecture;
+        let named = |name: Name| Some(Term::variable(Symbol::new(name, 0), architecture.pointer_bits()));
+        let stack_bits = architecture.stack_space().address_bits;
+        let base = match operand.kind {
+            SymbolKind::Global(name) | SymbolKind::External(name) => named(format!("@{name}").as_str().into()),
+            SymbolKind::Label(text) => named(text),
+            SymbolKind::JumpTable(id) => named(format!("%jump-table.{id}").as_str().into()),
+            // By content, since a pass may number the pool anew.
+            SymbolKind::ConstantPool(id) => {
+                let entry = self.program.function.constants.iter().find(|(candidate, _)| *candidate == id);
+                entry.and_then(|(_, text)| named(format!("%const({text})").as_str().into()))
+            }
+            SymbolKind::Stack(id) => self.program.frame.address(false, id, stack_bits),
+            SymbolKind::FixedStack(id) => self.program.frame.address(true, id, stack_bits),
+        };
+        let Some(address) = base.map(|base| base + operand.offset) else {
+            self.unsupported("an operand that the function does not define");
+            return Term::zero(bits);
+        };
+        match operand.target_flags {
+            None => address.resize(bits),
+            Some(flags) => architecture
+                .relocate(&flags, address, bits)
+                .unwrap_or_else(|| Term::apply(FunctionKind::Unknown, Symbol::new(flags, 0), &[address], bits)),
+        }
+    }
+}
+
+fn undefined_bits(bits: u32) -> Term {
+    Term::undefined(Symbol::new("missing bits", bits.into()), bits)
+}
+
+fn within_one_term(value: &[Term], mut offset: u32, bits: u32) -> Option<Slice> {
+    for &term in value {
+        if offset < term.width() {
+            return (offset + bits <= term.width()).then(|| Slice::of(term).at(offset));
+        }
+        offset -= term.width();
+    }
+    None
+}

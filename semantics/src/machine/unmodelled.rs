@@ -1,0 +1,88 @@
+//! Opcodes with no model, as uninterpreted functions of their operands.
+
+use passproof_mir::{Name, Operand};
+use passproof_smt::{FunctionKind, Symbol, Term};
+
+use super::operands::Bits;
+use super::{Destination, Machine};
+use crate::EffectKind;
+
+/// What is known of an opcode whose meaning is not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unmodelled {
+    /// Its results are a function of its operands.
+    Pure,
+    /// Its results are a function of its operands in every lane of a wave.
+    AcrossLanes,
+    /// It may read memory too.
+    Reads,
+    /// It may read and write memory, and have any effect.
+    Anything,
+}
+
+impl Machine<'_> {
+    /// Runs the instruction as an unknown function from all its operands, implicit ones included, to all its results.
+    pub fn uninterpreted(&mut self, knowledge: Unmodelled) {
+        self.uninterpreted_with(knowledge, &[]);
+    }
+
+    /// As [`Self::uninterpreted`], for an opcode that also depends on state that it does not name.
+    pub fn uninterpreted_with(&mut self, knowledge: Unmodelled, hidden: &[Term]) {
+        let op = self.op();
+        let opcode = op.instruction.opcode;
+        let mut inputs = self.inputs();
+        inputs.extend(hidden);
+        let steers = op.instruction.operands.iter().any(|operand| matches!(operand, Operand::Block(_) | Operand::RegisterMask(_)));
+        let kind = match knowledge {
+            Unmodelled::Pure | Unmodelled::AcrossLanes if !steers => None,
+            Unmodelled::Reads if !steers => Some(EffectKind::UnmodelledRead),
+            _ => Some(EffectKind::Unmodelled),
+        };
+        let occurrence = kind.map(|kind| self.emit(kind, opcode, std::mem::take(&mut inputs)));
+        if let Some(occurrence) = occurrence {
+            inputs.push(Term::constant(occurrence.into(), 64));
+            if op.instruction.operands.iter().any(|operand| matches!(operand, Operand::RegisterMask(_))) {
+                self.clobber(occurrence);
+            }
+        }
+        let function = if knowledge == Unmodelled::AcrossLanes { FunctionKind::Opaque } else { FunctionKind::Unknown };
+        let result = |position: usize, part: usize, bits: u32| {
+            Term::apply(function, Symbol::new(opcode, (position << 8 | part) as u64), &inputs, bits)
+        };
+        for (position, operand) in op.instruction.operands.iter().enumerate() {
+            match (operand, op.storage(position)) {
+                (Operand::Register(register), Some(storage)) if register.is_def() => {
+                    let places = storage.places().iter().enumerate();
+                    let value: Bits = places.map(|(part, place)| result(position, part, place.bits())).collect();
+                    self.set_bits(position, &value);
+                }
+                (&Operand::Block(number), _) => {
+                    let successors = &self.program.blocks[self.block].successors;
+                    if let Some(block) = self.program.position(number).filter(|block| successors.contains(block)) {
+                        self.leave(self.guard & result(position, 0, 1), Destination::Block(block));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn inputs(&mut self) -> Vec<Term> {
+        let op = self.op();
+        let token = |text: Name| Term::apply(FunctionKind::Unknown, Symbol::new(text, 0), &[], 64);
+        let mut inputs = Vec::with_capacity(op.instruction.operands.len() + 1);
+        for (position, operand) in op.instruction.operands.iter().enumerate() {
+            match operand {
+                Operand::Register(register) if register.is_def() => {}
+                Operand::Register(_) => inputs.extend(self.get_bits(position)),
+                Operand::Immediate(value) => inputs.push(Term::signed(*value, 64)),
+                Operand::Symbol(symbol) => inputs.push(self.symbol(symbol, 64)),
+                // Metadata carries no meaning, and its numbers differ from one file to the next.
+                Operand::Other(text) if text.starts_with(['!', '<']) => {}
+                Operand::Other(text) | Operand::SubregisterIndex(text) | Operand::RegisterMask(text) => inputs.push(token(*text)),
+                Operand::Block(_) => {}
+            }
+        }
+        inputs
+    }
+}

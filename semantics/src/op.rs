@@ -1,0 +1,133 @@
+//! A decoded instruction.
+
+use std::ops;
+
+use passproof_mir::{Instruction, Operand, Register, RegisterOperand, VirtualRegisters};
+
+use crate::table::explicit_operands;
+use crate::{DecodeError, Row, Slot, Storage, Target, Trait};
+
+/// An instruction's position in its function, counting through the blocks in layout order.
+pub type Site = usize;
+
+/// An operand, by its field's name or by its position.
+pub trait Key: Copy + std::fmt::Display {
+    fn position(self, op: &Op) -> Option<usize>;
+}
+
+impl Key for &str {
+    fn position(self, op: &Op) -> Option<usize> {
+        op.row?.position(self)
+    }
+}
+
+impl Key for usize {
+    fn position(self, _: &Op) -> Option<usize> {
+        Some(self)
+    }
+}
+
+#[derive(Clone)]
+pub struct Op<'f> {
+    pub instruction: &'f Instruction,
+    /// `None` for an opcode, or a layout, that is not modelled.
+    pub row: Option<&'static Row>,
+    /// For each operand; empty where it is no register.
+    storage: Vec<Storage>,
+}
+
+impl<'f> Op<'f> {
+    pub fn decode(instruction: &'f Instruction, classes: &VirtualRegisters, target: &Target) -> Result<Self, DecodeError> {
+        let row = target.architecture.table().row_of(instruction, target);
+        let resolve = |operand: &Operand| match operand {
+            Operand::Register(register) if !row.is_some_and(|row| row.is(Trait::Meta)) => {
+                storage_of(register, classes, target)
+            }
+            _ => Ok(Storage::default()),
+        };
+        Ok(Self { instruction, row, storage: instruction.operands.iter().map(resolve).collect::<Result<_, _>>()? })
+    }
+
+    pub fn opcode(&self) -> &'static str {
+        self.instruction.opcode.as_str()
+    }
+
+    pub fn is(&self, property: Trait) -> bool {
+        self.row.is_some_and(|row| row.is(property))
+    }
+
+    /// One of the row's facts.
+    pub fn fact<T: std::any::Any>(&self) -> Option<&'static T> {
+        self.row?.get()
+    }
+
+    pub fn operand(&self, key: impl Key) -> Option<&'f Operand> {
+        self.instruction.operands.get(key.position(self)?)
+    }
+
+    /// Whether the layout has this field, and it is not `$noreg`.
+    pub fn has(&self, key: impl Key) -> bool {
+        self.operand(key).is_some_and(|operand| operand.register().is_none_or(|r| r.register != Register::None))
+    }
+
+    pub fn immediate(&self, key: impl Key) -> Option<i64> {
+        self.operand(key)?.immediate()
+    }
+
+    pub fn register(&self, key: impl Key) -> Option<Register> {
+        Some(self.operand(key)?.register()?.register)
+    }
+
+    /// `None` unless the operand is a register.
+    pub fn storage(&self, key: impl Key) -> Option<&Storage> {
+        self.storage.get(key.position(self)?).filter(|storage| !storage.places().is_empty())
+    }
+
+    /// Whether the two operands are registers that share bits.
+    pub fn overlap(&self, first: impl Key, second: impl Key) -> bool {
+        self.storage(first).zip(self.storage(second)).is_some_and(|(first, second)| first.overlaps(second))
+    }
+
+    /// The positions of the explicit operands from `key` on: the members of a list field.
+    pub fn list(&self, key: impl Key) -> ops::Range<usize> {
+        let end = explicit_operands(self.instruction).len();
+        key.position(self).unwrap_or(end)..end
+    }
+
+    /// Every register operand but `$noreg`, implicit ones included.
+    pub fn registers(&self) -> impl Iterator<Item = (&'f RegisterOperand, &Storage)> {
+        let operands = self.instruction.operands.iter().zip(&self.storage);
+        operands.filter_map(|(operand, storage)| Some((operand.register()?, storage))).filter(|(_, s)| s.bits() > 0)
+    }
+
+    pub fn defs(&self) -> impl Iterator<Item = (&'f RegisterOperand, &Storage)> {
+        self.registers().filter(|(register, _)| register.is_def())
+    }
+
+    pub fn uses(&self) -> impl Iterator<Item = (&'f RegisterOperand, &Storage)> {
+        self.registers().filter(|(register, _)| !register.is_def())
+    }
+}
+
+pub(crate) fn whole_storage(register: Register, classes: &VirtualRegisters, target: &Target) -> Result<Storage, DecodeError> {
+    match register {
+        Register::None => Ok(Storage::default()),
+        Register::Physical(name) => {
+            target.register(name).ok_or_else(|| DecodeError::Unsupported(format!("register ${name}")))
+        }
+        Register::Virtual(id) => {
+            let name = classes.get(&id).ok_or_else(|| DecodeError::Unsupported("a register with no class".into()))?;
+            let class = target.architecture.class(target, name);
+            let class = class.ok_or_else(|| DecodeError::Unsupported(format!("register class {name}")))?;
+            Ok((0..class.bits / class.slot_bits).map(|part| Slot::of_virtual(id, part, class.slot_bits).whole()).collect())
+        }
+    }
+}
+
+fn storage_of(operand: &RegisterOperand, classes: &VirtualRegisters, target: &Target) -> Result<Storage, DecodeError> {
+    let whole = whole_storage(operand.register, classes, target)?;
+    let Some(index) = operand.subregister else { return Ok(whole) };
+    let range = target.architecture.subregister(&index);
+    let (offset, bits) = range.ok_or_else(|| DecodeError::Unsupported(format!("subregister index {index}")))?;
+    whole.slice(offset, bits).ok_or_else(|| DecodeError::Invalid(format!("{} has no subregister {index}", operand.register)))
+}

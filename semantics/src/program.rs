@@ -1,0 +1,176 @@
+//! A function decoded for a target: its instructions, bundles and control-flow graph.
+
+use std::ops::Range;
+
+use passproof_mir::{Block, Flag, Function, Operand, Register, RegisterFlag, VirtualRegister};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Abi, FrameLayout, Graph, Op, Site, Storage, Target, Trait};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DecodeError {
+    /// Names the construct.
+    #[error("{0}")]
+    Unsupported(String),
+    #[error("{0}")]
+    Invalid(String),
+}
+
+/// Instructions that issue together, or a lone one.
+#[derive(Clone, Debug)]
+pub struct Bundle {
+    /// The `BUNDLE` instruction, if there is one. It is not among the sites.
+    pub header: Option<Site>,
+    sites: Range<Site>,
+}
+
+impl Bundle {
+    pub fn sites(&self) -> Range<Site> {
+        self.sites.clone()
+    }
+}
+
+pub struct ProgramBlock<'f> {
+    pub source: &'f Block,
+    pub sites: Range<Site>,
+    pub phis: Vec<Site>,
+    /// Everything but PHIs and lone meta instructions.
+    pub bundles: Vec<Bundle>,
+    /// Positions in the layout, each once.
+    pub successors: Vec<usize>,
+}
+
+pub struct Program<'f> {
+    pub function: &'f Function,
+    pub target: &'f Target,
+    pub abi: &'static Abi,
+    pub ops: Vec<Op<'f>>,
+    pub blocks: Vec<ProgramBlock<'f>>,
+    pub graph: Graph,
+    pub frame: FrameLayout<'f>,
+    positions: FxHashMap<u32, usize>,
+    /// Virtual registers with several definitions, or one that does not dominate a use.
+    reassigned: FxHashSet<VirtualRegister>,
+}
+
+impl<'f> Program<'f> {
+    pub fn decode(function: &'f Function, target: &'f Target) -> Result<Self, DecodeError> {
+        if function.blocks.is_empty() {
+            return Err(DecodeError::Invalid("the function has no body".into()));
+        }
+        let positions: FxHashMap<u32, usize> =
+            function.blocks.iter().enumerate().map(|(position, block)| (block.number, position)).collect();
+        let ops = function.instructions().map(|instruction| Op::decode(instruction, &function.classes, target));
+        let ops = ops.collect::<Result<Vec<_>, _>>()?;
+        let mut blocks = Vec::with_capacity(function.blocks.len());
+        let mut start = 0;
+        for (position, source) in function.blocks.iter().enumerate() {
+            let sites = start..start + source.instructions.len();
+            start = sites.end;
+            let next = function.blocks.get(position + 1).map(|block| block.number);
+            let successors = successors(source, &ops[sites.clone()], next, &positions)?;
+            let (phis, bundles) = bundles(&ops, sites.clone());
+            blocks.push(ProgramBlock { source, sites, phis, bundles, successors });
+        }
+        let graph = Graph::new(blocks.len(), |block| &blocks[block].successors);
+        let abi = target.architecture.abi(target, function);
+        let frame = FrameLayout::new(&function.frame);
+        let mut program =
+            Self { function, target, abi, ops, blocks, graph, frame, positions, reassigned: FxHashSet::default() };
+        program.reassigned = program.find_reassigned();
+        Ok(program)
+    }
+
+    /// The layout position of `%bb.number`.
+    pub fn position(&self, number: u32) -> Option<usize> {
+        self.positions.get(&number).copied()
+    }
+
+    pub fn block_of(&self, site: Site) -> usize {
+        self.blocks.partition_point(|block| block.sites.end <= site)
+    }
+
+    /// Whether the register has one definition, and it dominates every use.
+    pub fn is_single_assignment(&self, register: VirtualRegister) -> bool {
+        !self.reassigned.contains(&register)
+    }
+
+    pub fn storage(&self, register: Register) -> Option<Storage> {
+        crate::op::whole_storage(register, &self.function.classes, self.target).ok()
+    }
+
+    fn find_reassigned(&self) -> FxHashSet<VirtualRegister> {
+        let mut reassigned = FxHashSet::default();
+        let mut definitions: FxHashMap<VirtualRegister, (usize, Site)> = FxHashMap::default();
+        let sites = || self.blocks.iter().enumerate().flat_map(|(at, block)| block.sites.clone().map(move |site| (at, site)));
+        for (block, site) in sites().filter(|&(_, site)| !self.ops[site].is(Trait::Meta)) {
+            for def in self.ops[site].instruction.defs() {
+                if let Register::Virtual(id) = def.register
+                    && definitions.insert(id, (block, site)).is_some()
+                {
+                    reassigned.insert(id);
+                }
+            }
+        }
+        for (block, site) in sites().filter(|&(block, site)| self.graph.is_reachable(block) && !self.ops[site].is(Trait::Meta)) {
+            let operands = &self.ops[site].instruction.operands;
+            for (position, operand) in operands.iter().enumerate() {
+                let Some(used) = operand.register().filter(|r| !r.is_def() && !r.is(RegisterFlag::Undef)) else { continue };
+                let Register::Virtual(id) = used.register else { continue };
+                let Some(&(home, definition)) = definitions.get(&id) else { continue };
+                let dominated = match operands.get(position + 1) {
+                    Some(&Operand::Block(from)) if is_phi(&self.ops[site]) => self
+                        .position(from)
+                        .is_none_or(|from| !self.graph.is_reachable(from) || self.graph.dominates(home, from)),
+                    _ if home == block => definition < site,
+                    _ => self.graph.dominates(home, block),
+                };
+                if !dominated {
+                    reassigned.insert(id);
+                }
+            }
+        }
+        reassigned
+    }
+}
+
+fn is_phi(op: &Op) -> bool {
+    op.opcode() == "PHI"
+}
+
+fn bundles(ops: &[Op], sites: Range<Site>) -> (Vec<Site>, Vec<Bundle>) {
+    let (mut phis, mut bundles) = (Vec::new(), Vec::<Bundle>::with_capacity(sites.len()));
+    for site in sites {
+        let op = &ops[site];
+        match bundles.last_mut() {
+            Some(open) if op.instruction.flags.has(Flag::InsideBundle) && open.sites.end == site => open.sites.end += 1,
+            _ if op.opcode() == "BUNDLE" => bundles.push(Bundle { header: Some(site), sites: site + 1..site + 1 }),
+            _ if is_phi(op) => phis.push(site),
+            _ if op.is(Trait::Meta) => {}
+            _ => bundles.push(Bundle { header: None, sites: site..site + 1 }),
+        }
+    }
+    (phis, bundles)
+}
+
+/// The listed successors, or those that llc infers, and any other block that an instruction names.
+fn successors(
+    block: &Block,
+    ops: &[Op],
+    next: Option<u32>,
+    positions: &FxHashMap<u32, usize>,
+) -> Result<Vec<usize>, DecodeError> {
+    let may_branch = |op: &&Op| op.is(Trait::Branch) || op.row.is_none();
+    let operands = ops.iter().filter(may_branch).flat_map(|op| &op.instruction.operands);
+    let named = operands.filter_map(|operand| match operand {
+        Operand::Block(number) => Some(*number),
+        _ => None,
+    });
+    let last = ops.iter().rev().find(|op| !op.is(Trait::Meta));
+    let inferred = next.filter(|_| block.successors.is_none() && !last.is_some_and(|op| op.is(Trait::Barrier)));
+    let mut seen = FxHashSet::default();
+    let numbers = block.successors.iter().flatten().copied().chain(named).chain(inferred).filter(|&number| seen.insert(number));
+    numbers
+        .map(|number| positions.get(&number).copied().ok_or_else(|| DecodeError::Invalid(format!("there is no bb.{number}"))))
+        .collect()
+}

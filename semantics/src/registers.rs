@@ -1,0 +1,98 @@
+//! The contents of registers, as terms.
+
+use passproof_smt::{Symbol, Term};
+use rustc_hash::FxHashMap;
+
+use crate::{Abi, Place, Slot};
+
+/// Bits of `source` from `offset` up. A wide value stays one term across the slots that hold it, so that
+/// reading the whole register gives that term back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Slice {
+    pub source: Term,
+    pub offset: u32,
+}
+
+impl Slice {
+    pub fn of(source: Term) -> Self {
+        Self { source, offset: 0 }
+    }
+
+    pub fn at(self, offset: u32) -> Self {
+        Self { offset: self.offset + offset, ..self }
+    }
+
+    pub fn term(self, bits: u32) -> Term {
+        if bits == self.source.width() { self.source } else { self.source.extract(self.offset, bits) }
+    }
+}
+
+/// The registers whose contents depend on the path taken: physical ones, and virtual ones that are assigned twice.
+#[derive(Clone, Default)]
+pub struct Registers {
+    pub(crate) contents: FxHashMap<Slot, Slice>,
+    /// Physical slots with no entry hold inputs that carry this index: 0 on entry, and a new one after each call.
+    pub epoch: u64,
+}
+
+/// The virtual registers in SSA form. One table serves every path.
+#[derive(Clone, Default)]
+pub struct Definitions(pub(crate) FxHashMap<Slot, Slice>);
+
+impl Registers {
+    pub fn at_entry(abi: &Abi) -> Self {
+        let mut registers = Self::default();
+        if let Some((storage, alignment)) = &abi.stack_pointer {
+            let low = storage.places()[0];
+            registers.set(low, registers.get(low) & -i64::from(*alignment));
+        }
+        registers
+    }
+
+    pub(crate) fn content(&self, slot: Slot) -> Slice {
+        self.contents.get(&slot).copied().unwrap_or_else(|| {
+            Slice::of(if slot.is_physical() {
+                Term::variable(Symbol::new(slot.name(), self.epoch), slot.bits())
+            } else if slot.is_zero() {
+                Term::zero(slot.bits())
+            } else {
+                Term::undefined(slot.whole().undefined_symbol(), slot.bits())
+            })
+        })
+    }
+
+    pub fn get(&self, place: Place) -> Term {
+        self.content(place.slot).at(place.offset()).term(place.bits())
+    }
+
+    pub fn set(&mut self, place: Place, value: Term) {
+        let whole = if place.is_whole() { value } else { self.get(place.slot.whole()).insert(place.offset(), value) };
+        self.contents.insert(place.slot, Slice::of(whole));
+    }
+
+    /// Whether the two plainly hold the same in this slot.
+    pub fn agrees_with(&self, other: &Registers, slot: Slot) -> bool {
+        self.content(slot) == other.content(slot)
+    }
+
+    pub fn copy_from(&mut self, other: &Registers, slot: Slot) {
+        self.contents.insert(slot, other.content(slot));
+    }
+
+    /// The slots that have been written, in no particular order.
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        self.contents.keys().copied()
+    }
+}
+
+impl Definitions {
+    /// The value of a place of either kind.
+    pub fn get(&self, place: Place, registers: &Registers) -> Term {
+        self.content(place.slot, registers).at(place.offset()).term(place.bits())
+    }
+
+    pub(crate) fn content(&self, slot: Slot, registers: &Registers) -> Slice {
+        let defined = if slot.is_physical() { None } else { self.0.get(&slot) };
+        defined.copied().unwrap_or_else(|| registers.content(slot))
+    }
+}

@@ -1,0 +1,184 @@
+//! Where registers keep their bits. Registers that overlap share a slot.
+
+use std::fmt;
+
+use passproof_mir::{Name, VirtualRegister};
+use passproof_smt::Symbol;
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Kind {
+    Physical,
+    Numbered,
+    Named,
+    Zero,
+}
+
+/// A unit of register storage, of at most 128 bits, that overlaps no other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Slot {
+    kind: Kind,
+    number: u32,
+    part: u8,
+    bits: u8,
+    name: Name,
+}
+
+/// Some adjacent bits of a slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Place {
+    pub slot: Slot,
+    offset: u8,
+    bits: u8,
+}
+
+/// The places that make up a register, least significant first.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Storage(SmallVec<[Place; 2]>);
+
+impl Slot {
+    /// Counterexamples show the slot as `$name`, so name it after the widest register that it holds whole.
+    pub fn physical(name: &str, bits: u32) -> Self {
+        Self { kind: Kind::Physical, number: 0, part: 0, bits: bits as u8, name: name.into() }
+    }
+
+    /// Reads as zero and ignores writes.
+    pub fn zero(bits: u32) -> Self {
+        Self { kind: Kind::Zero, ..Self::physical("zero", bits) }
+    }
+
+    pub(crate) fn of_virtual(register: VirtualRegister, part: u32, bits: u32) -> Self {
+        let (kind, number, name) = match register {
+            VirtualRegister::Numbered(number) => (Kind::Numbered, number, Name::default()),
+            VirtualRegister::Named(name) => (Kind::Named, 0, name),
+        };
+        Self { kind, number, part: part as u8, bits: bits as u8, name }
+    }
+
+    pub fn bits(self) -> u32 {
+        self.bits.into()
+    }
+
+    pub fn name(self) -> Name {
+        self.name
+    }
+
+    pub fn is_physical(self) -> bool {
+        self.kind == Kind::Physical
+    }
+
+    pub fn is_zero(self) -> bool {
+        self.kind == Kind::Zero
+    }
+
+    pub fn virtual_register(self) -> Option<VirtualRegister> {
+        match self.kind {
+            Kind::Numbered => Some(VirtualRegister::Numbered(self.number)),
+            Kind::Named => Some(VirtualRegister::Named(self.name)),
+            Kind::Physical | Kind::Zero => None,
+        }
+    }
+
+    pub fn whole(self) -> Place {
+        self.place(0, self.bits())
+    }
+
+    pub fn place(self, offset: u32, bits: u32) -> Place {
+        Place { slot: self, offset: offset as u8, bits: bits as u8 }
+    }
+
+    /// The runs of ones in `mask`.
+    pub fn places(self, mut mask: u128) -> impl Iterator<Item = Place> {
+        std::iter::from_fn(move || {
+            let offset = (mask != 0).then(|| mask.trailing_zeros())?;
+            let place = self.place(offset, (mask >> offset).trailing_ones());
+            mask &= !place.mask();
+            Some(place)
+        })
+    }
+}
+
+impl Place {
+    pub fn offset(self) -> u32 {
+        self.offset.into()
+    }
+
+    pub fn bits(self) -> u32 {
+        self.bits.into()
+    }
+
+    pub fn mask(self) -> u128 {
+        u128::MAX >> (128 - self.bits()) << self.offset
+    }
+
+    pub fn is_whole(self) -> bool {
+        self.bits == self.slot.bits
+    }
+
+    pub fn overlaps(self, other: Place) -> bool {
+        self.slot == other.slot && !self.slot.is_zero() && self.mask() & other.mask() != 0
+    }
+
+    /// Names what the place holds while it is undefined, alike before and after a pass.
+    pub(crate) fn undefined_symbol(self) -> Symbol {
+        let Slot { number, part, name, .. } = self.slot;
+        let position = u64::from(number) << 24 | u64::from(part) << 16 | u64::from(self.offset) << 8;
+        Symbol::new(name, 1 << 63 | position | u64::from(self.bits))
+    }
+}
+
+impl Storage {
+    pub fn places(&self) -> &[Place] {
+        &self.0
+    }
+
+    pub fn bits(&self) -> u32 {
+        self.0.iter().map(|place| place.bits()).sum()
+    }
+
+    /// `None` if the bits are not all there.
+    pub fn slice(&self, offset: u32, bits: u32) -> Option<Storage> {
+        let mut start = 0;
+        let mut places = SmallVec::new();
+        for place in &self.0 {
+            let (from, to) = (offset.max(start), (offset + bits).min(start + place.bits()));
+            if from < to {
+                places.push(place.slot.place(place.offset() + from - start, to - from));
+            }
+            start += place.bits();
+        }
+        (offset + bits <= start).then_some(Storage(places))
+    }
+
+    pub fn overlaps(&self, other: &Storage) -> bool {
+        self.0.iter().any(|mine| other.0.iter().any(|theirs| mine.overlaps(*theirs)))
+    }
+}
+
+impl From<Place> for Storage {
+    fn from(place: Place) -> Self {
+        Self::from_iter([place])
+    }
+}
+
+impl FromIterator<Place> for Storage {
+    fn from_iter<I: IntoIterator<Item = Place>>(places: I) -> Self {
+        Self(places.into_iter().collect())
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Slot { kind, number, part, name, .. } = self.slot;
+        match kind {
+            Kind::Physical | Kind::Zero => write!(f, "${name}")?,
+            Kind::Numbered => write!(f, "%{number}")?,
+            Kind::Named => write!(f, "%{name}")?,
+        }
+        let low = u32::from(part) * self.slot.bits() + self.offset();
+        if low != 0 || !self.is_whole() {
+            write!(f, "[{}:{low}]", low + self.bits() - 1)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,292 @@
+//! The instruction table: one row states an opcode's operands, where it exists, its rules and its meaning.
+
+use std::any::Any;
+use std::sync::{PoisonError, RwLock};
+
+use passproof_mir::{Flags, Instruction, Name, Operand};
+use rustc_hash::FxHashMap;
+
+use crate::{Machine, Op, Target};
+
+/// The registers that an operand takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Class {
+    /// LLVM's name for it, as MIR writes it.
+    pub name: &'static str,
+    /// 0 where the width varies, with the subtarget for instance.
+    pub bits: u32,
+    /// Whether the named physical register belongs.
+    pub admits: fn(&str) -> bool,
+}
+
+/// The immediates that an operand can encode: the multiples of `step` from `min` to `max`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Range {
+    pub min: i64,
+    pub max: i64,
+    pub step: i64,
+}
+
+impl Range {
+    pub const ANY: Self = Self::between(i64::MIN, i64::MAX);
+
+    pub const fn between(min: i64, max: i64) -> Self {
+        Self { min, max, step: 1 }
+    }
+
+    pub const fn unsigned(bits: u32) -> Self {
+        Self::between(0, (1 << bits) - 1)
+    }
+
+    pub const fn signed(bits: u32) -> Self {
+        Self::between(-(1 << (bits - 1)), (1 << (bits - 1)) - 1)
+    }
+
+    pub const fn scaled(self, step: i64) -> Self {
+        Self { min: self.min * step, max: self.max * step, step }
+    }
+
+    pub const fn contains(self, value: i64) -> bool {
+        self.min <= value && value <= self.max && value % self.step == 0
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum FieldKind {
+    Def(Class),
+    /// A register, `$noreg`, or a stack object that frame layout turns into a register.
+    Use(Class),
+    /// A register, an immediate or a symbol.
+    Source(Class),
+    /// An immediate or a symbol.
+    Immediate(Range),
+    Block,
+    Any,
+    /// Every remaining explicit operand.
+    List,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Field {
+    pub name: &'static str,
+    pub kind: FieldKind,
+    /// The field that must name the same physical register.
+    pub tied_to: Option<&'static str>,
+}
+
+impl Field {
+    const fn new(name: &'static str, kind: FieldKind) -> Self {
+        Self { name, kind, tied_to: None }
+    }
+
+    pub const fn def(name: &'static str, class: Class) -> Self {
+        Self::new(name, FieldKind::Def(class))
+    }
+
+    pub const fn register(name: &'static str, class: Class) -> Self {
+        Self::new(name, FieldKind::Use(class))
+    }
+
+    pub const fn source(name: &'static str, class: Class) -> Self {
+        Self::new(name, FieldKind::Source(class))
+    }
+
+    pub const fn immediate(name: &'static str, range: Range) -> Self {
+        Self::new(name, FieldKind::Immediate(range))
+    }
+
+    pub const fn block(name: &'static str) -> Self {
+        Self::new(name, FieldKind::Block)
+    }
+
+    pub const fn any(name: &'static str) -> Self {
+        Self::new(name, FieldKind::Any)
+    }
+
+    pub const fn list(name: &'static str) -> Self {
+        Self::new(name, FieldKind::List)
+    }
+
+    pub const fn tied(mut self, to: &'static str) -> Self {
+        self.tied_to = Some(to);
+        self
+    }
+
+    fn fits(&self, operand: &Operand) -> bool {
+        match (self.kind, operand) {
+            (FieldKind::Def(_), Operand::Register(register)) => {
+                register.is_def() || register.register == passproof_mir::Register::None
+            }
+            (FieldKind::Use(_) | FieldKind::Source(_), Operand::Register(register)) => !register.is_def(),
+            (FieldKind::Use(_) | FieldKind::Source(_) | FieldKind::Immediate(_), Operand::Symbol(_))
+            | (FieldKind::Source(_) | FieldKind::Immediate(_), Operand::Immediate(_))
+            | (FieldKind::Block, Operand::Block(_))
+            | (FieldKind::Any | FieldKind::List, _) => true,
+            _ => false,
+        }
+    }
+}
+
+/// What can be known of an instruction without running it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trait {
+    Loads,
+    Stores,
+    /// Must keep its order among other such instructions and memory accesses.
+    SideEffects,
+    Branch,
+    Call,
+    /// A return or a tail call.
+    Return,
+    /// LLVM's `isBarrier`: no fall-through edge is inferred after it.
+    Barrier,
+    /// Emits nothing and does nothing: debug information, CFI, labels.
+    Meta,
+}
+
+impl From<Trait> for u32 {
+    fn from(value: Trait) -> u32 {
+        value as u32
+    }
+}
+
+type Meaning = Box<dyn Fn(&mut Machine) + Send + Sync>;
+type Condition = Box<dyn Fn(&Target) -> bool + Send + Sync>;
+type Rule = Box<dyn Fn(&Op, &Target) -> bool + Send + Sync>;
+
+pub struct Row {
+    pub opcode: Name,
+    pub fields: Vec<Field>,
+    traits: Flags<Trait>,
+    pub(crate) meaning: Meaning,
+    conditions: Vec<Condition>,
+    pub(crate) rules: Vec<(&'static str, Rule)>,
+    facts: Vec<Box<dyn Any + Send + Sync>>,
+}
+
+impl Row {
+    pub fn new(
+        opcode: impl Into<Name>,
+        fields: impl IntoIterator<Item = Field>,
+        meaning: impl Fn(&mut Machine) + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            opcode: opcode.into(),
+            fields: fields.into_iter().collect(),
+            traits: Flags::default(),
+            meaning: Box::new(meaning),
+            conditions: Vec::new(),
+            rules: Vec::new(),
+            facts: Vec::new(),
+        }
+    }
+
+    pub fn with(mut self, property: Trait) -> Self {
+        self.traits.set(property, true);
+        self
+    }
+
+    /// Limits the instruction to the subtargets that have it.
+    pub fn only(mut self, condition: impl Fn(&Target) -> bool + Send + Sync + 'static) -> Self {
+        self.conditions.push(Box::new(condition));
+        self
+    }
+
+    /// Adds a named legality rule that every use of the opcode must keep.
+    pub fn rule(mut self, name: &'static str, holds: impl Fn(&Op, &Target) -> bool + Send + Sync + 'static) -> Self {
+        self.rules.push((name, Box::new(holds)));
+        self
+    }
+
+    /// Attaches something that only the target's own modules understand, such as issue slots. One of each type.
+    pub fn fact(mut self, fact: impl Any + Send + Sync) -> Self {
+        self.facts.push(Box::new(fact));
+        self
+    }
+
+    pub fn get<T: Any>(&self) -> Option<&T> {
+        self.facts.iter().find_map(|fact| fact.downcast_ref())
+    }
+
+    pub fn is(&self, property: Trait) -> bool {
+        self.traits.has(property)
+    }
+
+    pub fn exists_on(&self, target: &Target) -> bool {
+        self.conditions.iter().all(|condition| condition(target))
+    }
+
+    pub fn position(&self, field: &str) -> Option<usize> {
+        self.fields.iter().position(|candidate| candidate.name == field)
+    }
+
+    fn fits(&self, explicit: &[Operand]) -> bool {
+        let count_fits = match self.fields.last() {
+            Some(Field { kind: FieldKind::List, .. }) => explicit.len() + 1 >= self.fields.len(),
+            _ => explicit.len() == self.fields.len(),
+        };
+        count_fits && self.fields.iter().zip(explicit).all(|(field, operand)| field.fits(operand))
+    }
+}
+
+pub(crate) fn explicit_operands(instruction: &Instruction) -> &[Operand] {
+    let is_extra = |operand: &Operand| operand.is_implicit() || matches!(operand, Operand::RegisterMask(_));
+    let count = instruction.operands.iter().position(is_extra).unwrap_or(instruction.operands.len());
+    &instruction.operands[..count]
+}
+
+/// Builds the rows of an opcode from its name, for families too large to list.
+pub type Family = fn(&str) -> Vec<Row>;
+
+/// An opcode has several rows where its layout differs between subtargets or LLVM releases.
+pub struct Table {
+    rows: FxHashMap<Name, Vec<Row>>,
+    order: Vec<Name>,
+    family: Option<Family>,
+    built: RwLock<FxHashMap<Name, &'static [Row]>>,
+}
+
+impl Table {
+    /// The target's rows, and the opcodes that every target has unless it gives its own.
+    pub fn new(own: impl IntoIterator<Item = Row>) -> Self {
+        let mut table = Self { rows: FxHashMap::default(), order: Vec::new(), family: None, built: RwLock::default() };
+        for row in own.into_iter().chain(crate::generic::rows()) {
+            let rows = table.rows.entry(row.opcode).or_default();
+            if rows.is_empty() {
+                table.order.push(row.opcode);
+            }
+            rows.push(row);
+        }
+        table
+    }
+
+    pub fn with_family(mut self, family: Family) -> Self {
+        self.family = Some(family);
+        self
+    }
+
+    /// Every listed row, in the order of definition.
+    pub fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.order.iter().flat_map(|opcode| &self.rows[opcode])
+    }
+
+    pub fn layouts(&self, opcode: Name) -> &[Row] {
+        if let Some(rows) = self.rows.get(&opcode) {
+            return rows;
+        }
+        let Some(family) = self.family else { return &[] };
+        if let Some(rows) = self.built.read().unwrap_or_else(PoisonError::into_inner).get(&opcode) {
+            return rows;
+        }
+        let mut built = self.built.write().unwrap_or_else(PoisonError::into_inner);
+        built.entry(opcode).or_insert_with(|| family(&opcode).leak())
+    }
+
+    /// The row whose shape the instruction has, preferring one that exists on `target`.
+    pub fn row_of(&self, instruction: &Instruction, target: &Target) -> Option<&Row> {
+        let explicit = explicit_operands(instruction);
+        let mut fitting = self.layouts(instruction.opcode).iter().filter(|row| row.fits(explicit));
+        let first = fitting.next()?;
+        if first.exists_on(target) { Some(first) } else { fitting.find(|row| row.exists_on(target)).or(Some(first)) }
+    }
+}

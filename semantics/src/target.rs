@@ -1,0 +1,121 @@
+//! An architecture together with a CPU and its features.
+
+use std::cell::RefCell;
+use std::fmt;
+
+use passproof_mir::Name;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Architecture, Storage, targets};
+
+#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+pub enum TargetError {
+    #[error("triple '{0}' is none of the modelled targets ({names})", names = names())]
+    UnknownTriple(String),
+    #[error("unknown CPU '{cpu}' for {architecture}{}", hint(.nearest))]
+    UnknownCpu { architecture: &'static str, cpu: String, nearest: Option<&'static str> },
+    #[error("{0} is not modelled")]
+    Refused(String),
+}
+
+fn names() -> String {
+    targets::ALL.iter().map(|architecture| architecture.name()).collect::<Vec<_>>().join(", ")
+}
+
+fn hint(nearest: &Option<&str>) -> String {
+    nearest.map(|cpu| format!("; did you mean '{cpu}'?")).unwrap_or_default()
+}
+
+impl TargetError {
+    pub fn unknown_cpu(architecture: &dyn Architecture, cpu: &str) -> Self {
+        let nearest = architecture.cpus().into_iter().min_by_key(|known| strsim::levenshtein(known, cpu));
+        let nearest = nearest.filter(|known| strsim::levenshtein(known, cpu) <= 2);
+        Self::UnknownCpu { architecture: architecture.name(), cpu: cpu.to_owned(), nearest }
+    }
+}
+
+/// What a CPU can do, under LLVM's feature names.
+#[derive(Clone, Debug, Default)]
+pub struct Features {
+    /// The ISA's version, counted as the target likes.
+    pub generation: u32,
+    pub big_endian: bool,
+    names: FxHashSet<Box<str>>,
+}
+
+impl Features {
+    pub fn new<'a>(generation: u32, names: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { generation, big_endian: false, names: names.into_iter().map(Box::from).collect() }
+    }
+
+    pub fn set(&mut self, name: &str, on: bool) {
+        if on {
+            self.names.insert(name.into());
+        } else {
+            self.names.remove(name);
+        }
+    }
+
+    /// Applies a list such as `+neon,-fp64`, later entries winning.
+    pub fn apply(&mut self, attrs: &str) {
+        for attr in attrs.split(',').map(str::trim).filter(|attr| !attr.is_empty()) {
+            self.set(attr.trim_start_matches(['+', '-']), !attr.starts_with('-'));
+        }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+}
+
+#[derive(Clone)]
+pub struct Target {
+    pub architecture: &'static dyn Architecture,
+    pub triple: String,
+    /// Empty for the triple's default.
+    pub cpu: String,
+    pub attrs: String,
+    pub features: Features,
+}
+
+type RegisterCache = FxHashMap<(&'static str, Name), Option<Storage>>;
+
+thread_local! {
+    static REGISTERS: RefCell<RegisterCache> = RefCell::default();
+}
+
+impl Target {
+    pub fn new(triple: &str, cpu: &str, attrs: &str) -> Result<Self, TargetError> {
+        let architecture = Self::architecture_of(triple)?;
+        let features = architecture.features(triple, cpu, attrs)?;
+        Ok(Self { architecture, triple: triple.to_owned(), cpu: cpu.to_owned(), attrs: attrs.to_owned(), features })
+    }
+
+    pub fn architecture_of(triple: &str) -> Result<&'static dyn Architecture, TargetError> {
+        let machine = triple.split('-').next().unwrap_or_default();
+        let found = targets::ALL.iter().find(|architecture| architecture.matches(machine));
+        found.copied().ok_or_else(|| TargetError::UnknownTriple(triple.to_owned()))
+    }
+
+    pub fn has(&self, feature: &str) -> bool {
+        self.features.has(feature)
+    }
+
+    pub fn generation(&self) -> u32 {
+        self.features.generation
+    }
+
+    /// Where a physical register, named without its `$`, is kept.
+    pub fn register(&self, name: impl Into<Name>) -> Option<Storage> {
+        let name = name.into();
+        REGISTERS.with_borrow_mut(|cache| {
+            cache.entry((self.architecture.name(), name)).or_insert_with(|| self.architecture.register(&name)).clone()
+        })
+    }
+}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Target({}, {}, {})", self.triple, self.cpu, self.attrs)
+    }
+}

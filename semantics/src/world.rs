@@ -1,0 +1,111 @@
+//! Everything outside the registers: memory, and effects that must keep their order.
+
+use passproof_mir::{MemoryOperand, Name};
+use passproof_smt::Term;
+
+use crate::{Place, Program, Registers, Site};
+
+/// A memory of its own, which no other space overlaps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Space {
+    pub name: &'static str,
+    pub address_bits: u32,
+}
+
+/// Which of its instruction's memory operands describe an access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Described {
+    /// There are none, or they contradict the opcode.
+    No,
+    /// The access begins `offset` bytes into what this operand describes.
+    Exactly { operand: usize, offset: u32 },
+    /// It lies somewhere in one of the operands in this bit set.
+    Among(u64),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub site: Site,
+    pub space: Space,
+    pub address: Term,
+    pub bytes: u32,
+    /// The access happens only if this holds.
+    pub guard: Term,
+    /// What the hardware needs, in bytes.
+    pub alignment: u32,
+    pub described: Described,
+}
+
+impl Access {
+    /// The memory operands of which at least one describes the access. Nothing is known if there are none.
+    pub fn operands<'f>(&self, program: &Program<'f>) -> impl Iterator<Item = &'f MemoryOperand> + Clone + use<'f> {
+        let set = match self.described {
+            Described::No => 0,
+            Described::Exactly { operand, .. } => 1 << operand,
+            Described::Among(set) => set,
+        };
+        let all = program.ops[self.site].instruction.memory.iter().take(64).enumerate();
+        all.filter(move |(index, _)| set >> index & 1 == 1).map(|(_, operand)| operand)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EffectKind {
+    /// Keeps its place among effects, but plain memory accesses may pass it.
+    Ordered,
+    /// Sees all memory, and other threads or devices may change it here.
+    Fence,
+    Call,
+    /// Not modelled, and known to do no more than read memory.
+    UnmodelledRead,
+    Unmodelled,
+}
+
+impl EffectKind {
+    pub fn reads_memory(self) -> bool {
+        self != Self::Ordered
+    }
+
+    pub fn writes_memory(self) -> bool {
+        !matches!(self, Self::Ordered | Self::UnmodelledRead)
+    }
+
+    pub fn is_modelled(self) -> bool {
+        !matches!(self, Self::UnmodelledRead | Self::Unmodelled)
+    }
+}
+
+#[derive(Clone)]
+pub struct Effect {
+    pub site: Site,
+    pub kind: EffectKind,
+    /// Equal for effects that do the same to the same values.
+    pub label: Name,
+    pub guard: Term,
+    pub values: Vec<Term>,
+    /// The physical registers that a call passes, and the contents of all registers as it starts.
+    pub arguments: Vec<Place>,
+    pub registers: Option<Registers>,
+}
+
+pub trait World {
+    fn load(&mut self, access: Access) -> Term;
+
+    fn store(&mut self, access: Access, value: Term);
+
+    /// Returns a positive number, below 2^47, that names this occurrence alike before and after a pass.
+    fn effect(&mut self, effect: Effect) -> u64;
+
+    /// The function is only run in states where this holds.
+    fn promise(&mut self, condition: Term);
+
+    /// Whether *before* has promised this very condition.
+    fn is_promised(&self, condition: Term) -> bool;
+
+    /// Whether to report each register access to [`World::transfer`].
+    fn watches_registers(&self) -> bool {
+        false
+    }
+
+    fn transfer(&mut self, _site: Site, _place: Place, _value: Term, _is_write: bool) {}
+}
