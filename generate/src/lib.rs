@@ -1,1 +1,16 @@
 //! Valid random machine functions.
+//!
+//! A [`Profile`] writes functions for one pass on one architecture. All its decisions come from [`Choices`], so a
+//! seed or a fuzzer's bytes name a function.
+
+mod builder;
+mod choices;
+mod flow;
+mod operands;
+mod profile;
+mod targets;
+
+pub use builder::Builder;
+pub use choices::Choices;
+pub use flow::Writer;
+pub use profile::{Dialect, Profile, Subtarget, profile, profiles};

@@ -3,7 +3,9 @@
 use passproof_mir::Function;
 use passproof_smt::Term;
 
-use crate::{Bundle, Features, Machine, Op, Program, Space, Storage, Table, Target, TargetError, Unmodelled, Violation};
+use crate::{
+    Bundle, Features, Machine, Op, Program, Space, Storage, Table, Target, TargetError, Unmodelled, Violation,
+};
 
 /// How a virtual register of some class is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +25,18 @@ pub struct Abi {
     pub callee_saved: Vec<Storage>,
     /// Never compared unless an instruction reads them: the program counter, the link register, forwarding paths.
     pub scratch: Vec<Storage>,
+}
+
+impl Abi {
+    /// The registers that hold their value everywhere: the stack pointer and the reserved ones.
+    pub fn fixed(&self) -> impl Iterator<Item = &Storage> {
+        self.reserved.iter().chain(self.stack_pointer.iter().map(|(pointer, _)| pointer))
+    }
+
+    /// Whether liveness flags and live-in lists say nothing about this register.
+    pub fn is_untracked(&self, storage: &Storage) -> bool {
+        self.fixed().any(|register| register.overlaps(storage))
+    }
 }
 
 pub trait Architecture: Sync {

@@ -37,7 +37,11 @@ pub struct Op<'f> {
 }
 
 impl<'f> Op<'f> {
-    pub fn decode(instruction: &'f Instruction, classes: &VirtualRegisters, target: &Target) -> Result<Self, DecodeError> {
+    pub fn decode(
+        instruction: &'f Instruction,
+        classes: &VirtualRegisters,
+        target: &Target,
+    ) -> Result<Self, DecodeError> {
         let row = target.architecture.table().row_of(instruction, target);
         let resolve = |operand: &Operand| match operand {
             Operand::Register(register) if !row.is_some_and(|row| row.is(Trait::Meta)) => {
@@ -78,6 +82,14 @@ impl<'f> Op<'f> {
         Some(self.operand(key)?.register()?.register)
     }
 
+    /// The name or text of its register mask.
+    pub fn mask(&self) -> Option<&'static str> {
+        self.instruction.operands.iter().find_map(|operand| match operand {
+            Operand::RegisterMask(mask) => Some(mask.as_str()),
+            _ => None,
+        })
+    }
+
     /// `None` unless the operand is a register.
     pub fn storage(&self, key: impl Key) -> Option<&Storage> {
         self.storage.get(key.position(self)?).filter(|storage| !storage.places().is_empty())
@@ -109,7 +121,11 @@ impl<'f> Op<'f> {
     }
 }
 
-pub(crate) fn whole_storage(register: Register, classes: &VirtualRegisters, target: &Target) -> Result<Storage, DecodeError> {
+pub(crate) fn whole_storage(
+    register: Register,
+    classes: &VirtualRegisters,
+    target: &Target,
+) -> Result<Storage, DecodeError> {
     match register {
         Register::None => Ok(Storage::default()),
         Register::Physical(name) => {
@@ -119,7 +135,9 @@ pub(crate) fn whole_storage(register: Register, classes: &VirtualRegisters, targ
             let name = classes.get(&id).ok_or_else(|| DecodeError::Unsupported("a register with no class".into()))?;
             let class = target.architecture.class(target, name);
             let class = class.ok_or_else(|| DecodeError::Unsupported(format!("register class {name}")))?;
-            Ok((0..class.bits / class.slot_bits).map(|part| Slot::of_virtual(id, part, class.slot_bits).whole()).collect())
+            Ok((0..class.bits / class.slot_bits)
+                .map(|part| Slot::of_virtual(id, part, class.slot_bits).whole())
+                .collect())
         }
     }
 }
@@ -129,5 +147,7 @@ fn storage_of(operand: &RegisterOperand, classes: &VirtualRegisters, target: &Ta
     let Some(index) = operand.subregister else { return Ok(whole) };
     let range = target.architecture.subregister(&index);
     let (offset, bits) = range.ok_or_else(|| DecodeError::Unsupported(format!("subregister index {index}")))?;
-    whole.slice(offset, bits).ok_or_else(|| DecodeError::Invalid(format!("{} has no subregister {index}", operand.register)))
+    whole
+        .slice(offset, bits)
+        .ok_or_else(|| DecodeError::Invalid(format!("{} has no subregister {index}", operand.register)))
 }

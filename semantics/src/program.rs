@@ -1,5 +1,6 @@
 //! A function decoded for a target: its instructions, bundles and control-flow graph.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use passproof_mir::{Block, Flag, Function, Operand, Register, RegisterFlag, VirtualRegister};
@@ -99,10 +100,21 @@ impl<'f> Program<'f> {
         crate::op::whole_storage(register, &self.function.classes, self.target).ok()
     }
 
+    /// What a call keeps, by its mask or else by the ABI. `None` for a mask that is not modelled.
+    pub fn preserved_by(&self, call: &Op) -> Option<Cow<'static, [Storage]>> {
+        let Some(mask) = call.mask() else { return Some(Cow::Borrowed(&self.abi.callee_saved)) };
+        let Some(list) = mask.strip_prefix("CustomRegMask(") else {
+            return self.target.architecture.preserved(mask).map(Cow::Borrowed);
+        };
+        let names = list.trim_end_matches(')').split(',');
+        Some(names.filter_map(|name| self.target.register(name.trim().trim_start_matches('$'))).collect())
+    }
+
     fn find_reassigned(&self) -> FxHashSet<VirtualRegister> {
         let mut reassigned = FxHashSet::default();
         let mut definitions: FxHashMap<VirtualRegister, (usize, Site)> = FxHashMap::default();
-        let sites = || self.blocks.iter().enumerate().flat_map(|(at, block)| block.sites.clone().map(move |site| (at, site)));
+        let sites =
+            || self.blocks.iter().enumerate().flat_map(|(at, block)| block.sites.clone().map(move |site| (at, site)));
         for (block, site) in sites().filter(|&(_, site)| !self.ops[site].is(Trait::Meta)) {
             for def in self.ops[site].instruction.defs() {
                 if let Register::Virtual(id) = def.register
@@ -112,10 +124,14 @@ impl<'f> Program<'f> {
                 }
             }
         }
-        for (block, site) in sites().filter(|&(block, site)| self.graph.is_reachable(block) && !self.ops[site].is(Trait::Meta)) {
+        for (block, site) in
+            sites().filter(|&(block, site)| self.graph.is_reachable(block) && !self.ops[site].is(Trait::Meta))
+        {
             let operands = &self.ops[site].instruction.operands;
             for (position, operand) in operands.iter().enumerate() {
-                let Some(used) = operand.register().filter(|r| !r.is_def() && !r.is(RegisterFlag::Undef)) else { continue };
+                let Some(used) = operand.register().filter(|r| !r.is_def() && !r.is(RegisterFlag::Undef)) else {
+                    continue;
+                };
                 let Register::Virtual(id) = used.register else { continue };
                 let Some(&(home, definition)) = definitions.get(&id) else { continue };
                 let dominated = match operands.get(position + 1) {
@@ -169,8 +185,11 @@ fn successors(
     let last = ops.iter().rev().find(|op| !op.is(Trait::Meta));
     let inferred = next.filter(|_| block.successors.is_none() && !last.is_some_and(|op| op.is(Trait::Barrier)));
     let mut seen = FxHashSet::default();
-    let numbers = block.successors.iter().flatten().copied().chain(named).chain(inferred).filter(|&number| seen.insert(number));
+    let numbers =
+        block.successors.iter().flatten().copied().chain(named).chain(inferred).filter(|&number| seen.insert(number));
     numbers
-        .map(|number| positions.get(&number).copied().ok_or_else(|| DecodeError::Invalid(format!("there is no bb.{number}"))))
+        .map(|number| {
+            positions.get(&number).copied().ok_or_else(|| DecodeError::Invalid(format!("there is no bb.{number}")))
+        })
         .collect()
 }

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::{PoisonError, RwLock};
 
-use passproof_mir::{Flags, Instruction, Name, Operand};
+use passproof_mir::{Flags, Instruction, Name, Operand, Register, RegisterOperand};
 use rustc_hash::FxHashMap;
 
 use crate::{Machine, Op, Target};
@@ -115,7 +115,7 @@ impl Field {
     fn fits(&self, operand: &Operand) -> bool {
         match (self.kind, operand) {
             (FieldKind::Def(_), Operand::Register(register)) => {
-                register.is_def() || register.register == passproof_mir::Register::None
+                register.is_def() || register.register == Register::None
             }
             (FieldKind::Use(_) | FieldKind::Source(_), Operand::Register(register)) => !register.is_def(),
             (FieldKind::Use(_) | FieldKind::Source(_) | FieldKind::Immediate(_), Operand::Symbol(_))
@@ -157,6 +157,8 @@ type Rule = Box<dyn Fn(&Op, &Target) -> bool + Send + Sync>;
 pub struct Row {
     pub opcode: Name,
     pub fields: Vec<Field>,
+    /// The implicit operands that llc expects. The meaning does not depend on them.
+    pub implicit: Vec<RegisterOperand>,
     traits: Flags<Trait>,
     pub(crate) meaning: Meaning,
     conditions: Vec<Condition>,
@@ -173,6 +175,7 @@ impl Row {
         Self {
             opcode: opcode.into(),
             fields: fields.into_iter().collect(),
+            implicit: Vec::new(),
             traits: Flags::default(),
             meaning: Box::new(meaning),
             conditions: Vec::new(),
@@ -184,6 +187,24 @@ impl Row {
     pub fn with(mut self, property: Trait) -> Self {
         self.traits.set(property, true);
         self
+    }
+
+    /// Adds `implicit $register`.
+    pub fn reads(mut self, register: &str) -> Self {
+        self.implicit.push(Register::physical(register).used().implicit());
+        self
+    }
+
+    /// Adds `implicit-def $register`, after any earlier one and before the uses, as llc lists them.
+    pub fn writes(mut self, register: &str) -> Self {
+        let position = self.implicit.partition_point(RegisterOperand::is_def);
+        self.implicit.insert(position, Register::physical(register).defined().implicit());
+        self
+    }
+
+    /// An instruction of this row, with its implicit operands.
+    pub fn instruction(&self, explicit: impl IntoIterator<Item = Operand>) -> Instruction {
+        Instruction::new(self.opcode, explicit.into_iter().chain(self.implicit.iter().copied().map(Operand::from)))
     }
 
     /// Limits the instruction to the subtargets that have it.

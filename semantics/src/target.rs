@@ -6,7 +6,7 @@ use std::fmt;
 use passproof_mir::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Architecture, Storage, targets};
+use crate::{Architecture, Row, Storage, targets};
 
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
 pub enum TargetError {
@@ -103,6 +103,11 @@ impl Target {
 
     pub fn generation(&self) -> u32 {
         self.features.generation
+    }
+
+    /// The first layout of `opcode` that this subtarget has.
+    pub fn row(&self, opcode: impl Into<Name>) -> Option<&'static Row> {
+        self.architecture.table().layouts(opcode.into()).iter().find(|row| row.exists_on(self))
     }
 
     /// Where a physical register, named without its `$`, is kept.

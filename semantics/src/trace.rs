@@ -22,7 +22,8 @@ impl Memories {
 
     pub fn get(&self, space: Space) -> Memory {
         let written = self.written.iter().find(|(candidate, _)| *candidate == space);
-        written.map_or_else(|| Memory::variable(Symbol::new(space.name, self.epoch), space.address_bits), |entry| entry.1)
+        written
+            .map_or_else(|| Memory::variable(Symbol::new(space.name, self.epoch), space.address_bits), |entry| entry.1)
     }
 
     pub fn load(&self, access: &Access) -> Term {

@@ -20,7 +20,8 @@ impl Machine<'_> {
     /// For operands of at most 64 bits.
     pub fn multiply(&self, a: Term, b: Term) -> Term {
         let wide = 2 * a.width();
-        let product = self.poison_if(Flag::NoSignedWrap, a * b, || (a * b).sext(wide).differs(a.sext(wide) * b.sext(wide)));
+        let product =
+            self.poison_if(Flag::NoSignedWrap, a * b, || (a * b).sext(wide).differs(a.sext(wide) * b.sext(wide)));
         self.poison_if(Flag::NoUnsignedWrap, product, || (a * b).zext(wide).differs(a.zext(wide) * b.zext(wide)))
     }
 

@@ -83,10 +83,11 @@ impl Machine<'_> {
         let mut values = values.to_vec();
         let mut arguments = self.implicit_uses(&mut values);
         let abi = self.program.abi;
-        arguments.extend(abi.reserved.iter().chain(abi.stack_pointer.iter().map(|(sp, _)| sp)).flat_map(Storage::places));
+        arguments.extend(abi.fixed().flat_map(Storage::places));
         let (site, guard, registers) = (self.site, self.happens(), Some(self.registers.clone()));
         let label = "call".into();
-        let occurrence = self.world.effect(Effect { site, kind: EffectKind::Call, label, guard, values, arguments, registers });
+        let occurrence =
+            self.world.effect(Effect { site, kind: EffectKind::Call, label, guard, values, arguments, registers });
         self.clobber(occurrence);
         self.unwind(occurrence);
     }
@@ -94,17 +95,8 @@ impl Machine<'_> {
     /// Forgets every physical register that the instruction's mask, or else the ABI, does not keep.
     pub(super) fn clobber(&mut self, occurrence: u64) {
         let (op, abi) = (self.op(), self.program.abi);
-        let mask = op.instruction.operands.iter().find_map(|operand| match operand {
-            Operand::RegisterMask(mask) => Some(mask.as_str()),
-            _ => None,
-        });
-        let listed: Option<Vec<Storage>> = mask.and_then(|mask| mask.strip_prefix("CustomRegMask(")).map(|list| {
-            let names = list.trim_end_matches(')').split(',');
-            names.filter_map(|name| self.target().register(name.trim().trim_start_matches('$'))).collect()
-        });
-        let named = || mask.map_or(Some(&abi.callee_saved[..]), |mask| self.target().architecture.preserved(mask));
-        let Some(preserved) = listed.as_deref().or_else(named) else {
-            return self.unsupported(&format!("register mask {}", mask.unwrap_or_default()));
+        let Some(preserved) = self.program.preserved_by(op) else {
+            return self.unsupported(&format!("register mask {}", op.mask().unwrap_or_default()));
         };
         let old = std::mem::replace(&mut self.registers, Registers { epoch: occurrence, ..Registers::default() });
         let fresh = self.registers.clone();
@@ -116,8 +108,7 @@ impl Machine<'_> {
         preserved.iter().flat_map(Storage::places).for_each(|&place| keep(&mut self.registers, &old, place));
         let results = op.defs().flat_map(|(_, storage)| storage.places()).filter(|place| place.slot.is_physical());
         results.for_each(|&place| keep(&mut self.registers, &fresh, place));
-        let fixed = abi.reserved.iter().chain(abi.stack_pointer.iter().map(|(sp, _)| sp));
-        fixed.flat_map(Storage::places).for_each(|&place| keep(&mut self.registers, &old, place));
+        abi.fixed().flat_map(Storage::places).for_each(|&place| keep(&mut self.registers, &old, place));
         if !self.guard.is_true() {
             self.undo_unless_guard(&old);
         }
@@ -130,7 +121,8 @@ impl Machine<'_> {
 
     fn undo_unless_guard(&mut self, old: &Registers) {
         let named = self.program.ops.iter().flat_map(|op| op.registers()).flat_map(|(_, storage)| storage.places());
-        let mut slots: Vec<_> = named.map(|place| place.slot).chain(old.slots()).filter(|slot| slot.is_physical()).collect();
+        let mut slots: Vec<_> =
+            named.map(|place| place.slot).chain(old.slots()).filter(|slot| slot.is_physical()).collect();
         slots.sort_unstable();
         slots.dedup();
         for whole in slots.into_iter().map(|slot| slot.whole()) {
@@ -155,7 +147,9 @@ impl Machine<'_> {
         let op = self.op();
         let mut places = Vec::new();
         for (position, operand) in op.instruction.operands.iter().enumerate() {
-            let Some(used) = operand.register().filter(|r| r.is(RegisterFlag::Implicit) && !r.is_def()) else { continue };
+            let Some(used) = operand.register().filter(|r| r.is(RegisterFlag::Implicit) && !r.is_def()) else {
+                continue;
+            };
             match (used.register, op.storage(position)) {
                 (Register::Virtual(_), _) => values.extend(self.regardless(|m| m.get_bits(position))),
                 (_, Some(storage)) if !used.is(RegisterFlag::Undef) => places.extend(storage.places()),
@@ -189,9 +183,11 @@ impl Machine<'_> {
         };
         // Built side by side rather than through `leave`, so that a large table makes no deep terms.
         for (index, &block) in others.iter().enumerate() {
-            self.leaving.push(Leaving(self.staying & self.guard & choice.equals(index as i64), Destination::Block(block)));
+            self.leaving
+                .push(Leaving(self.staying & self.guard & choice.equals(index as i64), Destination::Block(block)));
         }
-        self.leaving.push(Leaving(self.staying & self.guard & choice.uge(others.len() as i64), Destination::Block(last)));
+        self.leaving
+            .push(Leaving(self.staying & self.guard & choice.uge(others.len() as i64), Destination::Block(last)));
         self.staying = self.staying & !self.guard;
     }
 

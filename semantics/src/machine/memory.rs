@@ -125,7 +125,9 @@ impl Machine<'_> {
         let operands = self.op().instruction.memory.iter();
         let (ordering, volatile) = operands.filter(|operand| operand.is(direction) || is_ordered(operand)).fold(
             (Ordering::NotAtomic, false),
-            |(ordering, volatile), operand| (ordering.max(operand.ordering), volatile || operand.is(MemoryFlag::Volatile)),
+            |(ordering, volatile), operand| {
+                (ordering.max(operand.ordering), volatile || operand.is(MemoryFlag::Volatile))
+            },
         );
         let (kind, label) = match (ordering > Ordering::Monotonic, ordering == Ordering::Monotonic, volatile) {
             (true, ..) => (EffectKind::Fence, ["synchronising load", "synchronising store"]),

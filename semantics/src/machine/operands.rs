@@ -109,7 +109,9 @@ impl Machine<'_> {
         let op = self.op();
         let field = op.row.zip(key.position(op)).and_then(|(row, position)| row.fields.get(position));
         match field.map(|field| field.kind) {
-            Some(FieldKind::Def(class) | FieldKind::Use(class) | FieldKind::Source(class)) if class.bits > 0 => class.bits,
+            Some(FieldKind::Def(class) | FieldKind::Use(class) | FieldKind::Source(class)) if class.bits > 0 => {
+                class.bits
+            }
             _ => op.storage(key).map_or_else(|| self.target().architecture.pointer_bits(), Storage::bits),
         }
     }
@@ -218,7 +220,11 @@ impl Machine<'_> {
             if !self.guard.is_true() {
                 value = self.guard.select(value, current.at(place.offset()).term(place.bits()));
             }
-            content = Slice::of(if place.is_whole() { value } else { current.term(slot.bits()).insert(place.offset(), value) });
+            content = Slice::of(if place.is_whole() {
+                value
+            } else {
+                current.term(slot.bits()).insert(place.offset(), value)
+            });
         }
         if self.before_packet.is_some() {
             let old = self.content(slot, Moment::Old);

@@ -32,7 +32,11 @@ impl Machine<'_> {
         let opcode = op.instruction.opcode;
         let mut inputs = self.inputs();
         inputs.extend(hidden);
-        let steers = op.instruction.operands.iter().any(|operand| matches!(operand, Operand::Block(_) | Operand::RegisterMask(_)));
+        let steers = op
+            .instruction
+            .operands
+            .iter()
+            .any(|operand| matches!(operand, Operand::Block(_) | Operand::RegisterMask(_)));
         let kind = match knowledge {
             Unmodelled::Pure | Unmodelled::AcrossLanes if !steers => None,
             Unmodelled::Reads if !steers => Some(EffectKind::UnmodelledRead),
@@ -41,7 +45,7 @@ impl Machine<'_> {
         let occurrence = kind.map(|kind| self.emit(kind, opcode, std::mem::take(&mut inputs)));
         if let Some(occurrence) = occurrence {
             inputs.push(Term::constant(occurrence.into(), 64));
-            if op.instruction.operands.iter().any(|operand| matches!(operand, Operand::RegisterMask(_))) {
+            if op.mask().is_some() {
                 self.clobber(occurrence);
             }
         }
@@ -79,7 +83,9 @@ impl Machine<'_> {
                 Operand::Symbol(symbol) => inputs.push(self.symbol(symbol, 64)),
                 // Metadata carries no meaning, and its numbers differ from one file to the next.
                 Operand::Other(text) if text.starts_with(['!', '<']) => {}
-                Operand::Other(text) | Operand::SubregisterIndex(text) | Operand::RegisterMask(text) => inputs.push(token(*text)),
+                Operand::Other(text) | Operand::SubregisterIndex(text) | Operand::RegisterMask(text) => {
+                    inputs.push(token(*text))
+                }
                 Operand::Block(_) => {}
             }
         }

@@ -1,6 +1,6 @@
 //! `killed` and `dead` are true: nothing later in the block reads the value.
 
-use passproof_mir::{Operand, RegisterFlag};
+use passproof_mir::RegisterFlag;
 use rustc_hash::FxHashMap;
 
 use crate::{Op, Place, Program, Slot, Storage, Violation};
@@ -10,10 +10,8 @@ pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
         return;
     }
     let abi = program.abi;
-    let is_always_live = |storage: &Storage| {
-        let mut fixed = abi.reserved.iter().chain(&abi.scratch).chain(abi.stack_pointer.iter().map(|(sp, _)| sp));
-        fixed.any(|register| register.overlaps(storage))
-    };
+    let is_always_live =
+        |storage: &Storage| abi.is_untracked(storage) || abi.scratch.iter().any(|r| r.overlaps(storage));
     let mut dead: FxHashMap<Slot, u128> = FxHashMap::default();
     for block in &program.blocks {
         dead.clear();
@@ -35,7 +33,7 @@ pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
                 mark(&mut dead, &ops[0], RegisterFlag::Dead);
             }
             for op in ops {
-                if op.instruction.operands.iter().any(|operand| matches!(operand, Operand::RegisterMask(_))) {
+                if op.mask().is_some() {
                     dead.retain(|slot, _| !slot.is_physical());
                 }
                 let live = op.defs().filter(|(operand, _)| !is_alone || !operand.is(RegisterFlag::Dead));

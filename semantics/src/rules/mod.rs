@@ -3,7 +3,7 @@
 mod liveness;
 mod operands;
 
-use crate::{Program, Site};
+use crate::{Op, Program, Site, Target};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
@@ -28,15 +28,26 @@ impl Violation {
 pub fn violations(program: &Program) -> Vec<Violation> {
     let mut found = Vec::new();
     for (site, op) in program.ops.iter().enumerate() {
-        let Some(row) = op.row else { continue };
-        if !row.exists_on(program.target) {
-            found.push(Violation::new("subtarget", site, "this subtarget has no such instruction").tolerated());
-        }
-        operands::check(op, site, &mut found);
-        let broken = row.rules.iter().filter(|(_, holds)| !holds(op, program.target));
-        found.extend(broken.map(|(rule, _)| Violation::new(rule, site, "")));
+        check_alone(op, site, program.target, &mut found);
     }
     liveness::check(program, &mut found);
     program.target.architecture.check(program, &mut found);
     found
+}
+
+/// Whether the instruction keeps every rule of its row.
+pub fn is_legal(op: &Op, target: &Target) -> bool {
+    let mut found = Vec::new();
+    check_alone(op, 0, target, &mut found);
+    found.is_empty()
+}
+
+fn check_alone(op: &Op, site: Site, target: &Target, found: &mut Vec<Violation>) {
+    let Some(row) = op.row else { return };
+    if !row.exists_on(target) {
+        found.push(Violation::new("subtarget", site, "this subtarget has no such instruction").tolerated());
+    }
+    operands::check(op, site, found);
+    let broken = row.rules.iter().filter(|(_, holds)| !holds(op, target));
+    found.extend(broken.map(|(rule, _)| Violation::new(rule, site, "")));
 }

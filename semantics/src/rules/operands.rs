@@ -23,7 +23,9 @@ pub(super) fn check(op: &Op, site: Site, found: &mut Vec<Violation>) {
                 let fits = match operand.register {
                     Register::None => true,
                     Register::Physical(register) => (class.admits)(&register),
-                    Register::Virtual(_) => class.bits == 0 || op.storage(position).is_some_and(|s| s.bits() == class.bits),
+                    Register::Virtual(_) => {
+                        class.bits == 0 || op.storage(position).is_some_and(|s| s.bits() == class.bits)
+                    }
                 };
                 if !fits {
                     let detail = format!("{name} is {}, and must be in {}", operand.register, class.name);
@@ -33,7 +35,8 @@ pub(super) fn check(op: &Op, site: Site, found: &mut Vec<Violation>) {
             _ => {}
         }
         if let Some(other) = field.tied_to
-            && let (Some(Register::Physical(mine)), Some(Register::Physical(theirs))) = (op.register(position), op.register(other))
+            && let (Some(Register::Physical(mine)), Some(Register::Physical(theirs))) =
+                (op.register(position), op.register(other))
             && mine != theirs
         {
             found.push(Violation::new("tied-operands", site, format!("{name} and {other} must be one register")));

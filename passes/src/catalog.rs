@@ -1,0 +1,111 @@
+//! What is known of LLVM's passes. One that is not listed is still run and checked, with cautious defaults.
+
+use crate::{Reference, targets};
+
+#[derive(Clone, Copy)]
+pub struct Pass {
+    /// As llc's `-run-pass` takes it.
+    pub name: &'static str,
+    /// LLVM's class, which users often type instead.
+    pub class: &'static str,
+    /// The triple and CPU to use where nothing names them; `None` for a pass that several targets share.
+    pub home: Option<(&'static str, &'static str)>,
+    /// Whether a virtual register that survives the pass keeps its value, as in merging, packetizing and scheduling.
+    pub keeps_values: bool,
+    /// Whether LLVM's verifier accepts correct output of the pass.
+    pub verifies: bool,
+    /// Why before and after cannot be compared.
+    pub unfollowable: Option<&'static str>,
+    pub reference: Option<&'static Reference>,
+}
+
+impl Pass {
+    pub(crate) const fn new(name: &'static str, class: &'static str) -> Self {
+        Self { name, class, home: None, keeps_values: false, verifies: true, unfollowable: None, reference: None }
+    }
+
+    pub const fn at_home_on(mut self, triple: &'static str, cpu: &'static str) -> Self {
+        self.home = Some((triple, cpu));
+        self
+    }
+
+    pub const fn keeping_values(mut self) -> Self {
+        self.keeps_values = true;
+        self
+    }
+
+    pub const fn unverifiable(mut self) -> Self {
+        self.verifies = false;
+        self
+    }
+
+    pub const fn with_reference(mut self, reference: &'static Reference) -> Self {
+        self.reference = Some(reference);
+        self
+    }
+
+    pub(crate) const fn doing(mut self, unfollowable: &'static str) -> Self {
+        self.unfollowable = Some(unfollowable);
+        self
+    }
+
+    pub fn all() -> impl Iterator<Item = &'static Pass> {
+        targets::PASSES.iter().copied().flatten().chain(SHARED)
+    }
+
+    pub fn named(name: &str) -> Option<&'static Pass> {
+        Self::all().find(|pass| pass.name == name)
+    }
+
+    /// The pass that a near miss or a class name means.
+    pub fn nearest(typed: &str) -> Option<&'static Pass> {
+        let plain = |text: &str| text.to_lowercase().replace(['-', '_'], "");
+        let distance = |pass: &Pass| {
+            let names = [pass.name, pass.class].map(|name| strsim::levenshtein(&plain(name), &plain(typed)));
+            names[0].min(names[1])
+        };
+        Self::all().min_by_key(|pass| distance(pass)).filter(|pass| distance(pass) <= typed.len().div_ceil(4))
+    }
+}
+
+pub(crate) const SELECTION: &str = "instruction selection";
+pub(crate) const ALLOCATION: &str = "register allocation";
+pub(crate) const LAYOUT: &str = "frame layout";
+
+static SHARED: &[Pass] = &[
+    Pass::new("machine-scheduler", "MachineScheduler").keeping_values(),
+    Pass::new("postmisched", "PostMachineScheduler").keeping_values(),
+    Pass::new("machine-cp", "MachineCopyPropagation"),
+    Pass::new("machine-cse", "MachineCSE"),
+    Pass::new("machine-sink", "MachineSinking"),
+    Pass::new("machine-combiner", "MachineCombiner"),
+    Pass::new("peephole-opt", "PeepholeOptimizer"),
+    Pass::new("dead-mi-elimination", "DeadMachineInstructionElim"),
+    Pass::new("finalize-isel", "FinalizeISel").doing(SELECTION),
+    Pass::new("irtranslator", "IRTranslator").doing(SELECTION),
+    Pass::new("legalizer", "Legalizer").doing(SELECTION),
+    Pass::new("regbankselect", "RegBankSelect").doing(SELECTION),
+    Pass::new("instruction-select", "InstructionSelect").doing(SELECTION),
+    Pass::new("greedy", "RAGreedy").doing(ALLOCATION),
+    Pass::new("regallocbasic", "RABasic").doing(ALLOCATION),
+    Pass::new("regallocfast", "RegAllocFast").doing(ALLOCATION),
+    Pass::new("virtregrewriter", "VirtRegRewriter").doing(ALLOCATION),
+    Pass::new("prologepilog", "PrologEpilogInserter").doing(LAYOUT),
+    Pass::new("localstackalloc", "LocalStackSlotAllocation").doing(LAYOUT),
+    Pass::new("stack-coloring", "StackColoring").doing(LAYOUT),
+    Pass::new("stack-slot-coloring", "StackSlotColoring").doing(LAYOUT),
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn near_misses_and_class_names_suggest_the_pass() {
+        let nearest = |typed| Pass::nearest(typed).map(|pass| pass.name);
+        assert_eq!(nearest("machine_cp"), Some("machine-cp"));
+        assert_eq!(nearest("MachineCopyPropagation"), Some("machine-cp"));
+        assert_eq!(nearest("peephole-op"), Some("peephole-opt"));
+        assert_eq!(nearest("inline"), None);
+    }
+}

@@ -1,0 +1,26 @@
+//! The targets' own passes: a module and an entry of [`PASSES`] each.
+
+// aarch64
+
+// amdgpu
+
+// arm
+
+// hexagon
+
+// r600
+
+use crate::Pass;
+
+pub(crate) static PASSES: &[&[Pass]] = &[
+    // aarch64
+
+    // amdgpu
+
+    // arm
+
+    // hexagon
+
+    // r600
+
+];
