@@ -1,1 +1,26 @@
-//! Bit-vector and memory terms: simplified, evaluated, and given to Z3.
+//! Bit-vector and memory terms: simplified as they are built, evaluated on concrete states, and given to Z3.
+//!
+//! Terms live in a thread-local arena and mean nothing outside the [`scope`] that built them. [`Symbol`]s and
+//! [`Valuation`]s outlive scopes. `docs/terms.md` describes the normal forms.
+
+mod arena;
+mod bits;
+mod evaluator;
+mod memory;
+mod node;
+mod rules;
+mod solver;
+mod substitution;
+mod symbol;
+mod term;
+mod valuation;
+
+pub use arena::{Mode, scope};
+pub use evaluator::{Evaluator, Value};
+pub use memory::Memory;
+pub use node::FunctionKind;
+pub use solver::{Answer, DEFAULT_LIMIT, proves, smtlib, solve, solver_calls};
+pub use substitution::Substitution;
+pub use symbol::Symbol;
+pub use term::{IntoTerm, Term, constants_of, inputs_of};
+pub use valuation::{Application, Fill, Valuation};

@@ -1,0 +1,148 @@
+//! The thread's table of nodes.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use crate::node::{Kind, Node};
+use crate::rules;
+
+/// Rules build nodes, which runs further rules. Past this depth a node is kept as it is.
+const REWRITE_DEPTH: u32 = 64;
+
+/// A larger arena is freed with its scope, because clearing it would slow every small scope that reused it.
+const REUSED_NODES: usize = 1 << 13;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Simplified,
+    /// Only operations on constants are folded.
+    Raw,
+}
+
+/// The arguments of a function.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct List(u32);
+
+struct Arena {
+    mode: Mode,
+    kinds: Vec<Kind>,
+    /// What building each kind gave, whether or not a rule rewrote it.
+    built: FxHashMap<(Kind, u8), Node>,
+    lists: Vec<Rc<[Node]>>,
+    listed: FxHashMap<Rc<[Node]>, List>,
+    depth: u32,
+}
+
+thread_local! {
+    static CURRENT: RefCell<Arena> = RefCell::new(Arena::new());
+    static SPARE: RefCell<Vec<Arena>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Arena {
+    fn new() -> Self {
+        let mut arena: Self = Self {
+            mode: Mode::Simplified,
+            kinds: Vec::new(),
+            built: FxHashMap::default(),
+            lists: Vec::new(),
+            listed: FxHashMap::default(),
+            depth: 0,
+        };
+        arena.reset(Mode::Simplified);
+        arena
+    }
+
+    fn reset(&mut self, mode: Mode) {
+        (self.mode, self.depth) = (mode, 0);
+        self.kinds.clear();
+        self.built.clear();
+        self.lists.clear();
+        self.listed.clear();
+        // These become `Node::FALSE` and `Node::TRUE`.
+        self.intern(Kind::Constant(0), 1);
+        self.intern(Kind::Constant(1), 1);
+    }
+
+    fn intern(&mut self, kind: Kind, width: u32) -> Node {
+        *self.built.entry((kind, width as u8)).or_insert_with(|| {
+            let undefined: bool = match kind {
+                Kind::Undefined(_) => true,
+                Kind::Apply(_, _, list) => self.lists[list.0 as usize].iter().any(|node: &Node| node.is_undefined()),
+                _ => kind.operands().iter().any(|node: &Node| node.is_undefined()),
+            };
+            self.kinds.push(kind);
+            Node::new(self.kinds.len() - 1, width, matches!(kind, Kind::Constant(_)), undefined)
+        })
+    }
+}
+
+/// Holds the outer arena while an inner one is current.
+struct Suspended(Option<Arena>);
+
+impl Drop for Suspended {
+    fn drop(&mut self) {
+        let inner: Option<Arena> = self.0.take().map(|outer: Arena| CURRENT.replace(outer));
+        let small: Option<Arena> = inner.filter(|arena: &Arena| arena.built.len() <= REUSED_NODES);
+        SPARE.with_borrow_mut(|spare: &mut Vec<Arena>| spare.extend(small));
+    }
+}
+
+/// Runs `body` in a fresh arena. No term may enter or leave it.
+pub fn scope<R>(mode: Mode, body: impl FnOnce() -> R) -> R {
+    let mut inner: Arena = SPARE.with_borrow_mut(Vec::pop).unwrap_or_else(Arena::new);
+    inner.reset(mode);
+    let _outer: Suspended = Suspended(Some(CURRENT.replace(inner)));
+    body()
+}
+
+pub(crate) fn kind_of(node: Node) -> Kind {
+    CURRENT.with_borrow(|arena: &Arena| arena.kinds[node.index()])
+}
+
+/// Builds a node without running any rule.
+pub(crate) fn intern(kind: Kind, width: u32) -> Node {
+    CURRENT.with_borrow_mut(|arena: &mut Arena| arena.intern(kind, width))
+}
+
+pub(crate) fn build(kind: Kind, width: u32) -> Node {
+    if let Some(value) = kind.fold(width) {
+        return Node::constant(value, width);
+    }
+    let known: Option<Node> = CURRENT.with_borrow_mut(|arena: &mut Arena| {
+        if arena.mode == Mode::Raw || arena.depth == REWRITE_DEPTH {
+            return Some(arena.intern(kind, width));
+        }
+        let known: Option<Node> = arena.built.get(&(kind, width as u8)).copied();
+        arena.depth += u32::from(known.is_none());
+        known
+    });
+    known.unwrap_or_else(|| {
+        let rewritten: Option<Node> = rules::rewrite(kind, width);
+        CURRENT.with_borrow_mut(|arena: &mut Arena| {
+            arena.depth -= 1;
+            let Some(node) = rewritten else { return arena.intern(kind, width) };
+            debug_assert_eq!(node.width(), width);
+            arena.built.insert((kind, width as u8), node);
+            node
+        })
+    })
+}
+
+impl List {
+    pub(crate) fn new(nodes: &[Node]) -> Self {
+        CURRENT.with_borrow_mut(|arena: &mut Arena| {
+            arena.listed.get(nodes).copied().unwrap_or_else(|| {
+                let (list, shared): (Self, Rc<[Node]>) = (Self(arena.lists.len() as u32), nodes.into());
+                arena.lists.push(Rc::clone(&shared));
+                arena.listed.insert(shared, list);
+                list
+            })
+        })
+    }
+
+    pub(crate) fn nodes(self) -> Rc<[Node]> {
+        CURRENT.with_borrow(|arena: &Arena| Rc::clone(&arena.lists[self.0 as usize]))
+    }
+}

@@ -1,0 +1,93 @@
+//! Undefined values: when one term may stand in for another.
+
+use super::Term;
+use crate::Symbol;
+use crate::node::{Kind, Node};
+
+/// How many concatenations and selections one question looks through.
+const STEPS: u32 = 96;
+
+impl Term {
+    /// A sufficient condition for `after` to be at least as defined as this term, and equal where this is defined.
+    #[track_caller]
+    pub fn refined_by(self, after: Self) -> Self {
+        let after: Self = self.alike(after);
+        if self == after {
+            return Self::bit(true);
+        }
+        let values: Node = refines(self.value, after.value, &mut { STEPS });
+        let adds_no_poison: bool = after.poison == Node::FALSE || after.poison == self.poison;
+        let clean: Node = if adds_no_poison { values } else { values & !after.poison };
+        Self::of(super::either(self.poison, clean))
+    }
+
+    /// Gives the wholly undefined parts of this term the bits that `symbol` has in the same positions.
+    pub fn with_undefined_named(self, symbol: Symbol) -> Self {
+        if !self.value.is_undefined() {
+            return self;
+        }
+        Self { value: renamed(self.value, Self::undefined(symbol, self.width()).value, &mut { STEPS }), ..self }
+    }
+}
+
+fn is_wholly_undefined(node: Node) -> bool {
+    match node.kind() {
+        Kind::Extract(source, _) => matches!(source.kind(), Kind::Undefined(_)),
+        kind => matches!(kind, Kind::Undefined(_)),
+    }
+}
+
+fn spend(steps: &mut u32) -> bool {
+    *steps = steps.saturating_sub(1);
+    *steps > 0
+}
+
+fn refines(before: Node, after: Node, steps: &mut u32) -> Node {
+    if before == after || is_wholly_undefined(before) {
+        return Node::TRUE;
+    }
+    if !before.is_undefined() || !spend(steps) {
+        return before.equals(after);
+    }
+    match before.kind() {
+        Kind::Concat(high, low) => {
+            refines(high, after.extract(low.width(), high.width()), steps)
+                & refines(low, after.extract(0, low.width()), steps)
+        }
+        Kind::Select(condition, then, otherwise) => {
+            let assuming = |fact: Node| crate::rules::given(after, fact);
+            let (then, otherwise): (Node, Node) =
+                (refines(then, assuming(condition), steps), refines(otherwise, assuming(!condition), steps));
+            if then == otherwise { then } else { condition.select(then, otherwise) }
+        }
+        Kind::Extract(source, low) => match narrowed(source, low, before.width()) {
+            Some(narrow) if narrow != before => refines(narrow, after, steps),
+            _ => before.equals(after),
+        },
+        _ => before.equals(after),
+    }
+}
+
+/// Moves an extraction one step into a selection, where the simplifier has not.
+fn narrowed(source: Node, low: u32, width: u32) -> Option<Node> {
+    let Kind::Select(condition, then, otherwise) = source.kind() else { return None };
+    Some(condition.select(then.extract(low, width), otherwise.extract(low, width)))
+}
+
+fn renamed(node: Node, name: Node, steps: &mut u32) -> Node {
+    if !node.is_undefined() || !spend(steps) {
+        return node;
+    }
+    match node.kind() {
+        _ if is_wholly_undefined(node) => name,
+        Kind::Concat(high, low) => renamed(high, name.extract(low.width(), high.width()), steps).concat(renamed(
+            low,
+            name.extract(0, low.width()),
+            steps,
+        )),
+        Kind::Select(condition, then, otherwise) => {
+            condition.select(renamed(then, name, steps), renamed(otherwise, name, steps))
+        }
+        _ => node,
+    }
+}
