@@ -6,3 +6,6 @@ mod targets;
 
 pub use catalog::Pass;
 pub use reference::{Context, Extent, Fault, Footprint, MemoryUse, Reference};
+
+pub mod lit;
+pub mod llc;

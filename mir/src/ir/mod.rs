@@ -45,8 +45,12 @@ impl fmt::Display for Disjoint {
 impl IrModule {
     /// What cannot be read yields no fact, so this cannot fail.
     pub fn parse(text: &str) -> Self {
-        let triple = text.lines().find_map(|line| line.trim().strip_prefix("target triple")?.split('"').nth(1));
-        Self { triple: triple.map(str::to_owned), ..Self::default() }
+        Self { triple: Self::triple_in(text).map(str::to_owned), ..Self::default() }
+    }
+
+    /// The triple of an `.ll` or `.mir` file, without reading the rest.
+    pub fn triple_in(text: &str) -> Option<&str> {
+        text.lines().find_map(|line| line.trim().strip_prefix("target triple")?.split('"').nth(1))
     }
 
     pub fn triple(&self) -> Option<&str> {
@@ -87,4 +91,16 @@ impl IrFunction {
     pub fn calling_convention(&self) -> Option<&str> {
         self.calling_convention.as_deref()
     }
+}
+
+/// The names of the functions that `text` defines, without reading the rest.
+pub fn defined_functions(text: &str) -> impl Iterator<Item = String> {
+    text.lines().filter_map(|line| {
+        let name = line.trim_start().strip_prefix("define ")?.split_once('@')?.1;
+        match name.strip_prefix('"') {
+            Some(quoted) => Some(crate::parse::unescape(quoted.split('"').next()?).into_owned()),
+            None if name.starts_with(|c: char| c.is_ascii_digit()) => None,
+            None => Some(name.split('(').next()?.trim_end().to_owned()),
+        }
+    })
 }

@@ -13,7 +13,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 pub use documents::{Document, Documents, documents};
-pub(crate) use scanner::is_word_byte;
+pub(crate) use scanner::{is_word_byte, unescape};
 
 use crate::{Instruction, MAX_FILE_BYTES, Module, VirtualRegisters};
 

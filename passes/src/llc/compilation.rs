@@ -1,0 +1,255 @@
+//! The MIR on either side of a pass in a whole pipeline.
+//!
+//! Each side is a compilation of its own. MIR from the middle of a pipeline often does not load again, and a pass run
+//! on it alone would lack the pipeline's alias analysis.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io;
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use passproof_mir::ir::IrModule;
+use passproof_mir::{Document, Function, documents};
+use rustc_hash::FxHashMap;
+
+use super::failure::{self, Failure};
+use super::isolation::read_outcome;
+use super::pipeline::{Occurrence, Step, Stop};
+use super::process::{self, Finished};
+use super::{CompileCommand, Error, Llc, Options, Outcome, Pair, Pairs};
+
+/// Every target's pipeline begins with this, so stopping before it prints the module as it was read.
+const STOP_AT_ONCE: &str = "-stop-before=pre-isel-intrinsic-lowering";
+/// The passes ahead of the one that is checked get this many times the limit for one function.
+const WHOLE_FILE: u32 = 60;
+/// A compilation hangs if one more pass, and verifying, make it take this many times as long.
+const SLOWDOWN: u32 = 10;
+
+/// One file, and the compiler and options that turn it into machine code.
+#[derive(Debug)]
+pub struct Compilation {
+    compiler: Compiler,
+    file: PathBuf,
+    pub(super) options: Options,
+    triple: String,
+    pub(super) steps: Vec<Step>,
+    interrupt: Arc<AtomicBool>,
+}
+
+#[derive(Debug)]
+enum Compiler {
+    /// With `ir`, llc reads that text instead of the file.
+    Llc {
+        llc: Llc,
+        ir: Option<String>,
+    },
+    Clang(CompileCommand),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    File,
+    Empty,
+}
+
+impl Compilation {
+    /// llc on a `.ll` or `.bc` file.
+    pub fn of_ir(llc: &Llc, options: &Options, file: &Path) -> Result<Self, Error> {
+        let unreadable =
+            |cause: io::Error| -> Error { Error::BadInput { file: file.to_owned(), cause: cause.to_string() } };
+        File::open(file).map_err(unreadable)?;
+        let mut compilation = Self::by_llc(llc, options, file);
+        let ir = compilation.read_triple(Source::File)?;
+        if let Cow::Owned(forced) = options.apply_to(&ir) {
+            compilation.compiler = Compiler::Llc { llc: llc.clone(), ir: Some(forced) };
+        }
+        compilation.with_steps()
+    }
+
+    /// The clang of a user's build. Its own flags choose the target: of `options`, the arguments go to `-mllvm`.
+    pub fn of_command(interrupt: Arc<AtomicBool>, options: &Options, command: &CompileCommand) -> Result<Self, Error> {
+        command.check()?;
+        let mut compilation: Self = Self {
+            compiler: Compiler::Clang(command.clone()),
+            file: command.directory.join(&command.file),
+            options: Options { triple: None, cpu: None, attrs: None, ..options.clone() },
+            triple: String::new(),
+            steps: Vec::new(),
+            interrupt,
+        };
+        compilation.read_triple(Source::Empty)?;
+        compilation.with_steps()
+    }
+
+    /// Good only for asking what the pipeline holds.
+    pub(super) fn of_nothing(llc: &Llc, options: &Options) -> Result<Self, Error> {
+        Self::by_llc(llc, options, Path::new("")).with_steps()
+    }
+
+    fn by_llc(llc: &Llc, options: &Options, file: &Path) -> Self {
+        Self {
+            compiler: Compiler::Llc { llc: llc.clone(), ir: None },
+            file: file.to_owned(),
+            options: options.clone(),
+            triple: String::new(),
+            steps: Vec::new(),
+            interrupt: Arc::clone(&llc.interrupt),
+        }
+    }
+
+    fn with_steps(self) -> Result<Self, Error> {
+        Ok(Self { steps: self.read_steps()?, ..self })
+    }
+
+    /// Learns the triple, and returns the module's text.
+    fn read_triple(&mut self, source: Source) -> Result<String, Error> {
+        let run = self.compile(source, &[STOP_AT_ONCE], self.options.timeout.saturating_mul(WHOLE_FILE))?;
+        let ir = documents(&self.require_success(run)?.output).ir().unwrap_or_default();
+        self.triple = match IrModule::triple_in(&ir) {
+            Some(triple) => triple.to_owned(),
+            None => return Err(self.bad_input("it names no target: give --triple".to_owned())),
+        };
+        if matches!(self.compiler, Compiler::Llc { .. }) {
+            self.options.triple = Some(self.triple.clone());
+        }
+        Ok(ir)
+    }
+
+    pub fn triple(&self) -> &str {
+        &self.triple
+    }
+
+    /// The pairs of each occurrence in turn. One that begins where the last ended costs one compilation, others two.
+    ///
+    /// LLVM ends at its first failure, so after a crash or a hang only the function at fault has a pair.
+    pub fn pairs<'a>(&'a self, occurrences: &'a [Occurrence]) -> impl Iterator<Item = Result<Pairs, Error>> {
+        let mut last: Option<(&Stop, Finished)> = None;
+        occurrences.iter().map(move |occurrence| {
+            let before = match last.take() {
+                Some((stop, run)) if stop.structure == occurrence.before.structure => run,
+                _ => {
+                    let limit: Duration = self.options.timeout.saturating_mul(WHOLE_FILE);
+                    self.require_success(self.compile(Source::File, &[&occurrence.before.option], limit)?)?
+                }
+            };
+            let (after, complaint) = self.compile_after(occurrence, before.elapsed)?;
+            if !after.succeeded() {
+                return Ok(failed_pairs(&before.output, &after));
+            }
+            let pairs = pairs_of(&before.output, &after.output, complaint.as_ref());
+            last = Some((&occurrence.after, after));
+            Ok(pairs)
+        })
+    }
+
+    /// Also gives the run in which the verifier rejected the result of this very pass, if it did.
+    fn compile_after(&self, occurrence: &Occurrence, usual: Duration) -> Result<(Finished, Option<Finished>), Error> {
+        const VERIFY: &str = "-verify-machineinstrs";
+        let limit = self.options.timeout.saturating_add(usual.saturating_mul(SLOWDOWN));
+        let after = &occurrence.after.option;
+        if !self.options.verify {
+            return Ok((self.compile(Source::File, &[after], limit)?, None));
+        }
+        let verified = self.compile(Source::File, &[after, VERIFY], limit)?;
+        if verified.succeeded() {
+            return Ok((verified, None));
+        }
+        let is_to_blame = verified.failure() == Failure::Verifier
+            && self.compile(Source::File, &[&occurrence.before.option, VERIFY], limit)?.succeeded();
+        Ok((self.compile(Source::File, &[after], limit)?, is_to_blame.then_some(verified)))
+    }
+
+    /// Compiles with these options of LLVM's added.
+    pub(super) fn compile(&self, source: Source, options: &[&str], limit: Duration) -> Result<Finished, Error> {
+        let (mut command, input) = match &self.compiler {
+            Compiler::Llc { llc, ir } => {
+                let mut command: Command = llc.command(&self.options);
+                // An absolute path cannot pass for an option.
+                let file: PathBuf = match (source, ir) {
+                    (Source::File, None) => path::absolute(&self.file).unwrap_or_else(|_| self.file.clone()),
+                    _ => "-".into(),
+                };
+                command.args(options).args(["-x", "ir", "-o", "-"]).arg(file);
+                (command, ir.as_deref().filter(|_| source == Source::File).unwrap_or_default())
+            }
+            Compiler::Clang(clang) => {
+                let own = self.options.args.iter().map(String::as_str);
+                (clang.command(source, own.chain(options.iter().copied())), "")
+            }
+        };
+        let run = process::run(&mut command, input, limit, &self.interrupt)?;
+        failure::check_warnings(self.program(), &self.options, &run)?;
+        Ok(run)
+    }
+
+    pub(super) fn require_success(&self, run: Finished) -> Result<Finished, Error> {
+        if run.succeeded() {
+            return Ok(run);
+        }
+        Err(match failure::setup_error(self.program(), &self.options, &run) {
+            error @ Error::Failed { .. } => self.bad_input(error.to_string()),
+            error => error,
+        })
+    }
+
+    fn program(&self) -> &Path {
+        match &self.compiler {
+            Compiler::Llc { llc, .. } => llc.path(),
+            Compiler::Clang(clang) => clang.program(),
+        }
+    }
+
+    fn bad_input(&self, cause: String) -> Error {
+        Error::BadInput { file: self.file.clone(), cause }
+    }
+}
+
+fn pair(before: &Document, outcome: impl FnOnce(&Function) -> Outcome) -> Pair {
+    match before.parse("LLVM's output") {
+        Ok(before) => Pair { outcome: outcome(&before), before },
+        Err(error) => Pair {
+            before: Function { name: before.name().unwrap_or_default().into_owned(), ..Function::default() },
+            outcome: Outcome::Unreadable(error.to_string()),
+        },
+    }
+}
+
+fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
+    // Functions with no name, such as `@0`, are told apart by their order.
+    let mut results: FxHashMap<Cow<str>, Vec<Document>> = FxHashMap::default();
+    for document in documents(after).collect::<Vec<Document>>().into_iter().rev() {
+        results.entry(document.name().unwrap_or_default()).or_default().push(document);
+    }
+    let rejected = complaint.and_then(|run| Some((run.function()?, run.cause())));
+    let one = |document: Document| -> Pair {
+        let result = results.get_mut(&*document.name().unwrap_or_default()).and_then(Vec::pop);
+        pair(&document, |before| {
+            if result.is_some_and(|result| result.text == document.text) {
+                return Outcome::Ran(before.clone());
+            }
+            match (read_outcome(result.as_ref()), &rejected) {
+                (Outcome::Ran(after), Some((name, message))) if *name == after.name => {
+                    Outcome::RanButFailsVerifier { after, message: message.clone() }
+                }
+                (outcome, _) => outcome,
+            }
+        })
+    };
+    Pairs { ir: documents(before).ir(), functions: documents(before).map(one).collect() }
+}
+
+/// The pair of the function that `run` names, or else of one with no name that stands for the whole file.
+fn failed_pairs(before: &str, run: &Finished) -> Pairs {
+    let outcome = match run.failure() {
+        Failure::Hang => Outcome::Hung,
+        _ => Outcome::Crashed { text: run.crash_text() },
+    };
+    let name = run.function();
+    let named = documents(before).find(|each| each.name().as_deref() == name.as_deref());
+    let function = named.and_then(|each| each.parse("").ok()).unwrap_or_default();
+    Pairs { ir: documents(before).ir(), functions: vec![Pair { before: function, outcome }] }
+}

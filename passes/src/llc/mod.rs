@@ -1,0 +1,121 @@
+//! Runs machine passes in a real LLVM.
+//!
+//! [`Llc::run_pass`] and [`Llc::run_documents`] give many functions to one process, and isolate those that it fails on.
+//! A [`Compilation`] stops a whole pipeline, llc's or clang's, on either side of a pass.
+
+mod clang;
+mod compilation;
+mod discovery;
+mod error;
+mod failure;
+mod isolation;
+mod options;
+mod pipeline;
+mod process;
+mod run;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use passproof_mir::Function;
+use rustc_hash::FxHashMap;
+
+pub use clang::{CompileCommand, read_compile_commands};
+pub use compilation::Compilation;
+pub use error::Error;
+pub use options::Options;
+pub use pipeline::Occurrence;
+use process::Finished;
+
+/// An `llc` program, or a wrapper that behaves like one. Clones share what is known of it.
+#[derive(Clone, Debug)]
+pub struct Llc {
+    path: PathBuf,
+    version: String,
+    major: u32,
+    targets: Vec<String>,
+    interrupt: Arc<AtomicBool>,
+    accepted: Arc<Mutex<FxHashMap<(Options, String), bool>>>,
+}
+
+/// What became of one function.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Ran(Function),
+    RanButFailsVerifier {
+        after: Function,
+        message: String,
+    },
+    /// The input does not load or verify.
+    Refused(String),
+    /// `text` is what LLVM printed, and how it ended.
+    Crashed {
+        text: String,
+    },
+    Hung,
+    /// The pass ran, but this program cannot read the result.
+    Unreadable(String),
+}
+
+/// A function as LLVM printed it before a pass, and what the pass made of it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pair {
+    pub before: Function,
+    pub outcome: Outcome,
+}
+
+/// The functions of one module, in order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pairs {
+    /// The IR that the functions refer to, with the triple and the attributes that were in force.
+    pub ir: Option<String>,
+    pub functions: Vec<Pair>,
+}
+
+impl Llc {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Such as `22.1.8` or `23.0.0git`.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    pub fn major(&self) -> u32 {
+        self.major
+    }
+
+    /// The registered architectures, such as `amdgcn`.
+    pub fn targets(&self) -> &[String] {
+        &self.targets
+    }
+
+    /// Once `flag` is set, every run ends promptly with [`Error::Interrupted`].
+    pub fn with_interrupt(self, flag: Arc<AtomicBool>) -> Self {
+        Self { interrupt: flag, ..self }
+    }
+
+    /// The values of `-mcpu` for `triple`.
+    pub fn cpus(&self, triple: &str) -> Result<Vec<String>, Error> {
+        let options = Options { triple: Some(triple.to_owned()), ..Options::default() };
+        let help = self.execute(self.command(&options).arg("-mcpu=help"), "", options.timeout)?;
+        if !help.succeeded() {
+            return Err(failure::setup_error(&self.path, &options, &help));
+        }
+        Ok(discovery::listed_under("Available CPUs", &help.errors))
+    }
+
+    fn command(&self, options: &Options) -> Command {
+        let mut command = Command::new(&self.path);
+        command.args(options.arguments());
+        command
+    }
+
+    fn execute(&self, command: &mut Command, input: &str, limit: Duration) -> Result<Finished, Error> {
+        process::run(command, input, limit, &self.interrupt)
+    }
+}

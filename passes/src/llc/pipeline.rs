@@ -1,0 +1,162 @@
+//! Finds where a pass stands in a pipeline, by stopping the compilation of an empty module at it.
+
+use super::compilation::{Compilation, Source};
+use super::{Error, Llc, Options};
+
+/// `-print-after-all` puts one of these after each pass that may change the code. The first follows machine passes.
+const PRINTERS: [&str; 3] = ["-machineinstr-printer", "-print-function", "-print-module"];
+
+/// One place of a pass in a pipeline.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Occurrence {
+    pub pass: String,
+    /// Counts from 0, as in `-stop-before=PASS,N`.
+    pub instance: usize,
+    /// Its place among all passes of the pipeline.
+    pub position: usize,
+    pub(super) before: Stop,
+    pub(super) after: Stop,
+}
+
+/// A place at which the compiler can be told to print MIR and end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Stop {
+    pub option: String,
+    /// How many steps of the whole pipeline run.
+    steps: usize,
+    /// All that runs, with the passes that have no name. Where this is equal, so is the MIR.
+    pub structure: String,
+}
+
+/// A named pass that may change the code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Step {
+    pass: String,
+    is_machine: bool,
+}
+
+fn steps_in(structure: &str) -> Vec<Step> {
+    let list = structure.lines().rfind(|line| line.starts_with("Pass Arguments:"));
+    let words: Vec<&str> = list.unwrap_or_default().split_whitespace().collect();
+    let step = |pair: &[&str]| -> Option<Step> {
+        let pass = pair[0].strip_prefix('-').filter(|_| PRINTERS.contains(&pair[1]))?;
+        Some(Step { pass: pass.to_owned(), is_machine: pair[1] == PRINTERS[0] })
+    };
+    words.windows(2).filter_map(step).collect()
+}
+
+impl Compilation {
+    /// Each place of `pass` in the pipeline, in order.
+    pub fn occurrences(&self, pass: &str) -> Result<Vec<Occurrence>, Error> {
+        let found = self.find(pass).map_err(|error| self.with_suggestion(error))?;
+        if found.is_empty() {
+            return Err(Error::NotInPipeline { pass: pass.to_owned(), triple: self.triple().to_owned() });
+        }
+        Ok(found)
+    }
+
+    /// Each place of each machine pass that the compiler can stop at, in order.
+    pub fn all_occurrences(&self) -> Result<Vec<Occurrence>, Error> {
+        let mut all: Vec<Occurrence> = Vec::new();
+        for pass in self.machine_passes() {
+            match self.find(pass) {
+                // Some passes register their names only after the options have been read.
+                Err(Error::UnknownPass { .. }) => {}
+                found => all.extend(found?),
+            }
+        }
+        all.sort_by_key(|occurrence| occurrence.position);
+        Ok(all)
+    }
+
+    /// The names of the pipeline's machine passes, each once, in order.
+    pub fn machine_passes(&self) -> Vec<&str> {
+        let mut passes: Vec<&str> = Vec::new();
+        for step in &self.steps {
+            if step.is_machine && !passes.contains(&step.pass.as_str()) {
+                passes.push(&step.pass);
+            }
+        }
+        passes
+    }
+
+    pub(super) fn read_steps(&self) -> Result<Vec<Step>, Error> {
+        Ok(steps_in(&self.structure(None)?))
+    }
+
+    fn structure(&self, stop: Option<&str>) -> Result<String, Error> {
+        let options: Vec<&str> = ["-debug-pass=Structure", "-print-after-all"].into_iter().chain(stop).collect();
+        let run = self.compile(Source::Empty, &options, self.options.timeout)?;
+        self.require_success(run).map(|run| run.errors)
+    }
+
+    fn stop(&self, side: &str, pass: &str, instance: usize) -> Result<Stop, Error> {
+        let option = format!("-stop-{side}={pass},{instance}");
+        let structure = self.structure(Some(&option))?;
+        let steps = steps_in(&structure).iter().zip(&self.steps).take_while(|(a, b)| a == b).count();
+        Ok(Stop { option, steps, structure })
+    }
+
+    /// The stops before `pass`, each with the pass's position. A pass that runs only because another requires it has none.
+    fn stops_before(&self, pass: &str) -> Result<Vec<(Stop, usize)>, Error> {
+        let is_pass = |step: &Step| step.is_machine && step.pass == pass;
+        let mut stops: Vec<(Stop, usize)> = Vec::new();
+        // One try even for a pass that is not listed tells an unknown name from an absent pass.
+        for instance in 0..self.steps.iter().filter(|step| is_pass(step)).count().max(1) {
+            let stop = self.stop("before", pass, instance)?;
+            let Some(distance) = self.steps[stop.steps..].iter().position(is_pass) else { break };
+            let position = stop.steps + distance;
+            stops.push((stop, position));
+        }
+        Ok(stops)
+    }
+
+    fn find(&self, pass: &str) -> Result<Vec<Occurrence>, Error> {
+        let mut found: Vec<Occurrence> = Vec::new();
+        for (instance, (before, position)) in self.stops_before(pass)?.into_iter().enumerate() {
+            let after = self.exactly_after(position, self.stop("after", pass, instance)?)?;
+            found.push(Occurrence { pass: pass.to_owned(), instance, position, before, after });
+        }
+        Ok(found)
+    }
+
+    /// `-stop-after` also runs the passes that a target inserts behind the named one: stop before the first of those.
+    fn exactly_after(&self, position: usize, after: Stop) -> Result<Stop, Error> {
+        for inserted in self.steps.iter().take(after.steps).skip(position + 1) {
+            let stops = match self.stops_before(&inserted.pass) {
+                Err(Error::UnknownPass { .. }) => continue,
+                stops => stops?,
+            };
+            if let Some((stop, _)) = stops.into_iter().find(|(stop, _)| stop.steps == position + 1) {
+                return Ok(stop);
+            }
+        }
+        Ok(after)
+    }
+
+    fn with_suggestion(&self, error: Error) -> Error {
+        let Error::UnknownPass { program, pass, .. } = error else { return error };
+        // So that a class name such as `SILoadStoreOptimizer` comes close.
+        let letters = |name: &str| name.to_lowercase().replace(['-', '_'], "");
+        let likeness = |name: &str| strsim::sorensen_dice(&letters(name), &letters(&pass));
+        let nearest = self
+            .machine_passes()
+            .into_iter()
+            .filter(|&name| name != pass && likeness(name) > 0.6)
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+            .map(str::to_owned);
+        Error::UnknownPass { program, pass, nearest }
+    }
+}
+
+impl Llc {
+    /// Completes [`Error::UnknownPass`] with the nearest name in the pipeline.
+    pub(super) fn with_suggestion(&self, error: Error, options: &Options) -> Error {
+        if matches!(error, Error::UnknownPass { .. })
+            && let Ok(compilation) = Compilation::of_nothing(self, options)
+        {
+            return compilation.with_suggestion(error);
+        }
+        error
+    }
+}

@@ -1,0 +1,121 @@
+//! Runs one child under a time limit, and leaves no process or file behind however this program ends.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use wait_timeout::ChildExt;
+
+use super::Error;
+
+/// How often the interrupt flag is read.
+const POLL: Duration = Duration::from_millis(50);
+/// How long an aborted LLVM may take to print where it was.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+pub(super) struct Finished {
+    /// `None` if it ran out of time.
+    pub status: Option<ExitStatus>,
+    pub output: String,
+    pub errors: String,
+    pub elapsed: Duration,
+}
+
+impl Finished {
+    pub fn succeeded(&self) -> bool {
+        self.status.is_some_and(|status| status.success())
+    }
+}
+
+/// A shell that leads the child's process group. It aborts the group for each line that it reads, and kills the group
+/// when its input closes, which the kernel does even after SIGKILL. So the children of a wrapper script end too, and
+/// Ctrl-C at a terminal does not reach llc and pass for a crash.
+struct Guard(Child);
+
+impl Guard {
+    fn start() -> Result<Self, Error> {
+        const SCRIPT: &str = "trap '' ABRT; while read line; do kill -s ABRT 0; done; kill -s KILL 0";
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", SCRIPT]).process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        shell.spawn().map(Self).map_err(|cause| cannot_run(&shell, cause))
+    }
+
+    fn abort_group(&mut self) -> io::Result<()> {
+        self.0.stdin.as_mut().map_or(Ok(()), |pipe| pipe.write_all(b"\n"))
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        // `wait` closes the pipe first.
+        let _ = self.0.wait();
+    }
+}
+
+fn cannot_run(command: &Command, cause: io::Error) -> Error {
+    Error::CannotRun { program: command.get_program().into(), cause }
+}
+
+pub(super) fn run(
+    command: &mut Command,
+    input: &str,
+    limit: Duration,
+    interrupt: &AtomicBool,
+) -> Result<Finished, Error> {
+    let (output, errors) = redirect(command, input).map_err(Error::TemporaryFile)?;
+    let start = Instant::now();
+    let status = supervise(command, Guard::start()?, limit, interrupt).map_err(|cause| cannot_run(command, cause))?;
+    if interrupt.load(Ordering::Relaxed) {
+        return Err(Error::Interrupted);
+    }
+    let read = |file: File| -> Result<String, Error> { contents(file).map_err(Error::TemporaryFile) };
+    let finished = Finished { status, elapsed: start.elapsed(), output: read(output)?, errors: read(errors)? };
+    if !finished.succeeded() && finished.errors.contains("IO failure on output stream") {
+        return Err(Error::TemporaryFile(io::Error::other("LLVM could not write its output: is the disk full?")));
+    }
+    Ok(finished)
+}
+
+/// Files with no name stand in for pipes: they need no threads, and vanish with the process.
+fn redirect(command: &mut Command, input: &str) -> io::Result<(File, File)> {
+    let mut source = tempfile::tempfile()?;
+    source.write_all(input.as_bytes())?;
+    source.rewind()?;
+    let (output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command.stdin(source).stdout(output.try_clone()?).stderr(errors.try_clone()?);
+    Ok((output, errors))
+}
+
+fn supervise(
+    command: &mut Command,
+    mut guard: Guard,
+    limit: Duration,
+    interrupt: &AtomicBool,
+) -> io::Result<Option<ExitStatus>> {
+    let start = Instant::now();
+    let mut child = command.process_group(guard.0.id() as i32).spawn()?;
+    while !interrupt.load(Ordering::Relaxed) {
+        if let Some(status) = child.wait_timeout(POLL)? {
+            return Ok(Some(status));
+        }
+        if start.elapsed() > limit {
+            // LLVM's crash handler names the function that it is stuck in.
+            guard.abort_group()?;
+            child.wait_timeout(LAST_WORDS)?;
+            break;
+        }
+    }
+    child.kill()?;
+    child.wait()?;
+    Ok(None)
+}
+
+fn contents(mut file: File) -> io::Result<String> {
+    let mut bytes: Vec<u8> = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+}
