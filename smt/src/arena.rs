@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::node::{Kind, Node};
-use crate::rules;
+use crate::rules::{self, Offset};
 
 /// Rules build nodes, which runs further rules. Past this depth a node is kept as it is.
 const REWRITE_DEPTH: u32 = 64;
@@ -25,11 +25,18 @@ pub enum Mode {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct List(u32);
 
+/// What is known of one operation at one width.
+#[derive(Default)]
+struct Entry {
+    interned: Option<Node>,
+    simplified: Option<Node>,
+}
+
 struct Arena {
     mode: Mode,
     kinds: Vec<Kind>,
-    /// What building each kind gave, whether or not a rule rewrote it.
-    built: FxHashMap<(Kind, u8), Node>,
+    entries: FxHashMap<(Kind, u8), Entry>,
+    offsets: FxHashMap<Node, Offset>,
     lists: Vec<Rc<[Node]>>,
     listed: FxHashMap<Rc<[Node]>, List>,
     depth: u32,
@@ -45,7 +52,8 @@ impl Arena {
         let mut arena: Self = Self {
             mode: Mode::Simplified,
             kinds: Vec::new(),
-            built: FxHashMap::default(),
+            entries: FxHashMap::default(),
+            offsets: FxHashMap::default(),
             lists: Vec::new(),
             listed: FxHashMap::default(),
             depth: 0,
@@ -57,7 +65,8 @@ impl Arena {
     fn reset(&mut self, mode: Mode) {
         (self.mode, self.depth) = (mode, 0);
         self.kinds.clear();
-        self.built.clear();
+        self.entries.clear();
+        self.offsets.clear();
         self.lists.clear();
         self.listed.clear();
         // These become `Node::FALSE` and `Node::TRUE`.
@@ -66,15 +75,24 @@ impl Arena {
     }
 
     fn intern(&mut self, kind: Kind, width: u32) -> Node {
-        *self.built.entry((kind, width as u8)).or_insert_with(|| {
-            let undefined: bool = match kind {
+        *self.entries.entry((kind, width as u8)).or_default().interned.get_or_insert_with(|| {
+            let undefined = match kind {
                 Kind::Undefined(_) => true,
-                Kind::Apply(_, _, list) => self.lists[list.0 as usize].iter().any(|node: &Node| node.is_undefined()),
-                _ => kind.operands().iter().any(|node: &Node| node.is_undefined()),
+                Kind::Apply(_, _, list) => self.lists[list.0 as usize].iter().any(|node| node.is_undefined()),
+                _ => kind.operands().iter().any(|node| node.is_undefined()),
             };
             self.kinds.push(kind);
             Node::new(self.kinds.len() - 1, width, matches!(kind, Kind::Constant(_)), undefined)
         })
+    }
+
+    /// The answer, if no rule has to run for it.
+    fn settled(&mut self, kind: Kind, width: u32) -> Option<Node> {
+        if self.mode == Mode::Raw {
+            return Some(self.intern(kind, width));
+        }
+        let known = self.entries.get(&(kind, width as u8)).and_then(|entry| entry.simplified);
+        known.or_else(|| (self.depth == REWRITE_DEPTH).then(|| self.intern(kind, width)))
     }
 }
 
@@ -84,7 +102,7 @@ struct Suspended(Option<Arena>);
 impl Drop for Suspended {
     fn drop(&mut self) {
         let inner: Option<Arena> = self.0.take().map(|outer: Arena| CURRENT.replace(outer));
-        let small: Option<Arena> = inner.filter(|arena: &Arena| arena.built.len() <= REUSED_NODES);
+        let small: Option<Arena> = inner.filter(|arena: &Arena| arena.entries.len() <= REUSED_NODES);
         SPARE.with_borrow_mut(|spare: &mut Vec<Arena>| spare.extend(small));
     }
 }
@@ -110,23 +128,33 @@ pub(crate) fn build(kind: Kind, width: u32) -> Node {
     if let Some(value) = kind.fold(width) {
         return Node::constant(value, width);
     }
-    let known: Option<Node> = CURRENT.with_borrow_mut(|arena: &mut Arena| {
-        if arena.mode == Mode::Raw || arena.depth == REWRITE_DEPTH {
-            return Some(arena.intern(kind, width));
-        }
-        let known: Option<Node> = arena.built.get(&(kind, width as u8)).copied();
-        arena.depth += u32::from(known.is_none());
-        known
+    let settled = CURRENT.with_borrow_mut(|arena| {
+        let settled = arena.settled(kind, width);
+        arena.depth += u32::from(settled.is_none());
+        settled
     });
-    known.unwrap_or_else(|| {
-        let rewritten: Option<Node> = rules::rewrite(kind, width);
-        CURRENT.with_borrow_mut(|arena: &mut Arena| {
+    settled.unwrap_or_else(|| {
+        let rewritten = rules::rewrite(kind, width);
+        CURRENT.with_borrow_mut(|arena| {
             arena.depth -= 1;
-            let Some(node) = rewritten else { return arena.intern(kind, width) };
+            let node = rewritten.unwrap_or_else(|| arena.intern(kind, width));
             debug_assert_eq!(node.width(), width);
-            arena.built.insert((kind, width as u8), node);
+            arena.entries.entry((kind, width as u8)).or_default().simplified = Some(node);
             node
         })
+    })
+}
+
+pub(crate) fn mode() -> Mode {
+    CURRENT.with_borrow(|arena| arena.mode)
+}
+
+/// Runs `split` once for each node.
+pub(crate) fn remember_offset(node: Node, split: impl FnOnce() -> Offset) -> Offset {
+    CURRENT.with_borrow(|arena| arena.offsets.get(&node).copied()).unwrap_or_else(|| {
+        let offset = split();
+        CURRENT.with_borrow_mut(|arena| arena.offsets.insert(node, offset));
+        offset
     })
 }
 

@@ -89,7 +89,7 @@ impl Kind {
             Self::Constant(constant) => constant,
             Self::Unary(op, a) => op.apply(value(a)?, width),
             Self::Binary(op, a, b) => op.apply(value(a)?, value(b)?, a.width()),
-            Self::Select(condition, a, b) => [value(condition)?, value(b)?, value(a)?][1 + value(condition)? as usize],
+            Self::Select(condition, a, b) => [value(b)?, value(a)?][value(condition)? as usize],
             Self::Extract(a, low) => value(a)? >> low,
             Self::Concat(high, low) => value(high)? << low.width() | value(low)?,
             Self::SignExtend(a) => signed(value(a)?, a.width()) as u128,
@@ -157,6 +157,10 @@ impl Node {
         if width == 1 { Self::bit(value & 1 == 1) } else { arena::intern(Kind::Constant(value & mask(width)), width) }
     }
 
+    pub(crate) fn zero(width: u32) -> Self {
+        Self::constant(0, width)
+    }
+
     pub(crate) fn bit(value: bool) -> Self {
         if value { Self::TRUE } else { Self::FALSE }
     }
@@ -177,12 +181,36 @@ impl Node {
         if width == self.width() { self } else { build(Kind::Extract(self, low), width) }
     }
 
+    /// The bits from `low` up.
+    pub(crate) fn above(self, low: u32) -> Self {
+        self.extract(low, self.width() - low)
+    }
+
+    pub(crate) fn sign(self) -> Self {
+        self.above(self.width() - 1)
+    }
+
+    /// The operand of a `Not`.
+    pub(crate) fn inverted(self) -> Option<Self> {
+        match self.kind() {
+            Kind::Unary(Unary::Not, operand) => Some(operand),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn operands_of(self, op: Binary) -> Option<(Self, Self)> {
+        match self.kind() {
+            Kind::Binary(found, a, b) if found == op => Some((a, b)),
+            _ => None,
+        }
+    }
+
     pub(crate) fn concat(self, low: Self) -> Self {
         build(Kind::Concat(self, low), self.width() + low.width())
     }
 
     pub(crate) fn zext(self, width: u32) -> Self {
-        if width == self.width() { self } else { Self::constant(0, width - self.width()).concat(self) }
+        if width == self.width() { self } else { Self::zero(width - self.width()).concat(self) }
     }
 
     pub(crate) fn sext(self, width: u32) -> Self {

@@ -1,44 +1,66 @@
-//! The simplifier.
+//! The simplifier. It is trusted: `tests/all/rules.rs` proves every rule with Z3.
+//!
+//! A rule gives a node with the same value, or `None`. It may expect operands in normal form but must be right for
+//! any, because deep rewriting is cut short. No rule cancels two uses of an undefined value against each other.
 
-use crate::bits::{Binary, Unary, mask};
+mod carry;
+mod comparison;
+mod concat;
+mod condition;
+mod extract;
+mod known;
+mod linear;
+mod logic;
+mod memory;
+mod select;
+mod shift;
+
+pub(crate) use condition::given;
+pub(crate) use linear::{Offset, split_offset};
+
+use crate::arena::intern;
+use crate::bits::{Binary, Unary};
 use crate::node::{Kind, Node};
 
-/// A simpler node with the same value, if a rule knows one.
+/// At least one operand is not a constant.
 pub(crate) fn rewrite(kind: Kind, width: u32) -> Option<Node> {
-    let is = |node: Node, value: u128| node.as_constant() == Some(value & mask(width));
     match kind {
-        Kind::Unary(Unary::Not, a) => match a.kind() {
-            Kind::Unary(Unary::Not, inner) => Some(inner),
-            _ => None,
-        },
-        Kind::Binary(Binary::Add | Binary::Or | Binary::Xor | Binary::And, a, b) if a.is_constant() => {
-            Some(crate::arena::build(kind.with_operands(&[b, a]), width))
-        }
-        Kind::Binary(Binary::Add | Binary::Or | Binary::Xor | Binary::Sub, a, b) if is(b, 0) => Some(a),
-        Kind::Binary(Binary::And, a, b) if is(b, u128::MAX) || a == b => Some(a),
-        Kind::Binary(Binary::And, _, b) if is(b, 0) => Some(b),
-        Kind::Binary(Binary::Or, _, b) if is(b, u128::MAX) => Some(b),
-        Kind::Binary(Binary::Equal, a, b) if a == b && !a.is_undefined() => Some(Node::TRUE),
-        Kind::Select(Node::TRUE, a, _) | Kind::Select(Node::FALSE, _, a) => Some(a),
-        Kind::Select(_, a, b) if a == b => Some(a),
+        Kind::Unary(Unary::Not, a) => a.inverted(),
+        Kind::Binary(op, a, b) => binary(op, a, b),
+        Kind::Select(condition, then, otherwise) => select::select(condition, then, otherwise),
+        Kind::Extract(source, low) => extract::extract(source, low, width),
+        Kind::Concat(high, low) => concat::concat(high, low),
+        Kind::SignExtend(a) => (a.width() > 1).then(|| a.sign().sext(width - a.width()).concat(a)),
+        Kind::Load(memory, address) => Some(memory::load(memory, address, width / 8)),
+        Kind::Store(store) => memory::store(store),
         _ => None,
     }
 }
 
-pub(crate) fn split_offset(node: Node) -> (Option<Node>, u128) {
-    match node.kind() {
-        Kind::Constant(value) => (None, value),
-        Kind::Binary(Binary::Add, base, offset) if offset.is_constant() => {
-            (Some(base), offset.as_constant().unwrap_or(0))
+fn binary(op: Binary, a: Node, b: Node) -> Option<Node> {
+    match op {
+        Binary::Add | Binary::Sub if a.width() == 1 => Some(a ^ b),
+        Binary::Mul if a.width() == 1 => Some(a & b),
+        Binary::Add => {
+            carry::upper_half(a, b).or_else(|| carry::upper_half(b, a)).or_else(|| Some(linear::add(a, b, 1)))
         }
-        _ => (Some(node), 0),
+        Binary::Sub => Some(linear::add(a, b, u128::MAX)),
+        Binary::Mul => Some(linear::multiply(a, b)),
+        Binary::And | Binary::Or | Binary::Xor => Some(logic::bitwise(op, a, b)),
+        Binary::Shl | Binary::Lshr | Binary::Ashr => shift::shift(op, a, b),
+        Binary::Udiv | Binary::Urem => shift::divide(op, a, b),
+        Binary::Sdiv | Binary::Srem => None,
+        Binary::Equal => comparison::equal(a, b),
+        Binary::Ult | Binary::Slt => comparison::less(op, a, b),
     }
 }
 
-pub(crate) fn given(node: Node, fact: Node) -> Node {
-    match node.kind() {
-        _ if node == fact => Node::TRUE,
-        Kind::Select(condition, then, _) if condition == fact => then,
-        _ => node,
-    }
+/// An operation that is already in normal form.
+fn normal(op: Binary, a: Node, b: Node) -> Node {
+    intern(Kind::Binary(op, a, b), a.width())
+}
+
+/// Whether the two are one value, and may cancel.
+fn cancels(a: Node, b: Node) -> bool {
+    a == b && !a.is_undefined()
 }

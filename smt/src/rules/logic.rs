@@ -1,0 +1,109 @@
+//! And, or and exclusive or: masks become concatenations, and the rest sorted chains with the constant last.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::known::{Known, edge};
+use super::{cancels, condition, normal};
+use crate::bits::{Binary, mask};
+use crate::node::Node;
+
+/// A longer chain is not taken apart.
+const LINKS: usize = 8;
+
+/// A mask with more runs stays an operation.
+const RUNS: u32 = 8;
+
+pub(super) type Chain = SmallVec<[Node; LINKS]>;
+
+pub(super) fn bitwise(op: Binary, a: Node, b: Node) -> Node {
+    match (a.as_constant(), b.as_constant()) {
+        (Some(_), _) => return b.binary(op, a),
+        (_, Some(0)) => return if op == Binary::And { b } else { a },
+        (_, Some(ones)) if ones == mask(a.width()) => {
+            return match op {
+                Binary::And => a,
+                Binary::Or => b,
+                _ => !a,
+            };
+        }
+        _ => {}
+    }
+    match op {
+        Binary::And if a.width() == 1 => condition::and(a, b),
+        Binary::Or if a.width() == 1 => !(!a & !b),
+        _ => by_fields(op, a, b).unwrap_or_else(|| chained(op, a, b)),
+    }
+}
+
+/// Splits the operation where constant bits make part of it trivial.
+fn by_fields(op: Binary, a: Node, b: Node) -> Option<Node> {
+    let width = a.width();
+    let (left, right) = (Known::of_operand(a), Known::of_operand(b));
+    let both = left.fixed() & right.fixed();
+    let decided = match op {
+        Binary::And => both | left.zeros | right.zeros,
+        Binary::Or => both | left.ones | right.ones,
+        _ => both,
+    };
+    let changes = |bits: u128| (bits & !decided) ^ (bits & !decided) << 1;
+    let starts = [left.zeros, left.ones, right.zeros, right.ones].into_iter().fold(0, |all, bits| all | changes(bits));
+    let starts = starts & mask(width) & !1;
+    let is_wiring = left.fixed() | right.fixed() == mask(width) && (1..RUNS).contains(&starts.count_ones());
+    if decided == mask(width) {
+        return Some(Node::constant(op.apply(left.ones, right.ones, width), width));
+    }
+    let cut = if is_wiring { starts.ilog2() } else { edge(decided, width)? };
+    Some(a.above(cut).binary(op, b.above(cut)).concat(a.extract(0, cut).binary(op, b.extract(0, cut))))
+}
+
+/// The operands of nested uses of `op`.
+pub(super) fn links(op: Binary, node: Node) -> Chain {
+    let (mut links, mut rest) = (Chain::new(), node);
+    while let Some((earlier, last)) = rest.operands_of(op) {
+        if links.len() + 1 == LINKS {
+            return smallvec![node];
+        }
+        links.push(last);
+        rest = earlier;
+    }
+    links.push(rest);
+    links.reverse();
+    links
+}
+
+pub(super) fn chain(op: Binary, links: &[Node]) -> Option<Node> {
+    links.iter().copied().reduce(|earlier, last| normal(op, earlier, last))
+}
+
+fn chained(op: Binary, a: Node, b: Node) -> Node {
+    let width = a.width();
+    let neutral = if op == Binary::And { mask(width) } else { 0 };
+    if op == Binary::Xor
+        && let Some((inner, other)) = a.inverted().zip(Some(b)).or_else(|| b.inverted().zip(Some(a)))
+    {
+        return !(inner ^ other);
+    }
+    let (mut kept, mut constant) = (Chain::new(), neutral);
+    for link in links(op, a).into_iter().chain(links(op, b)) {
+        match (link.as_constant(), kept.iter().position(|&other| other == link)) {
+            (Some(value), _) => constant = op.apply(constant, value, width),
+            (_, Some(_)) if op != Binary::Xor => {}
+            (_, Some(twin)) if cancels(link, link) => drop(kept.remove(twin)),
+            _ => kept.push(link),
+        }
+    }
+    if op != Binary::Xor && has_opposites(&kept) {
+        return Node::constant(!neutral, width);
+    }
+    kept.sort_unstable();
+    let last = Node::constant(constant, width);
+    match chain(op, &kept) {
+        None => last,
+        Some(rest) if (rest, last) == (a, b) => normal(op, a, b),
+        Some(rest) => rest.binary(op, last),
+    }
+}
+
+pub(super) fn has_opposites(links: &[Node]) -> bool {
+    links.iter().filter_map(|link| link.inverted()).any(|inner| links.iter().any(|&other| cancels(inner, other)))
+}
