@@ -201,6 +201,13 @@ impl Register {
         Self::Virtual(VirtualRegister::Numbered(number))
     }
 
+    pub fn as_virtual(self) -> Option<VirtualRegister> {
+        match self {
+            Self::Virtual(id) => Some(id),
+            _ => None,
+        }
+    }
+
     pub fn used(self) -> RegisterOperand {
         RegisterOperand { register: self, subregister: None, flags: Flags::default(), tied_to: None }
     }

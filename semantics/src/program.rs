@@ -96,6 +96,12 @@ impl<'f> Program<'f> {
         !self.reassigned.contains(&register)
     }
 
+    /// Treats the block's virtual registers as assigned more than once, so that several copies of it may run.
+    pub fn allow_copies_of(&mut self, block: usize) {
+        let defs = self.ops[self.blocks[block].sites.clone()].iter().flat_map(|op| op.instruction.defs());
+        self.reassigned.extend(defs.filter_map(|def| def.register.as_virtual()));
+    }
+
     pub fn storage(&self, register: Register) -> Option<Storage> {
         crate::op::whole_storage(register, &self.function.classes, self.target).ok()
     }

@@ -108,4 +108,14 @@ pub trait World {
     }
 
     fn transfer(&mut self, _site: Site, _place: Place, _value: Term, _is_write: bool) {}
+
+    /// Whether to pass each result through [`World::settle`].
+    fn settles_values(&self) -> bool {
+        false
+    }
+
+    /// The term to write in place of `value`. Where `guard` holds, `value` must refine it.
+    fn settle(&mut self, value: Term, _guard: Term) -> Term {
+        value
+    }
 }

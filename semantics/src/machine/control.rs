@@ -35,7 +35,7 @@ pub struct Exit {
 
 pub(super) struct Leaving(Term, Destination);
 
-impl Machine<'_> {
+impl<'a> Machine<'a> {
     /// Goes to a block operand, if the instruction's guard holds.
     pub fn jump(&mut self, key: impl Key) {
         match self.op().operand(key) {
@@ -164,7 +164,7 @@ impl Machine<'_> {
         self.leave(self.guard, Destination::Return(Return { site: self.site, is_tail_call, values, results }));
     }
 
-    fn successors(&self) -> &'_ [usize] {
+    fn successors(&self) -> &'a [usize] {
         &self.program.blocks[self.block].successors
     }
 

@@ -39,6 +39,7 @@ pub struct Machine<'a> {
     /// While a packet is open: what the slots that it has written held before.
     before_packet: Option<FxHashMap<Slot, Slice>>,
     watched: bool,
+    settles: bool,
     error: Option<DecodeError>,
 }
 
@@ -55,6 +56,7 @@ impl<'a> Machine<'a> {
         let mut machine = Machine {
             program,
             watched: world.watches_registers(),
+            settles: world.settles_values(),
             world,
             definitions,
             registers,

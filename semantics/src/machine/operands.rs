@@ -15,12 +15,13 @@ pub type Bits = SmallVec<[Term; 4]>;
 /// `bits` bits from `offset` of a value that has them.
 pub(crate) fn slice(value: &[Term], offset: u32, bits: u32) -> Term {
     let mut start = 0;
-    Term::from_parts(value.iter().filter_map(|term| {
+    let parts = value.iter().filter_map(|term| {
         let (base, width) = (start, term.width());
         start += width;
         let (from, to) = (offset.max(base), (offset + bits).min(base + width));
         (from < to).then(|| Slice::of(*term).at(from - base).term(to - from))
-    }))
+    });
+    Term::from_parts(&parts.collect::<Bits>())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -168,7 +169,7 @@ impl Machine<'_> {
         }
         let guard = self.guard;
         let narrow = |run: Slice| if guard.is_true() { run } else { Slice { source: run.source.given(guard), ..run } };
-        Term::from_parts(runs.into_iter().map(|(run, bits)| narrow(run).term(bits)))
+        Term::from_parts(&runs.into_iter().map(|(run, bits)| narrow(run).term(bits)).collect::<Bits>())
     }
 
     /// Decides what a virtual register holds where the coming write does not reach.
@@ -196,6 +197,13 @@ impl Machine<'_> {
     }
 
     pub(super) fn write_storage(&mut self, storage: &Storage, value: &[Term]) {
+        let settled: Bits;
+        let mut value = value;
+        if self.settles {
+            let guard = self.happens();
+            settled = value.iter().map(|&term| self.world.settle(term, guard)).collect();
+            value = &settled;
+        }
         let available: u32 = value.iter().map(|term| term.width()).sum();
         let mut start = 0;
         for &place in storage.places() {
