@@ -1,0 +1,112 @@
+//! The instruction sets, and what rows of every family have in common: a condition and the S bit.
+
+use passproof_mir::{Name, Register};
+
+use super::registers::{FLAGS, NOT_PC, PLAIN};
+use crate::targets::nzcv::{self, ALWAYS};
+use crate::{Class, Field, FieldKind, Machine, Range, Row, Target};
+
+/// What a function is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InstructionSet {
+    Arm,
+    Thumb2,
+    Thumb1,
+}
+
+impl InstructionSet {
+    pub fn of(target: &Target) -> Self {
+        match (target.has("thumb-mode"), target.has("thumb2")) {
+            (false, _) => Self::Arm,
+            (true, true) => Self::Thumb2,
+            (true, false) => Self::Thumb1,
+        }
+    }
+}
+
+/// The group of encodings that an instruction belongs to. Every row of this target has it as a fact.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Arm,
+    /// 16 bits wide, in Thumb-1 and Thumb-2 alike.
+    Narrow,
+    Thumb2,
+    /// The Thumb-2 instructions that Armv8-M Baseline has too.
+    Baseline,
+    Vfp,
+    Neon,
+    Mve,
+    /// A pseudo-instruction of every instruction set.
+    Any,
+}
+
+/// The 32-bit encodings that differ in little more than the prefix of LLVM's name and the registers that they take.
+pub(super) const WIDE: [(Encoding, &str, Class); 2] = [(Encoding::Arm, "", NOT_PC), (Encoding::Thumb2, "t2", PLAIN)];
+
+/// `flags` is `$noreg` where the condition always holds.
+pub(super) const CONDITION: &[Field] =
+    &[Field::immediate("cond", Range::between(0, ALWAYS)), Field::register("flags", FLAGS)];
+
+/// `$cpsr` if the instruction sets the flags, and `$noreg` if not.
+pub(super) const S_BIT: &[Field] = &[Field::def("S", FLAGS)];
+
+pub(super) fn unsigned(name: &'static str, bits: u32) -> Field {
+    Field::immediate(name, Range::unsigned(bits))
+}
+
+/// Any 32-bit number, which LLVM prints with or without a sign, or a symbol.
+pub(super) fn word(name: &'static str) -> Field {
+    Field::immediate(name, Range::between(i32::MIN.into(), u32::MAX.into()))
+}
+
+impl Encoding {
+    fn exists_on(self, target: &Target) -> bool {
+        let set = InstructionSet::of(target);
+        match self {
+            Self::Arm => set == InstructionSet::Arm,
+            Self::Narrow => set != InstructionSet::Arm,
+            Self::Thumb2 => set == InstructionSet::Thumb2,
+            Self::Baseline => set != InstructionSet::Arm && target.has("v8m"),
+            Self::Vfp => set != InstructionSet::Thumb1 && target.has("fpregs"),
+            Self::Neon => set != InstructionSet::Thumb1 && target.has("neon"),
+            Self::Mve => target.has("mve"),
+            Self::Any => true,
+        }
+    }
+
+    /// A row that does nothing unless its [`CONDITION`], if it has one, holds.
+    pub(super) fn row(
+        self,
+        opcode: impl Into<Name>,
+        fields: &[&[Field]],
+        meaning: impl Fn(&mut Machine) + Send + Sync + 'static,
+    ) -> Row {
+        let fields = fields.concat();
+        let condition = fields.iter().position(|field| field.name == "cond");
+        let has_result = fields.first().is_some_and(|field| matches!(field.kind, FieldKind::Def(_)));
+        let pc = Register::physical("pc");
+        let conditional = move |m: &mut Machine| {
+            if has_result && m.op().register(0) == Some(pc) {
+                m.unsupported("pc as its destination");
+            }
+            if let Some(position) = condition {
+                let code = m.immediate(position);
+                let holds = nzcv::condition(m, code);
+                m.only_if(holds);
+            }
+            meaning(m);
+        };
+        Row::new(opcode, fields, conditional).only(move |target| self.exists_on(target)).fact(self)
+    }
+}
+
+pub(super) trait Needs {
+    /// Limits a row to the subtargets with this feature.
+    fn needs(self, feature: &'static str) -> Self;
+}
+
+impl Needs for Row {
+    fn needs(self, feature: &'static str) -> Self {
+        self.only(move |target| target.has(feature))
+    }
+}

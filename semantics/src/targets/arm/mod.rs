@@ -1,0 +1,104 @@
+//! 32-bit ARM, in its three instruction sets: ARM, Thumb-2 and Thumb-1.
+
+mod address;
+mod bits;
+mod control;
+mod data;
+mod encoding;
+mod features;
+mod memory;
+mod multiply;
+mod registers;
+mod rules;
+mod shifter;
+mod transfer;
+mod unmodelled;
+mod vector;
+mod vector_memory;
+
+use std::sync::LazyLock;
+
+use passproof_mir::Function;
+use passproof_smt::Term;
+
+pub use address::Offset;
+pub use encoding::{Encoding, InstructionSet};
+pub use registers::register_number;
+pub use shifter::{Shift, is_modified_immediate};
+pub use transfer::{Data, Indexing, Order, Shape, Transfer};
+
+use crate::{
+    Abi, Architecture, Features, Machine, Program, Space, Storage, Table, Target, TargetError, Violation, VirtualClass,
+};
+
+const MEMORY: Space = Space { name: "memory", address_bits: 32 };
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let families =
+        [data::rows, multiply::rows, bits::rows, memory::rows, vector::rows, vector_memory::rows, control::rows];
+    Table::new(families.into_iter().flat_map(|rows| rows()))
+});
+
+pub(super) struct Arm;
+
+impl Architecture for Arm {
+    fn name(&self) -> &'static str {
+        "arm"
+    }
+
+    fn matches(&self, machine: &str) -> bool {
+        features::Machine::parse(machine).is_some()
+    }
+
+    fn cpus(&self) -> Vec<&'static str> {
+        features::cpus().map(|(cpu, _)| cpu).collect()
+    }
+
+    fn features(&self, triple: &str, cpu: &str, attrs: &str) -> Result<Features, TargetError> {
+        features::of(triple, cpu, attrs)
+    }
+
+    fn table(&self) -> &'static Table {
+        &TABLE
+    }
+
+    fn register(&self, name: &str) -> Option<Storage> {
+        registers::storage(name)
+    }
+
+    fn class(&self, _target: &Target, name: &str) -> Option<VirtualClass> {
+        registers::virtual_class(name)
+    }
+
+    fn subregister(&self, index: &str) -> Option<(u32, u32)> {
+        registers::subregister(index)
+    }
+
+    fn abi(&self, target: &Target, function: &Function) -> &'static Abi {
+        registers::abi(target, function)
+    }
+
+    fn preserved(&self, mask: &str) -> Option<&'static [Storage]> {
+        registers::preserved(mask)
+    }
+
+    fn stack_space(&self) -> Space {
+        MEMORY
+    }
+
+    fn relocate(&self, flags: &str, address: Term, bits: u32) -> Option<Term> {
+        match flags {
+            "arm-lo16" => Some(address.extract(0, 16).resize(bits)),
+            "arm-hi16" => Some(address.extract(16, 16).resize(bits)),
+            _ => None,
+        }
+    }
+
+    fn execute_unmodelled(&self, machine: &mut Machine) {
+        machine.uninterpreted(unmodelled::knowledge(machine.op().opcode()));
+    }
+
+    fn check(&self, program: &Program, violations: &mut Vec<Violation>) {
+        rules::check(program, violations);
+    }
+}

@@ -1,0 +1,138 @@
+//! Moves, sign operations and integer logic on floating-point and vector registers.
+
+use passproof_smt::Term;
+
+use super::data::{choice, is_chosen};
+use super::encoding::{CONDITION, Encoding, Needs, unsigned};
+use super::registers::{DOUBLE, FP_FLAGS, MVE_QUAD, PLAIN, QUAD, SINGLE};
+use super::vector_memory::split;
+use crate::targets::nzcv::Nzcv;
+use crate::{Class, Field, Machine, Row};
+
+type Binary = fn(Term, Term) -> Term;
+
+const LOGIC: [(&str, Binary); 5] =
+    [("VAND", |n, m| n & m), ("VBIC", |n, m| n & !m), ("VEOR", |n, m| n ^ m), ("VORR", |n, m| n | m), ("VORN", |n, m| n | !m)];
+
+const LANEWISE: [(&str, Binary); 2] = [("VADD", |n, m| n + m), ("VSUB", |n, m| n - m)];
+
+/// `Vd = value`, under a condition.
+fn computing(
+    encoding: Encoding,
+    opcode: &str,
+    class: Class,
+    sources: &[Field],
+    value: impl Fn(&mut Machine) -> Term + Send + Sync + 'static,
+) -> Row {
+    encoding.row(opcode, &[&[Field::def("Vd", class)], sources, CONDITION], move |m| {
+        let result = value(m);
+        m.set("Vd", result);
+    })
+}
+
+pub(super) fn rows() -> Vec<Row> {
+    [scalar(), between_files(), lanes(), neon()].into_iter().flatten().collect()
+}
+
+/// The float of `bits` bits that 8 bits stand for: a sign, 3 bits of exponent and 4 of fraction.
+fn expand(immediate: Term, bits: u32) -> Term {
+    let (exponent, top) = (if bits == 32 { 8 } else { 11 }, immediate.bit_at(6));
+    let fields = [immediate.truncate(6), top.repeat(exponent - 3), !top, immediate.sign()];
+    Term::from_parts(fields).concat(Term::zero(bits - exponent - 5))
+}
+
+fn scalar() -> Vec<Row> {
+    let vfp = Encoding::Vfp;
+    let mut rows = Vec::new();
+    for (size, class, feature) in [("S", SINGLE, "vfp2sp"), ("D", DOUBLE, "fp64")] {
+        let (source, sign) = ([Field::register("Vm", class)], class.bits - 1);
+        let unary = |stem: &str, f: fn(Term, u32) -> Term| {
+            computing(vfp, &format!("{stem}{size}"), class, &source, move |m| f(m.get("Vm"), sign)).needs(feature)
+        };
+        let selected = [Field::def("Vd", class).tied("Vn"), Field::register("Vn", class), source[0]];
+        let select = |m: &mut Machine| {
+            let value = is_chosen(m).select(m.get("Vm"), m.get("Vn"));
+            m.set("Vd", value);
+        };
+        let constant = move |m: &mut Machine| expand(m.get_as("imm", 8), class.bits);
+        rows.extend([
+            unary("VMOV", |value, _| value),
+            unary("VABS", |value, sign| value.insert(sign, Term::bit(false))),
+            unary("VNEG", |value, sign| value.insert(sign, !value.sign())),
+            vfp.row(format!("VMOV{size}cc"), &[&selected, &choice()], select).needs(feature),
+            computing(vfp, &format!("FCONST{size}"), class, &[unsigned("imm", 8)], constant).needs(feature).needs("vfp3d16sp"),
+        ]);
+    }
+    let copy_flags = |m: &mut Machine| Nzcv::from_bits(m.read(&FP_FLAGS)).write(m);
+    rows.push(vfp.row("FMSTAT", &[CONDITION], copy_flags).writes("cpsr").reads("fpscr_nzcv"));
+    rows
+}
+
+/// The sources, low first, go to the results, low first.
+fn between_files() -> Vec<Row> {
+    let table: [(&str, &[Class], &[Class]); 4] = [
+        ("VMOVRS", &[PLAIN], &[SINGLE]),
+        ("VMOVSR", &[SINGLE], &[PLAIN]),
+        ("VMOVRRD", &[PLAIN, PLAIN], &[DOUBLE]),
+        ("VMOVDRR", &[DOUBLE], &[PLAIN, PLAIN]),
+    ];
+    let rows = table.map(|(opcode, results, sources)| {
+        let defs: Vec<Field> = ["Rt", "Rt2"].into_iter().zip(results).map(|(name, &it)| Field::def(name, it)).collect();
+        let uses: Vec<Field> = ["Rm", "Rm2"].into_iter().zip(sources).map(|(name, &it)| Field::register(name, it)).collect();
+        let (count, end, bits) = (defs.len(), defs.len() + uses.len(), results[0].bits);
+        let row = Encoding::Vfp.row(opcode, &[&defs, &uses, CONDITION], move |m| {
+            let value = Term::from_parts((count..end).map(|position| m.get(position)));
+            split(value, bits).into_iter().enumerate().for_each(|(position, part)| m.set(position, part));
+        });
+        row.rule("distinct-destinations", |op, _| !op.overlap("Rt", "Rt2"))
+    });
+    let copy = [Field::def("Vd", MVE_QUAD), Field::register("Vm", MVE_QUAD)];
+    let copy = Encoding::Mve.row("MQPRCopy", &[&copy], |m| {
+        let value = m.get_bits("Vm");
+        m.set_bits("Vd", &value);
+    });
+    rows.into_iter().chain([copy]).collect()
+}
+
+fn lanes() -> Vec<Row> {
+    let mut rows = Vec::new();
+    for bits in [8_u32, 16, 32] {
+        let encoding = if bits == 32 { Encoding::Vfp } else { Encoding::Neon };
+        let (vector, core) = (Field::register("Vn", DOUBLE), Field::register("Rt", PLAIN));
+        let lane = unsigned("lane", (64 / bits).ilog2());
+        let low = move |m: &mut Machine| m.immediate("lane") as u32 % (64 / bits) * bits;
+        let set = move |m: &mut Machine| m.get("Vn").insert(low(m), m.get_as("Rt", bits));
+        rows.push(computing(encoding, &format!("VSETLNi{bits}"), DOUBLE, &[vector.tied("Vd"), core, lane], set));
+        for &kind in if bits == 32 { &["i"][..] } else { &["s", "u"] } {
+            rows.push(computing(encoding, &format!("VGETLN{kind}{bits}"), PLAIN, &[vector, lane], move |m| {
+                let value = m.get("Vn").extract(low(m), bits);
+                if kind == "s" { value.sext(32) } else { value.zext(32) }
+            }));
+        }
+        rows.extend([("d", DOUBLE), ("q", QUAD)].map(|(size, class)| {
+            let repeat = move |m: &mut Machine| m.get_as("Rt", bits).repeat(class.bits / bits);
+            computing(Encoding::Neon, &format!("VDUP{bits}{size}"), class, &[core], repeat)
+        }));
+    }
+    rows
+}
+
+fn neon() -> Vec<Row> {
+    let neon = Encoding::Neon;
+    let mut rows = Vec::new();
+    for (size, class) in [("d", DOUBLE), ("q", QUAD)] {
+        let sources = ["Vn", "Vm"].map(|name| Field::register(name, class));
+        let lanewise = |opcode: String, bits: u32, f: Binary| {
+            computing(neon, &opcode, class, &sources, move |m| {
+                let pairs = split(m.get("Vn"), bits).into_iter().zip(split(m.get("Vm"), bits));
+                Term::from_parts(pairs.map(|(n, m)| f(n, m)))
+            })
+        };
+        rows.extend(LOGIC.map(|(stem, f)| lanewise(format!("{stem}{size}"), 64, f)));
+        for bits in [8, 16, 32, 64] {
+            rows.extend(LANEWISE.map(|(stem, f)| lanewise(format!("{stem}v{}i{bits}", class.bits / bits), bits, f)));
+        }
+        rows.push(computing(neon, &format!("VMVN{size}"), class, &sources[1..], |m| !m.get("Vm")));
+    }
+    rows
+}
