@@ -1,5 +1,7 @@
 //! The targets: a module and a line of [`ALL`] each.
 
+#[cfg(feature = "arm")]
+pub mod arm;
 #[cfg(any(feature = "arm", feature = "aarch64"))]
 mod nzcv;
 
@@ -7,4 +9,6 @@ use crate::Architecture;
 
 pub static ALL: &[&dyn Architecture] = &[
     // In alphabetical order.
+    #[cfg(feature = "arm")]
+    &arm::Arm,
 ];
