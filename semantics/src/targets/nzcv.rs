@@ -55,7 +55,7 @@ impl Nzcv {
     }
 
     pub fn bits(self) -> Term {
-        Term::from_parts([self.overflow, self.carry, self.zero, self.negative])
+        Term::from_parts(&[self.overflow, self.carry, self.zero, self.negative])
     }
 
     /// N and Z describe `result`.

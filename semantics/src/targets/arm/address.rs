@@ -14,7 +14,10 @@ pub enum Offset {
     /// A signed number of bytes.
     Bytes(Range),
     /// An unsigned number, `bits` wide, of units of `scale` bytes.
-    Scaled { bits: u32, scale: i64 },
+    Scaled {
+        bits: u32,
+        scale: i64,
+    },
     /// A low register.
     Register,
     /// A register shifted left by up to 3.
@@ -26,7 +29,9 @@ pub enum Offset {
     /// A register or else 8 bits of bytes, then a bit that asks to subtract.
     Mode3,
     /// 8 bits of units of `scale` bytes, then a bit that asks to subtract.
-    Mode5 { scale: i64 },
+    Mode5 {
+        scale: i64,
+    },
 }
 
 /// A magnitude of `bits` bits, below a bit that negates it.

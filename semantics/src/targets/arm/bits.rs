@@ -83,7 +83,9 @@ fn bit_fields(set: (Encoding, &str, Class)) -> [Row; 4] {
         let spare = Term::signed(31, 32) - m.get_as("width", 32);
         (m.get("Rn") << (spare - m.get_as("lsb", 32)), spare)
     };
-    let is_inside = |op: &Op| op.immediate("lsb").zip(op.immediate("width")).is_some_and(|(lsb, width)| lsb.saturating_add(width) < 32);
+    let is_inside = |op: &Op| {
+        op.immediate("lsb").zip(op.immediate("width")).is_some_and(|(lsb, width)| lsb.saturating_add(width) < 32)
+    };
     let is_one_field = |op: &Op| {
         let field = !(op.immediate("kept").unwrap_or(-1) as u32);
         field != 0 && field.leading_zeros() + field.count_ones() + field.trailing_zeros() == 32
@@ -105,7 +107,8 @@ fn bit_fields(set: (Encoding, &str, Class)) -> [Row; 4] {
         extract("SBFX", |value, spare| value.ashr(spare)),
         computing(set, "BFC", &[old, word("kept")], |m| m.get("old") & m.get_as("kept", 32))
             .rule("bit-field", move |op, _| is_one_field(op)),
-        computing(set, "BFI", &[old, extracted[0], word("kept")], insert).rule("bit-field", move |op, _| is_one_field(op)),
+        computing(set, "BFI", &[old, extracted[0], word("kept")], insert)
+            .rule("bit-field", move |op, _| is_one_field(op)),
     ]
 }
 
@@ -122,6 +125,7 @@ fn saturations(set: (Encoding, &str, Class)) -> [Row; 2] {
         };
         // In Thumb-2 that encoding is the 16-bit saturation.
         let is_arm = set.0 == Encoding::Arm;
-        computing(set, stem, &fields, saturate).rule("shift-amount", move |op, _| is_arm || op.immediate("prescale") != Some(32))
+        computing(set, stem, &fields, saturate)
+            .rule("shift-amount", move |op, _| is_arm || op.immediate("prescale") != Some(32))
     })
 }

@@ -89,7 +89,8 @@ pub(super) fn rows() -> Vec<Row> {
         layouts.iter().map(|&(encoding, opcode, fields)| finish(encoding.row(opcode, fields, meaning))).collect()
     };
     let branches = [(Arm, "Bcc"), (Narrow, "tBcc"), (Thumb2, "t2Bcc")].map(|(it, name)| (it, name, JUMPS[1].2));
-    let returns: [Layout; 3] = [(Arm, "BX_RET", &[CONDITION]), (Arm, "MOVPCLR", &[CONDITION]), (Narrow, "tBX_RET", &[CONDITION])];
+    let returns: [Layout; 3] =
+        [(Arm, "BX_RET", &[CONDITION]), (Arm, "MOVPCLR", &[CONDITION]), (Narrow, "tBX_RET", &[CONDITION])];
     let leave = |m: &mut Machine| {
         let address = return_address(m);
         m.return_to(Some(address));

@@ -79,7 +79,13 @@ fn process(m: &mut Machine, operation: Operation, second: Operand2, always_sets:
 }
 
 /// A row whose second operand stands between the fields `before` and `after`. Without an S bit it keeps the flags.
-fn row(encoding: Encoding, opcode: &str, what: (Operation, Operand2, Class), before: &[Field], after: &[&[Field]]) -> Row {
+fn row(
+    encoding: Encoding,
+    opcode: &str,
+    what: (Operation, Operand2, Class),
+    before: &[Field],
+    after: &[&[Field]],
+) -> Row {
     build(encoding, opcode, what, before, after, false)
 }
 
@@ -135,8 +141,12 @@ pub(super) fn rows() -> Vec<Row> {
     let (arm, thumb2) = (Encoding::Arm, Encoding::Thumb2);
     let arm_forms = [("i", Modified(arm)), ("r", Register), ("si", Shifted), ("sr", ShiftedByRegister)];
     let thumb2_forms = [("i", Modified(thumb2)), ("r", Register), ("s", Shifted)];
-    let families =
-        [wide(WIDE[0], &arm_forms, ("RSC", Rsc)), wide(WIDE[1], &thumb2_forms, ("ORN", Orn)), arm_only(), thumb2_only()];
+    let families = [
+        wide(WIDE[0], &arm_forms, ("RSC", Rsc)),
+        wide(WIDE[1], &thumb2_forms, ("ORN", Orn)),
+        arm_only(),
+        thumb2_only(),
+    ];
     families.into_iter().chain([narrow(), narrow_without_flags(), wide_moves(), selections()]).flatten().collect()
 }
 
@@ -165,7 +175,13 @@ fn wide(
             let opcode = format!("{prefix}{name}{}r{suffix}", if operation == Add && !is_immediate { "z" } else { "" });
             rows.push(setting(encoding, &opcode, (operation, second, class), &first, &[CONDITION]));
         }
-        rows.push(row(encoding, &format!("{prefix}MVN{suffix}"), (Mvn, second, class), &[rd(class)], &[CONDITION, S_BIT]));
+        rows.push(row(
+            encoding,
+            &format!("{prefix}MVN{suffix}"),
+            (Mvn, second, class),
+            &[rd(class)],
+            &[CONDITION, S_BIT],
+        ));
         // Thumb-2 moves a shifted register with LSL and its kin.
         if suffix != "s" {
             let class = if is_immediate { class } else { base };
@@ -180,7 +196,8 @@ fn arm_only() -> Vec<Row> {
     let (arm, result) = (Encoding::Arm, [rd(GPR)]);
     let by_one = [("LSRs1", Lsr), ("ASRs1", Asr), ("MOVsrl_glue", Lsr), ("MOVsra_glue", Asr)];
     let by_one = by_one.into_iter().chain([("MOVsrl_flag", Lsr), ("MOVsra_flag", Asr)]);
-    let mut rows: Vec<Row> = by_one.map(|(name, shift)| setting(arm, name, (Mov, ByOne(shift), GPR), &result, &[])).collect();
+    let mut rows: Vec<Row> =
+        by_one.map(|(name, shift)| setting(arm, name, (Mov, ByOne(shift), GPR), &result, &[])).collect();
     rows.push(row(arm, "RRX", (Mov, ByOne(Rrx), GPR), &result, &[]));
     rows.push(row(arm, "MOVr_TC", (Mov, Register, GPR), &result, &[CONDITION, S_BIT]));
     rows
@@ -243,9 +260,11 @@ fn narrow() -> Vec<Row> {
         ("tTST", And, Register, LOW),
     ];
     let narrow = Encoding::Narrow;
-    let results = table.map(|(name, operation, second, fields)| row(narrow, name, (operation, second, LOW), fields, &[CONDITION]));
-    let comparisons = comparisons
-        .map(|(name, operation, second, class)| setting(narrow, name, (operation, second, class), &[rn(class)], &[CONDITION]));
+    let results = table
+        .map(|(name, operation, second, fields)| row(narrow, name, (operation, second, LOW), fields, &[CONDITION]));
+    let comparisons = comparisons.map(|(name, operation, second, class)| {
+        setting(narrow, name, (operation, second, class), &[rn(class)], &[CONDITION])
+    });
     let copy = setting(narrow, "tMOVSr", (Mov, Register, LOW), &[rd(LOW)], &[]);
     results.into_iter().chain(comparisons).chain([copy]).collect()
 }
@@ -261,8 +280,9 @@ fn narrow_without_flags() -> Vec<Row> {
         ("tSUBspi", Sub, Words(7), &stack),
         ("tADDspr", Add, Register, &stack),
     ];
-    let rows = table
-        .map(|(name, operation, second, fields)| row(Encoding::Narrow, name, (operation, second, GPR), fields, &[CONDITION]));
+    let rows = table.map(|(name, operation, second, fields)| {
+        row(Encoding::Narrow, name, (operation, second, GPR), fields, &[CONDITION])
+    });
     let frame = Encoding::Narrow.row("tADDframe", &[&[rd(LOW), word("object"), word("imm")]], |m| {
         let address = m.get_as("object", 32) + m.get_as("imm", 32);
         m.set("Rd", address);
@@ -306,8 +326,11 @@ pub(super) fn is_chosen(m: &mut Machine) -> Term {
 
 fn selections() -> Vec<Row> {
     let (arm, thumb2) = (Encoding::Arm, Encoding::Thumb2);
-    let mut table = vec![(arm, "MOVCCsi".to_owned(), Mov, Shifted), (arm, "MOVCCsr".to_owned(), Mov, ShiftedByRegister)];
-    table.extend(SHIFTS.map(|(name, shift)| (thumb2, format!("t2MOVCC{}", name.to_lowercase()), Mov, ByImmediate(shift))));
+    let mut table =
+        vec![(arm, "MOVCCsi".to_owned(), Mov, Shifted), (arm, "MOVCCsr".to_owned(), Mov, ShiftedByRegister)];
+    table.extend(
+        SHIFTS.map(|(name, shift)| (thumb2, format!("t2MOVCC{}", name.to_lowercase()), Mov, ByImmediate(shift))),
+    );
     for (encoding, prefix, _) in WIDE {
         let moves = [("r", Register), ("i", Modified(encoding)), ("i16", Unsigned(16)), ("i32imm", Word)];
         table.extend(moves.map(|(suffix, second)| (encoding, format!("{prefix}MOVCC{suffix}"), Mov, second)));

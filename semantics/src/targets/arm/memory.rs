@@ -1,12 +1,12 @@
 //! The loads and stores of core and floating-point registers, barriers and hints.
 
+use super::MEMORY;
 use super::address::Offset;
 use super::encoding::{CONDITION, Encoding, Needs, unsigned, word};
 use super::registers::{DOUBLE, GPR, HALF, LOW, NOT_PC, PLAIN, SINGLE, STACK};
 use super::transfer::Indexing::{self, Post, Pre};
 use super::transfer::Order::{DecrementAfter, DecrementBefore, IncrementAfter, IncrementBefore};
 use super::transfer::{Data, Order, Shape, Transfer};
-use super::MEMORY;
 use crate::{At, Field, Machine, Range, Row, Trait};
 
 /// The stem of the opcode, whether it loads, and what.
@@ -46,8 +46,11 @@ const THUMB2: [Form; 5] = [
     ("_POST", either_way(255, 1), Post),
 ];
 
-const THUMB2_PAIR: [Form; 3] =
-    [("i8", either_way(255, 4), Indexing::Offset), ("_PRE", either_way(255, 4), Pre), ("_POST", either_way(255, 4), Post)];
+const THUMB2_PAIR: [Form; 3] = [
+    ("i8", either_way(255, 4), Indexing::Offset),
+    ("_PRE", either_way(255, 4), Pre),
+    ("_POST", either_way(255, 4), Post),
+];
 
 /// The opcode and the transfer of each kind in each form.
 fn family(prefix: &str, kinds: &[Kind], forms: &[Form], shape: Shape) -> Vec<(String, Transfer)> {
@@ -123,15 +126,23 @@ fn lists() -> Vec<Row> {
     ];
     let mut rows = Vec::new();
     for (encoding, stems, data, orders) in families {
-        for ((stem, loads), &(suffix, order)) in stems.into_iter().zip([true, false]).flat_map(|it| orders.iter().map(move |order| (it, order))) {
+        for ((stem, loads), &(suffix, order)) in
+            stems.into_iter().zip([true, false]).flat_map(|it| orders.iter().map(move |order| (it, order)))
+        {
             if encoding != Encoding::Vfp || order == IncrementAfter {
-                rows.push(list(loads, data, order, Indexing::Offset).row(encoding, format!("{stem}{suffix}"), GPR, GPR));
+                rows.push(list(loads, data, order, Indexing::Offset).row(
+                    encoding,
+                    format!("{stem}{suffix}"),
+                    GPR,
+                    GPR,
+                ));
             }
             rows.push(list(loads, data, order, Post).row(encoding, format!("{stem}{suffix}_UPD"), GPR, GPR));
         }
     }
     let (pop, narrow) = (list(true, Data::WORD, IncrementAfter, Post), Encoding::Narrow);
-    let on_stack = |transfer: Transfer, opcode| transfer.row_with(narrow, opcode, &[CONDITION, &[Field::list("registers")]]);
+    let on_stack =
+        |transfer: Transfer, opcode| transfer.row_with(narrow, opcode, &[CONDITION, &[Field::list("registers")]]);
     rows.extend([
         list(true, Data::WORD, IncrementAfter, Indexing::Offset).row(narrow, "tLDMIA", LOW, LOW),
         pop.row(narrow, "tLDMIA_UPD", LOW, LOW),
@@ -139,8 +150,11 @@ fn lists() -> Vec<Row> {
         on_stack(list(false, Data::WORD, DecrementBefore, Post), "tPUSH").writes("sp").reads("sp"),
         on_stack(pop, "tPOP").writes("sp").reads("sp"),
     ]);
-    let returns =
-        [pop.row(Encoding::Arm, "LDMIA_RET", GPR, GPR), pop.row(Encoding::Thumb2, "t2LDMIA_RET", GPR, GPR), on_stack(pop, "tPOP_RET")];
+    let returns = [
+        pop.row(Encoding::Arm, "LDMIA_RET", GPR, GPR),
+        pop.row(Encoding::Thumb2, "t2LDMIA_RET", GPR, GPR),
+        on_stack(pop, "tPOP_RET"),
+    ];
     rows.extend(returns.map(|row| row.with(Trait::Return).with(Trait::Barrier)));
     rows
 }
@@ -152,9 +166,10 @@ fn literals() -> Vec<Row> {
         let value = m.load(At::new(MEMORY, address), 4);
         m.set("Rt", value);
     };
-    let thumb = [(Encoding::Narrow, "tLDRpci", LOW), (Encoding::Thumb2, "t2LDRpci", GPR)].map(|(encoding, opcode, class)| {
-        encoding.row(opcode, &[&[Field::def("Rt", class), word("label")], CONDITION], load).with(Trait::Loads)
-    });
+    let thumb =
+        [(Encoding::Narrow, "tLDRpci", LOW), (Encoding::Thumb2, "t2LDRpci", GPR)].map(|(encoding, opcode, class)| {
+            encoding.row(opcode, &[&[Field::def("Rt", class), word("label")], CONDITION], load).with(Trait::Loads)
+        });
     let arm = family("", &WORDS[..1], &[("cp", MODE_2[0].1, Indexing::Offset)], Shape::One);
     arm.into_iter().map(|(opcode, transfer)| transfer.row(Encoding::Arm, opcode, GPR, GPR)).chain(thumb).collect()
 }

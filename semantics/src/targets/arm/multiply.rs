@@ -76,7 +76,14 @@ fn short(m: &mut Machine, product: Product) {
     m.set("Rd", result);
 }
 
-fn short_row(encoding: Encoding, opcode: String, class: Class, accumulates: bool, s: &[Field], product: Product) -> Row {
+fn short_row(
+    encoding: Encoding,
+    opcode: String,
+    class: Class,
+    accumulates: bool,
+    s: &[Field],
+    product: Product,
+) -> Row {
     let sources = ["Rn", "Rm", "Ra"].map(|name| Field::register(name, class));
     let fields = [&[Field::def("Rd", class)], &sources[..2 + usize::from(accumulates)], CONDITION, s];
     encoding.row(opcode, &fields, move |m| short(m, product))
@@ -86,7 +93,7 @@ fn long_row(encoding: Encoding, opcode: String, class: Class, accumulates: bool,
     let results = ["RdLo", "RdHi"].map(|name| Field::def(name, class));
     let sources = ["Rn", "Rm"].map(|name| Field::register(name, class));
     let accumulator = [Field::register("RLo", class).tied("RdLo"), Field::register("RHi", class).tied("RdHi")];
-    let fields = [&results, &sources, if accumulates { &accumulator[..] } else { &[] }, CONDITION, s];
+    let fields: [&[Field]; 5] = [&results, &sources, if accumulates { &accumulator[..] } else { &[] }, CONDITION, s];
     let long = move |m: &mut Machine| {
         let accumulator = if accumulates { m.get("RHi").concat(m.get("RLo")) } else { Term::zero(64) };
         let result = finish(m, accumulator, product);
@@ -106,11 +113,17 @@ pub(super) fn rows() -> Vec<Row> {
         let (s, suffixes): (&[Field], &[&str]) = if is_arm { (S_BIT, &["", "v5"]) } else { (&[], &[""]) };
         for &suffix in suffixes {
             let version = |row: Row| row.only(move |target| target.has("v6") == suffix.is_empty());
-            rows.extend(SHORT.map(|(stem, adds, f)| version(short_row(encoding, name(stem) + suffix, class, adds, s, f))));
-            rows.extend(LONG.map(|(stem, adds, f)| version(long_row(encoding, name(stem) + suffix, class, adds, s, f))));
+            rows.extend(
+                SHORT.map(|(stem, adds, f)| version(short_row(encoding, name(stem) + suffix, class, adds, s, f))),
+            );
+            rows.extend(
+                LONG.map(|(stem, adds, f)| version(long_row(encoding, name(stem) + suffix, class, adds, s, f))),
+            );
         }
         let signal = |row: Row, feature| row.needs(if is_arm { feature } else { "dsp" });
-        rows.extend(SIGNAL.map(|(stem, since, adds, f)| signal(short_row(encoding, name(stem), class, adds, &[], f), since)));
+        rows.extend(
+            SIGNAL.map(|(stem, since, adds, f)| signal(short_row(encoding, name(stem), class, adds, &[], f), since)),
+        );
         let umaal: Product = |n, m, a| n.zext(64) * m.zext(64) + (a & 0xffff_ffff) + (a >> 32);
         rows.push(signal(long_row(encoding, name("UMAAL"), class, true, &[], umaal), "v6"));
         rows.push(short_row(encoding, name("MLS"), class, true, &[], |n, m, a| a - n * m).needs("v6t2"));

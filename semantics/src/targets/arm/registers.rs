@@ -80,7 +80,9 @@ fn member(name: &str) -> Option<Storage> {
     let core = core_number(name).map(|_| whole(name, 32));
     core.or_else(|| numbered(name, 's', 32).map(|number| double(number / 2).place(number % 2 * 32, 32).into()))
         .or_else(|| numbered(name, 'd', 32).map(|number| double(number).whole().into()))
-        .or_else(|| numbered(name, 'q', 16).map(|q| [2 * q, 2 * q + 1].map(|d| double(d).whole()).into_iter().collect()))
+        .or_else(|| {
+            numbered(name, 'q', 16).map(|q| [2 * q, 2 * q + 1].map(|d| double(d).whole()).into_iter().collect())
+        })
 }
 
 /// Spaced tuples keep room for the registers that they skip, so that subregister indices mean the same in them.

@@ -132,7 +132,8 @@ impl Operand2 {
                 is_on_stack || op.immediate("modified").is_none_or(|value| is_modified_immediate(encoding, value))
             }),
             Self::Shifted => row.rule("shift-amount", |op: &Op, _| {
-                op.immediate("shift").is_some_and(|it| it & 7 <= 5 && Shift::from_code(it & 7).amounts().contains(it >> 3))
+                op.immediate("shift")
+                    .is_some_and(|it| it & 7 <= 5 && Shift::from_code(it & 7).amounts().contains(it >> 3))
             }),
             _ => row,
         }

@@ -19,7 +19,11 @@ pub enum Data {
     /// A floating-point register of this many bytes.
     Float(u32),
     /// An MVE register, whose lanes may be wider than they are in memory.
-    Lanes { count: u32, bytes: u32, is_signed: bool },
+    Lanes {
+        count: u32,
+        bytes: u32,
+        is_signed: bool,
+    },
 }
 
 impl Data {

@@ -11,8 +11,13 @@ use crate::{Class, Field, Machine, Row};
 
 type Binary = fn(Term, Term) -> Term;
 
-const LOGIC: [(&str, Binary); 5] =
-    [("VAND", |n, m| n & m), ("VBIC", |n, m| n & !m), ("VEOR", |n, m| n ^ m), ("VORR", |n, m| n | m), ("VORN", |n, m| n | !m)];
+const LOGIC: [(&str, Binary); 5] = [
+    ("VAND", |n, m| n & m),
+    ("VBIC", |n, m| n & !m),
+    ("VEOR", |n, m| n ^ m),
+    ("VORR", |n, m| n | m),
+    ("VORN", |n, m| n | !m),
+];
 
 const LANEWISE: [(&str, Binary); 2] = [("VADD", |n, m| n + m), ("VSUB", |n, m| n - m)];
 
@@ -38,7 +43,7 @@ pub(super) fn rows() -> Vec<Row> {
 fn expand(immediate: Term, bits: u32) -> Term {
     let (exponent, top) = (if bits == 32 { 8 } else { 11 }, immediate.bit_at(6));
     let fields = [immediate.truncate(6), top.repeat(exponent - 3), !top, immediate.sign()];
-    Term::from_parts(fields).concat(Term::zero(bits - exponent - 5))
+    Term::from_parts(&fields).concat(Term::zero(bits - exponent - 5))
 }
 
 fn scalar() -> Vec<Row> {
@@ -60,7 +65,9 @@ fn scalar() -> Vec<Row> {
             unary("VABS", |value, sign| value.insert(sign, Term::bit(false))),
             unary("VNEG", |value, sign| value.insert(sign, !value.sign())),
             vfp.row(format!("VMOV{size}cc"), &[&selected, &choice()], select).needs(feature),
-            computing(vfp, &format!("FCONST{size}"), class, &[unsigned("imm", 8)], constant).needs(feature).needs("vfp3d16sp"),
+            computing(vfp, &format!("FCONST{size}"), class, &[unsigned("imm", 8)], constant)
+                .needs(feature)
+                .needs("vfp3d16sp"),
         ]);
     }
     let copy_flags = |m: &mut Machine| Nzcv::from_bits(m.read(&FP_FLAGS)).write(m);
@@ -78,10 +85,11 @@ fn between_files() -> Vec<Row> {
     ];
     let rows = table.map(|(opcode, results, sources)| {
         let defs: Vec<Field> = ["Rt", "Rt2"].into_iter().zip(results).map(|(name, &it)| Field::def(name, it)).collect();
-        let uses: Vec<Field> = ["Rm", "Rm2"].into_iter().zip(sources).map(|(name, &it)| Field::register(name, it)).collect();
+        let uses: Vec<Field> =
+            ["Rm", "Rm2"].into_iter().zip(sources).map(|(name, &it)| Field::register(name, it)).collect();
         let (count, end, bits) = (defs.len(), defs.len() + uses.len(), results[0].bits);
         let row = Encoding::Vfp.row(opcode, &[&defs, &uses, CONDITION], move |m| {
-            let value = Term::from_parts((count..end).map(|position| m.get(position)));
+            let value = Term::from_parts(&(count..end).map(|position| m.get(position)).collect::<Vec<_>>());
             split(value, bits).into_iter().enumerate().for_each(|(position, part)| m.set(position, part));
         });
         row.rule("distinct-destinations", |op, _| !op.overlap("Rt", "Rt2"))
@@ -125,7 +133,7 @@ fn neon() -> Vec<Row> {
         let lanewise = |opcode: String, bits: u32, f: Binary| {
             computing(neon, &opcode, class, &sources, move |m| {
                 let pairs = split(m.get("Vn"), bits).into_iter().zip(split(m.get("Vm"), bits));
-                Term::from_parts(pairs.map(|(n, m)| f(n, m)))
+                Term::from_parts(&pairs.map(|(n, m)| f(n, m)).collect::<Vec<_>>())
             })
         };
         rows.extend(LOGIC.map(|(stem, f)| lanewise(format!("{stem}{size}"), 64, f)));

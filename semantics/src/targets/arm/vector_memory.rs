@@ -124,10 +124,11 @@ fn active_lanes(m: &mut Machine, count: u32, bytes: u32) -> Option<Vec<Term>> {
 /// Inactive lanes become zero.
 pub(super) fn load_lanes(m: &mut Machine, at: At, count: u32, bytes: u32, is_signed: bool) -> Term {
     let Some(active) = active_lanes(m, count, bytes) else { return m.load(at, 16) };
-    Term::from_parts((0..).zip(active).map(|(lane, is_active)| {
+    let lanes = (0..).zip(active).map(|(lane, is_active)| {
         let value = m.when(is_active, |m| m.load(at.part(lane * bytes, count * bytes), bytes));
         is_active.select(if is_signed { value.sext(128 / count) } else { value.zext(128 / count) }, 0)
-    }))
+    });
+    Term::from_parts(&lanes.collect::<Vec<_>>())
 }
 
 pub(super) fn store_lanes(m: &mut Machine, at: At, count: u32, bytes: u32) {
