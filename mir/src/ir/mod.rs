@@ -1,51 +1,116 @@
-//! Facts from the LLVM IR that a `.mir` file embeds.
+//! Facts from the LLVM IR that a `.mir` file embeds: attributes, globals, and why two accesses do not overlap.
+//!
+//! What cannot be read yields no fact, so nothing here fails. A function's body is read when it is first asked about.
 
-use std::fmt;
+mod address;
+mod alias;
+mod metadata;
+mod tokens;
+mod types;
+mod values;
 
-use rustc_hash::FxHashMap;
+use std::sync::OnceLock;
 
-use crate::{MemoryOperand, Pointer};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use alias::Disjoint;
+use metadata::Metadata;
+use tokens::{Cursor, Statement, Token, statements, tokens};
+use types::{Layout, Type};
+use values::{Body, Value};
+
+use crate::parse::unescape;
+
+type Attributes = Vec<(String, String)>;
 
 #[derive(Debug, Default)]
 pub struct IrModule {
     triple: Option<String>,
+    layout: Layout,
     functions: FxHashMap<String, IrFunction>,
+    globals: FxHashMap<String, IrGlobal>,
+    /// Names of `alias`es and `ifunc`s, which are no objects of their own.
+    aliases: FxHashSet<String>,
+    metadata: Metadata,
+    has_separate_storage: bool,
 }
 
+/// A definition or a declaration.
 #[derive(Debug, Default)]
 pub struct IrFunction {
-    attributes: Vec<(String, String)>,
+    attributes: Attributes,
     calling_convention: Option<String>,
+    returns_noalias: bool,
+    arguments: Vec<(String, Value)>,
+    text: String,
+    body: OnceLock<Body>,
 }
 
-/// Why two accesses do not overlap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Disjoint {
-    DistinctObjects,
-    NoAliasArgument,
-    DisjointOffsets,
-    Tbaa,
-    AliasScopes,
-    ConstantMemory,
-}
-
-impl fmt::Display for Disjoint {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::DistinctObjects => "distinct objects",
-            Self::NoAliasArgument => "noalias argument",
-            Self::DisjointOffsets => "disjoint offsets from one pointer",
-            Self::Tbaa => "type-based alias analysis",
-            Self::AliasScopes => "alias scopes",
-            Self::ConstantMemory => "constant memory",
-        })
-    }
+/// A global variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct IrGlobal {
+    /// In bytes, if its type has a known size.
+    pub size: Option<u64>,
+    /// In bytes: the stated one, or else the least that its type has.
+    pub alignment: u64,
+    pub is_constant: bool,
+    /// It is `extern_weak`.
+    pub may_be_null: bool,
 }
 
 impl IrModule {
-    /// What cannot be read yields no fact, so this cannot fail.
     pub fn parse(text: &str) -> Self {
-        Self { triple: Self::triple_in(text).map(str::to_owned), ..Self::default() }
+        let mut module = Self { triple: Self::triple_in(text).map(str::to_owned), ..Self::default() };
+        module.has_separate_storage = text.contains("\"separate_storage\"");
+        let (mut types, mut groups, mut layout) = (FxHashMap::default(), FxHashMap::default(), None);
+        // These need the types and the attribute groups, which may come later.
+        let mut symbols = Vec::new();
+        for statement in statements(text) {
+            match statement.text.as_bytes()[0] {
+                b'!' => module.metadata.add(statement.text),
+                b'@' | b'd' => symbols.push(statement),
+                _ => match &tokens(statement.text)[..] {
+                    [Token::Word("target"), Token::Word("datalayout"), _, Token::Text(text)] => layout = Some(*text),
+                    [Token::Local(name), _, Token::Word("type"), rest @ ..] => {
+                        types.extend(Type::parse(&mut Cursor(rest)).map(|parsed| (name.to_string(), parsed)));
+                    }
+                    [Token::Word("attributes"), Token::Group(number), rest @ ..] => {
+                        groups.insert(*number, attributes(rest, &FxHashMap::default()));
+                    }
+                    _ => {}
+                },
+            }
+        }
+        module.layout = Layout::new(layout, &types);
+        for statement in symbols {
+            if statement.text.starts_with('@') {
+                module.add_global(&tokens(statement.text));
+            } else {
+                module.functions.extend(IrFunction::parse(&statement, &groups));
+            }
+        }
+        module
+    }
+
+    fn add_global(&mut self, statement: &[Token]) -> Option<()> {
+        let [Token::Global(name), rest @ ..] = statement else { return None };
+        let kind =
+            rest.iter().position(|token| matches!(token, Token::Word("global" | "constant" | "alias" | "ifunc")))?;
+        let (head, mut cursor) = (Cursor(&rest[..=kind]), Cursor(&rest[kind + 1..]));
+        if head.has_word("alias") || head.has_word("ifunc") {
+            self.aliases.insert(name.to_string());
+            return None;
+        }
+        let shape = self.layout.shape(&Type::parse(&mut cursor)?);
+        let global = IrGlobal {
+            size: shape.as_ref().map(|shape| shape.size),
+            alignment: cursor.number_after("align").or(shape.map(|shape| shape.alignment)).unwrap_or(1),
+            is_constant: head.has_word("constant"),
+            may_be_null: head.has_word("extern_weak"),
+        };
+        self.globals.insert(name.to_string(), global);
+        Some(())
     }
 
     /// The triple of an `.ll` or `.mir` file, without reading the rest.
@@ -61,22 +126,59 @@ impl IrModule {
         self.functions.get(name)
     }
 
-    /// The reason why the two accesses of `function` do not overlap, if the IR gives one.
-    pub fn disjoint(&self, _function: &str, _a: &MemoryOperand, _b: &MemoryOperand) -> Option<Disjoint> {
-        None
+    pub fn global(&self, name: &str) -> Option<&IrGlobal> {
+        self.globals.get(name)
     }
 
-    /// Whether LLVM's own analysis might separate two accesses that [`Self::disjoint`] cannot.
-    pub fn may_know_more(&self, _function: &str, a: &MemoryOperand, b: &MemoryOperand) -> bool {
-        a.pointer != b.pointer
-            && [a, b].iter().all(|each| matches!(each.pointer, Pointer::Value(_) | Pointer::Global(_)))
+    fn body(&self, function: &str) -> Option<&Body> {
+        let function = self.function(function)?;
+        Some(function.body.get_or_init(|| Body::parse(&function.arguments, &function.text, &self.layout)))
     }
 }
 
+/// The words, strings and groups of `list`, but for what stands in parentheses.
+fn attributes(list: &[Token], groups: &FxHashMap<&str, Attributes>) -> Attributes {
+    let (mut found, mut cursor) = (Attributes::new(), Cursor(list));
+    while let Some(token) = cursor.take() {
+        match token {
+            Token::Group(number) => found.extend(groups.get(number).into_iter().flatten().cloned()),
+            Token::Mark('(') => drop(cursor.items()),
+            Token::Word(key) | Token::Text(key) => {
+                let value = match cursor.eat_mark('=').then(|| cursor.take()).flatten() {
+                    Some(Token::Word(value) | Token::Text(value)) => unescape(value).into_owned(),
+                    _ => String::new(),
+                };
+                found.push(((*key).to_owned(), value));
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
 impl IrFunction {
+    fn parse(statement: &Statement, groups: &FxHashMap<&str, Attributes>) -> Option<(String, Self)> {
+        let brace = statement.brace.filter(|_| statement.text.starts_with("define"));
+        let (header, body) = statement.text.split_at(brace.unwrap_or(statement.text.len()));
+        let header = tokens(header);
+        let (head, rest) = header.split_at(header.iter().position(|token| matches!(token, Token::Global(_)))?);
+        let [Token::Global(name), Token::Mark('('), rest @ ..] = rest else { return None };
+        let mut cursor = Cursor(rest);
+        let arguments = arguments(&cursor.items());
+        let function = Self {
+            attributes: attributes(cursor.0, groups),
+            calling_convention: calling_convention(head),
+            returns_noalias: Cursor(head).has_word("noalias"),
+            arguments,
+            text: body.get(1..).unwrap_or_default().to_owned(),
+            body: OnceLock::new(),
+        };
+        Some((name.to_string(), function))
+    }
+
     /// The value of a function attribute, which is empty for one that has none, such as `optsize`.
     pub fn attribute(&self, name: &str) -> Option<&str> {
-        self.attributes.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.attributes.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
     pub fn cpu(&self) -> Option<&str> {
@@ -87,10 +189,48 @@ impl IrFunction {
         self.attribute("target-features")
     }
 
-    /// Such as `amdgpu_kernel` or `fastcc`; `None` for C's.
+    /// Such as `amdgpu_kernel`, `fastcc` or `cc10`; `None` for C's.
     pub fn calling_convention(&self) -> Option<&str> {
         self.calling_convention.as_deref()
     }
+}
+
+/// An argument with no name has the next number.
+fn arguments(list: &[Cursor]) -> Vec<(String, Value)> {
+    let mut unnamed = 0u64;
+    let argument = |item: &Cursor| {
+        let name = match item.0 {
+            [_, .., Token::Local(name)] => name.to_string(),
+            _ => unnamed.to_string(),
+        };
+        unnamed = name.parse().map_or(unnamed, |number: u64| number.saturating_add(1));
+        let dereferenceable = item.number_after("dereferenceable").unwrap_or(0);
+        (name, Value::Argument { noalias: item.has_word("noalias"), by_value: item.has_word("byval"), dereferenceable })
+    };
+    list.iter().map(argument).collect()
+}
+
+/// The keywords are too many to list, but each ends in `cc` or has an underscore, and so do only linkages and types.
+fn calling_convention(head: &[Token]) -> Option<String> {
+    const OTHERS: [&str; 10] = [
+        "ccc",
+        "dso_local",
+        "dso_preemptable",
+        "available_externally",
+        "extern_weak",
+        "linkonce_odr",
+        "weak_odr",
+        "dereferenceable_or_null",
+        "x86_fp80",
+        "ppc_fp128",
+    ];
+    head.windows(2).find_map(|pair| match pair {
+        [Token::Word("cc"), Token::Word(number)] => Some(format!("cc{number}")),
+        [Token::Word(word), _] if !OTHERS.contains(word) => {
+            (word.starts_with("cc") || word.ends_with("cc") || word.contains('_')).then(|| (*word).to_owned())
+        }
+        _ => None,
+    })
 }
 
 /// The names of the functions that `text` defines, without reading the rest.
@@ -98,7 +238,7 @@ pub fn defined_functions(text: &str) -> impl Iterator<Item = String> {
     text.lines().filter_map(|line| {
         let name = line.trim_start().strip_prefix("define ")?.split_once('@')?.1;
         match name.strip_prefix('"') {
-            Some(quoted) => Some(crate::parse::unescape(quoted.split('"').next()?).into_owned()),
+            Some(quoted) => Some(unescape(quoted.split('"').next()?).into_owned()),
             None if name.starts_with(|c: char| c.is_ascii_digit()) => None,
             None => Some(name.split('(').next()?.trim_end().to_owned()),
         }
