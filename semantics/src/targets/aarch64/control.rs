@@ -1,0 +1,103 @@
+//! Branches, calls and returns.
+
+use std::sync::LazyLock;
+
+use passproof_mir::Function;
+use passproof_smt::Term;
+
+use super::arithmetic::condition;
+use super::operands::COND;
+use super::registers::{GPR64, View};
+use crate::{Field, Machine, Range, Row, Storage, Trait};
+
+const TARGET: Field = Field::block("target");
+const CALLEE: Field = Field::any("callee");
+
+static LINK_REGISTER: LazyLock<Storage> = LazyLock::new(|| View::X.storage(30));
+
+pub(super) fn rows() -> Vec<Row> {
+    let rn = Field::register("Rn", GPR64);
+    let mut rows = vec![
+        Row::new("B", [TARGET], |m| m.jump("target")).with(Trait::Branch).with(Trait::Barrier),
+        Row::new("BR", [rn], branch_to_register).with(Trait::Branch).with(Trait::Barrier),
+        branch("Bcc", &[COND], condition).reads("nzcv"),
+        exit("RET", [rn], return_to_register),
+        exit("RET_ReallyLR", [], return_to_caller),
+        exit("RETAA", [], return_to_caller),
+        exit("RETAB", [], return_to_caller),
+    ];
+    for (view, bits) in [(View::W, Range::between(0, 31)), (View::X, Range::between(32, 63))] {
+        let (letter, rt, bit) = (view.letter(), Field::register("Rt", view.class()), Field::immediate("bit", bits));
+        let tested = move |m: &mut Machine| m.get("Rt").bit_at(m.immediate("bit") as u32 % view.bits());
+        rows.extend([
+            branch(&format!("CBZ{letter}"), &[rt], |m| m.get("Rt").is_zero()),
+            branch(&format!("CBNZ{letter}"), &[rt], |m| m.get("Rt").is_nonzero()),
+            branch(&format!("TBZ{letter}"), &[rt, bit], move |m| !tested(m)),
+            branch(&format!("TBNZ{letter}"), &[rt, bit], tested),
+        ]);
+    }
+    rows.extend(["BL", "BLR", "BLRNoIP", "BLR_BTI"].map(|opcode| {
+        let callee = if opcode == "BLR" { Field::register("callee", GPR64) } else { CALLEE };
+        Row::new(opcode, [callee], call).with(Trait::Call).writes("lr").reads("sp")
+    }));
+    rows.extend(["di", "ri", "riALL", "riBTI", "rinotx16", "rix16x17", "rix17"].map(|form| {
+        let adjustment = Field::immediate("adjustment", Range::ANY);
+        exit(&format!("TCRETURN{form}"), [CALLEE, adjustment], tail_call).reads("sp")
+    }));
+    // Frame layout moves the stack pointer once, or for these; a pass before it sees the same one on both sides.
+    rows.extend(["ADJCALLSTACKDOWN", "ADJCALLSTACKUP"].map(|opcode| {
+        let sizes = ["size", "popped"].map(|name| Field::immediate(name, Range::ANY));
+        Row::new(opcode, sizes, |_| {}).with(Trait::SideEffects).writes("sp").reads("sp")
+    }));
+    rows
+}
+
+fn branch(opcode: &str, tested: &[Field], taken: impl Fn(&mut Machine) -> Term + Send + Sync + 'static) -> Row {
+    let meaning = move |m: &mut Machine| {
+        let taken = taken(m);
+        m.jump_if(taken, "target");
+    };
+    Row::new(opcode, tested.iter().copied().chain([TARGET]), meaning).with(Trait::Branch)
+}
+
+fn exit(opcode: &str, fields: impl IntoIterator<Item = Field>, meaning: fn(&mut Machine)) -> Row {
+    Row::new(opcode, fields, meaning).with(Trait::Return).with(Trait::Barrier)
+}
+
+fn branch_to_register(m: &mut Machine) {
+    let address = m.get("Rn");
+    m.jump_indirect(&[address]);
+}
+
+fn call(m: &mut Machine) {
+    let callee = m.get_as("callee", 64);
+    m.call(&[callee]);
+}
+
+fn tail_call(m: &mut Machine) {
+    let mut values = vec![m.get_as("callee", 64), m.get_as("adjustment", 64)];
+    values.extend(return_address(m));
+    m.tail_call(&values);
+}
+
+/// LLVM marks the register `undef` to spare its verifier, but the hardware reads it.
+fn return_to_register(m: &mut Machine) {
+    let address = m.op().storage("Rn").map(|register| m.read(register));
+    m.return_to(address);
+}
+
+fn return_to_caller(m: &mut Machine) {
+    let address = return_address(m);
+    m.return_to(address);
+}
+
+fn return_address(m: &mut Machine) -> Option<Term> {
+    (!awaits_frame_layout(m.program().function)).then(|| m.read(&LINK_REGISTER))
+}
+
+/// Until then the link register is free for any use, since the prologue and epilogue that keep it are yet to come.
+/// The register allocator leaves `tracksDebugUserValues` set; a function written by hand is taken as it stands.
+fn awaits_frame_layout(function: &Function) -> bool {
+    let is_from_allocator = || function.key("tracksDebugUserValues") == Some("true");
+    !function.frame.callee_saves_valid && (!function.classes.is_empty() || is_from_allocator())
+}

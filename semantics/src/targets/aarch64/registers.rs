@@ -1,0 +1,218 @@
+//! The register file, its classes and its subregister indices.
+
+use passproof_mir::Register;
+
+use crate::targets::nzcv::Nzcv;
+use crate::{Class, Slot, Storage, VirtualClass};
+
+/// One of the widths under which a register can be named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum View {
+    W,
+    X,
+    B,
+    H,
+    S,
+    D,
+    Q,
+}
+
+/// Encodings give the zero register and the stack pointer one number. Here they have one each.
+pub const ZERO: u32 = 31;
+pub const STACK_POINTER: u32 = 32;
+
+const ALIASES: [(&str, View, u32); 6] = [
+    ("fp", View::X, 29),
+    ("lr", View::X, 30),
+    ("xzr", View::X, ZERO),
+    ("sp", View::X, STACK_POINTER),
+    ("wzr", View::W, ZERO),
+    ("wsp", View::W, STACK_POINTER),
+];
+
+impl View {
+    pub const ALL: [Self; 7] = [Self::W, Self::X, Self::B, Self::H, Self::S, Self::D, Self::Q];
+
+    /// As opcodes spell it.
+    pub const fn letter(self) -> char {
+        ['W', 'X', 'B', 'H', 'S', 'D', 'Q'][self as usize]
+    }
+
+    /// Every register of this view but the stack pointer.
+    pub const fn class(self) -> Class {
+        [GPR32, GPR64, FPR8, FPR16, FPR32, FPR64, FPR128][self as usize]
+    }
+
+    /// The class in which a general register's encoding 31 means the stack pointer.
+    pub const fn class_with_sp(self) -> Class {
+        if matches!(self, Self::W) { GPR32_SP } else { GPR64_SP }
+    }
+
+    pub const fn bits(self) -> u32 {
+        self.class().bits
+    }
+
+    pub const fn is_general(self) -> bool {
+        matches!(self, Self::W | Self::X)
+    }
+
+    /// The view that holds the whole register.
+    pub const fn widest(self) -> Self {
+        if self.is_general() { Self::X } else { Self::Q }
+    }
+
+    pub fn name(self, number: u32) -> String {
+        match ALIASES.iter().find(|alias| (alias.1, alias.2) == (self, number)) {
+            Some((name, ..)) => (*name).to_owned(),
+            None => format!("{}{number}", self.letter().to_ascii_lowercase()),
+        }
+    }
+
+    pub fn register(self, number: u32) -> Register {
+        Register::physical(&self.name(number))
+    }
+
+    /// The view and number of a single register's name.
+    pub fn parse(name: &str) -> Option<(Self, u32)> {
+        if let Some(&(_, view, number)) = ALIASES.iter().find(|alias| alias.0 == name) {
+            return Some((view, number));
+        }
+        let view = Self::ALL.into_iter().find(|view| name.starts_with(view.letter().to_ascii_lowercase()))?;
+        Some((view, numbered(&name[1..], if view.is_general() { 31 } else { 32 })?))
+    }
+
+    pub fn of(register: Register) -> Option<(Self, u32)> {
+        let Register::Physical(name) = register else { return None };
+        Self::parse(&name)
+    }
+
+    pub(super) fn storage(self, number: u32) -> Storage {
+        let slot = match self.widest() {
+            Self::X if number == ZERO => Slot::zero(64),
+            widest => Slot::physical(&widest.name(number), widest.bits()),
+        };
+        slot.place(0, self.bits()).into()
+    }
+}
+
+fn numbered(digits: &str, count: u32) -> Option<u32> {
+    digits.parse().ok().filter(|&number| number < count)
+}
+
+fn is_in(name: &str, view: View, excluded: u32) -> bool {
+    View::parse(name).is_some_and(|found| found.0 == view && found.1 != excluded)
+}
+
+pub const GPR32: Class = Class { name: "gpr32", bits: 32, admits: |name| is_in(name, View::W, STACK_POINTER) };
+pub const GPR64: Class = Class { name: "gpr64", bits: 64, admits: |name| is_in(name, View::X, STACK_POINTER) };
+pub const GPR32_SP: Class = Class { name: "gpr32sp", bits: 32, admits: |name| is_in(name, View::W, ZERO) };
+pub const GPR64_SP: Class = Class { name: "gpr64sp", bits: 64, admits: |name| is_in(name, View::X, ZERO) };
+pub const FPR8: Class = Class { name: "fpr8", bits: 8, admits: |name| is_in(name, View::B, STACK_POINTER) };
+pub const FPR16: Class = Class { name: "fpr16", bits: 16, admits: |name| is_in(name, View::H, STACK_POINTER) };
+pub const FPR32: Class = Class { name: "fpr32", bits: 32, admits: |name| is_in(name, View::S, STACK_POINTER) };
+pub const FPR64: Class = Class { name: "fpr64", bits: 64, admits: |name| is_in(name, View::D, STACK_POINTER) };
+pub const FPR128: Class = Class { name: "fpr128", bits: 128, admits: |name| is_in(name, View::Q, STACK_POINTER) };
+
+/// The class of a list of one to four D or Q registers.
+pub(super) fn list_class(view: View, count: u32) -> Class {
+    if count == 1 {
+        return view.class();
+    }
+    let names = if view == View::D { ["dd", "ddd", "dddd"] } else { ["qq", "qqq", "qqqq"] };
+    Class { name: names[count as usize - 2], bits: 128 * count, admits: |name| name.contains('_') }
+}
+
+const CONTROL_REGISTERS: [&str; 7] = ["fpcr", "fpsr", "fpmr", "ffr", "vg", "za", "zt0"];
+
+/// Each member of a list of D registers is padded to 128 bits, because LLVM gives the index `dsub1` to the second D
+/// register of both D and Q lists.
+pub(super) fn storage(name: &str) -> Option<Storage> {
+    if !name.contains('_') {
+        return single(name);
+    }
+    let mut places = Vec::new();
+    for member in name.split('_') {
+        places.extend(single(member)?.places());
+        places.extend(member.starts_with('d').then(|| Slot::zero(64).whole()));
+    }
+    Some(places.into_iter().collect())
+}
+
+fn single(name: &str) -> Option<Storage> {
+    if let Some((view, number)) = View::parse(name) {
+        return Some(view.storage(number));
+    }
+    // One slot stands for however many bits a scalable register has beyond those of its Q register.
+    if let Some(number) = name.strip_prefix('z').and_then(|digits| numbered(digits, 32)) {
+        let slots = [View::Q.name(number), format!("z{number}_hi")];
+        return Some(slots.iter().map(|slot| Slot::physical(slot, 128).whole()).collect());
+    }
+    if let Some(number) = name.strip_prefix("pn").or(name.strip_prefix('p')).and_then(|digits| numbered(digits, 16)) {
+        return Some(Slot::physical(&format!("p{number}"), 64).whole().into());
+    }
+    match name {
+        "nzcv" => Some(Nzcv::storage().clone()),
+        _ => CONTROL_REGISTERS.contains(&name).then(|| Slot::physical(name, 64).whole().into()),
+    }
+}
+
+/// A prefix of the class's name, its width and the width of its slots. The first match counts.
+const VIRTUAL_CLASSES: [(&str, u32, u32); 22] = [
+    ("gpr64x8", 512, 64),
+    ("gpr64", 64, 64),
+    ("tcgpr", 64, 64),
+    ("rtcgpr", 64, 64),
+    ("gpr32", 32, 32),
+    ("matrixindexgpr32", 32, 32),
+    ("xseqpairs", 128, 64),
+    ("wseqpairs", 64, 32),
+    ("fpr128", 128, 128),
+    ("fpr64", 64, 64),
+    ("fpr32", 32, 32),
+    ("fpr16", 16, 16),
+    ("fpr8", 8, 8),
+    ("dddd", 512, 128),
+    ("ddd", 384, 128),
+    ("dd", 256, 128),
+    ("qqqq", 512, 128),
+    ("qqq", 384, 128),
+    ("qq", 256, 128),
+    ("ccr", 4, 4),
+    ("pnr", 64, 64),
+    ("pprorpnr", 64, 64),
+];
+
+pub(super) fn virtual_class(name: &str) -> Option<VirtualClass> {
+    let (bits, slot_bits) = match name.split('_').next()? {
+        "zpr" => (256, 128),
+        "ppr" => (64, 64),
+        _ => VIRTUAL_CLASSES.iter().find(|class| name.starts_with(class.0)).map(|class| (class.1, class.2))?,
+    };
+    Some(VirtualClass { bits, slot_bits })
+}
+
+const SUBREGISTERS: [(&str, (u32, u32)); 10] = [
+    ("sub_32", (0, 32)),
+    ("bsub", (0, 8)),
+    ("hsub", (0, 16)),
+    ("ssub", (0, 32)),
+    ("dsub", (0, 64)),
+    ("zsub", (0, 128)),
+    ("sube32", (0, 32)),
+    ("subo32", (32, 32)),
+    ("sube64", (0, 64)),
+    ("subo64", (64, 64)),
+];
+
+/// An index of a list's member, the distance between members and the width of one.
+const MEMBERS: [(&str, u32, u32); 3] = [("dsub", 128, 64), ("qsub", 128, 128), ("x8sub_", 64, 64)];
+
+pub(super) fn subregister(index: &str) -> Option<(u32, u32)> {
+    if let Some((outer, inner)) = index.split_once("_then_") {
+        let ((start, _), (offset, bits)) = (subregister(outer)?, subregister(inner)?);
+        return Some((start + offset, bits));
+    }
+    let plain = SUBREGISTERS.iter().find(|entry| entry.0 == index).map(|entry| entry.1);
+    let member = |&(prefix, stride, bits): &(&str, u32, u32)| Some((stride * numbered(index.strip_prefix(prefix)?, 8)?, bits));
+    plain.or_else(|| MEMBERS.iter().find_map(member))
+}
