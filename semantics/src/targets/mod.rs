@@ -2,6 +2,8 @@
 
 #[cfg(feature = "arm")]
 pub mod arm;
+#[cfg(feature = "aarch64")]
+pub mod aarch64;
 #[cfg(any(feature = "arm", feature = "aarch64"))]
 mod nzcv;
 
@@ -9,6 +11,8 @@ use crate::Architecture;
 
 pub static ALL: &[&dyn Architecture] = &[
     // In alphabetical order.
+    #[cfg(feature = "aarch64")]
+    &aarch64::AArch64,
     #[cfg(feature = "arm")]
     &arm::Arm,
 ];

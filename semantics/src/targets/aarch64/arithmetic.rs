@@ -56,7 +56,9 @@ pub(super) fn rows() -> Vec<Row> {
             rows.extend((view == View::X).then(|| alu.extended(view, "rx64", GPR64)));
         }
         rows.extend(LOGICAL.map(|alu| alu.masked(view)));
-        rows.extend(LOGICAL.iter().chain(&INVERTING).flat_map(|alu| [alu.plain(view), alu.shifted(view, ShiftKind::Ror)]));
+        rows.extend(
+            LOGICAL.iter().chain(&INVERTING).flat_map(|alu| [alu.plain(view), alu.shifted(view, ShiftKind::Ror)]),
+        );
         rows.extend(carrying(view));
         rows.extend(two_sources(view));
         rows.extend(selections(view));
@@ -68,7 +70,13 @@ pub(super) fn rows() -> Vec<Row> {
 
 impl Alu {
     /// `Rd = Rn op second`, where `second` reads the fields after `Rn`.
-    fn row(self, form: String, [rd, rn]: [Class; 2], rest: &[Field], second: impl Fn(&mut Machine) -> Term + Send + Sync + 'static) -> Row {
+    fn row(
+        self,
+        form: String,
+        [rd, rn]: [Class; 2],
+        rest: &[Field],
+        second: impl Fn(&mut Machine) -> Term + Send + Sync + 'static,
+    ) -> Row {
         let fields = [Field::def("Rd", rd), Field::register("Rn", rn)].into_iter().chain(rest.iter().copied());
         let row = Row::new(format!("{}{form}", self.name).as_str(), fields, move |m| {
             let (a, b) = (m.get("Rn"), second(m));
@@ -101,7 +109,8 @@ impl Alu {
     fn extended(self, view: View, form: &str, source: Class) -> Row {
         let rest = [Field::register("Rm", source), Field::immediate("extend", Range::unsigned(6))];
         let second = move |m: &mut Machine| Extend::decode(m.immediate("extend")).apply(m.get("Rm"), view.bits());
-        let row = self.row(format!("{}{form}", view.letter()), [self.destination(view), view.class_with_sp()], &rest, second);
+        let row =
+            self.row(format!("{}{form}", view.letter()), [self.destination(view), view.class_with_sp()], &rest, second);
         encodable(row, "extension", "extend", move |encoded| {
             let extend = Extend::decode(encoded);
             extend.amount <= 4 && (view == View::W || (extend.from_bits == 64) == (source.bits == 64))
@@ -109,7 +118,8 @@ impl Alu {
     }
 
     fn immediate(self, view: View) -> Row {
-        let rest = [Field::immediate("imm", Range::unsigned(12)), Field::immediate("shift", Range::unsigned(1).scaled(12))];
+        let rest =
+            [Field::immediate("imm", Range::unsigned(12)), Field::immediate("shift", Range::unsigned(1).scaled(12))];
         let second = move |m: &mut Machine| Shift::decode(m.immediate("shift")).apply(m.get_as("imm", view.bits()));
         self.row(format!("{}ri", view.letter()), [self.destination(view), view.class_with_sp()], &rest, second)
     }
@@ -117,7 +127,8 @@ impl Alu {
     fn masked(self, view: View) -> Row {
         let bits = view.bits();
         let rest = [Field::immediate("mask", Range::unsigned(if view == View::X { 13 } else { 12 }))];
-        let second = move |m: &mut Machine| Term::constant(bit_mask(m.immediate("mask"), bits).unwrap_or(0).into(), bits);
+        let second =
+            move |m: &mut Machine| Term::constant(bit_mask(m.immediate("mask"), bits).unwrap_or(0).into(), bits);
         let row = self.row(format!("{}ri", view.letter()), [self.destination(view), view.class()], &rest, second);
         encodable(row, "bit-mask", "mask", move |mask| bit_mask(mask, bits).is_some())
     }
@@ -130,16 +141,18 @@ fn three_registers(view: View) -> [Field; 3] {
 fn carrying(view: View) -> [Row; 4] {
     type WithCarry = fn(Term, Term, Term) -> (Term, Nzcv);
     let (add, subtract): (WithCarry, WithCarry) = (nzcv::add_with_carry, nzcv::subtract_with_carry);
-    [("ADC", add, false), ("ADCS", add, true), ("SBC", subtract, false), ("SBCS", subtract, true)].map(|(name, compute, sets)| {
-        let row = Row::new(format!("{name}{}r", view.letter()).as_str(), three_registers(view), move |m| {
-            let (result, flags) = compute(m.get("Rn"), m.get("Rm"), Nzcv::read(m).carry);
-            put(m, "Rd", result);
-            if sets {
-                flags.write(m);
-            }
-        });
-        if sets { row.reads("nzcv").writes("nzcv") } else { row.reads("nzcv") }
-    })
+    [("ADC", add, false), ("ADCS", add, true), ("SBC", subtract, false), ("SBCS", subtract, true)].map(
+        |(name, compute, sets)| {
+            let row = Row::new(format!("{name}{}r", view.letter()).as_str(), three_registers(view), move |m| {
+                let (result, flags) = compute(m.get("Rn"), m.get("Rm"), Nzcv::read(m).carry);
+                put(m, "Rd", result);
+                if sets {
+                    flags.write(m);
+                }
+            });
+            if sets { row.reads("nzcv").writes("nzcv") } else { row.reads("nzcv") }
+        },
+    )
 }
 
 fn two_sources(view: View) -> [Row; 10] {
@@ -186,7 +199,8 @@ pub(super) fn condition(m: &mut Machine) -> Term {
 }
 
 fn conditional_comparisons(view: View) -> Vec<Row> {
-    let comparisons: [(&str, SetFlags); 2] = [("CCMN", |a, b| nzcv::add(a, b).1), ("CCMP", |a, b| nzcv::subtract(a, b).1)];
+    let comparisons: [(&str, SetFlags); 2] =
+        [("CCMN", |a, b| nzcv::add(a, b).1), ("CCMP", |a, b| nzcv::subtract(a, b).1)];
     let seconds = [('i', Field::immediate("imm", Range::unsigned(5))), ('r', Field::register("Rm", view.class()))];
     let row = |(name, compare): (&str, SetFlags), (form, second): (char, Field)| {
         let fields = [Field::register("Rn", view.class()), second, Field::immediate("nzcv", Range::unsigned(4)), COND];
@@ -203,7 +217,12 @@ fn conditional_comparisons(view: View) -> Vec<Row> {
 fn multiplications() -> Vec<Row> {
     let accumulating = |opcode: &str, factor: View, sum: View, is_signed: bool, adds: bool| {
         let (factor, class) = (factor.class(), sum.class());
-        let fields = [Field::def("Rd", class), Field::register("Rn", factor), Field::register("Rm", factor), Field::register("Ra", class)];
+        let fields = [
+            Field::def("Rd", class),
+            Field::register("Rn", factor),
+            Field::register("Rm", factor),
+            Field::register("Ra", class),
+        ];
         Row::new(opcode, fields, move |m| {
             let [a, b] = ["Rn", "Rm"].map(|field| extended(m.get(field), is_signed, class.bits));
             let result = if adds { m.get("Ra") + a * b } else { m.get("Ra") - a * b };

@@ -22,7 +22,9 @@ fn constants(view: View) -> [Row; 4] {
     let (rd, kept) = (Field::def("Rd", view.class()), Field::register("src", view.class()).tied("Rd"));
     let imm = Field::immediate("imm", Range::unsigned(16));
     let shift = Field::immediate("shift", Range::between(0, i64::from(bits) / 16 - 1).scaled(16));
-    let insert = |m: &mut Machine, into: Term| into.insert(m.immediate("shift") as u32 & (into.width() - 16), m.get_as("imm", 16));
+    let insert = |m: &mut Machine, into: Term| {
+        into.insert(m.immediate("shift") as u32 & (into.width() - 16), m.get_as("imm", 16))
+    };
     [
         assignment(&format!("MOVZ{letter}i"), [rd, imm, shift], move |m| insert(m, Term::zero(bits))),
         assignment(&format!("MOVN{letter}i"), [rd, imm, shift], move |m| !insert(m, Term::zero(bits))),
@@ -30,12 +32,18 @@ fn constants(view: View) -> [Row; 4] {
             let old = m.get("src");
             insert(m, old)
         }),
-        assignment(&format!("MOVi{bits}imm"), [rd, Field::immediate("imm", Range::ANY)], move |m| m.get_as("imm", bits)),
+        assignment(&format!("MOVi{bits}imm"), [rd, Field::immediate("imm", Range::ANY)], move |m| {
+            m.get_as("imm", bits)
+        }),
     ]
 }
 
 /// A row that only writes `Rd`.
-pub(super) fn assignment(opcode: &str, fields: impl IntoIterator<Item = Field>, value: impl Fn(&mut Machine) -> Term + Send + Sync + 'static) -> Row {
+pub(super) fn assignment(
+    opcode: &str,
+    fields: impl IntoIterator<Item = Field>,
+    value: impl Fn(&mut Machine) -> Term + Send + Sync + 'static,
+) -> Row {
     Row::new(opcode, fields, move |m| {
         let value = value(m);
         put(m, "Rd", value);
@@ -62,7 +70,11 @@ fn addresses() -> Vec<Row> {
 fn selected_field(m: &mut Machine) -> (Term, u32) {
     let source = m.get("Rn");
     let [immr, imms] = ["immr", "imms"].map(|field| m.immediate(field) as u32 % source.width());
-    if imms >= immr { (source.extract(immr, imms - immr + 1), 0) } else { (source.truncate(imms + 1), source.width() - immr) }
+    if imms >= immr {
+        (source.extract(immr, imms - immr + 1), 0)
+    } else {
+        (source.truncate(imms + 1), source.width() - immr)
+    }
 }
 
 fn bit_fields(view: View) -> [Row; 4] {
@@ -89,7 +101,9 @@ fn bit_fields(view: View) -> [Row; 4] {
 }
 
 pub(super) fn unary(opcode: &str, view: View, compute: fn(Term) -> Term) -> Row {
-    assignment(opcode, [Field::def("Rd", view.class()), Field::register("Rn", view.class())], move |m| compute(m.get("Rn")))
+    assignment(opcode, [Field::def("Rd", view.class()), Field::register("Rn", view.class())], move |m| {
+        compute(m.get("Rn"))
+    })
 }
 
 fn one_source(view: View) -> [Row; 8] {

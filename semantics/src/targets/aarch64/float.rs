@@ -25,10 +25,13 @@ pub(super) fn rows() -> Vec<Row> {
     for (general, float) in [(View::W, View::H), (View::X, View::H), (View::W, View::S), (View::X, View::D)] {
         rows.extend([(general, float), (float, general)].map(|(from, to)| {
             let fields = [Field::def("Rd", to.class()), Field::register("Rn", from.class())];
-            assignment(&format!("FMOV{}{}r", from.letter(), to.letter()), fields, move |m| m.get("Rn").resize(to.bits()))
+            assignment(&format!("FMOV{}{}r", from.letter(), to.letter()), fields, move |m| {
+                m.get("Rn").resize(to.bits())
+            })
         }));
     }
-    let upper = [Field::def("Rd", GPR64), Field::register("Rn", FPR128), Field::immediate("lane", Range::between(1, 1))];
+    let upper =
+        [Field::def("Rd", GPR64), Field::register("Rn", FPR128), Field::immediate("lane", Range::between(1, 1))];
     rows.push(assignment("FMOVDXHighr", upper, |m| m.get("Rn").extract(64, 64)));
     rows.push(selection("F128CSEL", View::Q, |b| b));
     rows

@@ -80,7 +80,12 @@ pub fn bit_mask(encoded: i64, bits: u32) -> Option<u64> {
 pub(super) const COND: Field = Field::immediate("cond", Range::unsigned(4));
 
 /// A rule about one immediate field.
-pub(super) fn encodable(row: Row, name: &'static str, field: &'static str, holds: impl Fn(i64) -> bool + Send + Sync + 'static) -> Row {
+pub(super) fn encodable(
+    row: Row,
+    name: &'static str,
+    field: &'static str,
+    holds: impl Fn(i64) -> bool + Send + Sync + 'static,
+) -> Row {
     row.rule(name, move |op: &Op, _: &Target| op.immediate(field).is_none_or(&holds))
 }
 
@@ -108,7 +113,8 @@ pub(super) fn relocation(op: &Op, key: impl Key) -> Option<&'static str> {
 }
 
 pub(super) fn relocate(flags: &str, address: Term) -> Option<Term> {
-    let mut words = flags.split(',').map(|flag| flag.trim().trim_start_matches("aarch64-")).filter(|&word| word != "nc");
+    let mut words =
+        flags.split(',').map(|flag| flag.trim().trim_start_matches("aarch64-")).filter(|&word| word != "nc");
     let (part, address) = match (words.next()?, words.next(), words.next()) {
         ("got", None, _) => return Some(table_slot(address)),
         (part, None, _) => (part, address),

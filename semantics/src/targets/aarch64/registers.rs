@@ -113,13 +113,16 @@ pub const FPR32: Class = Class { name: "fpr32", bits: 32, admits: |name| is_in(n
 pub const FPR64: Class = Class { name: "fpr64", bits: 64, admits: |name| is_in(name, View::D, STACK_POINTER) };
 pub const FPR128: Class = Class { name: "fpr128", bits: 128, admits: |name| is_in(name, View::Q, STACK_POINTER) };
 
+const fn list<const LETTER: char, const COUNT: u32>(name: &'static str) -> Class {
+    let admits = |name: &str| name.split('_').filter(|member| member.starts_with(LETTER)).count() == COUNT as usize;
+    Class { name, bits: 128 * COUNT, admits }
+}
+
 /// The class of a list of one to four D or Q registers.
 pub(super) fn list_class(view: View, count: u32) -> Class {
-    if count == 1 {
-        return view.class();
-    }
-    let names = if view == View::D { ["dd", "ddd", "dddd"] } else { ["qq", "qqq", "qqqq"] };
-    Class { name: names[count as usize - 2], bits: 128 * count, admits: |name| name.contains('_') }
+    const D: [Class; 4] = [FPR64, list::<'d', 2>("dd"), list::<'d', 3>("ddd"), list::<'d', 4>("dddd")];
+    const Q: [Class; 4] = [FPR128, list::<'q', 2>("qq"), list::<'q', 3>("qqq"), list::<'q', 4>("qqqq")];
+    (if view == View::D { D } else { Q })[count as usize - 1]
 }
 
 const CONTROL_REGISTERS: [&str; 7] = ["fpcr", "fpsr", "fpmr", "ffr", "vg", "za", "zt0"];
@@ -213,6 +216,7 @@ pub(super) fn subregister(index: &str) -> Option<(u32, u32)> {
         return Some((start + offset, bits));
     }
     let plain = SUBREGISTERS.iter().find(|entry| entry.0 == index).map(|entry| entry.1);
-    let member = |&(prefix, stride, bits): &(&str, u32, u32)| Some((stride * numbered(index.strip_prefix(prefix)?, 8)?, bits));
+    let member =
+        |&(prefix, stride, bits): &(&str, u32, u32)| Some((stride * numbered(index.strip_prefix(prefix)?, 8)?, bits));
     plain.or_else(|| MEMBERS.iter().find_map(member))
 }

@@ -11,14 +11,45 @@ const IMPURE: [&str; 13] =
 
 /// Prefixes of the scalar opcodes, and of the vector ones with no arrangement in their name, that only compute.
 const PURE: [&str; 33] = [
-    "F", "BF", "SCVTF", "UCVTF", "CRC32", "AES", "SHA", "SM3", "SM4", "BCAX", "EOR3", "RAX1", "XAR", "SHL", "SLI", "SRI",
-    "SSHR", "USHR", "SSRA", "USRA", "SQ", "UQ", "PAC", "XPAC", "PAUTH_", "ADDVL", "RDVL", "CNT", "WHILE", "PTRUE",
-    "JumpTableDest", "LOAD_STACK_GUARD", "TLSDESC_CALLSEQ",
+    "F",
+    "BF",
+    "SCVTF",
+    "UCVTF",
+    "CRC32",
+    "AES",
+    "SHA",
+    "SM3",
+    "SM4",
+    "BCAX",
+    "EOR3",
+    "RAX1",
+    "XAR",
+    "SHL",
+    "SLI",
+    "SRI",
+    "SSHR",
+    "USHR",
+    "SSRA",
+    "USRA",
+    "SQ",
+    "UQ",
+    "PAC",
+    "XPAC",
+    "PAUTH_",
+    "ADDVL",
+    "RDVL",
+    "CNT",
+    "WHILE",
+    "PTRUE",
+    "JumpTableDest",
+    "LOAD_STACK_GUARD",
+    "TLSDESC_CALLSEQ",
 ];
 
 fn knowledge(opcode: &str) -> Unmodelled {
     let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| opcode.starts_with(prefix));
-    let has_arrangement = opcode.split('v').skip(1).any(|rest| rest.trim_start_matches('i').starts_with(|c: char| c.is_ascii_digit()));
+    let has_arrangement =
+        opcode.split('v').skip(1).any(|rest| rest.trim_start_matches('i').starts_with(|c: char| c.is_ascii_digit()));
     let is_scalable = opcode.contains("_Z") || opcode.contains("_PP");
     if begins(&["LD1", "LD2", "LD3", "LD4", "LDR_", "LDNT1", "LDTR", "GLD1"]) {
         Unmodelled::Reads
@@ -32,7 +63,9 @@ fn knowledge(opcode: &str) -> Unmodelled {
 pub(super) fn execute(m: &mut Machine) {
     let op = m.op();
     m.uninterpreted(knowledge(op.opcode()));
-    let results = op.list(0).filter(|&position| op.operand(position).and_then(|operand| operand.register()).is_some_and(|r| r.is_def()));
+    let results = op
+        .list(0)
+        .filter(|&position| op.operand(position).and_then(|operand| operand.register()).is_some_and(|r| r.is_def()));
     for above in results.filter_map(|position| bits_above(op, position)) {
         m.write(&above.into(), Term::zero(above.bits()));
     }

@@ -131,7 +131,9 @@ fn arithmetic(each: Arrangement) -> Vec<Row> {
         rows.extend([
             each.lanewise(&name("FABS", 'f'), ["Rn"], |[a]| absolute(a)),
             each.lanewise(&name("FNEG", 'f'), ["Rn"], |[a]| negated(a)),
-            assignment(&(name("FMOV", 'f') + "_ns"), [each.destination(), IMM8], move |m| each.filled(float_immediate(m, each.lane_bits))),
+            assignment(&(name("FMOV", 'f') + "_ns"), [each.destination(), IMM8], move |m| {
+                each.filled(float_immediate(m, each.lane_bits))
+            }),
         ]);
     }
     rows
@@ -172,9 +174,14 @@ fn shifted_constants(each: Arrangement) -> Vec<Row> {
 
 fn duplications(each: Arrangement) -> [Row; 2] {
     let (rd, bits) = (each.destination(), each.lane_bits);
-    let (from_general, from_lane) = ([rd, Field::register("Rn", general(bits).class())], [rd, Field::register("Rn", FPR128), lane_field("lane", bits)]);
+    let (from_general, from_lane) = (
+        [rd, Field::register("Rn", general(bits).class())],
+        [rd, Field::register("Rn", FPR128), lane_field("lane", bits)],
+    );
     [
-        assignment(&format!("DUP{}gpr", each.typed('i')), from_general, move |m| each.filled(m.get("Rn").truncate(bits))),
+        assignment(&format!("DUP{}gpr", each.typed('i')), from_general, move |m| {
+            each.filled(m.get("Rn").truncate(bits))
+        }),
         assignment(&format!("DUP{}lane", each.typed('i')), from_lane, move |m| each.filled(lane_of_rn(m, bits))),
     ]
 }
@@ -182,7 +189,9 @@ fn duplications(each: Arrangement) -> [Row; 2] {
 fn lane_moves(bits: u32) -> Vec<Row> {
     let (rn, lane) = (Field::register("Rn", FPR128), lane_field("lane", bits));
     let extraction = |opcode: String, to: View, is_signed: bool| {
-        assignment(&opcode, [Field::def("Rd", to.class()), rn, lane], move |m| extended(lane_of_rn(m, bits), is_signed, to.bits()))
+        assignment(&opcode, [Field::def("Rd", to.class()), rn, lane], move |m| {
+            extended(lane_of_rn(m, bits), is_signed, to.bits())
+        })
     };
     let insertion = |form: &str, source: &[Field], value: fn(&mut Machine, u32) -> Term| {
         let into = [Field::def("Rd", FPR128), Field::register("src", FPR128).tied("Rd"), lane_field("into", bits)];

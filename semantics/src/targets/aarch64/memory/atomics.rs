@@ -50,11 +50,18 @@ struct Size {
 
 impl Size {
     /// `access` gets the address. The instruction is also an effect, which only a relaxed one lets accesses pass.
-    fn row(self, name: &str, fields: &[Field], is_relaxed: bool, access: impl Fn(&mut Machine, At, u64) + Send + Sync + 'static) -> Row {
+    fn row(
+        self,
+        name: &str,
+        fields: &[Field],
+        is_relaxed: bool,
+        access: impl Fn(&mut Machine, At, u64) + Send + Sync + 'static,
+    ) -> Row {
         let opcode = format!("{name}{}", self.letter);
         Row::new(opcode.as_str(), fields.iter().copied().chain([BASE]), move |m| {
             let (address, label) = (m.get("Rn"), m.op().opcode());
-            let occurrence = if is_relaxed { m.effect(label, &[address]) } else { m.fence_with_outcome(label, &[address]) };
+            let occurrence =
+                if is_relaxed { m.effect(label, &[address]) } else { m.fence_with_outcome(label, &[address]) };
             access(m, At::new(DATA, address).aligned(self.bytes), occurrence);
         })
     }

@@ -10,7 +10,9 @@ use crate::{Field, Machine, Range, Row, Trait};
 pub(super) fn rows() -> Vec<Row> {
     let mut rows = prefetches();
     for element in Element::ALL {
-        for (operation, is_pair) in [Operation::Load, Operation::Store].into_iter().flat_map(|each| [(each, false), (each, true)]) {
+        for (operation, is_pair) in
+            [Operation::Load, Operation::Store].into_iter().flat_map(|each| [(each, false), (each, true)])
+        {
             let forms = Addressing::ALL.map(|addressing| Transfer { operation, element, is_pair, addressing });
             rows.extend(forms.into_iter().filter_map(row));
         }
@@ -63,7 +65,8 @@ fn prefetches() -> Vec<Row> {
         ("PRFMroX", indexed(GPR64)),
     ];
     let row = |(opcode, offset): (&'static str, Vec<Field>)| {
-        let fields = [Field::immediate("hint", Range::unsigned(5)), Field::register("Rn", GPR64_SP)].into_iter().chain(offset);
+        let fields =
+            [Field::immediate("hint", Range::unsigned(5)), Field::register("Rn", GPR64_SP)].into_iter().chain(offset);
         let meaning = move |m: &mut Machine| {
             let operands: Vec<Term> = m.op().list(0).map(|position| m.get(position)).collect();
             m.effect(opcode, &operands);

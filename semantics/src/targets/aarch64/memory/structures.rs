@@ -103,19 +103,25 @@ impl Structure {
         fields.extend((self.layout == Layout::Lane).then(|| lane_field("lane", self.arrangement.lane_bits)));
         fields.push(Field::register("Rn", GPR64_SP));
         let (wback, step) = (Field::def("wback", GPR64_SP).tied("Rn"), Field::register("Rm", GPR64));
-        let updating = Row::new(format!("{opcode}_POST").as_str(), [&[wback], &fields[..], &[step]].concat(), move |m| {
-            let is_by_size = m.op().register("Rm").and_then(View::of) == Some((View::X, ZERO));
-            let step = if is_by_size { Term::constant((self.elements() * self.element_bytes()).into(), 64) } else { m.get("Rm") };
-            let updated = m.get("Rn") + step;
-            access(self, m);
-            put(m, "wback", updated);
-        });
+        let updating =
+            Row::new(format!("{opcode}_POST").as_str(), [&[wback], &fields[..], &[step]].concat(), move |m| {
+                let is_by_size = m.op().register("Rm").and_then(View::of) == Some((View::X, ZERO));
+                let step = if is_by_size {
+                    Term::constant((self.elements() * self.element_bytes()).into(), 64)
+                } else {
+                    m.get("Rm")
+                };
+                let updated = m.get("Rn") + step;
+                access(self, m);
+                put(m, "wback", updated);
+            });
         [Row::new(opcode, fields, move |m| access(self, m)), updating]
     }
 
     fn load(self, m: &mut Machine) {
         let address = m.get("Rn");
-        let elements = m.load_elements(data_at(m, address, self.element_bytes()), self.element_bytes(), self.elements());
+        let elements =
+            m.load_elements(data_at(m, address, self.element_bytes()), self.element_bytes(), self.elements());
         let mut members = match self.layout {
             Layout::Lane => self.members(m, "src"),
             _ => vec![Term::zero(128); self.registers as usize],

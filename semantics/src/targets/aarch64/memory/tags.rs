@@ -27,7 +27,8 @@ pub(super) fn rows() -> Vec<Row> {
     for (element, is_pair) in STORES {
         for addressing in Addressing::ALL {
             let transfer = Transfer { operation: Operation::Tag, element, is_pair, addressing };
-            let until_llvm_16 = (addressing == Addressing::Scaled && !is_pair).then(|| format!("ST{}Offset", element.name));
+            let until_llvm_16 =
+                (addressing == Addressing::Scaled && !is_pair).then(|| format!("ST{}Offset", element.name));
             let opcodes = transfer.opcode().into_iter().chain(until_llvm_16);
             rows.extend(opcodes.map(|opcode| transfer.define(&opcode, move |m, address| store(m, transfer, address))));
         }
@@ -66,7 +67,8 @@ fn promise_room_around(m: &mut Machine, address: Term) {
 
 fn load_tag() -> Row {
     let kept = Field::register("src", GPR64).tied("Rt");
-    let fields = [Field::def("Rt", GPR64), kept, Field::register("Rn", GPR64_SP), Field::immediate("imm", Range::signed(9))];
+    let fields =
+        [Field::def("Rt", GPR64), kept, Field::register("Rn", GPR64_SP), Field::immediate("imm", Range::signed(9))];
     let meaning = |m: &mut Machine| {
         let address = (m.get("Rn") + m.get_as("imm", 64) * i64::from(GRANULE)) & -i64::from(GRANULE);
         let tagged = m.get("src").insert(TAG_POSITION, m.load(tag_at(address), 1).truncate(4));

@@ -77,8 +77,15 @@ pub enum Addressing {
 }
 
 impl Addressing {
-    pub const ALL: [Self; 7] =
-        [Self::Scaled, Self::Unscaled, Self::NonTemporal, Self::PreIndex, Self::PostIndex, Self::RegisterW, Self::RegisterX];
+    pub const ALL: [Self; 7] = [
+        Self::Scaled,
+        Self::Unscaled,
+        Self::NonTemporal,
+        Self::PreIndex,
+        Self::PostIndex,
+        Self::RegisterW,
+        Self::RegisterX,
+    ];
 
     pub fn writes_back(self) -> bool {
         matches!(self, Self::PreIndex | Self::PostIndex)
@@ -165,9 +172,11 @@ impl Transfer {
     }
 
     fn fields(self) -> Vec<Field> {
-        let class = if self.operation == Operation::Tag && !self.is_pair { GPR64_SP } else { self.element.view.class() };
+        let class =
+            if self.operation == Operation::Tag && !self.is_pair { GPR64_SP } else { self.element.view.class() };
         let data = if self.operation == Operation::Load { Field::def } else { Field::register };
-        let mut fields = Vec::from_iter(self.addressing.writes_back().then(|| Field::def("wback", GPR64_SP).tied("Rn")));
+        let mut fields =
+            Vec::from_iter(self.addressing.writes_back().then(|| Field::def("wback", GPR64_SP).tied("Rn")));
         fields.extend(self.data_fields().iter().map(|name| data(name, class)));
         fields.push(Field::register("Rn", GPR64_SP));
         if self.addressing.has_index_register() {
@@ -202,7 +211,11 @@ impl Transfer {
         if self.addressing.writes_back() && self.operation != Operation::Tag {
             row = row.rule("unpredictable-writeback", |op, _| !share(op, "Rt", "Rn") && !share(op, "Rt2", "Rn"));
         }
-        if self.is_pair && self.operation == Operation::Load { row.rule("unpredictable-pair", |op, _| !share(op, "Rt", "Rt2")) } else { row }
+        if self.is_pair && self.operation == Operation::Load {
+            row.rule("unpredictable-pair", |op, _| !share(op, "Rt", "Rt2"))
+        } else {
+            row
+        }
     }
 }
 
