@@ -13,20 +13,26 @@ const TAGS: Space = Space { name: "tags", address_bits: 64 };
 const GRANULE: u32 = 16;
 const TAG_POSITION: u32 = 56;
 
-/// Each with whether it is a pair.
-const STORES: [(Element, bool); 5] = [
-    (Element::new("G", View::X, GRANULE), false),
-    (Element::new("ZG", View::X, GRANULE), false),
-    (Element::new("2G", View::X, 2 * GRANULE), false),
-    (Element::new("Z2G", View::X, 2 * GRANULE), false),
-    (Element::new("GP", View::X, 8), true),
-];
+impl Transfer {
+    pub const TAG_STORES: [Self; 5] = [
+        Self::tag_store("G", GRANULE, false),
+        Self::tag_store("ZG", GRANULE, false),
+        Self::tag_store("2G", 2 * GRANULE, false),
+        Self::tag_store("Z2G", 2 * GRANULE, false),
+        Self::tag_store("GP", 8, true),
+    ];
+
+    const fn tag_store(name: &'static str, bytes: u32, is_pair: bool) -> Self {
+        let element = Element::new(name, View::X, bytes);
+        Self { operation: Operation::Tag, element, is_pair, addressing: Addressing::Scaled }
+    }
+}
 
 pub(super) fn rows() -> Vec<Row> {
     let mut rows = vec![load_tag()];
-    for (element, is_pair) in STORES {
+    for form @ Transfer { element, is_pair, .. } in Transfer::TAG_STORES {
         for addressing in Addressing::ALL {
-            let transfer = Transfer { operation: Operation::Tag, element, is_pair, addressing };
+            let transfer = form.with_addressing(addressing);
             let until_llvm_16 =
                 (addressing == Addressing::Scaled && !is_pair).then(|| format!("ST{}Offset", element.name));
             let opcodes = transfer.opcode().into_iter().chain(until_llvm_16);
