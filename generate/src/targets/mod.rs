@@ -1,6 +1,7 @@
 //! The targets' profiles: a module and an entry of [`PROFILES`] each.
 
-// aarch64
+#[cfg(feature = "aarch64")]
+mod aarch64;
 
 // amdgpu
 
@@ -13,8 +14,8 @@
 use crate::Profile;
 
 pub(crate) static PROFILES: &[&[Profile]] = &[
-    // aarch64
-
+    #[cfg(feature = "aarch64")]
+    aarch64::PROFILES,
     // amdgpu
 
     // arm
@@ -22,5 +23,4 @@ pub(crate) static PROFILES: &[&[Profile]] = &[
     // hexagon
 
     // r600
-
 ];

@@ -1,9 +1,9 @@
 //! The targets: a module and a line of [`ALL`] each.
 
-#[cfg(feature = "arm")]
-pub mod arm;
 #[cfg(feature = "aarch64")]
 pub mod aarch64;
+#[cfg(feature = "arm")]
+pub mod arm;
 #[cfg(any(feature = "arm", feature = "aarch64"))]
 mod nzcv;
 

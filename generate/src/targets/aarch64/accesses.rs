@@ -32,7 +32,8 @@ pub(super) fn single(operation: Operation, element: Element, addressing: Address
 pub(super) fn transfer(b: &mut Builder, addressing: Addressing) -> Transfer {
     let tags = Transfer::TAG_STORES.map(|transfer| transfer.with_addressing(addressing));
     let plain = single(b.pick(&[Operation::Load, Operation::Store]), element(b), addressing);
-    let wanted = if b.target.has("mte") && b.chance(20) { b.pick(&tags) } else { Transfer { is_pair: b.chance(25), ..plain } };
+    let wanted =
+        if b.target.has("mte") && b.chance(20) { b.pick(&tags) } else { Transfer { is_pair: b.chance(25), ..plain } };
     let fallbacks = [wanted, plain, Transfer { operation: Operation::Load, ..plain }];
     let word = single(plain.operation, Element::ALL[2], Addressing::Scaled);
     fallbacks.into_iter().find(|transfer| transfer.row().is_some()).unwrap_or(word)
@@ -76,7 +77,10 @@ impl Code {
     /// A register that has been loaded into is no longer known to be aligned, so it stops being a base.
     pub fn push_access(&mut self, b: &mut Builder, instruction: Instruction) -> Option<()> {
         let loaded = instruction.defs().skip(usize::from(is_updating(b, &instruction)));
-        let loaded: Vec<Operand> = loaded.filter_map(|def| View::of(def.register)).map(|(view, n)| view.widest().register(n).used().into()).collect();
+        let loaded: Vec<Operand> = loaded
+            .filter_map(|def| View::of(def.register))
+            .map(|(view, n)| view.widest().register(n).used().into())
+            .collect();
         let hits_base = self.bases.iter().any(|base| loaded.contains(base));
         if hits_base && (self.bases.len() == 1 || b.function.blocks.len() > 1) {
             return None;
@@ -114,7 +118,8 @@ fn is_updating(b: &Builder, instruction: &Instruction) -> bool {
 
 /// Up to LLVM 16, `STGi` and its kin are called `STGOffset` and so on.
 fn spelling(b: &Builder, transfer: Transfer) -> Option<&'static Row> {
-    let is_renamed = transfer.operation == Operation::Tag && !transfer.is_pair && transfer.addressing == Addressing::Scaled;
+    let is_renamed =
+        transfer.operation == Operation::Tag && !transfer.is_pair && transfer.addressing == Addressing::Scaled;
     if is_renamed && !b.accepts("STGi $sp, $sp, 0", true) {
         return row(b, &format!("ST{}Offset", transfer.element.name), View::X);
     }
@@ -123,7 +128,8 @@ fn spelling(b: &Builder, transfer: Transfer) -> Option<&'static Row> {
 
 pub(super) fn any_access(code: &mut Code, b: &mut Builder) -> Access {
     use Addressing::{NonTemporal, PostIndex, PreIndex, RegisterW, RegisterX, Scaled, Unscaled};
-    let forms = [(50, Scaled), (20, Unscaled), (2, NonTemporal), (7, PreIndex), (7, PostIndex), (4, RegisterW), (4, RegisterX)];
+    let forms =
+        [(50, Scaled), (20, Unscaled), (2, NonTemporal), (7, PreIndex), (7, PostIndex), (4, RegisterW), (4, RegisterX)];
     let (addressing, base) = (b.weighted(&forms), b.pick(&code.bases));
     let transfer = transfer(b, addressing);
     Access { transfer, base, offset: code.offset(b, base, transfer), data: None }
@@ -136,7 +142,8 @@ pub(super) fn stray(code: &mut Code, b: &mut Builder) {
 
 /// `LD1`, `ST2` and the like.
 pub(super) fn structure(code: &mut Code, b: &mut Builder) {
-    const OPCODES: &str = "LD1Onev4s ST1Onev8h LD1Onev8b LD1Rv4s LD1i32 ST1i64 LD1Twov2d ST1Twov16b LD2Twov4s ST2Twov2d";
+    const OPCODES: &str =
+        "LD1Onev4s ST1Onev8h LD1Onev8b LD1Rv4s LD1i32 ST1i64 LD1Twov2d ST1Twov16b LD2Twov4s ST2Twov2d";
     let base = b.pick(&code.bases);
     if let Some(row) = pick_row(b, OPCODES, View::X).filter(|_| base.register().is_some()) {
         emit(b, row, &[("Rn", base)]);

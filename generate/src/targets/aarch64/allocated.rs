@@ -16,8 +16,11 @@ pub(super) fn function(b: &mut Builder, mix: &'static [(u32, Idiom)], branching:
     let mut code = Code::new(b, mix, bases);
     let length = b.between(14, 34) as usize;
     b.body(&mut code, length, branching);
-    let mut results: Vec<Register> = data.into_iter().filter_map(|(view, number)| widest_readable(b, view, number)).collect();
-    results.extend(code.bases.iter().filter_map(|base| Some(base.register()?.register)).filter(|&base| is_readable(b, base)));
+    let mut results: Vec<Register> =
+        data.into_iter().filter_map(|(view, number)| widest_readable(b, view, number)).collect();
+    results.extend(
+        code.bases.iter().filter_map(|base| Some(base.register()?.register)).filter(|&base| is_readable(b, base)),
+    );
     results.retain(|_| b.chance(75));
     return_with(b, results);
     if b.chance(80) {
@@ -71,7 +74,9 @@ fn mark_renamable(b: &mut Builder) {
 
 /// Only where a base survives it. An argument is first copied into place, since its operands cannot be renamed.
 pub(super) fn call(code: &mut Code, b: &mut Builder) {
-    let survives = |base: &Operand| base.register().and_then(|base| View::of(base.register)).is_some_and(|(_, number)| number >= FIRST_CALLEE_SAVED);
+    let survives = |base: &Operand| {
+        base.register().and_then(|base| View::of(base.register)).is_some_and(|(_, number)| number >= FIRST_CALLEE_SAVED)
+    };
     if b.function.blocks.len() == 1 && code.bases.iter().any(survives) {
         code.bases.retain(survives);
         let argument = b.is_readable("x0").then(|| View::X.register(0));
@@ -136,7 +141,8 @@ fn copy(_: &mut Code, b: &mut Builder) {
 fn copy_again(_: &mut Code, b: &mut Builder) {
     let recent = b.block().instructions.iter().rev().take(6);
     let copies = recent.filter(|instruction| ["COPY", "ORRWrs", "ORRXrs"].contains(&instruction.opcode.as_str()));
-    let ends = |copy: &Instruction| Some((View::of(copy.defs().next()?.register)?, View::of(copy.uses().last()?.register)?));
+    let ends =
+        |copy: &Instruction| Some((View::of(copy.defs().next()?.register)?, View::of(copy.uses().last()?.register)?));
     let copies: Vec<_> = copies.filter_map(ends).collect();
     let Some(((view, mut to), (_, mut from))) = b.try_pick(&copies) else { return };
     if b.chance(50) {
@@ -150,9 +156,15 @@ fn copy_again(_: &mut Code, b: &mut Builder) {
 
 /// Gives the register that was last compared the value that it was compared with, or one beside it.
 fn set_to_compared(code: &mut Code, b: &mut Builder) {
-    let Some(Comparison { register, view, constant }) = code.compared.filter(|_| b.function.blocks.len() > 1) else { return };
+    let Some(Comparison { register, view, constant }) = code.compared.filter(|_| b.function.blocks.len() > 1) else {
+        return;
+    };
     let view = if b.chance(20) { general_view(b) } else { view };
-    let Some(to) = View::of(register).map(|(_, number)| view.name(number)).filter(|to| b.pool.contains(&to.as_str().into())) else { return };
+    let Some(to) =
+        View::of(register).map(|(_, number)| view.name(number)).filter(|to| b.pool.contains(&to.as_str().into()))
+    else {
+        return;
+    };
     let (to, constant) = (Register::physical(&to), constant + i64::from(b.chance(8)));
     if constant == 0 && b.chance(70) {
         push(b, Instruction::new("COPY", [to.defined().into(), used(view.register(ZERO))]));

@@ -132,7 +132,11 @@ fn register_for(b: &mut Builder, field: &Field) -> Option<Operand> {
 /// An instruction of `row` with the `given` operands, and random ones for its other fields.
 pub(super) fn instance(b: &mut Builder, row: &Row, given: &[(&str, Operand)]) -> Option<Instruction> {
     b.instance(row, |b, field| {
-        given.iter().find(|(name, _)| *name == field.name).map(|(_, operand)| *operand).or_else(|| register_for(b, field))
+        given
+            .iter()
+            .find(|(name, _)| *name == field.name)
+            .map(|(_, operand)| *operand)
+            .or_else(|| register_for(b, field))
     })
 }
 
@@ -152,7 +156,9 @@ pub(super) fn emit(b: &mut Builder, row: &Row, given: &[(&str, Operand)]) -> Opt
 pub(super) fn push(b: &mut Builder, mut instruction: Instruction) -> bool {
     let narrow: Vec<(View, u32)> = instruction.defs().filter_map(|def| View::of(def.register)).collect();
     let mut lost = Vec::new();
-    for (view, number) in narrow.into_iter().filter(|&(view, number)| view != view.widest() && (number != ZERO || !view.is_general())) {
+    for (view, number) in
+        narrow.into_iter().filter(|&(view, number)| view != view.widest() && (number != ZERO || !view.is_general()))
+    {
         let whole = view.widest().register(number);
         let percent = if b.function.blocks.len() > 1 { 85 } else { 15 };
         if instruction.opcode != "COPY" && b.chance(percent) {

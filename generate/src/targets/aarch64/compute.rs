@@ -9,7 +9,8 @@ use super::code::{Code, emit, fits, general_view, is_ssa, pick_row, used};
 use crate::Builder;
 
 pub(super) const SIMPLE: &str = "ADD?rr SUB?rr AND?rr ORR?rr EOR?rr ADD?ri SUB?ri AND?ri ADD?rs SUB?rs";
-pub(super) const READING_FLAGS: &str = "CSEL?r CSEL?r CSINC?r CSINC?r CSINV?r CSNEG?r ADC?r SBCS?r CCMP?i CCMN?r FCSELDrrr";
+pub(super) const READING_FLAGS: &str =
+    "CSEL?r CSEL?r CSINC?r CSINC?r CSINV?r CSNEG?r ADC?r SBCS?r CCMP?i CCMN?r FCSELDrrr";
 
 const INTEGER: [(u32, &str); 7] = [
     (30, SIMPLE),
@@ -53,7 +54,8 @@ pub(super) fn link(b: &mut Builder, patterns: &str, view: View, value: Option<Re
     let mut given = usual_operands(b, row, view);
     if let Some(value) = value {
         let takes_it = |kind| matches!(kind, FieldKind::Use(class) if fits(b, value, class));
-        let fields: Vec<&str> = row.fields.iter().filter(|field| takes_it(field.kind)).map(|field| field.name).collect();
+        let fields: Vec<&str> =
+            row.fields.iter().filter(|field| takes_it(field.kind)).map(|field| field.name).collect();
         given.extend(b.try_pick(&fields).map(|field| (field, used(value))));
     }
     let defined = emit(b, row, &given)?;
@@ -69,7 +71,9 @@ fn usual_operands(b: &mut Builder, row: &Row, view: View) -> Vec<(&'static str, 
     let mut given = Vec::new();
     for field in &row.fields {
         let operand = match (field.name, field.kind) {
-            ("Ra", FieldKind::Use(class)) if b.chance(70) => used(if class.bits == 32 { View::W } else { View::X }.register(ZERO)),
+            ("Ra", FieldKind::Use(class)) if b.chance(70) => {
+                used(if class.bits == 32 { View::W } else { View::X }.register(ZERO))
+            }
             ("shift", _) if !row.opcode.starts_with("MOV") && b.chance(50) => 0.into(),
             ("imm", _) if row.opcode.starts_with("MOVi") => constant(b, view).into(),
             ("cond", _) => b.between(0, 13).into(),

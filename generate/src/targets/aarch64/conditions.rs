@@ -36,7 +36,11 @@ fn next_comparison(code: &Code, b: &mut Builder) -> Option<Comparison> {
 pub(super) fn compare(code: &mut Code, b: &mut Builder) -> Option<()> {
     let comparison = next_comparison(code, b)?;
     let Comparison { register, view, constant } = comparison;
-    let mut given = vec![("Rn", used(register)), ("imm", constant.abs().into()), ("shift", if b.chance(4) { 12 } else { 0 }.into())];
+    let mut given = vec![
+        ("Rn", used(register)),
+        ("imm", constant.abs().into()),
+        ("shift", if b.chance(4) { 12 } else { 0 }.into()),
+    ];
     given.extend((!is_ssa(b) && b.chance(80)).then(|| ("Rd", view.register(ZERO).defined().into())));
     let difference = emit(b, row(b, if constant < 0 { "ADDS?ri" } else { "SUBS?ri" }, view)?, &given)?;
     if b.chance(90) {

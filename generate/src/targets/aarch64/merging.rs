@@ -26,8 +26,14 @@ enum Step {
 
 type Group = fn(&mut Code, &mut Builder) -> Vec<Step>;
 
-const GROUPS: [(u32, Group); 6] =
-    [(36, adjacent), (9, zero_stores), (12, reload), (22, updated), (4, |code, b| vec![Step::FarLoad(b.pick(&code.bases))]), (17, bystanders)];
+const GROUPS: [(u32, Group); 6] = [
+    (36, adjacent),
+    (9, zero_stores),
+    (12, reload),
+    (22, updated),
+    (4, |code, b| vec![Step::FarLoad(b.pick(&code.bases))]),
+    (17, bystanders),
+];
 
 const BYSTANDERS: [(u32, Idiom); 6] = [
     (45, compute::integer),
@@ -57,11 +63,19 @@ fn interleaved(code: &mut Code, b: &mut Builder) {
 
 fn perform(code: &mut Code, b: &mut Builder, step: Step) -> Option<()> {
     match step {
-        Step::Access(Access { base, .. }) | Step::Update(base, _) | Step::FarLoad(base) if !code.bases.contains(&base) => None,
+        Step::Access(Access { base, .. }) | Step::Update(base, _) | Step::FarLoad(base)
+            if !code.bases.contains(&base) =>
+        {
+            None
+        }
         Step::Access(access) => code.access(b, access),
         Step::Update(base, amount) => update(b, base, amount),
         Step::Define(view, number) => {
-            let opcodes = if view.is_general() { "ADD?ri ORR?rs MOVZ?i MOVK?i EOR?rs UBFM?ri" } else { "FMOV?r FMOV?i MOVIv2d_ns ORRv16i8" };
+            let opcodes = if view.is_general() {
+                "ADD?ri ORR?rs MOVZ?i MOVK?i EOR?rs UBFM?ri"
+            } else {
+                "FMOV?r FMOV?i MOVIv2d_ns ORRv16i8"
+            };
             let row = pick_row(b, opcodes, view)?;
             let (target, fields) = (view.register(number), ["Rd", "src"]);
             let given = [(fields[0], target.defined().into()), (fields[1], used(target))];
@@ -102,7 +116,14 @@ fn unusual_data(b: &mut Builder, transfer: Transfer, base: Operand) -> Option<u3
 }
 
 /// In the scaled or the unscaled form, whichever can encode the offset.
-fn at(b: &mut Builder, operation: Operation, element: Element, base: Operand, offset: i64, percent_unscaled: u32) -> Access {
+fn at(
+    b: &mut Builder,
+    operation: Operation,
+    element: Element,
+    base: Operand,
+    offset: i64,
+    percent_unscaled: u32,
+) -> Access {
     let can_scale = offset >= 0 && offset % i64::from(element.bytes) == 0;
     let is_unscaled = !can_scale || (offset < 256 && b.chance(percent_unscaled));
     let transfer = single(operation, element, if is_unscaled { Addressing::Unscaled } else { Addressing::Scaled });
@@ -120,7 +141,8 @@ fn run(code: &Code, b: &mut Builder, operation: Operation, element: Element) -> 
     let (base, bytes) = (b.pick(&code.bases), i64::from(element.bytes));
     let (first, percent_unscaled) = (start(b, bytes), b.pick(&[0, 0, 40, 100]));
     let offsets = (0..b.pick(&[2, 2, 2, 3, 4])).map(|index| first + index * bytes);
-    let mut run: Vec<Access> = offsets.map(|offset| at(b, operation, element, base, offset, percent_unscaled)).collect();
+    let mut run: Vec<Access> =
+        offsets.map(|offset| at(b, operation, element, base, offset, percent_unscaled)).collect();
     if b.chance(45) {
         b.shuffle(&mut run);
     }
@@ -136,10 +158,12 @@ fn adjacent(code: &mut Code, b: &mut Builder) -> Vec<Step> {
         let (base, indexed) = (run[0].base, run[0].transfer.with_addressing(Addressing::PreIndex));
         let following = (1..run.len() as i64).map(|index| index * i64::from(element.bytes));
         let first = Access { transfer: indexed, offset: code.offset(b, base, indexed), ..run[0] };
-        run = std::iter::once(first).chain(following.map(|offset| at(b, operation, element, base, offset, 25))).collect();
+        run =
+            std::iter::once(first).chain(following.map(|offset| at(b, operation, element, base, offset, 25))).collect();
     }
     if operation == Operation::Load && element.bytes == 4 && element.view.is_general() && b.chance(30) {
-        let words: Vec<Element> = Element::ALL.into_iter().filter(|other| other.bytes == 4 && other.view.is_general()).collect();
+        let words: Vec<Element> =
+            Element::ALL.into_iter().filter(|other| other.bytes == 4 && other.view.is_general()).collect();
         run.iter_mut().for_each(|access| access.transfer.element = b.pick(&words));
     }
     if b.chance(18) { through_one_register(b, run) } else { run.into_iter().map(Step::Access).collect() }
@@ -187,9 +211,11 @@ fn updated(code: &mut Code, b: &mut Builder) -> Vec<Step> {
     let addressing = if b.chance(15) { Addressing::Unscaled } else { Addressing::Scaled };
     let (base, transfer) = (b.pick(&code.bases), accesses::transfer(b, addressing));
     let indexed = transfer.with_addressing(Addressing::PreIndex);
-    let amount = code.offset(b, base, indexed) + if b.chance(10) { code.step(base, indexed) * b.between(-2, 2) } else { 0 };
+    let amount =
+        code.offset(b, base, indexed) + if b.chance(10) { code.step(base, indexed) * b.between(-2, 2) } else { 0 };
     let offset = b.weighted(&[(6, 0), (3, amount), (1, transfer.unit())]);
-    let access = Access { transfer, base, offset: offset - offset % transfer.unit(), data: unusual_data(b, transfer, base) };
+    let access =
+        Access { transfer, base, offset: offset - offset % transfer.unit(), data: unusual_data(b, transfer, base) };
     let mut steps = vec![Step::Access(access), Step::Update(base, amount)];
     if b.chance(40) {
         steps.reverse();

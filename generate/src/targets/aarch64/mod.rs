@@ -30,7 +30,11 @@ const SCHEDULING: &[Subtarget] = &[
 
 const GENERAL: &[Subtarget] = &[Subtarget::new(LINUX, "generic", ""), Subtarget::new(LINUX, "cortex-a57", "")];
 
-const fn profile(passes: &'static [&'static str], subtargets: &'static [Subtarget], write: fn(&mut crate::Builder)) -> Profile {
+const fn profile(
+    passes: &'static [&'static str],
+    subtargets: &'static [Subtarget],
+    write: fn(&mut crate::Builder),
+) -> Profile {
     Profile { passes, architecture: "aarch64", subtargets, llc_args: &[], write }
 }
 

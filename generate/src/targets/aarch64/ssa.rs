@@ -4,15 +4,16 @@ use passproof_mir::{Flags, Instruction, MemoryFlag, MemoryOperand, Operand, Regi
 use passproof_semantics::targets::aarch64::Element;
 use passproof_semantics::targets::aarch64::registers::{View, ZERO};
 
+use super::accesses;
 use super::code::{Code, Idiom, emit, fits, general_view, return_with, row, source, used};
 use super::compute::{self, SIMPLE, chain, link};
 use super::conditions::{self, selection};
-use super::accesses;
 use crate::{Builder, Writer};
 
 /// Copies the arguments in. Results go to memory of their own, at the last base.
 fn begin(b: &mut Builder, mix: &'static [(u32, Idiom)]) -> Code {
-    let arguments = [("gpr32common", "w2"), ("gpr32common", "w3"), ("gpr32", "w4"), ("gpr64common", "x5"), ("gpr64", "x6")];
+    let arguments =
+        [("gpr32common", "w2"), ("gpr32common", "w3"), ("gpr32", "w4"), ("gpr64common", "x5"), ("gpr64", "x6")];
     let vectors = [("fpr128", "q0"), ("fpr128", "q1"), ("fpr64", "d2"), ("fpr32", "s3")];
     let mut bases: Vec<Operand> = ["x0", "x1"].into_iter().map(|name| used(b.copy_in("gpr64common", name))).collect();
     let vectors = &vectors[..if b.chance(50) { 4 } else { 0 }];
@@ -49,11 +50,15 @@ fn store_unused(code: &Code, b: &mut Builder, percent: u32) {
         let mentions = |instruction: &&Instruction| instruction.registers().any(|operand| operand.register == register);
         let mentioning: Vec<&Instruction> = b.function.instructions().filter(mentions).collect();
         let is_unused = matches!(mentioning[..], [only] if only.opcode != "COPY" || only.uses().all(|used| b.class_of(used.register).is_some()));
-        let moves_it = |element: &&Element| 8 * element.bytes == element.view.bits() && fits(b, register, element.view.class());
+        let moves_it =
+            |element: &&Element| 8 * element.bytes == element.view.bits() && fits(b, register, element.view.class());
         let Some(&element) = Element::ALL.iter().find(moves_it).filter(|_| is_unused) else { continue };
         if b.chance(percent) {
             let offset = (16 * b.length() / element.bytes as usize) as i64;
-            let mut store = Instruction::new(format!("STR{}ui", element.name).as_str(), [used(register), code.bases[0], offset.into()]);
+            let mut store = Instruction::new(
+                format!("STR{}ui", element.name).as_str(),
+                [used(register), code.bases[0], offset.into()],
+            );
             store.memory.push(MemoryOperand::new(MemoryFlag::Store, element.bytes.into(), code.grain as u64));
             b.push(store);
         }
@@ -94,8 +99,15 @@ pub(super) fn for_code_motion(b: &mut Builder) {
 }
 
 pub(super) fn for_peepholes(b: &mut Builder) {
-    const MIX: &[(u32, Idiom)] =
-        &[(36, selection), (18, copy), (10, widening), (22, compute::integer), (5, compute::vector), (8, accesses::stray), (1, call)];
+    const MIX: &[(u32, Idiom)] = &[
+        (36, selection),
+        (18, copy),
+        (10, widening),
+        (22, compute::integer),
+        (5, compute::vector),
+        (8, accesses::stray),
+        (1, call),
+    ];
     function(b, MIX, 55);
 }
 
@@ -105,8 +117,14 @@ pub(super) fn for_combining(b: &mut Builder) {
 }
 
 pub(super) fn for_target_peepholes(b: &mut Builder) {
-    const MIX: &[(u32, Idiom)] =
-        &[(36, with_constant), (20, widening), (10, lane_move), (20, compute::integer), (8, accesses::stray), (6, selection)];
+    const MIX: &[(u32, Idiom)] = &[
+        (36, with_constant),
+        (20, widening),
+        (10, lane_move),
+        (20, compute::integer),
+        (8, accesses::stray),
+        (6, selection),
+    ];
     function(b, MIX, 20);
 }
 
@@ -164,10 +182,14 @@ fn repeat(_: &mut Code, b: &mut Builder) {
     let is_repeatable = |instruction: &&Instruction| {
         let mut registers = instruction.registers().filter(|operand| b.class_of(operand.register).is_some());
         let defines_one = instruction.defs().filter(|def| b.class_of(def.register).is_some()).count() == 1;
-        defines_one && !["PHI", "COPY"].contains(&instruction.opcode.as_str()) && registers.all(|operand| operand.is_def() || b.available.contains(&operand.register))
+        defines_one
+            && !["PHI", "COPY"].contains(&instruction.opcode.as_str())
+            && registers.all(|operand| operand.is_def() || b.available.contains(&operand.register))
     };
     let candidates: Vec<Instruction> = b.function.instructions().filter(is_repeatable).cloned().collect();
-    let Some(mut instruction) = (!candidates.is_empty()).then(|| candidates[b.below(candidates.len())].clone()) else { return };
+    let Some(mut instruction) = (!candidates.is_empty()).then(|| candidates[b.below(candidates.len())].clone()) else {
+        return;
+    };
     let Some(Operand::Register(def)) = instruction.operands.first_mut() else { return };
     let Some(class) = b.class_of(def.register) else { return };
     def.register = b.new_register(class);
@@ -238,7 +260,8 @@ fn widening(_: &mut Code, b: &mut Builder) {
         let wide = moved.map(|moved| widen(b, moved, View::X));
         link(b, SIMPLE, View::X, wide);
     } else if let Some(row) = super::code::pick_row(b, "SBFM?ri UBFM?ri", View::X) {
-        let given = [("Rn", used(insert(b, narrow, View::X))), ("immr", b.pick(&[0, 0, 3, 30]).into()), ("imms", 31.into())];
+        let given =
+            [("Rn", used(insert(b, narrow, View::X))), ("immr", b.pick(&[0, 0, 3, 30]).into()), ("imms", 31.into())];
         emit(b, row, &given);
     }
 }

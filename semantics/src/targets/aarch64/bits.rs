@@ -121,9 +121,13 @@ fn one_source(view: View) -> [Row; 8] {
 }
 
 fn swap_bytes_within(value: Term, bits: u32) -> Term {
-    Term::from_parts(lanes(value, bits).map(Term::swap_bytes))
+    joined(lanes(value, bits).map(Term::swap_bytes))
 }
 
 pub(super) fn lanes(value: Term, bits: u32) -> impl Iterator<Item = Term> {
     (0..value.width() / bits).map(move |index| value.extract(index * bits, bits))
+}
+
+pub(super) fn joined(lanes: impl Iterator<Item = Term>) -> Term {
+    Term::from_parts(&lanes.collect::<Vec<_>>())
 }

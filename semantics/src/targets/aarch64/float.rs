@@ -50,5 +50,5 @@ pub(super) fn float_immediate(m: &mut Machine, bits: u32) -> Term {
     let imm = m.get_as("imm", 8);
     let exponent_bits = 3 * bits.ilog2() - 7;
     let (padding, repeated) = (Term::zero(bits - exponent_bits - 5), imm.bit_at(6).sext(exponent_bits - 3));
-    Term::from_parts([padding, imm.truncate(6), repeated, !imm.bit_at(6), imm.sign()])
+    Term::from_parts(&[padding, imm.truncate(6), repeated, !imm.bit_at(6), imm.sign()])
 }

@@ -2,7 +2,7 @@
 
 use passproof_smt::Term;
 
-use super::bits::{assignment, lanes, unary};
+use super::bits::{assignment, joined, lanes, unary};
 use super::float::{IMM8, absolute, float_immediate, negated};
 use super::operands::extended;
 use super::registers::{FPR128, View};
@@ -35,7 +35,7 @@ impl Arrangement {
     }
 
     pub fn filled(self, lane: Term) -> Term {
-        Term::from_parts((0..self.count()).map(|_| lane))
+        joined((0..self.count()).map(|_| lane))
     }
 
     fn destination(self) -> Field {
@@ -52,7 +52,7 @@ impl Arrangement {
         assignment(opcode, [self.destination()].into_iter().chain(sources.map(field)), move |m| {
             let values = sources.map(|name| m.get(name));
             let lane = |index: u32| compute(values.map(|value| value.extract(index * self.lane_bits, self.lane_bits)));
-            Term::from_parts((0..self.count()).map(lane))
+            joined((0..self.count()).map(lane))
         })
     }
 }
@@ -108,7 +108,7 @@ fn whole_registers(view: View) -> [Row; 11] {
         whole.lanewise(&name("BIF"), ["src", "Rn", "Rm"], |[old, a, mask]| old & mask | a & !mask),
         assignment(&name("EXT"), [whole.destination(), whole.source("Rn"), whole.source("Rm"), start], move |m| {
             let (bytes, skipped) = (view.bits() as usize / 8, m.immediate("imm") as usize);
-            Term::from_parts(lanes(m.get("Rn"), 8).chain(lanes(m.get("Rm"), 8)).skip(skipped % bytes).take(bytes))
+            joined(lanes(m.get("Rn"), 8).chain(lanes(m.get("Rm"), 8)).skip(skipped % bytes).take(bytes))
         }),
     ]
 }
@@ -145,7 +145,7 @@ fn constants(each: Arrangement) -> Vec<Row> {
     match bits {
         8 => vec![assignment(&unshifted, [rd, IMM8], move |m| each.filled(m.get_as("imm", 8)))],
         64 => vec![assignment(&unshifted, [rd, IMM8], move |m| {
-            each.filled(Term::from_parts(lanes(m.get_as("imm", 8), 1).map(|bit| bit.sext(8))))
+            each.filled(joined(lanes(m.get_as("imm", 8), 1).map(|bit| bit.sext(8))))
         })],
         _ => shifted_constants(each),
     }
