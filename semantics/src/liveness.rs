@@ -128,7 +128,9 @@ pub fn annotate_liveness(
     let mut live_ins = Vec::with_capacity(program.blocks.len());
     let mut ended: Vec<u64> = vec![0; program.ops.len()];
     for (position, block) in program.blocks.iter().enumerate() {
-        live_ins.push(names_of(liveness.at_start_of(position).clone(), &program));
+        if program.position(block.source.number) == Some(position) {
+            live_ins.push(names_of(liveness.at_start_of(position).clone(), &program));
+        }
         let mut live = liveness.out_of(&program, position);
         for site in block.sites.clone().rev() {
             ended[site] = ending_operands(&program.ops[site], &live, &program, &mut mark);

@@ -6,6 +6,7 @@ use std::ops::Range;
 use passproof_mir::{Block, Flag, Function, Operand, Register, RegisterFlag, VirtualRegister};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::structure::{self, Piece};
 use crate::{Abi, FrameLayout, Graph, Op, Site, Storage, Target, Trait};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,6 +33,7 @@ impl Bundle {
 }
 
 pub struct ProgramBlock<'f> {
+    /// Shared by the pieces that structured statements cut it into.
     pub source: &'f Block,
     pub sites: Range<Site>,
     pub phis: Vec<Site>,
@@ -59,20 +61,9 @@ impl<'f> Program<'f> {
         if function.blocks.is_empty() {
             return Err(DecodeError::Invalid("the function has no body".into()));
         }
-        let positions: FxHashMap<u32, usize> =
-            function.blocks.iter().enumerate().map(|(position, block)| (block.number, position)).collect();
         let ops = function.instructions().map(|instruction| Op::decode(instruction, &function.classes, target));
         let ops = ops.collect::<Result<Vec<_>, _>>()?;
-        let mut blocks = Vec::with_capacity(function.blocks.len());
-        let mut start = 0;
-        for (position, source) in function.blocks.iter().enumerate() {
-            let sites = start..start + source.instructions.len();
-            start = sites.end;
-            let next = function.blocks.get(position + 1).map(|block| block.number);
-            let successors = successors(source, &ops[sites.clone()], next, &positions)?;
-            let (phis, bundles) = bundles(&ops, sites.clone());
-            blocks.push(ProgramBlock { source, sites, phis, bundles, successors });
-        }
+        let (blocks, positions) = blocks(function, &ops)?;
         let graph = Graph::new(blocks.len(), |block| &blocks[block].successors);
         let abi = target.architecture.abi(target, function);
         let frame = FrameLayout::new(&function.frame);
@@ -154,6 +145,37 @@ impl<'f> Program<'f> {
         }
         reassigned
     }
+}
+
+/// The blocks, and the position at which each of the function's own begins.
+fn blocks<'f>(
+    function: &'f Function,
+    ops: &[Op],
+) -> Result<(Vec<ProgramBlock<'f>>, FxHashMap<u32, usize>), DecodeError> {
+    let (mut cut, mut positions) = (Vec::with_capacity(function.blocks.len()), FxHashMap::default());
+    let (mut site, mut count) = (0, 0);
+    for source in &function.blocks {
+        let pieces = structure::pieces(ops, site..site + source.instructions.len())?;
+        positions.insert(source.number, count);
+        site += source.instructions.len();
+        count += pieces.len();
+        cut.push(pieces);
+    }
+    let mut blocks = Vec::with_capacity(count);
+    for (index, (source, pieces)) in function.blocks.iter().zip(cut).enumerate() {
+        let (first, last) = (blocks.len(), blocks.len() + pieces.len() - 1);
+        for Piece { sites, target, falls_through } in pieces {
+            let successors = if blocks.len() == last {
+                let next = function.blocks.get(index + 1).map(|block| block.number);
+                successors(source, &ops[sites.clone()], next, &positions)?
+            } else {
+                target.map(|piece| first + piece).into_iter().chain(falls_through.then_some(blocks.len() + 1)).collect()
+            };
+            let (phis, bundles) = bundles(ops, sites.clone());
+            blocks.push(ProgramBlock { source, sites, phis, bundles, successors });
+        }
+    }
+    Ok((blocks, positions))
 }
 
 fn is_phi(op: &Op) -> bool {

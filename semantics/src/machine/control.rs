@@ -56,6 +56,14 @@ impl<'a> Machine<'a> {
         }
     }
 
+    /// Goes where a structured [`crate::Statement`] leads, if the instruction's guard holds.
+    pub fn jump_structured(&mut self) {
+        match self.successors().first() {
+            Some(&block) => self.leave(self.guard, Destination::Block(block)),
+            None => self.unsupported("nowhere to go"),
+        }
+    }
+
     /// Goes to the successor that `selector` picks, through a jump table or a block's address.
     pub fn jump_indirect(&mut self, selector: &[Term]) {
         let successors = self.successors();

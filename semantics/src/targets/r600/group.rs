@@ -1,0 +1,201 @@
+//! Running an ALU group: every instruction reads before any writes, and leaves its result in PV or PS.
+
+use std::ops::Range;
+
+use passproof_smt::{FunctionKind, Symbol, Term};
+use smallvec::SmallVec;
+
+use super::alu::{Alu, Kind, Units, unknown};
+use super::control::is_disabled_clause;
+use super::lane::{Gpr, Lane, SOURCES, Source, Unit, is_set, physical_name, writes};
+use super::registers::FILE;
+use super::{lds, relative};
+use crate::{Bundle, Machine, Op, Program, Site, Trait};
+
+const SIGN: i64 = 1 << 31;
+
+type Values = SmallVec<[Term; 3]>;
+
+pub(super) struct Member {
+    pub site: Site,
+    pub lane: Lane,
+    pub unit: Unit,
+}
+
+impl Member {
+    /// Whether its result reaches PV or PS, which a write mask does not prevent.
+    pub fn is_forwarded(&self) -> bool {
+        !self.lane.is_solo() && (self.lane.alu.kind != Kind::Reduction || self.unit == Unit::X)
+    }
+}
+
+pub(super) type Group = SmallVec<[Member; 5]>;
+
+/// The ALU instructions among `sites`, each on its unit.
+pub(super) fn members(program: &Program, sites: Range<Site>) -> Group {
+    let mut taken: SmallVec<[Unit; 5]> = SmallVec::new();
+    let lanes = sites.filter_map(|site| Some((site, Lane::of(&program.ops[site])?)));
+    let place = |(site, lane): (Site, Lane)| {
+        let unit = lane.unit(&taken, program.target);
+        if !taken.contains(&unit) {
+            taken.push(unit);
+        }
+        Member { site, lane, unit }
+    };
+    lanes.map(place).collect()
+}
+
+pub(super) fn execute_bundle(m: &mut Machine, bundle: &Bundle) {
+    let ops = &m.program().ops;
+    let mut issued = ops[bundle.sites()].iter().filter(|op| !op.is(Trait::Meta));
+    if issued.clone().all(|op| op.fact::<Alu>().is_some()) {
+        return execute(m, bundle.sites());
+    }
+    if bundle.sites().len() > 1 && issued.any(|op| op.row.is_none()) {
+        m.focus(bundle.sites().find(|&site| ops[site].row.is_none()).unwrap_or_default());
+        m.unsupported("others in its group");
+    }
+    for site in bundle.sites() {
+        m.step(site);
+        match &ops[site] {
+            op if op.row.is_none() => forward(m, |unit| Some(unknown(unit.forwarding_register(), &[], 32))),
+            op if op.fact::<Alu>().is_some() || emits_nothing(op) => {}
+            _ => forward(m, |_| None),
+        }
+    }
+}
+
+/// Such an instruction does not part two groups.
+pub(super) fn emits_nothing(op: &Op) -> bool {
+    op.is(Trait::Meta) || matches!(op.opcode(), "KILL" | "IMPLICIT_DEF") || is_disabled_clause(op)
+}
+
+pub(super) fn execute(m: &mut Machine, sites: Range<Site>) {
+    let group = members(m.program(), sites);
+    let values: SmallVec<[Values; 5]> = group.iter().map(|member| read_sources(m, member)).collect();
+    let guards: SmallVec<[Term; 5]> = group.iter().map(|member| enter(m, member)).collect();
+    pop_queue(m, &group, &guards);
+    let mut results = [None; 5];
+    m.begin_packet();
+    for ((member, own), &guard) in group.iter().zip(&values).zip(&guards) {
+        m.focus(member.site);
+        m.only_if(guard);
+        let Some(result) = compute(m, member, own, &group, &values) else { continue };
+        write_result(m, &member.lane, result);
+        if member.is_forwarded() {
+            results[member.unit as usize] = Some(guard.select(result, stale(member.unit)));
+        }
+    }
+    m.end_packet();
+    for unit in Unit::ALL {
+        // Counterexamples name the instruction that wrote a value.
+        let writer = group.iter().rfind(|member| member.unit == unit);
+        m.focus(writer.map_or(m.site(), |member| member.site));
+        m.write(FILE.previous(unit), results[unit as usize].unwrap_or_else(|| stale(unit)));
+    }
+}
+
+fn stale(unit: Unit) -> Term {
+    Term::undefined(Symbol::new(unit.forwarding_register(), 1), 32)
+}
+
+fn forward(m: &mut Machine, result: impl Fn(Unit) -> Option<Term>) {
+    for unit in Unit::ALL {
+        m.write(FILE.previous(unit), result(unit).unwrap_or_else(|| stale(unit)));
+    }
+}
+
+/// Focuses on the member, and returns the condition under which it runs.
+fn enter(m: &mut Machine, member: &Member) -> Term {
+    m.focus(member.site);
+    let guard = match member.lane.predicated_on {
+        Some(true) => m.read(&FILE.predicate),
+        Some(false) => !m.read(&FILE.predicate),
+        None => Term::bit(true),
+    };
+    m.only_if(guard);
+    guard
+}
+
+/// However many instructions of a group read `$oqap`, they see one entry.
+fn pop_queue(m: &mut Machine, group: &[Member], guards: &[Term]) {
+    let poppers = group.iter().zip(guards).filter(|(member, _)| member.lane.sources.contains(&Source::Queue { pops: true }));
+    if let Some((site, guard)) = poppers.map(|(member, &guard)| (member.site, guard)).reduce(|a, b| (a.0, a.1 | b.1)) {
+        m.focus(site);
+        m.only_if(guard);
+        lds::pop(m);
+    }
+}
+
+fn read_sources(m: &mut Machine, member: &Member) -> Values {
+    enter(m, member);
+    let op = m.op();
+    let sources = member.lane.sources.iter().zip(&SOURCES).map(|(&source, fields)| {
+        let value = read_source(m, source, fields.register);
+        let value = if is_set(op, fields.absolute) { value & (SIGN - 1) } else { value };
+        if is_set(op, fields.negate) { value ^ SIGN } else { value }
+    });
+    sources.collect()
+}
+
+fn read_source(m: &mut Machine, source: Source, field: &str) -> Term {
+    let constant = |name, address: &[Term]| Term::apply(FunctionKind::Modelled, Symbol::new(name, 0), address, 32);
+    match source {
+        Source::Gpr(gpr) if gpr.is_relative => relative::read(m, gpr),
+        Source::Gpr(gpr) if is_alias(m, field) => m.read(FILE.gpr(gpr.row, gpr.channel)),
+        Source::Inline(bits) => Term::constant(bits.into(), 32),
+        Source::Literal => m.get_as("literal", 32),
+        Source::Buffered { element } => constant("constant", &[Term::constant(element.into(), 32)]),
+        Source::Cached { element } => {
+            // The register's own name stands for the first lines of buffer 0, where a kernel's arguments are.
+            let lock = m.read(&FILE.locks[usize::from(element >= 4 * 160)]);
+            let elsewhere = constant("cached constant", &[lock, Term::constant((element % 128).into(), 32)]);
+            lock.is_zero().select(m.get_as(field, 32), elsewhere)
+        }
+        Source::Gpr(_) | Source::Previous(_) | Source::Queue { .. } | Source::Other => m.get_as(field, 32),
+    }
+}
+
+/// Whether a general register goes by its `$addr` name, which has no storage.
+fn is_alias(m: &Machine, field: &str) -> bool {
+    physical_name(m.op(), field).is_some_and(|name| name.starts_with("addr"))
+}
+
+fn compute(m: &mut Machine, member: &Member, own: &[Term], group: &[Member], values: &[Values]) -> Option<Term> {
+    let alu = member.lane.alu;
+    let partners = group.iter().zip(values).filter(|(other, _)| std::ptr::eq(other.lane.alu, alu));
+    let result = match alu.units {
+        Units::AllFour => {
+            let all: Vec<Term> = partners.flat_map(|(_, values)| values).copied().collect();
+            (alu.operation)(m, &all)?
+        }
+        Units::Replicated => {
+            let pairs = partners.flat_map(|(_, values)| values.iter().zip(own));
+            let agree = Term::all(pairs.filter(|(theirs, mine)| theirs != mine).map(|(theirs, &mine)| theirs.equals(mine)));
+            agree.select((alu.operation)(m, own)?, stale(member.unit))
+        }
+        Units::Any | Units::Vector | Units::Trans => (alu.operation)(m, own)?,
+    };
+    let scaled = match m.op().immediate("omod").unwrap_or(0) {
+        0 => result,
+        omod => unknown("output modifier", &[result, Term::signed(omod, 2)], 32),
+    };
+    Some(if is_set(m.op(), "clamp") { clamp(scaled) } else { scaled })
+}
+
+/// To the floats from 0 to 1. Above infinity's bits lie NaNs and negative numbers, which all become 0.
+fn clamp(value: Term) -> Term {
+    let (one, infinity) = (i64::from(1f32.to_bits()), i64::from(f32::INFINITY.to_bits()));
+    value.ugt(infinity).select(Term::zero(32), value.umin(Term::signed(one, 32)))
+}
+
+fn write_result(m: &mut Machine, lane: &Lane, result: Term) {
+    match (lane.written, physical_name(m.op(), "dst")) {
+        (Some(gpr @ Gpr { is_relative: true, .. }), _) => relative::write(m, gpr, result),
+        (Some(gpr), _) => m.write(FILE.gpr(gpr.row, gpr.channel), result),
+        (None, Some("oqap")) if lane.alu.kind == Kind::Lds => lds::push(m, result),
+        (None, Some("predicate_bit")) => {}
+        (None, _) if writes(m.op()) => m.set("dst", result),
+        (None, _) => {}
+    }
+}
