@@ -6,6 +6,8 @@ pub mod aarch64;
 pub mod arm;
 #[cfg(any(feature = "arm", feature = "aarch64"))]
 mod nzcv;
+#[cfg(feature = "r600")]
+pub mod r600;
 
 use crate::Architecture;
 
@@ -15,4 +17,6 @@ pub static ALL: &[&dyn Architecture] = &[
     &aarch64::AArch64,
     #[cfg(feature = "arm")]
     &arm::Arm,
+    #[cfg(feature = "r600")]
+    &r600::R600,
 ];
