@@ -10,6 +10,8 @@ mod aarch64;
 // hexagon
 
 // r600
+#[cfg(feature = "r600")]
+mod r600;
 
 use crate::Profile;
 
@@ -23,4 +25,7 @@ pub(crate) static PROFILES: &[&[Profile]] = &[
     // hexagon
 
     // r600
+    #[cfg(feature = "r600")]
+    r600::PROFILES,
+
 ];

@@ -9,6 +9,8 @@
 // hexagon
 
 // r600
+#[cfg(feature = "r600")]
+mod r600;
 
 use crate::Pass;
 
@@ -22,5 +24,7 @@ pub(crate) static PASSES: &[&[Pass]] = &[
     // hexagon
 
     // r600
+    #[cfg(feature = "r600")]
+    r600::PASSES,
 
 ];

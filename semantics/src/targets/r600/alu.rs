@@ -2,7 +2,7 @@
 
 use passproof_smt::{FunctionKind, Symbol, Term};
 
-use super::lane::{SOURCES, is_set};
+use super::lane::{Lane, SOURCES, is_set};
 use super::registers::{FILE, PRED_SEL, RESULT, SCALAR};
 use super::{R700, group, has_evergreen, is_cayman, is_evergreen_vliw5, predates_evergreen};
 use crate::{Field, Machine, Range, Row, Target, Trait};
@@ -254,8 +254,8 @@ fn transcendental() -> Vec<(&'static str, Alu)> {
 /// Each unit has a result of its own.
 fn cube() -> Alu {
     Alu::new(Kind::Uninterpreted, 2, |m, s| {
-        let channel = super::Lane::of(m.op())?.channel;
-        Some(Term::apply(FunctionKind::Unknown, Symbol::new("CUBE", channel.into()), s, 32))
+        let unit = Lane::of(m.op())?.vector_unit();
+        Some(Term::apply(FunctionKind::Unknown, Symbol::new("CUBE", unit as u64), s, 32))
     })
     .on(Units::AllFour)
 }

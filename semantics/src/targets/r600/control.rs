@@ -49,6 +49,11 @@ fn jump_if_set(m: &mut Machine) {
     m.jump_if(is_set, "target");
 }
 
+fn jump_if_nonzero(m: &mut Machine) {
+    let value = m.get_as("condition", 32);
+    m.jump_if(value.is_nonzero(), "target");
+}
+
 pub(super) fn rows() -> Vec<Row> {
     let (target, condition) = (Field::block("target"), Field::any("condition"));
     let marker = |opcode, statement: Statement| Row::new(opcode, [], |_| {}).fact(statement);
@@ -67,6 +72,8 @@ pub(super) fn rows() -> Vec<Row> {
         leap("ENDLOOP", Statement::EndLoop),
         Row::new("JUMP", [target], |m| m.jump("target")).with(Trait::Branch).with(Trait::Barrier),
         Row::new("JUMP_COND", [target, condition], jump_if_set).with(Trait::Branch),
+        Row::new("BRANCH", [target], |m| m.jump("target")).with(Trait::Branch).with(Trait::Barrier),
+        Row::new("BRANCH_COND_i32", [target, condition], jump_if_nonzero).with(Trait::Branch),
         Row::new("RETURN", [Field::list("results")], |m| m.return_to(None)).with(Trait::Return),
     ]
 }

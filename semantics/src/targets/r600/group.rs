@@ -66,7 +66,7 @@ pub(super) fn execute_bundle(m: &mut Machine, bundle: &Bundle) {
 }
 
 /// Such an instruction does not part two groups.
-pub(super) fn emits_nothing(op: &Op) -> bool {
+pub fn emits_nothing(op: &Op) -> bool {
     op.is(Trait::Meta) || matches!(op.opcode(), "KILL" | "IMPLICIT_DEF") || is_disabled_clause(op)
 }
 

@@ -121,7 +121,7 @@ impl Source {
 }
 
 /// The names of one source's fields.
-pub(super) struct SourceFields {
+pub struct SourceFields {
     pub register: &'static str,
     pub negate: &'static str,
     pub relative: &'static str,
@@ -129,7 +129,7 @@ pub(super) struct SourceFields {
     pub select: &'static str,
 }
 
-pub(super) const SOURCES: [SourceFields; 3] = [
+pub const SOURCES: [SourceFields; 3] = [
     SourceFields { register: "src0", negate: "src0_neg", relative: "src0_rel", absolute: "src0_abs", select: "src0_sel" },
     SourceFields { register: "src1", negate: "src1_neg", relative: "src1_rel", absolute: "src1_abs", select: "src1_sel" },
     SourceFields { register: "src2", negate: "src2_neg", relative: "src2_rel", absolute: "src2_abs", select: "src2_sel" },
@@ -139,9 +139,9 @@ pub(super) const SOURCES: [SourceFields; 3] = [
 #[derive(Clone)]
 pub struct Lane {
     pub alu: &'static Alu,
-    /// The destination's channel, which picks the vector unit whether or not it is written.
-    pub channel: u32,
-    /// The general register that it writes, if any.
+    /// Its channel picks the vector unit. Any other kind of destination counts as channel x.
+    pub destination: Option<Gpr>,
+    /// The destination, unless the write is masked.
     pub written: Option<Gpr>,
     pub sources: SmallVec<[Source; 3]>,
     /// Its literal, if a source reads it, with a number cut to 32 bits.
@@ -173,12 +173,13 @@ impl Lane {
     pub fn of(op: &Op) -> Option<Self> {
         let alu: &Alu = op.fact()?;
         let destination = physical_name(op, "dst").and_then(Gpr::parse);
+        let destination = destination.map(|gpr| Gpr { is_relative: is_set(op, "dst_rel"), ..gpr });
         let sources: SmallVec<_> = SOURCES[..alu.sources].iter().map(|fields| source(op, fields)).collect();
         let literal = op.operand("literal").filter(|_| sources.contains(&Source::Literal));
         Some(Self {
             alu,
-            channel: destination.map_or(0, |gpr| gpr.channel),
-            written: destination.filter(|_| writes(op)).map(|gpr| Gpr { is_relative: is_set(op, "dst_rel"), ..gpr }),
+            destination,
+            written: destination.filter(|_| writes(op)),
             literal: literal.map(|operand| operand.immediate().map_or(*operand, |value| i64::from(value as u32).into())),
             sources,
             predicated_on: match physical_name(op, "pred_sel") {
@@ -192,11 +193,11 @@ impl Lane {
     }
 
     pub fn vector_unit(&self) -> Unit {
-        Unit::ALL[self.channel as usize]
+        self.destination.map_or(Unit::X, |gpr| Unit::ALL[gpr.channel as usize])
     }
 
     /// The unit that the hardware gives it, after earlier instructions of the group have got `taken`.
-    pub fn unit(&self, taken: &[Unit], target: &Target) -> Unit {
+    pub(super) fn unit(&self, taken: &[Unit], target: &Target) -> Unit {
         let is_trans = match self.alu.units {
             Units::Trans => true,
             Units::Any => taken.contains(&self.vector_unit()),

@@ -69,7 +69,8 @@ fn class_of(bits: u32) -> Class {
 }
 
 fn vertex_fetch(opcode: &str, bits: u32) -> Row {
-    let registers = [Field::def("dst_gpr", class_of(bits)), Field::register("src_gpr", IN_X)];
+    let result = Field::def("dst_gpr", class_of(bits));
+    let registers = [if bits == 32 { result.tied("src_gpr") } else { result }, Field::register("src_gpr", IN_X)];
     let fetch = move |m: &mut Machine| {
         let address = m.get("src_gpr") + m.get_as("offset", 32);
         let at = match m.immediate("buffer_id") {

@@ -15,7 +15,9 @@ use std::sync::LazyLock;
 use passproof_mir::Function;
 
 pub use alu::{Alu, Kind, Units};
-pub use lane::{Gpr, Lane, Source, TRANS_CYCLES, Unit, VECTOR_CYCLES};
+pub use group::emits_nothing;
+pub use lane::{Gpr, Lane, SOURCES, Source, SourceFields, TRANS_CYCLES, Unit, VECTOR_CYCLES};
+pub use registers::CHANNELS;
 
 use crate::{
     Abi, Architecture, Bundle, Features, Machine, Op, Program, Space, Storage, Table, Target, TargetError,

@@ -7,7 +7,7 @@ use super::lane::{Gpr, Source, Unit};
 use crate::{Class, Slot, Storage};
 
 pub(super) const ROWS: u32 = 128;
-pub(super) const CHANNELS: [&str; 4] = ["x", "y", "z", "w"];
+pub const CHANNELS: [&str; 4] = ["x", "y", "z", "w"];
 
 /// How many LDS results may wait in the queue.
 pub(super) const QUEUE_ENTRIES: usize = 8;

@@ -1,0 +1,13 @@
+//! R600's passes.
+
+mod packets;
+mod ports;
+mod rules;
+
+use crate::Pass;
+
+pub(super) static PASSES: &[Pass] = &[Pass::new("packets", "R600Packetizer")
+    .at_home_on("r600", "redwood")
+    .keeping_values()
+    .unverifiable()
+    .with_reference(&packets::REFERENCE)];
