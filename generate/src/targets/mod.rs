@@ -27,5 +27,4 @@ pub(crate) static PROFILES: &[&[Profile]] = &[
     // r600
     #[cfg(feature = "r600")]
     r600::PROFILES,
-
 ];

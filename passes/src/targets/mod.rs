@@ -26,5 +26,4 @@ pub(crate) static PASSES: &[&[Pass]] = &[
     // r600
     #[cfg(feature = "r600")]
     r600::PASSES,
-
 ];

@@ -171,7 +171,8 @@ impl Shader {
         }
         let has_one_result = is_replicated || row.get::<Alu>().is_some_and(|alu| alu.kind == Kind::Reduction);
         let lanes = [0, 1, 2, 3].map(|channel| {
-            let own = |source: &'static str| (source, Gpr { channel, ..self.operand_register(b) }.register().used().into());
+            let own =
+                |source: &'static str| (source, Gpr { channel, ..self.operand_register(b) }.register().used().into());
             let mut fields = if is_replicated { shared.clone() } else { ["src0", "src1"].map(own).to_vec() };
             fields.push(("write", i64::from(!has_one_result || channel == destination.channel).into()));
             fields.push(("last", i64::from(channel == 3).into()));
@@ -238,7 +239,8 @@ impl Shader {
     /// An access to the local data share. As in LLVM, a move takes its result from the queue at once.
     pub(super) fn lds(&mut self, b: &mut Builder) {
         let is_plain = b.chance(70);
-        let fits = |row: &Row, alu: &Alu| alu.kind == Kind::Lds && is_plain != (row.is(Trait::Loads) && row.is(Trait::Stores));
+        let fits =
+            |row: &Row, alu: &Alu| alu.kind == Kind::Lds && is_plain != (row.is(Trait::Loads) && row.is(Trait::Stores));
         let (Some(row), Some(mov)) = (self.opcode(b, fits), self.named_opcode(b, "MOV")) else { return };
         let (mut fields, destination) = (self.sources(b, row), self.next_destination(b));
         fields.push(("dst", Register::physical("oqap").defined().into()));

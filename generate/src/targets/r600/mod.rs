@@ -123,7 +123,8 @@ impl Shader {
 
     fn definition(&self, register: Register) -> Operand {
         let mut def = register.defined();
-        def.flags.set(RegisterFlag::Renamable, self.is_allocated);
+        let is_reserved = matches!(register, Register::Physical(name) if name.starts_with("addr"));
+        def.flags.set(RegisterFlag::Renamable, self.is_allocated && !is_reserved);
         def.into()
     }
 

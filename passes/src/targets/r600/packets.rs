@@ -111,14 +111,17 @@ impl<'a> Packetizer<'a> {
 
     fn try_join(&mut self, op: &'a Op<'a>, lane: &Lane) -> bool {
         let unit = self.unit_for(lane, &self.open);
-        let has_room = self.open.last().is_none_or(|last| last.unit < unit) && !(unit == Unit::Trans && lane.reads_queue());
+        let has_room =
+            self.open.last().is_none_or(|last| last.unit < unit) && !(unit == Unit::Trans && lane.reads_queue());
         if !has_room || self.open.iter().any(|earlier| self.must_precede(&earlier.lane, lane)) {
             return false;
         }
         let mut group = self.open.clone();
         group.push(Member { op, lane: self.with_forwarding(lane), unit });
         let lanes: Vec<(&Lane, Unit)> = group.iter().map(|member| (&member.lane, member.unit)).collect();
-        let Some(swizzles) = self.constants_fit(&group).then(|| ports::swizzles(&lanes)).flatten() else { return false };
+        let Some(swizzles) = self.constants_fit(&group).then(|| ports::swizzles(&lanes)).flatten() else {
+            return false;
+        };
         group.iter_mut().zip(swizzles).for_each(|(member, swizzle)| member.lane.swizzle = swizzle);
         self.open = group;
         true
@@ -141,8 +144,9 @@ impl<'a> Packetizer<'a> {
         let mut touched = later.sources[..checked].iter().filter_map(|source| source.gpr()).chain(later.written);
         let meets = |written| touched.any(|gpr| may_coincide(seen(written).into(), seen(gpr).into()).is_true());
         let sets_address = |lane: &Lane| lane.alu.kind == Kind::SetsAddress;
-        let needs_address =
-            |lane: &Lane| sets_address(lane) || (lane.reads_address_register() && !self.context.planted(ADDRESS_IN_GROUP));
+        let needs_address = |lane: &Lane| {
+            sets_address(lane) || (lane.reads_address_register() && !self.context.planted(ADDRESS_IN_GROUP))
+        };
         let decides = |lane: &Lane| matches!(lane.alu.kind, Kind::SetsPredicate | Kind::Kill);
         earlier.written.is_some_and(meets)
             || earlier.predicated_on != later.predicated_on
@@ -156,7 +160,8 @@ impl<'a> Packetizer<'a> {
     fn constants_fit(&self, group: &[Member]) -> bool {
         let literals: FxHashSet<Operand> = group.iter().filter_map(|member| member.lane.literal).collect();
         let width = if self.context.planted(CONSTANT_ROWS) { 4 } else { 2 };
-        let elements = group.iter().flat_map(|member| &member.lane.sources).filter_map(|source| source.constant_element());
+        let elements =
+            group.iter().flat_map(|member| &member.lane.sources).filter_map(|source| source.constant_element());
         let halves: FxHashSet<u32> = elements.map(|element| element / width).collect();
         halves.len() <= 2 && literals.len() <= 4 + usize::from(self.context.planted(FIFTH_LITERAL))
     }
@@ -165,7 +170,8 @@ impl<'a> Packetizer<'a> {
         let mut lane = lane.clone();
         for source in &mut lane.sources {
             let Some(read) = source.gpr() else { continue };
-            let found = self.forwarded.iter().find(|&&(written, _)| must_coincide(written.into(), read.into()).is_true());
+            let found =
+                self.forwarded.iter().find(|&&(written, _)| must_coincide(written.into(), read.into()).is_true());
             *source = found.map_or(*source, |&(_, unit)| Source::Previous(unit));
         }
         lane

@@ -119,7 +119,8 @@ fn enter(m: &mut Machine, member: &Member) -> Term {
 
 /// However many instructions of a group read `$oqap`, they see one entry.
 fn pop_queue(m: &mut Machine, group: &[Member], guards: &[Term]) {
-    let poppers = group.iter().zip(guards).filter(|(member, _)| member.lane.sources.contains(&Source::Queue { pops: true }));
+    let poppers =
+        group.iter().zip(guards).filter(|(member, _)| member.lane.sources.contains(&Source::Queue { pops: true }));
     if let Some((site, guard)) = poppers.map(|(member, &guard)| (member.site, guard)).reduce(|a, b| (a.0, a.1 | b.1)) {
         m.focus(site);
         m.only_if(guard);
@@ -171,7 +172,8 @@ fn compute(m: &mut Machine, member: &Member, own: &[Term], group: &[Member], val
         }
         Units::Replicated => {
             let pairs = partners.flat_map(|(_, values)| values.iter().zip(own));
-            let agree = Term::all(pairs.filter(|(theirs, mine)| theirs != mine).map(|(theirs, &mine)| theirs.equals(mine)));
+            let agree =
+                Term::all(pairs.filter(|(theirs, mine)| theirs != mine).map(|(theirs, &mine)| theirs.equals(mine)));
             agree.select((alu.operation)(m, own)?, stale(member.unit))
         }
         Units::Any | Units::Vector | Units::Trans => (alu.operation)(m, own)?,

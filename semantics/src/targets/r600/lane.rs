@@ -60,13 +60,19 @@ pub enum Source {
     /// PV or PS.
     Previous(Unit),
     /// Four times the row, plus the channel, of a constant in the clause's cache. Rows count from 128.
-    Cached { element: u32 },
+    Cached {
+        element: u32,
+    },
     /// The same for a constant that has no place in the cache yet. Rows count from 512.
-    Buffered { element: u32 },
+    Buffered {
+        element: u32,
+    },
     Inline(u32),
     Literal,
     /// The head of the LDS output queue.
-    Queue { pops: bool },
+    Queue {
+        pops: bool,
+    },
     /// A virtual register, or one with no special role.
     Other,
 }
@@ -130,9 +136,27 @@ pub struct SourceFields {
 }
 
 pub const SOURCES: [SourceFields; 3] = [
-    SourceFields { register: "src0", negate: "src0_neg", relative: "src0_rel", absolute: "src0_abs", select: "src0_sel" },
-    SourceFields { register: "src1", negate: "src1_neg", relative: "src1_rel", absolute: "src1_abs", select: "src1_sel" },
-    SourceFields { register: "src2", negate: "src2_neg", relative: "src2_rel", absolute: "src2_abs", select: "src2_sel" },
+    SourceFields {
+        register: "src0",
+        negate: "src0_neg",
+        relative: "src0_rel",
+        absolute: "src0_abs",
+        select: "src0_sel",
+    },
+    SourceFields {
+        register: "src1",
+        negate: "src1_neg",
+        relative: "src1_rel",
+        absolute: "src1_abs",
+        select: "src1_sel",
+    },
+    SourceFields {
+        register: "src2",
+        negate: "src2_neg",
+        relative: "src2_rel",
+        absolute: "src2_abs",
+        select: "src2_sel",
+    },
 ];
 
 /// One instruction of an ALU group.
@@ -180,7 +204,8 @@ impl Lane {
             alu,
             destination,
             written: destination.filter(|_| writes(op)),
-            literal: literal.map(|operand| operand.immediate().map_or(*operand, |value| i64::from(value as u32).into())),
+            literal: literal
+                .map(|operand| operand.immediate().map_or(*operand, |value| i64::from(value as u32).into())),
             sources,
             predicated_on: match physical_name(op, "pred_sel") {
                 Some("pred_sel_zero") => Some(false),

@@ -120,8 +120,8 @@ fn reads_stale_result(j: &Joining) -> bool {
     };
     j.new.lane.sources.iter().any(|source| match *source {
         Source::Previous(unit) => {
- j.previous.is_some_and(|group| !group.iter().any(|producer| producer.unit == unit && serves(producer)))
-}
+            j.previous.is_some_and(|group| !group.iter().any(|producer| producer.unit == unit && serves(producer)))
+        }
         _ => false,
     })
 }
@@ -142,7 +142,8 @@ fn constants_delay_registers(member: &Member) -> bool {
     let sources = &member.lane.sources;
     let constants = sources.iter().filter(|source| source.is_constant()).count();
     let mut timed = sources.iter().zip(cycles(member).into_iter().flatten());
-    constants > 2 || timed.any(|(source, cycle)| matches!(source, Source::Gpr(_) | Source::Previous(_)) && cycle < constants)
+    constants > 2
+        || timed.any(|(source, cycle)| matches!(source, Source::Gpr(_) | Source::Previous(_)) && cycle < constants)
 }
 
 /// The general registers that it reads, each with its cycle. A vector unit's second source shares the read of
@@ -151,7 +152,9 @@ fn port_reads(member: &Member) -> impl Iterator<Item = (usize, Gpr)> {
     let sources = &member.lane.sources;
     let is_shared = |position: usize| position == 1 && member.unit != Unit::Trans && sources[0] == sources[1];
     let timed = sources.iter().zip(cycles(member).into_iter().flatten()).enumerate();
-    timed.filter(move |&(position, _)| !is_shared(position)).filter_map(|(_, (source, cycle))| Some((cycle, source.gpr()?)))
+    timed
+        .filter(move |&(position, _)| !is_shared(position))
+        .filter_map(|(_, (source, cycle))| Some((cycle, source.gpr()?)))
 }
 
 fn check_group(target: &Target, group: &[Member], previous: Option<&[Member]>, found: &mut Vec<Violation>) {
@@ -170,7 +173,8 @@ pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
         let mut previous = Some(Group::new());
         let mut is_in_clause = false;
         for bundle in &block.bundles {
-            let issued: SmallVec<[Site; 5]> = bundle.sites().filter(|&site| !emits_nothing(&program.ops[site])).collect();
+            let issued: SmallVec<[Site; 5]> =
+                bundle.sites().filter(|&site| !emits_nothing(&program.ops[site])).collect();
             let Some(&first) = issued.first() else { continue };
             if issued.iter().any(|&site| program.ops[site].row.is_none()) {
                 previous = None;

@@ -167,7 +167,10 @@ fn update(opcode: &str, has_result: bool, new: impl Fn(Term, Term, Term) -> Term
         m.store(at, new(old, x, w));
         m.set_bits("out_gpr", &data);
     };
-    Row::new(opcode, result.into_iter().chain(registers), meaning).with(Trait::Loads).with(Trait::Stores).only(has_evergreen)
+    Row::new(opcode, result.into_iter().chain(registers), meaning)
+        .with(Trait::Loads)
+        .with(Trait::Stores)
+        .only(has_evergreen)
 }
 
 fn atomics() -> Vec<Row> {
@@ -207,7 +210,8 @@ fn stream_out(m: &mut Machine) {
 
 fn exports(prefix: &str, condition: fn(&Target) -> bool) -> [Row; 2] {
     let layout = |middle: &[Field]| {
-        [&[Field::register("gpr", QUAD)][..], &numbers(["type", "array_base"]), middle, &numbers(["inst", "eop"])].concat()
+        [&[Field::register("gpr", QUAD)][..], &numbers(["type", "array_base"]), middle, &numbers(["inst", "eop"])]
+            .concat()
     };
     let swizzled = Row::new(format!("{prefix}_ExportSwz").as_str(), layout(&selects(SOURCE_SELECTS)), export);
     let buffered = layout(&numbers(["array_size", "comp_mask"]));
@@ -232,7 +236,9 @@ pub(super) fn rows() -> Vec<Row> {
     }
     rows.extend(TEXTURE_FETCHES.map(|opcode| Row::new(opcode, texture_layout(), texture_fetch)));
     let gradients = ["TEX_GET_GRADIENTS_H", "TEX_GET_GRADIENTS_V"];
-    rows.extend(gradients.map(|opcode| Row::new(opcode, texture_layout(), |m| m.uninterpreted(Unmodelled::AcrossLanes))));
+    rows.extend(
+        gradients.map(|opcode| Row::new(opcode, texture_layout(), |m| m.uninterpreted(Unmodelled::AcrossLanes))),
+    );
     rows.extend(atomics());
     rows.extend(exports("R600", predates_evergreen));
     rows.extend(exports("EG", has_evergreen));

@@ -20,8 +20,8 @@ pub use lane::{Gpr, Lane, SOURCES, Source, SourceFields, TRANS_CYCLES, Unit, VEC
 pub use registers::CHANNELS;
 
 use crate::{
-    Abi, Architecture, Bundle, Features, Machine, Op, Program, Space, Storage, Table, Target, TargetError,
-    Violation, VirtualClass,
+    Abi, Architecture, Bundle, Features, Machine, Op, Program, Space, Storage, Table, Target, TargetError, Violation,
+    VirtualClass,
 };
 
 pub struct R600;
