@@ -58,7 +58,7 @@ impl Shader {
             return value.into();
         }
         let name = b.pick(&["first", "second", "third"]);
-        Operand::Symbol(SymbolOperand { kind: SymbolKind::External(name.into()), offset: 0, target_flags: None })
+        Operand::Symbol(SymbolOperand { kind: SymbolKind::Global(name.into()), offset: 0, target_flags: None })
     }
 
     /// Sources and their modifiers. No instruction can read three pairs of constants, so it gets at most two.
@@ -247,7 +247,10 @@ impl Shader {
         let mut access = self.instruction(b, row, destination, fields);
         self.written.pop();
         let bytes = [("BYTE", 1), ("SHORT", 2)].into_iter().find(|(word, _)| row.opcode.contains(word));
-        access.memory.extend(memory_operand(b, row, bytes.map_or(4, |(_, bytes)| bytes), 3));
+        // LLVM does not declare that an atomic with no result touches memory, and refuses a memory operand there.
+        if is_plain || row.position("dst").is_some() {
+            access.memory.extend(memory_operand(b, row, bytes.map_or(4, |(_, bytes)| bytes), 3));
+        }
         b.push(access);
         if row.position("dst").is_some() {
             self.push(b, mov, destination, vec![("src0", named("oqap"))]);

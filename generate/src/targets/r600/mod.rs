@@ -30,6 +30,14 @@ fn write(b: &mut Builder) {
     let length = b.between(12, 40) as usize;
     b.body(&mut shader, length, 15);
     b.push(Instruction::new("RETURN", []));
+    // The packetizer looks at what follows a trans instruction, and no block that LLVM gives it ends in one.
+    for block in &mut b.function.blocks {
+        if let Some(&[next]) = block.successors.as_deref()
+            && block.instructions.last().is_some_and(|last| last.opcode.as_str() != "BRANCH")
+        {
+            block.instructions.push(Instruction::new("BRANCH", [Operand::Block(next)]));
+        }
+    }
 }
 
 /// How often, in percent, one function uses each feature.
