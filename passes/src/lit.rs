@@ -6,50 +6,16 @@ use passproof_mir::ir::IrModule;
 use crate::llc::Options;
 
 /// Options whose value may stand in the next word.
-const WITH_VALUE: [&str; 16] = [
-    "mtriple",
-    "march",
-    "mcpu",
-    "mattr",
-    "run-pass",
-    "passes",
-    "o",
-    "x",
-    "filetype",
-    "start-before",
-    "start-after",
-    "stop-before",
-    "stop-after",
-    "debug-only",
-    "relocation-model",
-    "code-model",
-];
+const WITH_VALUE: &str = "mtriple march mcpu mattr run-pass passes o x filetype start-before start-after stop-before \
+                          stop-after debug-only relocation-model code-model";
 /// An option with one of these words in its name only reports or checks, and is left out.
-const REPORTING_WORDS: [&str; 19] = [
-    "o", "x", "filetype", "stop", "verify", "show", "print", "dump", "debug", "debugify", "stats", "time", "remarks",
-    "verbose", "simplify", "view", "dot", "trace", "dcpl",
-];
+const REPORTING_WORDS: &str = "o x filetype stop verify show print dump debug debugify stats time remarks verbose \
+                               simplify view dot trace dcpl";
 /// An option with one of these words in its name may read or write a file, or start a program.
-const FILE_WORDS: [&str; 16] = [
-    "file",
-    "filename",
-    "path",
-    "dir",
-    "directory",
-    "output",
-    "out",
-    "log",
-    "plugin",
-    "plugins",
-    "crash",
-    "profile",
-    "channel",
-    "summary",
-    "export",
-    "help",
-];
+const FILE_WORDS: &str = "file files filename path dir directory output out log plugin plugins crash profile channel \
+                          summary export help replay list abilist lto thinlto";
 /// More such options, by their whole names.
-const FILE_OPTIONS: [&str; 3] = ["load", "version", "basic-block-sections"];
+const FILE_OPTIONS: &str = "load version basic-block-sections";
 
 /// One distinct way in which a test runs llc.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -169,12 +135,12 @@ fn options(words: Vec<String>) -> Result<Vec<(String, Option<String>)>, String> 
         let option = word.strip_prefix('-').ok_or_else(|| format!("it reads `{}`", word.escape_debug()))?;
         let (name, value) = match option.trim_start_matches('-').split_once('=') {
             Some((name, value)) => (name, Some(value.to_owned())),
-            None if WITH_VALUE.contains(&option.trim_start_matches('-')) => {
+            None if is_among(option.trim_start_matches('-'), WITH_VALUE) => {
                 (option.trim_start_matches('-'), words.next())
             }
             None => (option.trim_start_matches('-'), None),
         };
-        if name.split('-').any(|part| REPORTING_WORDS.contains(&part)) {
+        if name.split('-').any(|part| is_among(part, REPORTING_WORDS)) {
             continue;
         }
         if name.is_empty() || !name.chars().chain(value.as_deref().unwrap_or_default().chars()).all(is_plain) {
@@ -187,7 +153,7 @@ fn options(words: Vec<String>) -> Result<Vec<(String, Option<String>)>, String> 
 
 fn passed_on(name: &str, value: Option<&str>) -> Result<Option<String>, String> {
     // `-Ifolder` joins its value to its name.
-    if FILE_OPTIONS.contains(&name) || name.starts_with('I') || name.split('-').any(|part| FILE_WORDS.contains(&part)) {
+    if is_among(name, FILE_OPTIONS) || name.starts_with('I') || name.split('-').any(|part| is_among(part, FILE_WORDS)) {
         return Err(format!("the option `-{name}` may touch files"));
     }
     Ok(match value {
@@ -196,4 +162,8 @@ fn passed_on(name: &str, value: Option<&str>) -> Result<Option<String>, String> 
         None => Some(format!("-{name}")),
         Some(value) => Some(format!("-{name}={value}")),
     })
+}
+
+fn is_among(word: &str, words: &str) -> bool {
+    words.split(' ').any(|each| each == word)
 }

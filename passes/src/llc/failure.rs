@@ -43,25 +43,29 @@ impl Finished {
         }
     }
 
-    /// The first error, without the program's name.
-    fn diagnostic(&self) -> Option<&str> {
-        self.errors.lines().find_map(|line| {
-            let is_error = line.starts_with("error: ") || line.contains(": error: ") || line.contains("fatal error: ");
-            line.rsplit_once("error: ").filter(|_| is_error).map(|(_, cause)| cause)
-        })
+    /// The first error with its place, and without the word `error` or the program's name, which llc may print twice.
+    fn diagnostic(&self) -> Option<String> {
+        let is_label = |piece: &str| matches!(piece, "error" | "fatal error");
+        let line = self.errors.lines().find(|line| line.split(": ").any(is_label))?;
+        let program = line.split(": ").next().filter(|first| !first.contains(':'));
+        let pieces = line.split(": ").filter(|&piece| !piece.is_empty() && !is_label(piece) && Some(piece) != program);
+        Some(pieces.collect::<Vec<_>>().join(": "))
     }
 
     /// The line of standard input that the first error points at, and the rest of that error.
-    pub fn located(&self) -> Option<(usize, &str)> {
+    pub fn located(&self) -> Option<(usize, String)> {
         let diagnostic = self.diagnostic()?;
         let place = diagnostic.strip_prefix("<stdin>:").or(diagnostic.strip_prefix("YAML:"))?;
         let (line, rest) = place.split_once(':')?;
-        Some((line.parse().ok()?, rest.split_once(": ")?.1))
+        Some((line.parse().ok()?, rest.split_once(": ")?.1.to_owned()))
     }
 
     /// The function that LLVM blames.
     pub fn function(&self) -> Option<String> {
         if let Some(name) = line_after(&self.errors, "- function:") {
+            return Some(name.to_owned());
+        }
+        if let Some(name) = between(&self.errors, "(in function: ", ")") {
             return Some(name.to_owned());
         }
         if let Some(operand) = between(&self.errors, "' on function '", "'") {
@@ -83,8 +87,9 @@ impl Finished {
             };
         }
         let is_telling = |line: &&str| line.contains("Assertion") || line.contains("Unknown command line");
+        let diagnostic = self.diagnostic();
         let stated =
-            self.diagnostic().or(line_after(&self.errors, "LLVM ERROR:")).or(self.errors.lines().find(is_telling));
+            diagnostic.as_deref().or(line_after(&self.errors, "LLVM ERROR:")).or(self.errors.lines().find(is_telling));
         match (stated, between(&self.errors, "Running pass ", "' on function")) {
             (Some(cause), _) => cause.trim_start_matches("<stdin>: ").to_owned(),
             (None, Some(pass)) => format!("{} in {pass}'", self.ending()),

@@ -192,7 +192,7 @@ impl<'a> Isolation<'a> {
         let Some((line, cause)) = run.located() else { return Some((position(&run.function()?)?, run.cause())) };
         let document = documents(text).take_while(|each| each.first_line <= line).last()?;
         let found = position(&document.name()?)?;
-        Some((found, self.input.explain(batch[found], &document, line - document.first_line, cause)))
+        Some((found, self.input.explain(batch[found], &document, line - document.first_line, &cause)))
     }
 }
 

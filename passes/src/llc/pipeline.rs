@@ -36,7 +36,8 @@ pub(super) struct Step {
 }
 
 fn steps_in(structure: &str) -> Vec<Step> {
-    let list = structure.lines().rfind(|line| line.starts_with("Pass Arguments:"));
+    // Passes that keep a pass manager of their own print its short list too.
+    let list = structure.lines().filter(|line| line.starts_with("Pass Arguments:")).max_by_key(|line| line.len());
     let words: Vec<&str> = list.unwrap_or_default().split_whitespace().collect();
     let step = |pair: &[&str]| -> Option<Step> {
         let pass = pair[0].strip_prefix('-').filter(|_| PRINTERS.contains(&pair[1]))?;

@@ -1,0 +1,3 @@
+mod compilation;
+mod lit;
+mod llc;
