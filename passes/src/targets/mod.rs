@@ -1,6 +1,7 @@
 //! The targets' own passes: a module and an entry of [`PASSES`] each.
 
-// aarch64
+#[cfg(feature = "aarch64")]
+mod aarch64;
 
 // amdgpu
 
@@ -15,8 +16,8 @@ mod r600;
 use crate::Pass;
 
 pub(crate) static PASSES: &[&[Pass]] = &[
-    // aarch64
-
+    #[cfg(feature = "aarch64")]
+    aarch64::PASSES,
     // amdgpu
 
     // arm

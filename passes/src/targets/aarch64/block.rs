@@ -36,7 +36,8 @@ pub(super) struct Entry {
 
 impl Entry {
     fn new(instruction: Instruction, context: &Context) -> Self {
-        let is_fixed = instruction.flags.has(Flag::InsideBundle) || FIXED_MARKERS.iter().any(|marker| instruction.opcode.starts_with(marker));
+        let is_fixed = instruction.flags.has(Flag::InsideBundle)
+            || FIXED_MARKERS.iter().any(|marker| instruction.opcode.starts_with(marker));
         let op = Op::decode(&instruction, &VirtualRegisters::default(), context.target).ok().filter(|_| !is_fixed);
         let mut footprint = op.as_ref().map_or(Footprint { is_barrier: true, ..Footprint::default() }, Footprint::of);
         let (transfer, access) = (op.as_ref().and_then(Op::fact).copied(), op.as_ref().and_then(access));
@@ -70,7 +71,11 @@ pub(super) struct Block<'a> {
 
 impl<'a> Block<'a> {
     pub fn new(instructions: Vec<Instruction>, spare: Vec<(View, u32)>, context: &'a Context<'a>) -> Self {
-        Self { entries: instructions.into_iter().map(|instruction| Entry::new(instruction, context)).collect(), context, spare }
+        Self {
+            entries: instructions.into_iter().map(|instruction| Entry::new(instruction, context)).collect(),
+            context,
+            spare,
+        }
     }
 
     pub fn storage(&self, register: Register) -> Storage {
@@ -104,7 +109,8 @@ impl<'a> Block<'a> {
 
     /// One of those that leaves its base alone.
     pub fn offset_access(&self, position: usize) -> Option<Access> {
-        self.plain_access(position).filter(|access| matches!(access.transfer.addressing, Addressing::Scaled | Addressing::Unscaled))
+        self.plain_access(position)
+            .filter(|access| matches!(access.transfer.addressing, Addressing::Scaled | Addressing::Unscaled))
     }
 
     /// Whether the access at `position` may change places with each instruction of `range`.

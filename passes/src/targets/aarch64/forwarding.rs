@@ -11,9 +11,14 @@ use super::rules::{self, number};
 pub(super) fn forward_store(block: &mut Block, position: usize) -> Option<()> {
     let load = general_access(block, position, Operation::Load)?;
     let footprint = &block.entries[position].footprint;
-    let last_store = block.preceding(position).into_iter().find(|&earlier| footprint.conflicts_in_memory(&block.entries[earlier].footprint))?;
-    let store = general_access(block, last_store, Operation::Store).filter(|store| store.base.register == load.base.register)?;
-    let is_current = !block.is_written(store.data.register, last_store..position) || block.context.planted(STALE_FORWARD);
+    let last_store = block
+        .preceding(position)
+        .into_iter()
+        .find(|&earlier| footprint.conflicts_in_memory(&block.entries[earlier].footprint))?;
+    let store = general_access(block, last_store, Operation::Store)
+        .filter(|store| store.base.register == load.base.register)?;
+    let is_current =
+        !block.is_written(store.data.register, last_store..position) || block.context.planted(STALE_FORWARD);
     if !is_current || block.is_written(load.base.register, last_store..position) {
         return None;
     }
@@ -30,7 +35,9 @@ pub(super) fn forward_store(block: &mut Block, position: usize) -> Option<()> {
 }
 
 fn general_access(block: &Block, position: usize, operation: Operation) -> Option<Access> {
-    block.offset_access(position).filter(|Access { transfer, .. }| transfer.operation == operation && transfer.element.view.is_general())
+    block
+        .offset_access(position)
+        .filter(|Access { transfer, .. }| transfer.operation == operation && transfer.element.view.is_general())
 }
 
 /// What gives the register of `load` its value from the bits of `stored` that begin at `low`.
@@ -47,7 +54,10 @@ fn extraction(load: Access, stored: RegisterOperand, low: i64) -> Option<Instruc
     let source = Operand::from(RegisterOperand { register: view.register(source), ..stored });
     let letter = view.letter();
     Some(if 8 * element.bytes == view.bits() {
-        Instruction::new(format!("ORR{letter}rs").as_str(), [result, view.register(ZERO).used().into(), source, 0.into()])
+        Instruction::new(
+            format!("ORR{letter}rs").as_str(),
+            [result, view.register(ZERO).used().into(), source, 0.into()],
+        )
     } else {
         let sign = if element.is_signed { 'S' } else { 'U' };
         Instruction::new(format!("{sign}BFM{letter}ri").as_str(), [result, source, low.into(), high.into()])

@@ -10,7 +10,9 @@ use super::rules::{self, number};
 
 /// The constant that the instruction adds to `base`.
 fn step(instruction: &Instruction, base: Register) -> Option<i64> {
-    let [Operand::Register(to), Operand::Register(from), Operand::Immediate(amount), Operand::Immediate(0)] = instruction.operands[..] else {
+    let [Operand::Register(to), Operand::Register(from), Operand::Immediate(amount), Operand::Immediate(0)] =
+        instruction.operands[..]
+    else {
         return None;
     };
     let sign = [("ADDXri", 1), ("SUBXri", -1)].into_iter().find(|(opcode, _)| instruction.opcode == *opcode)?.1;
@@ -23,7 +25,11 @@ fn next_use(block: &Block, positions: Vec<usize>, base: Register) -> Option<usiz
     let (storage, is_stack) = (block.storage(base), View::of(base) == Some((View::X, STACK_POINTER)));
     positions.into_iter().find(|&position| {
         let (entry, memory) = (&block.entries[position], &block.entries[position].footprint.memory);
-        let is_used = if block.context.planted(UPDATE_PAST_USE) { entry.footprint.writes(&storage) } else { entry.touches(&storage) };
+        let is_used = if block.context.planted(UPDATE_PAST_USE) {
+            entry.footprint.writes(&storage)
+        } else {
+            entry.touches(&storage)
+        };
         is_used || (is_stack && (memory.loads || memory.stores))
     })
 }
@@ -35,7 +41,8 @@ pub(super) fn fold_update(block: &mut Block, position: usize) -> Option<()> {
     if transfer.addressing.writes_back() || (moves_base && !block.context.planted(WRITEBACK_OVERLAP)) {
         return None;
     }
-    let [after, before] = [block.following(position), block.preceding(position)].map(|positions| next_use(block, positions, base.register));
+    let [after, before] = [block.following(position), block.preceding(position)]
+        .map(|positions| next_use(block, positions, base.register));
     let forms = [(after, Addressing::PostIndex), (after, Addressing::PreIndex), (before, Addressing::PreIndex)];
     forms.into_iter().find_map(|(update, addressing)| {
         let (update, indexed) = (update?, transfer.with_addressing(addressing));
@@ -61,11 +68,16 @@ fn constant(zeroing: &Instruction, keeping: &Instruction, number: u32) -> Option
 /// `MOVZ`, `MOVK` and an access at that index become an `ADD` and an access at an immediate offset.
 pub(super) fn fold_far_offset(block: &mut Block, position: usize) -> Option<()> {
     let entry = &block.entries[position];
-    let transfer = entry.transfer.filter(|transfer| transfer.addressing == Addressing::RegisterX && transfer.operation == Operation::Load)?;
-    let [data, Operand::Register(base), Operand::Register(index), _, Operand::Immediate(0), ..] = entry.instruction.operands[..] else {
+    let transfer = entry
+        .transfer
+        .filter(|transfer| transfer.addressing == Addressing::RegisterX && transfer.operation == Operation::Load)?;
+    let [data, Operand::Register(base), Operand::Register(index), _, Operand::Immediate(0), ..] =
+        entry.instruction.operands[..]
+    else {
         return None;
     };
-    let (_, index_number) = View::of(index.register).filter(|&(_, number)| number != ZERO && index.register != base.register)?;
+    let (_, index_number) =
+        View::of(index.register).filter(|&(_, number)| number != ZERO && index.register != base.register)?;
     let keeping = next_use(block, block.preceding(position), index.register).filter(|&keeping| keeping > 0)?;
     let offset = constant(&block.entries[keeping - 1].instruction, &block.entries[keeping].instruction, index_number)?;
     let direct = transfer.with_addressing(Addressing::Scaled);
@@ -74,7 +86,8 @@ pub(super) fn fold_far_offset(block: &mut Block, position: usize) -> Option<()> 
         return None;
     }
     let sum = Instruction::new("ADDXri", [index.register.defined().into(), base.into(), high?.into(), 12.into()]);
-    let mut access = direct.row()?.instruction([data, index.into(), low?.into()].into_iter().chain(entry.implicit_operands()));
+    let mut access =
+        direct.row()?.instruction([data, index.into(), low?.into()].into_iter().chain(entry.implicit_operands()));
     access.memory.clone_from(&entry.instruction.memory);
     block.replace(position, access);
     block.replace(keeping, sum);

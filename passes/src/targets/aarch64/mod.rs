@@ -29,8 +29,13 @@ static MERGING: Reference = Reference { rewrite: merge, faults: faults::ALL };
 type Rewrite = fn(&mut Block, usize) -> Option<()>;
 
 /// In an order in which each makes work for the later ones.
-const REWRITES: [Rewrite; 5] =
-    [forwarding::forward_store, pairing::widen_zero_stores, pairing::pair, indexing::fold_update, indexing::fold_far_offset];
+const REWRITES: [Rewrite; 5] = [
+    forwarding::forward_store,
+    pairing::widen_zero_stores,
+    pairing::pair,
+    indexing::fold_update,
+    indexing::fold_far_offset,
+];
 
 fn merge(function: &mut Function, context: &Context) {
     if !function.classes.is_empty() {

@@ -20,7 +20,10 @@ fn partners(block: &Block, position: usize, first: Access) -> Vec<(usize, Access
     if first.transfer.operation == Operation::Load && block.overlap(first.data.register, base) {
         return Vec::new();
     }
-    let steady = block.following(position).into_iter().take_while(|&later| later == position + 1 || !block.is_written(base, later - 1..later));
+    let steady = block
+        .following(position)
+        .into_iter()
+        .take_while(|&later| later == position + 1 || !block.is_written(base, later - 1..later));
     steady.filter_map(|later| Some((later, block.offset_access(later).filter(is_partner)?))).collect()
 }
 
@@ -30,20 +33,30 @@ fn meeting(block: &Block, first: usize, second: usize) -> Option<(usize, usize)>
 }
 
 pub(super) fn widen_zero_stores(block: &mut Block, position: usize) -> Option<()> {
-    let stores_zero = |access: &Access| access.transfer.operation == Operation::Store && View::of(access.data.register) == Some((View::W, ZERO));
-    let first = block.offset_access(position).filter(|access| stores_zero(access) && !block.context.target.has("strict-align"))?;
+    let stores_zero = |access: &Access| {
+        access.transfer.operation == Operation::Store && View::of(access.data.register) == Some((View::W, ZERO))
+    };
+    let first = block
+        .offset_access(position)
+        .filter(|access| stores_zero(access) && !block.context.target.has("strict-align"))?;
     let element = Element::general(2 * first.transfer.element.bytes)?;
-    partners(block, position, first).into_iter().filter(|(_, second)| stores_zero(second)).find_map(|(later, second)| {
-        let (low, high) = (first.offset.min(second.offset), first.offset.max(second.offset));
-        let slip = if block.context.planted(FIRST_ZERO_OFFSET) { first.offset - low } else { 0 };
-        let (row, imm) = [Addressing::Scaled, Addressing::Unscaled].into_iter().find_map(|addressing| {
-            let wide = Transfer { element, addressing, ..first.transfer };
-            wide.row().zip(rules::merged(wide, number(low + slip), number(high + slip)).get())
-        })?;
-        let (kept, removed) = meeting(block, position, later)?;
-        block.merge(kept, removed, row.instruction([element.view.register(ZERO).used().into(), first.base.into(), imm.into()]));
-        Some(())
-    })
+    partners(block, position, first).into_iter().filter(|(_, second)| stores_zero(second)).find_map(
+        |(later, second)| {
+            let (low, high) = (first.offset.min(second.offset), first.offset.max(second.offset));
+            let slip = if block.context.planted(FIRST_ZERO_OFFSET) { first.offset - low } else { 0 };
+            let (row, imm) = [Addressing::Scaled, Addressing::Unscaled].into_iter().find_map(|addressing| {
+                let wide = Transfer { element, addressing, ..first.transfer };
+                wide.row().zip(rules::merged(wide, number(low + slip), number(high + slip)).get())
+            })?;
+            let (kept, removed) = meeting(block, position, later)?;
+            block.merge(
+                kept,
+                removed,
+                row.instruction([element.view.register(ZERO).used().into(), first.base.into(), imm.into()]),
+            );
+            Some(())
+        },
+    )
 }
 
 pub(super) fn pair(block: &mut Block, position: usize) -> Option<()> {
@@ -57,23 +70,38 @@ pub(super) fn pair(block: &mut Block, position: usize) -> Option<()> {
 }
 
 fn loads_one_register(block: &Block, first: Access, second: Access) -> bool {
-    let is_same = first.transfer.operation == Operation::Load && block.overlap(first.data.register, second.data.register);
+    let is_same =
+        first.transfer.operation == Operation::Load && block.overlap(first.data.register, second.data.register);
     is_same && !block.context.planted(SAME_REGISTER_PAIR)
 }
 
-fn pair_pre_indexed(block: &mut Block, (position, first): (usize, Access), (later, second): (usize, Access)) -> Option<()> {
+fn pair_pre_indexed(
+    block: &mut Block,
+    (position, first): (usize, Access),
+    (later, second): (usize, Access),
+) -> Option<()> {
     let pair = Transfer { is_pair: true, ..first.transfer };
-    let (row, imm) = pair.row().zip(rules::pre_indexed_pair(pair, number(first.offset), number(second.offset)).get())?;
-    let moves_base = block.overlap(second.data.register, first.base.register) && !block.context.planted(WRITEBACK_OVERLAP);
+    let (row, imm) =
+        pair.row().zip(rules::pre_indexed_pair(pair, number(first.offset), number(second.offset)).get())?;
+    let moves_base =
+        block.overlap(second.data.register, first.base.register) && !block.context.planted(WRITEBACK_OVERLAP);
     if moves_base || loads_one_register(block, first, second) || !block.can_pass(later, position + 1..later) {
         return None;
     }
     let updated = block.entries[position].instruction.operands[0];
-    block.merge(position, later, row.instruction([updated, first.data.into(), second.data.into(), first.base.into(), imm.into()]));
+    block.merge(
+        position,
+        later,
+        row.instruction([updated, first.data.into(), second.data.into(), first.base.into(), imm.into()]),
+    );
     Some(())
 }
 
-fn pair_at_offset(block: &mut Block, (position, first): (usize, Access), (later, second): (usize, Access)) -> Option<()> {
+fn pair_at_offset(
+    block: &mut Block,
+    (position, first): (usize, Access),
+    (later, second): (usize, Access),
+) -> Option<()> {
     let pair = Transfer { is_pair: true, addressing: Addressing::Scaled, ..first.transfer };
     let (low, high) = (first.offset.min(second.offset), first.offset.max(second.offset));
     let (row, imm) = pair.row().zip(rules::merged(pair, number(low), number(high)).get())?;
@@ -89,17 +117,26 @@ fn pair_at_offset(block: &mut Block, (position, first): (usize, Access), (later,
 }
 
 /// Gives the value that the access at `position` moves a spare register, if that lets `attempt` succeed.
-fn with_renaming<R>(block: &mut Block, position: usize, later: usize, attempt: impl Fn(&Block) -> Option<R>) -> Option<R> {
+fn with_renaming<R>(
+    block: &mut Block,
+    position: usize,
+    later: usize,
+    attempt: impl Fn(&Block) -> Option<R>,
+) -> Option<R> {
     let (view, old) = View::of(block.entries[position].access?.data.register)?;
     let slot = block.spare.iter().position(|spare| spare.0 == view.widest())?;
     let life = life(block, position, later, view.widest().register(old))?;
-    let originals: Vec<Instruction> = block.entries[life.start..=life.end].iter().map(|entry| entry.instruction.clone()).collect();
+    let originals: Vec<Instruction> =
+        block.entries[life.start..=life.end].iter().map(|entry| entry.instruction.clone()).collect();
     let renamed = life.start..=life.end;
-    let renamed: Option<Vec<Instruction>> = renamed.zip(&originals).map(|(at, instruction)| {
-        // The first instruction reads the value before this one, and the last writes the one after.
-        let holds_value = |operand: &RegisterOperand| at != if operand.is_def() { life.end } else { life.start };
-        rename(block, instruction, (view.widest(), old), block.spare[slot].1, holds_value)
-    }).collect();
+    let renamed: Option<Vec<Instruction>> = renamed
+        .zip(&originals)
+        .map(|(at, instruction)| {
+            // The first instruction reads the value before this one, and the last writes the one after.
+            let holds_value = |operand: &RegisterOperand| at != if operand.is_def() { life.end } else { life.start };
+            rename(block, instruction, (view.widest(), old), block.spare[slot].1, holds_value)
+        })
+        .collect();
     (life.start..).zip(renamed?).for_each(|(at, instruction)| block.replace(at, instruction));
     let result = attempt(block);
     match result {
@@ -117,16 +154,28 @@ fn life(block: &Block, position: usize, later: usize, register: Register) -> Opt
 }
 
 /// `None` if one of the operands is not free to change: it is implicit, tied, or part of a list.
-fn rename(block: &Block, instruction: &Instruction, (whole, old): (View, u32), new: u32, holds_value: impl Fn(&RegisterOperand) -> bool) -> Option<Instruction> {
+fn rename(
+    block: &Block,
+    instruction: &Instruction,
+    (whole, old): (View, u32),
+    new: u32,
+    holds_value: impl Fn(&RegisterOperand) -> bool,
+) -> Option<Instruction> {
     let target = block.context.target;
     let row = target.architecture.table().row_of(instruction, target)?;
-    let is_tied = row.fields.iter().any(|field| field.tied_to.is_some());
+    let is_tied = row.opcode == "KILL" || row.fields.iter().any(|field| field.tied_to.is_some());
     let mut renamed = instruction.clone();
     for operand in &mut renamed.operands {
         let Operand::Register(operand) = operand else { continue };
-        if block.overlap(operand.register, whole.register(old)) && holds_value(operand) {
-            let is_free = operand.is(RegisterFlag::Renamable) && !operand.is(RegisterFlag::Implicit) && !is_tied;
-            operand.register = View::of(operand.register).filter(|_| is_free)?.0.register(new);
+        if !block.overlap(operand.register, whole.register(old)) {
+            continue;
+        }
+        if is_tied || operand.is(RegisterFlag::Implicit) {
+            return None;
+        }
+        if holds_value(operand) {
+            operand.register =
+                View::of(operand.register).filter(|_| operand.is(RegisterFlag::Renamable))?.0.register(new);
         }
     }
     Some(renamed)
