@@ -4,6 +4,8 @@
 pub mod aarch64;
 #[cfg(feature = "arm")]
 pub mod arm;
+#[cfg(feature = "hexagon")]
+pub mod hexagon;
 #[cfg(any(feature = "arm", feature = "aarch64"))]
 mod nzcv;
 #[cfg(feature = "r600")]
@@ -19,4 +21,6 @@ pub static ALL: &[&dyn Architecture] = &[
     &arm::Arm,
     #[cfg(feature = "r600")]
     &r600::R600,
+    #[cfg(feature = "hexagon")]
+    &hexagon::Hexagon,
 ];

@@ -1,0 +1,147 @@
+//! Hexagon's scalar core. HVX registers are unknown here, so a function that uses them is unsupported.
+
+mod definition;
+mod form;
+mod legality;
+mod packet;
+pub mod registers;
+mod rows;
+mod slots;
+mod syntax;
+
+use std::sync::LazyLock;
+
+use passproof_mir::Function;
+use passproof_smt::{FunctionKind, Symbol, Term};
+
+pub use form::{Address, Extendable, Form, Mode, Predicate, Unit, assembly, needs_extender};
+pub use legality::broken_packet_rules;
+pub use packet::{MEM_NOSHUF, keeps_memory_order};
+
+use crate::{
+    Abi, Architecture, Bundle, Features, Machine, Program, Space, Storage, Table, Target, TargetError, Unmodelled,
+    Violation, VirtualClass,
+};
+
+pub struct Hexagon;
+
+const MEMORY: Space = Space { name: "memory", address_bits: 32 };
+
+/// The first is what llc takes when no CPU is named, in the releases that we know.
+const CPUS: &[&str] = &[
+    "hexagonv68",
+    "generic",
+    "hexagonv5",
+    "hexagonv55",
+    "hexagonv60",
+    "hexagonv62",
+    "hexagonv65",
+    "hexagonv66",
+    "hexagonv67",
+    "hexagonv67t",
+    "hexagonv69",
+    "hexagonv71",
+    "hexagonv71t",
+    "hexagonv73",
+    "hexagonv75",
+    "hexagonv79",
+    "hexagonv81",
+];
+
+impl Architecture for Hexagon {
+    fn name(&self) -> &'static str {
+        "hexagon"
+    }
+
+    fn matches(&self, machine: &str) -> bool {
+        machine == "hexagon"
+    }
+
+    fn cpus(&self) -> Vec<&'static str> {
+        CPUS.to_vec()
+    }
+
+    fn features(&self, _triple: &str, cpu: &str, attrs: &str) -> Result<Features, TargetError> {
+        let name = match cpu {
+            "" => CPUS[0],
+            "generic" => "hexagonv60",
+            _ => cpu,
+        };
+        let version = name.strip_prefix("hexagonv").filter(|_| CPUS.contains(&name));
+        let version = version.and_then(|digits| digits.trim_end_matches('t').parse().ok());
+        let mut features = Features::new(version.ok_or_else(|| TargetError::unknown_cpu(self, cpu))?, ["packets"]);
+        features.set("mem_noshuf", features.generation >= 65);
+        features.set("tinycore", name.ends_with('t'));
+        features.set("nvs", !name.ends_with('t'));
+        features.apply(attrs);
+        Ok(features)
+    }
+
+    fn table(&self) -> &'static Table {
+        static TABLE: LazyLock<Table> = LazyLock::new(|| Table::new(rows::all()));
+        &TABLE
+    }
+
+    fn register(&self, name: &str) -> Option<Storage> {
+        registers::storage(name)
+    }
+
+    fn class(&self, _: &Target, name: &str) -> Option<VirtualClass> {
+        registers::virtual_class(name)
+    }
+
+    fn subregister(&self, index: &str) -> Option<(u32, u32)> {
+        match index {
+            "isub_lo" => Some((0, 32)),
+            "isub_hi" => Some((32, 32)),
+            _ => None,
+        }
+    }
+
+    fn abi(&self, _: &Target, _: &Function) -> &'static Abi {
+        &registers::ABI
+    }
+
+    fn preserved(&self, mask: &str) -> Option<&'static [Storage]> {
+        (mask == "hexagoncsr").then(|| &registers::ABI.callee_saved[..])
+    }
+
+    fn stack_space(&self) -> Space {
+        MEMORY
+    }
+
+    /// The instructions that take a PC-relative or GP-relative operand add nothing to it, so it is the address.
+    fn relocate(&self, flags: &str, address: Term, bits: u32) -> Option<Term> {
+        let value = match flags.split(',').map(str::trim).find(|&flag| flag != form::EXTENDED) {
+            None | Some("hexagon-pcrel" | "hexagon-gprel") => address,
+            Some("hexagon-lo16") => address & 0xffff,
+            Some("hexagon-hi16") => address >> 16,
+            Some(kind) => Term::apply(FunctionKind::Modelled, Symbol::new(kind, 0), &[address], 32),
+        };
+        Some(value.resize(bits))
+    }
+
+    fn execute_bundle(&self, machine: &mut Machine, bundle: &Bundle) {
+        packet::execute(machine, bundle);
+    }
+
+    fn execute_unmodelled(&self, machine: &mut Machine) {
+        machine.uninterpreted(knowledge_of(machine.op().opcode()));
+    }
+
+    fn check(&self, program: &Program, violations: &mut Vec<Violation>) {
+        legality::check(program, violations);
+    }
+}
+
+/// LLVM names an opcode after its class in the manual: `L` for loads, `S` for shifts and stores, and so on.
+fn knowledge_of(opcode: &str) -> Unmodelled {
+    let mentions = |words: &[&str]| words.iter().any(|word| opcode.contains(word));
+    match opcode.as_bytes() {
+        _ if mentions(&["store", "alloc", "locked", "_aq", "tlb"]) => Unmodelled::Anything,
+        [b'A' | b'C' | b'F' | b'M' | b'S', b'2'..=b'7', b'_', ..] => Unmodelled::Pure,
+        _ if opcode.starts_with("PS_vmulw") => Unmodelled::Pure,
+        _ if mentions(&["_load", "_pload"]) => Unmodelled::Reads,
+        _ => Unmodelled::Anything,
+    }
+}
