@@ -31,6 +31,8 @@ pub struct Function {
     pub jump_table_kind: Option<Name>,
     /// The other keys of each constant-pool entry as a YAML flow, by the entry's id.
     pub constant_keys: Vec<(u32, Name)>,
+    /// Such as `optsize`, for the IR that is made up where a module has none. MIR text itself does not hold them.
+    pub ir_attributes: Option<Name>,
     /// Whole lines of YAML for every other key that is not at its default.
     pub other_keys: String,
 }
