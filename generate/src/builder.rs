@@ -18,6 +18,8 @@ pub struct Builder<'a> {
     pub pool: Vec<Name>,
     /// The virtual registers whose definitions dominate the end of the function so far, oldest first.
     pub available: Vec<Register>,
+    /// Sets every liveness flag that holds, for a pass that relies on one.
+    pub(crate) needs_liveness_flags: bool,
     pub(crate) clobbered: PlaceSet,
     /// The physical registers that were written last, oldest first.
     pub(crate) recent: Vec<Name>,
@@ -28,8 +30,8 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     pub(crate) fn new(name: String, target: &'a Target, choices: Choices<'a>, dialect: Option<Dialect<'a>>) -> Self {
         let function = Function { name, tracks_liveness: true, blocks: vec![Block::default()], ..Function::default() };
-        let (pool, available, recent) = Default::default();
-        Self { target, function, pool, available, clobbered: PlaceSet::default(), recent, choices, dialect }
+        let (pool, available, needs_liveness_flags, clobbered, recent) = Default::default();
+        Self { target, function, pool, available, needs_liveness_flags, clobbered, recent, choices, dialect }
     }
 
     /// Whether the LLVM under test takes these instructions. `newest` is the answer of the newest LLVM.
@@ -140,7 +142,7 @@ impl<'a> Builder<'a> {
 
     pub(crate) fn finish(mut self) -> Function {
         if self.function.tracks_liveness {
-            let percent = self.pick(&[100, 100, 70, 0]);
+            let percent = if self.needs_liveness_flags { 100 } else { self.pick(&[100, 100, 70, 0]) };
             let choices = &mut self.choices;
             // A function that cannot be decoded is the checker's to report.
             _ = annotate_liveness(&mut self.function, self.target, || {

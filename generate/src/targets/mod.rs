@@ -6,6 +6,8 @@ mod aarch64;
 // amdgpu
 
 // arm
+#[cfg(feature = "arm")]
+mod arm;
 
 // hexagon
 
@@ -21,6 +23,8 @@ pub(crate) static PROFILES: &[&[Profile]] = &[
     // amdgpu
 
     // arm
+    #[cfg(feature = "arm")]
+    arm::PROFILES,
 
     // hexagon
 

@@ -60,6 +60,12 @@ pub(super) fn word(name: &'static str) -> Field {
 }
 
 impl Encoding {
+    /// Whether the row exists on `target`, leaving out the narrow forms that Thumb-2 code only gets from a late pass.
+    pub fn is_selected(row: &Row, target: &Target) -> bool {
+        let is_late = row.get() == Some(&Self::Narrow) && InstructionSet::of(target) == InstructionSet::Thumb2;
+        !is_late && row.exists_on(target)
+    }
+
     fn exists_on(self, target: &Target) -> bool {
         let set = InstructionSet::of(target);
         match self {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use passproof_mir::{Function, Instruction, Register};
+use passproof_mir::{Block, Function, Instruction, Register, RegisterOperand};
 
 use crate::targets::nzcv::Nzcv;
 use crate::{Abi, Class, Slot, Storage, Target, VirtualClass};
@@ -177,14 +177,26 @@ pub(super) fn returns_through_lr(abi: &Abi) -> bool {
     abi.scratch.contains(&LR)
 }
 
-/// Older LLVMs and hand-written tests do not say so, but then they save or restore `lr` in ways that only frame
-/// layout uses.
+/// Older LLVMs and hand-written tests do not say so. The signs of it must be ones that no pass adds or removes: `lr`
+/// is live on entry, comes off the stack, or is moved into place for a return.
 fn has_prologue(function: &Function) -> bool {
-    let handles_return_address = |instruction: &Instruction| {
-        let names_it = || instruction.registers().any(|it| matches!(register_number(it.register), Some(14 | 15)));
-        ["LDM", "STM", "tPUSH", "tPOP", "tMOVr"].iter().any(|stem| instruction.opcode.contains(stem)) && names_it()
+    let names = |operand: &RegisterOperand, numbers: &[u32]| {
+        register_number(operand.register).is_some_and(|number| numbers.contains(&number))
+    };
+    let pops_return_address = |instruction: &Instruction| {
+        let is_from_stack = instruction.opcode.starts_with("tPOP")
+            || (instruction.opcode.contains("LD") && instruction.uses().any(|used| names(used, &[13])));
+        is_from_stack && instruction.defs().any(|def| names(def, &[14, 15]))
+    };
+    let moves_return_address = |block: &Block| match &block.instructions[..] {
+        [.., copy, last] if last.opcode == "tBX_RET" => copy.opcode == "tMOVr" && copy.defs().any(|it| names(it, &[14])),
+        _ => false,
+    };
+    let is_live_in = function.blocks.iter().take(1).flat_map(|entry| &entry.live_ins).any(|(name, _)| *name == "lr");
+    let shows_signs = || {
+        is_live_in || function.instructions().any(pops_return_address) || function.blocks.iter().any(moves_return_address)
     };
     function.frame.callee_saves_valid
         || function.frame.objects.iter().any(|object| object.saved_register.is_some())
-        || (function.classes.is_empty() && function.instructions().any(handles_return_address))
+        || (function.classes.is_empty() && shows_signs())
 }

@@ -1,5 +1,7 @@
 //! What every load and store does, and which of its forms are unpredictable.
 
+use std::sync::LazyLock;
+
 use passproof_mir::{Name, Register};
 use passproof_smt::Term;
 use smallvec::SmallVec;
@@ -7,7 +9,7 @@ use smallvec::SmallVec;
 use super::address::Offset;
 use super::encoding::{CONDITION, Encoding};
 use super::registers::{SP, register_number};
-use super::{MEMORY, vector_memory};
+use super::{MEMORY, TABLE, vector_memory};
 use crate::{At, Class, Field, Machine, Op, Row, Target, Trait};
 
 /// What one register holds.
@@ -93,6 +95,15 @@ pub struct Transfer {
 type Positions = SmallVec<[usize; 16]>;
 
 impl Transfer {
+    /// The loads and stores with a base operand that `wanted` accepts and that LLVM selects for `target`.
+    pub fn rows(target: &Target, wanted: impl Fn(&Self) -> bool) -> impl Iterator<Item = (&'static Row, Self)> {
+        static ROWS: LazyLock<Vec<(&Row, Transfer)>> = LazyLock::new(|| {
+            let plain = TABLE.rows().filter(|row| row.position("Rn").is_some() && !row.is(Trait::Return));
+            plain.filter_map(|row| Some((row, *row.get()?))).collect()
+        });
+        ROWS.iter().copied().filter(move |(row, transfer)| wanted(transfer) && Encoding::is_selected(row, target))
+    }
+
     /// What the hardware needs of the address, in bytes.
     pub fn alignment(self, target: &Target) -> u32 {
         let is_strict = target.has("strict-align");
