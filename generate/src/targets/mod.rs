@@ -25,7 +25,6 @@ pub(crate) static PROFILES: &[&[Profile]] = &[
     // arm
     #[cfg(feature = "arm")]
     arm::PROFILES,
-
     // hexagon
 
     // r600

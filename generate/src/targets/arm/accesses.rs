@@ -3,7 +3,6 @@
 use passproof_mir::{MemoryFlag, MemoryOperand, Operand, Ordering, Register};
 use passproof_semantics::targets::arm::{Data, Indexing, Offset, Shape, Shift, Transfer, register_number};
 use passproof_semantics::{Class, FieldKind, Row};
-use passproof_smt::Term;
 
 use super::code::{Code, Stage, fill, row, used};
 use super::pointers::Pointer;
@@ -19,10 +18,6 @@ pub(super) struct Access<'a> {
     pub offset: Option<i64>,
     /// Random ones are drawn where there are too few.
     pub registers: &'a [Register],
-}
-
-fn constant(term: Term) -> i64 {
-    term.as_constant().map_or(0, |value| i64::from(value as i32))
 }
 
 pub(super) fn class_of_field(row: &Row, name: &str) -> Option<Class> {
@@ -64,8 +59,8 @@ impl Access<'_> {
     fn span(&self) -> (Option<i64>, Option<i64>) {
         match (self.transfer.shape, self.transfer.indexing) {
             (Shape::List(order), _) => {
-                let (lowest, step) = order.span(Term::signed(self.bytes(), 32));
-                (Some(constant(lowest)), Some(constant(step)))
+                let (lowest, step) = order.offsets(self.bytes());
+                (Some(lowest), Some(step))
             }
             (_, Indexing::Post) => (Some(0), self.offset),
             _ => (self.offset, self.offset),
@@ -102,7 +97,7 @@ impl Access<'_> {
         let mode = self.transfer.offset;
         match (self.offset, mode) {
             (Some(bytes), _) => {
-                let field = constant(mode.encode(Term::signed(bytes, 32)));
+                let field = mode.operand(bytes);
                 vec![("offset", field.into()), ("Rm", Register::None.used().into())]
             }
             (None, Offset::Mode2Register) => {
@@ -125,7 +120,8 @@ impl Code<'_> {
         }
         let mut given = access.offset_operands(b);
         given.push(("Rn", pointer.register.used().into()));
-        let moved = row.position("wb").map(|_| b.class_of(pointer.register).map_or(pointer.register, |it| b.new_register(it)));
+        let moved =
+            row.position("wb").map(|_| b.class_of(pointer.register).map_or(pointer.register, |it| b.new_register(it)));
         given.extend(moved.map(|register| ("wb", register.defined().into())));
         for (name, &register) in ["Rt", "Rt2"].into_iter().zip(registers) {
             given.extend(row.position(name).map(|position| (name, fill(&row.fields[position], register))));
@@ -177,13 +173,22 @@ impl Code<'_> {
     }
 
     /// An access of one of the `wanted` forms, at any offset.
-    pub fn access_among(&mut self, b: &mut Builder, pointer: Pointer, wanted: impl Fn(&Transfer) -> bool) -> Option<()> {
+    pub fn access_among(
+        &mut self,
+        b: &mut Builder,
+        pointer: Pointer,
+        wanted: impl Fn(&Transfer) -> bool,
+    ) -> Option<()> {
         let may_move = !pointer.is_stack_pointer() && b.chance(40);
         let forms = forms(b, pointer.register, |it| wanted(it) && (may_move || it.indexing == Indexing::Offset));
         let (row, transfer) = b.try_pick(&forms)?;
-        let reach = transfer.offset.reach().filter(|_| transfer.offset != Offset::Mode3 || transfer.shape == Shape::Pair || b.chance(70));
+        let reach = transfer
+            .offset
+            .reach()
+            .filter(|_| transfer.offset != Offset::Mode3 || transfer.shape == Shape::Pair || b.chance(70));
         let unit = i64::from(transfer.data.bytes().min(4));
-        let offset = reach.map(|reach| if reach.contains(0) && b.chance(30) { 0 } else { b.immediate(reach) / unit * unit });
+        let offset =
+            reach.map(|reach| if reach.contains(0) && b.chance(30) { 0 } else { b.immediate(reach) / unit * unit });
         let registers = match transfer.shape {
             Shape::List(_) => {
                 let count = b.between(2, 4) as usize;
@@ -210,7 +215,11 @@ impl Code<'_> {
         let class = class_of_field(row(b, opcode), "Rt");
         let spares_pointers = transfer.loads && b.chance(85);
         let fits = |name: &passproof_mir::Name| {
-            let is_usable = if transfer.loads { !spares_pointers || self.pointer_in(Register::Physical(*name)).is_none() } else { b.is_readable(*name) };
+            let is_usable = if transfer.loads {
+                !spares_pointers || self.pointer_in(Register::Physical(*name)).is_none()
+            } else {
+                b.is_readable(*name)
+            };
             class.is_some_and(|class| (class.admits)(name)) && is_usable
         };
         let mut registers: Vec<Register> = b.pool.iter().copied().filter(fits).map(Register::Physical).collect();

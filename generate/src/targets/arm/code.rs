@@ -2,7 +2,7 @@
 
 use passproof_mir::{Instruction, Operand, Register, RegisterFlag};
 use passproof_semantics::targets::arm::{InstructionSet, Shift, is_modified_immediate};
-use passproof_semantics::{Class, Field, FieldKind, Mode, Row, scope};
+use passproof_semantics::{Class, Field, FieldKind, Row};
 
 use super::pointers::Pointer;
 use crate::{Builder, Writer};
@@ -56,13 +56,10 @@ pub(super) fn write(b: &mut Builder, stage: Stage, pieces: &[(u32, Piece)]) {
     let is_branching = b.chance(if stage == Stage::Branching { 75 } else { 20 });
     let set = InstructionSet::of(b.target);
     let mut code = Code { set, stage, condition: ALWAYS, pointers: Vec::new(), is_branching, pieces };
-    // Offsets are encoded by the same code that the reference pass is proved with, which computes on terms.
-    scope(Mode::Raw, || {
-        let frame = code.begin(b);
-        let length = b.between(10, 28) as usize;
-        b.body(&mut code, length, if is_branching { 100 } else { 0 });
-        code.end(b, &frame);
-    });
+    let frame = code.begin(b);
+    let length = b.between(10, 28) as usize;
+    b.body(&mut code, length, if is_branching { 100 } else { 0 });
+    code.end(b, &frame);
     if stage == Stage::Allocated {
         allow_renaming(b);
     }
@@ -150,7 +147,9 @@ impl Code<'_> {
             ("cond", _) => self.condition.into(),
             ("choice", _) => b.between(0, ALWAYS - 1).into(),
             ("flags", _) if is_conditional || row.position("choice").is_some() => flags.used().into(),
-            ("S", _) if self.set == InstructionSet::Thumb1 || (!is_conditional && b.chance(10)) => flags.defined().into(),
+            ("S", _) if self.set == InstructionSet::Thumb1 || (!is_conditional && b.chance(10)) => {
+                flags.defined().into()
+            }
             ("flags" | "S" | "counter", _) => Register::None.used().into(),
             ("modified", _) => modified_immediate(b, row).into(),
             ("shift", _) => {

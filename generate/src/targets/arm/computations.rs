@@ -11,12 +11,14 @@ use super::code::{ALWAYS, Code, row};
 use crate::Builder;
 
 /// Parts of the opcodes that take a symbol, or that only some LLVMs have under that name or in that layout.
-const LEFT_OUT: [&str; 10] = ["LEApcrel", "LDRLIT", "tADDframe", "_TC", "Rs1", "_glue", "_flag", "t2CS", "MQPRCopy", "RRX"];
+const LEFT_OUT: [&str; 10] =
+    ["LEApcrel", "LDRLIT", "tADDframe", "_TC", "Rs1", "_glue", "_flag", "t2CS", "MQPRCopy", "RRX"];
 
 /// The rows that compute a register or the flags: first the core ones, then the floating-point and vector ones.
 static COMPUTATIONS: LazyLock<[Vec<&Row>; 2]> = LazyLock::new(|| {
     let computes = |row: &&Row| {
-        let has_effect = [Trait::Loads, Trait::Stores, Trait::SideEffects, Trait::Call].into_iter().any(|it| row.is(it));
+        let has_effect =
+            [Trait::Loads, Trait::Stores, Trait::SideEffects, Trait::Call].into_iter().any(|it| row.is(it));
         let has_result = row.fields.iter().any(|field| matches!(field.kind, FieldKind::Def(_))) || is_comparison(row);
         let needs_stack = class_of_field(row, "Rn").is_some_and(|class| class.name == "gprsp");
         has_result && !has_effect && !needs_stack && !LEFT_OUT.iter().any(|part| row.opcode.contains(part))
@@ -56,7 +58,8 @@ impl Code<'_> {
 
     /// Compares a result with zero, or again what a subtraction has compared, or anything.
     pub fn set_flags(&mut self, b: &mut Builder) {
-        let (with_immediate, with_register) = (self.own(b, ["CMPri", "t2CMPri", "tCMPi8"]), self.own(b, ["CMPrr", "t2CMPrr", "tCMPr"]));
+        let (with_immediate, with_register) =
+            (self.own(b, ["CMPri", "t2CMPri", "tCMPi8"]), self.own(b, ["CMPrr", "t2CMPrr", "tCMPr"]));
         let zero = [("modified", Operand::Immediate(0)), ("imm", Operand::Immediate(0))];
         let done = match b.below(4) {
             0 => self.any_of(b, &COMPUTATIONS[0], is_comparison),
@@ -92,9 +95,11 @@ impl Code<'_> {
         let has = |feature| u32::from(b.target.has(feature) && row(b, "VMOVRS").exists_on(b.target));
         let core = self.own(b, ["MOVr", "t2MOVr", "tMOVr"]).opcode.as_str();
         let kinds = [(4, (core, "Rm")), (has("fpregs"), ("VMOVS", "Vm")), (2 * has("fp64"), ("VMOVD", "Vm"))];
-        let (opcode, field) = b.weighted(&[&kinds[..], &[(4 * has("neon"), ("VST1q8", "Rt"))]].concat());
+        let quads = (4 * has("neon"), ("VST1q8", "Rt"));
+        let (opcode, field) = b.weighted(&[kinds[0], kinds[1], kinds[2], quads]);
         let Some(class) = class_of_field(row(b, opcode), field).filter(|_| self.condition == ALWAYS) else { return };
-        if let Some((source, result)) = self.source(b, class).zip(self.result(b, class)).filter(|(from, to)| from != to) {
+        if let Some((source, result)) = self.source(b, class).zip(self.result(b, class)).filter(|(from, to)| from != to)
+        {
             b.copy(result, source.used().into());
             self.pointers.retain(|pointer| pointer.register != result);
         }
@@ -103,8 +108,10 @@ impl Code<'_> {
     /// With a result of its own, and sometimes with its sources swapped.
     pub fn repeat(&mut self, b: &mut Builder) {
         let is_usable = |instruction: &&Instruction| {
-            let is_at_hand = |register: Register| !matches!(register, Register::Virtual(_)) || b.available.contains(&register);
-            let has_fixed_result = instruction.defs().any(|it| matches!(it.register, Register::Physical(name) if name != "cpsr"));
+            let is_at_hand =
+                |register: Register| !matches!(register, Register::Virtual(_)) || b.available.contains(&register);
+            let has_fixed_result =
+                instruction.defs().any(|it| matches!(it.register, Register::Physical(name) if name != "cpsr"));
             !["PHI", "COPY"].contains(&instruction.opcode.as_str())
                 && instruction.defs().next().is_some()
                 && !has_fixed_result
@@ -121,7 +128,9 @@ impl Code<'_> {
         }
         if again.opcode.ends_with("rr") && again.memory.is_empty() && b.chance(30) {
             let sources: Vec<usize> = (0..again.operands.len())
-                .filter(|&at| again.operands[at].register().is_some_and(|it| !it.is_def() && b.class_of(it.register).is_some()))
+                .filter(|&at| {
+                    again.operands[at].register().is_some_and(|it| !it.is_def() && b.class_of(it.register).is_some())
+                })
                 .collect();
             if let [first, second] = sources[..] {
                 again.operands.swap(first, second);

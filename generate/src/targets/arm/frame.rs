@@ -17,7 +17,7 @@ pub(super) struct Frame {
 }
 
 fn names(prefix: char, numbers: impl IntoIterator<Item = i64>) -> impl Iterator<Item = Name> {
-    numbers.into_iter().map(move |number| format!("{prefix}{number}").into())
+    numbers.into_iter().map(move |number| Name::from(&format!("{prefix}{number}")))
 }
 
 fn symbol(kind: SymbolKind) -> Operand {
@@ -59,7 +59,7 @@ impl Code<'_> {
             b.pool.extend(names('q', (0..quads).chain(high)));
         }
         if b.target.has("neon") && self.stage == Stage::Allocated {
-            b.pool.extend((1..quads).map(|quad| Name::from(format!("d{}_d{}", 2 * quad - 1, 2 * quad))));
+            b.pool.extend((1..quads).map(|quad| Name::from(&format!("d{}_d{}", 2 * quad - 1, 2 * quad))));
         }
     }
 
@@ -67,10 +67,14 @@ impl Code<'_> {
         let saved: Vec<Name> = names('r', 4..=highest).chain(["lr".into()]).collect();
         for (id, &name) in (0..).zip(&saved) {
             let offset = 4 * (i64::from(id) - saved.len() as i64);
-            let slot = StackObject { id, offset, size: Some(4), alignment: 4, is_spill_slot: true, ..StackObject::default() };
+            let slot =
+                StackObject { id, offset, size: Some(4), alignment: 4, is_spill_slot: true, ..StackObject::default() };
             b.function.frame.objects.push(StackObject { saved_register: Some(name), ..slot });
         }
-        let frame = Frame { saved: saved.into_iter().map(Register::Physical).collect(), locals: b.pick(&[0, 4, 8, 16, 64, 256]) };
+        let frame = Frame {
+            saved: saved.into_iter().map(Register::Physical).collect(),
+            locals: b.pick(&[0, 4, 8, 16, 64, 256]),
+        };
         b.function.frame.stack_size = 4 * frame.saved.len() as u64 + frame.locals as u64;
         self.move_list(b, ["STMDB_UPD", "t2STMDB_UPD", "tPUSH"], &frame.saved, Flag::FrameSetup);
         self.pointers.push(stack_pointer());
@@ -116,7 +120,13 @@ impl Code<'_> {
         for _ in 0..b.weighted(&[(2, 0), (1, 1), (1, 2)]) {
             let id = b.stack_object(64, 4);
             let (object, zero) = (symbol(SymbolKind::Stack(id)), Operand::Immediate(0));
-            let given = [("Rn", object), ("object", object), ("modified", zero), ("imm", zero), ("S", Register::None.used().into())];
+            let given = [
+                ("Rn", object),
+                ("object", object),
+                ("modified", zero),
+                ("imm", zero),
+                ("S", Register::None.used().into()),
+            ];
             if let Some(defined) = self.emit(b, self.own(b, ["ADDri", "t2ADDri", "tADDframe"]), &given) {
                 self.pointers.push(Pointer { object: Some((id, 64)), ..Pointer::new(defined[0], 4) });
             }
@@ -133,7 +143,8 @@ impl Code<'_> {
         if let Some(argument) = b.virtual_source(|class| class == self.core_class()) {
             b.copy(result, argument.used().into());
         }
-        let arguments: Vec<Name> = names('r', 0..if self.is_virtual() { 1 } else { 2 }).filter(|&it| b.is_readable(it)).collect();
+        let arguments: Vec<Name> =
+            names('r', 0..if self.is_virtual() { 1 } else { 2 }).filter(|&it| b.is_readable(it)).collect();
         let callee = [("callee", symbol(SymbolKind::External("callee".into())))];
         let called = self.emit_with(b, self.own(b, ["BL", "tBL", "tBL"]), &callee, |instruction| {
             let explicit = instruction.operands.iter().take_while(|operand| !operand.is_implicit()).count();
@@ -196,8 +207,11 @@ impl Code<'_> {
 
 /// Some or all of the registers that the function has written and not lost since. The rest are free for a pass to use.
 fn written_registers(b: &mut Builder) -> Vec<Register> {
-    let mut written: Vec<Register> = b.function.instructions().flat_map(|it| it.defs()).map(|def| def.register).collect();
-    written.retain(|it| matches!(it, Register::Physical(name) if *name != "cpsr" && b.pool.contains(name) && b.is_readable(*name)));
+    let mut written: Vec<Register> =
+        b.function.instructions().flat_map(|it| it.defs()).map(|def| def.register).collect();
+    written.retain(
+        |it| matches!(it, Register::Physical(name) if *name != "cpsr" && b.pool.contains(name) && b.is_readable(*name)),
+    );
     written.sort_by_key(|&register| (register_number(register), register));
     written.dedup();
     let percent = b.pick(&[40, 75, 100]);

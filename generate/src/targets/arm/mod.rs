@@ -39,11 +39,21 @@ const fn profile(passes: &'static [&'static str], write: fn(&mut crate::Builder)
 
 pub(super) const PROFILES: &[Profile] = &[
     profile(&["arm-ldst-opt"], |b| {
-        let pieces = [(45, Run), (10, AnyAccess), (8, Step), (14, Compute), (4, Compare), (3, Vector), (5, Condition), (2, Call)];
+        let pieces = [
+            (45, Run),
+            (10, AnyAccess),
+            (8, Step),
+            (14, Compute),
+            (4, Compare),
+            (3, Vector),
+            (5, Condition),
+            (2, Call),
+        ];
         write(b, Stage::LaidOut, &pieces);
     }),
     profile(&["arm-prera-ldst-opt"], |b| {
-        let pieces = [(40, Run), (18, Stream), (8, AnyAccess), (5, Step), (16, Compute), (3, Compare), (3, Vector), (2, Call)];
+        let pieces =
+            [(40, Run), (18, Stream), (8, AnyAccess), (5, Step), (16, Compute), (3, Compare), (3, Vector), (2, Call)];
         write(b, Stage::Ssa, &pieces);
     }),
     Profile {
@@ -58,16 +68,43 @@ pub(super) const PROFILES: &[Profile] = &[
         subtargets: SCHEDULED,
         llc_args: &["-enable-post-misched"],
         ..profile(&["postmisched"], |b| {
-            let pieces = [(10, Run), (25, AnyAccess), (5, Step), (35, Compute), (8, Compare), (10, Vector), (4, Condition), (2, Call)];
+            let pieces = [
+                (10, Run),
+                (25, AnyAccess),
+                (5, Step),
+                (35, Compute),
+                (8, Compare),
+                (10, Vector),
+                (4, Condition),
+                (2, Call),
+            ];
             write(b, Stage::LaidOut, &pieces);
         })
     },
     profile(&["machine-cp"], |b| {
-        let pieces = [(40, Copy), (2, Run), (14, AnyAccess), (20, Compute), (3, Compare), (16, Vector), (2, Condition), (3, Call)];
+        let pieces = [
+            (40, Copy),
+            (2, Run),
+            (14, AnyAccess),
+            (20, Compute),
+            (3, Compare),
+            (16, Vector),
+            (2, Condition),
+            (3, Call),
+        ];
         write(b, Stage::Allocated, &pieces);
     }),
     profile(&["machine-cse", "machine-sink", "peephole-opt", "dead-mi-elimination"], |b| {
-        let pieces = [(32, Compute), (16, Repeat), (16, Compare), (10, Copy), (14, AnyAccess), (8, Vector), (3, Step), (2, Call)];
+        let pieces = [
+            (32, Compute),
+            (16, Repeat),
+            (16, Compare),
+            (10, Copy),
+            (14, AnyAccess),
+            (8, Vector),
+            (3, Step),
+            (2, Call),
+        ];
         write(b, Stage::Branching, &pieces);
     }),
 ];

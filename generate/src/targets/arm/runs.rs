@@ -72,7 +72,16 @@ impl Code<'_> {
         let far = b.pick(&[128, 256, 1020, 1024, 4096]) - b.pick(&[0, 4, total]);
         let far = if self.set == InstructionSet::Thumb1 && !pointer.is_stack_pointer() { 128 - total } else { far };
         let near = 4 * b.between(1, 12);
-        b.weighted(&[(10, 0), (2, 4), (2 * below, -total), (below, 4 - total), (8, near), (below, -near), (2, far), (below, -far)])
+        b.weighted(&[
+            (10, 0),
+            (2, 4),
+            (2 * below, -total),
+            (below, 4 - total),
+            (8, near),
+            (below, -near),
+            (2, far),
+            (below, -far),
+        ])
     }
 
     /// Only Thumb-2 spreads a step over the accesses around it, and only over these kinds.

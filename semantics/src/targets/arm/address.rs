@@ -1,6 +1,6 @@
 //! The addressing modes: what a load or store adds to its base register.
 
-use passproof_smt::Term;
+use passproof_smt::{Mode, Term, scope};
 
 use super::encoding::unsigned;
 use super::registers::{GPR, LOW, PLAIN};
@@ -32,6 +32,11 @@ pub enum Offset {
     Mode5 {
         scale: i64,
     },
+}
+
+/// Computes on a signed 32-bit constant.
+pub(super) fn fold(value: i64, compute: impl FnOnce(Term) -> Term) -> i64 {
+    scope(Mode::Raw, || compute(Term::signed(value, 32)).as_constant().map_or(0, |result| (result as i32).into()))
 }
 
 /// A magnitude of `bits` bits, below a bit that negates it.
@@ -78,6 +83,11 @@ impl Offset {
             Self::Mode5 { scale } => signed(scale, 8),
             _ => bytes,
         }
+    }
+
+    /// As [`Self::encode`], for a number.
+    pub fn operand(self, bytes: i64) -> i64 {
+        fold(bytes, |bytes| self.encode(bytes))
     }
 
     /// The number of bytes that a 32-bit `offset` operand states, where there is no register.

@@ -189,12 +189,16 @@ fn has_prologue(function: &Function) -> bool {
         is_from_stack && instruction.defs().any(|def| names(def, &[14, 15]))
     };
     let moves_return_address = |block: &Block| match &block.instructions[..] {
-        [.., copy, last] if last.opcode == "tBX_RET" => copy.opcode == "tMOVr" && copy.defs().any(|it| names(it, &[14])),
+        [.., copy, last] if last.opcode == "tBX_RET" => {
+            copy.opcode == "tMOVr" && copy.defs().any(|it| names(it, &[14]))
+        }
         _ => false,
     };
     let is_live_in = function.blocks.iter().take(1).flat_map(|entry| &entry.live_ins).any(|(name, _)| *name == "lr");
     let shows_signs = || {
-        is_live_in || function.instructions().any(pops_return_address) || function.blocks.iter().any(moves_return_address)
+        is_live_in
+            || function.instructions().any(pops_return_address)
+            || function.blocks.iter().any(moves_return_address)
     };
     function.frame.callee_saves_valid
         || function.frame.objects.iter().any(|object| object.saved_register.is_some())

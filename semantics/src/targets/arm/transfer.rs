@@ -6,7 +6,7 @@ use passproof_mir::{Name, Register};
 use passproof_smt::Term;
 use smallvec::SmallVec;
 
-use super::address::Offset;
+use super::address::{Offset, fold};
 use super::encoding::{CONDITION, Encoding};
 use super::registers::{SP, register_number};
 use super::{MEMORY, TABLE, vector_memory};
@@ -58,6 +58,11 @@ impl Order {
             Self::DecrementAfter => (-total + 4, -total),
             Self::DecrementBefore => (-total, -total),
         }
+    }
+
+    /// As [`Self::span`], for a number.
+    pub fn offsets(self, total: i64) -> (i64, i64) {
+        (fold(total, |total| self.span(total).0), fold(total, |total| self.span(total).1))
     }
 }
 
