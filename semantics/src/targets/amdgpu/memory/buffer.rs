@@ -1,0 +1,205 @@
+//! The MUBUF and MTBUF families, which address memory through a descriptor.
+//!
+//! *Before*'s accesses are taken to be in range, so offsets add up without wrapping and none is dropped.
+
+use passproof_mir::{Operand, Register};
+use passproof_smt::Term;
+
+use super::super::registers::{scalar, vector};
+use super::super::since;
+use super::super::wave::{in_active_lanes, lanes};
+use super::data::{Action, LOADS, STORES, atomics, modelled};
+use super::format::{Format, Packing};
+use super::location::{Location, Piece, Reach};
+use super::{CACHE_POLICY, Direction, GLOBAL, OFFSET, SCRATCH, Transfer, Unit, flag};
+use crate::{Bits, Field, Machine, Range, Row};
+
+/// What `vaddr` holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Nothing,
+    Offset,
+    Index,
+    IndexAndOffset,
+    Address,
+}
+
+const MODES: [(&str, Mode); 5] = [
+    ("OFFSET", Mode::Nothing),
+    ("OFFEN", Mode::Offset),
+    ("IDXEN", Mode::Index),
+    ("BOTHEN", Mode::IndexAndOffset),
+    ("ADDR64", Mode::Address),
+];
+
+#[derive(Clone, Copy)]
+enum Work {
+    Raw(Action),
+    /// The format is the instruction's on a typed buffer, and otherwise the descriptor's.
+    Formatted { transfer: Transfer, channels: u32, packing: Packing },
+}
+
+/// Every opcode up to its addressing mode, and what follows the mode.
+fn stems() -> Vec<(String, &'static str, Work)> {
+    let mut stems = Vec::new();
+    for &(name, payload) in LOADS {
+        stems.push((format!("BUFFER_LOAD_{name}"), "", Work::Raw(Action::Load(payload))));
+        if !payload.is_half() && payload.bytes != 8 {
+            stems.push((format!("BUFFER_LOAD_{name}_LDS"), "", Work::Raw(Action::ToLds(payload))));
+        }
+    }
+    stems.extend(STORES.iter().map(|&(name, payload)| (format!("BUFFER_STORE_{name}"), "", Work::Raw(Action::Store(payload)))));
+    for (suffix, returns) in [("", false), ("_RTN", true)] {
+        stems.extend(atomics(returns).map(|(name, action)| (format!("BUFFER_ATOMIC_{name}"), suffix, Work::Raw(action))));
+    }
+    let packings = [("", "", Packing::Dwords), ("D16_", "", Packing::Halves), ("D16_", "_gfx80", Packing::SpacedHalves)];
+    for (family, unit) in [("BUFFER", Unit::Buffer), ("TBUFFER", Unit::TypedBuffer)] {
+        for (verb, direction) in [("LOAD", Direction::Load), ("STORE", Direction::Store)] {
+            for ((prefix, suffix, packing), channels) in packings.into_iter().flat_map(|packing| (1..=4).map(move |n| (packing, n))) {
+                let name = format!("{family}_{verb}_FORMAT_{prefix}{}{suffix}", &"XYZW"[..channels as usize]);
+                stems.push((name, "", Work::Formatted { transfer: Transfer { unit, direction, bytes: None }, channels, packing }));
+            }
+        }
+    }
+    stems
+}
+
+pub(super) fn rows() -> Vec<Row> {
+    let each_mode = |(stem, suffix, work): (String, &str, Work)| {
+        MODES.map(|(name, mode)| layouts(&format!("{stem}_{name}{suffix}"), mode, work))
+    };
+    stems().into_iter().flat_map(each_mode).flatten().flatten().collect()
+}
+
+/// The `_exact` form only keeps helper lanes off, and `VBUFFER` is gfx12's encoding. Both mean what the plain one does.
+pub(super) fn variant_rows(opcode: &str) -> Vec<Row> {
+    let plain = opcode.trim_end_matches("_exact").replace("_VBUFFER", "");
+    let Some(&(name, mode)) = MODES.iter().find(|(name, _)| plain.contains(name)) else { return Vec::new() };
+    let found = stems().into_iter().find(|(stem, suffix, _)| plain == format!("{stem}_{name}{suffix}"));
+    let first = if opcode.contains("_VBUFFER") { 12 } else { 6 };
+    found.into_iter().flat_map(|(_, _, work)| layouts(opcode, mode, work)).map(|row| row.only(since(first))).collect()
+}
+
+/// Through LLVM 15, loads and stores have a `tfe` operand.
+fn layouts(opcode: &str, mode: Mode, work: Work) -> Vec<Row> {
+    let (transfer, result, data, old) = match work {
+        Work::Raw(action) => (action.transfer(Unit::Buffer), action.result_field(), action.data_field(), action.old_field()),
+        Work::Formatted { transfer, channels, packing } => {
+            let (class, loads) = (vector(packing.register_bits(channels)), transfer.direction == Direction::Load);
+            (transfer, loads.then(|| Field::def("result", class)), (!loads).then(|| Field::register("data", class)), None)
+        }
+    };
+    let vaddr = match mode {
+        Mode::Nothing => None,
+        Mode::Offset | Mode::Index => Some(Field::register("vaddr", vector(32))),
+        Mode::IndexAndOffset | Mode::Address => Some(Field::register("vaddr", vector(64))),
+    };
+    let descriptor = [Field::register("srsrc", scalar(128)), Field::source("soffset", scalar(32)), OFFSET].map(Some);
+    let format = (transfer.unit == Unit::TypedBuffer).then(|| Field::immediate("format", Range::unsigned(7)));
+    let swizzle = (transfer.direction != Direction::Atomic).then(|| flag("swz"));
+    let has_tfe = matches!(transfer.direction, Direction::Load | Direction::Store);
+    let layouts = [None].into_iter().chain(has_tfe.then(|| Some(flag("tfe")))).map(|tfe| {
+        let fields = [result, data, vaddr].into_iter().chain(descriptor).chain([format, Some(CACHE_POLICY), tfe, swizzle, old]);
+        let row = transfer.describe(Row::new(opcode, fields.flatten(), move |m| execute(m, mode, work))).reads("exec");
+        let row = row.only(move |target| mode != Mode::Address || target.generation() < 8);
+        if transfer.direction == Direction::ToLds { row.reads("m0").only(|target| target.generation() <= 10) } else { row }
+    });
+    layouts.collect()
+}
+
+fn execute(m: &mut Machine, mode: Mode, work: Work) {
+    in_active_lanes(m);
+    if m.op().immediate("tfe").is_some_and(|tfe| tfe != 0) {
+        return m.unsupported("tfe");
+    }
+    let location = if is_scratch(m) { locate_in_scratch(m) } else { locate(m, mode) };
+    match work {
+        Work::Raw(action) => action.perform(m, location),
+        Work::Formatted { transfer, channels, packing } if transfer.direction == Direction::Load => {
+            let load = |index| load_channel(m, location, Piece::element(index, packing.channel_bits() / 8, channels));
+            let value: Bits = (0..channels).map(load).map(|channel| channel.zext(packing.pitch())).collect();
+            m.set_bits("result", &value);
+        }
+        Work::Formatted { channels, packing, .. } => {
+            let channels = packing.unpack(m, channels);
+            store_channels(m, location, &channels);
+        }
+    }
+}
+
+fn own_format(m: &mut Machine) -> Option<Format> {
+    let format = Format::decode(m.op().immediate("format")?, m.target());
+    if format.is_none() {
+        m.unsupported("a reserved format");
+    }
+    format
+}
+
+/// A descriptor's format is taken to be as wide as the instruction's channels.
+fn load_channel(m: &mut Machine, location: Location, piece: Piece) -> Term {
+    let (index, bits) = (piece.offset / piece.bytes, 8 * piece.bytes);
+    match own_format(m) {
+        Some(format) => format.load(m, location, index, bits),
+        None => modelled(&format!("channel {index} read"), &[location.load(m, piece), m.get("srsrc").extract(96, 32)], bits),
+    }
+}
+
+fn store_channels(m: &mut Machine, location: Location, channels: &[Term]) {
+    if let Some(format) = own_format(m) {
+        return format.store(m, location, channels);
+    }
+    for (&channel, index) in channels.iter().zip(0..) {
+        let stored = modelled(&format!("channel {index} written"), &[channel, m.get("srsrc").extract(96, 32)], channel.width());
+        location.store(m, Piece::element(index, channel.width() / 8, channels.len() as u32), stored);
+    }
+}
+
+/// Whether the descriptor is the one that interleaves the lanes' stacks.
+fn is_scratch(m: &Machine) -> bool {
+    let op = m.op();
+    let is_stack_descriptor = |name: &str| {
+        name == "private_rsrc_reg" || m.program().function.key("scratchRSrcReg").is_some_and(|own| own.strip_prefix('$') == Some(name))
+    };
+    matches!(op.operand("vaddr"), Some(Operand::Symbol(_)))
+        || op.instruction.memory.iter().any(|operand| operand.address_space == 5)
+        || matches!(op.register("srsrc"), Some(Register::Physical(name)) if is_stack_descriptor(&name))
+}
+
+/// `soffset` counts bytes of the whole wave.
+fn locate_in_scratch(m: &mut Machine) -> Location {
+    let own = if m.op().has("vaddr") { m.get_as("vaddr", 32) } else { Term::zero(32) };
+    let frame = m.get("soffset") >> i64::from(lanes(m.target()).ilog2());
+    Location::new(Reach::Only(SCRATCH), frame + own + m.get_as("offset", 32))
+}
+
+fn locate(m: &mut Machine, mode: Mode) -> Location {
+    let descriptor = m.get("srsrc");
+    let mut base = descriptor.truncate(48).zext(64) + m.get("soffset").zext(64);
+    let (mut index, mut offset) = (Term::zero(64), m.get_as("offset", 32).zext(64));
+    match mode {
+        Mode::Nothing => {}
+        Mode::Offset => offset = m.get("vaddr").zext(64) + offset,
+        Mode::Index => index = m.get("vaddr").zext(64),
+        Mode::IndexAndOffset => {
+            let vaddr = m.get("vaddr");
+            (index, offset) = (vaddr.truncate(32).zext(64), vaddr.extract(32, 32).zext(64) + offset);
+        }
+        Mode::Address => base = base + m.get("vaddr"),
+    }
+    let linear = base + index * descriptor.extract(48, 14).zext(64) + offset;
+    // A clear `swz` is the compiler's word that the descriptor does not swizzle.
+    let is_linear = !descriptor.bit_at(63);
+    if m.op().immediate("swz") == Some(0) {
+        m.promise(is_linear);
+    }
+    let address = if m.is_promised(is_linear) { linear } else { is_linear.select(linear, base + swizzled(descriptor, index, offset)) };
+    Location::new(Reach::Only(GLOBAL), address)
+}
+
+/// The dwords of 8 to 64 neighbouring records are interleaved. A wider transfer does not follow the pattern.
+fn swizzled(descriptor: Term, index: Term, offset: Term) -> Term {
+    let shift = descriptor.extract(117, 2).zext(64) + 3;
+    let (group, member) = (index >> shift, index & !(Term::ones(64) << shift));
+    let stride = descriptor.extract(48, 14).zext(64);
+    ((group * stride + (offset & !3)) << shift) + (member << 2) + (offset & 3)
+}

@@ -1,0 +1,94 @@
+//! The FLAT, GLOBAL and SCRATCH families.
+
+use passproof_smt::Term;
+
+use super::super::registers::{scalar, vector};
+use super::super::since;
+use super::super::wave::in_active_lanes;
+use super::data::{Action, LOADS, STORES, atomics};
+use super::location::{Location, Reach};
+use super::{CACHE_POLICY, OFFSET, SCRATCH, Unit};
+use crate::{Field, Machine, Row};
+
+#[derive(Clone, Copy)]
+struct Mode {
+    family: &'static str,
+    suffix: &'static str,
+    unit: Unit,
+    /// The widths of the vector and scalar address operands.
+    vaddr: Option<u32>,
+    saddr: Option<u32>,
+    since: u32,
+}
+
+const fn mode(family: &'static str, suffix: &'static str, unit: Unit, [vaddr, saddr]: [Option<u32>; 2], since: u32) -> Mode {
+    Mode { family, suffix, unit, vaddr, saddr, since }
+}
+
+const MODES: &[Mode] = &[
+    mode("FLAT", "", Unit::Flat, [Some(64), None], 7),
+    mode("GLOBAL", "", Unit::Global, [Some(64), None], 9),
+    mode("GLOBAL", "_SADDR", Unit::Global, [Some(32), Some(64)], 9),
+    mode("SCRATCH", "", Unit::Scratch, [Some(32), None], 9),
+    mode("SCRATCH", "_SADDR", Unit::Scratch, [None, Some(32)], 9),
+    mode("SCRATCH", "_SVS", Unit::Scratch, [Some(32), Some(32)], 9),
+    mode("SCRATCH", "_ST", Unit::Scratch, [None, None], 9),
+];
+
+pub(super) fn rows() -> Vec<Row> {
+    let mut rows = Vec::new();
+    for &mode in MODES {
+        let mut add = |name: String, suffix: &str, action| rows.push(row(&format!("{}_{name}{}{suffix}", mode.family, mode.suffix), mode, action));
+        for &(name, payload) in LOADS {
+            add(format!("LOAD_{name}"), "", Action::Load(payload));
+            if mode.unit != Unit::Flat && !payload.is_half() && payload.bytes != 8 {
+                add(format!("LOAD_LDS_{name}"), "", Action::ToLds(payload));
+            }
+        }
+        for &(name, payload) in STORES {
+            add(format!("STORE_{name}"), "", Action::Store(payload));
+        }
+        for (suffix, returns) in [("", false), ("_RTN", true)].into_iter().filter(|_| mode.unit != Unit::Scratch) {
+            atomics(returns).for_each(|(name, action)| add(format!("ATOMIC_{name}"), suffix, action));
+        }
+    }
+    rows
+}
+
+fn row(opcode: &str, mode: Mode, action: Action) -> Row {
+    let vaddr = mode.vaddr.map(|bits| Field::register("vaddr", vector(bits)));
+    let saddr = mode.saddr.map(|bits| Field::register("saddr", scalar(bits)));
+    let data = action.data_field();
+    let operands = match (mode.unit, data) {
+        (Unit::Scratch, _) => [data, vaddr, saddr],
+        (_, Some(_)) => [vaddr, data, saddr],
+        (_, None) => [saddr, vaddr, None],
+    };
+    let fields = [action.result_field()].into_iter().chain(operands).chain([Some(OFFSET), Some(CACHE_POLICY), action.old_field()]);
+    let row = Row::new(opcode, fields.flatten(), move |m| {
+        in_active_lanes(m);
+        let location = locate(m, mode.unit);
+        action.perform(m, location);
+    });
+    let row = action.transfer(mode.unit).describe(row).only(since(mode.since));
+    match (action, mode.unit) {
+        (Action::ToLds(_), _) => row.reads("m0").reads("exec").only(|target| target.generation() <= 10),
+        (Action::Load(payload) | Action::Store(payload), _) if payload.is_half() => reading_state(row, mode).only(since(9)),
+        _ => reading_state(row, mode),
+    }
+}
+
+fn reading_state(row: Row, mode: Mode) -> Row {
+    if mode.unit == Unit::Global { row.reads("exec") } else { row.reads("exec").reads("flat_scr") }
+}
+
+fn locate(m: &mut Machine, unit: Unit) -> Location {
+    let (reach, bits) = match unit {
+        Unit::Flat => (Reach::Flat, 64),
+        Unit::Global => (Reach::OutsideApertures, 64),
+        _ => (Reach::Only(SCRATCH), 32),
+    };
+    let mut part = |field: &str| if m.op().has(field) { m.get(field).zext(bits) } else { Term::zero(bits) };
+    let base = part("saddr") + part("vaddr");
+    Location::new(reach, base + m.get_as("offset", 32).sext(bits))
+}

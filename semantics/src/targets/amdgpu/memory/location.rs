@@ -1,0 +1,148 @@
+//! Where an access lands: apertures, bounds and cache policy.
+
+use std::sync::LazyLock;
+
+use passproof_mir::{MemoryFlag, MemoryOperand, Ordering, Pointer};
+use passproof_smt::{Symbol, Term};
+use smallvec::{SmallVec, smallvec};
+
+use super::super::registers::named;
+use super::{GLOBAL, LDS, SCRATCH};
+use crate::{At, Machine, Space, Storage};
+
+static APERTURES: LazyLock<[Storage; 2]> = LazyLock::new(|| ["src_shared_base_hi", "src_private_base_hi"].map(named));
+
+#[derive(Clone, Copy)]
+pub(super) enum Reach {
+    Only(Space),
+    /// Accesses at or past the limit are dropped, and read as zero. Those of *before* are in range.
+    Below(Space, Term),
+    /// LDS, scratch or global memory, by the high half of the address.
+    Flat,
+    /// A flat address that is promised to lie in neither aperture.
+    OutsideApertures,
+}
+
+/// The start of a transfer.
+#[derive(Clone, Copy)]
+pub(super) struct Location {
+    pub reach: Reach,
+    pub address: Term,
+    pub alignment: u32,
+    /// The memory operands do not tell where in them this part of the instruction's transfer lies.
+    pub is_partial: bool,
+}
+
+/// `bytes` bytes from `offset`, of a transfer of `total`.
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    pub offset: u32,
+    pub bytes: u32,
+    pub total: u32,
+}
+
+impl Piece {
+    pub fn whole(bytes: u32) -> Self {
+        Self { offset: 0, bytes, total: bytes }
+    }
+
+    pub fn element(index: u32, bytes: u32, count: u32) -> Self {
+        Self { offset: index * bytes, bytes, total: count * bytes }
+    }
+}
+
+impl Location {
+    pub fn new(reach: Reach, address: Term) -> Self {
+        Self { reach, address, alignment: 1, is_partial: false }
+    }
+
+    pub fn load(self, m: &mut Machine, piece: Piece) -> Term {
+        let cases = self.cases(m, piece);
+        let value = cases.into_iter().fold(Term::zero(8 * piece.bytes), |otherwise, (condition, at)| {
+            condition.select(m.when(condition, |m| m.load(at, piece.bytes)), otherwise)
+        });
+        through_cache(m, value)
+    }
+
+    pub fn store(self, m: &mut Machine, piece: Piece, value: Term) {
+        let value = through_cache(m, value);
+        for (condition, at) in self.cases(m, piece) {
+            m.when(condition, |m| m.store(at, value));
+        }
+    }
+
+    /// The places that the piece may be in, under conditions that exclude one another.
+    fn cases(self, m: &mut Machine, piece: Piece) -> SmallVec<[(Term, At); 3]> {
+        let always = Term::bit(true);
+        let address = self.address + i64::from(piece.offset);
+        let within = |space: Space| {
+            let at = At::new(space, narrowed(self.address, space)).aligned(self.alignment).part(piece.offset, piece.total);
+            if self.is_partial { at.somewhere() } else { at }
+        };
+        match self.reach {
+            Reach::Only(space) => smallvec![(always, within(space))],
+            Reach::Below(space, limit) => {
+                let in_range = (address + i64::from(piece.bytes - 1)).ult(limit);
+                m.promise(in_range);
+                smallvec![(if m.is_promised(in_range) { always } else { in_range }, within(space))]
+            }
+            Reach::Flat | Reach::OutsideApertures => {
+                let [is_shared, is_private] = apertures(m, address);
+                let is_global = !is_shared & !is_private;
+                let is_declared_global = matches!(self.reach, Reach::OutsideApertures);
+                if is_declared_global || names_only_spaces(m, piece.total, &[1, 4]) {
+                    m.promise(is_global);
+                }
+                if is_declared_global || m.is_promised(is_global) {
+                    return smallvec![(always, within(GLOBAL))];
+                }
+                let is_private = is_private & !is_shared;
+                smallvec![(is_global, within(GLOBAL)), (is_shared, within(LDS)), (is_private, within(SCRATCH))]
+            }
+        }
+    }
+}
+
+/// Keeps the constant part of the address in sight.
+fn narrowed(address: Term, space: Space) -> Term {
+    if address.width() == space.address_bits {
+        return address;
+    }
+    let (base, offset) = address.split_offset();
+    base.truncate(space.address_bits) + offset
+}
+
+/// Whether a flat address is in LDS, and whether in scratch. No aperture covers the null pointer.
+fn apertures(m: &mut Machine, address: Term) -> [Term; 2] {
+    [0, 1].map(|index| {
+        let base = m.read(&APERTURES[index]);
+        base.is_nonzero() & address.extract(32, 32).equals(base)
+    })
+}
+
+/// Whether the memory operands put a transfer of `bytes` in these LLVM address spaces.
+pub(super) fn names_only_spaces(m: &Machine, bytes: u32, spaces: &[u32]) -> bool {
+    let is_sound = |operand: &MemoryOperand| {
+        operand.size == Some(bytes.into()) && !matches!(operand.pointer, Pointer::Constant(_))
+    };
+    let operands = &m.op().instruction.memory;
+    !operands.is_empty() && operands.iter().all(|operand| is_sound(operand) && spaces.contains(&operand.address_space))
+}
+
+/// Accesses with different cache bits may see different data, by as much as the state says for those bits.
+///
+/// LLVM derives the bits of ordered and non-temporal accesses late, from their memory operands, so those count alone.
+fn through_cache(m: &Machine, value: Term) -> Term {
+    let is_plain = |operand: &MemoryOperand| {
+        !operand.is(MemoryFlag::Volatile) && !operand.is(MemoryFlag::NonTemporal) && operand.ordering == Ordering::NotAtomic
+    };
+    let (op, operands) = (m.op(), &m.op().instruction.memory);
+    let is_atomic = op.fact::<super::Transfer>().is_some_and(|transfer| transfer.direction == super::Direction::Atomic);
+    match op.immediate("cpol") {
+        Some(policy) if policy != 0 && !is_atomic && !operands.is_empty() && operands.iter().all(is_plain) => {
+            let change = Term::variable(Symbol::new(format!("change seen with cpol {policy}").as_str(), 0), 8);
+            value ^ Term::from_parts((0..value.width() / 8).map(|_| change))
+        }
+        _ => value,
+    }
+}

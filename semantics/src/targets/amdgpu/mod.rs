@@ -1,0 +1,101 @@
+//! AMDGPU GCN and RDNA, gfx6 to gfx12.
+//!
+//! One lane of the wave is modelled, and its index is a variable, so what is proved holds for every lane. A vector
+//! register holds that lane's 32 bits. See [`wave`] for how the other lanes show in masks.
+
+mod abi;
+mod control;
+mod memory;
+mod registers;
+mod scalar;
+mod subtargets;
+mod unmodelled;
+mod vector;
+mod wave;
+
+use std::sync::LazyLock;
+
+use passproof_mir::Function;
+use passproof_smt::Valuation;
+
+pub use memory::{Direction, Format, Transfer, Unit};
+pub use registers::{Bank, mask_class, subregister_name};
+pub use wave::lanes;
+
+use crate::{Abi, Architecture, Features, Machine, Space, Storage, Table, Target, TargetError, VirtualClass};
+
+pub(crate) struct Amdgpu;
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let rows = [scalar::rows(), control::rows(), vector::rows(), memory::rows()];
+    Table::new(rows.into_iter().flatten()).with_family(memory::family)
+});
+
+impl Architecture for Amdgpu {
+    fn name(&self) -> &'static str {
+        "amdgpu"
+    }
+
+    fn matches(&self, machine: &str) -> bool {
+        machine == "amdgcn"
+    }
+
+    fn cpus(&self) -> Vec<&'static str> {
+        subtargets::cpus().collect()
+    }
+
+    fn features(&self, triple: &str, cpu: &str, attrs: &str) -> Result<Features, TargetError> {
+        subtargets::features(triple, cpu, attrs)
+    }
+
+    fn table(&self) -> &'static Table {
+        &TABLE
+    }
+
+    fn register(&self, name: &str) -> Option<Storage> {
+        registers::storage(name)
+    }
+
+    fn class(&self, target: &Target, name: &str) -> Option<VirtualClass> {
+        registers::virtual_class(name, target)
+    }
+
+    fn subregister(&self, index: &str) -> Option<(u32, u32)> {
+        registers::subregister(index)
+    }
+
+    fn abi(&self, _: &Target, function: &Function) -> &'static Abi {
+        abi::of(function)
+    }
+
+    fn preserved(&self, mask: &str) -> Option<&'static [Storage]> {
+        abi::preserved(mask)
+    }
+
+    fn stack_space(&self) -> Space {
+        memory::SCRATCH
+    }
+
+    fn pointer_bits(&self) -> u32 {
+        64
+    }
+
+    fn prepare_copy(&self, machine: &mut Machine) {
+        if Bank::of_operand(machine, 0).is_some_and(Bank::is_per_lane) {
+            wave::in_active_lanes(machine);
+        }
+    }
+
+    fn execute_unmodelled(&self, machine: &mut Machine) {
+        unmodelled::execute(machine);
+    }
+
+    fn shape_state(&self, target: &Target, state: &mut Valuation, random: &mut dyn FnMut() -> u64) {
+        wave::shape_state(target, state, random);
+    }
+}
+
+/// A row's condition: the ISA's major version is `generation` or later.
+fn since(generation: u32) -> impl Fn(&Target) -> bool {
+    move |target| target.generation() >= generation
+}

@@ -1,0 +1,55 @@
+//! Moves between lanes and scalar registers, and between two vector registers at once.
+
+use passproof_smt::Term;
+
+use super::super::registers::{scalar, vector};
+use super::super::since;
+use super::super::wave::{across_lanes, exec, in_active_lanes, lane, lanes};
+use crate::{Field, Machine, Row};
+
+pub(super) fn rows() -> Vec<Row> {
+    let (sdst, src0) = (Field::def("sdst", scalar(32)), Field::register("src0", vector(32)));
+    let (vdst, index) = (Field::def("vdst", vector(32)), Field::source("lane", scalar(32)));
+    let written = [vdst, Field::source("src0", scalar(32)), index, Field::register("old", vector(32)).tied("vdst")];
+    let swapped =
+        [vdst, Field::def("vdst1", vector(32)), src0.tied("vdst1"), Field::register("src1", vector(32)).tied("vdst")];
+    vec![
+        Row::new("V_READFIRSTLANE_B32", [sdst, src0], |m| {
+            let exec = exec(m);
+            let first = exec.is_zero().select(Term::zero(32), exec.trailing_zeros().resize(32));
+            read_lane(m, first);
+        })
+        .reads("exec"),
+        Row::new("V_READLANE_B32", [sdst, src0, index], read_named_lane),
+        Row::new("SI_RESTORE_S32_FROM_VGPR", [sdst, src0, index], read_named_lane),
+        Row::new("V_WRITELANE_B32", written, write_lane),
+        Row::new("SI_SPILL_S32_TO_VGPR", written, write_lane),
+        Row::new("V_SWAP_B32", swapped, |m| {
+            in_active_lanes(m);
+            let (first, second) = (m.get("src0"), m.get("src1"));
+            m.set("vdst", first);
+            m.set("vdst1", second);
+        })
+        .reads("exec")
+        .only(since(9)),
+    ]
+}
+
+fn named_lane(m: &mut Machine) -> Term {
+    m.get("lane") & i64::from(lanes(m.target()) - 1)
+}
+
+fn read_named_lane(m: &mut Machine) {
+    let index = named_lane(m);
+    read_lane(m, index);
+}
+
+fn read_lane(m: &mut Machine, index: Term) {
+    let own = m.get("src0");
+    m.set("sdst", index.equals(lane(m, 32)).select(own, across_lanes("another lane", &[own, index], 32)));
+}
+
+fn write_lane(m: &mut Machine) {
+    let value = named_lane(m).equals(lane(m, 32)).select(m.get("src0"), m.get("old"));
+    m.set("vdst", value);
+}

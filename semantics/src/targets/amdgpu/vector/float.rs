@@ -1,0 +1,160 @@
+//! Floating point. Arithmetic is uninterpreted; signs, clamps and the relations between opcodes are exact.
+
+use passproof_smt::{FunctionKind, Symbol, Term};
+
+use super::{ALL, BARE, Compute, F16, F32, F64, I32, Inputs, NO_SDWA, Operation, Type, VOP3, op};
+
+const UNARY: &[&str] = &["RCP", "RSQ", "SQRT", "TRUNC", "CEIL", "FLOOR", "RNDNE", "FRACT", "EXP", "LOG", "SIN", "COS"];
+
+pub(super) fn operations() -> Vec<Operation> {
+    let mut operations: Vec<Operation> = [F16, F32].into_iter().flat_map(arithmetic).collect();
+    operations.extend(conversions());
+    operations.extend([
+        op("V_RCP_IFLAG_F32", ALL, &[F32; 2], by_name),
+        op("V_MAC_F32", NO_SDWA, &[F32; 4], mad).accumulating().until(9),
+        op("V_MAD_F32", VOP3, &[F32; 4], mad).until(9),
+        op("V_MADAK_F32", BARE, &[F32; 4], mad).until(9),
+        op("V_MADMK_F32", BARE, &[F32; 4], mad).until(9),
+        op("V_FMAC_F32", NO_SDWA, &[F32; 4], fma).accumulating().since(9),
+        op("V_FMA_F32", VOP3, &[F32; 4], fma),
+        op("V_FMAAK_F32", BARE, &[F32; 4], fma).since(9),
+        op("V_FMAMK_F32", BARE, &[F32; 4], fma).since(9),
+        op("V_DIV_FIXUP_F32", VOP3, &[F32; 4], by_name),
+        op("V_LDEXP_F32", NO_SDWA, &[F32, F32, I32], by_name),
+        op("V_ADD_F64", VOP3, &[F64; 3], |s| add(s, s.a, s.b)).until(11),
+        op("V_MUL_F64", VOP3, &[F64; 3], |s| commuting(s, "multiply", s.a, s.b, &[])).until(11),
+        op("V_FMA_F64", VOP3, &[F64; 4], fma),
+        op("V_FMAC_F64", NO_SDWA, &[F64; 4], fma).accumulating().since(9).until(9),
+    ]);
+    operations
+}
+
+fn arithmetic(kind: Type) -> Vec<Operation> {
+    let binary: [(&str, Compute); 6] = [
+        ("ADD", |s| add(s, s.a, s.b)),
+        ("SUB", |s| add(s, s.a, negate(s.b))),
+        ("SUBREV", |s| add(s, s.b, negate(s.a))),
+        ("MUL", |s| commuting(s, "multiply", s.a, s.b, &[])),
+        ("MIN", |s| commuting(s, "minimum", s.a, s.b, &[])),
+        ("MAX", maximum),
+    ];
+    let name = |stem: &str| format!("V_{stem}_F{}", kind.bits());
+    let binary = binary.into_iter().map(|(stem, compute)| op(&name(stem), ALL, &[kind; 3], compute));
+    let all = binary.chain(UNARY.iter().map(|stem| op(&name(stem), ALL, &[kind; 2], by_name)));
+    all.map(|operation| if kind == F16 { operation.since(8).until(10) } else { operation }).collect()
+}
+
+fn conversions() -> Vec<Operation> {
+    vec![
+        op("V_CVT_F32_I32", ALL, &[F32, I32], by_name),
+        op("V_CVT_F32_U32", ALL, &[F32, I32], by_name),
+        op("V_CVT_I32_F32", ALL, &[I32, F32], by_name),
+        op("V_CVT_U32_F32", ALL, &[I32, F32], by_name),
+        op("V_CVT_F32_F16", ALL, &[F32, F16], by_name).until(10),
+        op("V_CVT_F16_F32", ALL, &[F16, F32], by_name).until(10),
+        op("V_CVT_F32_F64", NO_SDWA, &[F32, F64], by_name),
+        op("V_CVT_F64_F32", NO_SDWA, &[F64, F32], by_name),
+        op("V_CVT_F64_I32", NO_SDWA, &[F64, I32], by_name),
+        op("V_CVT_F64_U32", NO_SDWA, &[F64, I32], by_name),
+        op("V_CVT_I32_F64", NO_SDWA, &[I32, F64], by_name),
+        op("V_CVT_U32_F64", NO_SDWA, &[I32, F64], by_name),
+        op("V_CVT_F32_UBYTE0", ALL, &[F32, I32], |s| from_byte(s.a.extract(0, 8))),
+        op("V_CVT_F32_UBYTE1", ALL, &[F32, I32], |s| from_byte(s.a.extract(8, 8))),
+        op("V_CVT_F32_UBYTE2", ALL, &[F32, I32], |s| from_byte(s.a.extract(16, 8))),
+        op("V_CVT_F32_UBYTE3", ALL, &[F32, I32], |s| from_byte(s.a.extract(24, 8))),
+    ]
+}
+
+/// A byte converts exactly, whatever the mode.
+pub(super) fn reads_mode(operation: &Operation) -> bool {
+    operation.is_float() && !operation.name.starts_with("V_CVT_F32_UBYTE")
+}
+
+pub(super) fn unknown(name: &str, inputs: &[Term], bits: u32) -> Term {
+    let width = inputs.first().map_or(0, |input| input.width());
+    Term::apply(FunctionKind::Unknown, Symbol::new(name, width.into()), inputs, bits)
+}
+
+fn from_byte(byte: Term) -> Term {
+    unknown("float from byte", &[byte], 32)
+}
+
+/// An operation that no other opcode shares.
+fn by_name(s: Inputs) -> Term {
+    let bits = s.operation.result.map_or(1, |(result, _)| result.bits());
+    unknown(&s.operation.name, &[s.a, s.b, s.c, s.mode], bits)
+}
+
+/// Which NaN comes out of two is the only thing that depends on their order, and LLVM does not preserve it.
+fn commuting(s: Inputs, name: &str, a: Term, b: Term, rest: &[Term]) -> Term {
+    // The mode is as wide as the register even where the operation does not read it.
+    let inputs = [&[a.umin(b), a.umax(b), s.mode.zext(32)], rest].concat();
+    unknown(&format!("float {name}"), &inputs, a.width())
+}
+
+fn add(s: Inputs, a: Term, b: Term) -> Term {
+    if a == b { scale(s, a, 1) } else { commuting(s, "add", a, b, &[]) }
+}
+
+fn mad(s: Inputs) -> Term {
+    commuting(s, "multiply and add", s.a, s.b, &[s.c])
+}
+
+fn fma(s: Inputs) -> Term {
+    commuting(s, "fused multiply and add", s.a, s.b, &[s.c])
+}
+
+/// The clamped maximum of a value and itself is how a plain clamp is written.
+fn maximum(s: Inputs) -> Term {
+    let is_clamp = s.a == s.b && s.m.op().immediate("clamp").is_some_and(|clamp| clamp != 0);
+    if is_clamp { s.a } else { commuting(s, "maximum", s.a, s.b, &[]) }
+}
+
+fn fraction_bits(bits: u32) -> u32 {
+    match bits {
+        16 => 10,
+        32 => 23,
+        _ => 52,
+    }
+}
+
+fn infinity(bits: u32) -> Term {
+    Term::ones(bits - 1 - fraction_bits(bits)).zext(bits) << i64::from(fraction_bits(bits))
+}
+
+fn power_of_two(exponent: i64, bits: u32) -> Term {
+    let bias = (1 << (bits - 2 - fraction_bits(bits))) - 1;
+    Term::signed((bias + exponent) << fraction_bits(bits), bits)
+}
+
+/// Applies an output modifier: none, times 2, times 4, or half.
+pub(super) fn scale(s: Inputs, value: Term, omod: i64) -> Term {
+    let exponent = match omod {
+        0 => return value,
+        3 => -1,
+        doublings => doublings & 3,
+    };
+    commuting(s, "multiply", value, power_of_two(exponent, value.width()), &[])
+}
+
+/// Into 0.0 to 1.0, with NaN becoming 0.0.
+pub(super) fn clamp(value: Term) -> Term {
+    let bits = value.width();
+    value.ugt(infinity(bits)).select(Term::zero(bits), value.umin(power_of_two(0, bits)))
+}
+
+fn sign_bit(bits: u32) -> Term {
+    Term::constant(1 << (bits - 1), bits)
+}
+
+pub(super) fn negate(value: Term) -> Term {
+    value ^ sign_bit(value.width())
+}
+
+pub(super) fn absolute(value: Term) -> Term {
+    value & !sign_bit(value.width())
+}
+
+pub(super) fn is_nan(value: Term) -> Term {
+    absolute(value).ugt(infinity(value.width()))
+}

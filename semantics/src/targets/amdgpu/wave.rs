@@ -1,0 +1,84 @@
+//! The modelled lane, and the masks that have a bit for every lane.
+//!
+//! What other lanes contribute is an opaque function of this lane's terms. Two such results are equal only if the
+//! terms are the same, and then they are the same in every lane.
+
+use std::sync::LazyLock;
+
+use passproof_smt::{FunctionKind, Symbol, Term, Valuation};
+
+use super::registers::named;
+use crate::{Key, Machine, Storage, Target};
+
+static EXEC: LazyLock<[Storage; 2]> = LazyLock::new(|| ["exec_lo", "exec"].map(named));
+static VCC: LazyLock<[Storage; 2]> = LazyLock::new(|| ["vcc_lo", "vcc"].map(named));
+static LANE: LazyLock<Symbol> = LazyLock::new(|| Symbol::new("lane", 0));
+
+/// The size of a wave: 32 or 64.
+pub fn lanes(target: &Target) -> u32 {
+    if target.generation() < 10 || target.has("wavefrontsize64") { 64 } else { 32 }
+}
+
+/// `exec_lo` for 32 bits, and `exec` for 64.
+pub(super) fn exec_register(bits: u32) -> &'static Storage {
+    &EXEC[usize::from(bits == 64)]
+}
+
+pub(super) fn vcc_register(m: &Machine) -> &'static Storage {
+    &VCC[usize::from(lanes(m.target()) == 64)]
+}
+
+/// The index of the modelled lane, `bits` wide.
+pub(super) fn lane(m: &Machine, bits: u32) -> Term {
+    Term::variable(*LANE, lanes(m.target()).ilog2()).zext(bits)
+}
+
+pub(super) fn exec(m: &mut Machine) -> Term {
+    let register = exec_register(lanes(m.target()));
+    m.regardless(|m| m.read(register))
+}
+
+pub(super) fn set_exec(m: &mut Machine, mask: Term) {
+    m.regardless(|m| m.write(exec_register(mask.width()), mask));
+}
+
+pub(super) fn get_mask(m: &mut Machine, key: impl Key) -> Term {
+    m.regardless(|m| m.get_as(key, lanes(m.target())))
+}
+
+pub(super) fn own_bit(m: &Machine, mask: Term) -> Term {
+    mask.bit_of(lane(m, mask.width()))
+}
+
+/// Makes the rest of the instruction happen only if the lane is active.
+pub(super) fn in_active_lanes(m: &mut Machine) {
+    let exec = exec(m);
+    m.only_if(own_bit(m, exec));
+}
+
+/// The mask of the active lanes in which `condition` holds.
+pub(super) fn ballot(m: &mut Machine, condition: Term) -> Term {
+    let exec = exec(m);
+    if condition.as_constant().is_some() {
+        return condition.select(exec, Term::zero(exec.width()));
+    }
+    let others = across_lanes("other lanes", &[exec, condition], exec.width());
+    (others & exec).with_bit(lane(m, exec.width()), own_bit(m, exec) & condition)
+}
+
+pub(super) fn across_lanes(name: &str, inputs: &[Term], bits: u32) -> Term {
+    Term::apply(FunctionKind::Opaque, Symbol::new(name, bits.into()), inputs, bits)
+}
+
+/// Mostly makes the lane the only active one, so that nothing depends on the others.
+pub(super) fn shape_state(target: &Target, state: &mut Valuation, random: &mut dyn FnMut() -> u64) {
+    let lane = if random() % 2 == 0 { 0 } else { random() % u64::from(lanes(target)) };
+    let exec = match random() % 8 {
+        0 => random(),
+        1 => u64::MAX,
+        _ => 1 << lane,
+    };
+    state.set(*LANE, lane.into());
+    state.set(Symbol::new("exec_lo", 0), (exec as u32).into());
+    state.set(Symbol::new("exec_hi", 0), (exec >> 32).into());
+}
