@@ -12,6 +12,7 @@ enum Extent {
     Whole,
     Part { offset: u32, total: u32 },
     Scattered,
+    Somewhere,
 }
 
 /// Where an access goes.
@@ -43,6 +44,11 @@ impl At {
     /// One of several accesses that are not contiguous, so that no single memory operand tells which it is.
     pub fn scattered(self) -> Self {
         Self { extent: Extent::Scattered, ..self }
+    }
+
+    /// An access to the object that the memory operands name, where their offsets and sizes mean nothing.
+    pub fn somewhere(self) -> Self {
+        Self { extent: Extent::Somewhere, ..self }
     }
 }
 
@@ -161,7 +167,8 @@ fn describe(operands: &[MemoryOperand], direction: MemoryFlag, extent: Extent, b
         Extent::Whole => (0, u64::from(bytes)),
         Extent::Part { offset, total } => (offset, u64::from(total)),
         Extent::Scattered if set.count_ones() > 1 || covered.is_none() => return Described::Among(set),
-        Extent::Scattered => return Described::No,
+        Extent::Somewhere if set != 0 => return Described::Among(set),
+        Extent::Scattered | Extent::Somewhere => return Described::No,
     };
     match set.count_ones() {
         0 => Described::No,

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "aarch64")]
 pub mod aarch64;
+#[cfg(feature = "amdgpu")]
+pub mod amdgpu;
 #[cfg(feature = "arm")]
 pub mod arm;
 #[cfg(feature = "hexagon")]
@@ -17,6 +19,8 @@ pub static ALL: &[&dyn Architecture] = &[
     // In alphabetical order.
     #[cfg(feature = "aarch64")]
     &aarch64::AArch64,
+    #[cfg(feature = "amdgpu")]
+    &amdgpu::Amdgpu,
     #[cfg(feature = "arm")]
     &arm::Arm,
     #[cfg(feature = "r600")]

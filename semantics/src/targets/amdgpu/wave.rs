@@ -78,7 +78,7 @@ pub(super) fn shape_state(target: &Target, state: &mut Valuation, random: &mut d
         1 => u64::MAX,
         _ => 1 << lane,
     };
-    state.set(*LANE, lane.into());
-    state.set(Symbol::new("exec_lo", 0), (exec as u32).into());
-    state.set(Symbol::new("exec_hi", 0), (exec >> 32).into());
+    state.variables.insert(*LANE, lane.into());
+    state.variables.insert(Symbol::new("exec_lo", 0), (exec as u32).into());
+    state.variables.insert(Symbol::new("exec_hi", 0), (exec >> 32).into());
 }

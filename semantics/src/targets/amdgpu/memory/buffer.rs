@@ -68,7 +68,7 @@ pub(super) fn rows() -> Vec<Row> {
     let each_mode = |(stem, suffix, work): (String, &str, Work)| {
         MODES.map(|(name, mode)| layouts(&format!("{stem}_{name}{suffix}"), mode, work))
     };
-    stems().into_iter().flat_map(each_mode).flatten().flatten().collect()
+    stems().into_iter().flat_map(each_mode).flatten().collect()
 }
 
 /// The `_exact` form only keeps helper lanes off, and `VBUFFER` is gfx12's encoding. Both mean what the plain one does.

@@ -11,7 +11,7 @@ use super::data::modelled;
 use super::format::Packing;
 use super::location::{Location, Piece, Reach};
 use super::{CACHE_POLICY, Direction, GLOBAL, Transfer, Unit, flag};
-use crate::{Bits, Field, Machine, Range, Row};
+use crate::{At, Bits, Field, Machine, Range, Row};
 
 const COORDINATES: [&str; 13] = [
     "vaddr", "vaddr1", "vaddr2", "vaddr3", "vaddr4", "vaddr5", "vaddr6", "vaddr7", "vaddr8", "vaddr9", "vaddr10",
@@ -25,7 +25,7 @@ const ADDRESSING: [&str; 4] = ["dim", "da", "r128", "a16"];
 pub(super) fn rows(opcode: &str) -> Option<Vec<Row>> {
     let (front, rest) = opcode.strip_prefix("IMAGE_")?.rsplit_once("_V")?;
     let (operation, dwords) = front.rsplit_once("_V")?;
-    let (dwords, encoding) = (dwords.parse().ok().filter(|dwords| (1..=5).contains(dwords))?, rest.trim_start_matches(char::is_numeric));
+    let (dwords, encoding) = (dwords.parse::<u32>().ok().filter(|dwords| (1..=5).contains(dwords))?, rest.trim_start_matches(char::is_numeric));
     let (direction, samples) = match operation.split('_').next()? {
         "LOAD" => (Direction::Load, false),
         "SAMPLE" => (Direction::Load, true),
@@ -124,5 +124,5 @@ fn locate(m: &mut Machine, operation: &str) -> Location {
         _ => "texel".to_owned(),
     };
     let address = modelled(&name, &inputs, 60).zext(64) << 4;
-    Location { is_partial: true, ..Location::new(Reach::Only(GLOBAL), address) }
+    Location { extent: At::somewhere, ..Location::new(Reach::Only(GLOBAL), address) }
 }

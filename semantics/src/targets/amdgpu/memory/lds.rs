@@ -8,7 +8,7 @@ use super::super::wave::in_active_lanes;
 use super::data::{ATOMICS, Action, Payload, signed, unsigned};
 use super::location::{Location, Reach};
 use super::{Direction, GDS, LDS, OFFSET, Transfer, Unit, flag};
-use crate::{Bits, Field, Machine, Range, Row};
+use crate::{At, Bits, Field, Machine, Range, Row};
 
 const ADDRESS: Field = Field::register("vaddr", vector(32));
 
@@ -110,7 +110,7 @@ fn write2(opcode: &str, payload: Payload, stride: u32) -> Row {
 fn locate_pair(m: &mut Machine, payload: Payload, stride: u32) -> [Location; 2] {
     ["offset0", "offset1"].map(|field| {
         let offset = m.get_as(field, 8).zext(32) * i64::from(stride * payload.bytes);
-        Location { is_partial: true, ..locate(m, offset, payload.bytes) }
+        Location { extent: At::scattered, ..locate(m, offset, payload.bytes) }
     })
 }
 

@@ -29,8 +29,8 @@ pub(super) struct Location {
     pub reach: Reach,
     pub address: Term,
     pub alignment: u32,
-    /// The memory operands do not tell where in them this part of the instruction's transfer lies.
-    pub is_partial: bool,
+    /// Says how the memory operands relate to an access, where they do not simply describe the transfer.
+    pub extent: fn(At) -> At,
 }
 
 /// `bytes` bytes from `offset`, of a transfer of `total`.
@@ -53,7 +53,7 @@ impl Piece {
 
 impl Location {
     pub fn new(reach: Reach, address: Term) -> Self {
-        Self { reach, address, alignment: 1, is_partial: false }
+        Self { reach, address, alignment: 1, extent: |at| at }
     }
 
     pub fn load(self, m: &mut Machine, piece: Piece) -> Term {
@@ -77,7 +77,7 @@ impl Location {
         let address = self.address + i64::from(piece.offset);
         let within = |space: Space| {
             let at = At::new(space, narrowed(self.address, space)).aligned(self.alignment).part(piece.offset, piece.total);
-            if self.is_partial { at.somewhere() } else { at }
+            (self.extent)(at)
         };
         match self.reach {
             Reach::Only(space) => smallvec![(always, within(space))],
@@ -109,7 +109,8 @@ fn narrowed(address: Term, space: Space) -> Term {
         return address;
     }
     let (base, offset) = address.split_offset();
-    base.truncate(space.address_bits) + offset
+    let bits = space.address_bits;
+    base.map_or(Term::zero(bits), |base| base.truncate(bits)) + offset as i64
 }
 
 /// Whether a flat address is in LDS, and whether in scratch. No aperture covers the null pointer.
@@ -141,7 +142,7 @@ fn through_cache(m: &Machine, value: Term) -> Term {
     match op.immediate("cpol") {
         Some(policy) if policy != 0 && !is_atomic && !operands.is_empty() && operands.iter().all(is_plain) => {
             let change = Term::variable(Symbol::new(format!("change seen with cpol {policy}").as_str(), 0), 8);
-            value ^ Term::from_parts((0..value.width() / 8).map(|_| change))
+            value ^ change.repeat(value.width() / 8)
         }
         _ => value,
     }
