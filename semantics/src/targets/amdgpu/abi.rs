@@ -43,7 +43,8 @@ pub(super) fn of(function: &Function) -> &'static Abi {
     static KERNEL: LazyLock<Abi> = LazyLock::new(|| with(Vec::new()));
     static CALLABLE: LazyLock<Abi> = LazyLock::new(|| with(saved(&SAVED_SGPRS, false)));
     let mut last = function.blocks.iter().filter_map(|block| block.instructions.last());
-    let has_no_caller = last.any(|instruction| matches!(instruction.opcode.as_str(), "S_ENDPGM" | "SI_RETURN_TO_EPILOG"));
+    let has_no_caller =
+        last.any(|instruction| matches!(instruction.opcode.as_str(), "S_ENDPGM" | "SI_RETURN_TO_EPILOG"));
     if has_no_caller { &KERNEL } else { &CALLABLE }
 }
 

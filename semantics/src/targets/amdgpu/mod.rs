@@ -19,7 +19,7 @@ use passproof_mir::Function;
 use passproof_smt::Valuation;
 
 pub use memory::{Direction, Format, Transfer, Unit};
-pub use registers::{Bank, mask_class, subregister_name};
+pub use registers::{Bank, subregister_name};
 pub use wave::lanes;
 
 use crate::{Abi, Architecture, Features, Machine, Space, Storage, Table, Target, TargetError, VirtualClass};

@@ -61,7 +61,8 @@ pub(super) fn storage(name: &str) -> Option<Storage> {
     if let Some(dwords @ 2..) = size_in(SINGLES) {
         return Some((0..dwords).map(|index| dword(&format!("{name}.sub{index}"))).collect());
     }
-    let is_half = name.strip_suffix("_lo").or_else(|| name.strip_suffix("_hi")).is_some_and(|pair| PAIRS.contains(&pair));
+    let is_half =
+        name.strip_suffix("_lo").or_else(|| name.strip_suffix("_hi")).is_some_and(|pair| PAIRS.contains(&pair));
     if is_half || size_in(SINGLES).is_some() {
         return Some(dword(name).into());
     }
@@ -99,11 +100,6 @@ pub fn subregister_name(first: u32, dwords: u32) -> String {
     (first..first + dwords).map(|index| format!("sub{index}")).collect::<Vec<_>>().join("_")
 }
 
-/// The class of a virtual register with a bit for each lane.
-pub fn mask_class(target: &Target) -> &'static str {
-    if lanes(target) == 64 { "sreg_64_xexec" } else { "sreg_32_xm0_xexec" }
-}
-
 impl Bank {
     /// Of a physical register or a register class.
     pub fn of(name: &str) -> Self {
@@ -126,12 +122,10 @@ impl Bank {
         self != Self::Scalar
     }
 
-    /// A class that every instruction of this bank takes, for loads too.
+    /// A class that every instruction of this bank takes.
     pub fn class(self, dwords: u32, target: &Target) -> String {
         let even = if target.has("gfx90a-insts") { "_align2" } else { "" };
         match (self, 32 * dwords) {
-            (Self::Scalar, 32) => "sreg_32_xm0_xexec".into(),
-            (Self::Scalar, 64) => "sreg_64_xexec".into(),
             (Self::Scalar, bits) => format!("sgpr_{bits}"),
             (Self::Vector, 32) => "vgpr_32".into(),
             (Self::Vector, bits) => format!("vreg_{bits}{even}"),

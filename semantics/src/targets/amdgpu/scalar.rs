@@ -156,7 +156,8 @@ fn save_exec(opcode: &str, bits: u32, compute: Binary) -> Row {
 fn comparisons() -> Vec<Row> {
     let mut rows = Vec::new();
     for &(name, signed, unsigned) in COMPARISONS {
-        for (kind, compare, extend) in [("I", signed, Term::sext as fn(Term, u32) -> Term), ("U", unsigned, Term::zext)] {
+        for (kind, compare, extend) in [("I", signed, Term::sext as fn(Term, u32) -> Term), ("U", unsigned, Term::zext)]
+        {
             rows.push(sopc(&format!("S_CMP_{name}_{kind}32"), [32; 2], compare));
             let fields = [Field::register("src0", scalar(32)), SHORT];
             let short = Row::new(format!("S_CMPK_{name}_{kind}32").as_str(), fields, move |m| {
@@ -277,5 +278,6 @@ pub(super) fn borrows(a: Term, b: Term, borrow: Term) -> Term {
 }
 
 fn whole_quads(mask: Term) -> Term {
-    Term::from_parts((0..mask.width() / 4).map(|quad| mask.extract(4 * quad, 4).is_nonzero().sext(4)))
+    let quads = (0..mask.width() / 4).map(|quad| mask.extract(4 * quad, 4).is_nonzero().sext(4));
+    Term::from_parts(&quads.collect::<Vec<_>>())
 }

@@ -36,9 +36,11 @@ const FAMILIES: &[(&str, Unmodelled)] = &[
 
 pub(super) fn execute(m: &mut Machine) {
     let op = m.op();
-    let is_scalar_float = |opcode: &str| opcode.starts_with("S_") && ["_F16", "_F32"].iter().any(|end| opcode.ends_with(end));
+    let is_scalar_float =
+        |opcode: &str| opcode.starts_with("S_") && ["_F16", "_F32"].iter().any(|end| opcode.ends_with(end));
     let family = FAMILIES.iter().find(|(prefix, _)| op.opcode().starts_with(prefix)).map(|family| family.1);
-    let knowledge = family.unwrap_or(if is_scalar_float(op.opcode()) { Unmodelled::Pure } else { Unmodelled::Anything });
+    let knowledge =
+        family.unwrap_or(if is_scalar_float(op.opcode()) { Unmodelled::Pure } else { Unmodelled::Anything });
     let mut hidden: Vec<Term> = Vec::new();
     if knowledge != Unmodelled::Pure {
         hidden.push(exec(m));

@@ -72,7 +72,7 @@ pub(super) fn across_lanes(name: &str, inputs: &[Term], bits: u32) -> Term {
 
 /// Mostly makes the lane the only active one, so that nothing depends on the others.
 pub(super) fn shape_state(target: &Target, state: &mut Valuation, random: &mut dyn FnMut() -> u64) {
-    let lane = if random() % 2 == 0 { 0 } else { random() % u64::from(lanes(target)) };
+    let lane = if random() & 1 == 0 { 0 } else { random() % u64::from(lanes(target)) };
     let exec = match random() % 8 {
         0 => random(),
         1 => u64::MAX,

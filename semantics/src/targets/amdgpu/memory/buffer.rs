@@ -36,7 +36,11 @@ const MODES: [(&str, Mode); 5] = [
 enum Work {
     Raw(Action),
     /// The format is the instruction's on a typed buffer, and otherwise the descriptor's.
-    Formatted { transfer: Transfer, channels: u32, packing: Packing },
+    Formatted {
+        transfer: Transfer,
+        channels: u32,
+        packing: Packing,
+    },
 }
 
 /// Every opcode up to its addressing mode, and what follows the mode.
@@ -48,16 +52,27 @@ fn stems() -> Vec<(String, &'static str, Work)> {
             stems.push((format!("BUFFER_LOAD_{name}_LDS"), "", Work::Raw(Action::ToLds(payload))));
         }
     }
-    stems.extend(STORES.iter().map(|&(name, payload)| (format!("BUFFER_STORE_{name}"), "", Work::Raw(Action::Store(payload)))));
+    stems.extend(
+        STORES.iter().map(|&(name, payload)| (format!("BUFFER_STORE_{name}"), "", Work::Raw(Action::Store(payload)))),
+    );
     for (suffix, returns) in [("", false), ("_RTN", true)] {
-        stems.extend(atomics(returns).map(|(name, action)| (format!("BUFFER_ATOMIC_{name}"), suffix, Work::Raw(action))));
+        stems.extend(
+            atomics(returns).map(|(name, action)| (format!("BUFFER_ATOMIC_{name}"), suffix, Work::Raw(action))),
+        );
     }
-    let packings = [("", "", Packing::Dwords), ("D16_", "", Packing::Halves), ("D16_", "_gfx80", Packing::SpacedHalves)];
+    let packings =
+        [("", "", Packing::Dwords), ("D16_", "", Packing::Halves), ("D16_", "_gfx80", Packing::SpacedHalves)];
     for (family, unit) in [("BUFFER", Unit::Buffer), ("TBUFFER", Unit::TypedBuffer)] {
         for (verb, direction) in [("LOAD", Direction::Load), ("STORE", Direction::Store)] {
-            for ((prefix, suffix, packing), channels) in packings.into_iter().flat_map(|packing| (1..=4).map(move |n| (packing, n))) {
+            for ((prefix, suffix, packing), channels) in
+                packings.into_iter().flat_map(|packing| (1..=4).map(move |n| (packing, n)))
+            {
                 let name = format!("{family}_{verb}_FORMAT_{prefix}{}{suffix}", &"XYZW"[..channels as usize]);
-                stems.push((name, "", Work::Formatted { transfer: Transfer { unit, direction, bytes: None }, channels, packing }));
+                stems.push((
+                    name,
+                    "",
+                    Work::Formatted { transfer: Transfer { unit, direction, bytes: None }, channels, packing },
+                ));
             }
         }
     }
@@ -83,10 +98,17 @@ pub(super) fn variant_rows(opcode: &str) -> Vec<Row> {
 /// Through LLVM 15, loads and stores have a `tfe` operand.
 fn layouts(opcode: &str, mode: Mode, work: Work) -> Vec<Row> {
     let (transfer, result, data, old) = match work {
-        Work::Raw(action) => (action.transfer(Unit::Buffer), action.result_field(), action.data_field(), action.old_field()),
+        Work::Raw(action) => {
+            (action.transfer(Unit::Buffer), action.result_field(), action.data_field(), action.old_field())
+        }
         Work::Formatted { transfer, channels, packing } => {
             let (class, loads) = (vector(packing.register_bits(channels)), transfer.direction == Direction::Load);
-            (transfer, loads.then(|| Field::def("result", class)), (!loads).then(|| Field::register("data", class)), None)
+            (
+                transfer,
+                loads.then(|| Field::def("result", class)),
+                (!loads).then(|| Field::register("data", class)),
+                None,
+            )
         }
     };
     let vaddr = match mode {
@@ -99,10 +121,15 @@ fn layouts(opcode: &str, mode: Mode, work: Work) -> Vec<Row> {
     let swizzle = (transfer.direction != Direction::Atomic).then(|| flag("swz"));
     let has_tfe = matches!(transfer.direction, Direction::Load | Direction::Store);
     let layouts = [None].into_iter().chain(has_tfe.then(|| Some(flag("tfe")))).map(|tfe| {
-        let fields = [result, data, vaddr].into_iter().chain(descriptor).chain([format, Some(CACHE_POLICY), tfe, swizzle, old]);
+        let fields =
+            [result, data, vaddr].into_iter().chain(descriptor).chain([format, Some(CACHE_POLICY), tfe, swizzle, old]);
         let row = transfer.describe(Row::new(opcode, fields.flatten(), move |m| execute(m, mode, work))).reads("exec");
         let row = row.only(move |target| mode != Mode::Address || target.generation() < 8);
-        if transfer.direction == Direction::ToLds { row.reads("m0").only(|target| target.generation() <= 10) } else { row }
+        if transfer.direction == Direction::ToLds {
+            row.reads("m0").only(|target| target.generation() <= 10)
+        } else {
+            row
+        }
     });
     layouts.collect()
 }
@@ -140,7 +167,9 @@ fn load_channel(m: &mut Machine, location: Location, piece: Piece) -> Term {
     let (index, bits) = (piece.offset / piece.bytes, 8 * piece.bytes);
     match own_format(m) {
         Some(format) => format.load(m, location, index, bits),
-        None => modelled(&format!("channel {index} read"), &[location.load(m, piece), m.get("srsrc").extract(96, 32)], bits),
+        None => {
+            modelled(&format!("channel {index} read"), &[location.load(m, piece), m.get("srsrc").extract(96, 32)], bits)
+        }
     }
 }
 
@@ -149,7 +178,8 @@ fn store_channels(m: &mut Machine, location: Location, channels: &[Term]) {
         return format.store(m, location, channels);
     }
     for (&channel, index) in channels.iter().zip(0..) {
-        let stored = modelled(&format!("channel {index} written"), &[channel, m.get("srsrc").extract(96, 32)], channel.width());
+        let stored =
+            modelled(&format!("channel {index} written"), &[channel, m.get("srsrc").extract(96, 32)], channel.width());
         location.store(m, Piece::element(index, channel.width() / 8, channels.len() as u32), stored);
     }
 }
@@ -158,7 +188,8 @@ fn store_channels(m: &mut Machine, location: Location, channels: &[Term]) {
 fn is_scratch(m: &Machine) -> bool {
     let op = m.op();
     let is_stack_descriptor = |name: &str| {
-        name == "private_rsrc_reg" || m.program().function.key("scratchRSrcReg").is_some_and(|own| own.strip_prefix('$') == Some(name))
+        name == "private_rsrc_reg"
+            || m.program().function.key("scratchRSrcReg").is_some_and(|own| own.strip_prefix('$') == Some(name))
     };
     matches!(op.operand("vaddr"), Some(Operand::Symbol(_)))
         || op.instruction.memory.iter().any(|operand| operand.address_space == 5)
@@ -192,7 +223,11 @@ fn locate(m: &mut Machine, mode: Mode) -> Location {
     if m.op().immediate("swz") == Some(0) {
         m.promise(is_linear);
     }
-    let address = if m.is_promised(is_linear) { linear } else { is_linear.select(linear, base + swizzled(descriptor, index, offset)) };
+    let address = if m.is_promised(is_linear) {
+        linear
+    } else {
+        is_linear.select(linear, base + swizzled(descriptor, index, offset))
+    };
     Location::new(Reach::Only(GLOBAL), address)
 }
 

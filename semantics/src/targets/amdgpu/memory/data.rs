@@ -91,7 +91,8 @@ fn compare_and_swap(old: Term, data: Term) -> Term {
 pub(super) fn atomics(returns: bool) -> impl Iterator<Item = (String, Action)> {
     let plain = ATOMICS.iter().map(|&(name, _, update)| (name, update, 1));
     plain.chain([("CMPSWAP", compare_and_swap as Update, 2)]).flat_map(move |(name, update, operands)| {
-        [("", 4), ("_X2", 8)].map(|(size, bytes)| (format!("{name}{size}"), Action::Atomic { bytes, update, operands, returns }))
+        [("", 4), ("_X2", 8)]
+            .map(|(size, bytes)| (format!("{name}{size}"), Action::Atomic { bytes, update, operands, returns }))
     })
 }
 
@@ -162,7 +163,8 @@ impl Action {
 
     /// The last operand of a load into half a register.
     pub fn old_field(self) -> Option<Field> {
-        matches!(self, Self::Load(payload) if payload.is_half()).then(|| Field::register("old", vector(32)).tied("result"))
+        matches!(self, Self::Load(payload) if payload.is_half())
+            .then(|| Field::register("old", vector(32)).tied("result"))
     }
 
     pub fn perform(self, m: &mut Machine, location: Location) {

@@ -21,7 +21,13 @@ struct Mode {
     since: u32,
 }
 
-const fn mode(family: &'static str, suffix: &'static str, unit: Unit, [vaddr, saddr]: [Option<u32>; 2], since: u32) -> Mode {
+const fn mode(
+    family: &'static str,
+    suffix: &'static str,
+    unit: Unit,
+    [vaddr, saddr]: [Option<u32>; 2],
+    since: u32,
+) -> Mode {
     Mode { family, suffix, unit, vaddr, saddr, since }
 }
 
@@ -38,7 +44,9 @@ const MODES: &[Mode] = &[
 pub(super) fn rows() -> Vec<Row> {
     let mut rows = Vec::new();
     for &mode in MODES {
-        let mut add = |name: String, suffix: &str, action| rows.push(row(&format!("{}_{name}{}{suffix}", mode.family, mode.suffix), mode, action));
+        let mut add = |name: String, suffix: &str, action| {
+            rows.push(row(&format!("{}_{name}{}{suffix}", mode.family, mode.suffix), mode, action))
+        };
         for &(name, payload) in LOADS {
             add(format!("LOAD_{name}"), "", Action::Load(payload));
             if mode.unit != Unit::Flat && !payload.is_half() && payload.bytes != 8 {
@@ -64,7 +72,11 @@ fn row(opcode: &str, mode: Mode, action: Action) -> Row {
         (_, Some(_)) => [vaddr, data, saddr],
         (_, None) => [saddr, vaddr, None],
     };
-    let fields = [action.result_field()].into_iter().chain(operands).chain([Some(OFFSET), Some(CACHE_POLICY), action.old_field()]);
+    let fields = [action.result_field()].into_iter().chain(operands).chain([
+        Some(OFFSET),
+        Some(CACHE_POLICY),
+        action.old_field(),
+    ]);
     let row = Row::new(opcode, fields.flatten(), move |m| {
         in_active_lanes(m);
         let location = locate(m, mode.unit);
@@ -73,7 +85,9 @@ fn row(opcode: &str, mode: Mode, action: Action) -> Row {
     let row = action.transfer(mode.unit).describe(row).only(since(mode.since));
     match (action, mode.unit) {
         (Action::ToLds(_), _) => row.reads("m0").reads("exec").only(|target| target.generation() <= 10),
-        (Action::Load(payload) | Action::Store(payload), _) if payload.is_half() => reading_state(row, mode).only(since(9)),
+        (Action::Load(payload) | Action::Store(payload), _) if payload.is_half() => {
+            reading_state(row, mode).only(since(9))
+        }
         _ => reading_state(row, mode),
     }
 }

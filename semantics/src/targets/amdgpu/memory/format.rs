@@ -46,11 +46,14 @@ impl Format {
     /// The formats of this subtarget, each with its code.
     pub fn all(target: &Target) -> impl Iterator<Item = (i64, Self)> + use<> {
         let generation = target.generation();
-        let formats = LAYOUTS.iter().zip(1..).flat_map(move |(&(component_bytes, components, older, newer), layout)| {
-            let numbers = if generation < 11 { older } else { newer };
-            numbers.iter().map(move |&number| Self { component_bytes, components, layout, number })
-        });
-        let code = move |format: Self, rank| if generation < 10 { i64::from(format.number << 4 | format.layout) } else { rank };
+        let formats =
+            LAYOUTS.iter().zip(1..).flat_map(move |(&(component_bytes, components, older, newer), layout)| {
+                let numbers = if generation < 11 { older } else { newer };
+                numbers.iter().map(move |&number| Self { component_bytes, components, layout, number })
+            });
+        let code = move |format: Self, rank| {
+            if generation < 10 { i64::from(format.number << 4 | format.layout) } else { rank }
+        };
         formats.zip(1..).map(move |(format, rank)| (code(format, rank), format))
     }
 
@@ -100,7 +103,9 @@ impl Format {
         for index in 0..self.components {
             let stored = match channels.get(index as usize) {
                 Some(&channel) if self.is_verbatim(channel.width()) => channel,
-                Some(&channel) => modelled(&format!("written as {}", self.name()), &[channel], 8 * self.component_bytes),
+                Some(&channel) => {
+                    modelled(&format!("written as {}", self.name()), &[channel], 8 * self.component_bytes)
+                }
                 None => modelled("missing channel", &channels[..1], 8 * self.component_bytes),
             };
             location.store(m, self.piece(index), stored);
@@ -123,7 +128,10 @@ impl Format {
     fn name(self) -> String {
         let number = ["UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", "", "FLOAT"][usize::from(self.number)];
         match self.component_bytes {
-            0 => format!("{}_{number}", ["10_11_11", "11_11_10", "10_10_10_2", "2_10_10_10"][usize::from(self.layout) - 6]),
+            0 => format!(
+                "{}_{number}",
+                ["10_11_11", "11_11_10", "10_10_10_2", "2_10_10_10"][usize::from(self.layout) - 6]
+            ),
             bytes => format!("{}_{number}", 8 * bytes),
         }
     }

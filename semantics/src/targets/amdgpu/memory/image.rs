@@ -25,7 +25,10 @@ const ADDRESSING: [&str; 4] = ["dim", "da", "r128", "a16"];
 pub(super) fn rows(opcode: &str) -> Option<Vec<Row>> {
     let (front, rest) = opcode.strip_prefix("IMAGE_")?.rsplit_once("_V")?;
     let (operation, dwords) = front.rsplit_once("_V")?;
-    let (dwords, encoding) = (dwords.parse::<u32>().ok().filter(|dwords| (1..=5).contains(dwords))?, rest.trim_start_matches(char::is_numeric));
+    let (dwords, encoding) = (
+        dwords.parse::<u32>().ok().filter(|dwords| (1..=5).contains(dwords))?,
+        rest.trim_start_matches(char::is_numeric),
+    );
     let (direction, samples) = match operation.split('_').next()? {
         "LOAD" => (Direction::Load, false),
         "SAMPLE" => (Direction::Load, true),
@@ -35,7 +38,8 @@ pub(super) fn rows(opcode: &str) -> Option<Vec<Row>> {
     let (controls, generations) = controls(encoding, samples)?;
     let class = vector(32 * dwords);
     let data = if direction == Direction::Load { Field::def("result", class) } else { Field::register("data", class) };
-    let descriptors = [Some(Field::register("srsrc", scalar(0))), samples.then(|| Field::register("ssamp", scalar(128)))];
+    let descriptors =
+        [Some(Field::register("srsrc", scalar(0))), samples.then(|| Field::register("ssamp", scalar(128)))];
     let controls = controls.split(' ').chain((!operation.contains("PCK")).then_some("d16")).map(|name| match name {
         "dmask" => Field::immediate(name, Range::unsigned(4)),
         "dim" => Field::immediate(name, Range::unsigned(3)),
@@ -45,7 +49,8 @@ pub(super) fn rows(opcode: &str) -> Option<Vec<Row>> {
     let is_scattered = encoding.contains("nsa") || encoding == "_gfx12";
     let rows = (1..=if is_scattered { COORDINATES.len() } else { 1 }).map(|count| {
         let coordinates = COORDINATES[..count].iter().map(|name| Field::register(name, vector(0)));
-        let fields = [data].into_iter().chain(coordinates).chain(descriptors.into_iter().flatten()).chain(controls.clone());
+        let fields =
+            [data].into_iter().chain(coordinates).chain(descriptors.into_iter().flatten()).chain(controls.clone());
         let (operation, generations) = (operation.to_owned(), generations.clone());
         let row = Row::new(opcode, fields, move |m| execute(m, &operation)).reads("exec");
         let row = Transfer { unit: Unit::Image, direction, bytes: None }.describe(row);
@@ -97,7 +102,8 @@ fn execute(m: &mut Machine, operation: &str) {
         return;
     }
     let load = |&channel: &u32| {
-        convert("read", channel, texel.load(m, Piece::element(channel, 4, 4)), packing.channel_bits()).zext(packing.pitch())
+        convert("read", channel, texel.load(m, Piece::element(channel, 4, 4)), packing.channel_bits())
+            .zext(packing.pitch())
     };
     let mut value: Bits = channels.iter().map(load).collect();
     let reports = ["tfe", "lwe"].map(|control| Term::bit(is_set(m, control)));
@@ -105,7 +111,7 @@ fn execute(m: &mut Machine, operation: &str) {
         if packing == Packing::Halves && value.len() % 2 == 1 {
             value.push(m.undefined_like("result")[0].truncate(16));
         }
-        value.push(modelled("texel status", &[texel.address, Term::from_parts(reports)], 32));
+        value.push(modelled("texel status", &[texel.address, Term::from_parts(&reports)], 32));
     }
     m.set_bits("result", &value);
 }
@@ -114,10 +120,11 @@ fn locate(m: &mut Machine, operation: &str) -> Location {
     let op = m.op();
     let registers = COORDINATES.iter().chain(&["srsrc", "ssamp"]).filter(|&&field| op.has(field));
     let mut inputs: Vec<Term> = registers.flat_map(|&field| m.get_bits(field)).collect();
-    let mut controls: Vec<Term> = ADDRESSING.iter().map(|&name| Term::signed(op.immediate(name).unwrap_or(0).abs(), 4)).collect();
+    let mut controls: Vec<Term> =
+        ADDRESSING.iter().map(|&name| Term::signed(op.immediate(name).unwrap_or(0).abs(), 4)).collect();
     // Without a sampler, coordinates are whole texels whatever `unorm` says.
     controls.push(Term::bit(op.has("ssamp") && is_set(m, "unorm")));
-    inputs.push(Term::from_parts(controls));
+    inputs.push(Term::from_parts(&controls));
     let name = match operation {
         _ if op.has("ssamp") => format!("texel of {operation}"),
         _ if operation.contains("MIP") => "texel at a level".to_owned(),

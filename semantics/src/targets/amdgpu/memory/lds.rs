@@ -44,12 +44,16 @@ const HALVES: &[(&str, Action)] = &[
 pub(super) fn rows() -> Vec<Row> {
     let mut rows = Vec::new();
     for suffix in ["", "_gfx9"] {
-        let mut own: Vec<Row> = SINGLES.iter().map(|&(name, action)| single(&format!("DS_{name}{suffix}"), action)).collect();
+        let mut own: Vec<Row> =
+            SINGLES.iter().map(|&(name, action)| single(&format!("DS_{name}{suffix}"), action)).collect();
         own.extend(atomics().map(|(name, action)| single(&format!("DS_{name}{suffix}"), action)));
         for (stride_name, stride) in [("", 1), ("ST64", 64)] {
             for bytes in [4, 8] {
                 let name = |stem: &str| format!("DS_{stem}2{stride_name}_B{}{suffix}", 8 * bytes);
-                own.extend([read2(&name("READ"), unsigned(bytes), stride), write2(&name("WRITE"), unsigned(bytes), stride)]);
+                own.extend([
+                    read2(&name("READ"), unsigned(bytes), stride),
+                    write2(&name("WRITE"), unsigned(bytes), stride),
+                ]);
             }
         }
         rows.extend(own.into_iter().map(|row| if suffix.is_empty() { row.reads("m0") } else { row.only(since(9)) }));
@@ -69,7 +73,14 @@ fn atomics() -> impl Iterator<Item = (String, Action)> {
 }
 
 fn single(opcode: &str, action: Action) -> Row {
-    let fields = [action.result_field(), Some(ADDRESS), action.data_field(), Some(OFFSET), Some(flag("gds")), action.old_field()];
+    let fields = [
+        action.result_field(),
+        Some(ADDRESS),
+        action.data_field(),
+        Some(OFFSET),
+        Some(flag("gds")),
+        action.old_field(),
+    ];
     let transfer = action.transfer(Unit::Ds);
     let row = Row::new(opcode, fields.into_iter().flatten(), move |m| {
         in_active_lanes(m);
@@ -80,7 +91,12 @@ fn single(opcode: &str, action: Action) -> Row {
     transfer.describe(row).only(since(if transfer.bytes > Some(8) { 7 } else { 6 }))
 }
 
-fn pair(opcode: &str, direction: Direction, operands: &[Field], meaning: impl Fn(&mut Machine) + Send + Sync + 'static) -> Row {
+fn pair(
+    opcode: &str,
+    direction: Direction,
+    operands: &[Field],
+    meaning: impl Fn(&mut Machine) + Send + Sync + 'static,
+) -> Row {
     let offsets = ["offset0", "offset1"].map(|name| Field::immediate(name, Range::unsigned(8)));
     let fields = operands.iter().copied().chain(offsets).chain([flag("gds")]);
     Transfer { unit: Unit::Ds, direction, bytes: None }.describe(Row::new(opcode, fields, meaning))
@@ -127,5 +143,8 @@ fn locate(m: &mut Machine, offset: Term, bytes: u32) -> Location {
         reach = if limit == Term::ones(32) { reach } else { Reach::Below(LDS, limit) };
     }
     let takes_any_address = bytes <= 4 || (generation >= 9 && m.target().has("unaligned-access-mode"));
-    Location { alignment: if takes_any_address { 1 } else { bytes.next_power_of_two() }, ..Location::new(reach, address) }
+    Location {
+        alignment: if takes_any_address { 1 } else { bytes.next_power_of_two() },
+        ..Location::new(reach, address)
+    }
 }

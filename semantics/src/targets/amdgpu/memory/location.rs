@@ -76,7 +76,8 @@ impl Location {
         let always = Term::bit(true);
         let address = self.address + i64::from(piece.offset);
         let within = |space: Space| {
-            let at = At::new(space, narrowed(self.address, space)).aligned(self.alignment).part(piece.offset, piece.total);
+            let at =
+                At::new(space, narrowed(self.address, space)).aligned(self.alignment).part(piece.offset, piece.total);
             (self.extent)(at)
         };
         match self.reach {
@@ -135,7 +136,9 @@ pub(super) fn names_only_spaces(m: &Machine, bytes: u32, spaces: &[u32]) -> bool
 /// LLVM derives the bits of ordered and non-temporal accesses late, from their memory operands, so those count alone.
 fn through_cache(m: &Machine, value: Term) -> Term {
     let is_plain = |operand: &MemoryOperand| {
-        !operand.is(MemoryFlag::Volatile) && !operand.is(MemoryFlag::NonTemporal) && operand.ordering == Ordering::NotAtomic
+        !operand.is(MemoryFlag::Volatile)
+            && !operand.is(MemoryFlag::NonTemporal)
+            && operand.ordering == Ordering::NotAtomic
     };
     let (op, operands) = (m.op(), &m.op().instruction.memory);
     let is_atomic = op.fact::<super::Transfer>().is_some_and(|transfer| transfer.direction == super::Direction::Atomic);

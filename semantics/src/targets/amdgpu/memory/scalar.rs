@@ -37,14 +37,20 @@ pub(super) fn rows() -> Vec<Row> {
     for (stem, unit, base_bits) in [("S_LOAD", Unit::Scalar, 64), ("S_BUFFER_LOAD", Unit::ScalarBuffer, 128)] {
         for &(size, payload) in SIZES {
             for &(mode, offsets, (first, last)) in MODES {
-                let operands = [Field::def("result", scalar(payload.register_bits())), Field::register("sbase", scalar(base_bits))];
+                let operands = [
+                    Field::def("result", scalar(payload.register_bits())),
+                    Field::register("sbase", scalar(base_bits)),
+                ];
                 // An `_ec` load's result may not share registers with its address, so that it can be replayed.
                 let suffixes: &[&str] = if payload.bytes > 4 && first != last { &["", "_ec"] } else { &[""] };
                 rows.extend(suffixes.iter().map(|suffix| {
                     let fields = operands.iter().chain(offsets).copied().chain([CACHE_POLICY]);
-                    let row = Row::new(format!("{stem}_{size}_{mode}{suffix}").as_str(), fields, move |m| load(m, unit, payload));
+                    let row = Row::new(format!("{stem}_{size}_{mode}{suffix}").as_str(), fields, move |m| {
+                        load(m, unit, payload)
+                    });
                     let row = Transfer { unit, direction: Direction::Load, bytes: Some(payload.bytes) }.describe(row);
-                    row.only(since(if payload.bytes < 4 { 12 } else { first })).only(move |target| target.generation() <= last)
+                    row.only(since(if payload.bytes < 4 { 12 } else { first }))
+                        .only(move |target| target.generation() <= last)
                 }));
             }
         }
@@ -69,7 +75,7 @@ fn load(m: &mut Machine, unit: Unit, payload: Payload) {
     let offset = offset * i64::from(unit.offset_scale(m.target()));
     // The hardware ignores the address bits below the element's size.
     let low = i64::from(payload.bytes.min(4)) - 1;
-    let address = (base + (offset & low) & !low) + (offset & !low);
+    let address = ((base + (offset & low)) & !low) + (offset & !low);
     let value = payload.load(m, Location::new(Reach::Only(GLOBAL), address));
     m.set_bits("result", &value);
 }

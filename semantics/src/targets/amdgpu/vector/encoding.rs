@@ -76,7 +76,8 @@ fn fields(operation: &Operation, encoding: Encoding) -> Vec<Field> {
 fn controls(operation: &Operation, encoding: Encoding) -> Vec<Field> {
     let is_float_arithmetic = operation.is_float() && operation.result.is_some();
     let when = |condition: bool, field: Field| condition.then_some(field);
-    let selector = |index: usize| when(operation.sources[index].is_some(), Field::immediate(SELECTORS[index], SELECTOR));
+    let selector =
+        |index: usize| when(operation.sources[index].is_some(), Field::immediate(SELECTORS[index], SELECTOR));
     let controls = match encoding {
         Encoding::Short | Encoding::Bare => Vec::new(),
         Encoding::Long => {
@@ -115,7 +116,8 @@ fn with_implicit_operands(mut row: Row, operation: &Operation) -> Row {
 fn execute(m: &mut Machine, operation: &Operation, encoding: Encoding) {
     in_active_lanes(m);
     let unused = Term::bit(false);
-    let [a, b, c] = [0, 1, 2].map(|index| operation.sources[index].map_or(unused, |kind| source(m, index, kind, encoding)));
+    let [a, b, c] =
+        [0, 1, 2].map(|index| operation.sources[index].map_or(unused, |kind| source(m, index, kind, encoding)));
     let carry = if operation.reads_mask { mask_bit(m) } else { unused };
     let mode = if float::reads_mode(operation) { m.read(&MODE) } else { unused };
     let is_clamped = control(m, "clamp") != 0;
@@ -206,7 +208,9 @@ fn write_result(m: &mut Machine, value: Term, encoding: Encoding) {
 fn write_mask(m: &mut Machine, usage: MaskUse, bit: Term) {
     let mask = ballot(m, bit);
     if usage != MaskUse::Exec {
-        m.regardless(|m| if m.op().operand("sdst").is_some() { m.set("sdst", mask) } else { m.write(vcc_register(m), mask) });
+        m.regardless(|m| {
+            if m.op().operand("sdst").is_some() { m.set("sdst", mask) } else { m.write(vcc_register(m), mask) }
+        });
     }
     if usage != MaskUse::Result {
         set_exec(m, mask);

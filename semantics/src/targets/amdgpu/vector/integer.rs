@@ -64,8 +64,12 @@ fn sums() -> Vec<Operation> {
         carrying("V_SUBBREV_U32", |s| s.b - s.a - s.carry.zext(32), |s| borrows(s.b, s.a, s.carry))
             .saturating(|s| saturate(s.b.zext(64) - s.a.zext(64) - s.carry.zext(64), false))
             .reading_mask(),
-        op("V_ADD_I32", VOP3, &[I32; 3], |s| s.a + s.b).saturating(|s| saturate(s.a.sext(64) + s.b.sext(64), true)).since(9),
-        op("V_SUB_I32", VOP3, &[I32; 3], |s| s.a - s.b).saturating(|s| saturate(s.a.sext(64) - s.b.sext(64), true)).since(9),
+        op("V_ADD_I32", VOP3, &[I32; 3], |s| s.a + s.b)
+            .saturating(|s| saturate(s.a.sext(64) + s.b.sext(64), true))
+            .since(9),
+        op("V_SUB_I32", VOP3, &[I32; 3], |s| s.a - s.b)
+            .saturating(|s| saturate(s.a.sext(64) - s.b.sext(64), true))
+            .since(9),
         vop3("V_ADD3_U32", |s| s.a + s.b + s.c).since(9),
         vop3("V_XAD_U32", |s| (s.a ^ s.b) + s.c).since(9),
     ]
@@ -116,8 +120,10 @@ fn bits() -> Vec<Operation> {
         vop3("V_AND_OR_B32", |s| s.a & s.b | s.c).since(9),
         vop3("V_OR3_B32", |s| s.a | s.b | s.c).since(9),
         vop3("V_XOR3_B32", |s| s.a ^ s.b ^ s.c).since(10),
-        vop3("V_PERM_B32", |s| Term::from_parts((0..4).map(|byte| permuted(s.a.concat(s.b), s.c.extract(8 * byte, 8)))))
-            .since(8),
+        vop3("V_PERM_B32", |s| {
+            Term::from_parts(&[0, 1, 2, 3].map(|byte| permuted(s.a.concat(s.b), s.c.extract(8 * byte, 8))))
+        })
+        .since(8),
     ]
 }
 
@@ -129,7 +135,11 @@ fn shifts() -> Vec<Operation> {
     let left_reversed: Compute = |s| s.m.shift_left(s.b, amount(s.a, s.b.width()));
     let right_reversed: Compute = |s| s.m.shift_right(s.b, amount(s.a, s.b.width()));
     let signed_reversed: Compute = |s| s.m.shift_right_signed(s.b, amount(s.a, s.b.width()));
-    let kinds = [("LSHL", "B", left, left_reversed), ("LSHR", "B", right, right_reversed), ("ASHR", "I", signed, signed_reversed)];
+    let kinds = [
+        ("LSHL", "B", left, left_reversed),
+        ("LSHR", "B", right, right_reversed),
+        ("ASHR", "I", signed, signed_reversed),
+    ];
     let each = kinds.into_iter().flat_map(|(name, kind, plain, reversed)| {
         [
             vop2(&format!("V_{name}_{kind}32"), plain).until(7),
@@ -142,11 +152,15 @@ fn shifts() -> Vec<Operation> {
     let others = [
         op("V_LSHLREV_B64_pseudo", NO_SDWA, &[I64, I32, I64], left_reversed).since(12),
         op("V_ALIGNBIT_B32", ALIGNING, &[I32; 4], |s| (s.a.concat(s.b) >> s.c.truncate(5).zext(64)).truncate(32)),
-        op("V_ALIGNBYTE_B32", ALIGNING, &[I32; 4], |s| (s.a.concat(s.b) >> (s.c.truncate(2).zext(64) << 3)).truncate(32)),
+        op("V_ALIGNBYTE_B32", ALIGNING, &[I32; 4], |s| {
+            (s.a.concat(s.b) >> (s.c.truncate(2).zext(64) << 3)).truncate(32)
+        }),
         vop3("V_LSHL_ADD_U32", |s| (s.a << amount(s.b, 32)) + s.c).since(9),
         vop3("V_ADD_LSHL_U32", |s| (s.a + s.b) << amount(s.c, 32)).since(9),
         vop3("V_LSHL_OR_B32", |s| s.a << amount(s.b, 32) | s.c).since(9),
-        op("V_LSHL_ADD_U64", VOP3, &[I64, I64, I32, I64], |s| (s.a << s.b.truncate(3).zext(64)) + s.c).since(9).until(9),
+        op("V_LSHL_ADD_U64", VOP3, &[I64, I64, I32, I64], |s| (s.a << s.b.truncate(3).zext(64)) + s.c)
+            .since(9)
+            .until(9),
     ];
     each.chain(others).collect()
 }
