@@ -44,7 +44,7 @@ pub(crate) fn rows() -> Vec<Row> {
     rows
 }
 
-fn copy(m: &mut Machine) {
+pub(crate) fn copy(m: &mut Machine) {
     m.prepare_copy();
     let value = m.get_bits("source");
     m.set_bits("result", &value);
@@ -94,7 +94,7 @@ fn register_sequence(m: &mut Machine) {
     m.set_bits("result", &value);
 }
 
-fn insert_subregister(m: &mut Machine) {
+pub(crate) fn insert_subregister(m: &mut Machine) {
     m.prepare_copy();
     let mut value = m.get_bits("base");
     overlay(m, &mut value, 2);
@@ -102,7 +102,7 @@ fn insert_subregister(m: &mut Machine) {
 }
 
 /// Asserts that the instruction that made the source cleared the rest of the register.
-fn subregister_to_register(m: &mut Machine) {
+pub(crate) fn subregister_to_register(m: &mut Machine) {
     let mut value = m.undefined_like("result");
     value.iter_mut().for_each(|term| *term = passproof_smt::Term::zero(term.width()));
     let source = m.op().list(0).end - 2;

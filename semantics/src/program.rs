@@ -52,6 +52,8 @@ pub struct Program<'f> {
     pub graph: Graph,
     pub frame: FrameLayout<'f>,
     positions: FxHashMap<u32, usize>,
+    /// The block and site of each virtual register's last definition.
+    definitions: FxHashMap<VirtualRegister, (usize, Site)>,
     /// Virtual registers with several definitions, or one that does not dominate a use.
     reassigned: FxHashSet<VirtualRegister>,
 }
@@ -67,9 +69,9 @@ impl<'f> Program<'f> {
         let graph = Graph::new(blocks.len(), |block| &blocks[block].successors);
         let abi = target.architecture.abi(target, function);
         let frame = FrameLayout::new(&function.frame);
-        let mut program =
-            Self { function, target, abi, ops, blocks, graph, frame, positions, reassigned: FxHashSet::default() };
-        program.reassigned = program.find_reassigned();
+        let (definitions, reassigned) = Default::default();
+        let mut program = Self { function, target, abi, ops, blocks, graph, frame, positions, definitions, reassigned };
+        (program.definitions, program.reassigned) = program.find_definitions();
         Ok(program)
     }
 
@@ -93,6 +95,12 @@ impl<'f> Program<'f> {
         self.reassigned.extend(defs.filter_map(|def| def.register.as_virtual()));
     }
 
+    /// The only instruction that writes a single-assignment register.
+    pub fn definition(&self, register: Register) -> Option<&Op<'f>> {
+        let Register::Virtual(id) = register else { return None };
+        self.definitions.get(&id).filter(|_| self.is_single_assignment(id)).map(|&(_, site)| &self.ops[site])
+    }
+
     pub fn storage(&self, register: Register) -> Option<Storage> {
         crate::op::whole_storage(register, &self.function.classes, self.target).ok()
     }
@@ -107,7 +115,7 @@ impl<'f> Program<'f> {
         Some(names.filter_map(|name| self.target.register(name.trim().trim_start_matches('$'))).collect())
     }
 
-    fn find_reassigned(&self) -> FxHashSet<VirtualRegister> {
+    fn find_definitions(&self) -> (FxHashMap<VirtualRegister, (usize, Site)>, FxHashSet<VirtualRegister>) {
         let mut reassigned = FxHashSet::default();
         let mut definitions: FxHashMap<VirtualRegister, (usize, Site)> = FxHashMap::default();
         let sites =
@@ -143,7 +151,7 @@ impl<'f> Program<'f> {
                 }
             }
         }
-        reassigned
+        (definitions, reassigned)
     }
 }
 

@@ -5,7 +5,7 @@ use passproof_semantics::targets::aarch64::registers::View;
 use passproof_semantics::targets::aarch64::{Addressing, Element, Operation, Transfer};
 use passproof_semantics::{Row, Trait};
 
-use super::code::{Code, early_clobber, emit, instance, is_ssa, pick_row, push, row};
+use super::code::{Code, early_clobber, emit, general_view, instance, is_ssa, pick_row, push, row};
 use crate::Builder;
 
 /// A load or store that is yet to be written.
@@ -153,6 +153,21 @@ pub(super) fn structure(code: &mut Code, b: &mut Builder) {
 pub(super) fn barrier(_: &mut Code, b: &mut Builder) {
     let option = b.pick(&[9, 10, 11, 15]);
     b.push(Instruction::new("DMB", [option.into()]));
+}
+
+/// `LDAR` or `STLR`.
+pub(super) fn synchronising(code: &mut Code, b: &mut Builder) {
+    let (base, view) = (b.pick(&code.bases), general_view(b));
+    let (pattern, direction, ordering) =
+        b.pick(&[("LDAR?", MemoryFlag::Load, Ordering::Acquire), ("STLR?", MemoryFlag::Store, Ordering::Release)]);
+    let bytes = view.bits() / 8;
+    let row = row(b, pattern, view).filter(|_| base.register().is_some() && code.grain >= bytes.into());
+    if let Some(mut instruction) = row.and_then(|row| instance(b, row, &[("Rn", base)])) {
+        instruction
+            .memory
+            .push(MemoryOperand { ordering, ..MemoryOperand::new(direction, bytes.into(), bytes.into()) });
+        push(b, instruction);
+    }
 }
 
 /// A call that takes the `arguments`, and leaves a result in `$x0`.

@@ -10,18 +10,19 @@ use crate::Builder;
 
 const FIRST_CALLEE_SAVED: u32 = 19;
 
-/// Writes a function of `mix`, several blocks long `branching` percent of the time.
+/// Writes a function of `mix`, several blocks long `branching` percent of the time, and many if that is always.
 pub(super) fn function(b: &mut Builder, mix: &'static [(u32, Idiom)], branching: u32) {
     let (bases, data) = choose_registers(b);
     let mut code = Code::new(b, mix, bases);
     let length = b.between(14, 34) as usize;
-    b.body(&mut code, length, branching);
+    let shapes = if branching == 100 { 3 } else { 1 };
+    (0..shapes).for_each(|_| b.body(&mut code, length / shapes, branching));
     let mut results: Vec<Register> =
         data.into_iter().filter_map(|(view, number)| widest_readable(b, view, number)).collect();
     results.extend(
         code.bases.iter().filter_map(|base| Some(base.register()?.register)).filter(|&base| is_readable(b, base)),
     );
-    results.retain(|_| b.chance(75));
+    results.retain(|_| b.chance(85));
     return_with(b, results);
     if b.chance(80) {
         mark_renamable(b);
@@ -93,6 +94,7 @@ pub(super) fn for_scheduling(b: &mut Builder) {
         (5, copy),
         (3, accesses::structure),
         (1, accesses::barrier),
+        (1, accesses::synchronising),
         (1, call),
     ];
     function(b, MIX, 15);
@@ -112,7 +114,7 @@ pub(super) fn for_copy_propagation(b: &mut Builder) {
 }
 
 pub(super) fn for_copy_elimination(b: &mut Builder) {
-    const MIX: &[(u32, Idiom)] = &[(40, set_to_compared), (12, copy), (28, compute::integer), (20, accesses::stray)];
+    const MIX: &[(u32, Idiom)] = &[(55, set_to_compared), (10, copy), (20, compute::integer), (15, accesses::stray)];
     function(b, MIX, 100);
 }
 

@@ -116,8 +116,21 @@ pub(super) fn source(b: &mut Builder, class: Class) -> Option<Register> {
 pub(super) fn result(b: &mut Builder, class: Class) -> Option<Register> {
     match common(class) {
         Some(name) if is_ssa(b) && (class.name.ends_with("sp") || b.chance(60)) => Some(b.new_register(name)),
-        _ => b.result(class),
+        _ if is_ssa(b) => b.result(class),
+        _ => (0..3)
+            .filter_map(|_| b.result(class))
+            .collect::<Vec<_>>()
+            .into_iter()
+            .min_by_key(|&register| is_unread(b, register)),
     }
+}
+
+/// Whether the register holds a result that nothing has read, so that writing it again would hide that result.
+fn is_unread(b: &Builder, register: Register) -> bool {
+    let whole = |register| View::of(register).map(|(view, number)| (view.widest(), number));
+    let latest = b.function.blocks.iter().rev().flat_map(|block| block.instructions.iter().rev());
+    let mut operands = latest.take(12).flat_map(Instruction::registers);
+    operands.find(|operand| whole(operand.register) == whole(register)).is_some_and(|operand| operand.is_def())
 }
 
 /// A register for a register field.

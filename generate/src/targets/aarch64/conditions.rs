@@ -15,17 +15,23 @@ pub(super) struct Comparison {
     pub constant: i64,
 }
 
-/// EQ and NE, the signed orders, and all the others.
-const CODES: [&[i64]; 3] = [&[0, 1], &[10, 11, 11, 12, 12, 13], &[2, 3, 4, 5, 6, 7, 8, 9]];
+const LESS: i64 = 11;
+const GREATER: i64 = 12;
 
-fn is_in_scope(b: &Builder, register: Register) -> bool {
-    !is_ssa(b) || b.available.contains(&register)
+/// EQ and NE, the signed orders, and all the others.
+const CODES: [&[i64]; 3] = [&[0, 1], &[10, LESS, GREATER, 13], &[2, 3, 4, 5, 6, 7, 8, 9]];
+
+fn is_in_scope(b: &Builder, Comparison { register, view, .. }: Comparison) -> bool {
+    fits(b, register, view.class_with_sp()) && (!is_ssa(b) || b.available.contains(&register))
 }
 
 /// Often the register of the previous comparison, against a constant beside the previous one.
 fn next_comparison(code: &Code, b: &mut Builder) -> Option<Comparison> {
-    if let Some(last) = code.compared.filter(|last| is_in_scope(b, last.register) && b.chance(65)) {
-        return Some(Comparison { constant: (last.constant + b.between(-2, 2)).clamp(-4095, 4095), ..last });
+    if let Some(last) = code.compared.filter(|&last| is_in_scope(b, last) && b.chance(80)) {
+        return Some(Comparison {
+            constant: (last.constant + b.pick(&[-2, -1, -1, 0, 1, 1, 2])).clamp(-4095, 4095),
+            ..last
+        });
     }
     let view = general_view(b);
     let constant = if b.chance(40) { 0 } else { b.immediate(Range::between(-4095, 4095)) };
@@ -107,7 +113,7 @@ pub(super) fn branch(code: &mut Code, b: &mut Builder, block: u32) {
 
 /// Branches on a signed order, as the rungs of a ladder of range checks do.
 pub(super) fn rung(code: &mut Code, b: &mut Builder, block: u32) {
-    let codes = b.weighted(&[(1, CODES[0]), (10, CODES[1]), (1, CODES[2])]);
+    let codes = b.weighted(&[(1, CODES[0]), (2, CODES[1]), (1, CODES[2]), (20, &[LESS, GREATER])]);
     if set_flags(code, b, 3).and_then(|()| branch_on_flags(b, codes, block)).is_none() {
         branch(code, b, block);
     }

@@ -75,6 +75,7 @@ pub(super) fn for_scheduling(b: &mut Builder) {
         (4, copy),
         (2, accesses::structure),
         (1, accesses::barrier),
+        (1, accesses::synchronising),
         (1, call),
     ];
     let mut code = begin(b, MIX);
@@ -93,6 +94,7 @@ pub(super) fn for_code_motion(b: &mut Builder) {
         (8, selection),
         (6, copy),
         (1, accesses::barrier),
+        (1, accesses::synchronising),
         (2, call),
     ];
     function(b, MIX, 85);
@@ -132,10 +134,10 @@ pub(super) fn for_target_peepholes(b: &mut Builder) {
 pub(super) fn for_condition_ladders(b: &mut Builder) {
     const MIX: &[(u32, Idiom)] = &[(70, compute::integer), (20, accesses::stray), (10, selection)];
     let mut code = begin(b, MIX);
-    let last = b.between(3, 5) as u32;
+    let last = b.between(5, 9) as u32;
     let mut dominating = None;
     for block in 0..last - 1 {
-        code.fill(b, 2);
+        code.fill(b, 1);
         conditions::rung(&mut code, b, block + 1);
         code.jump(b, last);
         code.leave_flags(b);
