@@ -9,7 +9,8 @@ mod aarch64;
 #[cfg(feature = "arm")]
 mod arm;
 
-// hexagon
+#[cfg(feature = "hexagon")]
+mod hexagon;
 
 // r600
 #[cfg(feature = "r600")]
@@ -25,8 +26,8 @@ pub(crate) static PROFILES: &[&[Profile]] = &[
     // arm
     #[cfg(feature = "arm")]
     arm::PROFILES,
-    // hexagon
-
+    #[cfg(feature = "hexagon")]
+    hexagon::PROFILES,
     // r600
     #[cfg(feature = "r600")]
     r600::PROFILES,

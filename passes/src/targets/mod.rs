@@ -7,7 +7,8 @@ mod aarch64;
 
 // arm
 
-// hexagon
+#[cfg(feature = "hexagon")]
+mod hexagon;
 
 // r600
 #[cfg(feature = "r600")]
@@ -21,9 +22,8 @@ pub(crate) static PASSES: &[&[Pass]] = &[
     // amdgpu
 
     // arm
-
-    // hexagon
-
+    #[cfg(feature = "hexagon")]
+    hexagon::PASSES,
     // r600
     #[cfg(feature = "r600")]
     r600::PASSES,

@@ -23,8 +23,8 @@ pub static ALL: &[&dyn Architecture] = &[
     &amdgpu::Amdgpu,
     #[cfg(feature = "arm")]
     &arm::Arm,
-    #[cfg(feature = "r600")]
-    &r600::R600,
     #[cfg(feature = "hexagon")]
     &hexagon::Hexagon,
+    #[cfg(feature = "r600")]
+    &r600::R600,
 ];
