@@ -101,27 +101,27 @@ struct Suspended(Option<Arena>);
 
 impl Drop for Suspended {
     fn drop(&mut self) {
-        let inner: Option<Arena> = self.0.take().map(|outer: Arena| CURRENT.replace(outer));
-        let small: Option<Arena> = inner.filter(|arena: &Arena| arena.entries.len() <= REUSED_NODES);
-        SPARE.with_borrow_mut(|spare: &mut Vec<Arena>| spare.extend(small));
+        let inner = self.0.take().map(|outer| CURRENT.replace(outer));
+        let small = inner.filter(|arena| arena.entries.len() <= REUSED_NODES);
+        SPARE.with_borrow_mut(|spare| spare.extend(small));
     }
 }
 
 /// Runs `body` in a fresh arena. No term may enter or leave it.
 pub fn scope<R>(mode: Mode, body: impl FnOnce() -> R) -> R {
-    let mut inner: Arena = SPARE.with_borrow_mut(Vec::pop).unwrap_or_else(Arena::new);
+    let mut inner = SPARE.with_borrow_mut(Vec::pop).unwrap_or_else(Arena::new);
     inner.reset(mode);
-    let _outer: Suspended = Suspended(Some(CURRENT.replace(inner)));
+    let _outer = Suspended(Some(CURRENT.replace(inner)));
     body()
 }
 
 pub(crate) fn kind_of(node: Node) -> Kind {
-    CURRENT.with_borrow(|arena: &Arena| arena.kinds[node.index()])
+    CURRENT.with_borrow(|arena| arena.kinds[node.index()])
 }
 
 /// Builds a node without running any rule.
 pub(crate) fn intern(kind: Kind, width: u32) -> Node {
-    CURRENT.with_borrow_mut(|arena: &mut Arena| arena.intern(kind, width))
+    CURRENT.with_borrow_mut(|arena| arena.intern(kind, width))
 }
 
 pub(crate) fn build(kind: Kind, width: u32) -> Node {
@@ -160,7 +160,7 @@ pub(crate) fn remember_offset(node: Node, split: impl FnOnce() -> Offset) -> Off
 
 impl List {
     pub(crate) fn new(nodes: &[Node]) -> Self {
-        CURRENT.with_borrow_mut(|arena: &mut Arena| {
+        CURRENT.with_borrow_mut(|arena| {
             arena.listed.get(nodes).copied().unwrap_or_else(|| {
                 let (list, shared): (Self, Rc<[Node]>) = (Self(arena.lists.len() as u32), nodes.into());
                 arena.lists.push(Rc::clone(&shared));
@@ -171,6 +171,6 @@ impl List {
     }
 
     pub(crate) fn nodes(self) -> Rc<[Node]> {
-        CURRENT.with_borrow(|arena: &Arena| Rc::clone(&arena.lists[self.0 as usize]))
+        CURRENT.with_borrow(|arena| Rc::clone(&arena.lists[self.0 as usize]))
     }
 }

@@ -55,7 +55,7 @@ impl Binary {
     }
 
     pub(crate) fn apply(self, a: u128, b: u128, width: u32) -> u128 {
-        let amount: u32 = b.min(128) as u32;
+        let amount = b.min(128) as u32;
         let result: u128 = match self {
             Self::Add => a.wrapping_add(b),
             Self::Sub => a.wrapping_sub(b),

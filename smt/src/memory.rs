@@ -26,18 +26,18 @@ impl Memory {
     #[track_caller]
     pub fn store(self, address: Term, value: Term, guard: Term) -> Self {
         self.check(address, value.width());
-        let poison: Node = Term::derived(value.value, &[address, value, guard]).poison;
-        let value: Node = match poison {
+        let poison = Term::derived(value.value, &[address, value, guard]).poison;
+        let value = match poison {
             Node::FALSE => value.value,
             _ => poison.select(Term::undefined(Symbol::new("poison", 0), value.width()).value, value.value),
         };
-        let store: Store = Store { memory: self.0, address: address.value, value, guard: guard.condition() };
+        let store = Store { memory: self.0, address: address.value, value, guard: guard.condition() };
         Self(build(Kind::Store(store), self.0.width()))
     }
 
     #[track_caller]
     fn check(self, address: Term, bits: u32) {
-        let expected: u32 = self.0.width();
+        let expected = self.0.width();
         assert!(address.width() == expected, "an address of {} bits in a space of {expected}", address.width());
         assert!(bits.is_multiple_of(8) && (8..=128).contains(&bits), "an access of {bits} bits");
     }

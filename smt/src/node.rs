@@ -85,7 +85,7 @@ impl Kind {
 
     /// The result, if the operation is interpreted and `value` knows every operand.
     pub(crate) fn compute(self, width: u32, value: impl Fn(Node) -> Option<u128>) -> Option<u128> {
-        let result: u128 = match self {
+        let result = match self {
             Self::Constant(constant) => constant,
             Self::Unary(op, a) => op.apply(value(a)?, width),
             Self::Binary(op, a, b) => op.apply(value(a)?, value(b)?, a.width()),
@@ -121,7 +121,7 @@ impl Node {
 
     /// The handle carries what is asked most often, to spare a look into the arena.
     pub(crate) const fn new(index: usize, width: u32, constant: bool, undefined: bool) -> Self {
-        let flags: u64 = (constant as u64 * Self::CONSTANT) | (undefined as u64 * Self::UNDEFINED);
+        let flags = (constant as u64 * Self::CONSTANT) | (undefined as u64 * Self::UNDEFINED);
         Self((index as u64) << 16 | flags | width as u64)
     }
 
@@ -218,7 +218,7 @@ impl Node {
     }
 
     fn print(self, f: &mut fmt::Formatter, depth: u32) -> fmt::Result {
-        let kind: Kind = self.kind();
+        let kind = self.kind();
         match kind {
             Kind::Constant(value) => return write!(f, "{value:#x}"),
             Kind::Variable(symbol) | Kind::Memory(symbol) => return write!(f, "{symbol}"),

@@ -18,7 +18,7 @@ pub struct Substitution {
 
 impl Substitution {
     pub fn new<S>(map: &HashMap<Term, Term, S>) -> Self {
-        map.iter().map(|(from, to): (&Term, &Term)| (*from, *to)).collect()
+        map.iter().map(|(from, to)| (*from, *to)).collect()
     }
 
     /// `from` is best a variable: the simplifier may have dissolved any other term in its users.
@@ -50,23 +50,23 @@ impl Substitution {
     }
 
     fn node(&mut self, root: Node) -> Term {
-        for node in reachable([root], |node: Node| self.known(node).is_some()) {
-            let rebuilt: Term = self.rebuild(node);
+        for node in reachable([root], |node| self.known(node).is_some()) {
+            let rebuilt = self.rebuild(node);
             self.rebuilt.insert(node, rebuilt);
         }
         self.known(root).expect("the root has been rebuilt")
     }
 
     fn rebuild(&self, node: Node) -> Term {
-        let kind: Kind = node.kind();
-        let old: Operands = kind.operands();
-        let new: SmallVec<[Term; 4]> = old.iter().filter_map(|&operand: &Node| self.known(operand)).collect();
+        let kind = node.kind();
+        let old = kind.operands();
+        let new: SmallVec<[Term; 4]> = old.iter().filter_map(|&operand| self.known(operand)).collect();
         match kind {
             _ if old.iter().copied().map(Term::of).eq(new.iter().copied()) => Term::of(node),
             Kind::Select(..) => new[0].select(new[1], new[2]),
             Kind::Store(_) => Term::of(Memory(new[0].value).store(new[1], new[2], new[3]).0),
             _ => {
-                let values: Operands = new.iter().map(|operand: &Term| operand.value).collect();
+                let values: Operands = new.iter().map(|operand| operand.value).collect();
                 Term::derived(build(kind.with_operands(&values), node.width()), &new)
             }
         }
@@ -76,7 +76,7 @@ impl Substitution {
 impl FromIterator<(Term, Term)> for Substitution {
     fn from_iter<I: IntoIterator<Item = (Term, Term)>>(pairs: I) -> Self {
         let mut substitution: Self = Self::default();
-        pairs.into_iter().for_each(|(from, to): (Term, Term)| substitution.insert(from, to));
+        pairs.into_iter().for_each(|(from, to)| substitution.insert(from, to));
         substitution
     }
 }

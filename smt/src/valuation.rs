@@ -35,7 +35,7 @@ pub struct Valuation {
 
 /// SplitMix64's step, which unlike the hashers of tables is the same in every process and release.
 fn mix(state: u64, word: u64) -> u64 {
-    let mut z: u64 = (state ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let mut z = (state ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
     z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
     z ^ z >> 31
@@ -44,9 +44,8 @@ fn mix(state: u64, word: u64) -> u64 {
 impl Fill {
     fn value(self, symbol: Symbol, keys: impl IntoIterator<Item = u128>) -> u128 {
         let Self::Random(seed) = self else { return 0 };
-        let named: u64 = symbol.name().bytes().map(u64::from).fold(mix(mix(0, seed), symbol.index()), mix);
-        let state: u64 =
-            keys.into_iter().fold(named, |state: u64, key: u128| mix(mix(state, key as u64), (key >> 64) as u64));
+        let named = symbol.name().bytes().map(u64::from).fold(mix(mix(0, seed), symbol.index()), mix);
+        let state = keys.into_iter().fold(named, |state, key| mix(mix(state, key as u64), (key >> 64) as u64));
         u128::from(mix(state, 1)) << 64 | u128::from(state)
     }
 }
@@ -65,7 +64,7 @@ impl Valuation {
     }
 
     pub(crate) fn result(&self, application: &Application) -> u128 {
-        let arguments = application.arguments.iter().map(|argument: &(u128, u32)| argument.0);
+        let arguments = application.arguments.iter().map(|argument| argument.0);
         let filled = || self.fill.value(application.symbol, arguments);
         self.functions.get(application).copied().unwrap_or_else(filled) & mask(application.width)
     }

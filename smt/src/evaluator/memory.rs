@@ -29,7 +29,7 @@ struct Source {
 }
 
 fn each_byte(bytes: u16) -> impl Iterator<Item = u32> {
-    (0..16).filter(move |byte: &u32| bytes >> byte & 1 == 1)
+    (0..16).filter(move |byte| bytes >> byte & 1 == 1)
 }
 
 impl Evaluator<'_> {
@@ -41,12 +41,12 @@ impl Evaluator<'_> {
     /// The stored value is not evaluated until a load needs it.
     pub(super) fn store(&mut self, store: Store) -> Option<Evaluated> {
         self.require(&[store.memory, store.guard])?;
-        let (previous, guard): (Evaluated, Evaluated) = (*self.value(store.memory), *self.value(store.guard));
+        let (previous, guard) = (*self.value(store.memory), *self.value(store.guard));
         if guard.bits | guard.suspect() == 0 {
             return Some(previous);
         }
         self.require(&[store.address])?;
-        let address: Evaluated = *self.value(store.address);
+        let address = *self.value(store.address);
         Some(self.record(Write::Store {
             previous: previous.bits as usize,
             address: address.bits,
@@ -57,18 +57,18 @@ impl Evaluator<'_> {
 
     pub(super) fn load(&mut self, memory: Node, address: Node, bytes: u32) -> Option<Evaluated> {
         self.require(&[memory, address])?;
-        let (start, wrap): (u128, u128) = (self.value(address).bits, mask(address.width()));
+        let (start, wrap) = (self.value(address).bits, mask(address.width()));
         let mut sources: SmallVec<[Source; 2]> = SmallVec::new();
-        let initial: Option<(Symbol, u16)> = self.find_sources(memory, start, bytes, &mut sources);
-        let supplying = sources.iter().filter(|source: &&Source| source.supplies != 0);
-        self.require(&supplying.map(|source: &Source| source.store.value).collect::<SmallVec<[Node; 2]>>())?;
+        let initial = self.find_sources(memory, start, bytes, &mut sources);
+        let supplying = sources.iter().filter(|source| source.supplies != 0);
+        self.require(&supplying.map(|source| source.store.value).collect::<SmallVec<[Node; 2]>>())?;
 
         let mut loaded: Evaluated = Evaluated::default();
-        sources.iter().for_each(|source: &Source| self.supply(source, start, &mut loaded));
+        sources.iter().for_each(|source| self.supply(source, start, &mut loaded));
         if let Some((symbol, missing)) = initial {
             for byte in each_byte(missing) {
                 let at: u128 = start.wrapping_add(byte.into()) & wrap;
-                let content: u8 = self.valuation.byte(symbol, at);
+                let content = self.valuation.byte(symbol, at);
                 self.read_bytes.push(((symbol, at), content));
                 loaded.bits |= u128::from(content) << (8 * byte);
             }
@@ -85,20 +85,20 @@ impl Evaluator<'_> {
         bytes: u32,
         sources: &mut SmallVec<[Source; 2]>,
     ) -> Option<(Symbol, u16)> {
-        let wrap: u128 = mask(memory.width());
-        let mut missing: u16 = mask(bytes) as u16;
-        let mut position: usize = self.value(memory).bits as usize;
+        let wrap = mask(memory.width());
+        let mut missing = mask(bytes) as u16;
+        let mut position = self.value(memory).bits as usize;
         while missing != 0 {
             match self.writes[position] {
                 Write::Initial(symbol) => return Some((symbol, missing)),
                 Write::Store { previous, address, is_address_suspect, store } => {
                     position = previous;
                     // The store's first byte, counted from 15 bytes below the load's.
-                    let distance: u128 = address.wrapping_sub(start).wrapping_add(15) & wrap;
-                    let span: u128 = if distance < 31 { mask(store.value.width() / 8) << distance >> 15 } else { 0 };
-                    let threatens: u16 = if is_address_suspect { missing } else { span as u16 & missing };
+                    let distance = address.wrapping_sub(start).wrapping_add(15) & wrap;
+                    let span = if distance < 31 { mask(store.value.width() / 8) << distance >> 15 } else { 0 };
+                    let threatens = if is_address_suspect { missing } else { span as u16 & missing };
                     if threatens != 0 {
-                        let supplies: u16 = if self.value(store.guard).bits == 1 { span as u16 & missing } else { 0 };
+                        let supplies = if self.value(store.guard).bits == 1 { span as u16 & missing } else { 0 };
                         sources.push(Source { store, supplies, threatens });
                         missing &= !supplies;
                     }
@@ -109,9 +109,9 @@ impl Evaluator<'_> {
     }
 
     fn supply(&self, source: &Source, start: u128, loaded: &mut Evaluated) {
-        let address: &Evaluated = self.value(source.store.address);
+        let address = self.value(source.store.address);
         for byte in each_byte(source.supplies) {
-            let value: &Evaluated = self.value(source.store.value);
+            let value = self.value(source.store.value);
             let from: u128 = start.wrapping_add(byte.into()).wrapping_sub(address.bits) & 15;
             let moved = |bits: u128| (bits >> (8 * from) & 0xff) << (8 * byte);
             loaded.bits |= moved(value.bits);
@@ -119,7 +119,7 @@ impl Evaluator<'_> {
             loaded.unknown |= moved(value.unknown);
             loaded.blame(&Evaluated { unknown: moved(value.unknown), ..*value });
         }
-        let threatened: u128 = each_byte(source.threatens).map(|byte: u32| 0xff << (8 * byte)).sum();
+        let threatened: u128 = each_byte(source.threatens).map(|byte| 0xff << (8 * byte)).sum();
         loaded.depend(address, threatened);
         loaded.depend(self.value(source.store.guard), threatened);
     }

@@ -4,7 +4,7 @@ mod memory;
 mod taint;
 
 use crate::bits::mask;
-use crate::node::{Kind, Node, Operands};
+use crate::node::{Kind, Node};
 use crate::{Application, FunctionKind, Symbol, Term, Valuation};
 use memory::Write;
 use taint::{Tainted, spread};
@@ -81,7 +81,7 @@ impl<'v> Evaluator<'v> {
     }
 
     pub fn eval(&mut self, term: Term) -> Value {
-        let value: Evaluated = self.term(term);
+        let value = self.term(term);
         Value {
             bits: value.bits,
             undefined: value.undefined != 0,
@@ -97,7 +97,7 @@ impl<'v> Evaluator<'v> {
 
     /// The valuation, listing exactly the variables, bytes and points of functions that have been read.
     pub fn inputs(&self) -> Valuation {
-        let mut inputs: Valuation = Valuation::new(self.valuation.fill);
+        let mut inputs = Valuation::new(self.valuation.fill);
         for &(symbol, width) in &self.read_variables {
             *inputs.variables.entry(symbol).or_default() |= self.valuation.variable(symbol, width);
         }
@@ -108,14 +108,14 @@ impl<'v> Evaluator<'v> {
 
     /// An unknown or opaque function on which the term's value depends.
     pub fn unknown_behind(&mut self, term: Term) -> Option<Symbol> {
-        let value: Evaluated = self.term(term);
-        value.cause.filter(|_: &Symbol| value.unknown != 0)
+        let value = self.term(term);
+        value.cause.filter(|_| value.unknown != 0)
     }
 
     fn term(&mut self, term: Term) -> Evaluated {
-        let mut value: Evaluated = self.node(term.value);
+        let mut value = self.node(term.value);
         if term.poison != Node::FALSE {
-            let mut poison: Evaluated = self.node(term.poison);
+            let mut poison = self.node(term.poison);
             poison.undefined |= poison.bits;
             value.depend(&poison, mask(term.width()));
         }
@@ -144,14 +144,14 @@ impl<'v> Evaluator<'v> {
 
     /// Schedules those of the nodes that have no value yet, and succeeds if there is none.
     fn require(&mut self, nodes: &[Node]) -> Option<()> {
-        let before: usize = self.pending.len();
-        self.pending.extend(nodes.iter().filter(|node: &&Node| self.positions[node.index()] == 0));
+        let before = self.pending.len();
+        self.pending.extend(nodes.iter().filter(|node| self.positions[node.index()] == 0));
         (self.pending.len() == before).then_some(())
     }
 
     /// Gives no value until the operands that it needs have theirs.
     fn attempt(&mut self, node: Node) -> Option<Evaluated> {
-        let width: u32 = node.width();
+        let width = node.width();
         match node.kind() {
             Kind::Constant(bits) => Some(Evaluated::clean(bits)),
             Kind::Variable(symbol) => {
@@ -164,9 +164,9 @@ impl<'v> Evaluator<'v> {
             Kind::Apply(function, symbol, arguments) => self.apply(function, symbol, &arguments.nodes(), width),
             Kind::Select(condition, then, otherwise) => {
                 self.require(&[condition])?;
-                let chosen: Node = if self.value(condition).bits == 1 { then } else { otherwise };
+                let chosen = if self.value(condition).bits == 1 { then } else { otherwise };
                 self.require(&[chosen])?;
-                let mut value: Evaluated = *self.value(chosen);
+                let mut value = *self.value(chosen);
                 value.depend(self.value(condition), mask(width));
                 Some(value)
             }
@@ -179,34 +179,33 @@ impl<'v> Evaluator<'v> {
 
     fn apply(&mut self, function: FunctionKind, symbol: Symbol, nodes: &[Node], width: u32) -> Option<Evaluated> {
         self.require(nodes)?;
-        let arguments: Vec<(u128, u32)> =
-            nodes.iter().map(|&node: &Node| (self.value(node).bits, node.width())).collect();
-        let application: Application = Application { symbol, arguments, width };
-        let mut value: Evaluated = Evaluated::clean(self.valuation.result(&application));
+        let arguments: Vec<(u128, u32)> = nodes.iter().map(|&node| (self.value(node).bits, node.width())).collect();
+        let application = Application { symbol, arguments, width };
+        let mut value = Evaluated::clean(self.valuation.result(&application));
         self.read_functions.push((application, value.bits));
         if function != FunctionKind::Modelled {
             (value.unknown, value.cause) = (mask(width), Some(symbol));
         }
-        nodes.iter().for_each(|&node: &Node| value.depend(self.value(node), mask(width)));
+        nodes.iter().for_each(|&node| value.depend(self.value(node), mask(width)));
         Some(value)
     }
 
     fn compute(&mut self, kind: Kind, width: u32) -> Option<Evaluated> {
-        let operands: Operands = kind.operands();
+        let operands = kind.operands();
         self.require(&operands)?;
-        let bits: Option<u128> = kind.compute(width, |node: Node| Some(self.value(node).bits));
-        let mut value: Evaluated = Evaluated::clean(bits.expect("the operation is interpreted"));
-        if operands.iter().any(|&node: &Node| self.value(node).suspect() != 0) {
+        let bits = kind.compute(width, |node| Some(self.value(node).bits));
+        let mut value = Evaluated::clean(bits.expect("the operation is interpreted"));
+        if operands.iter().any(|&node| self.value(node).suspect() != 0) {
             let propagate = |taint: fn(&Evaluated) -> u128| {
-                taint::propagate(kind, width, |node: Node| {
-                    let operand: &Evaluated = self.value(node);
+                taint::propagate(kind, width, |node| {
+                    let operand = self.value(node);
                     Tainted { bits: operand.bits, taint: taint(operand), suspect: operand.suspect() }
                 })
             };
-            value.undefined = propagate(|operand: &Evaluated| operand.undefined);
-            value.unknown = propagate(|operand: &Evaluated| operand.unknown);
+            value.undefined = propagate(|operand| operand.undefined);
+            value.unknown = propagate(|operand| operand.unknown);
             if value.unknown != 0 {
-                operands.iter().for_each(|&node: &Node| value.blame(self.value(node)));
+                operands.iter().for_each(|&node| value.blame(self.value(node)));
             }
         }
         Some(value)

@@ -15,8 +15,8 @@ pub(super) struct Tainted {
 
 /// For interpreted operations other than selection.
 pub(super) fn propagate(kind: Kind, width: u32, operand: impl Fn(Node) -> Tainted) -> u128 {
-    let moved = || kind.compute(width, |node: Node| Some(operand(node).taint)).unwrap_or(u128::MAX);
-    let taint: u128 = match kind {
+    let moved = || kind.compute(width, |node| Some(operand(node).taint)).unwrap_or(u128::MAX);
+    let taint = match kind {
         Kind::Extract(..) | Kind::Concat(..) | Kind::SignExtend(_) | Kind::Unary(Unary::ReverseBits, _) => moved(),
         Kind::Unary(Unary::Not, a) => operand(a).taint,
         Kind::Unary(_, a) => spread(operand(a).taint),
@@ -31,7 +31,7 @@ pub(super) fn spread(taint: u128) -> u128 {
 }
 
 fn binary(op: Binary, a: Tainted, b: Tainted, width: u32) -> u128 {
-    let both: u128 = a.taint | b.taint;
+    let both = a.taint | b.taint;
     let upward = |taint: u128| taint | taint.wrapping_neg();
     let scaled = |taint: u128, by: Tainted| taint.unbounded_shl((by.bits | by.suspect).trailing_zeros());
     match op {

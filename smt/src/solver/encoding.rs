@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use z3::ast::{Array, Ast, BV, Bool};
 use z3::{Context, FuncDecl, Model, Sort};
 
-use crate::bits::{Binary, Unary};
+use crate::bits::{Binary, Unary, mask};
 use crate::node::{Kind, Node, Store};
 use crate::{Application, Symbol, Valuation};
 
@@ -13,8 +13,8 @@ pub(super) struct Encoding<'z> {
     /// Each at the greatest width at which it occurs.
     variables: FxHashMap<Symbol, BV<'z>>,
     values: FxHashMap<Node, BV<'z>>,
-    /// With the initial memory under each.
-    memories: FxHashMap<Node, (Array<'z>, Node)>,
+    /// The stores that keep their meaning.
+    stores: FxHashMap<Node, Store>,
     /// Each initial memory with an address at which it may be read.
     reads: Vec<(Node, BV<'z>)>,
     applications: Vec<(Symbol, Vec<BV<'z>>, BV<'z>)>,
@@ -36,18 +36,18 @@ impl<'z> Encoding<'z> {
             context,
             variables: FxHashMap::default(),
             values: FxHashMap::default(),
-            memories: FxHashMap::default(),
+            stores: FxHashMap::default(),
             reads: Vec::new(),
             applications: Vec::new(),
         };
         for &node in nodes {
             if let Kind::Variable(symbol) | Kind::Undefined(symbol) = node.kind()
-                && encoding.variables.get(&symbol).is_none_or(|known: &BV| known.get_size() < node.width())
+                && encoding.variables.get(&symbol).is_none_or(|known| known.get_size() < node.width())
             {
                 encoding.variables.insert(symbol, BV::new_const(context, name(symbol), node.width()));
             }
         }
-        nodes.iter().for_each(|&node: &Node| encoding.add(node));
+        nodes.iter().for_each(|&node| encoding.add(node));
         encoding
     }
 
@@ -60,24 +60,25 @@ impl<'z> Encoding<'z> {
         self.values.get(&node).cloned().unwrap_or_else(arbitrary)
     }
 
-    fn memory(&self, node: Node) -> (Array<'z>, Node) {
-        let arbitrary = || (self.array(format!("cut.{}", node.index()), node.width()), node);
-        self.memories.get(&node).cloned().unwrap_or_else(arbitrary)
-    }
-
-    fn array(&self, name: String, address_bits: u32) -> Array<'z> {
-        let sort = |width: u32| Sort::bitvector(self.context, width);
-        Array::new_const(self.context, name, &sort(address_bits), &sort(8))
+    /// A memory whose stores, if it has any, are not looked at.
+    fn array(&self, memory: Node) -> Array<'z> {
+        let name = match memory.kind() {
+            Kind::Memory(symbol) => name(symbol) + ".bytes",
+            _ => format!("cut.{}", memory.index()),
+        };
+        let sort = |width| Sort::bitvector(self.context, width);
+        Array::new_const(self.context, name, &sort(memory.width()), &sort(8))
     }
 
     fn constant(&self, value: u128, width: u32) -> BV<'z> {
-        let low: BV = BV::from_u64(self.context, value as u64, width.min(64));
+        let value = value & mask(width);
+        let low = BV::from_u64(self.context, value as u64, width.min(64));
         if width > 64 { BV::from_u64(self.context, (value >> 64) as u64, width - 64).concat(&low) } else { low }
     }
 
     fn add(&mut self, node: Node) {
-        let width: u32 = node.width();
-        let value: BV = match node.kind() {
+        let width = node.width();
+        let value = match node.kind() {
             Kind::Constant(value) => self.constant(value, width),
             Kind::Variable(symbol) | Kind::Undefined(symbol) => match &self.variables[&symbol] {
                 whole if whole.get_size() == width => whole.clone(),
@@ -91,12 +92,9 @@ impl<'z> Encoding<'z> {
             Kind::Concat(high, low) => self.value(high).concat(&self.value(low)),
             Kind::SignExtend(a) => self.value(a).sign_ext(width - a.width()),
             Kind::Load(memory, address) => self.load(memory, address, width / 8),
-            Kind::Memory(symbol) => {
-                self.memories.insert(node, (self.array(name(symbol) + ".bytes", width), node));
-                return;
-            }
+            Kind::Memory(_) => return,
             Kind::Store(store) => {
-                self.memories.insert(node, self.store(store));
+                self.stores.insert(node, store);
                 return;
             }
         };
@@ -104,17 +102,17 @@ impl<'z> Encoding<'z> {
     }
 
     fn unary(&self, op: Unary, a: &BV<'z>) -> BV<'z> {
-        let width: u32 = a.get_size();
+        let width = a.get_size();
         let bit = |position: u32| a.extract(position, position);
         match op {
             Unary::Not => a.bvnot(),
-            Unary::ReverseBits => (1..width).fold(bit(0), |high: BV, position: u32| high.concat(&bit(position))),
+            Unary::ReverseBits => (1..width).fold(bit(0), |high, position| high.concat(&bit(position))),
             Unary::CountOnes => {
-                let narrow: u32 = width.min(8);
-                let ones = (0..width).map(|position: u32| bit(position).zero_ext(narrow - 1));
-                ones.fold(self.constant(0, narrow), |sum: BV, one: BV| sum.bvadd(&one)).zero_ext(width - narrow)
+                let narrow = width.min(8);
+                let ones = (0..width).map(|position| bit(position).zero_ext(narrow - 1));
+                ones.fold(self.constant(0, narrow), |sum, one| sum.bvadd(&one)).zero_ext(width - narrow)
             }
-            Unary::LeadingZeros => (0..width).fold(self.constant(width.into(), width), |below: BV, position: u32| {
+            Unary::LeadingZeros => (0..width).fold(self.constant(width.into(), width), |below, position| {
                 let count: BV = self.constant((width - 1 - position).into(), width);
                 bit(position)._eq(&self.constant(1, 1)).ite(&count, &below)
             }),
@@ -144,39 +142,56 @@ impl<'z> Encoding<'z> {
     }
 
     fn apply(&mut self, symbol: Symbol, nodes: &[Node], width: u32) -> BV<'z> {
-        let sorts: Vec<Sort> = nodes.iter().map(|node: &Node| Sort::bitvector(self.context, node.width())).collect();
-        let widths = nodes.iter().map(|node: &Node| node.width()).chain([width]);
-        let name: String = widths.fold(name(symbol), |name: String, width: u32| format!("{name}.{width}"));
+        let sorts: Vec<Sort> = nodes.iter().map(|node| Sort::bitvector(self.context, node.width())).collect();
+        let widths = nodes.iter().map(|node| node.width()).chain([width]);
+        let name = widths.fold(name(symbol), |name, width| format!("{name}.{width}"));
         let domain: Vec<&Sort> = sorts.iter().collect();
-        let function: FuncDecl = FuncDecl::new(self.context, name, &domain, &Sort::bitvector(self.context, width));
-        let arguments: Vec<BV> = nodes.iter().map(|&node: &Node| self.value(node)).collect();
-        let borrowed: Vec<&dyn Ast> = arguments.iter().map(|argument: &BV<'z>| argument as &dyn Ast).collect();
-        let result: BV = function.apply(&borrowed).as_bv().expect("the function gives a bit-vector");
+        let function = FuncDecl::new(self.context, name, &domain, &Sort::bitvector(self.context, width));
+        let arguments: Vec<BV> = nodes.iter().map(|&node| self.value(node)).collect();
+        let borrowed: Vec<&dyn Ast> = arguments.iter().map(|argument| argument as &dyn Ast).collect();
+        let result = function.apply(&borrowed).as_bv().expect("the function gives a bit-vector");
         self.applications.push((symbol, arguments, result.clone()));
         result
     }
 
-    fn byte_address(&self, address: Node, byte: u32) -> BV<'z> {
-        let start: BV = self.value(address);
-        if byte == 0 { start } else { start.bvadd(&self.constant(byte.into(), address.width())) }
+    /// An address as a base and a constant. The simplifier is not asked, because it is proved through this encoding.
+    fn address(&self, address: Node) -> (BV<'z>, u128) {
+        let sum = address.operands_of(Binary::Add).filter(|_| self.values.contains_key(&address));
+        let (base, offset) = sum.and_then(|(base, offset)| Some((base, offset.as_constant()?))).unwrap_or((address, 0));
+        (self.value(base), offset)
     }
 
-    fn load(&mut self, memory: Node, address: Node, bytes: u32) -> BV<'z> {
-        let (array, initial): (Array, Node) = self.memory(memory);
-        let addresses: Vec<BV> = (0..bytes).map(|byte: u32| self.byte_address(address, byte)).collect();
-        let contents = addresses.iter().map(|at: &BV<'z>| byte_of(&array, at));
-        let value: BV = contents.reduce(|low: BV, high: BV| high.concat(&low)).expect("a load has a byte");
-        self.reads.extend(addresses.into_iter().map(|at: BV<'z>| (initial, at)));
-        value
+    /// Stores become choices, because Z3's theory of arrays is slow to relate the bytes of nearby accesses.
+    fn load(&mut self, mut memory: Node, address: Node, bytes: u32) -> BV<'z> {
+        let mut stores = Vec::new();
+        while let Some(&store) = self.stores.get(&memory) {
+            stores.push(store);
+            memory = store.memory;
+        }
+        let (array, (base, offset)) = (self.array(memory), self.address(address));
+        let mut contents = Vec::new();
+        for byte in 0..bytes {
+            let at = base.bvadd(&self.constant(offset.wrapping_add(byte.into()), address.width()));
+            contents.push(byte_of(&array, &at));
+            self.reads.push((memory, at));
+        }
+        stores.into_iter().rev().for_each(|store| self.overwrite(&mut contents, &base, offset, store));
+        contents.into_iter().reduce(|low, high| high.concat(&low)).expect("a load has a byte")
     }
 
-    fn store(&self, store: Store) -> (Array<'z>, Node) {
-        let (before, initial): (Array, Node) = self.memory(store.memory);
-        let value: BV = self.value(store.value);
-        let after: Array = (0..store.value.width() / 8).fold(before.clone(), |array: Array<'z>, byte: u32| {
-            array.store(&self.byte_address(store.address, byte), &value.extract(8 * byte + 7, 8 * byte))
-        });
-        (if store.guard == Node::TRUE { after } else { self.condition(store.guard).ite(&after, &before) }, initial)
+    /// Applies a store to the bytes that lie at `base + offset`.
+    fn overwrite(&self, contents: &mut [BV<'z>], base: &BV<'z>, offset: u128, store: Store) {
+        let (store_base, store_offset) = self.address(store.address);
+        let (apart, guard, value) = (base.bvsub(&store_base), self.condition(store.guard), self.value(store.value));
+        for (content, loaded) in contents.iter_mut().zip(0..) {
+            for stored in 0..store.value.width() / 8 {
+                let meeting = store_offset.wrapping_add(stored.into()).wrapping_sub(offset).wrapping_sub(loaded);
+                let meeting = self.constant(meeting, apart.get_size());
+                // Z3 would turn an equation back into one between addresses, each with an adder of its own.
+                let hits = Bool::and(self.context, &[&guard, &apart.bvule(&meeting), &apart.bvuge(&meeting)]);
+                *content = hits.ite(&value.extract(8 * stored + 7, 8 * stored), content);
+            }
+        }
     }
 
     pub(super) fn valuation(&self, model: &Model<'z>) -> Option<Valuation> {
@@ -186,14 +201,13 @@ impl<'z> Encoding<'z> {
         }
         for (initial, address) in &self.reads {
             let Kind::Memory(symbol) = initial.kind() else { continue };
-            let content: u128 = number(model, &byte_of(&self.memory(*initial).0, address))?;
+            let content = number(model, &byte_of(&self.array(*initial), address))?;
             valuation.bytes.insert((symbol, number(model, address)?), content as u8);
         }
         for (symbol, arguments, result) in &self.applications {
-            let arguments =
-                arguments.iter().map(|argument: &BV<'z>| Some((number(model, argument)?, argument.get_size())));
-            let arguments: Vec<(u128, u32)> = arguments.collect::<Option<_>>()?;
-            let application: Application = Application { symbol: *symbol, arguments, width: result.get_size() };
+            let arguments = arguments.iter().map(|argument| Some((number(model, argument)?, argument.get_size())));
+            let arguments = arguments.collect::<Option<_>>()?;
+            let application = Application { symbol: *symbol, arguments, width: result.get_size() };
             valuation.functions.insert(application, number(model, result)?);
         }
         Some(valuation)
@@ -205,7 +219,7 @@ fn byte_of<'z>(array: &Array<'z>, address: &BV<'z>) -> BV<'z> {
 }
 
 fn number<'z>(model: &Model<'z>, value: &BV<'z>) -> Option<u128> {
-    let width: u32 = value.get_size();
+    let width = value.get_size();
     let word = |low: u32| model.eval(&value.extract(width.min(low + 64) - 1, low), true)?.as_u64().map(u128::from);
     Some(if width > 64 { word(64)? << 64 | word(0)? } else { word(0)? })
 }

@@ -1,20 +1,32 @@
 //! Questions for Z3. It sees the value of each term and not its poison, and an undefined value as one more input.
 
+mod abstraction;
 mod encoding;
 
 use std::cell::{Cell, RefCell};
 
-use z3::{Config, Context, Params, SatResult, Solver};
+use rustc_hash::FxHashMap;
+use z3::{Config, Context, Params, SatResult, Solver, Tactic};
 
-use crate::node::{Node, reachable};
+use crate::node::{Kind, Node, reachable};
 use crate::{Term, Valuation};
 use encoding::Encoding;
 
 /// In Z3's resource units, which do not depend on the speed or load of the machine.
 pub const DEFAULT_LIMIT: u32 = 2_000_000;
 
+const UNITS_PER_BYTE_PAIR: u32 = 64;
+
+const LOGIC: &str = "QF_AUFBV";
+
 /// A context never gives memory back, so it is replaced after this many questions.
 const QUESTIONS_PER_CONTEXT: u64 = 256;
+
+/// A question with more nodes is first tried without the parts that seem not to matter.
+const SMALL_QUESTION: usize = 64;
+
+/// How much of what the two sides of a goal share is kept in each of those tries.
+const SHARED_DEPTHS: [u32; 2] = [1, 6];
 
 thread_local! {
     static CONTEXT: RefCell<Option<Context>> = const { RefCell::new(None) };
@@ -35,49 +47,72 @@ pub fn solver_calls() -> u64 {
 }
 
 fn with_context<R>(body: impl FnOnce(&Context) -> R) -> R {
-    CONTEXT.with_borrow_mut(|context: &mut Option<Context>| {
-        body(context.get_or_insert_with(|| Context::new(&Config::new())))
-    })
+    CONTEXT.with_borrow_mut(|context| body(context.get_or_insert_with(|| Context::new(&Config::new()))))
+}
+
+/// The encoding compares each loaded byte with each byte stored before it, at a cost that Z3's limit does not count.
+fn byte_pairs(nodes: &[Node]) -> u64 {
+    let mut stored: FxHashMap<Node, u64> = FxHashMap::default();
+    let mut pairs = 0;
+    for &node in nodes {
+        let under = |memory: Node| stored.get(&memory).copied().unwrap_or(0);
+        match node.kind() {
+            Kind::Load(memory, _) => pairs += u64::from(node.width() / 8) * under(memory),
+            Kind::Store(store) => drop(stored.insert(node, under(store.memory) + u64::from(store.value.width() / 8))),
+            _ => {}
+        }
+    }
+    pairs
 }
 
 /// Asserts the `roots`. Only `nodes` are given their meaning.
 fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answer {
+    if byte_pairs(nodes) > u64::from(limit / UNITS_PER_BYTE_PAIR) {
+        return Answer::Unknown;
+    }
     CALLS.set(CALLS.get() + 1);
     if CALLS.get().is_multiple_of(QUESTIONS_PER_CONTEXT) {
         CONTEXT.set(None);
     }
-    with_context(|context: &Context| {
-        let encoding: Encoding = Encoding::new(context, nodes);
-        let solver: Solver = Solver::new_for_logic(context, "QF_AUFBV").expect("Z3 knows this logic");
-        let mut parameters: Params = Params::new(context);
-        // To Z3, zero means no limit.
-        parameters.set_u32("rlimit", limit.max(1));
-        solver.set_params(&parameters);
-        roots.iter().for_each(|&root: &Node| solver.assert(&encoding.condition(root)));
-        match solver.check() {
-            SatResult::Unsat => Answer::Unsatisfiable,
-            SatResult::Unknown => Answer::Unknown,
-            SatResult::Sat if !wants_state => Answer::Satisfiable(Valuation::default()),
-            SatResult::Sat => {
-                let state: Option<Valuation> =
-                    solver.get_model().and_then(|model: z3::Model| encoding.valuation(&model));
-                state.map_or(Answer::Unknown, Answer::Satisfiable)
+    with_context(|context| {
+        let encoding = Encoding::new(context, nodes);
+        let attempt = |solver: Solver, limit: u32| {
+            let mut parameters = Params::new(context);
+            // To Z3, zero means no limit.
+            parameters.set_u32("rlimit", limit.max(1));
+            solver.set_params(&parameters);
+            roots.iter().for_each(|&root| solver.assert(&encoding.condition(root)));
+            match solver.check() {
+                SatResult::Unsat => Some(Answer::Unsatisfiable),
+                SatResult::Unknown => None,
+                SatResult::Sat if wants_state => encoding.valuation(&solver.get_model()?).map(Answer::Satisfiable),
+                SatResult::Sat => Some(Answer::Satisfiable(Valuation::default())),
             }
-        }
+        };
+        // Z3's core is the quicker on easy questions, and the logic's own solver on hard ones.
+        let core = Tactic::new(context, "simplify").and_then(&Tactic::new(context, "smt")).solver();
+        let thorough = || attempt(Solver::new_for_logic(context, LOGIC)?, limit);
+        attempt(core, limit / 8).or_else(thorough).unwrap_or(Answer::Unknown)
     })
 }
 
 fn conditions(terms: &[Term]) -> Vec<Node> {
-    terms.iter().map(|term: &Term| term.condition()).filter(|&node: &Node| node != Node::TRUE).collect()
+    terms.iter().map(|term| term.condition()).filter(|&node| node != Node::TRUE).collect()
 }
 
 fn whole(roots: &[Node]) -> Vec<Node> {
-    reachable(roots.iter().copied(), |_: Node| false)
+    reachable(roots.iter().copied(), |_| false)
+}
+
+fn is_large(roots: &[Node]) -> bool {
+    let visits = Cell::new(0);
+    let has_seen_enough = |_| visits.replace(visits.get() + 1) > 4 * SMALL_QUESTION + roots.len();
+    reachable(roots.iter().copied(), has_seen_enough).len() > SMALL_QUESTION
 }
 
 /// Looks for a state in which every assertion holds.
 pub fn solve(assertions: &[Term], limit: u32) -> Answer {
-    let roots: Vec<Node> = conditions(assertions);
+    let roots = conditions(assertions);
     match roots.as_slice() {
         [] => Answer::Satisfiable(Valuation::default()),
         _ if roots.contains(&Node::FALSE) => Answer::Unsatisfiable,
@@ -87,11 +122,21 @@ pub fn solve(assertions: &[Term], limit: u32) -> Answer {
 
 /// Whether `goal` holds in every state in which the facts do, or `None` if the limit was reached.
 pub fn proves(facts: &[Term], goal: Term, limit: u32) -> Option<bool> {
-    let mut roots: Vec<Node> = conditions(facts);
+    let mut roots = conditions(facts);
     if goal.condition() == Node::TRUE || roots.contains(&goal.value) || roots.contains(&Node::FALSE) {
         return Some(true);
     }
-    roots.push(!goal.value);
+    let (facts, denial) = (roots.len(), !goal.value);
+    roots.push(denial);
+    if is_large(&roots) {
+        let settles = |depth: u32| {
+            let question = abstraction::abstracted(&roots[..facts], denial, depth);
+            check(&question.roots, &question.nodes, limit / 4, false) == Answer::Unsatisfiable
+        };
+        if SHARED_DEPTHS.into_iter().any(settles) {
+            return Some(true);
+        }
+    }
     match check(&roots, &whole(&roots), limit, false) {
         Answer::Unsatisfiable => Some(true),
         Answer::Satisfiable(_) => Some(false),
@@ -101,11 +146,11 @@ pub fn proves(facts: &[Term], goal: Term, limit: u32) -> Option<bool> {
 
 /// A script in standard SMT-LIB. `status` is the expected answer: `sat`, `unsat` or `unknown`.
 pub fn smtlib(assertions: &[Term], status: &str) -> String {
-    let roots: Vec<Node> = conditions(assertions);
-    with_context(|context: &Context| {
-        let encoding: Encoding = Encoding::new(context, &whole(&roots));
-        let solver: Solver = Solver::new(context);
-        roots.iter().for_each(|&root: &Node| solver.assert(&encoding.condition(root)));
-        format!("(set-logic QF_AUFBV)\n(set-info :status {status})\n{solver}(check-sat)\n")
+    let roots = conditions(assertions);
+    with_context(|context| {
+        let encoding = Encoding::new(context, &whole(&roots));
+        let solver = Solver::new(context);
+        roots.iter().for_each(|&root| solver.assert(&encoding.condition(root)));
+        format!("(set-logic {LOGIC})\n(set-info :status {status})\n{solver}(check-sat)\n")
     })
 }

@@ -8,15 +8,15 @@ use crate::bits::Binary;
 impl Term {
     #[track_caller]
     fn binary(self, op: Binary, other: impl IntoTerm) -> Self {
-        let other: Self = self.alike(other);
+        let other = self.alike(other);
         Self::derived(self.value.binary(op, other.value), &[self, other])
     }
 
     /// The amount may have any width.
     fn shift(self, op: Binary, amount: impl IntoTerm) -> Self {
-        let width: u32 = self.width();
-        let amount: Self = amount.into_term(width.max(64));
-        let limited: Self = if amount.width() > width { amount.saturated(width) } else { amount.zext(width) };
+        let width = self.width();
+        let amount = amount.into_term(width.max(64));
+        let limited = if amount.width() > width { amount.saturated(width) } else { amount.zext(width) };
         self.binary(op, limited)
     }
 
@@ -26,9 +26,9 @@ impl Term {
 
     /// An amount modulo the width, and what it leaves of the width.
     fn rotation(self, amount: impl IntoTerm) -> (Self, Self) {
-        let amount: Self = amount.into_term(64);
+        let amount = amount.into_term(64);
         let width: Self = Self::constant(self.width().into(), amount.width().max(8));
-        let reduced: Self = amount.zext(width.width()).urem(width).truncate(8);
+        let reduced = amount.zext(width.width()).urem(width).truncate(8);
         (reduced, width.truncate(8) - reduced)
     }
 
@@ -37,12 +37,12 @@ impl Term {
     }
 
     pub fn rotate_right(self, amount: impl IntoTerm) -> Self {
-        let (right, left): (Self, Self) = self.rotation(amount);
+        let (right, left) = self.rotation(amount);
         self >> right | self << left
     }
 
     pub fn rotate_left(self, amount: impl IntoTerm) -> Self {
-        let (left, right): (Self, Self) = self.rotation(amount);
+        let (left, right) = self.rotation(amount);
         self >> right | self << left
     }
 
@@ -72,25 +72,25 @@ impl Term {
 
     #[track_caller]
     pub fn umin(self, other: impl IntoTerm) -> Self {
-        let other: Self = self.alike(other);
+        let other = self.alike(other);
         self.ult(other).select(self, other)
     }
 
     #[track_caller]
     pub fn umax(self, other: impl IntoTerm) -> Self {
-        let other: Self = self.alike(other);
+        let other = self.alike(other);
         self.ult(other).select(other, self)
     }
 
     #[track_caller]
     pub fn smin(self, other: impl IntoTerm) -> Self {
-        let other: Self = self.alike(other);
+        let other = self.alike(other);
         self.slt(other).select(self, other)
     }
 
     #[track_caller]
     pub fn smax(self, other: impl IntoTerm) -> Self {
-        let other: Self = self.alike(other);
+        let other = self.alike(other);
         self.slt(other).select(other, self)
     }
 
@@ -176,23 +176,23 @@ impl Term {
     /// Whether the sign of the sum differs from that of the unbounded signed sum.
     #[track_caller]
     pub fn add_overflows(self, other: impl IntoTerm) -> Self {
-        let other: Self = self.alike(other);
+        let other = self.alike(other);
         (self + other).sign() ^ self.sle(!other)
     }
 
     #[track_caller]
     pub fn sub_overflows(self, other: impl IntoTerm) -> Self {
-        let other: Self = self.alike(other);
+        let other = self.alike(other);
         (self - other).sign() ^ self.slt(other)
     }
 
     /// The sum, the carry out and the signed overflow.
     #[track_caller]
     pub fn add_with_carry(self, other: impl IntoTerm, carry_in: impl IntoTerm) -> (Self, Self, Self) {
-        let (other, carry_in): (Self, Self) = (self.alike(other), carry_in.into_term(1));
-        let sum: Self = self + other + carry_in.zext(self.width());
-        let carry: Self = carry_in.select((!self).ule(other), self.carry(other));
-        let negative: Self = carry_in.select(self.slt(!other), self.sle(!other));
+        let (other, carry_in) = (self.alike(other), carry_in.into_term(1));
+        let sum = self + other + carry_in.zext(self.width());
+        let carry = carry_in.select((!self).ule(other), self.carry(other));
+        let negative = carry_in.select(self.slt(!other), self.sle(!other));
         (sum, carry, sum.sign() ^ negative)
     }
 

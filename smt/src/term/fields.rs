@@ -53,22 +53,22 @@ impl Term {
     /// Joins at least one part, the lowest first.
     #[track_caller]
     pub fn from_parts(parts: &[Self]) -> Self {
-        parts[1..].iter().fold(parts[0], |low: Self, high: &Self| high.concat(low))
+        parts[1..].iter().fold(parts[0], |low, high| high.concat(low))
     }
 
     /// Replaces the bits from `low` up with `field`.
     #[track_caller]
     pub fn insert(self, low: u32, field: Self) -> Self {
-        let end: u32 = low + field.width();
+        let end = low + field.width();
         assert!(end <= self.width(), "{} bits at bit {low} of {} bits", field.width(), self.width());
-        let lower: Self = if low == 0 { field } else { field.concat(self.truncate(low)) };
+        let lower = if low == 0 { field } else { field.concat(self.truncate(low)) };
         if end == self.width() { lower } else { self.extract(end, self.width() - end).concat(lower) }
     }
 
     #[track_caller]
     pub fn repeat(self, count: u32) -> Self {
-        let width: u32 = checked(self.width() * count);
-        if self.width() == 1 { self.sext(width) } else { (1..count).fold(self, |low: Self, _: u32| self.concat(low)) }
+        let width = checked(self.width() * count);
+        if self.width() == 1 { self.sext(width) } else { (1..count).fold(self, |low, _| self.concat(low)) }
     }
 
     fn unary(self, op: Unary) -> Self {
@@ -96,8 +96,8 @@ impl Term {
 
     #[track_caller]
     pub fn swap_bytes(self) -> Self {
-        let bytes: u32 = self.width().div_ceil(8);
-        (1..bytes).fold(self.truncate(8), |high: Self, byte: u32| high.concat(self.extract(8 * byte, 8)))
+        let bytes = self.width().div_ceil(8);
+        (1..bytes).fold(self.truncate(8), |high, byte| high.concat(self.extract(8 * byte, 8)))
     }
 
     /// Zero beyond the width.
@@ -108,7 +108,7 @@ impl Term {
     /// Changes nothing beyond the width.
     #[track_caller]
     pub fn with_bit(self, index: impl IntoTerm, bit: impl IntoTerm) -> Self {
-        let position: Self = Self::constant(1, self.width()) << index;
+        let position = Self::constant(1, self.width()) << index;
         bit.into_term(1).select(self | position, self & !position)
     }
 }

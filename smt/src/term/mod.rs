@@ -58,7 +58,7 @@ impl Term {
 
     /// `value`, poison wherever one of `operands` is.
     pub(crate) fn derived(value: Node, operands: &[Self]) -> Self {
-        Self { value, poison: operands.iter().map(|operand: &Self| operand.poison).fold(Node::FALSE, either) }
+        Self { value, poison: operands.iter().map(|operand| operand.poison).fold(Node::FALSE, either) }
     }
 
     /// Bits of `value` beyond the width are dropped.
@@ -101,16 +101,16 @@ impl Term {
     /// An uninterpreted function. One symbol names a different function for each list of widths.
     #[track_caller]
     pub fn apply(kind: FunctionKind, symbol: Symbol, arguments: &[Self], width: u32) -> Self {
-        let nodes: Operands = arguments.iter().map(|argument: &Self| argument.value).collect();
+        let nodes: Operands = arguments.iter().map(|argument| argument.value).collect();
         Self::derived(arena::intern(Kind::Apply(kind, symbol, List::new(&nodes)), checked(width)), arguments)
     }
 
     /// `then` where this condition holds. Poison in the other arm does no harm.
     #[track_caller]
     pub fn select(self, then: Self, otherwise: impl IntoTerm) -> Self {
-        let otherwise: Self = then.alike(otherwise);
-        let condition: Node = self.condition();
-        let chosen: Node =
+        let otherwise = then.alike(otherwise);
+        let condition = self.condition();
+        let chosen =
             if then.poison == otherwise.poison { then.poison } else { condition.select(then.poison, otherwise.poison) };
         Self { value: condition.select(then.value, otherwise.value), poison: either(self.poison, chosen) }
     }
@@ -121,7 +121,7 @@ impl Term {
 
     /// `None` too for a constant that may be poison.
     pub fn as_constant(self) -> Option<u128> {
-        self.value.as_constant().filter(|_: &u128| self.poison == Node::FALSE)
+        self.value.as_constant().filter(|_| self.poison == Node::FALSE)
     }
 
     pub fn is_true(self) -> bool {
@@ -134,13 +134,13 @@ impl Term {
 
     /// A base and a constant that add up to this term. A constant has no base.
     pub fn split_offset(self) -> (Option<Self>, u128) {
-        let (base, offset): (Option<Node>, u128) = rules::split_offset(self.value);
-        (base.map(|value: Node| Self { value, ..self }), offset)
+        let (base, offset) = rules::split_offset(self.value);
+        (base.map(|value| Self { value, ..self }), offset)
     }
 
     /// A term that equals this one wherever `condition` holds, and is often smaller.
     pub fn given(self, condition: Self) -> Self {
-        let condition: Node = condition.condition();
+        let condition = condition.condition();
         Self { value: rules::given(self.value, condition), poison: rules::given(self.poison, condition) }
     }
 
@@ -171,7 +171,7 @@ impl Term {
 
     #[track_caller]
     fn alike(self, other: impl IntoTerm) -> Self {
-        let other: Self = other.into_term(self.width());
+        let other = other.into_term(self.width());
         assert!(self.width() == other.width(), "operands of {} and {} bits", self.width(), other.width());
         other
     }
@@ -191,8 +191,7 @@ impl fmt::Debug for Term {
 }
 
 fn nodes_of(terms: &[Term]) -> impl Iterator<Item = Node> {
-    reachable(terms.iter().flat_map(|term: &Term| [term.value, term.poison]), |node: Node| node == Node::FALSE)
-        .into_iter()
+    reachable(terms.iter().flat_map(|term| [term.value, term.poison]), |node| node == Node::FALSE).into_iter()
 }
 
 /// The variables in `terms` with their widths, in the order in which they were made.

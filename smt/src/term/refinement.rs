@@ -11,13 +11,13 @@ impl Term {
     /// A sufficient condition for `after` to be at least as defined as this term, and equal where this is defined.
     #[track_caller]
     pub fn refined_by(self, after: Self) -> Self {
-        let after: Self = self.alike(after);
+        let after = self.alike(after);
         if self == after {
             return Self::bit(true);
         }
-        let values: Node = refines(self.value, after.value, &mut { STEPS });
-        let adds_no_poison: bool = after.poison == Node::FALSE || after.poison == self.poison;
-        let clean: Node = if adds_no_poison { values } else { values & !after.poison };
+        let values = refines(self.value, after.value, &mut { STEPS });
+        let adds_no_poison = after.poison == Node::FALSE || after.poison == self.poison;
+        let clean = if adds_no_poison { values } else { values & !after.poison };
         Self::of(super::either(self.poison, clean))
     }
 
@@ -56,7 +56,7 @@ fn refines(before: Node, after: Node, steps: &mut u32) -> Node {
         }
         Kind::Select(condition, then, otherwise) => {
             let assuming = |fact: Node| crate::rules::given(after, fact);
-            let (then, otherwise): (Node, Node) =
+            let (then, otherwise) =
                 (refines(then, assuming(condition), steps), refines(otherwise, assuming(!condition), steps));
             if then == otherwise { then } else { condition.select(then, otherwise) }
         }

@@ -116,7 +116,7 @@ impl Recipe {
             8 => a.insert(cut, self.sized(width - cut)),
             9 if cut > 0 => a.extract(cut, width - cut).concat(self.sized(width).truncate(cut)),
             9 => a.with_bit(self.any(), condition),
-            10 if width <= 64 => {
+            10 if width <= word.min(64) => {
                 let (b, c) = (self.sized(width), self.sized(width));
                 let low = if self.random.random() { self.constant(width) } else { self.sized(width) };
                 b.add_with_carry(c, a.carry(low)).0.concat(a + low)
@@ -125,7 +125,13 @@ impl Recipe {
                 let bytes = self.random.random_range(1..=4);
                 let guard = if self.random.random() { condition } else { Term::bit(true) };
                 self.memory = self.memory.store(self.address(), a.resize(8 * bytes), guard);
-                self.memory.load(self.address(), self.random.random_range(1..=4))
+                let loaded = self.memory.load(self.address(), self.random.random_range(1..=4));
+                // Narrow words are for Z3, which cannot afford wide products.
+                if word < 8 {
+                    loaded.extract(self.random.random_range(0..=loaded.width() - word), word)
+                } else {
+                    loaded
+                }
             }
             12 => condition.select(a.given(condition), self.sized(width).given(!condition)),
             _ => {

@@ -1,0 +1,42 @@
+use passproof_smt::{Substitution, Symbol, Term};
+
+use crate::{memory, undefined, variable};
+
+#[test]
+fn undefined_parts_accept_anything_and_nothing_else_does() {
+    let (x, y, p, u) = (variable("x", 8), variable("y", 8), variable("p", 1), undefined("u", 8));
+    assert!(u.refined_by(x).is_true());
+    assert_eq!(x.refined_by(u), x.equals(u));
+    assert!(u.concat(x).refined_by(y.concat(x)).is_true());
+    assert_eq!(u.concat(x).refined_by(x.concat(y)), x.equals(y));
+    assert!(p.select(x, u).refined_by(x).is_true());
+    assert_eq!(p.select(x, u).refined_by(y), p.implies(x.equals(y)));
+    assert!((u + x).refined_by(u + x).is_true());
+    assert!(!(u & x).refined_by(y).is_true());
+}
+
+#[test]
+fn poison_may_be_removed_but_not_added() {
+    let (x, y, p) = (variable("x", 8), variable("y", 8), variable("p", 1));
+    assert!(x.poisoned_if(p).refined_by(x).is_true());
+    assert_eq!(x.refined_by(x.poisoned_if(p)), !p);
+    assert_eq!(x.poisoned_if(p).refined_by(y), p | x.equals(y));
+    assert_eq!(undefined("u", 8).refined_by(x.poisoned_if(p)), !p);
+}
+
+#[test]
+fn naming_makes_undefined_parts_in_one_position_alike() {
+    let (x, p) = (variable("x", 8), variable("p", 1));
+    let named = |name| p.select(x, undefined(name, 8)).concat(x).with_undefined_named(Symbol::new("slot", 0));
+    assert_eq!(named("first"), named("second"));
+    assert_eq!(named("first"), p.select(x, undefined("slot", 16).extract(8, 8)).concat(x));
+}
+
+#[test]
+fn substitution_is_simultaneous_and_simplifies() {
+    let (x, y, p) = (variable("x", 8), variable("y", 8), variable("p", 1));
+    let mut substitution: Substitution = [(x, y + 1), (y, x.poisoned_if(p))].into_iter().collect();
+    assert_eq!(substitution.apply(x - y), (y - x + 1).poisoned_if(p));
+    substitution.insert_memory(memory(8), memory(8).store(y + 1, y, Term::bit(true)));
+    assert_eq!(substitution.apply(memory(8).load(x, 1)), y);
+}
