@@ -3,7 +3,8 @@
 #[cfg(feature = "aarch64")]
 mod aarch64;
 
-// amdgpu
+#[cfg(feature = "amdgpu")]
+mod amdgpu;
 
 // arm
 #[cfg(feature = "arm")]
@@ -21,8 +22,8 @@ use crate::Profile;
 pub(crate) static PROFILES: &[&[Profile]] = &[
     #[cfg(feature = "aarch64")]
     aarch64::PROFILES,
-    // amdgpu
-
+    #[cfg(feature = "amdgpu")]
+    amdgpu::PROFILES,
     // arm
     #[cfg(feature = "arm")]
     arm::PROFILES,

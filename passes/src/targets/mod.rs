@@ -3,7 +3,8 @@
 #[cfg(feature = "aarch64")]
 mod aarch64;
 
-// amdgpu
+#[cfg(feature = "amdgpu")]
+mod amdgpu;
 
 // arm
 
@@ -19,8 +20,8 @@ use crate::Pass;
 pub(crate) static PASSES: &[&[Pass]] = &[
     #[cfg(feature = "aarch64")]
     aarch64::PASSES,
-    // amdgpu
-
+    #[cfg(feature = "amdgpu")]
+    amdgpu::PASSES,
     // arm
     #[cfg(feature = "hexagon")]
     hexagon::PASSES,
