@@ -42,13 +42,10 @@ impl Shader {
         dependent.unwrap_or_else(|| self.any_register(b))
     }
 
-    /// A constant's register and its `sel` field.
+    /// A constant's register and its `sel` field. LLVM has replaced each `$alu_const` before it packetizes.
     fn constant(b: &mut Builder) -> [Operand; 2] {
-        let (row, channel) = (b.between(0, 2), b.below(4));
-        let name = match b.weighted(&[(8, Some(0)), (2, Some(1)), (1, None)]) {
-            Some(bank) => format!("kc{bank}_{}_{}", 128 + 32 * bank + row, CHANNELS[channel]),
-            None => "alu_const".to_owned(),
-        };
+        let (bank, row, channel) = (b.weighted(&[(4, 0), (1, 1)]), b.between(0, 2), b.below(4));
+        let name = format!("kc{bank}_{}_{}", 128 + 32 * bank + row, CHANNELS[channel]);
         [named(&name), (4 * (512 + row) + channel as i64).into()]
     }
 
