@@ -69,6 +69,11 @@ pub trait Architecture: Sync {
     /// The space that holds stack frames.
     fn stack_space(&self) -> Space;
 
+    /// Whether what lies below the stack pointer is free.
+    fn stack_grows_down(&self) -> bool {
+        true
+    }
+
     /// The width of a global's address.
     fn pointer_bits(&self) -> u32 {
         self.stack_space().address_bits
@@ -104,6 +109,9 @@ pub trait Architecture: Sync {
 
     /// Adds the broken rules that span instructions, such as those of packets.
     fn check(&self, _program: &Program, _violations: &mut Vec<Violation>) {}
+
+    /// Sets what must not be zero for a function to do anything, in a state that is otherwise all zero.
+    fn idle_state(&self, _target: &Target, _state: &mut passproof_smt::Valuation) {}
 
     /// Ties a random start state to the hardware's usual ones, so that tests reach what matters: for example, it
     /// makes the modelled lane active. `random` gives fresh bits on each call.

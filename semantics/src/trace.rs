@@ -44,6 +44,8 @@ pub struct Transfer {
     pub site: Site,
     pub place: Place,
     pub value: Term,
+    /// The instruction takes effect only if this holds.
+    pub guard: Term,
 }
 
 #[derive(Clone)]
@@ -56,6 +58,17 @@ pub enum Step {
     Write(Transfer),
     /// Control reaches the block at this layout position.
     Enter(usize),
+}
+
+impl Step {
+    pub fn site(&self) -> Option<Site> {
+        match self {
+            Self::Load(access, _) | Self::Store(access, _) => Some(access.site),
+            Self::Effect(effect, _) => Some(effect.site),
+            Self::Read(transfer) | Self::Write(transfer) => Some(transfer.site),
+            Self::Enter(_) => None,
+        }
+    }
 }
 
 /// Calls and other effects leave memory as it is.
@@ -115,8 +128,7 @@ impl World for Trace {
         self.watches_registers
     }
 
-    fn transfer(&mut self, site: Site, place: Place, value: Term, is_write: bool) {
-        let transfer = Transfer { site, place, value };
+    fn transfer(&mut self, transfer: Transfer, is_write: bool) {
         self.steps.push(if is_write { Step::Write(transfer) } else { Step::Read(transfer) });
     }
 }

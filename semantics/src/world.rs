@@ -3,7 +3,7 @@
 use passproof_mir::{MemoryOperand, Name};
 use passproof_smt::Term;
 
-use crate::{Place, Program, Registers, Site};
+use crate::{Place, Program, Registers, Site, Transfer};
 
 /// A memory of its own, which no other space overlaps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -107,7 +107,7 @@ pub trait World {
         false
     }
 
-    fn transfer(&mut self, _site: Site, _place: Place, _value: Term, _is_write: bool) {}
+    fn transfer(&mut self, _transfer: Transfer, _is_write: bool) {}
 
     /// Whether to pass each result through [`World::settle`].
     fn settles_values(&self) -> bool {

@@ -1,7 +1,22 @@
 //! From a function before and after a pass to a verdict.
+//!
+//! [`compare`] has two independent halves: `prove` can only say that the two are equivalent, and `refute` only that
+//! they are not. What they share is the meaning of equivalence: `observer` and `promises`.
 
+mod bindings;
+mod comparison;
+mod observer;
 mod outcome;
+mod pair;
+mod promises;
+mod prove;
+mod refute;
+mod run;
+mod span;
+mod states;
 
+pub use comparison::{Options, compare};
 pub use outcome::{
     Assumption, Binding, BrokenRule, Counterexample, DifferenceKind, Mention, Origin, Outcome, Side, Tier, Verdict,
 };
+pub use run::{Run, RunError, run};

@@ -75,6 +75,14 @@ pub struct BrokenRule {
     pub instruction: Option<Mention>,
 }
 
+impl fmt::Display for BrokenRule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the rule {} is broken", self.rule)?;
+        self.instruction.iter().try_for_each(|instruction| write!(f, " by `{}`", instruction.text))?;
+        if self.detail.is_empty() { Ok(()) } else { write!(f, ": {}", self.detail) }
+    }
+}
+
 /// Two accesses of *before* that a proof takes not to overlap.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Assumption {

@@ -18,6 +18,13 @@ pub struct Return {
     pub results: Vec<Place>,
 }
 
+impl Return {
+    /// Whether the values of the two mean the same, one by one.
+    pub fn is_alike(&self, other: &Return) -> bool {
+        self.is_tail_call == other.is_tail_call && self.values.len() == other.values.len()
+    }
+}
+
 #[derive(Clone)]
 pub enum Destination {
     /// A layout position. The block's PHIs have been performed.
@@ -122,7 +129,7 @@ impl<'a> Machine<'a> {
         }
         if self.watched {
             for &place in op.defs().flat_map(|(_, storage)| storage.places()) {
-                self.world.transfer(self.site, place, self.registers.get(place), true);
+                self.report(place, self.registers.get(place), true);
             }
         }
     }
@@ -259,7 +266,8 @@ impl<'a> Machine<'a> {
         for (site, place, term) in results {
             registers.set(place, term);
             if self.watched {
-                self.world.transfer(site, place, term, true);
+                self.site = site;
+                self.report(place, term, true);
             }
         }
         self.site = outer;

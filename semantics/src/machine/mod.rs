@@ -18,7 +18,7 @@ pub(crate) use operands::slice;
 pub use unmodelled::Unmodelled;
 
 use crate::registers::Slice;
-use crate::{DecodeError, Definitions, Op, Program, Registers, Site, Slot, Target, World};
+use crate::{DecodeError, Definitions, Op, Place, Program, Registers, Site, Slot, Target, Transfer, World};
 
 pub struct Machine<'a> {
     program: &'a Program<'a>,
@@ -171,6 +171,10 @@ impl<'a> Machine<'a> {
 
     pub(crate) fn prepare_copy(&mut self) {
         self.target().architecture.prepare_copy(self);
+    }
+
+    fn report(&mut self, place: Place, value: Term, is_write: bool) {
+        self.world.transfer(Transfer { site: self.site, place, value, guard: self.guard }, is_write);
     }
 
     fn happens(&self) -> Term {

@@ -160,7 +160,7 @@ impl Machine<'_> {
                 self.content(place.slot, moment).at(place.offset())
             };
             if self.watched {
-                self.world.transfer(self.site, place, content.term(place.bits()), false);
+                self.report(place, content.term(place.bits()), false);
             }
             match runs.last_mut() {
                 Some((run, bits)) if run.at(*bits) == content => *bits += place.bits(),
@@ -239,7 +239,7 @@ impl Machine<'_> {
             self.before_packet.iter_mut().for_each(|before| _ = before.insert(slot, old));
         }
         if self.watched {
-            self.world.transfer(self.site, place, content.at(place.offset()).term(place.bits()), true);
+            self.report(place, content.at(place.offset()).term(place.bits()), true);
         }
         match slot.virtual_register() {
             Some(id) if self.program.is_single_assignment(id) => self.definitions.0.insert(slot, content),

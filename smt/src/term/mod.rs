@@ -163,6 +163,12 @@ impl Term {
         self.value.is_undefined() || self.poison != Node::FALSE
     }
 
+    /// Whether the variable occurs in it, other than in the address or the contents of a load.
+    pub fn depends_outside_memory_on(self, variable: Symbol) -> bool {
+        let nodes = reachable([self.value], |node: Node| matches!(node.kind(), Kind::Load(..)));
+        nodes.into_iter().any(|node: Node| matches!(node.kind(), Kind::Variable(symbol) if symbol == variable))
+    }
+
     #[track_caller]
     pub(crate) fn condition(self) -> Node {
         assert!(self.width() == 1, "a condition of {} bits: {self}", self.width());

@@ -1,0 +1,145 @@
+//! Decides a verdict, by the cheapest means that will do.
+
+use passproof_mir::ir::IrModule;
+use passproof_mir::{Frame, Function, Name, Register};
+use passproof_semantics::{DecodeError, Program, Target, Trait, Violation, violations};
+use passproof_smt::{Mode, scope, solver_calls};
+use rustc_hash::FxHashSet;
+
+use crate::observer::Observer;
+use crate::pair::{Pair, mention};
+use crate::prove::{Effort, Gap, Separated, prove};
+use crate::refute::Search;
+use crate::{Assumption, BrokenRule, Counterexample, Outcome, Tier, Verdict};
+
+/// Longer functions are rarely wrong and dear to test, so the solver tries to prove them first.
+const MOST_TESTED_FIRST: usize = 150;
+
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    /// The IR that the memory operands of *before* refer to.
+    pub ir: Option<&'a IrModule>,
+    /// Whether a virtual register that survives the pass keeps its value. `None` if the pass is not known.
+    pub keeps_values: Option<bool>,
+    /// Prove even a function that the pass has left alone.
+    pub proves_unchanged: bool,
+}
+
+pub fn compare(before: &Function, after: &Function, target: &Target, options: &Options) -> Outcome {
+    if !options.proves_unchanged && before.same_code(after) {
+        return Outcome::new(Verdict::Unchanged);
+    }
+    let renumbered = numbered_like(before, after);
+    let before = match Program::decode(renumbered.as_ref().unwrap_or(before), target) {
+        Ok(program) => program,
+        Err(DecodeError::Invalid(why)) => return Outcome::because(Verdict::Rejected, why),
+        Err(DecodeError::Unsupported(what)) => return Outcome::blocked_by(what),
+    };
+    let broken_before = violations(&before);
+    if let Some(violation) = broken_before.iter().find(|violation| violation.invalidates) {
+        return Outcome::because(Verdict::Rejected, broken_rule(&before, violation).to_string());
+    }
+    let after = match Program::decode(after, target) {
+        Ok(program) => program,
+        Err(DecodeError::Unsupported(what)) => return Outcome::blocked_by(what),
+        Err(DecodeError::Invalid(detail)) => {
+            let broken_rules = vec![BrokenRule { rule: "well-formed".into(), detail, instruction: None }];
+            return Outcome { broken_rules, ..Outcome::new(Verdict::Illegal) };
+        }
+    };
+    let is_new = |violation: &&Violation| broken_before.iter().all(|old| old.rule != violation.rule);
+    let broken_rules: Vec<BrokenRule> =
+        violations(&after).iter().filter(is_new).map(|violation| broken_rule(&after, violation)).collect();
+    let outcome = equivalence(before, after, options);
+    match outcome.verdict {
+        _ if broken_rules.is_empty() => outcome,
+        Verdict::Miscompile => Outcome { broken_rules, ..outcome },
+        _ => Outcome { broken_rules, tier: outcome.tier, ..Outcome::new(Verdict::Illegal) },
+    }
+}
+
+fn broken_rule(program: &Program, violation: &Violation) -> BrokenRule {
+    BrokenRule {
+        rule: violation.rule.into(),
+        detail: violation.detail.clone(),
+        instruction: Some(mention(program, violation.site)),
+    }
+}
+
+/// llc numbers registers anew as it reads a file. Gives *before* those numbers if *after* seems to have them.
+fn numbered_like(before: &Function, after: &Function) -> Option<Function> {
+    if before.is_numbered_like_llc() {
+        return None;
+    }
+    let definitions = |function: &Function| -> FxHashSet<(Name, Register)> {
+        function
+            .instructions()
+            .filter_map(|instruction| Some((instruction.opcode, instruction.defs().next()?.register)))
+            .collect()
+    };
+    let (renumbered, wanted) = (before.renumbered(), definitions(after));
+    let likeness = |function: &Function| definitions(function).intersection(&wanted).count();
+    (likeness(&renumbered) > likeness(before)).then_some(renumbered)
+}
+
+fn have_one_layout(before: &Frame, after: &Frame) -> bool {
+    let shape = |frame: &Frame| {
+        frame
+            .objects
+            .iter()
+            .map(|o| (o.fixed, o.id, o.size, o.alignment, o.fixed.then_some(o.offset)))
+            .collect::<FxHashSet<_>>()
+    };
+    shape(before) == shape(after)
+}
+
+fn equivalence<'a>(before: Program<'a>, after: Program<'a>, options: &Options<'a>) -> Outcome {
+    if !have_one_layout(&before.function.frame, &after.function.frame) {
+        return Outcome::blocked_by("a changed stack frame");
+    }
+    let observer = Observer::new(&before, &after, options.keeps_values);
+    let has_tail_call = before.ops.iter().any(|op| op.is(Trait::Call) && op.is(Trait::Return));
+    let mut pair = Pair { before, after, ir: options.ir, observer, has_tail_call };
+    let questions = solver_calls();
+    let outcome =
+        scope(Mode::Simplified, || decide(&mut pair)).unwrap_or_else(|error| Outcome::blocked_by(error.to_string()));
+    if solver_calls() > questions { Outcome { tier: Tier::Solver, ..outcome } } else { outcome }
+}
+
+fn decide(pair: &mut Pair) -> Result<Outcome, DecodeError> {
+    if let Ok(assumptions) = prove(pair, Effort::NormalForms)? {
+        return Ok(proved(pair, assumptions));
+    }
+    let mut search = Search::new(pair);
+    let is_short = pair.before.ops.len() <= MOST_TESTED_FIRST;
+    if is_short && let Some(counterexample) = search.refute(pair, Tier::Interpreter)? {
+        return Ok(refuted(counterexample));
+    }
+    let gap = match prove(pair, Effort::Solver)? {
+        Ok(assumptions) => return Ok(proved(pair, assumptions)),
+        Err(gap) => gap,
+    };
+    for tier in [Tier::Interpreter, Tier::Solver].into_iter().skip(is_short.into()) {
+        if let Some(counterexample) = search.refute(pair, tier)? {
+            return Ok(refuted(counterexample));
+        }
+    }
+    let Gap { reason, obstacle, is_unmodelled, .. } = gap.behind(search.unmodelled);
+    let verdict = if is_unmodelled { Verdict::Unsupported } else { Verdict::Tested };
+    Ok(Outcome { obstacle: Some(obstacle), tier: Tier::Interpreter, ..Outcome::because(verdict, reason) })
+}
+
+fn proved(pair: &Pair, assumed: impl IntoIterator<Item = Separated>) -> Outcome {
+    let assumption = |(first, second, reason): Separated| Assumption {
+        first: mention(&pair.before, first.min(second)),
+        second: mention(&pair.before, first.max(second)),
+        reason: reason.to_string(),
+    };
+    let assumptions: Vec<Assumption> = assumed.into_iter().map(assumption).collect();
+    let verdict = if assumptions.is_empty() { Verdict::Proved } else { Verdict::Assumed };
+    Outcome { assumptions, ..Outcome::new(verdict) }
+}
+
+fn refuted(counterexample: Counterexample) -> Outcome {
+    Outcome { counterexample: Some(counterexample), tier: Tier::Interpreter, ..Outcome::new(Verdict::Miscompile) }
+}

@@ -1,0 +1,181 @@
+//! What the memory operands of *before* promise.
+
+use passproof_mir::ir::Disjoint;
+use passproof_mir::{MemoryFlag, MemoryOperand, Pointer, StackObject};
+use passproof_semantics::{Access, Described, Program};
+use passproof_smt::Term;
+
+use crate::pair::Pair;
+use crate::span::Span;
+
+/// Why two accesses do not overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Separation {
+    Promised,
+    /// It takes the IR to tell.
+    Assumed(Disjoint),
+}
+
+/// The address is a multiple of `bytes` where `guard` holds.
+#[derive(Clone, Copy)]
+pub(crate) struct Alignment {
+    pub guard: Term,
+    pub at: Span,
+    pub bytes: u64,
+}
+
+impl Alignment {
+    /// What the hardware needs of an access.
+    pub fn needed_by(access: &Access) -> Self {
+        Self { guard: access.guard, at: Span::of(access), bytes: access.alignment.into() }
+    }
+
+    pub fn condition(&self) -> Term {
+        self.guard.implies((self.at.address() & (self.bytes as i64 - 1)).is_zero())
+    }
+
+    /// Whether one address has the alignment of `other` if it has this one's, guards apart.
+    pub fn gives(&self, other: &Alignment) -> bool {
+        self.bytes >= other.bytes
+            && self.at.distance_to(&other.at).is_some_and(|distance| distance % u128::from(other.bytes) == 0)
+    }
+
+    pub fn contradicts(&self, other: &Alignment) -> bool {
+        self.at.distance_to(&other.at).is_some_and(|distance| distance % u128::from(self.bytes.min(other.bytes)) != 0)
+    }
+}
+
+impl<'a> Pair<'a> {
+    /// The strongest alignment that an access of *before* needs or promises.
+    pub fn alignment_of(&self, access: &Access) -> Alignment {
+        let needed = Alignment::needed_by(access);
+        let Described::Exactly { operand, offset } = access.described else { return needed };
+        let operand = &self.before.ops[access.site].instruction.memory[operand];
+        let (bytes, back) = match operand.base_alignment {
+            Some(bytes) => (bytes, operand.offset.wrapping_add(offset.into())),
+            None => (operand.alignment, offset.into()),
+        };
+        if bytes <= needed.bytes || !bytes.is_power_of_two() {
+            return needed;
+        }
+        Alignment { at: Span::of(&Access { address: access.address - back, ..*access }), bytes, ..needed }
+    }
+
+    /// Whether nothing ever changes what this access of *before* reads.
+    pub fn is_invariant(&self, access: &Access) -> bool {
+        let is_invariant = |operand: &MemoryOperand| {
+            let is_constant = operand.is(MemoryFlag::Invariant)
+                || matches!(operand.pointer, Pointer::Table(_))
+                || stack_object(&self.before, operand).is_some_and(|object| object.is_immutable && !self.has_tail_call);
+            is_constant && !operand.is(MemoryFlag::Store) && !operand.is(MemoryFlag::Volatile)
+        };
+        self.all_operands(access, is_invariant)
+    }
+
+    /// Whether no pointer leads to what this access of *before* touches.
+    pub fn is_private(&self, access: &Access) -> bool {
+        self.all_operands(access, |operand| {
+            stack_object(&self.before, operand).is_some_and(|object| !is_aliased(object))
+        })
+    }
+
+    pub fn all_operands(&self, access: &Access, holds: impl Fn(&MemoryOperand) -> bool) -> bool {
+        let mut operands = access.operands(&self.before).peekable();
+        operands.peek().is_some() && operands.all(holds)
+    }
+
+    /// For two accesses of *before*. IR values are only compared if both happen in one visit to a block.
+    pub fn separation(&self, first: &Access, second: &Access, in_one_visit: bool) -> Option<Separation> {
+        if self.is_invariant(first) || self.is_invariant(second) {
+            return Some(Separation::Promised);
+        }
+        let mut weakest = None;
+        for (one, other) in self.operand_pairs(first, second) {
+            weakest = weakest.max(Some(self.separation_of(one, other, in_one_visit)?));
+        }
+        weakest
+    }
+
+    /// Whether LLVM's alias analysis may tell the two apart, though we cannot.
+    pub fn may_be_separate(&self, first: &Access, second: &Access) -> bool {
+        let name = &self.before.function.name;
+        self.ir
+            .is_some_and(|ir| self.operand_pairs(first, second).any(|(one, other)| ir.may_know_more(name, one, other)))
+    }
+
+    fn operand_pairs(
+        &self,
+        first: &Access,
+        second: &Access,
+    ) -> impl Iterator<Item = (&'a MemoryOperand, &'a MemoryOperand)> + use<'a> {
+        let others = second.operands(&self.before);
+        first.operands(&self.before).flat_map(move |one| others.clone().map(move |other| (one, other)))
+    }
+
+    fn separation_of(&self, one: &MemoryOperand, other: &MemoryOperand, in_one_visit: bool) -> Option<Separation> {
+        let is_promised =
+            self.before.target.architecture.address_spaces_disjoint(one.address_space, other.address_space)
+                || self.are_distinct_in_frame(one, other)
+                || self.are_distinct_in_frame(other, one)
+                || (one.pointer == other.pointer
+                    && has_offsets(one.pointer, in_one_visit)
+                    && are_apart(one, 0, other, 0));
+        if is_promised {
+            return Some(Separation::Promised);
+        }
+        let reason = self.ir?.disjoint(&self.before.function.name, one, other)?;
+        (in_one_visit || reason != Disjoint::DisjointOffsets).then_some(Separation::Assumed(reason))
+    }
+
+    fn are_distinct_in_frame(&self, one: &MemoryOperand, other: &MemoryOperand) -> bool {
+        let is_from_ir = matches!(other.pointer, Pointer::Value(_) | Pointer::Global(_) | Pointer::Constant(_));
+        match (stack_object(&self.before, one), stack_object(&self.before, other)) {
+            (Some(first), Some(second)) if first.fixed && second.fixed => {
+                are_apart(one, first.offset, other, second.offset)
+            }
+            (Some(_), Some(_)) => one.pointer != other.pointer,
+            (Some(object), None) => (is_from_ir && !is_aliased(object)) || other.pointer == Pointer::CallFrame,
+            (None, _) => one.pointer == Pointer::CallFrame && is_from_ir,
+        }
+    }
+}
+
+fn stack_object<'f>(program: &Program<'f>, operand: &MemoryOperand) -> Option<&'f StackObject> {
+    match operand.pointer {
+        Pointer::Stack(id) => program.frame.object(false, id),
+        Pointer::FixedStack(id) => program.frame.object(true, id),
+        _ => None,
+    }
+}
+
+fn is_aliased(object: &StackObject) -> bool {
+    !object.is_spill_slot && (object.is_aliased || !object.fixed)
+}
+
+/// Whether offsets from this pointer are measured from one address.
+fn has_offsets(pointer: Pointer, in_one_visit: bool) -> bool {
+    match pointer {
+        Pointer::Global(_) | Pointer::Stack(_) => true,
+        Pointer::Value(_) | Pointer::Constant(_) | Pointer::CallFrame => in_one_visit,
+        _ => false,
+    }
+}
+
+fn are_apart(one: &MemoryOperand, one_base: i64, other: &MemoryOperand, other_base: i64) -> bool {
+    let range = |operand: &MemoryOperand, base: i64| {
+        let start = i128::from(base) + i128::from(operand.offset);
+        Some(start..start + i128::from(operand.size?))
+    };
+    range(one, one_base).zip(range(other, other_base)).is_some_and(|(a, b)| a.end <= b.start || b.end <= a.start)
+}
+
+/// Whether a span lies in one of the function's stack objects, which may always be read.
+pub(crate) fn is_in_stack_object(program: &Program, span: &Span) -> bool {
+    let holds = |object: &StackObject| {
+        let start = program.frame.address(object.fixed, object.id, span.space.address_bits)?;
+        let inside = (span.address() - start).as_constant()?;
+        Some(inside + u128::from(span.bytes) <= object.size?.into())
+    };
+    span.space == program.target.architecture.stack_space()
+        && program.function.frame.objects.iter().any(|object| holds(object) == Some(true))
+}

@@ -1,0 +1,75 @@
+//! What a proof has assumed, and where it fails.
+
+use std::collections::BTreeSet;
+
+use passproof_mir::ir::Disjoint;
+use passproof_semantics::{Effect, Place, Program, Site};
+use passproof_smt::Symbol;
+
+/// Two accesses of *before*, and the IR's reason why they do not overlap.
+pub(crate) type Separated = (Site, Site, Disjoint);
+
+/// An obligation that could not be proved.
+#[derive(Clone, Debug)]
+pub(crate) struct Gap {
+    pub reason: String,
+    /// Its kind, worded alike wherever it occurs.
+    pub obstacle: String,
+    /// The obstacle is something that has no model.
+    pub is_unmodelled: bool,
+    /// The proof may go through if the two sides are compared later.
+    pub is_at_cut: bool,
+}
+
+impl Gap {
+    pub(super) fn new(reason: impl Into<String>, obstacle: impl Into<String>) -> Self {
+        Self { reason: reason.into(), obstacle: obstacle.into(), is_unmodelled: false, is_at_cut: false }
+    }
+
+    pub(super) fn at(program: &Program, site: Site, what: &str) -> Self {
+        let op = &program.ops[site];
+        Self::new(format!("`{}` {what}", op.instruction), format!("{} that {what}", op.opcode()))
+    }
+
+    pub(super) fn at_effect(program: &Program, effect: &Effect, what: &str) -> Self {
+        Self::at(program, effect.site, what).blamed_on(Some(effect).filter(|effect| !effect.kind.is_modelled()))
+    }
+
+    pub(super) fn in_register(place: Place) -> Self {
+        Self::new(format!("{place} may differ"), "a register that may differ")
+    }
+
+    pub(super) fn at_cut(self) -> Self {
+        Self { is_at_cut: true, ..self }
+    }
+
+    pub(super) fn blamed_on(self, unmodelled: Option<&Effect>) -> Self {
+        self.behind(unmodelled.map(|effect| Symbol::new(effect.label, 0)))
+    }
+
+    pub fn behind(self, unknown: Option<Symbol>) -> Self {
+        let Some(name) = unknown.filter(|_| !self.is_unmodelled).map(|symbol| symbol.name()) else { return self };
+        Self {
+            reason: format!("{}, and {name} has no model", self.reason),
+            obstacle: name.to_string(),
+            is_unmodelled: true,
+            ..self
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Record {
+    pub assumptions: BTreeSet<Separated>,
+    /// The first, with the node that it arose in.
+    pub gap: Option<(Gap, usize)>,
+    /// *After* made a load that *before* may make later.
+    pub may_have_hoisted: bool,
+    pub node: usize,
+}
+
+impl Record {
+    pub fn fail(&mut self, gap: impl FnOnce() -> Gap) {
+        self.gap.get_or_insert_with(|| (gap(), self.node));
+    }
+}

@@ -1,0 +1,152 @@
+//! Decides obligations: by their normal form, then on sample states, and only then with the solver.
+
+use std::rc::Rc;
+
+use passproof_smt::{Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, proves, solve};
+use rustc_hash::FxHashMap;
+
+pub(super) const SAMPLES: usize = 4;
+/// How many of the latest branch conditions the solver is told.
+const NEAREST_FACTS: usize = 12;
+/// After this many questions that reach the limit, a function is given up.
+const MOST_TIMEOUTS: u32 = 6;
+
+/// The branch conditions that hold at a point, latest first.
+#[derive(Clone, Default)]
+pub(super) struct Facts(Option<Rc<Fact>>);
+
+struct Fact {
+    condition: Term,
+    count: usize,
+    earlier: Facts,
+}
+
+impl Facts {
+    pub fn and(&self, condition: Term) -> Self {
+        let condition = condition.without_poison();
+        if condition.is_true() || self.iter().next() == Some(condition) {
+            return self.clone();
+        }
+        Self(Some(Rc::new(Fact { condition, count: self.count() + 1, earlier: self.clone() })))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Term> {
+        std::iter::successors(self.0.as_deref(), |fact| fact.earlier.0.as_deref()).map(|fact| fact.condition)
+    }
+
+    /// The facts from before the two paths parted.
+    pub fn shared_with<'f>(&'f self, mut other: &'f Facts) -> Facts {
+        let mut own = self;
+        while let (Some(mine), Some(theirs)) = (&own.0, &other.0) {
+            match mine.count.cmp(&theirs.count) {
+                _ if Rc::ptr_eq(mine, theirs) => return own.clone(),
+                std::cmp::Ordering::Less => other = &theirs.earlier,
+                _ => own = &mine.earlier,
+            }
+        }
+        Facts::default()
+    }
+
+    pub fn includes(&self, other: &Facts) -> bool {
+        self.shared_with(other).count() == other.count()
+    }
+
+    fn count(&self) -> usize {
+        self.0.as_ref().map_or(0, |fact| fact.count)
+    }
+}
+
+pub(super) struct Judge<'v> {
+    pub facts: Facts,
+    pub uses_solver: bool,
+    samples: [Evaluator<'v>; SAMPLES],
+    answers: FxHashMap<(Vec<Term>, Term), bool>,
+    questions_left: usize,
+    timeouts: u32,
+}
+
+impl<'v> Judge<'v> {
+    /// With no `questions` to spend, it goes by normal forms alone.
+    pub fn new(samples: &'v [Valuation; SAMPLES], questions: usize) -> Self {
+        Self {
+            facts: Facts::default(),
+            uses_solver: questions > 0,
+            samples: samples.each_ref().map(Evaluator::new),
+            answers: FxHashMap::default(),
+            questions_left: questions,
+            timeouts: 0,
+        }
+    }
+
+    /// Whether `goal` follows from the facts.
+    pub fn holds(&mut self, goal: Term) -> bool {
+        self.holds_given(goal, &[])
+    }
+
+    /// Whether `goal` follows from the facts and from `promises` that can all be kept.
+    pub fn holds_given(&mut self, goal: Term, promises: &[Term]) -> bool {
+        let goal = goal.without_poison();
+        if goal.is_true() || self.facts.iter().take(NEAREST_FACTS).any(|fact| fact == goal) {
+            return true;
+        }
+        if !self.uses_solver {
+            return false;
+        }
+        let facts: Vec<Term> = self.facts.iter().take(NEAREST_FACTS).chain(promises.iter().copied()).collect();
+        let mut needs_facts = false;
+        for sample in &mut self.samples {
+            if !sample.holds(goal) {
+                needs_facts = true;
+                if facts.iter().all(|&fact| sample.holds(fact)) {
+                    return false;
+                }
+            }
+        }
+        (!needs_facts && self.ask(Vec::new(), goal))
+            || (!facts.is_empty() && self.ask(facts, goal) && self.can_hold(promises))
+    }
+
+    /// Whether the facts contradict one another.
+    pub fn is_unreachable(&mut self) -> bool {
+        Term::all(self.facts.iter().take(NEAREST_FACTS)).is_false() || self.holds(Term::bit(false))
+    }
+
+    pub fn implies(&mut self, premise: Term, conclusion: Term) -> bool {
+        premise == conclusion || conclusion.is_true() || self.holds(premise.implies(conclusion))
+    }
+
+    /// The term's bits in each sample state. Equal terms have equal signatures.
+    pub fn signature(&mut self, term: Term) -> [u128; SAMPLES] {
+        self.samples.each_mut().map(|sample| sample.eval(term.without_poison()).bits)
+    }
+
+    pub fn holds_in_some_sample(&mut self, condition: Term) -> bool {
+        self.samples.iter_mut().any(|sample| sample.holds(condition))
+    }
+
+    /// An opcode with no model that the goal depends on.
+    pub fn unknown_behind(&mut self, goal: Term) -> Option<Symbol> {
+        self.samples.iter_mut().find_map(|sample| sample.unknown_behind(goal))
+    }
+
+    pub fn has_met_limit(&self) -> bool {
+        self.timeouts > 0 || (self.uses_solver && self.questions_left == 0)
+    }
+
+    fn can_hold(&mut self, promises: &[Term]) -> bool {
+        self.samples.iter_mut().any(|sample| promises.iter().all(|&promise| sample.holds(promise)))
+            || matches!(solve(promises, DEFAULT_LIMIT), Answer::Satisfiable(_))
+    }
+
+    fn ask(&mut self, facts: Vec<Term>, goal: Term) -> bool {
+        *self.answers.entry((facts, goal)).or_insert_with_key(|(facts, goal)| {
+            if self.questions_left == 0 || self.timeouts >= MOST_TIMEOUTS {
+                return false;
+            }
+            self.questions_left -= 1;
+            let answer = proves(facts, *goal, DEFAULT_LIMIT);
+            self.timeouts += u32::from(answer.is_none());
+            answer == Some(true)
+        })
+    }
+}

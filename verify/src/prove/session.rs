@@ -1,0 +1,252 @@
+//! The memory accesses and effects of one node.
+//!
+//! *Before* runs first and leads: it is simply recorded. *After* follows, and each of its accesses is matched, byte
+//! by byte, with one of the leader's. Only the pairs whose order has changed must be shown not to overlap.
+
+use passproof_semantics::{Access, Effect, Graph, Memories, Registers, World};
+use passproof_smt::Term;
+
+use super::history::{History, Seen};
+use super::judge::Judge;
+use super::state::unique;
+use super::sweep::Sweep;
+use super::{Gap, Record};
+use crate::pair::Pair;
+use crate::promises::Separation;
+use crate::span::Span;
+
+/// The epoch of the memory that invariant loads read. No node has it.
+const UNCHANGING: u64 = 1;
+/// The solver is told the promises about this many of a node's latest accesses.
+pub(super) const MOST_PROMISING: usize = 48;
+
+pub(super) struct Stored {
+    /// Its position in the history.
+    pub seen: usize,
+    /// The bytes that the follower has yet to store.
+    pub pending: u32,
+    /// As it leaves them.
+    pub memories: Memories,
+}
+
+pub(super) struct Happened {
+    pub effect: Effect,
+    pub stores_before: usize,
+    /// As it finds them.
+    pub memories: Memories,
+}
+
+/// How far the follower has come.
+#[derive(Default)]
+pub(super) struct Progress {
+    /// The leader's first store that is not wholly matched.
+    pub first_pending: usize,
+    /// One past the leader's last store that is partly matched.
+    pub high_water: usize,
+    pub effects: usize,
+    pub era: usize,
+    /// It has made a store that has no match, so matching says nothing more until the memories are compared.
+    pub has_strayed: bool,
+    /// The sides last had the same memory before this store of the leader's.
+    pub agreed: usize,
+    /// The follower's stores since then, of which `memories` has the first `applied`.
+    pub stores: Vec<(Access, Term)>,
+    pub applied: usize,
+    pub memories: Memories,
+}
+
+impl Progress {
+    pub fn memories(&mut self) -> &Memories {
+        self.stores[self.applied..].iter().for_each(|(access, value)| self.memories.store(access, *value));
+        self.applied = self.stores.len();
+        &self.memories
+    }
+
+    /// Both sides have `memories`, and the leader's first `stores` stores are accounted for.
+    pub fn agree(&mut self, stores: usize, memories: Memories) {
+        (self.first_pending, self.high_water, self.agreed, self.memories) = (stores, stores, stores, memories);
+        (self.has_strayed, self.applied) = (false, 0);
+        self.stores.clear();
+    }
+}
+
+/// What outlives a node.
+pub(super) struct Shared<'a, 'v> {
+    pub pair: &'a Pair<'a>,
+    pub graph: &'a Graph,
+    pub judge: Judge<'v>,
+    pub sweep: Option<Sweep>,
+    pub history: History,
+    /// Of the last round, for loads that *after* makes earlier than *before*.
+    pub earlier_history: History,
+    pub record: Record,
+}
+
+pub(super) struct Session<'s, 'a, 'v> {
+    pub shared: &'s mut Shared<'a, 'v>,
+    pub node: usize,
+    /// The node's first position in the history.
+    pub first: usize,
+    /// The leader's.
+    pub memories: Memories,
+    pub stores: Vec<Stored>,
+    pub effects: Vec<Happened>,
+    pub follower: Progress,
+    era: usize,
+    promises: Vec<Term>,
+}
+
+impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
+    pub fn new(shared: &'s mut Shared<'a, 'v>, node: usize, memories: Memories) -> Self {
+        let follower = Progress { memories: memories.clone(), ..Progress::default() };
+        let (stores, effects, promises) = Default::default();
+        Self { node, first: shared.history.all.len(), shared, memories, stores, effects, follower, era: 0, promises }
+    }
+
+    pub fn has_promised(&self, condition: Term) -> bool {
+        self.promises.contains(&condition)
+    }
+
+    /// Records a gap unless `goal` can be proved.
+    pub fn require(&mut self, goal: Term, gap: impl FnOnce() -> Gap) {
+        if !self.shared.judge.holds(goal) && !self.holds_by_promises(goal) {
+            let unknown = self.shared.judge.uses_solver.then(|| self.shared.judge.unknown_behind(goal)).flatten();
+            self.shared.record.fail(|| gap().behind(unknown));
+        }
+    }
+
+    pub fn require_refinement(&mut self, guard: Term, before: Term, after: Term, gap: impl FnOnce() -> Gap) {
+        if before.width() != after.width() {
+            self.shared.record.fail(gap);
+        } else if before != after {
+            self.require(guard.implies(before.refined_by(after)), gap);
+        }
+    }
+
+    /// Compares the follower's memory with the leader's after `stores` stores, then takes them to be the same.
+    /// `returned` has the registers with which the function returns, if it does.
+    pub fn compare_memories(
+        &mut self,
+        stores: usize,
+        memories: Memories,
+        returned: Option<&Registers>,
+        gap: impl Fn() -> Gap,
+    ) {
+        let is_matched = !self.follower.has_strayed && self.follower.first_pending >= stores;
+        if !is_matched && *self.follower.memories() != memories {
+            let leading = self.stores[self.follower.agreed..stores]
+                .iter()
+                .map(|stored| self.shared.history.all[stored.seen].access);
+            for access in leading.chain(self.follower.stores.iter().map(|(access, _)| *access)).collect::<Vec<Access>>()
+            {
+                let is_dead = |byte: u32| {
+                    let address = access.address + i64::from(byte);
+                    returned.map_or(Term::bit(false), |registers| {
+                        self.shared.pair.is_in_dead_frame(access.space, address, registers)
+                    })
+                };
+                let matters = access.guard & !(is_dead(0) & is_dead(access.bytes - 1));
+                self.require_refinement(matters, memories.load(&access), self.follower.memories.load(&access), &gap);
+            }
+        }
+        self.follower.agree(stores, memories);
+    }
+
+    /// Why two of the leader's accesses cannot overlap, unless the promise is one that no state keeps.
+    pub fn separation(&mut self, first: &Seen, second: &Seen) -> Option<Separation> {
+        let (pair, sites) = (self.shared.pair, [first.access.site, second.access.site]);
+        let in_one_visit =
+            first.node == second.node && pair.before.block_of(sites[0]) == pair.before.block_of(sites[1]);
+        let separation = pair.separation(&first.access, &second.access, in_one_visit)?;
+        self.shared.judge.holds_in_some_sample(first.span.is_apart_from(&second.span)).then_some(separation)
+    }
+
+    /// Tries the promises of the node's accesses, and then those that take the IR too.
+    fn holds_by_promises(&mut self, goal: Term) -> bool {
+        if !self.shared.judge.uses_solver {
+            return false;
+        }
+        let all = &self.shared.history.all;
+        let accesses = all[self.first.max(all.len().saturating_sub(MOST_PROMISING))..].to_vec();
+        let alignments = accesses.iter().map(|seen| self.shared.pair.alignment_of(&seen.access).condition());
+        let mut promises: Vec<Term> =
+            alignments.filter(|promise| !promise.is_true()).chain(self.promises.iter().copied()).collect();
+        let mut assumed = Vec::new();
+        for (index, second) in accesses.iter().enumerate() {
+            for first in accesses[..index]
+                .iter()
+                .filter(|first| (first.is_store || second.is_store) && first.span.overlaps(&second.span).is_none())
+            {
+                let apart = (first.access.guard & second.access.guard).implies(first.span.is_apart_from(&second.span));
+                match self.separation(first, second) {
+                    Some(Separation::Promised) => promises.push(apart),
+                    Some(Separation::Assumed(reason)) => {
+                        assumed.push((apart, (first.access.site, second.access.site, reason)))
+                    }
+                    None => {}
+                }
+            }
+        }
+        if !promises.is_empty() && self.shared.judge.holds_given(goal, &promises) {
+            return true;
+        }
+        promises.extend(assumed.iter().map(|(apart, _)| *apart));
+        let holds = !assumed.is_empty() && self.shared.judge.holds_given(goal, &promises);
+        self.shared.record.assumptions.extend(assumed.into_iter().filter(|_| holds).map(|(_, assumption)| assumption));
+        holds
+    }
+
+    fn remember(&mut self, access: Access, span: Span, value: Term, is_store: bool, is_invariant: bool) {
+        let (node, stores_before, era) = (self.node, self.stores.len(), self.era);
+        let seen = Seen { access, span, value, node, is_store, is_invariant, is_matched: false, stores_before, era };
+        self.shared.history.push(seen);
+    }
+}
+
+/// The leader.
+impl World for Session<'_, '_, '_> {
+    fn load(&mut self, access: Access) -> Term {
+        let span = Span::of(&access);
+        let is_stored_to = |byte: u32| self.shared.history.holding(span.part(byte, 1)).any(|(_, seen)| seen.is_store);
+        let is_invariant = self.shared.pair.is_invariant(&access) && !(0..access.bytes).any(is_stored_to);
+        let value = if is_invariant { Memories::fresh(UNCHANGING).load(&access) } else { self.memories.load(&access) };
+        self.remember(access, span, value, false, is_invariant);
+        value
+    }
+
+    fn store(&mut self, access: Access, value: Term) {
+        self.memories.store(&access, value);
+        let seen = self.shared.history.all.len();
+        self.remember(access, Span::of(&access), value, true, false);
+        self.stores.push(Stored { seen, pending: (1 << access.bytes) - 1, memories: self.memories.clone() });
+    }
+
+    fn effect(&mut self, effect: Effect) -> u64 {
+        let (occurrence, memories) = (unique(self.node, self.effects.len() + 1), self.memories.clone());
+        if effect.kind.writes_memory() {
+            self.memories = Memories::fresh(occurrence);
+            self.era += 1;
+        }
+        self.effects.push(Happened { effect, stores_before: self.stores.len(), memories });
+        occurrence
+    }
+
+    fn promise(&mut self, condition: Term) {
+        if !self.has_promised(condition) {
+            self.promises.push(condition);
+        }
+    }
+
+    fn is_promised(&self, condition: Term) -> bool {
+        self.has_promised(condition)
+    }
+
+    fn settles_values(&self) -> bool {
+        self.shared.sweep.is_some()
+    }
+
+    fn settle(&mut self, value: Term, _: Term) -> Term {
+        self.shared.sweep.iter_mut().for_each(|sweep| sweep.learn(value));
+        value
+    }
+}

@@ -1,0 +1,276 @@
+//! Everything that must agree between two paths.
+
+use passproof_mir::{MemoryFlag, MemoryOperand, Pointer};
+use passproof_semantics::{Access, Effect, Memories, Place, Registers, Return, Stop};
+use passproof_smt::{Evaluator, Term};
+use rustc_hash::FxHashSet;
+
+use super::path::{Path, Touch};
+use crate::pair::Pair;
+use crate::promises::{Alignment, is_in_stack_object};
+use crate::span::{Span, bytes_in};
+
+/// The most stores whose bytes are compared at one point.
+const MOST_STORES: usize = 256;
+
+/// Positions among the steps of *before* and of *after*.
+pub(super) type Steps = [usize; 2];
+
+#[derive(Clone, Copy)]
+pub(super) enum Subject {
+    /// As the steps before these leave it.
+    Register(Place, Steps),
+    Memory(Access, Steps),
+    /// One of the values of two effects.
+    Operand(Steps),
+    /// The effects that come at one position, where one is missing or of another kind.
+    Effects([Option<usize>; 2]),
+    /// One of the values of the two returns.
+    Exit(usize),
+    Ending,
+    /// An access of *after*, and the address of one of its bytes.
+    Footprint(Touch, Term),
+    Alignment(Touch),
+}
+
+impl Subject {
+    pub fn is_like(&self, other: &Subject) -> bool {
+        match (self, other) {
+            (Self::Register(one, _), Self::Register(other, _)) => one == other,
+            (Self::Memory(one, _), Self::Memory(other, _)) => one.site == other.site,
+            (Self::Footprint(one, _), Self::Footprint(other, _)) | (Self::Alignment(one), Self::Alignment(other)) => {
+                one.access.site == other.access.site
+            }
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
+    }
+}
+
+/// `after` must refine `before` where `when` holds.
+#[derive(Clone, Copy)]
+pub(super) struct Check {
+    pub subject: Subject,
+    pub when: Term,
+    pub before: Term,
+    pub after: Term,
+}
+
+impl Check {
+    pub fn fails(&self) -> Term {
+        self.when & !self.before.refined_by(self.after)
+    }
+}
+
+pub(super) struct Checklist<'c> {
+    pair: &'c Pair<'c>,
+    paths: &'c [Path; 2],
+    touches: &'c [Vec<Touch>; 2],
+    checks: Vec<Check>,
+}
+
+impl<'c> Checklist<'c> {
+    /// Where the paths are only wanted for one state, `only` spares the checks that it plainly passes.
+    pub fn of(
+        pair: &'c Pair,
+        paths: &'c [Path; 2],
+        touches: &'c [Vec<Touch>; 2],
+        only: Option<&mut Evaluator>,
+    ) -> Vec<Check> {
+        let mut list = Self { pair, paths, touches, checks: Vec::new() };
+        let is_whole = paths.iter().all(|path| !matches!(path.execution.stop, Stop::OutOfSteps));
+        if list.effects(is_whole) && is_whole {
+            list.ending();
+            if paths[0].effects().all(|(_, effect, _)| effect.kind.is_modelled()) {
+                list.footprint(only);
+            }
+            list.alignment();
+        }
+        list.checks
+    }
+
+    fn compare(&mut self, subject: Subject, when: Term, before: Term, after: Term) {
+        if before.width() != after.width() {
+            self.forbid(subject, when);
+        } else if before != after && !when.is_false() {
+            self.checks.push(Check { subject, when, before, after });
+        }
+    }
+
+    fn forbid(&mut self, subject: Subject, when: Term) {
+        self.compare(subject, when, Term::bit(false), Term::bit(true));
+    }
+
+    /// Returns whether the two have effects of the same kinds.
+    fn effects(&mut self, is_whole: bool) -> bool {
+        let [mut before, mut after] =
+            self.paths.each_ref().map(|path| path.effects().filter(|(_, effect, _)| effect.kind.is_modelled()));
+        let is_alike =
+            |one: &Effect, other: &Effect| (one.label, one.values.len()) == (other.label, other.values.len());
+        let always = Term::bit(true);
+        loop {
+            match (before.next(), after.next()) {
+                (None, None) => return true,
+                (Some((one, leading, seen)), Some((other, following, seen_after))) if is_alike(leading, following) => {
+                    for (&before, &after) in leading.values.iter().zip(&following.values) {
+                        self.compare(Subject::Operand([one, other]), always, before, after);
+                    }
+                    if let (Some(before), Some(after)) = (&leading.registers, &following.registers) {
+                        let arguments = leading.arguments.iter();
+                        arguments.for_each(|&place| {
+                            self.compare(
+                                Subject::Register(place, [one, other]),
+                                always,
+                                before.get(place),
+                                after.get(place),
+                            )
+                        });
+                    }
+                    if leading.kind.reads_memory() {
+                        self.memory([seen, seen_after], [one, other], None);
+                    }
+                }
+                (one, other) => {
+                    if is_whole || (one.is_some() && other.is_some()) {
+                        self.forbid(Subject::Effects([one.map(|one| one.0), other.map(|other| other.0)]), always);
+                    }
+                    return false;
+                }
+            }
+        }
+    }
+
+    fn ending(&mut self) {
+        let (always, [before, after]) = (Term::bit(true), self.paths.each_ref().map(|path| &path.execution));
+        let ends = self.paths.each_ref().map(|path| path.trace.steps.len());
+        let returned: Option<&Return> = match (&before.stop, &after.stop) {
+            (Stop::Returned(one), Stop::Returned(other)) if one.is_alike(other) => {
+                let values = one.values.iter().zip(&other.values).enumerate();
+                values.for_each(|(index, (&one, &other))| self.compare(Subject::Exit(index), always, one, other));
+                Some(one)
+            }
+            (Stop::Ended, Stop::Ended) => None,
+            // The same jump may be a return in one form and a tail call in another.
+            (Stop::Returned(one), Stop::Returned(other)) => {
+                let targets = one.values.first().zip(other.values.first());
+                return targets
+                    .into_iter()
+                    .for_each(|(&one, &other)| self.compare(Subject::Exit(0), always, one, other));
+            }
+            _ => return self.forbid(Subject::Ending, always),
+        };
+        let physical = self.pair.observed(before.block, returned, [&before.registers, &after.registers]);
+        let entered = self.paths[0].blocks().collect::<FxHashSet<usize>>();
+        let unused = self
+            .pair
+            .observer
+            .unused
+            .iter()
+            .enumerate()
+            .filter(|(block, _)| entered.contains(block))
+            .flat_map(|(_, places)| places);
+        for place in physical.into_iter().chain(unused.copied()) {
+            let [one, other] = [before, after].map(|execution| execution.definitions.get(place, &execution.registers));
+            self.compare(Subject::Register(place, ends), always, one, other);
+        }
+        self.memory(self.paths.each_ref().map(|path| &path.trace.memories), ends, returned.map(|_| &before.registers));
+    }
+
+    fn memory(&mut self, memories: [&Memories; 2], steps: Steps, returned: Option<&Registers>) {
+        if memories[0] == memories[1] {
+            return;
+        }
+        let (pair, touches) = (self.pair, self.touches);
+        let stores = |side: usize| {
+            touches[side].iter().rev().filter(move |touch| touch.is_store && touch.step < steps[side]).take(MOST_STORES)
+        };
+        // A callee or another thread cannot see a spill slot.
+        let private: FxHashSet<Span> =
+            stores(0).filter(|touch| pair.is_private(&touch.access)).map(|touch| Span::of(&touch.access)).collect();
+        let is_at_end = steps[0] == self.paths[0].trace.steps.len();
+        let mut done = FxHashSet::default();
+        for Touch { access, .. } in stores(0).chain(stores(1)).copied().collect::<Vec<Touch>>().into_iter().rev() {
+            let span = Span::of(&access);
+            let is_private = !is_at_end && private.iter().any(|slot| slot.overlaps(&span) == Some(true));
+            if done.insert((span, access.guard)) && !is_private {
+                let is_dead = |byte: u32| {
+                    returned.map_or(Term::bit(false), |registers| {
+                        pair.is_in_dead_frame(access.space, access.address + i64::from(byte), registers)
+                    })
+                };
+                let when = access.guard & !(is_dead(0) | is_dead(access.bytes - 1));
+                self.compare(
+                    Subject::Memory(access, steps),
+                    when,
+                    memories[0].load(&access),
+                    memories[1].load(&access),
+                );
+            }
+        }
+    }
+
+    fn footprint(&mut self, mut only: Option<&mut Evaluator>) {
+        let (pair, [before, after]) = (self.pair, self.touches);
+        let allowed: Vec<(Span, Term)> =
+            before.iter().map(|touch| (Span::of(&touch.access), touch.access.guard)).collect();
+        let exact: FxHashSet<(Span, Term)> = allowed.iter().copied().collect();
+        let concrete: FxHashSet<(&str, u128)> = only
+            .iter_mut()
+            .flat_map(|state| before.iter().flat_map(|touch| bytes_in(state, &touch.access)).collect::<Vec<_>>())
+            .collect();
+        for touch in after.iter().filter(|touch| !exact.contains(&(Span::of(&touch.access), touch.access.guard))) {
+            let (span, guard) = (Span::of(&touch.access), touch.access.guard);
+            let passes = only
+                .as_mut()
+                .is_some_and(|state| bytes_in(state, &touch.access).iter().all(|byte| concrete.contains(byte)));
+            if passes
+                || (!touch.is_store && self.is_dereferenceable(&touch.access))
+                || is_in_stack_object(&pair.before, &span)
+            {
+                continue;
+            }
+            for byte in (0..span.bytes).map(|byte| span.part(byte, 1)) {
+                let is_plain = |(other, its_guard): &(Span, Term)| {
+                    other.position_of(&byte).is_some() && (*its_guard == guard || its_guard.is_true())
+                };
+                if !allowed.iter().any(is_plain) {
+                    let is_touched =
+                        Term::any(allowed.iter().map(|(other, its_guard)| *its_guard & other.holds_start_of(&byte)));
+                    self.forbid(Subject::Footprint(*touch, byte.address()), guard & !is_touched);
+                }
+            }
+        }
+    }
+
+    /// Whether a load of *after* reads what may be read anywhere: the stack, a table, or what *before* says may be.
+    fn is_dereferenceable(&self, access: &Access) -> bool {
+        let (before, after) = (&self.pair.before, &self.pair.after);
+        let is_known = |operand: &MemoryOperand| {
+            let is_marked = operand.is(MemoryFlag::Dereferenceable) || matches!(operand.pointer, Pointer::Table(_));
+            is_marked && before.ops.iter().any(|op| op.instruction.memory.contains(operand))
+        };
+        let entry = Registers::at_entry(before.abi);
+        let stack = before
+            .abi
+            .stack_pointer
+            .as_ref()
+            .map(|(pointer, _)| entry.get(pointer.places()[0]))
+            .filter(|top| top.width() == access.address.width());
+        let depth = stack.and_then(|top| (top - access.address).as_constant());
+        depth.is_some_and(|depth| (access.bytes.into()..=before.function.frame.stack_size.into()).contains(&depth))
+            || matches!(access.operands(after).collect::<Vec<_>>()[..], [operand] if is_known(operand))
+    }
+
+    fn alignment(&mut self) {
+        let promised: Vec<Alignment> =
+            self.touches[0].iter().map(|touch| self.pair.alignment_of(&touch.access)).collect();
+        for touch in self.touches[1].iter().filter(|touch| touch.access.alignment > 1) {
+            let needed = Alignment::needed_by(&touch.access);
+            if !promised
+                .iter()
+                .any(|promise| promise.gives(&needed) && (promise.guard == needed.guard || promise.guard.is_true()))
+            {
+                self.forbid(Subject::Alignment(*touch), !needed.condition());
+            }
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! A pair of paths, and what any state that takes them shows.
+
+use passproof_mir::Pointer;
+use passproof_semantics::{Access, DecodeError, Described, Registers, Space, Trace};
+use passproof_smt::{Evaluator, Symbol, Term, Valuation, inputs_of};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::checks::{Check, Checklist, Subject};
+use super::path::{Path, Touch, UNMODELLED};
+use crate::pair::Pair;
+use crate::promises::Alignment;
+use crate::span::{Span, bytes_in};
+
+pub(super) struct Experiment {
+    pub paths: [Path; 2],
+    pub touches: [Vec<Touch>; 2],
+    pub checks: Vec<Check>,
+    /// The states in which all of these hold take these paths.
+    pub conditions: Vec<Term>,
+    pub alignments: Vec<Alignment>,
+    /// What *before* promises, but for accesses that do not overlap.
+    pub promises: Vec<Term>,
+}
+
+pub(super) enum Trial {
+    Same,
+    /// The position of the check that fails.
+    Differs(usize),
+    /// The state breaks this promise.
+    Invalid(Term),
+    /// A check fails, but that may be due to something with no model, or to an undefined value of *before*.
+    Clouded(usize, Option<Symbol>),
+}
+
+impl Experiment {
+    /// A replay is for this one state, and records every register.
+    pub fn new(pair: &Pair, state: &Valuation, spaces: &[Space], is_replay: bool) -> Result<Self, DecodeError> {
+        let trace = || if is_replay { Trace::detailed() } else { Trace::default() };
+        let follow = |program| Path::follow(program, state, spaces, trace(), pair.before.ops.len());
+        let paths = [follow(&pair.before)?, follow(&pair.after)?];
+        let touches = paths.each_ref().map(Path::touches);
+        let mut checks = Checklist::of(pair, &paths, &touches, is_replay.then(|| Evaluator::new(state)).as_mut());
+        let mut seen = FxHashSet::default();
+        let conditions = paths
+            .iter()
+            .flat_map(|path| &path.execution.path)
+            .copied()
+            .filter(|&condition| seen.insert(condition))
+            .collect();
+        let (alignments, are_reliable) = alignments(pair, &touches[0]);
+        checks.retain(|check| are_reliable || !matches!(check.subject, Subject::Alignment(_)));
+        let promised = alignments.iter().map(Alignment::condition).chain(paths[0].trace.promises.iter().copied());
+        let promises = promised.filter(|promise| !promise.is_true()).collect();
+        Ok(Self { paths, touches, checks, conditions, alignments, promises })
+    }
+
+    pub fn takes(&self, state: &mut Evaluator) -> bool {
+        self.conditions.iter().all(|&condition| state.holds(condition))
+    }
+
+    /// For a state that takes these paths.
+    pub fn try_state(&self, pair: &Pair, state: &Valuation) -> Trial {
+        let mut evaluator = Evaluator::new(state);
+        let trial = self.difference(state, &mut evaluator);
+        if matches!(trial, Trial::Same) {
+            return trial;
+        }
+        self.broken_promise(pair, &mut evaluator).map_or(trial, Trial::Invalid)
+    }
+
+    /// Whether the state takes these paths and is a counterexample by this check.
+    pub fn shows(&self, pair: &Pair, state: &Valuation, check: usize) -> bool {
+        let (check, evaluator) = (&self.checks[check], &mut Evaluator::new(state));
+        self.takes(evaluator)
+            && fails(check, evaluator)
+            && self.broken_promise(pair, evaluator).is_none()
+            && self.cloud(check, state).is_none()
+    }
+
+    /// As [`Self::try_state`], but takes the promises to be kept.
+    pub fn difference(&self, state: &Valuation, evaluator: &mut Evaluator) -> Trial {
+        let mut trial = Trial::Same;
+        for (index, check) in self.checks.iter().enumerate() {
+            if !fails(check, evaluator) {
+                continue;
+            }
+            match self.cloud(check, state) {
+                None => return Trial::Differs(index),
+                Some(cause) if matches!(trial, Trial::Same) => trial = Trial::Clouded(index, cause),
+                Some(_) => {}
+            }
+        }
+        trial
+    }
+
+    /// `Some` if the failure of `check` may be an artefact, with the opcode to blame if there is one.
+    fn cloud(&self, check: &Check, state: &Valuation) -> Option<Option<Symbol>> {
+        let mut evaluator = Evaluator::new(state);
+        let premises = || self.paths[0].execution.path.iter().chain([&check.when]);
+        let mut terms = self.conditions.iter().chain([&check.when, &check.before, &check.after]);
+        let unknown = terms.find_map(|&term| evaluator.unknown_behind(term));
+        let mut unmodelled = self.paths[0].effects().filter(|(_, effect, _)| !effect.kind.is_modelled());
+        let left_by_unmodelled =
+            evaluator.inputs().bytes.keys().map(|(memory, _)| memory.index()).filter(|&epoch| epoch > UNMODELLED).min();
+        let writer = left_by_unmodelled.and_then(|epoch| unmodelled.nth((epoch - UNMODELLED - 1) as usize));
+        let cause = unknown
+            .or(writer.map(|(_, effect, _)| Symbol::new(effect.label, 0)))
+            .or_else(|| self.changed_unmodelled_effect(&mut evaluator));
+        (cause.is_some() || premises().any(|&term| evaluator.eval(term).undefined)).then_some(cause)
+    }
+
+    /// An opcode with no model that only one side runs, or that gets other operands.
+    fn changed_unmodelled_effect(&self, state: &mut Evaluator) -> Option<Symbol> {
+        let [before, after] = self.paths.each_ref().map(|path| {
+            let unmodelled = path.effects().map(|(_, effect, _)| effect).filter(|effect| !effect.kind.is_modelled());
+            unmodelled
+                .map(|effect| {
+                    (effect.label, effect.values.iter().map(|&value| state.eval(value).bits).collect::<Vec<u128>>())
+                })
+                .collect::<Vec<_>>()
+        });
+        let position =
+            (0..before.len().max(after.len())).find(|&position| before.get(position) != after.get(position))?;
+        after.get(position).or(before.get(position)).map(|(label, _)| Symbol::new(*label, 0))
+    }
+
+    fn broken_promise(&self, pair: &Pair, state: &mut Evaluator) -> Option<Term> {
+        if let Some(&promise) = self.promises.iter().find(|&&promise| !state.holds(promise)) {
+            return Some(promise);
+        }
+        let mut occupants: FxHashMap<(&str, u128), Vec<usize>> = FxHashMap::default();
+        let mut asked = FxHashSet::default();
+        let touches = &self.touches[0];
+        for (index, touch) in touches.iter().enumerate() {
+            for byte in bytes_in(state, &touch.access) {
+                let earlier = occupants.entry(byte).or_default();
+                let mut others =
+                    earlier.iter().rev().filter(|&&other| asked.insert((other, index))).map(|&other| &touches[other]);
+                if let Some(other) =
+                    others.find(|other| (touch.is_store || other.is_store) && must_be_apart(pair, other, touch))
+                {
+                    return Some(apart(&other.access, &touch.access));
+                }
+                earlier.push(index);
+            }
+        }
+        self.paths[0].disturbances.iter().find_map(|disturbance| {
+            let there = bytes_in(state, disturbance).first().and_then(|byte| occupants.get(byte))?;
+            let steady =
+                there.iter().map(|&index| &touches[index].access).find(|access| is_out_of_reach(pair, access))?;
+            Some(apart(steady, disturbance))
+        })
+    }
+}
+
+/// Whether *after* has other bits where *before* is defined, or has become poison.
+fn fails(check: &Check, state: &mut Evaluator) -> bool {
+    if !state.holds(check.when) {
+        return false;
+    }
+    let (before, after, poison) = (state.eval(check.before), state.eval(check.after), state.eval(check.after.poison()));
+    (before.bits ^ after.bits) & !before.undefined_bits != 0
+        || (poison.bits == 1 && !poison.undefined && !before.undefined)
+}
+
+fn apart(first: &Access, second: &Access) -> Term {
+    (first.guard & second.guard).implies(Span::of(first).is_apart_from(&Span::of(second)))
+}
+
+/// Whether a state in which the two overlap is no evidence. Accesses that overlap in every state promise nothing.
+fn must_be_apart(pair: &Pair, first: &Touch, second: &Touch) -> bool {
+    let (one, other) = (&first.access, &second.access);
+    Span::of(one).overlaps(&Span::of(other)).is_none()
+        && (pair.separation(one, other, first.visit == second.visit).is_some()
+            || pair.may_be_separate(one, other)
+            || is_in_own_frame(pair, one) != is_in_own_frame(pair, other))
+}
+
+/// Whether the address is computed from where the function's own frame lies. No pointer that the caller has is.
+fn is_in_own_frame(pair: &Pair, access: &Access) -> bool {
+    let (program, bits) = (&pair.before, access.address.width());
+    let entry = Registers::at_entry(program.abi);
+    let top = program
+        .abi
+        .stack_pointer
+        .as_ref()
+        .map(|(pointer, _)| entry.get(pointer.places()[0]))
+        .filter(|top| top.width() == bits);
+    let is_argument =
+        top.and_then(|top| (access.address - top).as_constant()).is_some_and(|offset| offset >> (bits - 1) == 0);
+    let roots = inputs_of(&top.into_iter().chain([program.frame.base(bits)]).collect::<Vec<Term>>());
+    let address = access.address.without_poison();
+    !is_argument && roots.iter().any(|(root, _)| address.depends_outside_memory_on(*root))
+}
+
+/// Whether no callee and no other thread changes these bytes.
+fn is_out_of_reach(pair: &Pair, access: &Access) -> bool {
+    let is_in_ir =
+        pair.all_operands(access, |operand| matches!(operand.pointer, Pointer::Value(_) | Pointer::Stack(_)));
+    pair.is_invariant(access) || pair.is_private(access) || (is_in_own_frame(pair, access) && !is_in_ir)
+}
+
+/// The promised alignments that can hold together, and whether those are all that a pass may have believed.
+fn alignments(pair: &Pair, touches: &[Touch]) -> (Vec<Alignment>, bool) {
+    let mut strongest: FxHashMap<(Option<Term>, Term), usize> = FxHashMap::default();
+    let mut kept: Vec<Alignment> = Vec::new();
+    let is_misdescribed = |access: &Access| {
+        !matches!(access.described, Described::Exactly { .. })
+            && pair.before.ops[access.site]
+                .instruction
+                .memory
+                .iter()
+                .any(|operand| operand.alignment > access.alignment.into())
+    };
+    let mut are_reliable = !touches.iter().any(|touch| is_misdescribed(&touch.access));
+    for promise in touches.iter().map(|touch| pair.alignment_of(&touch.access)).filter(|promise| promise.bytes > 1) {
+        let position = *strongest.entry((promise.at.base, promise.guard)).or_insert(kept.len());
+        match kept.get_mut(position) {
+            _ if promise.condition().is_false() => are_reliable = false,
+            Some(other) if other.contradicts(&promise) => are_reliable = false,
+            Some(other) if other.bytes < promise.bytes => *other = promise,
+            Some(_) => {}
+            None => kept.push(promise),
+        }
+        if position >= kept.len() {
+            strongest.remove(&(promise.at.base, promise.guard));
+        }
+    }
+    (kept, are_reliable)
+}

@@ -1,0 +1,136 @@
+//! Puts a failed check into words.
+
+use passproof_semantics::{Access, Place, Program, Site, Step, Stop};
+use passproof_smt::{Evaluator, Valuation};
+
+use super::checks::{Check, Subject};
+use super::experiment::Experiment;
+use super::origin::origin;
+use super::path::Path;
+use super::shrink::read_by;
+use crate::bindings::{bindings, memory_location, shown};
+use crate::pair::{Pair, mention};
+use crate::span::bytes_in;
+use crate::{Counterexample, DifferenceKind, Side};
+
+/// What differs, with each side's value and the step that made it.
+struct Difference {
+    kind: DifferenceKind,
+    location: String,
+    values: [String; 2],
+    sites: [Option<Site>; 2],
+}
+
+pub(super) fn explain(pair: &Pair, experiment: &Experiment, check: &Check, state: &Valuation) -> Counterexample {
+    let evaluator = &mut Evaluator::new(state);
+    let Difference { kind, location, values: [before, after], sites } = difference(pair, experiment, check, evaluator);
+    let side = |program: &Program, value: String, site: Option<Site>| Side {
+        value,
+        writer: site.map(|site| mention(program, site)),
+    };
+    let address = match check.subject {
+        Subject::Memory(access, _) => Some(access.address),
+        _ => None,
+    };
+    let terms =
+        [check.when, check.before, check.after].into_iter().chain(address).chain(experiment.conditions.iter().copied());
+    Counterexample {
+        state: bindings(pair.before.target, &read_by(state, terms)),
+        kind,
+        location,
+        before: side(&pair.before, before, sites[0]),
+        after: side(&pair.after, after, sites[1]),
+        origin: sites[1].and_then(|site| origin(pair, &experiment.paths, site, evaluator)),
+    }
+}
+
+fn difference(pair: &Pair, experiment: &Experiment, check: &Check, state: &mut Evaluator) -> Difference {
+    let (paths, programs) = (&experiment.paths, [&pair.before, &pair.after]);
+    let values = [check.before, check.after].map(|term| shown(state, term));
+    let effect_site = |side: usize, step: usize| paths[side].trace.steps[step].site();
+    let exit_sites = paths.each_ref().map(|path| match &path.execution.stop {
+        Stop::Returned(returned) => Some(returned.site),
+        _ => None,
+    });
+    let opcodes = |sites: [Option<Site>; 2], otherwise: &str| {
+        [0, 1].map(|side| sites[side].map_or(otherwise, |site| programs[side].ops[site].opcode()).to_owned())
+    };
+    let (kind, location, values, sites) = match check.subject {
+        Subject::Register(place, steps) => {
+            let sites = [0, 1].map(|side| last_write(&paths[side], steps[side], place, state));
+            let call = paths[0].trace.steps.get(steps[0]).map(|_| " at a call").unwrap_or_default();
+            (DifferenceKind::Register, format!("{}{call}", place_name(pair, place)), values, sites)
+        }
+        Subject::Memory(access, steps) => {
+            let (before, after) = (state.eval(check.before), state.eval(check.after));
+            let differing = ((before.bits ^ after.bits) & !before.undefined_bits).trailing_zeros() / 8;
+            let bytes = bytes_in(state, &access);
+            let byte = bytes[(differing as usize).min(bytes.len() - 1)];
+            let sites = [0, 1].map(|side| last_store(&paths[side], steps[side], byte, state));
+            let call = paths[0].trace.steps.get(steps[0]).map(|_| " at a call or barrier").unwrap_or_default();
+            (DifferenceKind::Memory, memory_location(byte.0, bytes[0].1, bytes.len()) + call, values, sites)
+        }
+        Subject::Operand(steps) => {
+            let label = paths[0]
+                .effects()
+                .find(|(step, ..)| *step == steps[0])
+                .map(|(_, effect, _)| effect.label)
+                .unwrap_or_default();
+            (
+                DifferenceKind::Effect,
+                format!("an operand of a {label}"),
+                values,
+                [0, 1].map(|side| effect_site(side, steps[side])),
+            )
+        }
+        Subject::Effects(steps) => {
+            let sites = [0, 1].map(|side| steps[side].and_then(|step| effect_site(side, step)));
+            (DifferenceKind::Effect, "the next call or ordered operation".into(), opcodes(sites, "none"), sites)
+        }
+        Subject::Exit(0) => {
+            (DifferenceKind::Control, "where the function goes as it leaves".into(), values, exit_sites)
+        }
+        Subject::Exit(_) => (DifferenceKind::Register, "a value that the function returns".into(), values, exit_sites),
+        Subject::Ending => {
+            (DifferenceKind::Control, "how the function ends".into(), opcodes(exit_sites, "no return"), exit_sites)
+        }
+        Subject::Footprint(touch, address) => {
+            let location = memory_location(touch.access.space.name, state.eval(address).bits, 1);
+            let values = ["not touched", if touch.is_store { "written" } else { "read" }].map(String::from);
+            (DifferenceKind::Footprint, location, values, [None, Some(touch.access.site)])
+        }
+        Subject::Alignment(touch) => {
+            let Access { space, address, bytes, alignment, site, .. } = touch.access;
+            let location = memory_location(space.name, state.eval(address).bits, bytes as usize);
+            let values = ["needs less alignment".into(), format!("must be aligned to {alignment} bytes")];
+            (DifferenceKind::Alignment, location, values, [None, Some(site)])
+        }
+    };
+    Difference { kind, location, values, sites }
+}
+
+/// By the name of a register that *before* uses for exactly these bits, if there is one.
+pub(super) fn place_name(pair: &Pair, place: Place) -> String {
+    let mut registers = pair.before.ops.iter().flat_map(|op| op.registers());
+    let named = registers.find(|(operand, storage)| operand.subregister.is_none() && storage.places() == [place]);
+    named.map_or_else(|| place.to_string(), |(operand, _)| operand.register.to_string())
+}
+
+/// The last instruction before step `end` that really wrote some of `place`.
+fn last_write(path: &Path, end: usize, place: Place, state: &mut Evaluator) -> Option<Site> {
+    let steps = &path.trace.steps[..end];
+    steps
+        .iter()
+        .rev()
+        .find(|step| matches!(step, Step::Write(write) if write.place.overlaps(place) && state.holds(write.guard)))?
+        .site()
+}
+
+fn last_store(path: &Path, end: usize, byte: (&str, u128), state: &mut Evaluator) -> Option<Site> {
+    let steps = &path.trace.steps[..end];
+    steps
+        .iter()
+        .rev()
+        .find(|step| matches!(step, Step::Store(access, _) if bytes_in(state, access).contains(&byte)))?
+        .site()
+}

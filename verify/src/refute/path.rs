@@ -1,0 +1,166 @@
+//! One function, run along the path that a state takes.
+
+use passproof_semantics::{
+    Access, DecodeError, Described, Effect, EffectKind, Execution, Memories, Program, Site, Space, Step, Trace,
+    Transfer, World, interpret,
+};
+use passproof_smt::{Evaluator, Symbol, Term, Valuation};
+
+/// Occurrences from here up name effects that have no model, and the memory that they leave.
+pub(super) const UNMODELLED: u64 = 1 << 40;
+/// Occurrences from here up name effects that did not happen.
+const SKIPPED: u64 = 1 << 41;
+/// Enough for a few trips round the loops of a function, beyond one walk through all of it.
+const SPARE_STEPS: usize = 400;
+
+pub(super) struct Path {
+    pub trace: Trace,
+    pub execution: Execution,
+    /// The bytes that calls and barriers may change.
+    pub disturbances: Vec<Access>,
+}
+
+/// Performs the effects whose guards hold. A call or a barrier may change one byte of each space, which is enough to
+/// show an access that has moved across it.
+struct Outside<'s> {
+    trace: Trace,
+    evaluator: Evaluator<'s>,
+    spaces: &'s [Space],
+    guards: Vec<Term>,
+    disturbances: Vec<Access>,
+    modelled: u64,
+    unmodelled: u64,
+}
+
+impl Path {
+    pub fn follow(
+        program: &Program,
+        state: &Valuation,
+        spaces: &[Space],
+        trace: Trace,
+        length: usize,
+    ) -> Result<Self, DecodeError> {
+        let (guards, disturbances) = Default::default();
+        let mut outside = Outside {
+            trace,
+            evaluator: Evaluator::new(state),
+            spaces,
+            guards,
+            disturbances,
+            modelled: 0,
+            unmodelled: 0,
+        };
+        let mut execution = interpret(program, &mut outside, &mut Evaluator::new(state), length + SPARE_STEPS)?;
+        execution.path.extend(outside.guards);
+        Ok(Self { trace: outside.trace, execution, disturbances: outside.disturbances })
+    }
+
+    /// With their positions among the steps.
+    pub fn effects(&self) -> impl Iterator<Item = (usize, &Effect, &Memories)> {
+        self.trace.steps.iter().enumerate().filter_map(|(position, step)| match step {
+            Step::Effect(effect, memories) => Some((position, &**effect, memories)),
+            _ => None,
+        })
+    }
+
+    /// The blocks that it enters, in order.
+    pub fn blocks(&self) -> impl Iterator<Item = usize> {
+        self.trace.steps.iter().filter_map(|step| if let Step::Enter(block) = step { Some(*block) } else { None })
+    }
+
+    pub fn touches(&self) -> Vec<Touch> {
+        let mut visit = 0;
+        let touch = |(step, event): (usize, &Step)| {
+            visit += usize::from(matches!(event, Step::Enter(_)));
+            let (Step::Load(access, _) | Step::Store(access, _)) = *event else { return None };
+            Some(Touch { access, step, visit, is_store: matches!(event, Step::Store(..)) })
+        };
+        self.trace.steps.iter().enumerate().filter_map(touch).collect()
+    }
+}
+
+/// An access on a path.
+#[derive(Clone, Copy)]
+pub(super) struct Touch {
+    pub access: Access,
+    pub step: usize,
+    /// Counts the blocks entered so far.
+    pub visit: usize,
+    pub is_store: bool,
+}
+
+impl Outside<'_> {
+    fn disturb(&mut self, site: Site, cause: &str) {
+        for &space in self.spaces {
+            let unknown = |what: &str, bits: u32| {
+                let name = format!("{what} of {} that {cause} {} changes", space.name, self.modelled);
+                Term::variable(Symbol::new(name.as_str(), 0), bits)
+            };
+            let address = unknown("address", space.address_bits);
+            let access = Access {
+                site,
+                space,
+                address,
+                bytes: 1,
+                guard: address.is_nonzero(),
+                alignment: 1,
+                described: Described::No,
+            };
+            self.trace.memories.store(&access, unknown("new value of the byte", 8));
+            self.disturbances.push(access);
+        }
+    }
+}
+
+impl AsMut<Trace> for Outside<'_> {
+    fn as_mut(&mut self) -> &mut Trace {
+        &mut self.trace
+    }
+}
+
+impl World for Outside<'_> {
+    fn load(&mut self, access: Access) -> Term {
+        self.trace.load(access)
+    }
+
+    fn store(&mut self, access: Access, value: Term) {
+        self.trace.store(access, value);
+    }
+
+    fn effect(&mut self, effect: Effect) -> u64 {
+        let (site, kind, happens) = (effect.site, effect.kind, self.evaluator.holds(effect.guard));
+        self.guards.extend((!effect.guard.is_true()).then(|| if happens { effect.guard } else { !effect.guard }));
+        if !happens {
+            return SKIPPED + self.guards.len() as u64;
+        }
+        self.trace.effect(effect);
+        if !kind.is_modelled() {
+            self.unmodelled += 1;
+            if kind.writes_memory() {
+                self.trace.memories = Memories::fresh(UNMODELLED + self.unmodelled);
+            }
+            return UNMODELLED + self.unmodelled;
+        }
+        self.modelled += 1;
+        if kind.writes_memory() {
+            self.disturb(site, if kind == EffectKind::Call { "call" } else { "barrier" });
+        }
+        self.modelled
+    }
+
+    fn promise(&mut self, condition: Term) {
+        self.trace.promise(condition);
+    }
+
+    fn is_promised(&self, _: Term) -> bool {
+        false
+    }
+
+    fn watches_registers(&self) -> bool {
+        self.trace.watches_registers()
+    }
+
+    fn transfer(&mut self, transfer: Transfer, is_write: bool) {
+        self.trace.transfer(transfer, is_write);
+    }
+}

@@ -1,0 +1,193 @@
+//! Looks for a state on which the two functions differ: by testing, and with the solver.
+
+use passproof_semantics::{Access, DecodeError, Space};
+use passproof_smt::{Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, constants_of, inputs_of, solve};
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::experiment::{Experiment, Trial};
+use crate::pair::Pair;
+use crate::states;
+
+const STATES: usize = 64;
+/// The most instructions that one search runs, in all its experiments.
+const MOST_STEPS: usize = 40_000;
+const MOST_EXPERIMENTS: usize = 24;
+const MOST_QUESTIONS: usize = 32;
+const MOST_TIMEOUTS: usize = 2;
+
+/// A state, and the experiment whose paths it takes.
+pub(super) type Witness = (Valuation, usize);
+
+pub(crate) struct Search {
+    pub(super) experiments: Vec<Experiment>,
+    pub(super) spaces: Vec<Space>,
+    inputs: Vec<(Symbol, u32)>,
+    constants: Vec<u128>,
+    /// Seeded alike for every function, so that a verdict can be repeated.
+    random: ChaCha8Rng,
+    steps: usize,
+    questions: usize,
+    timeouts: usize,
+    /// An opcode with no model that some difference depends on.
+    pub unmodelled: Option<Symbol>,
+}
+
+impl Search {
+    pub fn new(pair: &Pair) -> Self {
+        let (experiments, inputs, constants) = Default::default();
+        let (spaces, random) = (vec![pair.before.target.architecture.stack_space()], ChaCha8Rng::seed_from_u64(0));
+        Self { experiments, spaces, inputs, constants, random, steps: 0, questions: 0, timeouts: 0, unmodelled: None }
+    }
+
+    pub(super) fn test(&mut self, pair: &Pair) -> Result<Option<Witness>, DecodeError> {
+        for _ in 0..STATES {
+            let mut state = states::hurtful(pair.before.target, &self.inputs, &self.constants, &mut self.random);
+            let Some(first) = self.experiment_for(pair, &state)? else { continue };
+            if self.experiments[first].checks.is_empty() {
+                continue;
+            }
+            self.aim(first, &mut state);
+            let Some(index) = self.experiment_for(pair, &state)? else { continue };
+            if let Trial::Differs(_) = self.try_state(pair, index, &state) {
+                return Ok(Some((state, index)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Asks about each pair of paths found so far, and about those that part from them.
+    pub(super) fn solve(&mut self, pair: &Pair) -> Result<Option<Witness>, DecodeError> {
+        let mut index = 0;
+        while index < self.experiments.len() {
+            if let Some(state) = self.solve_experiment(pair, index) {
+                return Ok(Some((state, index)));
+            }
+            index += 1;
+            if index == self.experiments.len() {
+                self.branch_out(pair)?;
+            }
+        }
+        Ok(None)
+    }
+
+    fn solve_experiment(&mut self, pair: &Pair, index: usize) -> Option<Valuation> {
+        let experiment = &self.experiments[index];
+        let mut premises = [&experiment.conditions[..], &experiment.promises].concat();
+        let mut failures: Vec<Term> = experiment.checks.iter().map(|check| check.fails()).collect();
+        loop {
+            let state = self.ask(&[&premises[..], &[Term::any(failures.iter().copied())]].concat())?;
+            match self.try_state(pair, index, &state) {
+                Trial::Differs(_) => return Some(state),
+                Trial::Invalid(promise) => premises.push(promise),
+                Trial::Clouded(check, _) if !failures[check].is_false() => failures[check] = Term::bit(false),
+                // The solver has chosen an undefined value of before's.
+                Trial::Same | Trial::Clouded(..) => {
+                    let mut evaluator = Evaluator::new(&state);
+                    *failures.iter_mut().find(|failure| evaluator.holds(**failure))? = Term::bit(false);
+                }
+            }
+        }
+    }
+
+    /// Adds one experiment that follows another up to some branch and then goes the other way.
+    fn branch_out(&mut self, pair: &Pair) -> Result<(), DecodeError> {
+        let count = self.experiments.len();
+        for index in 0..count {
+            let conditions = self.experiments[index].conditions.clone();
+            for (position, &condition) in conditions.iter().enumerate() {
+                let parts_here = |other: &Experiment| {
+                    other.conditions.starts_with(&conditions[..position])
+                        && other.conditions.get(position) != Some(&condition)
+                };
+                if self.experiments.iter().any(parts_here) {
+                    continue;
+                }
+                if let Some(state) = self.ask(&[&conditions[..position], &[!condition]].concat())
+                    && self.experiment_for(pair, &state)? == Some(count)
+                {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn ask(&mut self, assertions: &[Term]) -> Option<Valuation> {
+        if self.questions >= MOST_QUESTIONS
+            || self.timeouts >= MOST_TIMEOUTS
+            || assertions.iter().any(|term| term.is_false())
+        {
+            return None;
+        }
+        self.questions += 1;
+        let answer = solve(assertions, DEFAULT_LIMIT);
+        self.timeouts += usize::from(answer == Answer::Unknown);
+        let Answer::Satisfiable(state) = answer else { return None };
+        Some(state)
+    }
+
+    fn try_state(&mut self, pair: &Pair, index: usize, state: &Valuation) -> Trial {
+        let trial = self.experiments[index].try_state(pair, state);
+        if let Trial::Clouded(_, Some(cause)) = trial {
+            self.unmodelled.get_or_insert(cause);
+        }
+        trial
+    }
+
+    /// `None` if the state takes new paths and the search has followed its share.
+    fn experiment_for(&mut self, pair: &Pair, state: &Valuation) -> Result<Option<usize>, DecodeError> {
+        let mut evaluator = Evaluator::new(state);
+        let known = self.experiments.iter().position(|experiment| experiment.takes(&mut evaluator));
+        if known.is_some() || self.experiments.len() >= MOST_EXPERIMENTS || self.steps >= MOST_STEPS {
+            return Ok(known);
+        }
+        let experiment = Experiment::new(pair, state, &self.spaces, false)?;
+        let spaces = self.spaces.len();
+        for touch in experiment.touches.iter().flatten() {
+            if !self.spaces.contains(&touch.access.space) {
+                self.spaces.push(touch.access.space);
+            }
+        }
+        if self.spaces.len() > spaces
+            && self.experiments.iter().chain([&experiment]).any(|each| !each.paths[0].disturbances.is_empty())
+        {
+            // Calls and barriers must be able to change the new spaces too.
+            self.experiments.clear();
+            return self.experiment_for(pair, state);
+        }
+        self.steps += experiment.paths[0].blocks().map(|block| pair.before.blocks[block].sites.len()).sum::<usize>();
+        let checked = experiment.checks.iter().flat_map(|check| [check.when, check.before, check.after]);
+        let terms: Vec<Term> =
+            checked.chain(experiment.conditions.iter().chain(&experiment.promises).copied()).collect();
+        self.inputs.extend(inputs_of(&terms));
+        self.inputs.sort_unstable();
+        self.inputs.dedup();
+        self.constants.extend(constants_of(&terms));
+        self.experiments.push(experiment);
+        Ok(Some(self.experiments.len() - 1))
+    }
+
+    /// Often makes two accesses overlap, and then mends the alignments.
+    fn aim(&mut self, index: usize, state: &mut Valuation) {
+        let (experiment, random) = (&self.experiments[index], &mut self.random);
+        let touches = &experiment.touches[0];
+        let stores = touches.iter().filter(|touch| touch.is_store).map(|touch| &touch.access);
+        let writes: Vec<&Access> = stores.chain(&experiment.paths[0].disturbances).collect();
+        if let Some(write) = writes.choose(random).filter(|_| random.random_ratio(3, 4)) {
+            let is_free = |access: &&Access| {
+                access.space == write.space && (access.address - write.address).as_constant().is_none()
+            };
+            let others: Vec<&Access> = touches.iter().map(|touch| &touch.access).filter(is_free).collect();
+            if let Some(other) = others.choose(random) {
+                states::nudge(state, write.address - other.address, 0, u128::MAX >> (128 - write.space.address_bits));
+            }
+        }
+        for alignment in &experiment.alignments {
+            if Evaluator::new(state).holds(alignment.guard) {
+                states::nudge(state, alignment.at.address(), 0, u128::from(alignment.bytes - 1));
+            }
+        }
+    }
+}
