@@ -96,6 +96,13 @@ impl Liveness {
     pub fn out_of(&self, program: &Program, block: usize) -> PlaceSet {
         let mut live = PlaceSet::default();
         program.blocks[block].successors.iter().for_each(|&next| live.add_all(&self.0[next]));
+        // A return does not name the registers that the epilogue has restored.
+        if program.ops[program.blocks[block].sites.clone()].last().is_some_and(|op| op.is(crate::Trait::Return)) {
+            let restored = program.function.frame.objects.iter().filter(|object| !object.not_restored);
+            restored
+                .filter_map(|object| program.target.register(object.saved_register?))
+                .for_each(|it| live.insert(&it));
+        }
         live
     }
 

@@ -6,7 +6,8 @@ mod aarch64;
 #[cfg(feature = "amdgpu")]
 mod amdgpu;
 
-// arm
+#[cfg(feature = "arm")]
+mod arm;
 
 #[cfg(feature = "hexagon")]
 mod hexagon;
@@ -22,7 +23,8 @@ pub(crate) static PASSES: &[&[Pass]] = &[
     aarch64::PASSES,
     #[cfg(feature = "amdgpu")]
     amdgpu::PASSES,
-    // arm
+    #[cfg(feature = "arm")]
+    arm::PASSES,
     #[cfg(feature = "hexagon")]
     hexagon::PASSES,
     // r600

@@ -159,10 +159,9 @@ impl Code<'_> {
 
     pub fn end(&mut self, b: &mut Builder, frame: &Frame) {
         let mut results = if self.is_virtual() { self.give_results(b) } else { written_registers(b) };
-        if let Some((_, restored)) = frame.saved.split_last() {
+        if !frame.saved.is_empty() {
             results.retain(|register| !frame.saved.contains(register));
             self.epilogue(b, frame, &mut results);
-            results.extend(restored);
         }
         let opcode = if b.target.has("v4t") { "BX_RET" } else { "MOVPCLR" };
         self.emit_with(b, self.own(b, [opcode, "tBX_RET", "tBX_RET"]), &[], |instruction| {

@@ -1,0 +1,46 @@
+//! The guards and the arithmetic of the rewrites, over 32-bit terms, so that they can be proved for all operands.
+
+use passproof_semantics::Term;
+use passproof_semantics::targets::arm::{Indexing, Shape, Transfer};
+
+pub(super) fn number(value: i64) -> Term {
+    Term::signed(value, 32)
+}
+
+/// What an instruction is to do, in bytes from the value that its base has on the way in.
+#[derive(Clone, Copy)]
+pub(super) struct Goal {
+    pub lowest: Term,
+    /// The size of all its registers together.
+    pub total: Term,
+    /// What it adds to the base, which is zero without writeback.
+    pub step: Term,
+}
+
+/// Whether an access of `bytes` at `low` ends where one at `high` begins.
+pub(super) fn are_neighbours(low: Term, bytes: Term, high: Term) -> Term {
+    high.equals(low + bytes)
+}
+
+/// The goal of an access at `offset` together with a `step` of its base, which comes first or last.
+pub(super) fn with_step(offset: Term, total: Term, step: Term, step_is_first: bool) -> Goal {
+    Goal { lowest: if step_is_first { step + offset } else { offset }, total, step }
+}
+
+/// Whether `transfer` can meet the goal, and the `offset` operand with which it does.
+pub(super) fn meets(transfer: Transfer, goal: Goal) -> (Term, Term) {
+    let stays = transfer.indexing == Indexing::Offset;
+    if let Shape::List(order) = transfer.shape {
+        let (lowest, step) = order.span(goal.total);
+        return (goal.lowest.equals(lowest) & goal.step.equals(if stays { number(0) } else { step }), number(0));
+    }
+    let (bytes, agrees) = match transfer.indexing {
+        Indexing::Offset => (goal.lowest, goal.step.is_zero()),
+        Indexing::Pre => (goal.step, goal.lowest.equals(goal.step)),
+        Indexing::Post => (goal.step, goal.lowest.is_zero()),
+    };
+    let reaches = transfer.offset.reach().map_or(Term::bit(false), |reach| {
+        bytes.sge(reach.min) & bytes.sle(reach.max) & (bytes & (reach.step - 1)).is_zero()
+    });
+    (agrees & reaches, transfer.offset.encode(bytes))
+}
