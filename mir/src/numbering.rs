@@ -2,9 +2,10 @@
 //!
 //! It numbers virtual registers by first mention, named ones included: in `registers:`, then `liveins:`, then the body.
 //! Blocks, stack objects, constants and jump tables count up in the order of the text, but fixed stack objects count
-//! down, so reading and printing a function reverses them.
+//! down, so reading and printing a function reverses them. llc also renumbers the constant pool without the operands
+//! that refer to it, so it changes the meaning of a function whose constants do not count up.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Declaration, Function, Instruction, Name, Operand, Pointer, Register, SymbolKind, VirtualRegister};
 
@@ -46,15 +47,16 @@ impl Function {
     /// Whether [`Self::renumbered`] would keep every number.
     pub fn is_numbered_like_llc(&self) -> bool {
         let mut next = 0;
-        let mut named = Vec::new();
+        let (mut named, mut taken) = (FxHashSet::default(), FxHashSet::default());
         let registers_count_up = self.mentions().all(|register| {
             match register {
                 VirtualRegister::Numbered(number) if number == next => next += 1,
-                VirtualRegister::Numbered(number) => return number < next && !named.iter().any(|&(_, n)| n == number),
-                VirtualRegister::Named(name) if named.iter().any(|&(known, _)| known == name) => {}
+                VirtualRegister::Numbered(number) => return number < next && !taken.contains(&number),
                 VirtualRegister::Named(name) => {
-                    named.push((name, next));
-                    next += 1;
+                    if named.insert(name) {
+                        taken.insert(next);
+                        next += 1;
+                    }
                 }
             }
             true

@@ -51,7 +51,7 @@ impl IrModule {
         if (in_frame(a) && is_outside(&seconds)) || (in_frame(b) && is_outside(&firsts)) {
             return Some(Disjoint::DistinctObjects);
         }
-        let mut reasons = all_pairs(&firsts, &seconds).map(|(x, y)| separation(body, x, y).or(separation(body, y, x)));
+        let mut reasons = all_pairs(&firsts, &seconds).map(|(x, y)| separation(body, x, y));
         let by_objects = reasons.try_fold(Disjoint::DistinctObjects, |worst, reason| Some(worst.max(reason?)));
         // All other reasons let two reads overlap.
         if !a.is(MemoryFlag::Store) && !b.is(MemoryFlag::Store) {
@@ -106,7 +106,7 @@ impl IrModule {
         // It pairs the arms of two `phi`s or `select`s, so it need not separate every pair.
         let some_are_apart = firsts.len() > 1
             && seconds.len() > 1
-            && all_pairs(&firsts, &seconds).any(|(x, y)| separation(body, x, y).or(separation(body, y, x)).is_some());
+            && all_pairs(&firsts, &seconds).any(|(x, y)| separation(body, x, y).is_some());
         some_are_apart
             || all_pairs(&firsts, &seconds).any(|(x, y)| is_open(x, y, b, &second) || is_open(y, x, a, &first))
     }
@@ -161,8 +161,12 @@ fn lie_apart(a: &MemoryOperand, b: &MemoryOperand, distance: i64, bits: u64) -> 
     a.size.zip(b.size).is_some_and(|(first, second)| i128::from(first) <= gap && gap + i128::from(second) <= modulus)
 }
 
-/// Why `x` is not `y`. Ask in both orders.
 fn separation(body: &Body, x: Object, y: Object) -> Option<Disjoint> {
+    kept_from(body, x, y).max(kept_from(body, y, x))
+}
+
+/// What about `x` keeps it apart from `y`.
+fn kept_from(body: &Body, x: Object, y: Object) -> Option<Disjoint> {
     let reason = match x {
         _ if x == y => return None,
         Object::NoAliasArgument(_) => Disjoint::NoAliasArgument,

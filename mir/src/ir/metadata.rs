@@ -63,7 +63,8 @@ impl Metadata {
         };
         // The experimental format, with sizes, begins its types with their parent instead of their name.
         let is_usual = !matches!(self.0.get(&access)?[..], [Field::Node(_), _, _, ..]);
-        is_usual.then_some(Tag { base, access, offset, is_constant: rest == [Field::Integer(1)] })
+        let leads_to_access = self.path(base, offset)?.contains(&(access, 0));
+        (is_usual && leads_to_access).then_some(Tag { base, access, offset, is_constant: rest == [Field::Integer(1)] })
     }
 
     /// The member of the type `node` that holds `offset`, or the parent of a scalar type, and the offset within that.

@@ -129,8 +129,10 @@ fn register_operand<'a>(scanner: &mut Scanner<'a>, registers: &mut Annotations) 
     if flags.is_empty() && !at_register(scanner) {
         return Ok(None);
     }
+    let start = scanner.rest();
     let mut operand = RegisterOperand { flags, ..register(scanner)?.used() };
-    if scanner.eat(".") {
+    // With no space between them, or `%stack .0` would print as a stack object.
+    if scanner.peek() == Some(b'.') && start[scanner.since(start).len()..].starts_with('.') && scanner.eat(".") {
         operand.subregister = Some(scanner.word("a subregister index")?.into());
     }
     if !scanner.rest().starts_with("::") && scanner.eat(":") {

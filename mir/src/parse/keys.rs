@@ -132,12 +132,15 @@ pub(super) fn function(text: &str) -> Parsed<'_, Function> {
     let start = text.trim_ascii_start();
     function.name = name.ok_or_else(|| Fault::new(start, "the function has no `name:`"))?.into_owned();
     function.frame.objects.sort_by_key(|object| !object.fixed);
-    if let Some(key) = body {
-        let Some(lines) = key.value.trim_ascii_start().strip_prefix('|') else {
-            return Err(key.fault("expected `|`, and the blocks on the lines that follow"));
-        };
-        body::parse(&lines[lines.find('\n').unwrap_or(lines.len())..], &mut function)?;
-    }
+    let lines = match body {
+        Some(key) => {
+            let block = key.value.trim_ascii_start().strip_prefix('|');
+            let block = block.ok_or_else(|| key.fault("expected `|`, and the blocks on the lines that follow"))?;
+            &block[block.find('\n').unwrap_or(block.len())..]
+        }
+        None => &start[..0],
+    };
+    body::parse(lines, &mut function)?;
     if metadata.is_some() {
         let operands = function.instructions_mut().flat_map(|instruction| &mut instruction.memory);
         for memory in operands.filter(|memory| memory.alias_scope.or(memory.noalias).is_some()) {
@@ -156,6 +159,9 @@ fn registers<'a>(key: &Key<'a>, function: &mut Function) -> Parsed<'a, ()> {
         Some(declarations) => declarations,
         None => yaml::entries(key, &yaml::load(key)?, |entry| {
             let (number, class) = (entry.required("id")?, entry.required::<String>("class")?);
+            if !class.bytes().all(super::scanner::is_word_byte) {
+                return Err(format!("`{}` is not a register class", class.escape_debug()));
+            }
             let preferred = entry.register("preferred-register")?;
             Ok((Declaration { number, preferred, other_keys: entry.rest() }, Name::from(&class)))
         })?,

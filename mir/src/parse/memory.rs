@@ -29,7 +29,7 @@ pub(super) fn parse<'a>(scanner: &mut Scanner<'a>) -> Parsed<'a, MemoryOperand> 
         } else if scanner.eat_word("!noalias") {
             memory.noalias = Some(scanner.balanced()?.into());
         } else if scanner.peek() == Some(b'!') {
-            append(&mut memory.other_metadata, ", ", scanner.balanced()?);
+            append(&mut memory.other_metadata, ", ", scanner.balanced()?)?;
         } else {
             return Err(scanner.expected("`align`, `addrspace` or metadata"));
         }
@@ -40,8 +40,13 @@ pub(super) fn parse<'a>(scanner: &mut Scanner<'a>) -> Parsed<'a, MemoryOperand> 
     Ok(memory)
 }
 
-fn append(list: &mut Option<Name>, separator: &str, item: &str) {
+fn append<'a>(list: &mut Option<Name>, separator: &str, item: &'a str) -> Parsed<'a, ()> {
+    // Far past what LLVM has kinds of flags and metadata for. Each longer list is interned anew.
+    if list.is_some_and(|earlier| earlier.len() > 1024) {
+        return Err(Fault::new(item, "too many flags or too much metadata on one memory operand"));
+    }
     *list = Some(list.map_or_else(|| item.into(), |earlier| Name::from(&format!("{earlier}{separator}{item}"))));
+    Ok(())
 }
 
 /// All that precedes the size.
@@ -52,7 +57,7 @@ fn access<'a>(scanner: &mut Scanner<'a>, memory: &mut MemoryOperand) -> Parsed<'
             memory.flags.set(flag, true);
         } else if scanner.peek() == Some(b'"') {
             scanner.quoted()?;
-            append(&mut memory.target_flags, " ", scanner.since(start));
+            append(&mut memory.target_flags, " ", scanner.since(start))?;
         } else {
             break;
         }

@@ -58,6 +58,8 @@ fn offset_in(whole: &str, part: &str) -> usize {
 }
 
 /// Reads a text file, or standard input for `-`, refusing one past [`MAX_FILE_BYTES`].
+///
+/// The text is UTF-8, or UTF-16 with a byte-order mark. Other bytes, as in a Latin-1 comment, become U+FFFD.
 pub fn read_file(path: &Path) -> io::Result<String> {
     let too_large = || io::Error::other(format!("larger than the limit of {} MiB", MAX_FILE_BYTES >> 20));
     let mut bytes = Vec::new();
@@ -75,7 +77,7 @@ pub fn read_file(path: &Path) -> io::Result<String> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(too_large());
     }
-    String::from_utf8(bytes).map_err(io::Error::other)
+    Ok(String::from_utf8(bytes).unwrap_or_else(|error| encoding_rs::UTF_8.decode(error.as_bytes()).0.into_owned()))
 }
 
 impl Module {

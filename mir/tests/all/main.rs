@@ -1,1 +1,3 @@
 mod alias;
+mod damage;
+mod reading;

@@ -246,6 +246,8 @@ fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
 fn failed_pairs(before: &str, run: &Finished) -> Pairs {
     let outcome = match run.failure() {
         Failure::Hang => Outcome::Hung,
+        // Not all that a pipeline holds has a form in MIR.
+        _ if run.errors.contains("Running pass 'MIR Printing Pass'") => Outcome::Unreadable(run.cause()),
         _ => Outcome::Crashed { text: run.crash_text() },
     };
     let name = run.function();

@@ -28,6 +28,8 @@ pub enum Error {
     UnknownFeature { program: PathBuf, feature: String },
     #[error("{} does not know the pass `{pass}`{}", program.display(), hint(nearest))]
     UnknownPass { program: PathBuf, pass: String, nearest: Option<String> },
+    #[error("{} does not know the option `{option}`", program.display())]
+    UnknownOption { program: PathBuf, option: String },
     #[error("`{pass}` is not among the machine passes for {triple} with these options: check the target and -O level")]
     NotInPipeline { pass: String, triple: String },
     /// It fails whatever the functions, or before it reaches the pass.

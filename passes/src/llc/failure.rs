@@ -86,10 +86,11 @@ impl Finished {
                 None => rule.to_owned(),
             };
         }
-        let is_telling = |line: &&str| line.contains("Assertion") || line.contains("Unknown command line");
         let diagnostic = self.diagnostic();
-        let stated =
-            diagnostic.as_deref().or(line_after(&self.errors, "LLVM ERROR:")).or(self.errors.lines().find(is_telling));
+        let stated = diagnostic
+            .as_deref()
+            .or(line_after(&self.errors, "LLVM ERROR:"))
+            .or(self.errors.lines().find(|line| line.contains("Assertion")));
         match (stated, between(&self.errors, "Running pass ", "' on function")) {
             (Some(cause), _) => cause.trim_start_matches("<stdin>: ").to_owned(),
             (None, Some(pass)) => format!("{} in {pass}'", self.ending()),
@@ -136,6 +137,9 @@ pub(super) fn setup_error(program: &Path, options: &Options, run: &Finished) -> 
         return error;
     }
     let program = program.to_owned();
+    if let Some(option) = between(&run.errors, "Unknown command line argument '", "'.  Try") {
+        return Error::UnknownOption { program, option: option.to_owned() };
+    }
     let unknown_pass = between(&run.errors, "run-pass ", " is not registered").or(between(
         &run.errors,
         "\"",

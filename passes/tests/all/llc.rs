@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use passproof_mir::{Module, documents};
+use passproof_mir::{Function, Module, documents};
 use passproof_passes::llc::{Error, Llc, Options, Outcome};
 use tempfile::TempDir;
 
@@ -178,7 +178,7 @@ fn a_bad_setup_is_one_line_that_names_the_cause() {
         (Options { cpu: some("cortex-a999"), ..aarch64() }, PASS, "does not know the CPU `cortex-a999`"),
         (Options { attrs: some("+neon,+nosuch"), ..aarch64() }, PASS, "does not know the feature `+nosuch`"),
         (Options { triple: some("nosuch"), ..aarch64() }, PASS, "no target for the triple `nosuch`"),
-        (Options { args: vec!["-nosuch".into()], ..aarch64() }, PASS, "Unknown command line argument '-nosuch'"),
+        (Options { args: vec!["-nosuch".into()], ..aarch64() }, PASS, "does not know the option `-nosuch`"),
         (aarch64(), "aarch64-ldst-op", "did you mean `aarch64-ldst-opt`?"),
     ];
     let all = every_llc();
@@ -236,4 +236,23 @@ fn a_broken_file_is_an_error() {
     };
     assert!(run(&function("f", "$x1 = = COPY")).starts_with("a.mir:7:11: expected an opcode"));
     assert!(run(&format!("--- |\n  defin @f\n...\n{}", function("f", TWO_LOADS))).contains("IR section"));
+}
+
+#[test]
+fn every_llc_reads_what_is_printed_and_numbers_it_alike() {
+    let mut module = Module::parse(include_str!("../../../mir/tests/all/sample.mir"), "sample.mir").unwrap();
+    for llc in every_llc() {
+        let outcomes = llc.run_pass(&aarch64(), "none", &module).unwrap();
+        let Outcome::Ran(after) = &outcomes[0] else { panic!("{}: {outcomes:?}", llc.version()) };
+        let operands = |function: &Function| -> Vec<String> {
+            function.instructions().flat_map(|each| &each.operands).map(ToString::to_string).collect()
+        };
+        assert_eq!(operands(after), operands(&module.functions[0].renumbered()));
+        assert!(after.same_code(&module.functions[0]), "{after}");
+    }
+    module.ir = None;
+    module.functions[0].instructions_mut().for_each(|instruction| instruction.memory.clear());
+    module.functions[0].blocks[0].name = None;
+    let outcomes = Llc::newest().unwrap().run_pass(&aarch64(), "none", &module).unwrap();
+    assert!(matches!(outcomes[..], [Outcome::Ran(_)]), "{outcomes:?}");
 }
