@@ -5,6 +5,7 @@
 
 mod builder;
 mod choices;
+mod damage;
 mod flow;
 mod operands;
 mod profile;
@@ -12,5 +13,6 @@ mod targets;
 
 pub use builder::Builder;
 pub use choices::Choices;
+pub use damage::{Damaged, damage};
 pub use flow::Writer;
 pub use profile::{Dialect, Profile, Subtarget, profile, profiles};

@@ -2,11 +2,10 @@
 
 use passproof_mir::ir::IrModule;
 use passproof_mir::{Frame, Function, Name, Register};
-use passproof_semantics::{DecodeError, Program, Target, Trait, Violation, violations};
+use passproof_semantics::{DecodeError, Program, Target, Violation, violations};
 use passproof_smt::{Mode, scope, solver_calls};
 use rustc_hash::FxHashSet;
 
-use crate::observer::Observer;
 use crate::pair::{Pair, mention};
 use crate::prove::{Effort, Gap, Separated, prove};
 use crate::refute::Search;
@@ -97,13 +96,23 @@ fn equivalence<'a>(before: Program<'a>, after: Program<'a>, options: &Options<'a
     if !have_one_layout(&before.function.frame, &after.function.frame) {
         return Outcome::blocked_by("a changed stack frame");
     }
-    let observer = Observer::new(&before, &after, options.keeps_values);
-    let has_tail_call = before.ops.iter().any(|op| op.is(Trait::Call) && op.is(Trait::Return));
-    let mut pair = Pair { before, after, ir: options.ir, observer, has_tail_call };
+    let mut pair = Pair::new(before, after, options);
     let questions = solver_calls();
     let outcome =
         scope(Mode::Simplified, || decide(&mut pair)).unwrap_or_else(|error| Outcome::blocked_by(error.to_string()));
     if solver_calls() > questions { Outcome { tier: Tier::Solver, ..outcome } } else { outcome }
+}
+
+/// Looks for a counterexample with neither the prover nor the simplifier: by testing, and then with the solver.
+/// One for a pair that [`compare`] proves shows a bug in the checker.
+pub fn cross_check(before: &Function, after: &Function, target: &Target, options: &Options) -> Option<Counterexample> {
+    let renumbered = numbered_like(before, after);
+    let before = Program::decode(renumbered.as_ref().unwrap_or(before), target).ok()?;
+    let pair = Pair::new(before, Program::decode(after, target).ok()?, options);
+    scope(Mode::Raw, || {
+        let mut search = Search::new(&pair);
+        [Tier::Interpreter, Tier::Solver].into_iter().find_map(|tier| search.refute(&pair, tier).ok()?)
+    })
 }
 
 fn decide(pair: &mut Pair) -> Result<Outcome, DecodeError> {

@@ -15,7 +15,7 @@ mod run;
 mod span;
 mod states;
 
-pub use comparison::{Options, compare};
+pub use comparison::{Options, compare, cross_check};
 pub use outcome::{
     Assumption, Binding, BrokenRule, Counterexample, DifferenceKind, Mention, Origin, Outcome, Side, Tier, Verdict,
 };

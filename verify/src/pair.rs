@@ -1,10 +1,10 @@
 //! The two functions under comparison.
 
 use passproof_mir::ir::IrModule;
-use passproof_semantics::{Program, Site};
+use passproof_semantics::{Program, Site, Trait};
 
-use crate::Mention;
 use crate::observer::Observer;
+use crate::{Mention, Options};
 
 pub(crate) struct Pair<'a> {
     pub before: Program<'a>,
@@ -13,6 +13,14 @@ pub(crate) struct Pair<'a> {
     pub observer: Observer,
     /// A tail call may overwrite the incoming stack arguments.
     pub has_tail_call: bool,
+}
+
+impl<'a> Pair<'a> {
+    pub fn new(before: Program<'a>, after: Program<'a>, options: &Options<'a>) -> Self {
+        let observer = Observer::new(&before, &after, options.keeps_values);
+        let has_tail_call = before.ops.iter().any(|op| op.is(Trait::Call) && op.is(Trait::Return));
+        Self { before, after, ir: options.ir, observer, has_tail_call }
+    }
 }
 
 pub(crate) fn mention(program: &Program, site: Site) -> Mention {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use z3::{Config, Context, Params, SatResult, Solver, Tactic};
 
 use crate::node::{Kind, Node, reachable};
-use crate::{Term, Valuation};
+use crate::{FunctionKind, Term, Valuation};
 use encoding::Encoding;
 
 /// In Z3's resource units, which do not depend on the speed or load of the machine.
@@ -74,8 +74,11 @@ fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answe
     if CALLS.get().is_multiple_of(QUESTIONS_PER_CONTEXT) {
         CONTEXT.set(None);
     }
+    // A proof must not conclude from equal arguments that two opaque values are equal: they stand for more than that.
+    let is_opaque = |node: &Node| matches!(node.kind(), Kind::Apply(FunctionKind::Opaque, ..));
+    let nodes: Vec<Node> = nodes.iter().copied().filter(|node| wants_state || !is_opaque(node)).collect();
     with_context(|context| {
-        let encoding = Encoding::new(context, nodes);
+        let encoding = Encoding::new(context, &nodes);
         let attempt = |solver: Solver, limit: u32| {
             let mut parameters = Params::new(context);
             // To Z3, zero means no limit.
