@@ -1,11 +1,12 @@
 //! Ways to run a machine pass, and the reference passes.
 
 mod catalog;
+pub mod lit;
+pub mod llc;
 mod reference;
+mod runner;
 mod targets;
 
 pub use catalog::Pass;
 pub use reference::{Context, Extent, Fault, Footprint, MemoryUse, Reference};
-
-pub mod lit;
-pub mod llc;
+pub use runner::{Input, RunError, Runner};

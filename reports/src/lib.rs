@@ -1,1 +1,28 @@
-//! Findings: reduction, grouping, storage and reports.
+//! From running a pass to a finding that a maintainer can act on.
+//!
+//! A [`Checker`] runs a pass and judges each function. [`reduce`] shrinks a failure, its [`Cause`] groups it with
+//! others, and a [`Store`] keeps it as a [`Finding`].
+
+mod cause;
+mod checker;
+mod crash;
+mod diff;
+mod explain;
+mod finding;
+mod judge;
+mod known;
+mod reduce;
+mod store;
+mod summary;
+mod tally;
+
+pub use cause::{Cause, symptom};
+pub use checker::{Checker, judge_pairs};
+pub use explain::{Explanation, printable, verdict_style};
+pub use finding::{Finding, Record, run_line};
+pub use judge::{Baseline, Checked, Judge, Setting, Standing};
+pub use known::{Known, KnownFinding};
+pub use reduce::reduce;
+pub use store::{FORMAT, RECORD_FILE, Store, StoreError};
+pub use summary::{Entry, RUNS, RunRecord, Sample, Shard, Status, Summary};
+pub use tally::{BaselineTally, PassTally, Tally, Verdicts};

@@ -1,0 +1,160 @@
+//! One way in to every implementation of a pass.
+
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
+
+use passproof_mir::ir::IrModule;
+use passproof_mir::{Document, Function, Module, ParseError};
+use passproof_semantics::{Target, TargetError};
+
+use crate::llc::{self, Llc, Options, Outcome, Pair, Pairs};
+use crate::{Fault, Pass, Reference};
+
+#[derive(Clone)]
+pub enum Runner {
+    Llc(Llc),
+    /// Our own implementation, with the mistake that it is to make.
+    Reference(Option<Fault>),
+}
+
+#[derive(Clone)]
+pub enum Input<'a> {
+    Module(Module),
+    /// Functions as a user wrote them, which llc reads for itself.
+    Documents {
+        file: &'a str,
+        ir: Option<&'a str>,
+        documents: &'a [Document<'a>],
+    },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error(transparent)]
+    Llc(#[from] llc::Error),
+    #[error(transparent)]
+    Parse(#[from] ParseError),
+    #[error(transparent)]
+    Target(#[from] TargetError),
+    #[error("there is no reference implementation of '{0}'; `passproof list` shows those that there are")]
+    NoReference(String),
+}
+
+impl RunError {
+    pub fn is_interrupt(&self) -> bool {
+        matches!(self, Self::Llc(llc::Error::Interrupted))
+    }
+}
+
+impl Runner {
+    /// As `--runner` takes it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Llc(_) => "llc",
+            Self::Reference(_) => "reference",
+        }
+    }
+
+    pub fn llc(&self) -> Option<&Llc> {
+        match self {
+            Self::Llc(llc) => Some(llc),
+            Self::Reference(_) => None,
+        }
+    }
+
+    /// Refuses a target, CPU, pass or argument that the runner does not know.
+    pub fn validate(&self, options: &Options, pass: &str) -> Result<(), RunError> {
+        match self {
+            Self::Llc(llc) => llc.validate(options, pass)?,
+            Self::Reference(_) => _ = (reference(pass)?, options.target()?),
+        }
+        Ok(())
+    }
+
+    /// Gives a pair for each function, in order.
+    pub fn run(&self, options: &Options, pass: &str, input: Input) -> Result<Pairs, RunError> {
+        let verify = options.verify && Pass::named(pass).is_none_or(|pass| pass.verifies);
+        let options = &Options { verify, ..options.clone() };
+        match (self, input) {
+            (Self::Llc(llc), Input::Documents { file, ir, documents }) => {
+                let pairs = llc.run_documents(options, pass, file, ir, documents)?;
+                // The IR that llc makes up says nothing, and ties the functions to that version.
+                Ok(Pairs { ir: ir.and(pairs.ir), ..pairs })
+            }
+            (Self::Llc(llc), Input::Module(mut module)) => {
+                for function in module.functions.iter_mut().filter(|function| !function.is_numbered_like_llc()) {
+                    *function = function.renumbered();
+                }
+                let outcomes = llc.run_pass(options, pass, &module)?;
+                Ok(paired(module, outcomes))
+            }
+            (Self::Reference(fault), Input::Documents { file, ir, documents }) => {
+                let functions = documents.iter().map(|document| document.parse(file)).collect::<Result<_, _>>()?;
+                run_reference(options, pass, *fault, Module { ir: ir.map(str::to_owned), functions })
+            }
+            (Self::Reference(fault), Input::Module(module)) => run_reference(options, pass, *fault, module),
+        }
+    }
+}
+
+impl fmt::Display for Runner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Llc(llc) => write!(f, "{} (LLVM {})", llc.path().display(), llc.version()),
+            Self::Reference(None) => write!(f, "the reference runner (passproof's own pass, not LLVM)"),
+            Self::Reference(Some(fault)) => write!(f, "the reference runner with the planted fault {}", fault.name),
+        }
+    }
+}
+
+impl Options {
+    /// What llc compiles the named function for, once its attributes in the IR have had their say.
+    pub fn for_function(&self, ir: Option<&IrModule>, name: &str) -> Self {
+        let mut options = self.clone();
+        options.triple = options.triple.or_else(|| ir?.triple().map(str::to_owned));
+        let Some(function) = ir.and_then(|ir| ir.function(name)) else { return options };
+        if let Some(cpu) = function.cpu().filter(|_| !self.force_cpu) {
+            options.cpu = Some(cpu.to_owned());
+        }
+        if let Some(own) = function.features().filter(|own| !own.is_empty()) {
+            let added = self.attrs.as_deref().filter(|added| !own.ends_with(added));
+            options.attrs = Some(added.map_or_else(|| own.to_owned(), |added| format!("{own},{added}")));
+        }
+        options
+    }
+
+    pub fn target(&self) -> Result<Target, TargetError> {
+        let [triple, cpu, attrs] = [&self.triple, &self.cpu, &self.attrs].map(|part| part.as_deref().unwrap_or(""));
+        Target::new(triple, cpu, attrs)
+    }
+}
+
+fn reference(pass: &str) -> Result<&'static Reference, RunError> {
+    Pass::named(pass).and_then(|pass| pass.reference).ok_or_else(|| RunError::NoReference(pass.to_owned()))
+}
+
+fn run_reference(options: &Options, pass: &str, fault: Option<Fault>, module: Module) -> Result<Pairs, RunError> {
+    let reference = reference(pass)?;
+    let run = |function: &Function, target: &Target| {
+        panic::catch_unwind(AssertUnwindSafe(|| reference.run(function, target, fault))).map_or_else(
+            |_| Outcome::Crashed { text: "passproof's own reference pass panicked".to_owned() },
+            Outcome::Ran,
+        )
+    };
+    let outcomes = match module.ir.as_deref().map(IrModule::parse) {
+        None => {
+            let target = options.target()?;
+            module.functions.iter().map(|function| run(function, &target)).collect()
+        }
+        Some(ir) => {
+            let each = |function: &Function| Ok(run(function, &options.for_function(Some(&ir), &function.name).target()?));
+            module.functions.iter().map(each).collect::<Result<_, RunError>>()?
+        }
+    };
+    Ok(paired(module, outcomes))
+}
+
+fn paired(module: Module, outcomes: Vec<Outcome>) -> Pairs {
+    let functions = module.functions.into_iter().zip(outcomes).map(|(before, outcome)| Pair { before, outcome });
+    Pairs { ir: module.ir, functions: functions.collect() }
+}

@@ -1,0 +1,136 @@
+//! Runs passes on functions and judges each step.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use passproof_mir::{Function, Module};
+use passproof_passes::llc::{self, Options, Pair, Pairs};
+use passproof_passes::{Input, RunError, Runner};
+use passproof_verify::{Outcome, Verdict};
+
+use crate::{Baseline, Checked, Judge, Setting};
+
+#[derive(Clone)]
+pub struct Checker {
+    pub runner: Runner,
+    /// With one, only the functions on which the two differ are checked.
+    pub baseline: Option<Runner>,
+}
+
+/// A function that has been run, and not yet judged.
+pub(crate) struct Ran {
+    own: (Arc<Setting>, Pair),
+    baseline: Option<(Arc<Setting>, Pair)>,
+}
+
+impl Checker {
+    pub fn new(runner: Runner) -> Self {
+        Self { runner, baseline: None }
+    }
+
+    pub fn runners(&self) -> impl Iterator<Item = &Runner> {
+        std::iter::once(&self.runner).chain(&self.baseline)
+    }
+
+    pub fn validate(&self, options: &Options, pass: &str) -> Result<(), RunError> {
+        self.runners().try_for_each(|runner| runner.validate(options, pass))
+    }
+
+    pub(crate) fn run(&self, options: &Options, pass: &str, input: Input) -> Result<Vec<Ran>, RunError> {
+        let baseline = self.baseline.as_ref().map(|runner| runner.run(options, pass, input.clone())).transpose()?;
+        Ok(matched(options, pass, self.runner.run(options, pass, input)?, baseline))
+    }
+
+    pub fn check(&self, options: &Options, pass: &str, input: Input) -> Result<Vec<Checked>, RunError> {
+        Ok(self.run(options, pass, input)?.into_iter().map(Ran::judge).collect())
+    }
+
+    /// Runs `passes` one after another. Each function gets the step with the worst verdict among those that `counts`,
+    /// and a failure there ends its chain, so the first pass at fault is the one that is named.
+    pub fn check_chain(
+        &self,
+        options: &Options,
+        passes: &[String],
+        counts: impl Fn(&str) -> bool,
+        input: Input,
+    ) -> Result<Vec<Checked>, RunError> {
+        let Some((first, rest)) = passes.split_first() else { return Ok(Vec::new()) };
+        let mut latest = self.check(options, first, input)?;
+        let mut worst: Vec<Option<Checked>> = vec![None; latest.len()];
+        let mut places: Vec<usize> = (0..latest.len()).collect();
+        let mut rest = rest.iter();
+        loop {
+            let next = rest.next();
+            let mut module = Module::default();
+            let mut going_on = Vec::new();
+            for (place, step) in places.into_iter().zip(latest) {
+                let is_counted = counts(&step.setting.pass);
+                let goes_on = next.is_some() && !(is_counted && step.is_failure());
+                let output = step.after.as_ref().filter(|_| goes_on);
+                if let Some(output) = output {
+                    module.functions.push(output.clone());
+                    module.ir = module.ir.or_else(|| Some(step.setting.ir.as_ref()?.text.clone()));
+                    going_on.push(place);
+                }
+                let is_worse = worst[place].as_ref().is_none_or(|worst| severity(&step) > severity(worst));
+                if is_worse && (is_counted || step.after.is_none()) {
+                    worst[place] = Some(step);
+                }
+            }
+            let Some(pass) = next.filter(|_| !going_on.is_empty()) else { break };
+            (places, latest) = (going_on, self.check(options, pass, Input::Module(module))?);
+            for step in latest.iter_mut().filter(|step| step.outcome.verdict == Verdict::Rejected) {
+                let blocked = Outcome::blocked_by("output that the next pass cannot take");
+                step.outcome = Outcome { reason: step.outcome.reason.take(), ..blocked };
+            }
+        }
+        Ok(worst.into_iter().flatten().collect())
+    }
+}
+
+fn severity(step: &Checked) -> (bool, Verdict, bool) {
+    (step.is_failure(), step.outcome.verdict, step.is_changed())
+}
+
+/// Judges what one compiler made of a module, against what the baseline made of it.
+pub fn judge_pairs(options: &Options, pass: &str, own: Pairs, baseline: Option<Pairs>) -> Vec<Checked> {
+    matched(options, pass, own, baseline).into_iter().map(Ran::judge).collect()
+}
+
+fn matched(options: &Options, pass: &str, own: Pairs, baseline: Option<Pairs>) -> Vec<Ran> {
+    let settled = |pairs: Pairs| {
+        let mut judge = Judge::new(pass, options, pairs.ir);
+        pairs.functions.into_iter().map(move |pair| (judge.setting(&pair.before.name), pair))
+    };
+    // By name, and in order among equal names.
+    let mut others: HashMap<String, Vec<_>> = HashMap::new();
+    for other in baseline.into_iter().flat_map(settled).collect::<Vec<_>>().into_iter().rev() {
+        others.entry(other.1.before.name.clone()).or_default().push(other);
+    }
+    settled(own).map(|own| Ran { baseline: others.get_mut(&own.1.before.name).and_then(Vec::pop), own }).collect()
+}
+
+impl Ran {
+    pub(crate) fn judge(self) -> Checked {
+        let (setting, pair) = self.own;
+        let Some((other_setting, other)) = self.baseline else { return setting.judge(pair) };
+        match (output(&pair), output(&other)) {
+            (Some(after), Some(other_after)) if after.same_code(other_after) && pair.before.same_code(&other.before) => {
+                let outcome = Outcome::because(Verdict::Unchanged, "the baseline's output is the same");
+                let after = Some(after.clone());
+                Checked { setting, before: pair.before, after, outcome, baseline: Some(Baseline::Same) }
+            }
+            _ => {
+                let baseline = Some(Baseline::Differs(Box::new(other_setting.judge(other))));
+                Checked { baseline, ..setting.judge(pair) }
+            }
+        }
+    }
+}
+
+fn output(pair: &Pair) -> Option<&Function> {
+    match &pair.outcome {
+        llc::Outcome::Ran(after) | llc::Outcome::RanButFailsVerifier { after, .. } => Some(after),
+        _ => None,
+    }
+}

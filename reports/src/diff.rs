@@ -1,0 +1,83 @@
+//! The two bodies of a function, line against line.
+
+use std::time::Duration;
+
+use similar::{Algorithm, DiffOp};
+
+/// Unchanged lines shown beside a change, in a function too long to show whole.
+const CONTEXT: usize = 4;
+const SHOWN_WHOLE: usize = 40;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Hunk {
+    /// Each line as *before* and as *after* indent it.
+    Same(Vec<(String, String)>),
+    Changed { removed: Vec<String>, added: Vec<String> },
+    /// A number of unchanged lines.
+    Skipped(usize),
+}
+
+/// The blocks in the text of one function. A packet's header loses the operands that only repeat its members'.
+pub(crate) fn body(text: &str) -> Vec<String> {
+    let lines = text.lines().skip_while(|line| !line.starts_with("body:")).skip(1);
+    let shorten = |line: &str| match line.split_once("BUNDLE") {
+        Some((indent, operands)) if indent.trim().is_empty() => {
+            let explicit = operands.split("implicit").next().and_then(|rest| rest.split("::").next()).unwrap_or("");
+            format!("{indent}BUNDLE{} {{", explicit.trim_end_matches([' ', ',', '{']))
+        }
+        _ => line.to_owned(),
+    };
+    lines.filter_map(|line| line.strip_prefix("  ")).filter(|line| !line.trim().is_empty()).map(shorten).collect()
+}
+
+pub(crate) fn hunks(before: &str, after: &str) -> Vec<Hunk> {
+    let (old, new) = (body(before), body(after));
+    let [old_keys, new_keys] = [&old, &new].map(|lines| lines.iter().map(|line| line.trim()).collect::<Vec<_>>());
+    let deadline = std::time::Instant::now() + Duration::from_secs(1);
+    let ops = similar::capture_diff_slices_deadline(Algorithm::Patience, &old_keys, &new_keys, Some(deadline));
+    let mut hunks = Vec::new();
+    for (position, op) in ops.iter().enumerate() {
+        let (removed, added) = (old[op.old_range()].to_vec(), new[op.new_range()].to_vec());
+        if !matches!(op, DiffOp::Equal { .. }) {
+            hunks.push(Hunk::Changed { removed, added });
+            continue;
+        }
+        let mut same: Vec<_> = removed.into_iter().zip(added).collect();
+        let head = if position == 0 { 0 } else { CONTEXT };
+        let tail = if position + 1 == ops.len() { 0 } else { CONTEXT };
+        if old.len() > SHOWN_WHOLE && same.len() > head + tail + 1 {
+            let rest = same.split_off(same.len() - tail);
+            let skipped = same.split_off(head).len();
+            hunks.extend([Hunk::Same(same), Hunk::Skipped(skipped), Hunk::Same(rest)]);
+        } else {
+            hunks.push(Hunk::Same(same));
+        }
+    }
+    hunks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn forming_a_packet_adds_only_its_braces() {
+        let before = "name: f\nbody: |\n  bb.0:\n    A\n    B\n...\n";
+        let after = "name: f\nbody: |\n  bb.0:\n    BUNDLE 4, implicit-def $r0 :: (load (s8)) {\n      A\n      B\n    }\n";
+        let added: Vec<String> = hunks(before, after)
+            .into_iter()
+            .flat_map(|hunk| match hunk {
+                Hunk::Changed { removed, added } => removed.into_iter().chain(added).collect(),
+                _ => Vec::new(),
+            })
+            .collect();
+        assert_eq!(added, ["  BUNDLE 4 {", "  }"]);
+    }
+
+    #[test]
+    fn a_long_function_shows_only_what_is_near_a_change() {
+        let text = |middle: &str| format!("body: |\n{0}    {middle}\n{0}", "    NOP\n".repeat(50));
+        let skipped = hunks(&text("A"), &text("B")).into_iter().filter(|hunk| *hunk == Hunk::Skipped(50 - CONTEXT));
+        assert_eq!(skipped.count(), 2);
+    }
+}

@@ -1,0 +1,140 @@
+//! A failure as it is kept: MIR text that replays by itself, and a record of what went wrong.
+
+use std::fmt::Display;
+
+use passproof_mir::{Function, module_text};
+use passproof_passes::Runner;
+use passproof_passes::llc::Options;
+use passproof_verify::{Outcome, Verdict};
+use serde::{Deserialize, Serialize};
+
+use crate::{Cause, Checked, Explanation, FORMAT, Standing, printable};
+
+/// `finding.json`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    pub format: u32,
+    pub id: String,
+    pub verdict: Verdict,
+    pub cause: String,
+    pub pass: String,
+    pub triple: String,
+    pub cpu: String,
+    pub attrs: String,
+    pub llc_args: Vec<String>,
+    /// As `--runner` takes it; empty for a pair that was only compared.
+    pub runner: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub llvm: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
+    pub function: String,
+    /// The file, or the campaign's seed and the function's number.
+    pub source: String,
+    pub reduced: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Standing>,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub record: Record,
+    /// A whole `.mir` file, whose `RUN:` line holds the target and the options.
+    pub before: String,
+    /// `None` after a crash.
+    pub after: Option<String>,
+}
+
+impl Finding {
+    pub fn new(failure: &Checked, runner: Option<&Runner>, source: String, reduced: bool) -> Self {
+        let setting = &failure.setting;
+        let cause = if reduced { Cause::of_reduced(failure) } else { Cause::rough(failure) };
+        let named = |part: &Option<String>| part.clone().unwrap_or_default();
+        let record = Record {
+            format: FORMAT,
+            id: cause.id(),
+            verdict: failure.outcome.verdict,
+            cause: cause.to_string(),
+            pass: setting.pass.clone(),
+            triple: named(&setting.options.triple),
+            cpu: named(&setting.options.cpu),
+            attrs: named(&setting.options.attrs),
+            llc_args: setting.options.args.clone(),
+            runner: runner.map_or("", Runner::name).to_owned(),
+            llvm: runner.and_then(Runner::llc).map(|llc| llc.version().to_owned()),
+            fault: match runner {
+                Some(Runner::Reference(Some(fault))) => Some(fault.name.to_owned()),
+                _ => None,
+            },
+            function: failure.before.name.clone(),
+            source,
+            reduced,
+            baseline: None,
+            outcome: failure.outcome.clone(),
+        };
+        let header = run_line(&setting.options, &setting.pass);
+        let ir = setting.ir.as_ref().map(|ir| ir.text.as_str());
+        let file = |function: &Function| format!("{header}\n{}", module_text(ir, [function]));
+        Self { before: file(&failure.before), after: failure.after.as_ref().map(file), record }
+    }
+
+    pub fn explanation(&self, colour: bool) -> Explanation<'_> {
+        Explanation { before: &self.before, after: self.after.as_deref(), outcome: &self.record.outcome, colour }
+    }
+
+    /// Which of two findings with one id is the better example.
+    pub fn size(&self) -> impl Ord + use<> {
+        (!self.record.reduced, self.before.lines().count(), self.before.len())
+    }
+}
+
+impl Record {
+    pub fn options(&self) -> Options {
+        let named = |part: &String| Some(part.clone()).filter(|part| !part.is_empty());
+        let (triple, cpu, attrs) = (named(&self.triple), named(&self.cpu), named(&self.attrs));
+        Options { triple, cpu, attrs, args: self.llc_args.clone(), force_cpu: true, ..Options::default() }
+    }
+
+    pub fn subtarget(&self) -> impl Display {
+        let parts = [&self.triple, &self.cpu, &self.attrs].map(String::as_str);
+        printable(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "))
+    }
+
+    /// The command that checks the finding in `dir` again.
+    pub fn replay_command(&self, dir: &str) -> String {
+        let (before, after) = (format!("{dir}/before.mir"), format!("{dir}/after.mir"));
+        let mut words = vec!["passproof"];
+        match self.runner.as_str() {
+            "" => words.extend(["compare", &before, &after]),
+            "llc" => words.extend(["check", &before, "--pass", &self.pass]),
+            runner => words.extend(["check", &before, "--pass", &self.pass, "--runner", runner]),
+        }
+        words.extend(self.fault.iter().flat_map(|fault| ["--fault", fault]));
+        shell_words(words)
+    }
+}
+
+/// The arguments with which llc runs the pass for this target.
+pub(crate) fn llc_arguments(options: &Options, pass: &str) -> String {
+    let pass = Some(pass.to_owned());
+    let named = [("-mtriple", &options.triple), ("-mcpu", &options.cpu), ("-mattr", &options.attrs), ("-run-pass", &pass)];
+    let named = named.into_iter().filter_map(|(flag, value)| {
+        value.as_ref().filter(|value| !value.is_empty()).map(|value| format!("{flag}={value}"))
+    });
+    shell_words(named.chain(options.args.iter().cloned()))
+}
+
+/// A comment that tells lit, `check` and `compare` what a file is for.
+pub fn run_line(options: &Options, pass: &str) -> String {
+    format!("# RUN: llc {} -o - %s", llc_arguments(options, pass))
+}
+
+/// One line that a shell splits into these words, and expands no further.
+pub(crate) fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let quoted = |word: &str| {
+        let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=+,./:@".contains(c));
+        if is_plain { word.to_owned() } else { format!("'{}'", printable(word).replace('\'', r"'\''")) }
+    };
+    words.into_iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,196 @@
+//! From what a runner made of a function to its verdict.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+
+use passproof_mir::Function;
+use passproof_mir::ir::IrModule;
+use passproof_passes::Pass;
+use passproof_passes::llc::{self, Options, Pair};
+use passproof_semantics::{DecodeError, Program, Target, TargetError, violations};
+use passproof_verify::{BrokenRule, Outcome, Verdict};
+use serde::{Deserialize, Serialize};
+
+/// The rule that output breaks when it fails LLVM's verifier.
+pub(crate) const VERIFIER_RULE: &str = "llvm-verifier";
+/// The reason of a `crash` that is a hang.
+pub(crate) const HANG: &str = "the pass did not finish in time";
+/// The obstacle of a function on which the checker panicked.
+pub(crate) const OUR_PANIC: &str = "a bug in passproof";
+
+pub(crate) struct Ir {
+    pub text: String,
+    facts: IrModule,
+}
+
+/// All that a function was run under.
+pub struct Setting {
+    /// Empty where the pass is not known.
+    pub pass: String,
+    pub options: Options,
+    pub(crate) ir: Option<Arc<Ir>>,
+    pub target: Result<Target, TargetError>,
+}
+
+/// Where a finding stands against the baseline compiler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    Fixed,
+    AlreadyThere,
+    Introduced,
+}
+
+/// How the baseline compiler did on the same function.
+#[derive(Clone)]
+pub enum Baseline {
+    /// Its output is the same, so the function was not checked.
+    Same,
+    Differs(Box<Checked>),
+}
+
+#[derive(Clone)]
+pub struct Checked {
+    pub setting: Arc<Setting>,
+    pub before: Function,
+    pub after: Option<Function>,
+    pub outcome: Outcome,
+    pub baseline: Option<Baseline>,
+}
+
+impl Checked {
+    pub fn is_changed(&self) -> bool {
+        match self.baseline {
+            Some(Baseline::Same) => self.after.as_ref().is_some_and(|after| !after.same_code(&self.before)),
+            _ => !matches!(self.outcome.verdict, Verdict::Unchanged | Verdict::Rejected),
+        }
+    }
+
+    pub(crate) fn on_baseline(&self) -> Option<&Checked> {
+        match &self.baseline {
+            Some(Baseline::Differs(checked)) => Some(checked),
+            _ => None,
+        }
+    }
+
+    /// `None` where there is no baseline, or no finding on either side.
+    pub fn standing(&self) -> Option<Standing> {
+        match (self.outcome.verdict.is_finding(), self.on_baseline()?.outcome.verdict.is_finding()) {
+            (true, true) => Some(Standing::AlreadyThere),
+            (true, false) => Some(Standing::Introduced),
+            (false, true) => Some(Standing::Fixed),
+            (false, false) => None,
+        }
+    }
+
+    /// Whether the compiler under test or the baseline has a finding here.
+    pub fn is_failure(&self) -> bool {
+        self.outcome.verdict.is_finding() || self.standing().is_some()
+    }
+}
+
+/// Judges the functions of one module.
+pub struct Judge<'a> {
+    pass: &'a str,
+    options: &'a Options,
+    ir: Option<Arc<Ir>>,
+    settings: Vec<Arc<Setting>>,
+}
+
+impl<'a> Judge<'a> {
+    /// `pass` is empty where it is not known.
+    pub fn new(pass: &'a str, options: &'a Options, ir: Option<String>) -> Self {
+        let ir = ir.map(|text| Arc::new(Ir { facts: IrModule::parse(&text), text }));
+        Self { pass, options, ir, settings: Vec::new() }
+    }
+
+    pub fn setting(&mut self, function: &str) -> Arc<Setting> {
+        let options = self.options.for_function(self.ir.as_ref().map(|ir| &ir.facts), function);
+        if let Some(known) = self.settings.iter().find(|known| known.options == options) {
+            return known.clone();
+        }
+        let target = options.target();
+        let setting = Arc::new(Setting { pass: self.pass.to_owned(), options, ir: self.ir.clone(), target });
+        self.settings.push(setting.clone());
+        setting
+    }
+
+    pub fn judge(&mut self, pair: Pair) -> Checked {
+        self.setting(&pair.before.name).judge(pair)
+    }
+}
+
+impl Setting {
+    pub(crate) fn judge(self: Arc<Self>, Pair { before, outcome }: Pair) -> Checked {
+        let (outcome, after) = match outcome {
+            llc::Outcome::Ran(after) => (self.compare(&before, &after), Some(after)),
+            llc::Outcome::RanButFailsVerifier { after, message } => {
+                (self.with_verifier_error(self.compare(&before, &after), message), Some(after))
+            }
+            llc::Outcome::Refused(reason) => (Outcome::because(Verdict::Rejected, reason), None),
+            llc::Outcome::Crashed { text } => (self.crash(&before, text), None),
+            llc::Outcome::Hung => (self.crash(&before, HANG.to_owned()), None),
+            llc::Outcome::Unreadable(reason) => {
+                (Outcome { reason: Some(reason), ..Outcome::blocked_by("output that cannot be read") }, None)
+            }
+        };
+        Checked { setting: self, before, after, outcome, baseline: None }
+    }
+
+    fn unfollowable(&self) -> Option<&'static str> {
+        Pass::named(&self.pass)?.unfollowable
+    }
+
+    fn compare(&self, before: &Function, after: &Function) -> Outcome {
+        let target = match (&self.target, self.unfollowable()) {
+            (Ok(target), None) => target,
+            _ if before.same_code(after) => return Outcome::new(Verdict::Unchanged),
+            (_, Some(job)) => return Outcome::blocked_by(format!("{job}, which cannot be followed")),
+            (Err(error), None) => return Outcome::blocked_by(error.to_string()),
+        };
+        let options = passproof_verify::Options {
+            ir: self.ir.as_ref().map(|ir| &ir.facts),
+            keeps_values: (!self.pass.is_empty()).then(|| Pass::named(&self.pass).is_some_and(|pass| pass.keeps_values)),
+            ..Default::default()
+        };
+        guarded(|| passproof_verify::compare(before, after, target, &options))
+    }
+
+    fn with_verifier_error(&self, mut outcome: Outcome, detail: String) -> Outcome {
+        if outcome.verdict == Verdict::Rejected || self.unfollowable().is_some() {
+            return outcome;
+        }
+        if !outcome.verdict.is_finding() {
+            outcome = Outcome::new(Verdict::Illegal);
+        }
+        outcome.broken_rules.push(BrokenRule { rule: VERIFIER_RULE.to_owned(), detail, instruction: None });
+        outcome
+    }
+
+    /// A pass may do anything with an invalid function.
+    fn crash(&self, before: &Function, text: String) -> Outcome {
+        guarded(|| match self.target.as_ref().ok().and_then(|target| invalidity(before, target)) {
+            Some(reason) => Outcome::because(Verdict::Rejected, reason),
+            None => Outcome::because(Verdict::Crash, text),
+        })
+    }
+}
+
+fn invalidity(function: &Function, target: &Target) -> Option<String> {
+    match Program::decode(function, target) {
+        Ok(program) => {
+            let violation = violations(&program).into_iter().find(|violation| violation.invalidates)?;
+            Some(format!("{} breaks the rule {}", program.ops[violation.site].instruction, violation.rule))
+        }
+        Err(DecodeError::Invalid(reason)) => Some(reason),
+        Err(DecodeError::Unsupported(_)) => None,
+    }
+}
+
+fn guarded(decide: impl FnOnce() -> Outcome) -> Outcome {
+    panic::catch_unwind(AssertUnwindSafe(decide)).unwrap_or_else(|payload| {
+        let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        let reason = format!("{OUR_PANIC}, not in the pass: {}", message.unwrap_or("a panic"));
+        Outcome { reason: Some(reason), ..Outcome::blocked_by(OUR_PANIC) }
+    })
+}

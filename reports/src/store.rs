@@ -1,0 +1,160 @@
+//! The output folder: a subfolder for each finding, and a record of each campaign under `runs/`.
+//!
+//! Everything is written under a hidden name and then renamed, so what a reader sees is whole.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use passproof_mir::read_file;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Finding, Record};
+
+/// The version of `finding.json`, of run records and of lists of known findings.
+pub const FORMAT: u32 = 1;
+pub const RECORD_FILE: &str = "finding.json";
+const UNFINISHED: &str = ".unfinished-";
+const NO_OUTPUT: &str = "# The pass gave no output.\n";
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot write to {}: {cause}", .path.display())]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("cannot read {}: {cause}", .path.display())]
+    Read { path: PathBuf, cause: String },
+}
+
+impl StoreError {
+    pub(crate) fn reading(path: &Path, cause: impl ToString) -> Self {
+        Self::Read { path: path.to_owned(), cause: cause.to_string() }
+    }
+
+    fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::Write { path: path.to_owned(), cause }
+    }
+}
+
+#[derive(Clone)]
+pub struct Store {
+    root: PathBuf,
+}
+
+impl Store {
+    /// Creates the folder, and fails now if it cannot be written to.
+    pub fn open(root: &Path) -> Result<Self, StoreError> {
+        fs::create_dir_all(root).and_then(|()| tempfile::tempfile_in(root)?.write_all(b"\n")).map_err(StoreError::writing(root))?;
+        Ok(Self { root: root.to_owned() })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Keeps the finding unless a whole one with its id is there already. `extras` are further files, by name.
+    pub fn save(&self, finding: &Finding, extras: &[(&str, String)]) -> Result<PathBuf, StoreError> {
+        let dir = self.root.join(&finding.record.id);
+        if Finding::load(&dir).is_ok() {
+            return Ok(dir);
+        }
+        let write = || {
+            let hidden = || {
+                tempfile::Builder::new().prefix(UNFINISHED).permissions(Permissions::from_mode(0o777)).tempdir_in(&self.root)
+            };
+            let draft = hidden()?;
+            let record = json(&finding.record);
+            let files = [
+                ("before.mir", finding.before.as_str()),
+                ("after.mir", finding.after.as_deref().unwrap_or(NO_OUTPUT)),
+                (RECORD_FILE, &record),
+            ];
+            for (name, text) in files.into_iter().chain(extras.iter().map(|(name, text)| (*name, text.as_str()))) {
+                write_through(&mut File::create(draft.path().join(name))?, text)?;
+            }
+            match fs::rename(draft.path(), &dir) {
+                // Another process saved the same finding first.
+                Err(_) if Finding::load(&dir).is_ok() => Ok(()),
+                Err(_) if dir.is_dir() => fs::rename(&dir, hidden()?.keep()).and_then(|()| fs::rename(draft.path(), &dir)),
+                result => result,
+            }
+        };
+        write().map_err(StoreError::writing(&dir))?;
+        Ok(dir)
+    }
+
+    /// Writes or replaces a file, named relative to the folder.
+    pub fn write(&self, name: &str, text: &str) -> Result<(), StoreError> {
+        replace_file(&self.root.join(name), text)
+    }
+}
+
+pub(crate) fn replace_file(path: &Path, text: &str) -> Result<(), StoreError> {
+    let write = || {
+        let parent = std::path::absolute(path)?.with_file_name("");
+        fs::create_dir_all(&parent)?;
+        let mut draft =
+            tempfile::Builder::new().prefix(UNFINISHED).permissions(Permissions::from_mode(0o666)).tempfile_in(parent)?;
+        write_through(draft.as_file_mut(), text)?;
+        draft.persist(path)?;
+        Ok(())
+    };
+    write().map_err(StoreError::writing(path))
+}
+
+fn write_through(file: &mut File, text: &str) -> io::Result<()> {
+    file.write_all(text.as_bytes())?;
+    file.sync_data()
+}
+
+pub(crate) fn json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("records have only strings and enums as keys") + "\n"
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String, StoreError> {
+    let text = read_file(path).map_err(|cause| StoreError::reading(path, cause))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+pub(crate) fn check_format(path: &Path, format: u32) -> Result<(), StoreError> {
+    match format {
+        ..=FORMAT => Ok(()),
+        _ => Err(StoreError::reading(path, format!("its format is {format}, and this passproof reads up to {FORMAT}"))),
+    }
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, StoreError> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let text = read_text(path)?;
+    let unreadable = |cause| StoreError::reading(path, cause);
+    check_format(path, serde_json::from_str::<Versioned>(&text).map_err(unreadable)?.format)?;
+    serde_json::from_str(&text).map_err(unreadable)
+}
+
+impl Finding {
+    pub fn load(dir: &Path) -> Result<Self, StoreError> {
+        let path = dir.join(RECORD_FILE);
+        let record: Record = read_json(&path)?;
+        // The id names a folder.
+        if record.id.is_empty() || !record.id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+            return Err(StoreError::reading(&path, "the id is not one that passproof gives"));
+        }
+        let read = |name: &str| {
+            let path = dir.join(name);
+            let text = read_text(&path)?;
+            if name == "after.mir" && text == NO_OUTPUT {
+                return Ok(None);
+            }
+            match passproof_mir::Module::parse(&text, name) {
+                Ok(module) if module.functions.iter().any(|function| !function.blocks.is_empty()) => Ok(Some(text)),
+                Ok(_) => Err(StoreError::reading(&path, "it holds no function")),
+                Err(cause) => Err(StoreError::reading(&path, cause)),
+            }
+        };
+        Ok(Self { record, before: read("before.mir")?.unwrap_or_default(), after: read("after.mir")? })
+    }
+}

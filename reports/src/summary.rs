@@ -1,0 +1,126 @@
+//! What a command found, as its last JSON line and its reports show it.
+
+use std::path::{Path, PathBuf};
+
+use passproof_verify::Verdict;
+use serde::{Deserialize, Serialize};
+
+use crate::store::{json, read_json};
+use crate::{Finding, Standing, Store, StoreError, Tally};
+
+/// The subfolder of run records.
+pub const RUNS: &str = "runs";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    New,
+    Known,
+    Fixed,
+}
+
+/// One distinct finding of a run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: String,
+    pub verdict: Verdict,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dir: Option<String>,
+    pub pass: String,
+    pub cause: String,
+    /// How many functions failed in this way.
+    pub count: u64,
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Standing>,
+}
+
+impl Entry {
+    pub fn new(finding: &Finding, dir: Option<PathBuf>, status: Status) -> Self {
+        let record = &finding.record;
+        Self {
+            id: record.id.clone(),
+            verdict: record.verdict,
+            dir: dir.map(|dir| dir.to_string_lossy().into_owned()),
+            pass: record.pass.clone(),
+            cause: record.cause.clone(),
+            count: 0,
+            status,
+            baseline: record.baseline,
+        }
+    }
+
+    pub fn fails_the_run(&self) -> bool {
+        self.status == Status::New && self.baseline.is_none_or(|standing| standing == Standing::Introduced)
+    }
+
+    /// Such as `new` or `known, already there`.
+    pub fn standing(&self) -> String {
+        let status = format!("{:?}", self.status).to_lowercase();
+        match self.baseline {
+            None => status,
+            Some(Standing::Introduced) => format!("{status}, introduced"),
+            Some(Standing::AlreadyThere) => "already there".to_owned(),
+            Some(Standing::Fixed) => "fixed".to_owned(),
+        }
+    }
+}
+
+/// One part of a campaign, counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    pub number: u64,
+    pub of: u64,
+}
+
+/// The state of a campaign at one moment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub seconds: f64,
+    pub verdicts: crate::Verdicts,
+    pub findings: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    #[serde(flatten)]
+    pub tally: Tally,
+    pub findings: Vec<Entry>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub llc: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub llvm: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    /// `RUN:` lines and files that could not be used.
+    pub skipped: u64,
+    pub interrupted: bool,
+    pub seconds: f64,
+}
+
+/// A file under `runs/`. A campaign rewrites its own as it goes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunRecord {
+    pub format: u32,
+    /// The campaign's pass, or its chain of them.
+    pub pass: String,
+    /// The target options that it was given.
+    pub target: String,
+    pub finished: bool,
+    pub summary: Summary,
+    pub timeline: Vec<Sample>,
+}
+
+impl RunRecord {
+    pub fn load(path: &Path) -> Result<Self, StoreError> {
+        read_json(path)
+    }
+
+    pub fn save(&self, store: &Store, name: &str) -> Result<(), StoreError> {
+        store.write(&format!("{RUNS}/{name}.json"), &json(self))
+    }
+}

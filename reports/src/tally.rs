@@ -1,0 +1,137 @@
+//! Counts of verdicts.
+
+use std::collections::BTreeMap;
+
+use passproof_mir::Function;
+use passproof_verify::{Tier, Verdict};
+use serde::{Deserialize, Serialize};
+
+use crate::judge::OUR_PANIC;
+use crate::{Baseline, Checked};
+
+pub type Verdicts = BTreeMap<Verdict, u64>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tally {
+    pub functions: u64,
+    pub verdicts: Verdicts,
+    /// The functions that the pass changed, or crashed on.
+    pub changed: u64,
+    /// Of the functions before the pass.
+    pub instructions: u64,
+    pub instructions_after: u64,
+    /// The dearest means that each `proved` or `assumed` function needed.
+    pub tiers: BTreeMap<Tier, u64>,
+    /// In the order in which they ran.
+    pub passes: Vec<PassTally>,
+    /// What stood in the way of proofs, and of how many.
+    pub obstacles: BTreeMap<String, u64>,
+    /// Why functions were `rejected`: the first reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rejection: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<BaselineTally>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PassTally {
+    pub pass: String,
+    pub verdicts: Verdicts,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BaselineTally {
+    pub same: u64,
+    pub different: u64,
+    /// Functions that the baseline rightly left with fewer instructions or packets.
+    pub lost: u64,
+    pub gained: u64,
+}
+
+impl Tally {
+    pub fn count(&self, verdict: Verdict) -> u64 {
+        self.verdicts.get(&verdict).copied().unwrap_or(0)
+    }
+
+    pub fn panics(&self) -> u64 {
+        self.obstacles.get(OUR_PANIC).copied().unwrap_or(0)
+    }
+
+    /// The commonest first.
+    pub fn ranked_obstacles(&self) -> Vec<(&str, u64)> {
+        let mut ranked: Vec<_> = self.obstacles.iter().map(|(obstacle, &count)| (obstacle.as_str(), count)).collect();
+        ranked.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        ranked
+    }
+
+    pub fn add(&mut self, checked: &Checked) {
+        let outcome = &checked.outcome;
+        self.functions += 1;
+        self.changed += u64::from(checked.is_changed());
+        self.instructions += checked.before.instructions().count() as u64;
+        self.instructions_after += checked.after.as_ref().unwrap_or(&checked.before).instructions().count() as u64;
+        *self.verdicts.entry(outcome.verdict).or_default() += 1;
+        *self.of_pass(&checked.setting.pass).entry(outcome.verdict).or_default() += 1;
+        match outcome.verdict {
+            Verdict::Proved | Verdict::Assumed => *self.tiers.entry(outcome.tier).or_default() += 1,
+            Verdict::Tested | Verdict::Unsupported => {
+                let obstacle = outcome.obstacle.as_ref().or(outcome.reason.as_ref());
+                *self.obstacles.entry(obstacle.cloned().unwrap_or_default()).or_default() += 1;
+            }
+            Verdict::Rejected if self.rejection.is_none() => self.rejection.clone_from(&outcome.reason),
+            _ => {}
+        }
+        if let Some(baseline) = &checked.baseline {
+            self.baseline.get_or_insert_default().add(checked, baseline);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.functions += other.functions;
+        self.changed += other.changed;
+        self.instructions += other.instructions;
+        self.instructions_after += other.instructions_after;
+        add_counts(&mut self.verdicts, &other.verdicts);
+        add_counts(&mut self.tiers, &other.tiers);
+        add_counts(&mut self.obstacles, &other.obstacles);
+        other.passes.iter().for_each(|row| add_counts(self.of_pass(&row.pass), &row.verdicts));
+        self.rejection = self.rejection.take().or_else(|| other.rejection.clone());
+        if let Some(other) = other.baseline {
+            let own = self.baseline.get_or_insert_default();
+            own.same += other.same;
+            own.different += other.different;
+            own.lost += other.lost;
+            own.gained += other.gained;
+        }
+    }
+
+    fn of_pass(&mut self, pass: &str) -> &mut Verdicts {
+        let position = self.passes.iter().position(|row| row.pass == pass).unwrap_or_else(|| {
+            self.passes.push(PassTally { pass: pass.to_owned(), verdicts: Verdicts::new() });
+            self.passes.len() - 1
+        });
+        &mut self.passes[position].verdicts
+    }
+}
+
+impl BaselineTally {
+    fn add(&mut self, own: &Checked, baseline: &Baseline) {
+        let Baseline::Differs(other) = baseline else { return self.same += 1 };
+        self.different += 1;
+        if let (Some(ours), Some(theirs), None) = (&own.after, &other.after, own.standing()) {
+            self.lost += u64::from(issues(ours) > issues(theirs));
+            self.gained += u64::from(issues(ours) < issues(theirs));
+        }
+    }
+}
+
+/// The number of packets and lone instructions, but for copies, which a merge adds and the allocator removes.
+fn issues(function: &Function) -> usize {
+    let issued = function.instructions().filter(|each| !each.flags.has(passproof_mir::Flag::InsideBundle));
+    issued.filter(|each| !matches!(each.opcode.as_str(), "COPY" | "REG_SEQUENCE")).count()
+}
+
+fn add_counts<K: Ord + Clone>(own: &mut BTreeMap<K, u64>, other: &BTreeMap<K, u64>) {
+    other.iter().for_each(|(key, count)| *own.entry(key.clone()).or_default() += count);
+}
