@@ -1,1 +1,17 @@
 //! A fuzzer and translation validator for LLVM's machine passes.
+//!
+//! This crate is the command line, and [`fuzz_input`] for fuzzing engines.
+
+mod arguments;
+mod campaign;
+mod collector;
+mod commands;
+mod engine;
+mod exit;
+mod output;
+mod parallel;
+mod selection;
+mod session;
+
+pub use commands::command_line;
+pub use engine::fuzz_input;

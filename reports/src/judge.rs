@@ -90,6 +90,7 @@ impl Checked {
 }
 
 /// Judges the functions of one module.
+#[derive(Clone)]
 pub struct Judge<'a> {
     pass: &'a str,
     options: &'a Options,

@@ -1,0 +1,293 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use passproof_reports::Shard;
+
+const EXIT_STATUS: &str = "Exit status: 0 no finding; 1 a finding; 2 bad usage, unreadable input, or nothing could be \
+                           checked; 3 with --strict, some function was tested, unsupported or rejected.";
+
+/// Finds wrong code in LLVM's machine passes, and proves its absence one function at a time.
+#[derive(Parser)]
+#[command(name = "passproof", version, after_help = EXIT_STATUS)]
+pub struct CommandLine {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compare the functions of two MIR files
+    Compare(Compare),
+    /// Run a pass on files and check what it does
+    Check(Check),
+    /// Generate functions, run a pass on them and check what it does
+    Fuzz(Fuzz),
+    /// Print the functions that `fuzz` starts from, as one file that llc reads
+    Gen(Gen),
+    /// Run a function in the interpreter
+    Run(Run),
+    /// Shrink a failing function, and print it
+    Reduce(Reduce),
+    /// List targets, passes, modelled opcodes and the LLVMs found
+    List(List),
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Target (these win over the file's own, which win over the pass's default)")]
+pub struct TargetArgs {
+    /// As llc's -mtriple
+    #[arg(long)]
+    pub triple: Option<String>,
+    /// As llc's -mcpu
+    #[arg(long)]
+    pub cpu: Option<String>,
+    /// As llc's -mattr
+    #[arg(long, allow_hyphen_values = true)]
+    pub attrs: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum RunnerKind {
+    /// LLVM's own pass
+    #[default]
+    Llc,
+    /// passproof's implementation of the pass, which needs no LLVM
+    Reference,
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Runner")]
+pub struct RunnerArgs {
+    /// What runs the pass
+    #[arg(long, value_enum, default_value_t)]
+    pub runner: RunnerKind,
+    /// The llc to test [default: the newest one found]
+    #[arg(long, value_name = "PATH")]
+    pub llc: Option<PathBuf>,
+    /// Give llc this argument too (repeatable)
+    #[arg(long = "llc-arg", value_name = "ARG", allow_hyphen_values = true)]
+    pub llc_args: Vec<String>,
+    /// Check only where this llc's output differs, and fail only on what it does not have
+    #[arg(long, value_name = "PATH")]
+    pub baseline_llc: Option<PathBuf>,
+    /// How long the pass may take on one function before it counts as hung [default: 20s]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub timeout: Option<Duration>,
+    /// Plant a named mistake in the reference pass
+    #[arg(long, value_name = "NAME")]
+    pub fault: Option<String>,
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Results")]
+pub struct ResultArgs {
+    /// Save each distinct finding in a folder under DIR [fuzz: passproof-out]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Findings in this list do not fail the run
+    #[arg(long, value_name = "FILE")]
+    pub known: Option<PathBuf>,
+    /// Keep failing functions as they are, and group them only roughly
+    #[arg(long)]
+    pub no_reduce: bool,
+    /// Exit with 3 if a function was neither proved nor refuted
+    #[arg(long)]
+    pub strict: bool,
+    /// Print JSON Lines
+    #[arg(long)]
+    pub json: bool,
+    /// Threads to use [default: all cores]
+    #[arg(long, short, value_name = "J")]
+    pub jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Args)]
+pub struct Compare {
+    pub before: PathBuf,
+    pub after: PathBuf,
+    /// The pass that made AFTER, if it is known
+    #[arg(long, value_name = "P")]
+    pub pass: Option<String>,
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten)]
+    pub results: ResultArgs,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// .mir, .ll and .bc files, folders of them, or - for standard input
+    #[arg(value_name = "FILE|DIR", required_unless_present = "compile_commands")]
+    pub inputs: Vec<PathBuf>,
+    /// llc's name for the pass, a comma-separated list, or `all` for a whole pipeline
+    #[arg(long, value_name = "P", value_delimiter = ',', required_unless_present = "lit")]
+    pub pass: Vec<String>,
+    /// Take targets, passes and options from each file's RUN: lines
+    #[arg(long)]
+    pub lit: bool,
+    /// Check what clang makes of each entry of this compile_commands.json
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["lit", "baseline_llc"])]
+    pub compile_commands: Option<PathBuf>,
+    /// Run LLVM's verifier inside whole pipelines too, which is slow
+    #[arg(long)]
+    pub verify_pipeline: bool,
+    /// For `git bisect run`: exit with 1 for this finding alone, and 125 when it cannot be told
+    #[arg(long, value_name = "ID", conflicts_with_all = ["baseline_llc", "known"])]
+    pub bisect: Option<String>,
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten)]
+    pub runner: RunnerArgs,
+    #[command(flatten)]
+    pub results: ResultArgs,
+}
+
+/// What names the functions of a campaign.
+#[derive(Args, Default)]
+pub struct CampaignArgs {
+    /// llc's name for the pass, or a comma-separated chain
+    #[arg(long, value_name = "P", value_delimiter = ',', required = true)]
+    pub pass: Vec<String>,
+    /// [default: a fresh one, which is printed]
+    #[arg(long, value_name = "S")]
+    pub seed: Option<u64>,
+    /// Take part I of N, counting from 1
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    pub shard: Option<Shard>,
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten)]
+    pub runner: RunnerArgs,
+}
+
+#[derive(Args)]
+pub struct Fuzz {
+    /// Stop after this long, such as 90s, 10m or 8h [default: 60s]
+    #[arg(long, value_parser = duration)]
+    pub time: Option<Duration>,
+    /// Stop after this many functions, counted over all shards
+    #[arg(long, value_name = "N")]
+    pub count: Option<u64>,
+    /// Check the .mir files under DIR first, and add each new finding's function to them
+    #[arg(long, value_name = "DIR")]
+    pub corpus: Option<PathBuf>,
+    #[command(flatten)]
+    pub campaign: CampaignArgs,
+    #[command(flatten)]
+    pub results: ResultArgs,
+}
+
+#[derive(Args)]
+pub struct Gen {
+    /// How many functions, counted over all shards
+    #[arg(long, value_name = "N")]
+    pub count: u64,
+    #[command(flatten)]
+    pub campaign: CampaignArgs,
+}
+
+#[derive(Args)]
+pub struct Run {
+    pub file: PathBuf,
+    /// Start with this value in a register, such as x0=1; all else is zero
+    #[arg(long, value_name = "NAME=VALUE", num_args = 1.., value_parser = setting)]
+    pub set: Vec<(String, u128)>,
+    /// Run only the function with this name
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    /// Stop after this many steps
+    #[arg(long, value_name = "N", default_value_t = 100_000)]
+    pub steps: usize,
+    /// Print JSON Lines
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub target: TargetArgs,
+}
+
+#[derive(Args)]
+pub struct Reduce {
+    pub file: PathBuf,
+    /// llc's name for the pass, or a comma-separated chain
+    #[arg(long, value_name = "P", value_delimiter = ',', required = true)]
+    pub pass: Vec<String>,
+    /// Shrink this function [default: the first that fails]
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten)]
+    pub runner: RunnerArgs,
+    /// Save the finding in a folder under DIR
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Print a summary with the finding and its MIR, as JSON Lines
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct List {
+    /// Print JSON Lines
+    #[arg(long)]
+    pub json: bool,
+    /// Name every modelled opcode instead of counting them
+    #[arg(long)]
+    pub opcodes: bool,
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let duration = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    duration.filter(|duration| !duration.is_zero()).ok_or_else(|| "expected a time such as 90s, 10m or 8h".to_owned())
+}
+
+fn shard(text: &str) -> Result<Shard, String> {
+    let parsed = || {
+        let (number, of) = text.split_once('/')?;
+        Some(Shard { number: number.trim().parse().ok()?, of: of.trim().parse().ok()? })
+    };
+    let shard = parsed().filter(|shard| (1..=shard.of).contains(&shard.number));
+    shard.ok_or_else(|| "expected I/N with I from 1 to N, such as 1/4".to_owned())
+}
+
+fn setting(text: &str) -> Result<(String, u128), String> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE, such as x0=1")?;
+    let value = value.trim().replace('_', "").to_lowercase();
+    let digits = value.strip_prefix('-').unwrap_or(&value);
+    let magnitude = match (digits.strip_prefix("0x"), digits.strip_prefix("0b")) {
+        (Some(hex), _) => u128::from_str_radix(hex, 16),
+        (_, Some(binary)) => u128::from_str_radix(binary, 2),
+        _ => digits.parse(),
+    };
+    let magnitude = magnitude.map_err(|_| format!("'{value}' is not an integer of up to 128 bits"))?;
+    Ok((name.trim().to_owned(), if value.starts_with('-') { magnitude.wrapping_neg() } else { magnitude }))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_definition_is_consistent() {
+        CommandLine::command().debug_assert();
+    }
+
+    #[test]
+    fn values_are_read_as_people_type_them() {
+        assert_eq!(["90", "90s", "1m 30s"].map(duration), [90; 3].map(|seconds| Ok(Duration::from_secs(seconds))));
+        assert!(["0", "-1", "soon", "nan"].map(duration).iter().all(Result::is_err));
+        assert_eq!(shard("2/4"), Ok(Shard { number: 2, of: 4 }));
+        assert!(["0/4", "5/4", "1", "1/0"].map(shard).iter().all(Result::is_err));
+        assert_eq!(setting("x0=0xFF"), Ok(("x0".to_owned(), 255)));
+        assert_eq!(setting("r1 = -1"), Ok(("r1".to_owned(), u128::MAX)));
+    }
+}

@@ -1,0 +1,121 @@
+//! The functions of a campaign. Number `i` depends only on the seed, `i` and the options.
+
+mod schedule;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use passproof_generate::{Choices, Profile, Subtarget};
+use passproof_mir::Function;
+use passproof_passes::llc::{self, Options};
+use passproof_passes::{Pass, Runner};
+use passproof_reports::Checker;
+use passproof_semantics::Target;
+
+use crate::arguments::{CampaignArgs, TargetArgs};
+use crate::selection::{self, machine};
+pub use schedule::{Batch, batches};
+
+pub struct Campaign {
+    pub passes: Vec<String>,
+    pub seed: u64,
+    pub checker: Checker,
+    /// Those that the campaign goes through in turn.
+    pub subtargets: Vec<(Options, Target)>,
+    profile: &'static Profile,
+}
+
+impl Campaign {
+    pub fn new(arguments: &CampaignArgs, checker: Checker) -> Result<Self> {
+        let passes = arguments.pass.clone();
+        let profile = profile(&passes, &arguments.target, &checker)?;
+        let args = profile.llc_args.iter().map(|&argument| argument.to_owned()).collect();
+        let base = arguments.runner.applied_to(Options { args, ..Options::default() });
+        let mut all: Vec<Options> = Vec::new();
+        for (triple, cpu, attrs) in subtargets(profile, &arguments.target) {
+            let named = |part: &str| Some(part.to_owned()).filter(|part| !part.is_empty());
+            all.push(Options { triple: named(triple), cpu: named(cpu), attrs: named(attrs), ..base.clone() });
+        }
+        all.dedup();
+        let usable = known_to_all(&checker, &all)?;
+        // With none usable, this says why.
+        selection::validate(&checker, usable.first().unwrap_or(&all[0]), &passes)?;
+        ensure!(!usable.is_empty(), "llc knows none of the CPUs that {} is fuzzed on: give --cpu", passes[0]);
+        let subtargets = usable.into_iter().map(|options| Ok((options.clone(), options.target()?))).collect::<Result<_>>()?;
+        // JSON readers that hold numbers as doubles keep a seed of this size exact.
+        let seed = arguments.seed.unwrap_or_else(|| rand::random::<u32>().into());
+        Ok(Self { passes, seed, checker, subtargets, profile })
+    }
+
+    pub fn subtarget_of(&self, batch: &Batch) -> &(Options, Target) {
+        &self.subtargets[(batch.turn.wrapping_add(self.seed) % self.subtargets.len() as u64) as usize]
+    }
+
+    pub fn functions(&self, batch: &Batch) -> Result<Vec<Function>, llc::Error> {
+        let choices = batch.indices.iter().map(|&index| (format!("f{index}"), Choices::seeded(self.seed, index)));
+        self.generate(self.subtarget_of(batch), choices)
+    }
+
+    /// Writes the functions in the dialect of the compiler under test.
+    pub fn generate<'a>(
+        &self,
+        (options, target): &(Options, Target),
+        each: impl IntoIterator<Item = (String, Choices<'a>)>,
+    ) -> Result<Vec<Function>, llc::Error> {
+        let failure = RefCell::new(None);
+        let llc = self.checker.runners().find_map(Runner::llc);
+        let accepts = |_: &Target, instructions: &str| {
+            llc.is_some_and(|llc| llc.accepts(options, instructions).unwrap_or_else(|error| failure.replace(Some(error)).is_some()))
+        };
+        let generate = |(name, choices)| self.profile.generate(name, target, choices, llc.map(|_| &accepts as _));
+        let functions = each.into_iter().map(generate).collect();
+        failure.take().map_or(Ok(functions), Err)
+    }
+}
+
+/// The first pass of a chain chooses the functions.
+fn profile(passes: &[String], target: &TargetArgs, checker: &Checker) -> Result<&'static Profile> {
+    let triple = target.triple.as_deref().or(selection::home(passes).map(|home| home.0));
+    let aimed: Vec<&Profile> = passproof_generate::profiles().filter(|each| each.passes.contains(&&*passes[0])).collect();
+    let architecture = match (triple, &aimed[..]) {
+        (Some(triple), _) => Target::architecture_of(triple)?.name(),
+        (None, [only]) if Pass::named(&passes[0]).is_none() => only.architecture,
+        (None, _) => return Err(selection::no_target(passes)),
+    };
+    if let Some(profile) = passproof_generate::profile(&passes[0], architecture) {
+        return Ok(profile);
+    }
+    selection::validate(checker, &Options { triple: triple.map(str::to_owned), ..Options::default() }, passes)?;
+    bail!("there is no generator for '{}' on {architecture}; `passproof list` shows what can be fuzzed", passes[0])
+}
+
+/// The triples, CPUs and attributes of the profile that agree with the options, or else the one that these name.
+fn subtargets<'a>(profile: &Profile, given: &'a TargetArgs) -> Vec<(&'a str, &'a str, &'a str)> {
+    let [triple, cpu, attrs] = [&given.triple, &given.cpu, &given.attrs].map(|part| part.as_deref().filter(|part| !part.is_empty()));
+    let agrees = |own: &&Subtarget| {
+        triple.is_none_or(|triple| machine(triple) == machine(own.triple)) && cpu.is_none_or(|cpu| cpu == own.cpu)
+    };
+    let chosen = |own: &Subtarget| (triple.unwrap_or(own.triple), own.cpu, attrs.unwrap_or(own.attrs));
+    let agreeing: Vec<_> = profile.subtargets.iter().filter(agrees).map(chosen).collect();
+    match agreeing.is_empty() {
+        true => vec![(triple.unwrap_or(profile.subtargets[0].triple), cpu.unwrap_or(""), attrs.unwrap_or(""))],
+        false => agreeing,
+    }
+}
+
+/// Leaves out the CPUs that an older llc lacks.
+fn known_to_all(checker: &Checker, all: &[Options]) -> Result<Vec<Options>> {
+    let mut usable = all.to_vec();
+    for llc in checker.runners().filter_map(Runner::llc).filter(|_| all.len() > 1) {
+        let mut cpus: HashMap<&str, Vec<String>> = HashMap::new();
+        for triple in all.iter().filter_map(|options| options.triple.as_deref()) {
+            if !cpus.contains_key(machine(triple)) {
+                cpus.insert(machine(triple), llc.cpus(triple).context("cannot list llc's CPUs")?);
+            }
+        }
+        let known = |options: &Options| &cpus[machine(options.triple.as_deref().unwrap_or_default())];
+        usable.retain(|options| options.cpu.as_ref().is_none_or(|cpu| known(options).contains(cpu)));
+    }
+    Ok(usable)
+}

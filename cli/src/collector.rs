@@ -1,0 +1,180 @@
+//! From the failures of all threads to distinct findings, saved as they come.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use passproof_reports::{Baseline, Cause, Checked, Checker, Entry, Finding, Known, Standing, Status, Store, reduce, symptom};
+use passproof_verify::Verdict;
+
+use crate::parallel::lock;
+
+/// How many failures that look alike are reduced, in case they have different causes.
+const REDUCTIONS_A_LOOK: u32 = 4;
+
+/// What failures are reduced.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    None,
+    /// A fixed number of each look, so that the findings do not depend on the clock.
+    Steady,
+    /// The first of each look, and others while reducing has had less than a third of the time of these threads.
+    Paced { jobs: usize },
+}
+
+/// A failure as it seems before reduction.
+type Look = (Cause, BTreeSet<String>, Option<Standing>);
+
+#[derive(Default)]
+struct Alike {
+    reductions: u32,
+    /// Failures that were taken to have the cause of the first.
+    repeats: u64,
+    id: Option<String>,
+}
+
+#[derive(Default)]
+struct State {
+    looks: HashMap<Look, Alike>,
+    entries: Vec<Entry>,
+    reducing: Duration,
+}
+
+/// What became of one failure.
+#[derive(Default)]
+pub struct Filed {
+    /// `None` while another thread is reducing its like.
+    pub id: Option<String>,
+    /// The finding, if this is the first with its id.
+    pub first: Option<(Finding, Entry)>,
+}
+
+pub struct Collector {
+    pub store: Option<Store>,
+    known: Known,
+    effort: Effort,
+    started: Instant,
+    state: Mutex<State>,
+}
+
+/// A failure of the compiler under test or, where that has none, of the baseline.
+struct Failure {
+    position: usize,
+    look: Look,
+    source: String,
+}
+
+impl Collector {
+    pub fn new(store: Option<Store>, known: Known, effort: Effort) -> Self {
+        Self { store, known, effort, started: Instant::now(), state: Mutex::default() }
+    }
+
+    /// Files each failure, which comes with words for where it is from. With no `checker`, none can be reduced.
+    pub fn collect(&self, checker: Option<&Checker>, failures: Vec<(Checked, String)>) -> Result<Vec<Filed>> {
+        let mut filed: Vec<Filed> = failures.iter().map(|_| Filed::default()).collect();
+        let mut chosen: HashMap<Option<Standing>, (Vec<Failure>, Vec<Checked>)> = HashMap::new();
+        let mut repeats = Vec::new();
+        for (position, (checked, source)) in failures.into_iter().enumerate() {
+            let standing = checked.standing();
+            let checked = failing_side(checked);
+            let look = (Cause::rough(&checked), symptom(&checked), standing);
+            if self.choose(&look, checked.outcome.verdict) {
+                let (failures, functions) = chosen.entry(standing).or_default();
+                failures.push(Failure { position, look, source });
+                functions.push(checked);
+            } else {
+                repeats.push((position, look));
+            }
+        }
+        for (standing, (failures, functions)) in chosen {
+            let checker = checker.map(|checker| checker_for(checker, standing));
+            let (functions, is_reduced) = self.reduced(checker.as_ref(), functions)?;
+            for (failure, checked) in failures.into_iter().zip(functions) {
+                let mut finding = Finding::new(&checked, checker.as_ref().map(|each| &each.runner), failure.source, is_reduced);
+                finding.record.baseline = standing;
+                filed[failure.position] = self.file(finding, &failure.look)?;
+            }
+        }
+        for (position, look) in repeats {
+            filed[position].id.clone_from(&lock(&self.state).looks[&look].id);
+        }
+        Ok(filed)
+    }
+
+    pub fn entries(&self) -> Vec<Entry> {
+        let state = lock(&self.state);
+        let mut entries = state.entries.clone();
+        for alike in state.looks.values() {
+            let own = entries.iter_mut().filter(|entry| Some(&entry.id) == alike.id.as_ref());
+            own.for_each(|entry| entry.count += alike.repeats);
+        }
+        entries
+    }
+
+    /// Whether the failure gets a look of its own.
+    fn choose(&self, look: &Look, verdict: Verdict) -> bool {
+        let mut state = lock(&self.state);
+        let reducing = state.reducing;
+        let alike = state.looks.entry(look.clone()).or_default();
+        let is_chosen = match self.effort {
+            _ if alike.reductions == 0 => true,
+            // The text of a crash says all.
+            _ if verdict == Verdict::Crash => false,
+            Effort::None => false,
+            Effort::Steady => alike.reductions < REDUCTIONS_A_LOOK,
+            Effort::Paced { jobs } => alike.id.is_some() && reducing * 3 < self.started.elapsed() * jobs as u32,
+        };
+        alike.reductions += u32::from(is_chosen);
+        alike.repeats += u64::from(!is_chosen);
+        is_chosen
+    }
+
+    /// An interrupt leaves the functions as they are, so that they are still saved.
+    fn reduced(&self, checker: Option<&Checker>, functions: Vec<Checked>) -> Result<(Vec<Checked>, bool)> {
+        let Some(checker) = checker.filter(|_| self.effort != Effort::None) else { return Ok((functions, false)) };
+        let started = Instant::now();
+        let reduced = reduce(checker, functions.clone());
+        lock(&self.state).reducing += started.elapsed();
+        match reduced {
+            Ok(reduced) => Ok((reduced, true)),
+            Err(error) if error.is_interrupt() => Ok((functions, false)),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn file(&self, finding: Finding, look: &Look) -> Result<Filed> {
+        let id = finding.record.id.clone();
+        let mut state = lock(&self.state);
+        state.looks.entry(look.clone()).or_default().id.get_or_insert_with(|| id.clone());
+        if let Some(entry) = state.entries.iter_mut().find(|entry| entry.id == id) {
+            entry.count += 1;
+            entry.baseline = entry.baseline.max(finding.record.baseline);
+            return Ok(Filed { id: Some(id), first: None });
+        }
+        let dir = self.store.as_ref().map(|store| store.save(&finding, &[])).transpose()?;
+        let status = if self.known.get(&id).is_some() { Status::Known } else { Status::New };
+        let entry = Entry { count: 1, ..Entry::new(&finding, dir, status) };
+        state.entries.push(entry.clone());
+        Ok(Filed { id: Some(id), first: Some((finding, entry)) })
+    }
+}
+
+/// Only an introduced finding needs both compilers.
+fn failing_side(mut checked: Checked) -> Checked {
+    match checked.standing() {
+        Some(Standing::Introduced) => checked,
+        standing => match checked.baseline.take() {
+            Some(Baseline::Differs(other)) if standing == Some(Standing::Fixed) => *other,
+            _ => checked,
+        },
+    }
+}
+
+fn checker_for(checker: &Checker, standing: Option<Standing>) -> Checker {
+    match (standing, &checker.baseline) {
+        (Some(Standing::Introduced), _) => checker.clone(),
+        (Some(Standing::Fixed), Some(baseline)) => Checker::new(baseline.clone()),
+        _ => Checker::new(checker.runner.clone()),
+    }
+}

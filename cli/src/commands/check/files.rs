@@ -1,0 +1,94 @@
+//! Finding the input files, and cutting MIR into batches.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use passproof_mir::{Document, documents};
+use passproof_passes::Input;
+use passproof_passes::llc::Options;
+use passproof_reports::{Checked, Checker};
+use walkdir::WalkDir;
+
+/// Some thousand small functions: enough to pay for starting llc.
+const BATCH_BYTES: usize = 2 << 20;
+/// A file is cut for the sake of idle threads only into batches at least this large.
+const SMALLEST_BATCH_BYTES: usize = 128 << 10;
+/// llc reads the whole IR section again for each batch.
+const BYTES_A_BYTE_OF_IR: usize = 4;
+
+pub struct File {
+    pub path: PathBuf,
+    /// Whether the user named it, rather than its folder.
+    pub is_named: bool,
+}
+
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
+}
+
+/// The named files, and those with these extensions in the named folders. Hidden ones are left out.
+pub fn files_under(inputs: &[PathBuf], extensions: &[&str]) -> Result<Vec<File>> {
+    let mut files = Vec::new();
+    for input in inputs {
+        if input == Path::new("-") || !input.metadata().with_context(|| format!("cannot read {}", input.display()))?.is_dir() {
+            files.push(File { path: input.clone(), is_named: true });
+            continue;
+        }
+        let walk = WalkDir::new(input).sort_by_file_name().into_iter();
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+            let path = entry?.into_path();
+            if has_extension(&path, extensions) && path.is_file() {
+                files.push(File { path, is_named: false });
+            }
+        }
+    }
+    Ok(files)
+}
+
+pub struct MirFile {
+    pub name: String,
+    pub text: String,
+    ir: Option<String>,
+    /// Where each function is in `text`, and on which line it begins.
+    functions: Vec<(Range<usize>, usize)>,
+}
+
+impl MirFile {
+    pub fn new(name: String, text: String) -> Self {
+        let place = |document: Document| {
+            let start = document.text.as_ptr().addr() - text.as_ptr().addr();
+            (start..start + document.text.len(), document.first_line)
+        };
+        Self { name, ir: documents(&text).ir(), functions: documents(&text).map(place).collect(), text }
+    }
+
+    /// Runs of functions, by position.
+    pub fn batches(&self, jobs: usize) -> Vec<Range<usize>> {
+        let for_the_ir = self.ir.as_ref().map_or(0, String::len) * BYTES_A_BYTE_OF_IR;
+        let bytes = self.text.len().div_ceil(jobs).clamp(SMALLEST_BATCH_BYTES, BATCH_BYTES).max(for_the_ir);
+        let mut batches: Vec<Range<usize>> = Vec::new();
+        for (position, (place, _)) in self.functions.iter().enumerate() {
+            match batches.last_mut() {
+                Some(open) if place.start - self.functions[open.start].0.start < bytes => open.end += 1,
+                _ => batches.push(position..position + 1),
+            }
+        }
+        batches
+    }
+
+    /// Runs the chain `passes` on a batch. Only the steps that `counts` get a verdict.
+    pub fn check(
+        &self,
+        batch: Range<usize>,
+        checker: &Checker,
+        options: &Options,
+        passes: &[String],
+        counts: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Checked>> {
+        let document = |(place, first_line): &(Range<usize>, usize)| Document { text: &self.text[place.clone()], first_line: *first_line };
+        let documents: Vec<Document> = self.functions[batch].iter().map(document).collect();
+        let input = Input::Documents { file: &self.name, ir: self.ir.as_deref(), documents: &documents };
+        Ok(checker.check_chain(options, passes, counts, input)?)
+    }
+}

@@ -1,0 +1,95 @@
+//! `passproof check`.
+
+mod files;
+mod pipeline;
+mod plan;
+
+use anyhow::Result;
+use passproof_reports::{Checker, Summary, Tally};
+use passproof_verify::Verdict;
+
+use crate::arguments::Check;
+use crate::collector::Effort;
+use crate::exit::Exit;
+use crate::output::Output;
+use crate::parallel;
+use crate::session::{Session, Verdicts, interrupt_flag, is_interrupt};
+pub(super) use files::{MirFile, files_under};
+
+/// The value of `--pass` for a whole pipeline.
+const ALL: &str = "all";
+
+struct Context<'a> {
+    arguments: &'a Check,
+    /// `None` where only clang runs.
+    checker: Option<Checker>,
+    session: Session,
+}
+
+/// What a job has to tell.
+enum Event {
+    Verdicts(Box<Verdicts>),
+    /// A `RUN:` line or a file that does not apply.
+    Skipped(String),
+    Failed(anyhow::Error),
+}
+
+pub fn execute(arguments: &Check) -> Result<Exit> {
+    let interrupt = interrupt_flag()?;
+    let files = files_under(&arguments.inputs, &["mir", "ll", "bc"])?;
+    let checker = (!arguments.inputs.is_empty()).then(|| arguments.runner.checker(&arguments.pass, &interrupt)).transpose()?;
+    let context = Context { arguments, checker, session: Session::new(&arguments.results, Effort::Steady, interrupt)? };
+    let mut output = Output::new(arguments.results.json);
+    output.is_terse = arguments.pass == [ALL];
+
+    let (mut tally, mut skipped, mut has_failed) = (Tally::default(), Vec::new(), false);
+    let jobs = plan::jobs(&context, files)?.take_while(|_| !context.session.is_interrupted());
+    parallel::for_each(context.session.jobs, jobs, |job| job.run(&context), |events| {
+        for event in events {
+            match event {
+                Event::Verdicts(verdicts) => {
+                    tally.merge(&verdicts.tally);
+                    verdicts.lines.iter().try_for_each(|line| output.line(line))?;
+                }
+                Event::Skipped(reason) => skipped.push(reason),
+                Event::Failed(error) if is_interrupt(&error) => {}
+                Event::Failed(error) => {
+                    output.note(format!("error: {error:#}"));
+                    has_failed = true;
+                }
+            }
+        }
+        Ok(())
+    })?;
+
+    let runner = context.checker.as_ref().map(|checker| &checker.runner);
+    let mut summary = Summary { skipped: skipped.len() as u64, ..context.session.summary(&tally, runner) };
+    summary.runner.get_or_insert_with(|| "clang".to_owned());
+    if tally.functions > 0 {
+        skipped.iter().for_each(|reason| output.note(format!("skipped {reason}")));
+        runner.iter().for_each(|runner| output.note(format!("checked with {runner}")));
+    }
+    if tally.functions > 0 || arguments.results.json {
+        output.summary(&summary)?;
+    }
+    let flaw = match skipped.first() {
+        _ if has_failed || summary.interrupted => Some(String::new()),
+        _ if tally.functions > 0 => None,
+        Some(reason) => Some(format!("nothing could be checked: {reason}")),
+        None => Some("nothing could be checked: the input has no function for this pass".to_owned()),
+    };
+    let exit = context.session.exit(&summary, flaw);
+    Ok(arguments.bisect.as_ref().map_or(exit, |id| bisection(id, &summary, has_failed)))
+}
+
+/// Another miscompile does not hide this one, but a crash or a missing verdict may.
+fn bisection(id: &str, summary: &Summary, has_failed: bool) -> Exit {
+    let may_hide = |verdict: &Verdict| verdict.is_undecided() || *verdict == Verdict::Crash;
+    if summary.findings.iter().any(|entry| entry.id == id) {
+        Exit::Finding
+    } else if has_failed || summary.interrupted || summary.tally.functions == 0 || summary.tally.verdicts.keys().any(may_hide) {
+        Exit::CannotTell
+    } else {
+        Exit::Clean
+    }
+}

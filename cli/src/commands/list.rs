@@ -1,0 +1,78 @@
+//! `passproof list`.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use console::style;
+use passproof_passes::Pass;
+use passproof_passes::llc::Llc;
+use passproof_reports::printable;
+use passproof_semantics::{Architecture, targets};
+use serde_json::json;
+
+use crate::arguments::List;
+use crate::exit::Exit;
+use crate::output::Output;
+
+pub fn execute(arguments: &List) -> Result<Exit> {
+    let output = Output::new(arguments.json);
+    let heading = |title: &str| if arguments.json { Ok(()) } else { output.print(style(title).bold()) };
+    heading("Targets")?;
+    targets::ALL.iter().try_for_each(|architecture| target(&output, *architecture, arguments.opcodes))?;
+    heading("\nPasses (`check` takes any other that llc knows)")?;
+    let generated = passproof_generate::profiles().flat_map(|profile| profile.passes).copied();
+    let mut seen = BTreeSet::new();
+    let names = Pass::all().map(|pass| pass.name).chain(generated).filter(|name| seen.insert(*name));
+    names.collect::<Vec<_>>().into_iter().try_for_each(|name| pass(&output, name))?;
+    heading("\nPlanted faults (--runner reference --fault NAME)")?;
+    for pass in Pass::all() {
+        for fault in pass.reference.map_or(&[][..], |reference| reference.faults) {
+            let line = json!({"pass": pass.name, "name": fault.name, "description": fault.description});
+            output.either("fault", line, || format!("  {:22} {:32} {}", pass.name, fault.name, fault.description))?;
+        }
+    }
+    heading("\nLLVMs (the first is the default)")?;
+    let found = Llc::discover();
+    for llc in &found {
+        let path = llc.path().to_string_lossy();
+        let line = json!({"path": path, "version": llc.version(), "major": llc.major()});
+        output.either("llc", line, || format!("  {:10} {}", llc.version(), printable(&path)))?;
+    }
+    if found.is_empty() && !arguments.json {
+        output.print("  none: install LLVM (`apt install llvm`), or use --llc PATH or --runner reference")?;
+    }
+    Ok(Exit::Clean)
+}
+
+fn target(output: &Output, architecture: &dyn Architecture, names_opcodes: bool) -> std::io::Result<()> {
+    let opcodes: BTreeSet<&str> = architecture.table().rows().map(|row| row.opcode.as_str()).collect();
+    let (name, cpus) = (architecture.name(), architecture.cpus());
+    output.either("target", json!({"name": name, "cpus": cpus, "opcodes": opcodes}), || {
+        let line = format!("  {name:10} {} opcodes, {} CPUs", opcodes.len(), cpus.len());
+        opcodes.iter().filter(|_| names_opcodes).fold(line, |text, opcode| text + "\n    " + opcode)
+    })
+}
+
+fn pass(output: &Output, name: &str) -> std::io::Result<()> {
+    let listed = Pass::named(name);
+    let profiles = passproof_generate::profiles().filter(|profile| profile.passes.contains(&name));
+    let fuzzed: Vec<&str> = profiles.map(|profile| profile.architecture).collect();
+    let has_reference = listed.is_some_and(|pass| pass.reference.is_some());
+    let (home, unfollowable) = (listed.and_then(|pass| pass.home), listed.and_then(|pass| pass.unfollowable));
+    let line = json!({
+        "name": name,
+        "triple": home.map(|home| home.0),
+        "cpu": home.map(|home| home.1),
+        "fuzz": fuzzed,
+        "reference": has_reference,
+        "unfollowable": unfollowable,
+    });
+    output.either("pass", line, || {
+        let abilities = [
+            Some(unfollowable.map_or_else(|| "check".to_owned(), |job| format!("not followed: {job}"))),
+            (!fuzzed.is_empty()).then(|| format!("fuzz ({})", fuzzed.join(", "))),
+            has_reference.then(|| "reference".to_owned()),
+        ];
+        format!("  {name:28} {}", abilities.into_iter().flatten().collect::<Vec<_>>().join(", "))
+    })
+}

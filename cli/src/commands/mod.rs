@@ -1,0 +1,70 @@
+//! A module for each command.
+
+mod check;
+mod compare;
+mod fuzz;
+mod generate;
+mod list;
+mod reduce;
+mod run;
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{io, panic};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+use crate::arguments::{Command, CommandLine};
+use crate::exit::Exit;
+use crate::output::note;
+use crate::parallel::big_thread;
+pub use fuzz::DEFAULT_OUT;
+
+/// A bug of ours may strike on every function of a campaign.
+const PANICS_SHOWN: usize = 3;
+
+/// Runs the command that this process was given.
+pub fn command_line() -> ExitCode {
+    let command = CommandLine::parse().command;
+    let unusable = match &command {
+        Command::Check(check) if check.bisect.is_some() => Exit::CannotTell,
+        _ => Exit::Unusable,
+    };
+    let panics = AtomicUsize::new(0);
+    panic::set_hook(Box::new(move |panic| {
+        if panics.fetch_add(1, Ordering::Relaxed) < PANICS_SHOWN {
+            note(format!("a bug in passproof, not in LLVM: {}", panic.to_string().replace('\n', " ")));
+        }
+    }));
+    let ended = big_thread().spawn(|| execute(command)).map_err(Into::into);
+    let exit = ended.and_then(|thread| thread.join().unwrap_or(Ok(unusable))).unwrap_or_else(|error| {
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return Exit::BrokenPipe;
+        }
+        note(format!("error: {error:#}"));
+        unusable
+    });
+    exit.into()
+}
+
+fn execute(command: Command) -> Result<Exit> {
+    match command {
+        Command::Compare(arguments) => compare::execute(&arguments),
+        Command::Check(arguments) => check::execute(&arguments),
+        Command::Fuzz(arguments) => fuzz::execute(arguments),
+        Command::Gen(arguments) => generate::execute(&arguments),
+        Command::Run(arguments) => run::execute(&arguments),
+        Command::Reduce(arguments) => reduce::execute(&arguments),
+        Command::List(arguments) => list::execute(&arguments),
+    }
+}
+
+fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "<stdin>".to_owned() } else { path.to_string_lossy().into_owned() }
+}
+
+fn read(path: &Path) -> Result<String> {
+    passproof_mir::read_file(path).with_context(|| format!("cannot read {}", name_of(path)))
+}

@@ -1,0 +1,87 @@
+//! The body of the targets for cargo-fuzz and honggfuzz.
+//!
+//! They take their options from the environment: `PASSPROOF_RUNNER` (`reference` unless it is set), `PASSPROOF_LLC`,
+//! `PASSPROOF_TRIPLE`, `PASSPROOF_CPU`, `PASSPROOF_ATTRS`, `PASSPROOF_FAULT`, `PASSPROOF_KNOWN` and `PASSPROOF_OUT`.
+
+use std::sync::{Arc, OnceLock};
+use std::{env, process};
+
+use anyhow::{Context, Result, anyhow};
+use clap::ValueEnum;
+use passproof_generate::Choices;
+use passproof_mir::Module;
+use passproof_passes::Input;
+use passproof_reports::{Checked, Known, Store};
+
+use crate::arguments::{CampaignArgs, RunnerArgs, RunnerKind, TargetArgs};
+use crate::campaign::Campaign;
+use crate::collector::{Collector, Effort};
+use crate::commands::DEFAULT_OUT;
+use crate::exit::Exit;
+use crate::output::{Output, note};
+
+/// Checks the function that `bytes` stand for, through `passes`: a name of llc's, or a comma-separated chain.
+///
+/// A process fuzzes one chain, the first that it is given. On a finding that is not known, this prints it, saves MIR
+/// that `passproof check` replays, and aborts, which is how an engine learns of it.
+///
+/// ```no_run
+/// passproof::fuzz_input("si-load-store-opt", b"any bytes");
+/// ```
+pub fn fuzz_input(passes: &str, bytes: &[u8]) {
+    static ENGINE: OnceLock<(Campaign, Collector)> = OnceLock::new();
+    let give_up = |error: anyhow::Error| -> ! {
+        note(format!("error: {error:#}"));
+        process::exit(Exit::Unusable as i32)
+    };
+    let (campaign, collector) = ENGINE.get_or_init(|| start(passes).unwrap_or_else(|error| give_up(error)));
+    if has_new_finding(campaign, collector, bytes).unwrap_or_else(|error| give_up(error)) {
+        process::abort();
+    }
+}
+
+/// The options that the environment gives to a target for `passes`.
+pub fn arguments(passes: &str) -> Result<CampaignArgs> {
+    let runner = variable("RUNNER").map_or(Ok(RunnerKind::Reference), |name| RunnerKind::from_str(&name, true));
+    Ok(CampaignArgs {
+        pass: passes.split(',').map(str::to_owned).collect(),
+        target: TargetArgs { triple: variable("TRIPLE"), cpu: variable("CPU"), attrs: variable("ATTRS") },
+        runner: RunnerArgs {
+            runner: runner.map_err(|cause| anyhow!(cause)).context("PASSPROOF_RUNNER")?,
+            llc: variable("LLC").map(Into::into),
+            fault: variable("FAULT"),
+            ..RunnerArgs::default()
+        },
+        ..CampaignArgs::default()
+    })
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(format!("PASSPROOF_{name}")).ok().filter(|value| !value.is_empty())
+}
+
+fn start(passes: &str) -> Result<(Campaign, Collector)> {
+    let arguments = arguments(passes)?;
+    let campaign = Campaign::new(&arguments, arguments.runner.checker(&arguments.pass, &Arc::default())?)?;
+    note(format!("passproof: fuzzing {passes} with {}", campaign.checker.runner));
+    let known = variable("KNOWN").map(|path| Known::load(path.as_ref())).transpose()?.unwrap_or_default();
+    let store = Store::open(variable("OUT").as_deref().unwrap_or(DEFAULT_OUT).as_ref())?;
+    Ok((campaign, Collector::new(Some(store), known, Effort::Steady)))
+}
+
+/// The first byte chooses the subtarget, and the rest the function.
+pub fn check_bytes(campaign: &Campaign, bytes: &[u8]) -> Result<Vec<Checked>> {
+    let (&first, rest) = bytes.split_first().unwrap_or((&0, &[]));
+    let subtarget = &campaign.subtargets[usize::from(first) % campaign.subtargets.len()];
+    let functions = campaign.generate(subtarget, [("f".to_owned(), Choices::from_bytes(rest))])?;
+    Ok(campaign.checker.check_chain(&subtarget.0, &campaign.passes, |_| true, Input::Module(Module { ir: None, functions }))?)
+}
+
+fn has_new_finding(campaign: &Campaign, collector: &Collector, bytes: &[u8]) -> Result<bool> {
+    let failures = check_bytes(campaign, bytes)?.into_iter().filter(Checked::is_failure);
+    let failures = failures.map(|failure| (failure, "a fuzzing engine's input".to_owned())).collect();
+    let filed = collector.collect(Some(&campaign.checker), failures)?.into_iter().filter_map(|filed| filed.first);
+    let new: Vec<_> = filed.filter(|(_, entry)| entry.fails_the_run()).collect();
+    new.iter().try_for_each(|(finding, entry)| Output::new(false).finding(finding, entry))?;
+    Ok(!new.is_empty())
+}

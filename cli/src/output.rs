@@ -1,0 +1,220 @@
+//! What is printed: JSON Lines or text on stdout, and notes and progress on stderr.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use console::style;
+use indicatif::ProgressBar;
+use passproof_reports::{Checked, Entry, Explanation, Finding, Standing, Status, Summary, Tally, printable, verdict_style};
+use passproof_verify::{Outcome, Verdict};
+use serde::Serialize;
+
+const OBSTACLES_SHOWN: usize = 10;
+
+/// The verdict on one function of a file.
+#[derive(Serialize)]
+pub struct Line {
+    file: String,
+    function: String,
+    #[serde(flatten)]
+    outcome: Outcome,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pass: String,
+    /// Which place of the pass in the pipeline, as in `-stop-after=PASS,N`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance: Option<usize>,
+    triple: Option<String>,
+    cpu: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<Standing>,
+    #[serde(skip)]
+    code: Option<(String, Option<String>)>,
+}
+
+impl Line {
+    pub fn new(file: &str, checked: &Checked) -> Self {
+        let code = || (checked.before.to_string(), checked.after.as_ref().map(ToString::to_string));
+        Self {
+            file: file.to_owned(),
+            function: checked.before.name.clone(),
+            outcome: checked.outcome.clone(),
+            pass: checked.setting.pass.clone(),
+            instance: None,
+            triple: checked.setting.options.triple.clone(),
+            cpu: checked.setting.options.cpu.clone(),
+            id: None,
+            baseline: checked.standing(),
+            code: checked.outcome.verdict.is_finding().then(code),
+        }
+    }
+
+    fn remark(&self) -> String {
+        let reasons: std::collections::BTreeSet<&str> = self.outcome.assumptions.iter().map(|each| &*each.reason).collect();
+        match (self.outcome.verdict, &self.outcome.reason) {
+            (Verdict::Assumed, _) => format!(": no overlap, by {}", Vec::from_iter(reasons).join(", ")),
+            (verdict, Some(reason)) if verdict.is_undecided() => format!(": {reason}"),
+            _ => self.id.as_ref().map(|id| format!(": {id}")).unwrap_or_default(),
+        }
+    }
+}
+
+pub struct Output {
+    json: bool,
+    pub progress: ProgressBar,
+    /// Whether proofs go unmentioned in text.
+    pub is_terse: bool,
+    explained: HashSet<String>,
+}
+
+#[derive(Serialize)]
+struct Typed<'a, T> {
+    r#type: &'a str,
+    #[serde(flatten)]
+    value: T,
+}
+
+impl Output {
+    pub fn new(json: bool) -> Self {
+        Self { json, progress: ProgressBar::hidden(), is_terse: false, explained: HashSet::new() }
+    }
+
+    pub fn print(&self, text: impl Display) -> io::Result<()> {
+        self.progress.suspend(|| writeln!(io::stdout(), "{text}"))
+    }
+
+    /// Prints `value` as a JSON line of this type, or else `text`.
+    pub fn either(&self, r#type: &str, value: impl Serialize, text: impl FnOnce() -> String) -> io::Result<()> {
+        match self.json {
+            true => self.print(serde_json::to_string(&Typed { r#type, value })?),
+            false => self.print(text()),
+        }
+    }
+
+    pub fn note(&self, text: impl Display) {
+        self.progress.suspend(|| note(text));
+    }
+
+    pub fn line(&mut self, line: &Line) -> io::Result<()> {
+        let verdict = line.outcome.verdict;
+        let is_routine = verdict == Verdict::Unchanged || (self.is_terse && !verdict.is_finding());
+        if !self.json && is_routine && line.baseline.is_none() {
+            return Ok(());
+        }
+        let is_first = line.id.as_ref().is_some_and(|id| line.code.is_some() && self.explained.insert(id.clone()));
+        self.either("function", line, || {
+            let place = line.instance.filter(|&instance| instance > 0).map(|instance| format!(",{instance}"));
+            let pass = format!("{}{}", line.pass, place.unwrap_or_default());
+            let subtarget = line.cpu.as_ref().or(line.triple.as_ref()).map_or("", String::as_str);
+            let setting = format!("{pass} {subtarget}");
+            let words = format!("{}: {} ({}){}", line.file, line.function, setting.trim(), line.remark());
+            let heading = format!("{:11} {}", verdict_style(verdict).apply_to(verdict), printable(&words));
+            let Some((before, after)) = line.code.as_ref().filter(|_| is_first) else { return heading };
+            let colour = console::colors_enabled();
+            format!("{heading}\n\n{}", Explanation { before, after: after.as_deref(), outcome: &line.outcome, colour })
+        })
+    }
+
+    /// Announces the first failure with an id.
+    pub fn finding(&self, finding: &Finding, entry: &Entry) -> io::Result<()> {
+        let record = &finding.record;
+        self.either("finding", entry, || {
+            let verdict = verdict_style(record.verdict).apply_to(record.verdict);
+            if !entry.fails_the_run() {
+                return format!("{verdict} {} ({})", entry.id, entry.standing());
+            }
+            let heading = format!("{verdict} in {} for {}", style(printable(&record.pass)).bold(), record.subtarget());
+            let replay = entry.dir.as_ref().map(|dir| format!("\n  Replay: {}\n", record.replay_command(dir)));
+            let explanation = finding.explanation(console::colors_enabled());
+            format!("\n{heading}: {}\n\n{explanation}{}", entry.id, replay.unwrap_or_default())
+        })
+    }
+
+    pub fn summary(&self, summary: &Summary) -> io::Result<()> {
+        self.progress.finish_and_clear();
+        self.either("summary", summary, || {
+            let parts = [table(&summary.tally), obstacles(&summary.tally), findings(&summary.findings), totals(summary)];
+            parts.into_iter().filter(|part| !part.is_empty()).map(|part| format!("\n{part}")).collect::<Vec<_>>().join("\n")
+        })
+    }
+}
+
+/// One line on stderr.
+pub fn note(text: impl Display) {
+    _ = writeln!(io::stderr(), "{}", printable(&text.to_string()));
+}
+
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn verdict_counts(tally: &Tally) -> String {
+    let each = tally.verdicts.iter().map(|(&verdict, count)| verdict_style(verdict).apply_to(format!("{count} {verdict}")).to_string());
+    each.collect::<Vec<_>>().join(", ")
+}
+
+/// Verdicts by pass, where there are several.
+fn table(tally: &Tally) -> String {
+    if tally.passes.len() < 2 {
+        return String::new();
+    }
+    let width = tally.passes.iter().map(|row| row.pass.len()).max().unwrap_or(0);
+    let headings: String = tally.verdicts.keys().map(|verdict| format!(" {verdict:>11}")).collect();
+    let mut lines = vec![style(format!("{:width$}{headings}", "pass")).bold().to_string()];
+    for row in &tally.passes {
+        let cell = |verdict: &Verdict| match row.verdicts.get(verdict) {
+            Some(count) => format!(" {:>11}", verdict_style(*verdict).apply_to(count)),
+            None => format!(" {:>11}", "."),
+        };
+        lines.push(format!("{:width$}{}", printable(&row.pass), tally.verdicts.keys().map(cell).collect::<String>()));
+    }
+    let at_fault = tally.passes.iter().find(|row| row.verdicts.keys().any(|verdict| verdict.is_finding()));
+    lines.extend(at_fault.map(|row| format!("The first pass that goes wrong is {}.", printable(&row.pass))));
+    lines.join("\n")
+}
+
+fn obstacles(tally: &Tally) -> String {
+    let ranked = tally.ranked_obstacles();
+    let shown = ranked.iter().take(OBSTACLES_SHOWN).map(|(obstacle, count)| format!("{count:>7}  {}", printable(obstacle)));
+    let rest = ranked.len().checked_sub(OBSTACLES_SHOWN).filter(|&rest| rest > 0).map(|rest| format!("{:9}and {rest} more", ""));
+    titled("In the way of proofs:", shown.chain(rest))
+}
+
+fn findings(entries: &[Entry]) -> String {
+    let line = |entry: &Entry| {
+        let verdict = verdict_style(entry.verdict).apply_to(entry.verdict);
+        let name = printable(entry.dir.as_ref().unwrap_or(&entry.id));
+        let is_plain = entry.status == Status::New && entry.baseline.is_none();
+        let standing = if is_plain { String::new() } else { format!(" ({})", entry.standing()) };
+        format!("{:>7}  {verdict:10}  {name}{standing}\n{:9}{}", entry.count, "", printable(&entry.cause))
+    };
+    titled("Findings:", entries.iter().map(line))
+}
+
+fn titled(title: &str, lines: impl Iterator<Item = String>) -> String {
+    let lines: Vec<String> = lines.collect();
+    if lines.is_empty() { String::new() } else { format!("{}\n{}", style(title).bold(), lines.join("\n")) }
+}
+
+fn totals(summary: &Summary) -> String {
+    let tally = &summary.tally;
+    let mut text = format!("{} in {:.1} s", counted(tally.functions, "function"), summary.seconds);
+    if tally.functions > 0 {
+        text += &format!(": {}", verdict_counts(tally));
+    }
+    if summary.skipped > 0 {
+        text += &format!("; skipped: {}", summary.skipped);
+    }
+    if let Some(baseline) = tally.baseline {
+        text += &format!(
+            "\nAgainst the baseline: {} the same and not checked, {} different; merges lost in {}, gained in {}",
+            baseline.same, baseline.different, baseline.lost, baseline.gained
+        );
+    }
+    if summary.interrupted {
+        text += "\nInterrupted.";
+    }
+    text
+}

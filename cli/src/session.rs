@@ -1,0 +1,119 @@
+//! What the commands that give verdicts share: findings, counts, signals and the exit status.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use anyhow::Result;
+use passproof_passes::{RunError, Runner, llc};
+use passproof_reports::{Checked, Checker, Entry, Known, Store, Summary, Tally};
+use passproof_verify::Verdict;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::arguments::ResultArgs;
+use crate::collector::{Collector, Effort};
+use crate::exit::Exit;
+use crate::output::{Line, counted, note};
+
+pub struct Session {
+    pub collector: Collector,
+    pub interrupt: Arc<AtomicBool>,
+    pub jobs: usize,
+    pub started: Instant,
+    strict: bool,
+}
+
+/// The verdicts on some functions of one file.
+#[derive(Default)]
+pub struct Verdicts {
+    pub lines: Vec<Line>,
+    pub tally: Tally,
+}
+
+/// A flag that Ctrl-C, SIGTERM and SIGHUP set.
+pub fn interrupt_flag() -> Result<Arc<AtomicBool>> {
+    let flag = Arc::default();
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, Arc::clone(&flag))?;
+    }
+    Ok(flag)
+}
+
+pub fn is_interrupt(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(RunError::is_interrupt) || matches!(error.downcast_ref(), Some(llc::Error::Interrupted))
+}
+
+impl ResultArgs {
+    pub fn jobs(&self) -> usize {
+        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from)
+    }
+}
+
+impl Session {
+    pub fn new(results: &ResultArgs, effort: Effort, interrupt: Arc<AtomicBool>) -> Result<Self> {
+        let known = results.known.as_deref().map(Known::load).transpose()?.unwrap_or_default();
+        let store = results.out.as_deref().map(Store::open).transpose()?;
+        let collector = Collector::new(store, known, if results.no_reduce { Effort::None } else { effort });
+        Ok(Self { collector, interrupt, jobs: results.jobs(), started: Instant::now(), strict: results.strict })
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupt.load(Ordering::Relaxed)
+    }
+
+    /// Counts the functions of a file, and files their failures.
+    pub fn record(&self, checker: Option<&Checker>, file: &str, functions: Vec<Checked>) -> Result<Verdicts> {
+        let mut verdicts = Verdicts::default();
+        let (mut places, mut failures) = (Vec::new(), Vec::new());
+        for checked in functions {
+            verdicts.tally.add(&checked);
+            verdicts.lines.push(Line::new(file, &checked));
+            if checked.is_failure() {
+                places.push(verdicts.lines.len() - 1);
+                failures.push((checked, file.to_owned()));
+            }
+        }
+        for (place, filed) in places.into_iter().zip(self.collector.collect(checker, failures)?) {
+            verdicts.lines[place].id = filed.id;
+        }
+        Ok(verdicts)
+    }
+
+    pub fn summary(&self, tally: &Tally, runner: Option<&Runner>) -> Summary {
+        let llc = runner.and_then(Runner::llc);
+        Summary {
+            tally: tally.clone(),
+            findings: self.collector.entries(),
+            runner: runner.map(|runner| runner.name().to_owned()),
+            llc: llc.map(|llc| llc.path().to_string_lossy().into_owned()),
+            llvm: llc.map(|llc| llc.version().to_owned()),
+            interrupted: self.is_interrupted(),
+            seconds: (self.started.elapsed().as_secs_f64() * 1000.0).round() / 1000.0,
+            ..Summary::default()
+        }
+    }
+
+    /// `flaw` says why the run may not be green. It is printed unless there is a finding.
+    pub fn exit(&self, summary: &Summary, flaw: Option<String>) -> Exit {
+        let tally = &summary.tally;
+        if tally.panics() > 0 {
+            note(format!("passproof itself failed on {}, which count as unsupported", counted(tally.panics(), "function")));
+        }
+        let is_undecided = self.strict && tally.verdicts.keys().any(|verdict| verdict.is_undecided());
+        let all_rejected = || {
+            let reason = tally.rejection.as_ref().filter(|_| tally.count(Verdict::Rejected) == tally.functions)?;
+            Some(format!("nothing could be checked, as every function was rejected: {reason}"))
+        };
+        match flaw.or_else(|| all_rejected().filter(|_| !is_undecided)) {
+            _ if summary.findings.iter().any(Entry::fails_the_run) => Exit::Finding,
+            Some(flaw) => {
+                if !flaw.is_empty() {
+                    note(format!("error: {flaw}"));
+                }
+                Exit::Unusable
+            }
+            None if is_undecided => Exit::Undecided,
+            None => Exit::Clean,
+        }
+    }
+}

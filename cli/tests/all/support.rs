@@ -1,0 +1,126 @@
+//! Runs the binary, and replays the known bugs.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The binary, ready for arguments.
+pub fn command() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_passproof"))
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs the binary in a folder of its own, so that no output folder is left behind.
+pub fn passproof(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Ran {
+    let folder = tempfile::tempdir().unwrap();
+    Ran::of(command().args(arguments).current_dir(&folder))
+}
+
+/// Runs `passproof fuzz --json --seed 1 --count COUNT ARGUMENTS...`.
+pub fn fuzz(count: u64, arguments: &[&str]) -> Ran {
+    passproof(["fuzz", "--json", "--seed", "1", "--count", &count.to_string()].iter().chain(arguments))
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        assert!(!stderr.contains("a bug in passproof"), "{stderr}");
+        Self { status: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+
+    /// The JSON lines of one type.
+    pub fn lines(&self, r#type: &str) -> Vec<Value> {
+        let lines = self.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        lines.filter(|line| line["type"] == r#type).collect()
+    }
+
+    pub fn summary(&self) -> Value {
+        self.lines("summary").pop().unwrap_or_else(|| panic!("no summary: {self:?}"))
+    }
+
+    /// How many functions got this verdict.
+    pub fn count(&self, verdict: &str) -> u64 {
+        self.summary()["verdicts"][verdict].as_u64().unwrap_or(0)
+    }
+
+    /// The ids of the findings, sorted.
+    pub fn ids(&self) -> Vec<String> {
+        let findings = self.summary()["findings"].as_array().unwrap().clone();
+        let mut ids: Vec<String> = findings.iter().map(|each| each["id"].as_str().unwrap().to_owned()).collect();
+        ids.sort();
+        ids
+    }
+}
+
+/// A folder of `corpus/known-bugs`.
+#[derive(Debug, Deserialize)]
+pub struct KnownBug {
+    #[serde(skip)]
+    pub dir: PathBuf,
+    pub triple: String,
+    pub cpu: String,
+    pub attrs: String,
+    pub pass: String,
+    #[serde(default)]
+    pub args: Vec<String>,
+    pub bad: Vec<u32>,
+    pub good: Vec<u32>,
+}
+
+impl KnownBug {
+    /// `name` is such as `amdgpu/lso-exec-lo`.
+    pub fn named(name: &str) -> Self {
+        let dir = repository().join("corpus/known-bugs").join(name);
+        let case = std::fs::read_to_string(dir.join("case.toml")).unwrap();
+        Self { dir, ..toml::from_str(&case).unwrap() }
+    }
+
+    pub fn file(&self, name: &str) -> String {
+        self.dir.join(name).to_str().unwrap().to_owned()
+    }
+
+    fn target(&self) -> Vec<String> {
+        vec![format!("--triple={}", self.triple), format!("--cpu={}", self.cpu), format!("--attrs={}", self.attrs)]
+    }
+
+    /// The options that run the case's pass in `llc-MAJOR`.
+    pub fn options(&self, major: u32) -> Vec<String> {
+        let own = [format!("--pass={}", self.pass), format!("--llc=llc-{major}")];
+        let args = self.args.iter().map(|argument| format!("--llc-arg={argument}"));
+        self.target().into_iter().chain(own).chain(args).collect()
+    }
+
+    /// The JSON line of `compare` for the case's pair.
+    pub fn compare(&self) -> Value {
+        let command = ["compare".to_owned(), self.file("before.mir"), self.file("after.mir"), "--json".to_owned()];
+        let ran = passproof(command.into_iter().chain(self.target()));
+        ran.lines("function").pop().unwrap_or_else(|| panic!("no verdict: {ran:?}"))
+    }
+
+    /// Asserts that `compare` says `miscompile`, and that `check` has a finding with the bad LLVMs and no others.
+    pub fn assert_found(&self) {
+        let line = self.compare();
+        assert_eq!(line["verdict"], "miscompile", "{}: {line}", self.dir.display());
+        for (majors, status) in [(&self.bad, 1), (&self.good, 0)] {
+            for &major in majors {
+                let command = ["check".to_owned(), self.file("before.mir"), "--no-reduce".to_owned()];
+                let ran = passproof(command.into_iter().chain(self.options(major)));
+                assert_eq!(ran.status, status, "{} with llc-{major}:\n{}{}", self.dir.display(), ran.stdout, ran.stderr);
+            }
+        }
+    }
+}
