@@ -1,10 +1,10 @@
 //! `passproof gen`.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
-use passproof_mir::{made_up_ir, module_text};
+use anyhow::{Context, Result, ensure};
+use passproof_mir::{Function, module_text};
 use passproof_passes::llc::Options;
 use passproof_reports::run_line;
 
@@ -13,30 +13,35 @@ use crate::campaign::{Campaign, batches};
 use crate::exit::Exit;
 use crate::output::note;
 
+const IR_SECTION: &str = "--- |\n";
+
 pub fn execute(arguments: &Gen) -> Result<Exit> {
     ensure!(arguments.count > 0, "--count must be at least 1");
     let checker = arguments.campaign.runner.checker(&arguments.campaign.pass, &Arc::default())?;
     let campaign = Campaign::new(&arguments.campaign, checker)?;
     note(format!("generating for {}, seed {}", campaign.checker.runner, campaign.seed));
-    let (mut functions, mut subtargets) = (Vec::new(), Vec::new());
+    let (mut functions, mut used) = (Vec::new(), Vec::new());
     for batch in batches(arguments.count, arguments.campaign.shard) {
-        functions.extend(campaign.functions(&batch)?);
-        subtargets.resize(functions.len(), &campaign.subtarget_of(&batch).0);
+        let options = &campaign.subtarget_of(&batch).0;
+        functions.extend(campaign.functions(&batch)?.into_iter().map(|function| with_subtarget(function, options)));
+        used.push(options);
     }
 
     // A file has one triple. Each function names its own CPU and features.
-    let first = subtargets.first().copied().unwrap_or(&campaign.subtargets[0].0);
-    let is_uniform = subtargets.iter().all(|options| *options == first);
-    let shared = if is_uniform { first.clone() } else { Options { cpu: None, attrs: None, ..first.clone() } };
-    let attributes = |position: usize| {
-        let Options { cpu, attrs, .. } = subtargets[position];
-        let named = [("target-cpu", cpu), ("target-features", attrs)].into_iter();
-        named.filter_map(|(key, value)| Some(format!("\"{key}\"=\"{}\" ", value.as_ref()?))).collect()
-    };
-    let ir = format!("target triple = \"{}\"\n{}", shared.triple.as_deref().unwrap_or_default(), made_up_ir(&functions, attributes));
-    let mut stdout = BufWriter::new(io::stdout().lock());
-    writeln!(stdout, "{}\n# seed {}", run_line(&shared, &campaign.passes.join(",")), campaign.seed)?;
-    write!(stdout, "{}", module_text(Some(&ir), &functions))?;
-    stdout.flush()?;
+    let first = used.first().context("this shard has no function: give a higher --count")?;
+    let is_uniform = used.iter().all(|options| options == first);
+    let shared = if is_uniform { (*first).clone() } else { Options { cpu: None, attrs: None, ..(*first).clone() } };
+    let text = module_text(None, &functions).to_string();
+    let rest = text.strip_prefix(IR_SECTION).context("the functions have no IR section")?;
+    let (header, triple) = (run_line(&shared, &campaign.passes.join(",")), shared.triple.unwrap_or_default());
+    write!(io::stdout(), "{header}\n# seed {}\n{IR_SECTION}  target triple = {triple:?}\n{rest}", campaign.seed)?;
     Ok(Exit::Clean)
+}
+
+fn with_subtarget(mut function: Function, options: &Options) -> Function {
+    let named = [("target-cpu", &options.cpu), ("target-features", &options.attrs)].into_iter();
+    let added = named.filter_map(|(key, value)| Some(format!("{key:?}={:?}", value.as_ref()?)));
+    let all: Vec<String> = function.ir_attributes.map(|own| own.to_string()).into_iter().chain(added).collect();
+    function.ir_attributes = Some(all.join(" ").into());
+    function
 }
