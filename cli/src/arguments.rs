@@ -32,6 +32,8 @@ pub enum Command {
     Run(Run),
     /// Shrink a failing function, and print it
     Reduce(Reduce),
+    /// Merge the output of campaigns, replay it on several LLVMs, and write reports
+    Triage(Triage),
     /// List targets, passes, modelled opcodes and the LLVMs found
     List(List),
 }
@@ -228,6 +230,43 @@ pub struct Reduce {
     /// Print a summary with the finding and its MIR, as JSON Lines
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Triage {
+    /// Output folders of campaigns and shards, or artifacts of cargo-fuzz and honggfuzz
+    #[arg(value_name = "DIR", required = true)]
+    pub dirs: Vec<PathBuf>,
+    /// Findings in this list do not fail the run
+    #[arg(long, value_name = "FILE")]
+    pub known: Option<PathBuf>,
+    /// Add the findings to this list [default: that of --known]
+    #[arg(long, value_name = "FILE")]
+    pub write_known: Option<Option<PathBuf>>,
+    /// Where the findings, index.html, junit.xml, findings.sarif and summary.md go
+    #[arg(long, value_name = "DIR", default_value = "passproof-triage")]
+    pub out: PathBuf,
+    /// Replay on this llc (repeatable) [default: every one found]
+    #[arg(long, value_name = "PATH")]
+    pub llc: Vec<PathBuf>,
+    /// How long a replay may take before it counts as hung [default: 20s]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub timeout: Option<Duration>,
+    /// Print JSON Lines
+    #[arg(long)]
+    pub json: bool,
+    /// Threads to use [default: all cores]
+    #[arg(long, short, value_name = "J")]
+    pub jobs: Option<NonZeroUsize>,
+    /// The passes that the artifacts are of [default: those that their folder is named after]
+    #[arg(long, value_name = "P", help_heading = "Raw artifacts")]
+    pub pass: Option<String>,
+    /// The runner that they failed on [default: try each]
+    #[arg(long, value_enum, help_heading = "Raw artifacts")]
+    pub runner: Option<RunnerKind>,
+    /// The fault that was planted
+    #[arg(long, value_name = "NAME", help_heading = "Raw artifacts")]
+    pub fault: Option<String>,
 }
 
 #[derive(Args)]

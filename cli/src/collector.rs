@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use passproof_reports::{Baseline, Cause, Checked, Checker, Entry, Finding, Known, Standing, Status, Store, reduce, symptom};
+use passproof_reports::{Baseline, Cause, Checked, Checker, Entry, Finding, Known, Source, Standing, Status, Store, reduce, symptom};
 use passproof_verify::Verdict;
 
 use crate::parallel::lock;
@@ -62,7 +62,7 @@ pub struct Collector {
 struct Failure {
     position: usize,
     look: Look,
-    source: String,
+    source: Source,
 }
 
 impl Collector {
@@ -70,8 +70,8 @@ impl Collector {
         Self { store, known, effort, started: Instant::now(), state: Mutex::default() }
     }
 
-    /// Files each failure, which comes with words for where it is from. With no `checker`, none can be reduced.
-    pub fn collect(&self, checker: Option<&Checker>, failures: Vec<(Checked, String)>) -> Result<Vec<Filed>> {
+    /// With no `checker`, none can be reduced.
+    pub fn collect(&self, checker: Option<&Checker>, failures: Vec<(Checked, Source)>) -> Result<Vec<Filed>> {
         let mut filed: Vec<Filed> = failures.iter().map(|_| Filed::default()).collect();
         let mut chosen: HashMap<Option<Standing>, (Vec<Failure>, Vec<Checked>)> = HashMap::new();
         let mut repeats = Vec::new();
@@ -152,12 +152,17 @@ impl Collector {
             entry.baseline = entry.baseline.max(finding.record.baseline);
             return Ok(Filed { id: Some(id), first: None });
         }
-        let dir = self.store.as_ref().map(|store| store.save(&finding, &[])).transpose()?;
+        let dir = self.store.as_ref().map(|store| store.save(&finding)).transpose()?;
         let status = if self.known.get(&id).is_some() { Status::Known } else { Status::New };
-        let entry = Entry { count: 1, ..Entry::new(&finding, dir, status) };
+        let entry = Entry { count: 1, seconds: Some(seconds_since(self.started)), ..Entry::new(&finding, dir, status) };
         state.entries.push(entry.clone());
         Ok(Filed { id: Some(id), first: Some((finding, entry)) })
     }
+}
+
+/// To the millisecond.
+pub fn seconds_since(start: Instant) -> f64 {
+    start.elapsed().as_millis() as f64 / 1000.0
 }
 
 /// Only an introduced finding needs both compilers.

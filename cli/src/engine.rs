@@ -11,7 +11,7 @@ use clap::ValueEnum;
 use passproof_generate::Choices;
 use passproof_mir::Module;
 use passproof_passes::Input;
-use passproof_reports::{Checked, Known, Store};
+use passproof_reports::{Checked, Known, Source, Store};
 
 use crate::arguments::{CampaignArgs, RunnerArgs, RunnerKind, TargetArgs};
 use crate::campaign::Campaign;
@@ -79,7 +79,7 @@ pub fn check_bytes(campaign: &Campaign, bytes: &[u8]) -> Result<Vec<Checked>> {
 
 fn has_new_finding(campaign: &Campaign, collector: &Collector, bytes: &[u8]) -> Result<bool> {
     let failures = check_bytes(campaign, bytes)?.into_iter().filter(Checked::is_failure);
-    let failures = failures.map(|failure| (failure, "a fuzzing engine's input".to_owned())).collect();
+    let failures = failures.map(|failure| (failure, Source::Generated("a fuzzing engine's input".to_owned()))).collect();
     let filed = collector.collect(Some(&campaign.checker), failures)?.into_iter().filter_map(|filed| filed.first);
     let new: Vec<_> = filed.filter(|(_, entry)| entry.fails_the_run()).collect();
     new.iter().try_for_each(|(finding, entry)| Output::new(false).finding(finding, entry))?;

@@ -8,6 +8,7 @@ mod collector;
 mod commands;
 mod engine;
 mod exit;
+mod log;
 mod output;
 mod parallel;
 mod selection;

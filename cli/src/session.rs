@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use anyhow::Result;
 use passproof_passes::{RunError, Runner, llc};
-use passproof_reports::{Checked, Checker, Entry, Known, Store, Summary, Tally};
+use passproof_reports::{Checked, Checker, Entry, Known, Source, Store, Summary, Tally};
 use passproof_verify::Verdict;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::arguments::ResultArgs;
-use crate::collector::{Collector, Effort};
+use crate::collector::{Collector, Effort, seconds_since};
 use crate::exit::Exit;
 use crate::output::{Line, counted, note};
 
@@ -70,7 +70,7 @@ impl Session {
             verdicts.lines.push(Line::new(file, &checked));
             if checked.is_failure() {
                 places.push(verdicts.lines.len() - 1);
-                failures.push((checked, file.to_owned()));
+                failures.push((checked, Source::File(file.to_owned())));
             }
         }
         for (place, filed) in places.into_iter().zip(self.collector.collect(checker, failures)?) {
@@ -88,7 +88,7 @@ impl Session {
             llc: llc.map(|llc| llc.path().to_string_lossy().into_owned()),
             llvm: llc.map(|llc| llc.version().to_owned()),
             interrupted: self.is_interrupted(),
-            seconds: (self.started.elapsed().as_secs_f64() * 1000.0).round() / 1000.0,
+            seconds: seconds_since(self.started),
             ..Summary::default()
         }
     }

@@ -56,6 +56,15 @@ pub(crate) fn hunks(before: &str, after: &str) -> Vec<Hunk> {
     hunks
 }
 
+/// The lines of *after* from the first change to the last, with one more on each side.
+pub(crate) fn changed_span(before: &str, after: &str) -> Vec<String> {
+    let (old, new) = (body(before), body(after));
+    let is_same = |(old, new): &(&String, &String)| old == new;
+    let head = old.iter().zip(&new).take_while(is_same).count();
+    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(is_same).count();
+    new[head.saturating_sub(1)..new.len() - tail.saturating_sub(1)].to_vec()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

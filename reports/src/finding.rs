@@ -3,12 +3,20 @@
 use std::fmt::Display;
 
 use passproof_mir::{Function, module_text};
-use passproof_passes::Runner;
+use passproof_passes::{Runner, lit};
 use passproof_passes::llc::Options;
 use passproof_verify::{Outcome, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::{Cause, Checked, Explanation, FORMAT, Standing, printable};
+
+/// Where a function came from.
+#[derive(Clone)]
+pub enum Source {
+    File(String),
+    /// Says how to generate it again.
+    Generated(String),
+}
 
 /// `finding.json`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +39,8 @@ pub struct Record {
     pub function: String,
     /// The file, or the campaign's seed and the function's number.
     pub source: String,
+    #[serde(rename = "generated")]
+    pub is_generated: bool,
     pub reduced: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Standing>,
@@ -47,7 +57,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(failure: &Checked, runner: Option<&Runner>, source: String, reduced: bool) -> Self {
+    pub fn new(failure: &Checked, runner: Option<&Runner>, source: Source, reduced: bool) -> Self {
         let setting = &failure.setting;
         let cause = if reduced { Cause::of_reduced(failure) } else { Cause::rough(failure) };
         let named = |part: &Option<String>| part.clone().unwrap_or_default();
@@ -68,7 +78,8 @@ impl Finding {
                 _ => None,
             },
             function: failure.before.name.clone(),
-            source,
+            is_generated: matches!(source, Source::Generated(_)),
+            source: match source { Source::File(words) | Source::Generated(words) => words },
             reduced,
             baseline: None,
             outcome: failure.outcome.clone(),
@@ -83,6 +94,19 @@ impl Finding {
         Explanation { before: &self.before, after: self.after.as_deref(), outcome: &self.record.outcome, colour }
     }
 
+    /// Whether one of LLVM's passes is at fault, as far as is known.
+    pub fn is_llvms(&self) -> bool {
+        !self.record.pass.is_empty() && self.record.runner != "reference"
+    }
+
+    /// The folder may be a stranger's, so llc gets only the arguments that a test's `RUN:` line may have.
+    pub fn options(&self) -> Options {
+        let Record { triple, cpu, attrs, .. } = &self.record;
+        let [triple, cpu, attrs] = [triple, cpu, attrs].map(|part| Some(part.clone()).filter(|part| !part.is_empty()));
+        let args = lit::read(&self.before, true).runs.into_iter().next().map(|run| run.options.args);
+        Options { triple, cpu, attrs, args: args.unwrap_or_default(), force_cpu: true, ..Options::default() }
+    }
+
     /// Which of two findings with one id is the better example.
     pub fn size(&self) -> impl Ord + use<> {
         (!self.record.reduced, self.before.lines().count(), self.before.len())
@@ -90,12 +114,6 @@ impl Finding {
 }
 
 impl Record {
-    pub fn options(&self) -> Options {
-        let named = |part: &String| Some(part.clone()).filter(|part| !part.is_empty());
-        let (triple, cpu, attrs) = (named(&self.triple), named(&self.cpu), named(&self.attrs));
-        Options { triple, cpu, attrs, args: self.llc_args.clone(), force_cpu: true, ..Options::default() }
-    }
-
     pub fn subtarget(&self) -> impl Display {
         let parts = [&self.triple, &self.cpu, &self.attrs].map(String::as_str);
         printable(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "))

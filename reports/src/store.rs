@@ -49,12 +49,8 @@ impl Store {
         Ok(Self { root: root.to_owned() })
     }
 
-    pub fn root(&self) -> &Path {
-        &self.root
-    }
-
     /// Keeps the finding unless a whole one with its id is there already. `extras` are further files, by name.
-    pub fn save(&self, finding: &Finding, extras: &[(&str, String)]) -> Result<PathBuf, StoreError> {
+    pub(crate) fn save_with(&self, finding: &Finding, extras: &[(&str, String)]) -> Result<PathBuf, StoreError> {
         let dir = self.root.join(&finding.record.id);
         if Finding::load(&dir).is_ok() {
             return Ok(dir);

@@ -20,7 +20,7 @@ pub enum Status {
 }
 
 /// One distinct finding of a run.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub id: String,
     pub verdict: Verdict,
@@ -33,6 +33,9 @@ pub struct Entry {
     pub status: Status,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Standing>,
+    /// How long the run took to find it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
 }
 
 impl Entry {
@@ -47,11 +50,16 @@ impl Entry {
             count: 0,
             status,
             baseline: record.baseline,
+ seconds: None,
         }
     }
 
     pub fn fails_the_run(&self) -> bool {
         self.status == Status::New && self.baseline.is_none_or(|standing| standing == Standing::Introduced)
+    }
+
+    pub fn is_fixed(&self) -> bool {
+        self.status == Status::Fixed || self.baseline == Some(Standing::Fixed)
     }
 
     /// Such as `new` or `known, already there`.
@@ -78,7 +86,6 @@ pub struct Shard {
 pub struct Sample {
     pub seconds: f64,
     pub verdicts: crate::Verdicts,
-    pub findings: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -103,7 +110,7 @@ pub struct Summary {
 }
 
 /// A file under `runs/`. A campaign rewrites its own as it goes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunRecord {
     pub format: u32,
     /// The campaign's pass, or its chain of them.
@@ -111,11 +118,24 @@ pub struct RunRecord {
     /// The target options that it was given.
     pub target: String,
     pub finished: bool,
+    /// It ended having tested nothing.
+    #[serde(rename = "flawed")]
+    pub is_flawed: bool,
     pub summary: Summary,
     pub timeline: Vec<Sample>,
 }
 
 impl RunRecord {
+    pub fn title(&self) -> String {
+        let parts = [
+            Some(format!("{} {}", self.pass, self.target).trim().to_owned()),
+            self.summary.seed.map(|seed| format!("seed {seed}")),
+            self.summary.shard.map(|shard| format!("shard {}/{}", shard.number, shard.of)),
+            (!self.finished).then(|| "unfinished".to_owned()),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+
     pub fn load(path: &Path) -> Result<Self, StoreError> {
         read_json(path)
     }

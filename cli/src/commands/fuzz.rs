@@ -7,7 +7,7 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use passproof_mir::Module;
 use passproof_passes::Input;
-use passproof_reports::{Checked, Entry, FORMAT, Finding, RunRecord, Sample, Store, Summary, Tally};
+use passproof_reports::{Checked, Entry, Finding, Source, Store, Tally};
 use passproof_verify::Verdict;
 
 use super::check::{MirFile, files_under};
@@ -16,14 +16,13 @@ use crate::arguments::{Fuzz, TargetArgs};
 use crate::campaign::{Batch, Campaign, batches};
 use crate::collector::Effort;
 use crate::exit::Exit;
+use crate::log::Log;
 use crate::output::{Output, counted, note, verdict_counts};
 use crate::parallel;
 use crate::session::{Session, interrupt_flag, is_interrupt};
 
 pub const DEFAULT_OUT: &str = "passproof-out";
 const DEFAULT_TIME: Duration = Duration::from_secs(60);
-/// The run record is rewritten when the campaign is this much older, so a night has a few hundred samples.
-const SAMPLE_GROWTH: f64 = 1.03;
 
 enum Work {
     Corpus(PathBuf),
@@ -49,8 +48,9 @@ pub fn execute(mut arguments: Fuzz) -> Result<Exit> {
 
     let mut output = Output::new(arguments.results.json);
     output.progress = progress_bar()?;
-    let mut log = Log::new(&arguments, &campaign, &session);
-    log.save(false)?;
+    let mut log = Log::new(&session, Some(&campaign.checker.runner), &campaign.passes, &arguments.campaign.target);
+    (log.seed, log.shard) = (Some(campaign.seed), arguments.campaign.shard);
+    log.save()?;
     let generated = batches(arguments.count.unwrap_or(u64::MAX), arguments.campaign.shard).map(Work::Generated);
     let goes_on = |_: &Work| !session.is_interrupted() && time.is_none_or(|time| session.started.elapsed() < time);
     let work = kept.chain(generated).take_while(goes_on);
@@ -66,9 +66,10 @@ pub fn execute(mut arguments: Fuzz) -> Result<Exit> {
         Ok(())
     })?;
 
-    let summary = log.save(true)?;
+    let flaw = flaw(&campaign, &log.tally);
+    let summary = log.finish(flaw.is_some())?;
     output.summary(&summary)?;
-    Ok(session.exit(&summary, flaw(&campaign, &summary.tally)))
+    Ok(session.exit(&summary, flaw))
 }
 
 fn progress_bar() -> Result<ProgressBar> {
@@ -87,12 +88,12 @@ fn check(campaign: &Campaign, session: &Session, work: &Work) -> Result<Done> {
     };
     let mut tally = Tally::default();
     checked.iter().for_each(|checked| tally.add(checked));
-    let source = |checked: &Checked| match work {
-        Work::Corpus(path) => name_of(path),
-        Work::Generated(_) => format!("function {} of seed {}", checked.before.name, campaign.seed),
+    let source = match work {
+        Work::Corpus(path) => Source::File(name_of(path)),
+        Work::Generated(_) => Source::Generated(format!("seed {}", campaign.seed)),
     };
-    let failures = checked.into_iter().filter(Checked::is_failure).map(|checked| (source(&checked), checked));
-    let filed = session.collector.collect(Some(&campaign.checker), failures.map(|(source, checked)| (checked, source)).collect())?;
+    let failures = checked.into_iter().filter(Checked::is_failure).map(|checked| (checked, source.clone()));
+    let filed = session.collector.collect(Some(&campaign.checker), failures.collect())?;
     Ok(Done { tally, firsts: filed.into_iter().filter_map(|filed| filed.first).collect() })
 }
 
@@ -130,44 +131,5 @@ fn flaw(campaign: &Campaign, tally: &Tally) -> Option<String> {
         }
         _ if undecided == tally.changed => Some(format!("every function that {pass} changed is unsupported")),
         _ => None,
-    }
-}
-
-/// The campaign's record in the output folder.
-struct Log<'a> {
-    arguments: &'a Fuzz,
-    campaign: &'a Campaign,
-    session: &'a Session,
-    name: String,
-    tally: Tally,
-    timeline: Vec<Sample>,
-}
-
-impl<'a> Log<'a> {
-    fn new(arguments: &'a Fuzz, campaign: &'a Campaign, session: &'a Session) -> Self {
-        let name = format!("{}-{:08x}", campaign.seed, rand::random::<u32>());
-        Self { arguments, campaign, session, name, tally: Tally::default(), timeline: Vec::new() }
-    }
-
-    fn add(&mut self, tally: &Tally) -> Result<()> {
-        self.tally.merge(tally);
-        let last = self.timeline.last().map_or(0.0, |sample| sample.seconds);
-        if self.session.started.elapsed().as_secs_f64() > last * SAMPLE_GROWTH + 1.0 {
-            self.save(false)?;
-        }
-        Ok(())
-    }
-
-    fn save(&mut self, finished: bool) -> Result<Summary> {
-        let mut summary = self.session.summary(&self.tally, Some(&self.campaign.checker.runner));
-        (summary.seed, summary.shard) = (Some(self.campaign.seed), self.arguments.campaign.shard);
-        let (seconds, findings) = (summary.seconds, summary.findings.len());
-        self.timeline.push(Sample { seconds, verdicts: self.tally.verdicts.clone(), findings });
-        let TargetArgs { triple, cpu, attrs } = &self.arguments.campaign.target;
-        let target = [triple, cpu, attrs].into_iter().flatten().cloned().collect::<Vec<_>>().join(" ");
-        let (pass, timeline) = (self.campaign.passes.join(","), self.timeline.clone());
-        let record = RunRecord { format: FORMAT, pass, target, finished, summary, timeline };
-        self.session.collector.store.iter().try_for_each(|store| record.save(store, &self.name))?;
-        Ok(record.summary)
     }
 }

@@ -7,6 +7,7 @@ mod generate;
 mod list;
 mod reduce;
 mod run;
+mod triage;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -57,6 +58,7 @@ fn execute(command: Command) -> Result<Exit> {
         Command::Gen(arguments) => generate::execute(&arguments),
         Command::Run(arguments) => run::execute(&arguments),
         Command::Reduce(arguments) => reduce::execute(&arguments),
+        Command::Triage(arguments) => triage::execute(&arguments),
         Command::List(arguments) => list::execute(&arguments),
     }
 }

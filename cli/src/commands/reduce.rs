@@ -1,7 +1,7 @@
 //! `passproof reduce`.
 
 use anyhow::{Context, Result};
-use passproof_reports::{Checked, Summary, Tally};
+use passproof_reports::{Checked, Source, Summary, Tally};
 use serde::Serialize;
 
 use super::check::MirFile;
@@ -35,7 +35,7 @@ pub fn execute(arguments: &Reduce) -> Result<Exit> {
     let mut tally = Tally::default();
     tally.add(&failure);
 
-    let filed = session.collector.collect(Some(&checker), vec![(failure, file.name.clone())])?;
+    let filed = session.collector.collect(Some(&checker), vec![(failure, Source::File(file.name.clone()))])?;
     let (finding, _) = filed.into_iter().find_map(|filed| filed.first).context("the failure was lost")?;
     anyhow::ensure!(finding.record.reduced, "interrupted");
     note(format!("{} {}: {}", finding.record.verdict, finding.record.id, finding.record.cause));

@@ -8,7 +8,7 @@ use passproof_mir::{Document, documents};
 use passproof_passes::Input;
 use passproof_passes::llc::Options;
 use passproof_reports::{Checked, Checker};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 /// Some thousand small functions: enough to pay for starting llc.
 const BATCH_BYTES: usize = 2 << 20;
@@ -27,7 +27,13 @@ pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
 }
 
-/// The named files, and those with these extensions in the named folders. Hidden ones are left out.
+/// `root` and all that is under it and not hidden, in order.
+pub fn visible_under(root: &Path) -> impl Iterator<Item = walkdir::Result<PathBuf>> + use<> {
+    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_visible).map(|entry| entry.map(DirEntry::into_path))
+}
+
+/// The named files, and those with these extensions in the named folders.
 pub fn files_under(inputs: &[PathBuf], extensions: &[&str]) -> Result<Vec<File>> {
     let mut files = Vec::new();
     for input in inputs {
@@ -35,9 +41,8 @@ pub fn files_under(inputs: &[PathBuf], extensions: &[&str]) -> Result<Vec<File>>
             files.push(File { path: input.clone(), is_named: true });
             continue;
         }
-        let walk = WalkDir::new(input).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")) {
-            let path = entry?.into_path();
+        for path in visible_under(input) {
+            let path = path?;
             if has_extension(&path, extensions) && path.is_file() {
                 files.push(File { path, is_named: false });
             }

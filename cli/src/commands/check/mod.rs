@@ -5,16 +5,17 @@ mod pipeline;
 mod plan;
 
 use anyhow::Result;
-use passproof_reports::{Checker, Summary, Tally};
+use passproof_reports::{Checker, Summary};
 use passproof_verify::Verdict;
 
 use crate::arguments::Check;
 use crate::collector::Effort;
 use crate::exit::Exit;
+use crate::log::Log;
 use crate::output::Output;
 use crate::parallel;
 use crate::session::{Session, Verdicts, interrupt_flag, is_interrupt};
-pub(super) use files::{MirFile, files_under};
+pub(super) use files::{MirFile, files_under, visible_under};
 
 /// The value of `--pass` for a whole pipeline.
 const ALL: &str = "all";
@@ -42,13 +43,15 @@ pub fn execute(arguments: &Check) -> Result<Exit> {
     let mut output = Output::new(arguments.results.json);
     output.is_terse = arguments.pass == [ALL];
 
-    let (mut tally, mut skipped, mut has_failed) = (Tally::default(), Vec::new(), false);
+    let runner = context.checker.as_ref().map(|checker| &checker.runner);
+    let mut log = Log::new(&context.session, runner, &arguments.pass, &arguments.target);
+    let (mut skipped, mut has_failed) = (Vec::new(), false);
     let jobs = plan::jobs(&context, files)?.take_while(|_| !context.session.is_interrupted());
     parallel::for_each(context.session.jobs, jobs, |job| job.run(&context), |events| {
         for event in events {
             match event {
                 Event::Verdicts(verdicts) => {
-                    tally.merge(&verdicts.tally);
+                    log.add(&verdicts.tally)?;
                     verdicts.lines.iter().try_for_each(|line| output.line(line))?;
                 }
                 Event::Skipped(reason) => skipped.push(reason),
@@ -62,19 +65,20 @@ pub fn execute(arguments: &Check) -> Result<Exit> {
         Ok(())
     })?;
 
-    let runner = context.checker.as_ref().map(|checker| &checker.runner);
-    let mut summary = Summary { skipped: skipped.len() as u64, ..context.session.summary(&tally, runner) };
+    log.skipped = skipped.len() as u64;
+    let is_idle = log.tally.functions == 0;
+    let mut summary = log.finish(is_idle)?;
     summary.runner.get_or_insert_with(|| "clang".to_owned());
-    if tally.functions > 0 {
+    if !is_idle {
         skipped.iter().for_each(|reason| output.note(format!("skipped {reason}")));
         runner.iter().for_each(|runner| output.note(format!("checked with {runner}")));
     }
-    if tally.functions > 0 || arguments.results.json {
+    if !is_idle || arguments.results.json {
         output.summary(&summary)?;
     }
     let flaw = match skipped.first() {
         _ if has_failed || summary.interrupted => Some(String::new()),
-        _ if tally.functions > 0 => None,
+        _ if !is_idle => None,
         Some(reason) => Some(format!("nothing could be checked: {reason}")),
         None => Some("nothing could be checked: the input has no function for this pass".to_owned()),
     };

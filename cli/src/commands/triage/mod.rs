@@ -1,0 +1,97 @@
+//! `passproof triage`.
+
+mod artifacts;
+mod gather;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use passproof_passes::llc::Llc;
+use passproof_reports::{Entry, Finding, Known, PAGE, Replay, Status, Store, Summary, Triage, Triaged, printable};
+use serde_json::json;
+
+use crate::arguments::{ResultArgs, Triage as Arguments};
+use crate::exit::Exit;
+use crate::output::{Output, counted, note};
+use crate::parallel;
+use crate::session::interrupt_flag;
+
+pub fn execute(arguments: &Arguments) -> Result<Exit> {
+    let interrupt = interrupt_flag()?;
+    // A list that is about to be written need not exist yet.
+    let list = arguments.known.as_deref().filter(|path| arguments.write_known.is_none() || path.exists());
+    let known = list.map(Known::load).transpose()?.unwrap_or_default();
+    let written = arguments.write_known.as_ref().map(|path| path.as_ref().or(arguments.known.as_ref()));
+    ensure!(written != Some(None), "--write-known needs a file of its own, or --known FILE");
+    let llcs = match &arguments.llc[..] {
+        [] => Llc::discover(),
+        given => given.iter().map(|path| Llc::open(path)).collect::<Result<_, _>>()?,
+    };
+    let llcs: Vec<Llc> = llcs.into_iter().map(|llc| llc.with_interrupt(interrupt.clone())).collect();
+
+    let mut gathered = gather::Gathered::from_folders(&arguments.dirs);
+    artifacts::replay(&mut gathered, arguments, &interrupt)?;
+    let (findings, mut triage) = gathered.finish();
+    ensure!(!findings.is_empty() || !triage.runs.is_empty(), "{}", triage.skipped.iter().chain(&triage.problems).cloned().collect::<Vec<_>>().join("; "));
+    let store = Store::open(&arguments.out)?;
+    let judge = |(entry, finding)| triaged(entry, finding, &llcs, &known, arguments, &store);
+    let jobs = ResultArgs { jobs: arguments.jobs, ..ResultArgs::default() }.jobs();
+    parallel::for_each(jobs, findings.into_iter(), judge, |triaged| Ok(triage.findings.push(triaged?)))?;
+    triage.findings.sort_by_key(|each| (!each.entry.fails_the_run(), each.entry.is_fixed()));
+    let passes: BTreeSet<&str> = triage.runs.iter().flat_map(|run| run.pass.split(',')).collect();
+    let is_met = |id: &str| triage.findings.iter().any(|each| each.entry.id == id);
+    triage.absent = known.findings.iter().filter(|known| passes.contains(&*known.pass) && !is_met(&known.id)).cloned().collect();
+
+    store.save_reports(&triage)?;
+    if let Some(path) = written.flatten() {
+        let added = Known::extend_file(path, triage.findings.iter().filter(|each| !each.entry.is_fixed()).map(|each| &each.finding.record))?;
+        note(format!("added {} to {}", counted(added as u64, "finding"), path.display()));
+    }
+    print(&triage, arguments.json, &arguments.out)?;
+    Ok(match triage.failures() {
+        0 if triage.problems.is_empty() => Exit::Clean,
+        0 => Exit::Unusable,
+        _ => Exit::Finding,
+    })
+}
+
+/// A known finding is fixed once the newest LLVM gets it right, and any other once all those that were named do.
+fn triaged(mut entry: Entry, finding: Finding, llcs: &[Llc], known: &Known, arguments: &Arguments, store: &Store) -> Result<Triaged> {
+    let replayed = llcs.iter().filter(|_| finding.is_llvms());
+    let versions: Vec<Replay> = replayed.map(|llc| Replay::of(&finding, llc, arguments.timeout)).collect::<Result<_, _>>()?;
+    let listed = known.get(&entry.id);
+    let newest = versions.iter().rev().max_by_key(|replay| replay.major);
+    entry.status = match listed {
+        Some(_) if newest.is_some_and(Replay::is_good) => Status::Fixed,
+        Some(_) => Status::Known,
+        None if !arguments.llc.is_empty() && newest.is_some() && versions.iter().all(Replay::is_good) => Status::Fixed,
+        None => Status::New,
+    };
+    entry.dir = Some(store.save(&finding)?.to_string_lossy().into_owned());
+    let triaged = Triaged::new(entry, finding, versions, listed.map(|known| known.link.clone()).unwrap_or_default());
+    store.save_versions(&triaged.finding, &triaged.versions)?;
+    Ok(triaged)
+}
+
+fn print(triage: &Triage, json: bool, out: &Path) -> Result<()> {
+    triage.skipped.iter().for_each(|reason| note(format!("skipped: {reason}")));
+    triage.problems.iter().for_each(|problem| note(format!("error: {problem}")));
+    let seconds = triage.runs.iter().map(|run| run.summary.seconds).sum();
+    let mut summary = json!(Summary { tally: triage.tally(), skipped: triage.skipped.len() as u64, seconds, ..Summary::default() });
+    summary["findings"] = json!(triage.findings);
+    summary["absent"] = json!(triage.absent);
+    summary["problems"] = json!(triage.problems);
+    Output::new(json).either("summary", summary, || {
+        let mut lines = Vec::new();
+        for each in &triage.findings {
+            let Entry { id, verdict, count, cause, .. } = &each.entry;
+            lines.push(format!("{:6} {id}  {verdict}, {}", each.entry.standing(), counted(*count, "failure")));
+            lines.extend([cause, &each.history(), &each.link].into_iter().filter(|text| !text.is_empty()).map(|text| format!("{:7}{text}", "")));
+        }
+        lines.extend(triage.absent.iter().map(|known| format!("{:6} {}  known, and not seen in these runs", "gone", known.id)));
+        lines.push(format!("{}; see {}", triage.headline(), out.join(PAGE).display()));
+        lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
+    })?;
+    Ok(())
+}

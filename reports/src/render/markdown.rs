@@ -1,0 +1,93 @@
+//! The summary for a CI job, and the draft of a report for LLVM's tracker.
+
+use passproof_verify::Verdict;
+
+use crate::finding::llc_arguments;
+use crate::{Finding, Replay, Triage, printable};
+
+/// Text on one line, in which Markdown and HTML find nothing of their own.
+fn plain(text: &str) -> String {
+    let each = |c: char| match c {
+        '<' | '>' | '&' | '|' | '@' => format!("&#{};", u32::from(c)),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '#' | '~' | '$' | '!' => format!("\\{c}"),
+        _ => c.to_string(),
+    };
+    printable(text).chars().map(each).collect()
+}
+
+/// A code block whose fence is longer than any run of backticks in it.
+fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}\n", text.trim_matches('\n'))
+}
+
+fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let line = |cells: [String; N]| format!("| {} |\n", cells.map(|cell| plain(&cell)).join(" | "));
+    format!("{}|{}\n{}", line(headings.map(str::to_owned)), "---|".repeat(N), rows.into_iter().map(line).collect::<String>())
+}
+
+pub(super) fn summary(triage: &Triage) -> String {
+    let mut parts = vec![format!("## passproof: {}\n", triage.headline())];
+    parts.extend(triage.problems.iter().map(|problem| format!("**Incomplete:** {}\n", plain(problem))));
+    if !triage.findings.is_empty() {
+        let rows = triage.findings.iter().map(|each| {
+            let entry = &each.entry;
+            let what = format!("{}: {}", entry.verdict, entry.cause);
+            [entry.standing(), entry.id.clone(), what, each.finding.record.function.clone(), entry.count.to_string(), each.history(), each.link.clone()]
+        });
+        parts.push(table(["Status", "Finding", "Cause", "Function", "Failures", "LLVM", "Link"], rows));
+    }
+    let passes = triage.tally().passes;
+    if !passes.is_empty() {
+        let rows = passes.into_iter().map(|row| {
+            let counts: Vec<String> = row.verdicts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
+            [row.pass, row.verdicts.values().sum::<u64>().to_string(), counts.join(", ")]
+        });
+        parts.push(table(["Pass", "Functions", "Verdicts"], rows));
+    }
+    parts.extend(triage.absent.iter().map(|known| format!("Known, and not seen in these runs: {}\n", plain(&known.id))));
+    parts.extend(triage.skipped.iter().map(|reason| format!("Skipped: {}\n", plain(reason))));
+    parts.join("\n")
+}
+
+pub(super) fn draft(finding: &Finding, versions: &[Replay]) -> String {
+    let record = &finding.record;
+    let what = match record.verdict {
+        Verdict::Crash => "crashes",
+        Verdict::Illegal => "emits illegal code",
+        _ => "miscompiles",
+    };
+    let origin = if record.is_generated { "by fuzzing with passproof" } else { "by passproof, in a given file" };
+    let mut parts = vec![
+        format!("# {} {what}: {}\n", plain(&record.pass), plain(&record.cause)),
+        format!("Found {origin}, which runs the pass and compares the function before and after it under a model of the instruction set.\n"),
+        "## To reproduce\n".to_owned(),
+        fenced("sh", &format!("llc {} -o - before.mir", llc_arguments(&finding.options(), &record.pass))),
+        "`before.mir`:\n".to_owned(),
+        fenced("yaml", &finding.before),
+        "## What goes wrong\n".to_owned(),
+        fenced("", &finding.explanation(false).to_string()),
+        "## Versions\n".to_owned(),
+    ];
+    parts.extend(record.llvm.iter().map(|version| format!("Found with LLVM {}.\n", plain(version))));
+    if !versions.is_empty() {
+        let result = |replay: &Replay| match replay.verdict {
+            Verdict::Rejected => "cannot run this test".to_owned(),
+            verdict => verdict.to_string(),
+        };
+        parts.push(table(["LLVM", "Result"], versions.iter().map(|replay| [replay.llvm.clone(), result(replay)])));
+    }
+    parts.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_cannot_leave_its_cell_or_its_block() {
+        assert_eq!(plain("<b>|[a](b)\n`"), r"&#60;b&#62;&#124;\[a\](b)\\n\`");
+        assert_eq!(fenced("", "a\n````\nb"), "`````\na\n````\nb\n`````\n");
+    }
+}

@@ -1,0 +1,54 @@
+//! Reports. Whatever comes from a user's file or from LLVM stays text in each of them.
+
+mod chart;
+mod html;
+mod junit;
+mod lit_test;
+mod markdown;
+mod sarif;
+
+use std::path::PathBuf;
+
+use crate::{Finding, Replay, Store, StoreError, Triage};
+
+pub const PAGE: &str = "index.html";
+const DRAFT: &str = "report.md";
+const LIT_TEST: &str = "test.mir";
+
+impl Store {
+    /// Saves the finding and, if it is LLVM's, its lit test and its draft report.
+    pub fn save(&self, finding: &Finding) -> Result<PathBuf, StoreError> {
+        let for_llvm = || [(LIT_TEST, lit_test::render(finding)), (DRAFT, markdown::draft(finding, &[]))];
+        self.save_with(finding, finding.is_llvms().then(for_llvm).as_ref().map_or(&[], |files| files))
+    }
+
+    /// Adds the version table to the draft report of a saved finding.
+    pub fn save_versions(&self, finding: &Finding, versions: &[Replay]) -> Result<(), StoreError> {
+        if finding.is_llvms() {
+            self.write(&format!("{}/{DRAFT}", finding.record.id), &markdown::draft(finding, versions))?;
+        }
+        Ok(())
+    }
+
+    /// The findings' own folders are expected beside the reports.
+    pub fn save_reports(&self, triage: &Triage) -> Result<(), StoreError> {
+        self.write(PAGE, &html::render(triage))?;
+        self.write("junit.xml", &junit::render(triage))?;
+        self.write("findings.sarif", &sarif::render(triage))?;
+        self.write("summary.md", &markdown::summary(triage))
+    }
+}
+
+/// For XML and HTML, in text and in quoted attributes. XML 1.0 cannot hold most control characters at all.
+fn escaped(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '&' | '<' | '>' | '"' | '\'' => escaped += &format!("&#{};", u32::from(c)),
+            '\n' | '\t' => escaped.push(c),
+            _ if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') => escaped.extend(c.escape_default()),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
