@@ -5,7 +5,9 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use passproof_reports::{Baseline, Cause, Checked, Checker, Entry, Finding, Known, Source, Standing, Status, Store, reduce, symptom};
+use passproof_reports::{
+    Baseline, Cause, Checked, Checker, Entry, Finding, Known, Source, Standing, Status, Store, reduce, symptom,
+};
 use passproof_verify::Verdict;
 
 use crate::parallel::lock;
@@ -20,7 +22,9 @@ pub enum Effort {
     /// A fixed number of each look, so that the findings do not depend on the clock.
     Steady,
     /// The first of each look, and others while reducing has had less than a third of the time of these threads.
-    Paced { jobs: usize },
+    Paced {
+        jobs: usize,
+    },
 }
 
 /// A failure as it seems before reduction.
@@ -91,7 +95,8 @@ impl Collector {
             let checker = checker.map(|checker| checker_for(checker, standing));
             let (functions, is_reduced) = self.reduced(checker.as_ref(), functions)?;
             for (failure, checked) in failures.into_iter().zip(functions) {
-                let mut finding = Finding::new(&checked, checker.as_ref().map(|each| &each.runner), failure.source, is_reduced);
+                let mut finding =
+                    Finding::new(&checked, checker.as_ref().map(|each| &each.runner), failure.source, is_reduced);
                 finding.record.baseline = standing;
                 filed[failure.position] = self.file(finding, &failure.look)?;
             }

@@ -74,12 +74,18 @@ pub fn check_bytes(campaign: &Campaign, bytes: &[u8]) -> Result<Vec<Checked>> {
     let (&first, rest) = bytes.split_first().unwrap_or((&0, &[]));
     let subtarget = &campaign.subtargets[usize::from(first) % campaign.subtargets.len()];
     let functions = campaign.generate(subtarget, [("f".to_owned(), Choices::from_bytes(rest))])?;
-    Ok(campaign.checker.check_chain(&subtarget.0, &campaign.passes, |_| true, Input::Module(Module { ir: None, functions }))?)
+    Ok(campaign.checker.check_chain(
+        &subtarget.0,
+        &campaign.passes,
+        |_| true,
+        Input::Module(Module { ir: None, functions }),
+    )?)
 }
 
 fn has_new_finding(campaign: &Campaign, collector: &Collector, bytes: &[u8]) -> Result<bool> {
     let failures = check_bytes(campaign, bytes)?.into_iter().filter(Checked::is_failure);
-    let failures = failures.map(|failure| (failure, Source::Generated("a fuzzing engine's input".to_owned()))).collect();
+    let failures =
+        failures.map(|failure| (failure, Source::Generated("a fuzzing engine's input".to_owned()))).collect();
     let filed = collector.collect(Some(&campaign.checker), failures)?.into_iter().filter_map(|filed| filed.first);
     let new: Vec<_> = filed.filter(|(_, entry)| entry.fails_the_run()).collect();
     new.iter().try_for_each(|(finding, entry)| Output::new(false).finding(finding, entry))?;

@@ -24,7 +24,8 @@ pub struct Log<'a> {
 impl<'a> Log<'a> {
     pub fn new(session: &'a Session, runner: Option<&'a Runner>, passes: &[String], target: &TargetArgs) -> Self {
         let target = [&target.triple, &target.cpu, &target.attrs].into_iter().flatten().cloned().collect::<Vec<_>>();
-        let record = RunRecord { format: FORMAT, pass: passes.join(","), target: target.join(" "), ..RunRecord::default() };
+        let record =
+            RunRecord { format: FORMAT, pass: passes.join(","), target: target.join(" "), ..RunRecord::default() };
         let name = format!("{:016x}", rand::random::<u64>());
         Self { tally: Tally::default(), seed: None, shard: None, skipped: 0, session, runner, name, record }
     }

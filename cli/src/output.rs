@@ -6,7 +6,9 @@ use std::io::{self, Write};
 
 use console::style;
 use indicatif::ProgressBar;
-use passproof_reports::{Checked, Entry, Explanation, Finding, Standing, Status, Summary, Tally, printable, verdict_style};
+use passproof_reports::{
+    Checked, Entry, Explanation, Finding, Standing, Status, Summary, Tally, printable, verdict_style,
+};
 use passproof_verify::{Outcome, Verdict};
 use serde::Serialize;
 
@@ -52,7 +54,8 @@ impl Line {
     }
 
     fn remark(&self) -> String {
-        let reasons: std::collections::BTreeSet<&str> = self.outcome.assumptions.iter().map(|each| &*each.reason).collect();
+        let reasons: std::collections::BTreeSet<&str> =
+            self.outcome.assumptions.iter().map(|each| &*each.reason).collect();
         match (self.outcome.verdict, &self.outcome.reason) {
             (Verdict::Assumed, _) => format!(": no overlap, by {}", Vec::from_iter(reasons).join(", ")),
             (verdict, Some(reason)) if verdict.is_undecided() => format!(": {reason}"),
@@ -135,8 +138,14 @@ impl Output {
     pub fn summary(&self, summary: &Summary) -> io::Result<()> {
         self.progress.finish_and_clear();
         self.either("summary", summary, || {
-            let parts = [table(&summary.tally), obstacles(&summary.tally), findings(&summary.findings), totals(summary)];
-            parts.into_iter().filter(|part| !part.is_empty()).map(|part| format!("\n{part}")).collect::<Vec<_>>().join("\n")
+            let parts =
+                [table(&summary.tally), obstacles(&summary.tally), findings(&summary.findings), totals(summary)];
+            parts
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .map(|part| format!("\n{part}"))
+                .collect::<Vec<_>>()
+                .join("\n")
         })
     }
 }
@@ -151,7 +160,10 @@ pub fn counted(count: u64, noun: &str) -> String {
 }
 
 pub fn verdict_counts(tally: &Tally) -> String {
-    let each = tally.verdicts.iter().map(|(&verdict, count)| verdict_style(verdict).apply_to(format!("{count} {verdict}")).to_string());
+    let each = tally
+        .verdicts
+        .iter()
+        .map(|(&verdict, count)| verdict_style(verdict).apply_to(format!("{count} {verdict}")).to_string());
     each.collect::<Vec<_>>().join(", ")
 }
 
@@ -177,8 +189,13 @@ fn table(tally: &Tally) -> String {
 
 fn obstacles(tally: &Tally) -> String {
     let ranked = tally.ranked_obstacles();
-    let shown = ranked.iter().take(OBSTACLES_SHOWN).map(|(obstacle, count)| format!("{count:>7}  {}", printable(obstacle)));
-    let rest = ranked.len().checked_sub(OBSTACLES_SHOWN).filter(|&rest| rest > 0).map(|rest| format!("{:9}and {rest} more", ""));
+    let shown =
+        ranked.iter().take(OBSTACLES_SHOWN).map(|(obstacle, count)| format!("{count:>7}  {}", printable(obstacle)));
+    let rest = ranked
+        .len()
+        .checked_sub(OBSTACLES_SHOWN)
+        .filter(|&rest| rest > 0)
+        .map(|rest| format!("{:9}and {rest} more", ""));
     titled("In the way of proofs:", shown.chain(rest))
 }
 

@@ -20,7 +20,9 @@ impl RunnerArgs {
         let runner = match self.runner {
             RunnerKind::Llc if self.fault.is_some() => bail!("--fault needs --runner reference"),
             RunnerKind::Llc => runner(self.open_llc()?),
-            RunnerKind::Reference => Runner::Reference(self.fault.as_deref().map(|name| fault(passes, name)).transpose()?),
+            RunnerKind::Reference => {
+                Runner::Reference(self.fault.as_deref().map(|name| fault(passes, name)).transpose()?)
+            }
         };
         Ok(Checker { runner, baseline })
     }
@@ -68,7 +70,8 @@ impl TargetArgs {
     /// The options for a MIR file: these, then its `RUN:` line and IR, then the home of the passes.
     pub fn for_mir(&self, text: &str, passes: &[String]) -> Options {
         let runs = lit::read(text, true).runs;
-        let for_the_pass = runs.iter().find(|run| passes.is_empty() || run.passes.iter().any(|pass| passes.contains(pass)));
+        let for_the_pass =
+            runs.iter().find(|run| passes.is_empty() || run.passes.iter().any(|pass| passes.contains(pass)));
         let for_another = || runs.first().map(|run| Options { args: Vec::new(), ..run.options.clone() });
         let mut own = for_the_pass.map(|run| run.options.clone()).or_else(for_another).unwrap_or_default();
         let names_a_target = own.triple.is_some();
@@ -108,7 +111,11 @@ pub fn no_target(passes: &[String]) -> anyhow::Error {
 /// One target's pass crashes on the functions of another.
 pub fn require_own_target(options: &Options, pass: &str) -> Result<()> {
     if let (Some((home, _)), Some(triple)) = (Pass::named(pass).and_then(|pass| pass.home), &options.triple) {
-        ensure!(architecture(home) == architecture(triple), "'{pass}' is a pass for {}, not for {triple}", machine(home));
+        ensure!(
+            architecture(home) == architecture(triple),
+            "'{pass}' is a pass for {}, not for {triple}",
+            machine(home)
+        );
     }
     Ok(())
 }
@@ -120,7 +127,9 @@ pub fn validate(checker: &Checker, options: &Options, passes: &[String]) -> Resu
         require_own_target(options, pass)?;
         checker.validate(options, pass).map_err(|error| match error {
             RunError::Llc(error) => with_suggestion(error),
-            RunError::NoReference(_) if Pass::named(pass).is_none() && Pass::nearest(pass).is_some() => no_target(passes),
+            RunError::NoReference(_) if Pass::named(pass).is_none() && Pass::nearest(pass).is_some() => {
+                no_target(passes)
+            }
             error => error.into(),
         })?;
     }
@@ -136,7 +145,8 @@ pub fn with_suggestion(error: llc::Error) -> anyhow::Error {
 
 /// The target of functions whose file names none: the one that knows most of their opcodes and registers.
 pub fn infer(target: &TargetArgs, functions: &[&Function]) -> Result<Options> {
-    let generated = passproof_generate::profiles().flat_map(|profile| profile.subtargets).map(|each| (each.triple, each.cpu));
+    let generated =
+        passproof_generate::profiles().flat_map(|profile| profile.subtargets).map(|each| (each.triple, each.cpu));
     let homes = Pass::all().filter_map(|pass| pass.home);
     let candidates = homes.chain(generated).map(|(triple, cpu)| {
         target.applied_to(Options { triple: Some(triple.to_owned()), cpu: Some(cpu.to_owned()), ..Options::default() })

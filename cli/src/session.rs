@@ -40,7 +40,8 @@ pub fn interrupt_flag() -> Result<Arc<AtomicBool>> {
 }
 
 pub fn is_interrupt(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(RunError::is_interrupt) || matches!(error.downcast_ref(), Some(llc::Error::Interrupted))
+    error.downcast_ref().is_some_and(RunError::is_interrupt)
+        || matches!(error.downcast_ref(), Some(llc::Error::Interrupted))
 }
 
 impl ResultArgs {
@@ -97,7 +98,10 @@ impl Session {
     pub fn exit(&self, summary: &Summary, flaw: Option<String>) -> Exit {
         let tally = &summary.tally;
         if tally.panics() > 0 {
-            note(format!("passproof itself failed on {}, which count as unsupported", counted(tally.panics(), "function")));
+            note(format!(
+                "passproof itself failed on {}, which count as unsupported",
+                counted(tally.panics(), "function")
+            ));
         }
         let is_undecided = self.strict && tally.verdicts.keys().any(|verdict| verdict.is_undecided());
         let all_rejected = || {

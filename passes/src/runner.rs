@@ -147,7 +147,8 @@ fn run_reference(options: &Options, pass: &str, fault: Option<Fault>, module: Mo
             module.functions.iter().map(|function| run(function, &target)).collect()
         }
         Some(ir) => {
-            let each = |function: &Function| Ok(run(function, &options.for_function(Some(&ir), &function.name).target()?));
+            let each =
+                |function: &Function| Ok(run(function, &options.for_function(Some(&ir), &function.name).target()?));
             module.functions.iter().map(each).collect::<Result<_, RunError>>()?
         }
     };

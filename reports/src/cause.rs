@@ -42,7 +42,8 @@ impl Cause {
     }
 
     pub fn id(&self) -> String {
-        let digest = Sha256::digest(format!("{}\n{}\n{}\n{}", self.pass, self.architecture, self.verdict, self.account));
+        let digest =
+            Sha256::digest(format!("{}\n{}\n{}\n{}", self.pass, self.architecture, self.verdict, self.account));
         let name = if self.pass.is_empty() { self.architecture } else { &self.pass };
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         format!("{name}-{}", &format!("{digest:x}")[..ID_DIGITS])
@@ -58,7 +59,8 @@ impl fmt::Display for Cause {
 /// The opcodes that a failure's verdict mentions: finer than any cause, and known before reduction.
 pub fn symptom(failure: &Checked) -> BTreeSet<String> {
     let example = failure.outcome.counterexample.iter();
-    let mentions = example.flat_map(|example| [culprit(example), example.before.writer.as_ref(), example.after.writer.as_ref()]);
+    let mentions =
+        example.flat_map(|example| [culprit(example), example.before.writer.as_ref(), example.after.writer.as_ref()]);
     let broken = failure.outcome.broken_rules.iter().map(|broken| broken.instruction.as_ref());
     mentions.chain(broken).flatten().map(|mention| mention.opcode.clone()).collect()
 }
@@ -80,13 +82,18 @@ fn culprit(example: &Counterexample) -> Option<&Mention> {
 fn suspect(failure: &Checked, example: &Counterexample) -> String {
     let in_after = culprit(example).zip(failure.after.as_ref());
     let place = in_after.or(example.before.writer.as_ref().map(|writer| (writer, &failure.before)));
-    let family = place.and_then(|(mention, function)| family_at(function, mention, failure.setting.target.as_ref().ok()?));
+    let family =
+        place.and_then(|(mention, function)| family_at(function, mention, failure.setting.target.as_ref().ok()?));
     family.unwrap_or_else(|| "no instruction".to_owned())
 }
 
 fn rule(failure: &Checked, broken: &BrokenRule) -> String {
     if broken.rule == VERIFIER_RULE {
-        return format!("{}: {}", broken.rule, crash::generalised(broken.detail.split(": `").next().unwrap_or_default()));
+        return format!(
+            "{}: {}",
+            broken.rule,
+            crash::generalised(broken.detail.split(": `").next().unwrap_or_default())
+        );
     }
     let place = broken.instruction.as_ref().zip(failure.after.as_ref());
     match place.and_then(|(mention, after)| family_at(after, mention, failure.setting.target.as_ref().ok()?)) {

@@ -115,7 +115,9 @@ impl Ran {
         let (setting, pair) = self.own;
         let Some((other_setting, other)) = self.baseline else { return setting.judge(pair) };
         match (output(&pair), output(&other)) {
-            (Some(after), Some(other_after)) if after.same_code(other_after) && pair.before.same_code(&other.before) => {
+            (Some(after), Some(other_after))
+                if after.same_code(other_after) && pair.before.same_code(&other.before) =>
+            {
                 let outcome = Outcome::because(Verdict::Unchanged, "the baseline's output is the same");
                 let after = Some(after.clone());
                 Checked { setting, before: pair.before, after, outcome, baseline: Some(Baseline::Same) }

@@ -41,7 +41,8 @@ fn message(text: &str) -> String {
     }
     let lines = || text.lines().map(str::trim).filter(|line| !line.is_empty());
     let unreachable = lines().zip(lines().skip(1)).find(|(_, next)| next.starts_with("UNREACHABLE")).map(|pair| pair.0);
-    let marked = ["Bad machine code", "runtime error:", "LLVM ERROR:", "UNREACHABLE", "signal"].into_iter().find_map(from);
+    let marked =
+        ["Bad machine code", "runtime error:", "LLVM ERROR:", "UNREACHABLE", "signal"].into_iter().find_map(from);
     generalised(unreachable.or(marked).or(lines().next()).unwrap_or("no message"))
 }
 
@@ -97,7 +98,8 @@ mod tests {
     #[test]
     fn errors_lose_their_registers_and_addresses() {
         assert_eq!(signature("LLVM ERROR: cannot spill %12 in 'f7'\n", "p"), "LLVM ERROR: cannot spill _ in _");
-        let report = "==71==ERROR: AddressSanitizer: heap-use-after-free on address 0x61\n    #0 0x55 in merge(int) a.cpp:1";
+        let report =
+            "==71==ERROR: AddressSanitizer: heap-use-after-free on address 0x61\n    #0 0x55 in merge(int) a.cpp:1";
         assert_eq!(signature(report, "p"), "Sanitizer: heap-use-after-free in merge");
     }
 }

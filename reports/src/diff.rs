@@ -12,7 +12,10 @@ const SHOWN_WHOLE: usize = 40;
 pub(crate) enum Hunk {
     /// Each line as *before* and as *after* indent it.
     Same(Vec<(String, String)>),
-    Changed { removed: Vec<String>, added: Vec<String> },
+    Changed {
+        removed: Vec<String>,
+        added: Vec<String>,
+    },
     /// A number of unchanged lines.
     Skipped(usize),
 }
@@ -72,7 +75,8 @@ mod tests {
     #[test]
     fn forming_a_packet_adds_only_its_braces() {
         let before = "name: f\nbody: |\n  bb.0:\n    A\n    B\n...\n";
-        let after = "name: f\nbody: |\n  bb.0:\n    BUNDLE 4, implicit-def $r0 :: (load (s8)) {\n      A\n      B\n    }\n";
+        let after =
+            "name: f\nbody: |\n  bb.0:\n    BUNDLE 4, implicit-def $r0 :: (load (s8)) {\n      A\n      B\n    }\n";
         let added: Vec<String> = hunks(before, after)
             .into_iter()
             .flat_map(|hunk| match hunk {

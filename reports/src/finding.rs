@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use passproof_mir::{Function, module_text};
-use passproof_passes::{Runner, lit};
 use passproof_passes::llc::Options;
+use passproof_passes::{Runner, lit};
 use passproof_verify::{Outcome, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -79,7 +79,9 @@ impl Finding {
             },
             function: failure.before.name.clone(),
             is_generated: matches!(source, Source::Generated(_)),
-            source: match source { Source::File(words) | Source::Generated(words) => words },
+            source: match source {
+                Source::File(words) | Source::Generated(words) => words,
+            },
             reduced,
             baseline: None,
             outcome: failure.outcome.clone(),
@@ -136,7 +138,8 @@ impl Record {
 /// The arguments with which llc runs the pass for this target.
 pub(crate) fn llc_arguments(options: &Options, pass: &str) -> String {
     let pass = Some(pass.to_owned());
-    let named = [("-mtriple", &options.triple), ("-mcpu", &options.cpu), ("-mattr", &options.attrs), ("-run-pass", &pass)];
+    let named =
+        [("-mtriple", &options.triple), ("-mcpu", &options.cpu), ("-mattr", &options.attrs), ("-run-pass", &pass)];
     let named = named.into_iter().filter_map(|(flag, value)| {
         value.as_ref().filter(|value| !value.is_empty()).map(|value| format!("{flag}={value}"))
     });

@@ -151,7 +151,8 @@ impl Setting {
         };
         let options = passproof_verify::Options {
             ir: self.ir.as_ref().map(|ir| &ir.facts),
-            keeps_values: (!self.pass.is_empty()).then(|| Pass::named(&self.pass).is_some_and(|pass| pass.keeps_values)),
+            keeps_values: (!self.pass.is_empty())
+                .then(|| Pass::named(&self.pass).is_some_and(|pass| pass.keeps_values)),
             ..Default::default()
         };
         guarded(|| passproof_verify::compare(before, after, target, &options))

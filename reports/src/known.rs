@@ -58,7 +58,8 @@ impl Known {
             cause: record.cause.clone(),
             link: String::new(),
         };
-        let findings: Vec<_> = records.into_iter().filter(|record| known.get(&record.id).is_none()).map(entry).collect();
+        let findings: Vec<_> =
+            records.into_iter().filter(|record| known.get(&record.id).is_none()).map(entry).collect();
         let added = findings.len();
         if added > 0 {
             let entries = toml::to_string(&Self { format: FORMAT, findings }).expect("entries are tables of strings");

@@ -45,7 +45,9 @@ pub struct Store {
 impl Store {
     /// Creates the folder, and fails now if it cannot be written to.
     pub fn open(root: &Path) -> Result<Self, StoreError> {
-        fs::create_dir_all(root).and_then(|()| tempfile::tempfile_in(root)?.write_all(b"\n")).map_err(StoreError::writing(root))?;
+        fs::create_dir_all(root)
+            .and_then(|()| tempfile::tempfile_in(root)?.write_all(b"\n"))
+            .map_err(StoreError::writing(root))?;
         Ok(Self { root: root.to_owned() })
     }
 
@@ -57,7 +59,10 @@ impl Store {
         }
         let write = || {
             let hidden = || {
-                tempfile::Builder::new().prefix(UNFINISHED).permissions(Permissions::from_mode(0o777)).tempdir_in(&self.root)
+                tempfile::Builder::new()
+                    .prefix(UNFINISHED)
+                    .permissions(Permissions::from_mode(0o777))
+                    .tempdir_in(&self.root)
             };
             let draft = hidden()?;
             let record = json(&finding.record);
@@ -72,7 +77,9 @@ impl Store {
             match fs::rename(draft.path(), &dir) {
                 // Another process saved the same finding first.
                 Err(_) if Finding::load(&dir).is_ok() => Ok(()),
-                Err(_) if dir.is_dir() => fs::rename(&dir, hidden()?.keep()).and_then(|()| fs::rename(draft.path(), &dir)),
+                Err(_) if dir.is_dir() => {
+                    fs::rename(&dir, hidden()?.keep()).and_then(|()| fs::rename(draft.path(), &dir))
+                }
                 result => result,
             }
         };
@@ -90,8 +97,10 @@ pub(crate) fn replace_file(path: &Path, text: &str) -> Result<(), StoreError> {
     let write = || {
         let parent = std::path::absolute(path)?.with_file_name("");
         fs::create_dir_all(&parent)?;
-        let mut draft =
-            tempfile::Builder::new().prefix(UNFINISHED).permissions(Permissions::from_mode(0o666)).tempfile_in(parent)?;
+        let mut draft = tempfile::Builder::new()
+            .prefix(UNFINISHED)
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(parent)?;
         write_through(draft.as_file_mut(), text)?;
         draft.persist(path)?;
         Ok(())

@@ -50,7 +50,7 @@ impl Entry {
             count: 0,
             status,
             baseline: record.baseline,
- seconds: None,
+            seconds: None,
         }
     }
 

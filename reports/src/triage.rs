@@ -27,14 +27,16 @@ impl Replay {
         let options = Options { timeout: timeout.unwrap_or(options.timeout), ..options };
         let (ir, functions) = (documents(&finding.before).ir(), Vec::from_iter(documents(&finding.before)));
         let input = Input::Documents { file: "before.mir", ir: ir.as_deref(), documents: &functions };
-        let (verdict, reason) = match Checker::new(Runner::Llc(llc.clone())).check(&options, &finding.record.pass, input) {
-            Ok(checked) => {
-                let worst = checked.into_iter().map(|checked| checked.outcome).max_by_key(|outcome| outcome.verdict);
-                worst.map_or((Verdict::Rejected, None), |outcome| (outcome.verdict, outcome.reason))
-            }
-            Err(error) if error.is_interrupt() => return Err(error),
-            Err(error) => (Verdict::Rejected, Some(error.to_string())),
-        };
+        let (verdict, reason) =
+            match Checker::new(Runner::Llc(llc.clone())).check(&options, &finding.record.pass, input) {
+                Ok(checked) => {
+                    let worst =
+                        checked.into_iter().map(|checked| checked.outcome).max_by_key(|outcome| outcome.verdict);
+                    worst.map_or((Verdict::Rejected, None), |outcome| (outcome.verdict, outcome.reason))
+                }
+                Err(error) if error.is_interrupt() => return Err(error),
+                Err(error) => (Verdict::Rejected, Some(error.to_string())),
+            };
         let (path, reason) = (llc.path().to_string_lossy().into_owned(), reason.filter(|_| verdict.is_undecided()));
         Ok(Self { llc: path, llvm: llc.version().to_owned(), major: llc.major(), verdict, reason })
     }
@@ -63,14 +65,24 @@ pub struct Triaged {
 impl Triaged {
     pub fn new(entry: Entry, finding: Finding, mut versions: Vec<Replay>, link: String) -> Self {
         versions.sort_by_key(|replay| replay.major);
-        let majors = |is_wanted: fn(&Replay) -> bool| versions.iter().filter(|each| is_wanted(each)).map(|each| each.major).collect();
-        Self { bad: majors(|replay| replay.verdict.is_finding()), good: majors(Replay::is_good), entry, versions, link, finding }
+        let majors = |is_wanted: fn(&Replay) -> bool| {
+            versions.iter().filter(|each| is_wanted(each)).map(|each| each.major).collect()
+        };
+        Self {
+            bad: majors(|replay| replay.verdict.is_finding()),
+            good: majors(Replay::is_good),
+            entry,
+            versions,
+            link,
+            finding,
+        }
     }
 
     /// Where the bug began and ended, in words.
     pub fn history(&self) -> String {
         let is_bad = |replay: &Replay| replay.verdict.is_finding();
-        let (Some(first), Some(last)) = (self.versions.iter().position(is_bad), self.versions.iter().rposition(is_bad)) else {
+        let (Some(first), Some(last)) = (self.versions.iter().position(is_bad), self.versions.iter().rposition(is_bad))
+        else {
             return if self.versions.is_empty() { "not replayed" } else { "in none of the LLVMs replayed" }.to_owned();
         };
         let began = match self.versions[..first].iter().rfind(|replay| replay.is_good()) {

@@ -42,7 +42,8 @@ impl Campaign {
         // With none usable, this says why.
         selection::validate(&checker, usable.first().unwrap_or(&all[0]), &passes)?;
         ensure!(!usable.is_empty(), "llc knows none of the CPUs that {} is fuzzed on: give --cpu", passes[0]);
-        let subtargets = usable.into_iter().map(|options| Ok((options.clone(), options.target()?))).collect::<Result<_>>()?;
+        let subtargets =
+            usable.into_iter().map(|options| Ok((options.clone(), options.target()?))).collect::<Result<_>>()?;
         // JSON readers that hold numbers as doubles keep a seed of this size exact.
         let seed = arguments.seed.unwrap_or_else(|| rand::random::<u32>().into());
         Ok(Self { passes, seed, checker, subtargets, profile })
@@ -66,7 +67,9 @@ impl Campaign {
         let failure = RefCell::new(None);
         let llc = self.checker.runners().find_map(Runner::llc);
         let accepts = |_: &Target, instructions: &str| {
-            llc.is_some_and(|llc| llc.accepts(options, instructions).unwrap_or_else(|error| failure.replace(Some(error)).is_some()))
+            llc.is_some_and(|llc| {
+                llc.accepts(options, instructions).unwrap_or_else(|error| failure.replace(Some(error)).is_some())
+            })
         };
         let generate = |(name, choices)| self.profile.generate(name, target, choices, llc.map(|_| &accepts as _));
         let functions = each.into_iter().map(generate).collect();
@@ -77,7 +80,8 @@ impl Campaign {
 /// The first pass of a chain chooses the functions.
 fn profile(passes: &[String], target: &TargetArgs, checker: &Checker) -> Result<&'static Profile> {
     let triple = target.triple.as_deref().or(selection::home(passes).map(|home| home.0));
-    let aimed: Vec<&Profile> = passproof_generate::profiles().filter(|each| each.passes.contains(&&*passes[0])).collect();
+    let aimed: Vec<&Profile> =
+        passproof_generate::profiles().filter(|each| each.passes.contains(&&*passes[0])).collect();
     let architecture = match (triple, &aimed[..]) {
         (Some(triple), _) => Target::architecture_of(triple)?.name(),
         (None, [only]) if Pass::named(&passes[0]).is_none() => only.architecture,
@@ -92,7 +96,8 @@ fn profile(passes: &[String], target: &TargetArgs, checker: &Checker) -> Result<
 
 /// The triples, CPUs and attributes of the profile that agree with the options, or else the one that these name.
 fn subtargets<'a>(profile: &Profile, given: &'a TargetArgs) -> Vec<(&'a str, &'a str, &'a str)> {
-    let [triple, cpu, attrs] = [&given.triple, &given.cpu, &given.attrs].map(|part| part.as_deref().filter(|part| !part.is_empty()));
+    let [triple, cpu, attrs] =
+        [&given.triple, &given.cpu, &given.attrs].map(|part| part.as_deref().filter(|part| !part.is_empty()));
     let agrees = |own: &&Subtarget| {
         triple.is_none_or(|triple| machine(triple) == machine(own.triple)) && cpu.is_none_or(|cpu| cpu == own.cpu)
     };

@@ -37,7 +37,9 @@ mod tests {
     use super::*;
 
     fn turns(count: u64, shard: Option<Shard>) -> Vec<(u64, u64)> {
-        batches(count, shard).flat_map(|batch| batch.indices.into_iter().map(move |index| (index, batch.turn))).collect()
+        batches(count, shard)
+            .flat_map(|batch| batch.indices.into_iter().map(move |index| (index, batch.turn)))
+            .collect()
     }
 
     #[test]

@@ -30,7 +30,8 @@ pub fn execute(arguments: &Compare) -> Result<Exit> {
     let options = options(arguments, &texts, &sample)?;
     let [ir, after_ir] = texts.each_ref().map(|text| documents(text).ir());
     // Only *after* may name the CPU, where llc printed it from a file with no IR.
-    let cpu_of = |ir: &Option<String>, name: &str| Judge::new(&pass, &options, ir.clone()).setting(name).options.clone();
+    let cpu_of =
+        |ir: &Option<String>, name: &str| Judge::new(&pass, &options, ir.clone()).setting(name).options.clone();
     let options = if ir.is_none() { cpu_of(&after_ir, &sample[0][1].name) } else { options.clone() };
     let judge = Judge::new(&pass, &options, ir);
     if let Err(error) = &judge.clone().setting(&sample[0][0].name).target {
@@ -40,7 +41,11 @@ pub fn execute(arguments: &Compare) -> Result<Exit> {
     let session = Session::new(&arguments.results, Effort::None, interrupt_flag()?)?;
     let work = |chunk: &[[Document; 2]]| -> Result<Verdicts> {
         let mut judge = judge.clone();
-        let each = |pair| parse(pair).map(|[before, after]| judge.judge(Pair { before: numbered_like(before, &after), outcome: Outcome::Ran(after) }));
+        let each = |pair| {
+            parse(pair).map(|[before, after]| {
+                judge.judge(Pair { before: numbered_like(before, &after), outcome: Outcome::Ran(after) })
+            })
+        };
         session.record(None, &files[0], chunk.iter().map(each).collect::<Result<_>>()?)
     };
     let (mut output, mut tally) = (Output::new(arguments.results.json), Tally::default());
@@ -61,7 +66,9 @@ fn numbered_like(before: Function, after: &Function) -> Function {
         return before;
     }
     let renumbered = before.renumbered();
-    let shared = |function: &Function| function.classes.iter().filter(|(id, class)| after.classes.get(id) == Some(class)).count();
+    let shared = |function: &Function| {
+        function.classes.iter().filter(|(id, class)| after.classes.get(id) == Some(class)).count()
+    };
     let same_lines = |function: &Function| {
         let lines: std::collections::HashSet<String> = function.instructions().map(ToString::to_string).collect();
         after.instructions().filter(|instruction| lines.contains(&instruction.to_string())).count()

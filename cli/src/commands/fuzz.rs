@@ -37,7 +37,8 @@ struct Done {
 
 pub fn execute(mut arguments: Fuzz) -> Result<Exit> {
     let interrupt = interrupt_flag()?;
-    let campaign = Campaign::new(&arguments.campaign, arguments.campaign.runner.checker(&arguments.campaign.pass, &interrupt)?)?;
+    let campaign =
+        Campaign::new(&arguments.campaign, arguments.campaign.runner.checker(&arguments.campaign.pass, &interrupt)?)?;
     arguments.results.out.get_or_insert_with(|| DEFAULT_OUT.into());
     let time = arguments.time.or(arguments.count.is_none().then_some(DEFAULT_TIME));
     let effort = if time.is_some() { Effort::Paced { jobs: arguments.results.jobs() } } else { Effort::Steady };
@@ -54,17 +55,22 @@ pub fn execute(mut arguments: Fuzz) -> Result<Exit> {
     let generated = batches(arguments.count.unwrap_or(u64::MAX), arguments.campaign.shard).map(Work::Generated);
     let goes_on = |_: &Work| !session.is_interrupted() && time.is_none_or(|time| session.started.elapsed() < time);
     let work = kept.chain(generated).take_while(goes_on);
-    parallel::for_each(session.jobs, work, |work| check(&campaign, &session, &work), |done| {
-        let done = done.or_else(|error| if is_interrupt(&error) { Ok(Done::default()) } else { Err(error) })?;
-        for (finding, entry) in &done.firsts {
-            output.finding(finding, entry)?;
-            corpus.iter().try_for_each(|corpus| corpus.write(&format!("{}.mir", entry.id), &finding.before))?;
-        }
-        log.add(&done.tally)?;
-        output.progress.set_position(log.tally.functions);
-        output.progress.set_message(verdict_counts(&log.tally));
-        Ok(())
-    })?;
+    parallel::for_each(
+        session.jobs,
+        work,
+        |work| check(&campaign, &session, &work),
+        |done| {
+            let done = done.or_else(|error| if is_interrupt(&error) { Ok(Done::default()) } else { Err(error) })?;
+            for (finding, entry) in &done.firsts {
+                output.finding(finding, entry)?;
+                corpus.iter().try_for_each(|corpus| corpus.write(&format!("{}.mir", entry.id), &finding.before))?;
+            }
+            log.add(&done.tally)?;
+            output.progress.set_position(log.tally.functions);
+            output.progress.set_message(verdict_counts(&log.tally));
+            Ok(())
+        },
+    )?;
 
     let flaw = flaw(&campaign, &log.tally);
     let summary = log.finish(flaw.is_some())?;
@@ -73,7 +79,8 @@ pub fn execute(mut arguments: Fuzz) -> Result<Exit> {
 }
 
 fn progress_bar() -> Result<ProgressBar> {
-    let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template("{spinner} {elapsed} {pos} functions  {wide_msg}")?);
+    let bar = ProgressBar::no_length()
+        .with_style(ProgressStyle::with_template("{spinner} {elapsed} {pos} functions  {wide_msg}")?);
     bar.enable_steady_tick(Duration::from_millis(200));
     Ok(bar.with_finish(indicatif::ProgressFinish::AndClear))
 }
@@ -83,7 +90,12 @@ fn check(campaign: &Campaign, session: &Session, work: &Work) -> Result<Done> {
         Work::Corpus(path) => check_file(campaign, path)?,
         Work::Generated(batch) => {
             let module = Module { ir: None, functions: campaign.functions(batch)? };
-            campaign.checker.check_chain(&campaign.subtarget_of(batch).0, &campaign.passes, |_| true, Input::Module(module))?
+            campaign.checker.check_chain(
+                &campaign.subtarget_of(batch).0,
+                &campaign.passes,
+                |_| true,
+                Input::Module(module),
+            )?
         }
     };
     let mut tally = Tally::default();
@@ -104,10 +116,16 @@ fn check_file(campaign: &Campaign, path: &Path) -> Result<Vec<Checked>> {
         let own = TargetArgs::default().for_mir(&file.text, &[]);
         let mut options = campaign.subtargets[0].0.clone();
         if let Ok(target) = own.for_function(None, "").target() {
-            anyhow::ensure!(target.architecture.name() == campaign.subtargets[0].1.architecture.name(), "it is for another target");
+            anyhow::ensure!(
+                target.architecture.name() == campaign.subtargets[0].1.architecture.name(),
+                "it is for another target"
+            );
             (options.triple, options.cpu, options.attrs) = (own.triple, own.cpu, own.attrs);
         }
-        let batches = file.batches(1).into_iter().map(|batch| file.check(batch, &campaign.checker, &options, &campaign.passes, |_| true));
+        let batches = file
+            .batches(1)
+            .into_iter()
+            .map(|batch| file.check(batch, &campaign.checker, &options, &campaign.passes, |_| true));
         Ok(batches.collect::<Result<Vec<_>>>()?.concat())
     };
     check().or_else(|error| {
@@ -125,10 +143,12 @@ fn flaw(campaign: &Campaign, tally: &Tally) -> Option<String> {
     let undecided = tally.count(Verdict::Unsupported);
     match &tally.rejection {
         _ if tally.functions == 0 => Some("the campaign ended before any function was checked".to_owned()),
-        Some(reason) if tally.count(Verdict::Rejected) == tally.functions => Some(format!("every function was rejected: {reason}")),
-        _ if tally.changed == 0 => {
-            Some(format!("{pass} changed none of {functions}: the CPU, a feature or an llc argument probably turns it off"))
+        Some(reason) if tally.count(Verdict::Rejected) == tally.functions => {
+            Some(format!("every function was rejected: {reason}"))
         }
+        _ if tally.changed == 0 => Some(format!(
+            "{pass} changed none of {functions}: the CPU, a feature or an llc argument probably turns it off"
+        )),
         _ if undecided == tally.changed => Some(format!("every function that {pass} changed is unsupported")),
         _ => None,
     }

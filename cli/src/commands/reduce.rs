@@ -28,10 +28,15 @@ pub fn execute(arguments: &Reduce) -> Result<Exit> {
     let options = arguments.runner.applied_to(arguments.target.for_mir(&file.text, &arguments.pass));
     selection::validate(&checker, &options, &arguments.pass)?;
 
-    let is_wanted = |checked: &Checked| checked.is_failure() && arguments.function.as_ref().is_none_or(|name| *name == checked.before.name);
-    let mut batches = file.batches(1).into_iter().map(|batch| file.check(batch, &checker, &options, &arguments.pass, |_| true));
+    let is_wanted = |checked: &Checked| {
+        checked.is_failure() && arguments.function.as_ref().is_none_or(|name| *name == checked.before.name)
+    };
+    let mut batches =
+        file.batches(1).into_iter().map(|batch| file.check(batch, &checker, &options, &arguments.pass, |_| true));
     let failure = batches.find_map(|checked| checked.map(|checked| checked.into_iter().find(is_wanted)).transpose());
-    let failure = failure.with_context(|| format!("{}: no function fails with {}, so there is nothing to reduce", file.name, checker.runner))??;
+    let failure = failure.with_context(|| {
+        format!("{}: no function fails with {}, so there is nothing to reduce", file.name, checker.runner)
+    })??;
     let mut tally = Tally::default();
     tally.add(&failure);
 

@@ -23,7 +23,11 @@ struct Line<'a> {
 pub fn execute(arguments: &Run) -> Result<Exit> {
     let (text, file) = (read(&arguments.file)?, name_of(&arguments.file));
     let module = Module::parse(&text, &file)?;
-    let functions: Vec<_> = module.functions.iter().filter(|each| arguments.function.as_ref().is_none_or(|name| *name == each.name)).collect();
+    let functions: Vec<_> = module
+        .functions
+        .iter()
+        .filter(|each| arguments.function.as_ref().is_none_or(|name| *name == each.name))
+        .collect();
     ensure!(!functions.is_empty(), "{file} has no function {}", arguments.function.as_deref().unwrap_or("to run"));
     let mut options = arguments.target.for_mir(&text, &[]);
     if options.triple.is_none() {
@@ -35,13 +39,16 @@ pub fn execute(arguments: &Run) -> Result<Exit> {
         let target = options.for_function(ir.as_ref(), &function.name).target()?;
         let execution = passproof_verify::run(function, &target, &arguments.set, arguments.steps);
         let execution = execution.with_context(|| format!("{file}: {}", function.name))?;
-        output.either("run", Line { function: &function.name, execution: &execution }, || describe(&function.name, &execution))?;
+        output.either("run", Line { function: &function.name, execution: &execution }, || {
+            describe(&function.name, &execution)
+        })?;
     }
     Ok(Exit::Clean)
 }
 
 fn describe(name: &str, execution: &Execution) -> String {
-    let bindings = execution.registers.iter().chain(&execution.memory).map(|each| format!("{} = {}", each.location, each.value));
+    let bindings =
+        execution.registers.iter().chain(&execution.memory).map(|each| format!("{} = {}", each.location, each.value));
     let lines = bindings.chain(execution.effects.iter().cloned()).map(|line| format!("\n  {}", printable(&line)));
     format!("{}: {}{}", printable(name), execution.ending, lines.collect::<String>())
 }

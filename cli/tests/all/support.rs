@@ -119,7 +119,14 @@ impl KnownBug {
             for &major in majors {
                 let command = ["check".to_owned(), self.file("before.mir"), "--no-reduce".to_owned()];
                 let ran = passproof(command.into_iter().chain(self.options(major)));
-                assert_eq!(ran.status, status, "{} with llc-{major}:\n{}{}", self.dir.display(), ran.stdout, ran.stderr);
+                assert_eq!(
+                    ran.status,
+                    status,
+                    "{} with llc-{major}:\n{}{}",
+                    self.dir.display(),
+                    ran.stdout,
+                    ran.stderr
+                );
             }
         }
     }

@@ -10,7 +10,8 @@ use super::Edit;
 /// Has a block fall through to one of its successors, and removes what nothing reaches any more.
 pub(super) fn choose_successor(program: &Program, n: usize) -> Edit {
     let graph = explicit(program);
-    let edges = graph.blocks.iter().enumerate().flat_map(|(from, block)| successors(block).iter().map(move |&to| (from, to)));
+    let edges =
+        graph.blocks.iter().enumerate().flat_map(|(from, block)| successors(block).iter().map(move |&to| (from, to)));
     Edit::at(edges, n, |(from, to)| {
         let mut function = graph.clone();
         let block = &mut function.blocks[from];
@@ -42,7 +43,9 @@ pub(super) fn merge_with_next(program: &Program, n: usize) -> Edit {
         (first.successors, first.probabilities) = (second.successors, second.probabilities);
         let merged = first.number;
         let operands = function.instructions_mut().flat_map(|instruction| &mut instruction.operands);
-        operands.filter(|operand| **operand == Operand::Block(number)).for_each(|operand| *operand = Operand::Block(merged));
+        operands
+            .filter(|operand| **operand == Operand::Block(number))
+            .for_each(|operand| *operand = Operand::Block(merged));
         Some(function)
     })
 }
@@ -68,7 +71,8 @@ fn explicit(program: &Program) -> Function {
 
 fn remove_branches(block: &mut Block, program: &Program) {
     let table = program.target.architecture.table();
-    let is_branch = |instruction: &Instruction| table.row_of(instruction, program.target).is_some_and(|row| row.is(Trait::Branch));
+    let is_branch =
+        |instruction: &Instruction| table.row_of(instruction, program.target).is_some_and(|row| row.is(Trait::Branch));
     while block.instructions.last().is_some_and(is_branch) {
         block.instructions.pop();
     }
@@ -89,7 +93,8 @@ fn remove_unreachable(function: &mut Function) {
         let to = block.number;
         for phi in block.instructions.iter_mut().filter(|instruction| is_phi(instruction)) {
             let inputs = phi.operands.split_off(1);
-            let arrives = |input: &&[Operand]| matches!(input, [_, Operand::Block(from)] if edges.contains(&(*from, to)));
+            let arrives =
+                |input: &&[Operand]| matches!(input, [_, Operand::Block(from)] if edges.contains(&(*from, to)));
             phi.operands.extend(inputs.chunks(2).filter(arrives).flatten());
         }
     }

@@ -16,8 +16,10 @@ const STAND_INS: usize = 3;
 /// Halves, then quarters, and so on.
 pub(super) fn remove_large_part(program: &Program, n: usize) -> Edit {
     let length = program.ops.len();
-    let sizes = std::iter::successors(Some(length / 2), |size| Some(size / 2)).take_while(|&size| size >= SMALLEST_PART);
-    let mut parts = sizes.flat_map(|size| (0..length).step_by(size).rev().map(move |start| start..length.min(start + size)));
+    let sizes =
+        std::iter::successors(Some(length / 2), |size| Some(size / 2)).take_while(|&size| size >= SMALLEST_PART);
+    let mut parts =
+        sizes.flat_map(|size| (0..length).step_by(size).rev().map(move |start| start..length.min(start + size)));
     parts.nth(n).map_or(Edit::Exhausted, |part| without_unneeded(program, part).map_or(Edit::DoesNotApply, Edit::from))
 }
 
@@ -65,10 +67,12 @@ fn stand_ins(program: &Program, site: Site, result: Register) -> Vec<Register> {
     };
     let block = program.block_of(site);
     let dominating = (0..site).filter(|&earlier| program.graph.dominates(program.block_of(earlier), block));
-    let earlier: Vec<Register> = dominating.flat_map(|earlier| virtual_defs(program.ops[earlier].instruction)).collect();
+    let earlier: Vec<Register> =
+        dominating.flat_map(|earlier| virtual_defs(program.ops[earlier].instruction)).collect();
     let sources = program.ops[site].instruction.uses().map(|used| used.register).filter(|used| earlier.contains(used));
     let mut seen = HashSet::from([result]);
-    let fitting = sources.chain(earlier.iter().copied()).filter(|&other| class(other) == class(result) && seen.insert(other));
+    let fitting =
+        sources.chain(earlier.iter().copied()).filter(|&other| class(other) == class(result) && seen.insert(other));
     fitting.take(STAND_INS).collect()
 }
 
@@ -86,7 +90,8 @@ fn without_unneeded(program: &Program, part: Range<Site>) -> Option<Function> {
         let uses = program.ops[site].instruction.uses();
         uses.filter(|used| !used.is(RegisterFlag::Implicit)).map(|used| used.register)
     };
-    let mut needed: HashSet<Register> = (0..program.ops.len()).filter(|site| !part.contains(site)).flat_map(reads).collect();
+    let mut needed: HashSet<Register> =
+        (0..program.ops.len()).filter(|site| !part.contains(site)).flat_map(reads).collect();
     let mut sites = Vec::new();
     for site in part.rev() {
         let op = &program.ops[site];
@@ -106,9 +111,13 @@ fn without(program: &Program, sites: &[Site]) -> Option<Function> {
         let defs = |site: Site| virtual_defs(program.ops[site].instruction);
         let kept = || (0..program.ops.len()).filter(|site| !removed.contains(site));
         let defined: HashSet<Register> = kept().flat_map(defs).collect();
-        let lost: HashSet<Register> = removed.iter().copied().flat_map(defs).filter(|def| !defined.contains(def)).collect();
+        let lost: HashSet<Register> =
+            removed.iter().copied().flat_map(defs).filter(|def| !defined.contains(def)).collect();
         let is_orphan = |&site: &Site| {
-            program.ops[site].instruction.uses().any(|used| !used.is(RegisterFlag::Implicit) && lost.contains(&used.register))
+            program.ops[site]
+                .instruction
+                .uses()
+                .any(|used| !used.is(RegisterFlag::Implicit) && lost.contains(&used.register))
         };
         let orphans: Vec<Site> = kept().filter(is_orphan).collect();
         if orphans.is_empty() {

@@ -190,7 +190,8 @@ impl Reduction {
                 Edit::Gives(function) => {
                     self.budget -= program.ops.len();
                     let function = repaired(*function, target, broken);
-                    found.extend(function.filter(|each| !self.tried.contains(&each.to_string())).map(|each| (at, each)));
+                    found
+                        .extend(function.filter(|each| !self.tried.contains(&each.to_string())).map(|each| (at, each)));
                 }
             }
         }
@@ -216,7 +217,8 @@ fn repaired(mut function: Function, target: &Target, broken: usize) -> Option<Fu
         annotate_liveness(&mut annotated, target, || false).ok()?;
         function.blocks.iter_mut().zip(annotated.blocks).for_each(|(block, other)| block.live_ins = other.live_ins);
     }
-    let used: HashSet<_> = function.instructions().flat_map(|each| each.registers()).map(|each| each.register).collect();
+    let used: HashSet<_> =
+        function.instructions().flat_map(|each| each.registers()).map(|each| each.register).collect();
     function.classes.retain(|&id, _| used.contains(&passproof_mir::Register::Virtual(id)));
     function.live_ins.clear();
     function.declarations.retain(|each| each.other_keys.is_some());

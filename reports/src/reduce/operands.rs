@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use passproof_mir::{Flags, Function, Instruction, MemoryFlag, MemoryOperand, Operand, Pointer, Register, RegisterFlag, SymbolKind};
+use passproof_mir::{
+    Flags, Function, Instruction, MemoryFlag, MemoryOperand, Operand, Pointer, Register, RegisterFlag, SymbolKind,
+};
 use passproof_semantics::{Op, Program, Site, Trait};
 
 use super::Edit;
@@ -19,7 +21,9 @@ pub(super) fn clear_liveness_flags(program: &Program, n: usize) -> Edit {
         let mut function = program.function.clone();
         for operand in function.instructions_mut().flat_map(|instruction| &mut instruction.operands) {
             match operand {
-                Operand::Register(register) if !(register.is_def() && register.is(RegisterFlag::Implicit)) => register.flags.set(flag, false),
+                Operand::Register(register) if !(register.is_def() && register.is(RegisterFlag::Implicit)) => {
+                    register.flags.set(flag, false)
+                }
                 _ => {}
             }
         }
@@ -30,7 +34,8 @@ pub(super) fn clear_liveness_flags(program: &Program, n: usize) -> Edit {
 /// Drops a result of the function, or an argument of a call.
 pub(super) fn drop_implicit(program: &Program, n: usize) -> Edit {
     let is_extra = |op: &Op, operand: &Operand| {
-        let is_own = |register: Register| op.row.is_some_and(|row| row.implicit.iter().any(|own| own.register == register));
+        let is_own =
+            |register: Register| op.row.is_some_and(|row| row.implicit.iter().any(|own| own.register == register));
         operand.register().is_some_and(|used| operand.is_implicit() && !used.is_def() && !is_own(used.register))
     };
     let ops = program.ops.iter().enumerate().filter(|(_, op)| op.is(Trait::Return) || op.is(Trait::Call));
@@ -38,7 +43,9 @@ pub(super) fn drop_implicit(program: &Program, n: usize) -> Edit {
         let operands = op.instruction.operands.iter().enumerate();
         operands.filter(move |(_, operand)| is_extra(op, operand)).map(move |(position, _)| (site, position))
     });
-    Edit::at(extras, n, |(site, position)| edited(program, site, |instruction| _ = instruction.operands.remove(position)))
+    Edit::at(extras, n, |(site, position)| {
+        edited(program, site, |instruction| _ = instruction.operands.remove(position))
+    })
 }
 
 /// An immediate that may be lowered.
@@ -54,7 +61,9 @@ fn immediates<'a>(program: &'a Program) -> impl DoubleEndedIterator<Item = Immed
     program.ops.iter().enumerate().flat_map(|(site, op)| {
         let fields = op.row.map_or(&[][..], |row| &row.fields).iter().enumerate();
         let fields = fields.filter(|&(position, _)| op.register(position + 1) != Some(Register::None));
-        fields.filter_map(move |(position, field)| Some(Immediate { site, position, field: field.name, value: op.immediate(position)? }))
+        fields.filter_map(move |(position, field)| {
+            Some(Immediate { site, position, field: field.name, value: op.immediate(position)? })
+        })
     })
 }
 
@@ -68,14 +77,16 @@ pub(super) fn lower_field_everywhere(program: &Program, n: usize) -> Edit {
         let mut function = program.function.clone();
         let mut instructions: Vec<&mut Instruction> = function.instructions_mut().collect();
         for Immediate { site, position, value, .. } in all {
-            instructions[site].operands[position] = Operand::Immediate(if keeps_distances { value.checked_sub(least)? } else { 0 });
+            instructions[site].operands[position] =
+                Operand::Immediate(if keeps_distances { value.checked_sub(least)? } else { 0 });
         }
         Some(function)
     })
 }
 
 pub(super) fn lower_immediate(program: &Program, n: usize) -> Edit {
-    let options = immediates(program).flat_map(|Immediate { site, position, value, .. }| [1, 0].map(|lower| (site, position, value, lower)));
+    let options = immediates(program)
+        .flat_map(|Immediate { site, position, value, .. }| [1, 0].map(|lower| (site, position, value, lower)));
     Edit::at(options, n, |(site, position, value, lower)| {
         edited(program, site, |instruction| instruction.operands[position] = Operand::Immediate(lower))
             .filter(|_| value != 0 && value != lower)
@@ -96,7 +107,9 @@ pub(super) fn simplify_memory(program: &Program, n: usize) -> Edit {
     };
     let sites = (0..program.ops.len()).filter(|&site| !program.ops[site].instruction.memory.is_empty());
     Edit::at(sites.flat_map(|site| [(site, true), (site, false)]), n, |(site, keeps)| {
-        edited(program, site, |instruction| instruction.memory = instruction.memory.iter().filter(|_| keeps).map(plain).collect())
+        edited(program, site, |instruction| {
+            instruction.memory = instruction.memory.iter().filter(|_| keeps).map(plain).collect()
+        })
     })
 }
 
@@ -104,8 +117,10 @@ pub(super) fn simplify_memory(program: &Program, n: usize) -> Edit {
 pub(super) fn drop_stack_objects(program: &Program, n: usize) -> Edit {
     let is_named = |id: u32| {
         program.function.instructions().any(|instruction| {
-            let names = |operand: &Operand| matches!(operand, Operand::Symbol(symbol) if symbol.kind == SymbolKind::Stack(id));
-            instruction.operands.iter().any(names) || instruction.memory.iter().any(|memory| memory.pointer == Pointer::Stack(id))
+            let names =
+                |operand: &Operand| matches!(operand, Operand::Symbol(symbol) if symbol.kind == SymbolKind::Stack(id));
+            instruction.operands.iter().any(names)
+                || instruction.memory.iter().any(|memory| memory.pointer == Pointer::Stack(id))
         })
     };
     Edit::at(0..1, n, |_| {

@@ -43,9 +43,15 @@ fn duration(triage: &Triage) -> f64 {
 
 fn figure(title: &str, end: f64, series: &[Series]) -> String {
     let top = series.iter().flat_map(|(_, points)| points).map(|point| point.1).max().unwrap_or(0).max(1);
-    let place = |&(seconds, count): &(f64, u64)| format!("{:.1},{:.1} ", WIDTH * seconds / end, HEIGHT * (1.0 - count as f64 / top as f64));
-    let line = |(class, points): &Series| format!("<polyline class=\"{class}\" points=\"{}\"/>", points.iter().map(place).collect::<String>());
-    let key = |(class, points): &Series| format!("<span class=\"{class}\">{} {class}</span> ", points.last().map_or(0, |point| point.1));
+    let place = |&(seconds, count): &(f64, u64)| {
+        format!("{:.1},{:.1} ", WIDTH * seconds / end, HEIGHT * (1.0 - count as f64 / top as f64))
+    };
+    let line = |(class, points): &Series| {
+        format!("<polyline class=\"{class}\" points=\"{}\"/>", points.iter().map(place).collect::<String>())
+    };
+    let key = |(class, points): &Series| {
+        format!("<span class=\"{class}\">{} {class}</span> ", points.last().map_or(0, |point| point.1))
+    };
     let time = if end < 600.0 { format!("{end:.0} s") } else { format!("{:.0} min", end / 60.0) };
     format!(
         "<figure><figcaption>{title}</figcaption>\

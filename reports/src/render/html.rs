@@ -9,8 +9,11 @@ const SCRIPT: &str = include_str!("page.js");
 
 pub(super) fn render(triage: &Triage) -> String {
     let (headline, tally) = (triage.headline(), triage.tally());
-    let notes = |class: &str, notes: &[String]| notes.iter().map(|note| format!("<p class=\"{class}\">{}</p>", escaped(note))).collect::<String>();
-    let absent: Vec<String> = triage.absent.iter().map(|known| format!("Known, and not seen in these runs: {}", known.id)).collect();
+    let notes = |class: &str, notes: &[String]| {
+        notes.iter().map(|note| format!("<p class=\"{class}\">{}</p>", escaped(note))).collect::<String>()
+    };
+    let absent: Vec<String> =
+        triage.absent.iter().map(|known| format!("Known, and not seen in these runs: {}", known.id)).collect();
     let charts = match triage.runs.is_empty() {
         true => String::new(),
         false => format!("<div class=\"charts\">{}{}</div>", chart::verdicts(triage), chart::findings(triage)),
@@ -38,9 +41,11 @@ fn overview(triage: &Triage) -> String {
         return "<p>No findings.</p>".to_owned();
     }
     let compilers = triage.compilers();
-    let heading = |title: &str, name: &str| format!("<th title=\"{}\"><button>{}</button></th>", escaped(title), escaped(name));
+    let heading =
+        |title: &str, name: &str| format!("<th title=\"{}\"><button>{}</button></th>", escaped(title), escaped(name));
     let own = ["Status", "Finding", "Verdict", "Cause", "Failures"].map(|name| heading(name, name));
-    let headings: String = own.into_iter().chain(compilers.iter().map(|(path, version)| heading(path, version))).collect();
+    let headings: String =
+        own.into_iter().chain(compilers.iter().map(|(path, version)| heading(path, version))).collect();
     let row = |each: &Triaged| {
         let entry = &each.entry;
         let versions: String = (0..compilers.len()).map(|column| version(each.versions.get(column))).collect();
@@ -86,10 +91,21 @@ fn details(each: &Triaged) -> String {
     let (finding, record) = (&each.finding, &each.finding.record);
     let id = escaped(&record.id);
     let for_llvm = [LIT_TEST, DRAFT].into_iter().filter(|_| finding.is_llvms());
-    let mut links: String = ["before.mir", "after.mir"].into_iter().chain(for_llvm).map(|file| format!("<a href=\"{id}/{file}\">{file}</a> ")).collect();
+    let mut links: String = ["before.mir", "after.mir"]
+        .into_iter()
+        .chain(for_llvm)
+        .map(|file| format!("<a href=\"{id}/{file}\">{file}</a> "))
+        .collect();
     let link = escaped(&each.link);
     links += &if link.starts_with("https://") { format!("<a href=\"{link}\">{link}</a>") } else { link };
-    let about = format!("{} for {}; {}. Function {}, from {}.", record.pass, record.subtarget(), each.history(), record.function, record.source);
+    let about = format!(
+        "{} for {}; {}. Function {}, from {}.",
+        record.pass,
+        record.subtarget(),
+        each.history(),
+        record.function,
+        record.source
+    );
     format!(
         "<section id=\"{id}\"><h2><span class=\"status {}\">{}</span> {id}</h2><p><b>{}: {}</b></p><p class=\"note\">{}</p>\
          <div class=\"wide\">{}</div><pre>{}</pre><p><code>{}</code></p><p>{links}</p></section>\n",
@@ -106,9 +122,13 @@ fn details(each: &Triaged) -> String {
 
 fn side_by_side(before: &str, after: Option<&str>) -> String {
     let Some(after) = after else { return format!("<pre>{}</pre>", escaped(&diff::body(before).join("\n"))) };
-    let cell = |class: &str, line: Option<&String>| line.map_or("<td></td>".to_owned(), |line| format!("<td class=\"{class}\">{}</td>", escaped(line)));
+    let cell = |class: &str, line: Option<&String>| {
+        line.map_or("<td></td>".to_owned(), |line| format!("<td class=\"{class}\">{}</td>", escaped(line)))
+    };
     let rows = |hunk: Hunk| match hunk {
-        Hunk::Same(lines) => lines.iter().map(|(old, new)| format!("<tr>{}{}</tr>", cell("", Some(old)), cell("", Some(new)))).collect(),
+        Hunk::Same(lines) => {
+            lines.iter().map(|(old, new)| format!("<tr>{}{}</tr>", cell("", Some(old)), cell("", Some(new)))).collect()
+        }
         Hunk::Skipped(count) => format!("<tr><td colspan=\"2\" class=\"note\">{count} lines</td></tr>"),
         Hunk::Changed { removed, added } => (0..removed.len().max(added.len()))
             .map(|line| format!("<tr>{}{}</tr>", cell("removed", removed.get(line)), cell("added", added.get(line))))
@@ -126,9 +146,17 @@ fn runs(triage: &Triage) -> String {
     let headings: String = verdicts.keys().map(|verdict| format!("<th class=\"number\">{verdict}</th>")).collect();
     let rows = triage.runs.iter().map(|run| {
         let summary = &run.summary;
-        let counts: String = verdicts.keys().map(|&verdict| format!("<td class=\"number\">{}</td>", summary.tally.count(verdict))).collect();
+        let counts: String = verdicts
+            .keys()
+            .map(|&verdict| format!("<td class=\"number\">{}</td>", summary.tally.count(verdict)))
+            .collect();
         let runner = summary.llvm.as_ref().or(summary.runner.as_ref()).map_or("", String::as_str);
-        format!("<tr><td>{}</td><td>{}</td><td class=\"number\">{:.0}</td>{counts}</tr>", escaped(&run.title()), escaped(runner), summary.seconds)
+        format!(
+            "<tr><td>{}</td><td>{}</td><td class=\"number\">{:.0}</td>{counts}</tr>",
+            escaped(&run.title()),
+            escaped(runner),
+            summary.seconds
+        )
     });
     format!(
         "<h2>Runs</h2><div class=\"wide\"><table><tr><th>Run</th><th>LLVM</th><th class=\"number\">Seconds</th>{headings}</tr>{}</table></div>",

@@ -26,9 +26,12 @@ pub(super) fn render(triage: &Triage) -> String {
         };
         cases.push(case(&entry.pass, &entry.id, &inner));
     }
-    let error = |problem: &String| case("passproof", problem, &format!("<error message=\"{}\"/>", escaped(&printable(problem))));
+    let error = |problem: &String| {
+        case("passproof", problem, &format!("<error message=\"{}\"/>", escaped(&printable(problem))))
+    };
     cases.extend(triage.problems.iter().map(error));
-    let counts = format!("tests=\"{}\" failures=\"{}\" errors=\"{}\"", cases.len(), triage.failures(), triage.problems.len());
+    let counts =
+        format!("tests=\"{}\" failures=\"{}\" errors=\"{}\"", cases.len(), triage.failures(), triage.problems.len());
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n  \
          <testsuite name=\"passproof\" {counts} skipped=\"{skipped}\">\n{}  </testsuite>\n</testsuites>\n",

@@ -17,7 +17,8 @@ pub(super) fn render(finding: &Finding) -> String {
     let mut text = format!("# RUN: llc {arguments}{verify} -o - %s | FileCheck %s\n\n");
     text += &format!("# Found by passproof as {}.\n\n# CHECK: body:\n", printable(&record.id));
     if let Some(after) = finding.after.as_ref().filter(|_| !fails_verifier) {
-        let patterns: Vec<String> = diff::changed_span(&finding.before, after).iter().map(|line| pattern(line.trim())).collect();
+        let patterns: Vec<String> =
+            diff::changed_span(&finding.before, after).iter().map(|line| pattern(line.trim())).collect();
         text += &format!("# CHECK-NOT: {}\n", patterns.join(NEXT_LINE));
     }
     let function = finding.before.split_inclusive('\n').skip_while(|line| line.starts_with('#'));

@@ -24,7 +24,12 @@ fn fenced(language: &str, text: &str) -> String {
 
 fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let line = |cells: [String; N]| format!("| {} |\n", cells.map(|cell| plain(&cell)).join(" | "));
-    format!("{}|{}\n{}", line(headings.map(str::to_owned)), "---|".repeat(N), rows.into_iter().map(line).collect::<String>())
+    format!(
+        "{}|{}\n{}",
+        line(headings.map(str::to_owned)),
+        "---|".repeat(N),
+        rows.into_iter().map(line).collect::<String>()
+    )
 }
 
 pub(super) fn summary(triage: &Triage) -> String {
@@ -34,19 +39,29 @@ pub(super) fn summary(triage: &Triage) -> String {
         let rows = triage.findings.iter().map(|each| {
             let entry = &each.entry;
             let what = format!("{}: {}", entry.verdict, entry.cause);
-            [entry.standing(), entry.id.clone(), what, each.finding.record.function.clone(), entry.count.to_string(), each.history(), each.link.clone()]
+            [
+                entry.standing(),
+                entry.id.clone(),
+                what,
+                each.finding.record.function.clone(),
+                entry.count.to_string(),
+                each.history(),
+                each.link.clone(),
+            ]
         });
         parts.push(table(["Status", "Finding", "Cause", "Function", "Failures", "LLVM", "Link"], rows));
     }
     let passes = triage.tally().passes;
     if !passes.is_empty() {
         let rows = passes.into_iter().map(|row| {
-            let counts: Vec<String> = row.verdicts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
+            let counts: Vec<String> =
+                row.verdicts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
             [row.pass, row.verdicts.values().sum::<u64>().to_string(), counts.join(", ")]
         });
         parts.push(table(["Pass", "Functions", "Verdicts"], rows));
     }
-    parts.extend(triage.absent.iter().map(|known| format!("Known, and not seen in these runs: {}\n", plain(&known.id))));
+    parts
+        .extend(triage.absent.iter().map(|known| format!("Known, and not seen in these runs: {}\n", plain(&known.id))));
     parts.extend(triage.skipped.iter().map(|reason| format!("Skipped: {}\n", plain(reason))));
     parts.join("\n")
 }
@@ -61,7 +76,9 @@ pub(super) fn draft(finding: &Finding, versions: &[Replay]) -> String {
     let origin = if record.is_generated { "by fuzzing with passproof" } else { "by passproof, in a given file" };
     let mut parts = vec![
         format!("# {} {what}: {}\n", plain(&record.pass), plain(&record.cause)),
-        format!("Found {origin}, which runs the pass and compares the function before and after it under a model of the instruction set.\n"),
+        format!(
+            "Found {origin}, which runs the pass and compares the function before and after it under a model of the instruction set.\n"
+        ),
         "## To reproduce\n".to_owned(),
         fenced("sh", &format!("llc {} -o - before.mir", llc_arguments(&finding.options(), &record.pass))),
         "`before.mir`:\n".to_owned(),

@@ -30,14 +30,20 @@ pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 /// `root` and all that is under it and not hidden, in order.
 pub fn visible_under(root: &Path) -> impl Iterator<Item = walkdir::Result<PathBuf>> + use<> {
     let is_visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_visible).map(|entry| entry.map(DirEntry::into_path))
+    WalkDir::new(root)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_visible)
+        .map(|entry| entry.map(DirEntry::into_path))
 }
 
 /// The named files, and those with these extensions in the named folders.
 pub fn files_under(inputs: &[PathBuf], extensions: &[&str]) -> Result<Vec<File>> {
     let mut files = Vec::new();
     for input in inputs {
-        if input == Path::new("-") || !input.metadata().with_context(|| format!("cannot read {}", input.display()))?.is_dir() {
+        if input == Path::new("-")
+            || !input.metadata().with_context(|| format!("cannot read {}", input.display()))?.is_dir()
+        {
             files.push(File { path: input.clone(), is_named: true });
             continue;
         }
@@ -91,7 +97,10 @@ impl MirFile {
         passes: &[String],
         counts: impl Fn(&str) -> bool,
     ) -> Result<Vec<Checked>> {
-        let document = |(place, first_line): &(Range<usize>, usize)| Document { text: &self.text[place.clone()], first_line: *first_line };
+        let document = |(place, first_line): &(Range<usize>, usize)| Document {
+            text: &self.text[place.clone()],
+            first_line: *first_line,
+        };
         let documents: Vec<Document> = self.functions[batch].iter().map(document).collect();
         let input = Input::Documents { file: &self.name, ir: self.ir.as_deref(), documents: &documents };
         Ok(checker.check_chain(options, passes, counts, input)?)

@@ -38,7 +38,8 @@ enum Event {
 pub fn execute(arguments: &Check) -> Result<Exit> {
     let interrupt = interrupt_flag()?;
     let files = files_under(&arguments.inputs, &["mir", "ll", "bc"])?;
-    let checker = (!arguments.inputs.is_empty()).then(|| arguments.runner.checker(&arguments.pass, &interrupt)).transpose()?;
+    let checker =
+        (!arguments.inputs.is_empty()).then(|| arguments.runner.checker(&arguments.pass, &interrupt)).transpose()?;
     let context = Context { arguments, checker, session: Session::new(&arguments.results, Effort::Steady, interrupt)? };
     let mut output = Output::new(arguments.results.json);
     output.is_terse = arguments.pass == [ALL];
@@ -47,23 +48,28 @@ pub fn execute(arguments: &Check) -> Result<Exit> {
     let mut log = Log::new(&context.session, runner, &arguments.pass, &arguments.target);
     let (mut skipped, mut has_failed) = (Vec::new(), false);
     let jobs = plan::jobs(&context, files)?.take_while(|_| !context.session.is_interrupted());
-    parallel::for_each(context.session.jobs, jobs, |job| job.run(&context), |events| {
-        for event in events {
-            match event {
-                Event::Verdicts(verdicts) => {
-                    log.add(&verdicts.tally)?;
-                    verdicts.lines.iter().try_for_each(|line| output.line(line))?;
-                }
-                Event::Skipped(reason) => skipped.push(reason),
-                Event::Failed(error) if is_interrupt(&error) => {}
-                Event::Failed(error) => {
-                    output.note(format!("error: {error:#}"));
-                    has_failed = true;
+    parallel::for_each(
+        context.session.jobs,
+        jobs,
+        |job| job.run(&context),
+        |events| {
+            for event in events {
+                match event {
+                    Event::Verdicts(verdicts) => {
+                        log.add(&verdicts.tally)?;
+                        verdicts.lines.iter().try_for_each(|line| output.line(line))?;
+                    }
+                    Event::Skipped(reason) => skipped.push(reason),
+                    Event::Failed(error) if is_interrupt(&error) => {}
+                    Event::Failed(error) => {
+                        output.note(format!("error: {error:#}"));
+                        has_failed = true;
+                    }
                 }
             }
-        }
-        Ok(())
-    })?;
+            Ok(())
+        },
+    )?;
 
     log.skipped = skipped.len() as u64;
     let is_idle = log.tally.functions == 0;
@@ -91,7 +97,11 @@ fn bisection(id: &str, summary: &Summary, has_failed: bool) -> Exit {
     let may_hide = |verdict: &Verdict| verdict.is_undecided() || *verdict == Verdict::Crash;
     if summary.findings.iter().any(|entry| entry.id == id) {
         Exit::Finding
-    } else if has_failed || summary.interrupted || summary.tally.functions == 0 || summary.tally.verdicts.keys().any(may_hide) {
+    } else if has_failed
+        || summary.interrupted
+        || summary.tally.functions == 0
+        || summary.tally.verdicts.keys().any(may_hide)
+    {
         Exit::CannotTell
     } else {
         Exit::Clean

@@ -48,7 +48,9 @@ impl Pipeline {
     pub fn run(&self, context: &Context, part: usize, parts: usize) -> Vec<Event> {
         let mut events = Vec::new();
         let places = self.places.get_or_init(|| {
-            self.find_places(context, &mut events).map_err(|error| events.push(trouble(&self.name, self.line, error))).ok()
+            self.find_places(context, &mut events)
+                .map_err(|error| events.push(trouble(&self.name, self.line, error)))
+                .ok()
         });
         let Some(places) = places else { return events };
         let count = places.occurrences.len();
@@ -75,7 +77,11 @@ impl Pipeline {
             Source::Copy(copy) => copy.path(),
             Source::Clang(command) => {
                 let compilation = Compilation::of_command(context.session.interrupt.clone(), &options, command)?;
-                return Ok(Places { occurrences: self.occurrences(context, &compilation, events)?, compilation, baseline: None });
+                return Ok(Places {
+                    occurrences: self.occurrences(context, &compilation, events)?,
+                    compilation,
+                    baseline: None,
+                });
             }
         };
         let compile = |llc: &Llc, events: &mut Vec<Event>| -> Result<_> {
@@ -87,11 +93,17 @@ impl Pipeline {
         // The reference runner takes the functions as llc has them before the pass.
         let llc = checker.runner.llc().cloned().map_or_else(|| context.arguments.runner.open_llc(), Ok)?;
         let (compilation, occurrences) = compile(&llc, events)?;
-        let baseline = checker.baseline.as_ref().and_then(Runner::llc).map(|llc| compile(llc, &mut Vec::new())).transpose()?;
+        let baseline =
+            checker.baseline.as_ref().and_then(Runner::llc).map(|llc| compile(llc, &mut Vec::new())).transpose()?;
         Ok(Places { compilation, occurrences, baseline })
     }
 
-    fn occurrences(&self, context: &Context, compilation: &Compilation, events: &mut Vec<Event>) -> Result<Vec<Occurrence>> {
+    fn occurrences(
+        &self,
+        context: &Context,
+        compilation: &Compilation,
+        events: &mut Vec<Event>,
+    ) -> Result<Vec<Occurrence>> {
         let mut all = Vec::new();
         for pass in &context.arguments.pass {
             match if pass == ALL { compilation.all_occurrences() } else { compilation.occurrences(pass) } {
@@ -107,14 +119,22 @@ impl Pipeline {
         Ok(all)
     }
 
-    fn judge(&self, context: &Context, places: &Places, occurrence: &Occurrence, mut pairs: Pairs) -> Result<Vec<Checked>> {
+    fn judge(
+        &self,
+        context: &Context,
+        places: &Places,
+        occurrence: &Occurrence,
+        mut pairs: Pairs,
+    ) -> Result<Vec<Checked>> {
         let options = Options { triple: Some(places.compilation.triple().to_owned()), ..self.options.clone() };
         if let Some(runner @ Runner::Reference(_)) = context.checker.as_ref().map(|checker| &checker.runner) {
-            let module = Module { ir: pairs.ir, functions: pairs.functions.into_iter().map(|pair| pair.before).collect() };
+            let module =
+                Module { ir: pairs.ir, functions: pairs.functions.into_iter().map(|pair| pair.before).collect() };
             pairs = runner.run(&options, &occurrence.pass, Input::Module(module))?;
         }
         let baseline = places.baseline.as_ref().and_then(|(compilation, occurrences)| {
-            let same = occurrences.iter().find(|other| other.pass == occurrence.pass && other.instance == occurrence.instance);
+            let same =
+                occurrences.iter().find(|other| other.pass == occurrence.pass && other.instance == occurrence.instance);
             compilation.pairs(std::slice::from_ref(same?)).next()
         });
         Ok(judge_pairs(&options, &occurrence.pass, pairs, baseline.transpose()?))

@@ -18,9 +18,16 @@ use crate::selection;
 use crate::session::is_interrupt;
 
 pub(super) enum Job<'a> {
-    Mir { run: Arc<MirRun<'a>>, batch: Range<usize> },
+    Mir {
+        run: Arc<MirRun<'a>>,
+        batch: Range<usize>,
+    },
     /// Part `part` of `parts` of the places of the passes.
-    Pipeline { pipeline: Arc<Pipeline>, part: usize, parts: usize },
+    Pipeline {
+        pipeline: Arc<Pipeline>,
+        part: usize,
+        parts: usize,
+    },
     Tell(Event),
 }
 
@@ -36,7 +43,8 @@ pub(super) struct MirRun<'a> {
 
 /// Reads each file only when its jobs are due.
 pub(super) fn jobs<'a>(context: &'a Context, files: Vec<File>) -> Result<impl Iterator<Item = Job<'a>>> {
-    let commands = context.arguments.compile_commands.as_deref().map(read_compile_commands).transpose()?.unwrap_or_default();
+    let commands =
+        context.arguments.compile_commands.as_deref().map(read_compile_commands).transpose()?.unwrap_or_default();
     let is_alone = files.len() + commands.len() == 1;
     let parts = if is_alone || context.arguments.pass == [ALL] { context.session.jobs } else { 1 };
     let of_files = context.checker.as_ref().map(move |checker| {
@@ -62,7 +70,8 @@ fn of_file<'a>(context: &Context, checker: &'a Checker, file: &File, parts: usiz
         return of_ir(context, file, Source::File(file.path.clone()), "", parts);
     }
     let text = read(&file.path)?;
-    let is_ir = || text.lines().any(|line| line.starts_with("define ")) && !text.lines().any(|line| line.starts_with("body:"));
+    let is_ir =
+        || text.lines().any(|line| line.starts_with("define ")) && !text.lines().any(|line| line.starts_with("body:"));
     if has_extension(&file.path, &["ll"]) && !text.starts_with('\u{feff}') {
         of_ir(context, file, Source::File(file.path.clone()), &text, parts)
     } else if has_extension(&file.path, &["ll"]) || (!has_extension(&file.path, &["mir"]) && is_ir()) {
@@ -75,7 +84,8 @@ fn of_file<'a>(context: &Context, checker: &'a Checker, file: &File, parts: usiz
 }
 
 fn skipped_lines<'a>(name: &str, lit: &lit::Lit) -> Vec<Job<'a>> {
-    let mut reasons: Vec<String> = lit.skipped.iter().map(|each| format!("{name}:{}: {}", each.line, each.reason)).collect();
+    let mut reasons: Vec<String> =
+        lit.skipped.iter().map(|each| format!("{name}:{}: {}", each.line, each.reason)).collect();
     if lit.runs.is_empty() && reasons.is_empty() {
         reasons.push(format!("{name}: it has no RUN: line"));
     }
@@ -130,7 +140,11 @@ fn of_mir<'a>(context: &Context, checker: &'a Checker, file: MirFile, is_named: 
         }
         return Ok(jobs);
     }
-    ensure!(arguments.pass != [ALL], "{}: `--pass all` needs a whole pipeline: give .ll or .bc, or add --lit", file.name);
+    ensure!(
+        arguments.pass != [ALL],
+        "{}: `--pass all` needs a whole pipeline: give .ll or .bc, or add --lit",
+        file.name
+    );
     ensure!(!batches.is_empty() || !is_named, "{} holds no function", file.name);
     let options = arguments.target.for_mir(&file.text, &arguments.pass);
     match arguments.pass.iter().try_for_each(|pass| selection::require_own_target(&options, pass)) {
@@ -150,7 +164,9 @@ impl Context<'_> {
 /// A `RUN:` line that cannot be used is skipped; anything else that goes wrong is an error.
 pub(super) fn trouble(name: &str, line: Option<usize>, error: anyhow::Error) -> Event {
     match line {
-        Some(line) if !is_interrupt(&error) && !error.is::<StoreError>() => Event::Skipped(format!("{name}:{line}: {error:#}")),
+        Some(line) if !is_interrupt(&error) && !error.is::<StoreError>() => {
+            Event::Skipped(format!("{name}:{line}: {error:#}"))
+        }
         _ => Event::Failed(error),
     }
 }
@@ -176,6 +192,9 @@ impl MirRun<'_> {
         let verdicts = file
             .check(batch, checker, options, passes, |pass| context.selects(pass))
             .and_then(|checked| context.session.record(Some(checker), &file.name, checked));
-        Some(verdicts.map_or_else(|error| trouble(&file.name, *line, error), |verdicts| Event::Verdicts(Box::new(verdicts))))
+        Some(
+            verdicts
+                .map_or_else(|error| trouble(&file.name, *line, error), |verdicts| Event::Verdicts(Box::new(verdicts))),
+        )
     }
 }

@@ -37,12 +37,15 @@ fn passes_of(path: &Path) -> Option<String> {
     let path = std::path::absolute(path).ok()?;
     let mut names = path.ancestors().skip(1).filter_map(|folder| folder.file_name()?.to_str());
     let is_fuzzed = |pass: &str| passproof_generate::profiles().any(|profile| profile.passes.contains(&pass));
-    names.find_map(|name| Some(name.replace("_then_", ",").replace('_', "-")).filter(|passes| passes.split(',').all(is_fuzzed)))
+    names.find_map(|name| {
+        Some(name.replace("_then_", ",").replace('_', "-")).filter(|passes| passes.split(',').all(is_fuzzed))
+    })
 }
 
 /// Bytes do not say which runner they failed on, so each is tried unless one is named.
 fn finding_of(path: &Path, arguments: &Triage, interrupt: &Arc<AtomicBool>) -> Result<Finding> {
-    let passes = arguments.pass.clone().or_else(|| passes_of(path)).context("its folder names no fuzz target: give --pass")?;
+    let passes =
+        arguments.pass.clone().or_else(|| passes_of(path)).context("its folder names no fuzz target: give --pass")?;
     let bytes = std::fs::read(path)?;
     let mut options = engine::arguments(&passes)?;
     options.runner.fault = arguments.fault.clone().or(options.runner.fault);

@@ -42,7 +42,8 @@ impl Gathered {
 
     /// Returns whether this is a result that can be read.
     fn visit(&mut self, path: &Path) -> bool {
-        let is_run = path.parent().is_some_and(|parent| parent.ends_with(RUNS)) && path.extension().is_some_and(|own| own == "json");
+        let is_run = path.parent().is_some_and(|parent| parent.ends_with(RUNS))
+            && path.extension().is_some_and(|own| own == "json");
         let result = if [RECORD_FILE, "before.mir", "after.mir"].iter().any(|name| path.join(name).exists()) {
             Finding::load(path).map(|finding| self.add(finding))
         } else if is_run {
@@ -67,7 +68,8 @@ impl Gathered {
         let mut runs: Vec<RunRecord> = self.runs.into_values().collect();
         runs.sort_by_key(|run| (run.pass.clone(), run.summary.seed, run.summary.shard.map(|shard| shard.number)));
         let seen = || runs.iter().flat_map(|run| &run.summary.findings);
-        let lost: BTreeSet<&str> = seen().map(|entry| &*entry.id).filter(|id| !self.findings.contains_key(*id)).collect();
+        let lost: BTreeSet<&str> =
+            seen().map(|entry| &*entry.id).filter(|id| !self.findings.contains_key(*id)).collect();
         self.skipped.extend(lost.iter().map(|id| format!("a run found {id}, which has no whole folder")));
         self.problems.extend(incomplete_shards(&runs));
         let with_entry = |finding: Finding| {
@@ -91,7 +93,8 @@ fn incomplete_shards(runs: &[RunRecord]) -> Vec<String> {
     let mut campaigns: BTreeMap<(&str, &str, u64), BTreeMap<Option<u64>, Shards>> = BTreeMap::new();
     for run in runs {
         let Some(shard) = run.summary.shard else { continue };
-        let shards = campaigns.entry((&run.pass, &run.target, shard.of)).or_default().entry(run.summary.seed).or_default();
+        let shards =
+            campaigns.entry((&run.pass, &run.target, shard.of)).or_default().entry(run.summary.seed).or_default();
         *shards.entry(shard.number).or_default() += run.summary.tally.changed;
     }
     let mut problems = Vec::new();

@@ -33,7 +33,11 @@ pub fn execute(arguments: &Arguments) -> Result<Exit> {
     let mut gathered = gather::Gathered::from_folders(&arguments.dirs);
     artifacts::replay(&mut gathered, arguments, &interrupt)?;
     let (findings, mut triage) = gathered.finish();
-    ensure!(!findings.is_empty() || !triage.runs.is_empty(), "{}", triage.skipped.iter().chain(&triage.problems).cloned().collect::<Vec<_>>().join("; "));
+    ensure!(
+        !findings.is_empty() || !triage.runs.is_empty(),
+        "{}",
+        triage.skipped.iter().chain(&triage.problems).cloned().collect::<Vec<_>>().join("; ")
+    );
     let store = Store::open(&arguments.out)?;
     let judge = |(entry, finding)| triaged(entry, finding, &llcs, &known, arguments, &store);
     let jobs = ResultArgs { jobs: arguments.jobs, ..ResultArgs::default() }.jobs();
@@ -41,11 +45,15 @@ pub fn execute(arguments: &Arguments) -> Result<Exit> {
     triage.findings.sort_by_key(|each| (!each.entry.fails_the_run(), each.entry.is_fixed()));
     let passes: BTreeSet<&str> = triage.runs.iter().flat_map(|run| run.pass.split(',')).collect();
     let is_met = |id: &str| triage.findings.iter().any(|each| each.entry.id == id);
-    triage.absent = known.findings.iter().filter(|known| passes.contains(&*known.pass) && !is_met(&known.id)).cloned().collect();
+    triage.absent =
+        known.findings.iter().filter(|known| passes.contains(&*known.pass) && !is_met(&known.id)).cloned().collect();
 
     store.save_reports(&triage)?;
     if let Some(path) = written.flatten() {
-        let added = Known::extend_file(path, triage.findings.iter().filter(|each| !each.entry.is_fixed()).map(|each| &each.finding.record))?;
+        let added = Known::extend_file(
+            path,
+            triage.findings.iter().filter(|each| !each.entry.is_fixed()).map(|each| &each.finding.record),
+        )?;
         note(format!("added {} to {}", counted(added as u64, "finding"), path.display()));
     }
     print(&triage, arguments.json, &arguments.out)?;
@@ -57,9 +65,17 @@ pub fn execute(arguments: &Arguments) -> Result<Exit> {
 }
 
 /// A known finding is fixed once the newest LLVM gets it right, and any other once all those that were named do.
-fn triaged(mut entry: Entry, finding: Finding, llcs: &[Llc], known: &Known, arguments: &Arguments, store: &Store) -> Result<Triaged> {
+fn triaged(
+    mut entry: Entry,
+    finding: Finding,
+    llcs: &[Llc],
+    known: &Known,
+    arguments: &Arguments,
+    store: &Store,
+) -> Result<Triaged> {
     let replayed = llcs.iter().filter(|_| finding.is_llvms());
-    let versions: Vec<Replay> = replayed.map(|llc| Replay::of(&finding, llc, arguments.timeout)).collect::<Result<_, _>>()?;
+    let versions: Vec<Replay> =
+        replayed.map(|llc| Replay::of(&finding, llc, arguments.timeout)).collect::<Result<_, _>>()?;
     let listed = known.get(&entry.id);
     let newest = versions.iter().rev().max_by_key(|replay| replay.major);
     entry.status = match listed {
@@ -78,7 +94,8 @@ fn print(triage: &Triage, json: bool, out: &Path) -> Result<()> {
     triage.skipped.iter().for_each(|reason| note(format!("skipped: {reason}")));
     triage.problems.iter().for_each(|problem| note(format!("error: {problem}")));
     let seconds = triage.runs.iter().map(|run| run.summary.seconds).sum();
-    let mut summary = json!(Summary { tally: triage.tally(), skipped: triage.skipped.len() as u64, seconds, ..Summary::default() });
+    let mut summary =
+        json!(Summary { tally: triage.tally(), skipped: triage.skipped.len() as u64, seconds, ..Summary::default() });
     summary["findings"] = json!(triage.findings);
     summary["absent"] = json!(triage.absent);
     summary["problems"] = json!(triage.problems);
@@ -87,9 +104,16 @@ fn print(triage: &Triage, json: bool, out: &Path) -> Result<()> {
         for each in &triage.findings {
             let Entry { id, verdict, count, cause, .. } = &each.entry;
             lines.push(format!("{:6} {id}  {verdict}, {}", each.entry.standing(), counted(*count, "failure")));
-            lines.extend([cause, &each.history(), &each.link].into_iter().filter(|text| !text.is_empty()).map(|text| format!("{:7}{text}", "")));
+            lines.extend(
+                [cause, &each.history(), &each.link]
+                    .into_iter()
+                    .filter(|text| !text.is_empty())
+                    .map(|text| format!("{:7}{text}", "")),
+            );
         }
-        lines.extend(triage.absent.iter().map(|known| format!("{:6} {}  known, and not seen in these runs", "gone", known.id)));
+        lines.extend(
+            triage.absent.iter().map(|known| format!("{:6} {}  known, and not seen in these runs", "gone", known.id)),
+        );
         lines.push(format!("{}; see {}", triage.headline(), out.join(PAGE).display()));
         lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
     })?;
