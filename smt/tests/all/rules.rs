@@ -48,6 +48,11 @@ fn rejoined(term: Term, cut: u32) -> (Term, Term) {
     (above(term, cut).concat(term.truncate(cut)), term)
 }
 
+/// More operands than any normal form takes apart.
+fn many(first: Term, operation: fn(Term, Term) -> Term) -> Term {
+    (0..8).map(|index| variable(&format!("v{index}"), first.width())).fold(first, operation)
+}
+
 fn yes() -> Term {
     Term::bit(true)
 }
@@ -75,6 +80,10 @@ fn sums() {
             |v| ((v.x & 15 | 32) + 1, (v.x & 15) + 33),
             |v| ((v.x + v.y * 3).truncate(4), v.x.truncate(4) + v.y.truncate(4) * 3),
             |v| (v.x * v.y, v.y * v.x),
+            |v| (like(v.x, 3) * v.x, v.x * 3),
+            |v| ((v.x + v.y).bit_at(0), v.x.bit_at(0) ^ v.y.bit_at(0)),
+            |v| ((v.x | 8) + 1, (v.x & !8) + 9),
+            |v| (many(v.x, |a, b| a + b) + 3 + 4, many(v.x, |a, b| a + b) + 7),
             |v| (v.p + v.q, v.p ^ v.q),
             |v| (v.p * v.q, v.p & v.q),
             |v| (((v.x & -16) + 20).split_offset().0.unwrap() - (v.x & -16).split_offset().0.unwrap(), like(v.x, 0)),
@@ -171,6 +180,8 @@ fn logic() {
             |v| (v.x & v.y & v.z & v.x, v.z & (v.y & v.x)),
             |v| (v.x | v.y | v.x, v.y | v.x),
             |v| (v.x ^ v.y ^ v.x, v.y),
+            |v| (v.x ^ v.x, like(v.x, 0)),
+            |v| (many(v.x, |a, b| a ^ b) ^ v.y, v.y ^ many(v.x, |a, b| a ^ b)),
             |v| (!v.x ^ !v.y, v.x ^ v.y),
             |v| (v.x & v.y & !v.x, like(v.x, 0)),
             |v| (v.x | !v.x, like(v.x, -1)),
@@ -224,6 +235,7 @@ fn comparisons() {
             |v| (v.p.equals(v.q), !(v.p ^ v.q)),
             |v| (v.p.zext(8).is_nonzero(), v.p),
             |v| (v.p.sext(8).equals(-1), v.p),
+            |v| (v.p.sext(8).is_zero(), !v.p),
             |v| (v.p.sext(8).equals(5), !yes()),
             |v| (v.x.concat(v.y).equals(v.z.concat(v.y)), v.x.equals(v.z)),
             |v| (v.x.insert(0, v.p).equals(v.x), v.p.equals(v.x.bit_at(0))),
@@ -271,6 +283,15 @@ fn selections() {
             |v| (v.p.select(v.x.insert(0, v.q), v.x), v.x.insert(0, v.p.select(v.q, v.x.bit_at(0)))),
             |v| (v.p.select(v.x.concat(v.z), v.y.concat(v.z)), v.p.select(v.x, v.y).concat(v.z)),
             |v| (v.x.equals(v.y).select(v.x, v.y), v.y),
+            |v| ((v.p & v.q).given(v.p) & v.p, v.p & v.q),
+            |v| (v.p.select(v.z, (v.p & v.q).select(v.x, v.y)), v.p.select(v.z, v.y)),
+            |v| ((v.p & v.q & v.r).select((v.p & v.r).select(v.x, v.y), v.z), (v.p & v.q & v.r).select(v.x, v.z)),
+            |v| {
+                (
+                    v.p.select(v.x.concat(v.y).concat(v.z), v.y.concat(v.x).concat(v.z)),
+                    v.p.select(v.x.concat(v.y), v.y.concat(v.x)).concat(v.z),
+                )
+            },
             |v| {
                 let value = v.q.select(v.p.select(v.x, v.y), v.z).zext(64);
                 ((v.p & v.r).select(value.given(v.p & v.r), 0), (v.p & v.r).select(v.q.select(v.x, v.z).zext(64), 0))
