@@ -58,8 +58,8 @@ impl<'a> Address<'a> {
 
     fn add(&mut self, mut index: &'a Value, mut widening: Widening, mut scale: i64, body: &'a Body) {
         for _ in 0..MAX_STEPS {
-            index = match body.definition(index) {
-                &Value::Affine { ref operand, factor, addend, bits, nsw, nuw }
+            index = match *body.definition(index) {
+                Value::Affine { ref operand, factor, addend, bits, nsw, nuw }
                     if matches!(**operand, Value::Local(_)) =>
                 {
                     let widened = |constant: i64| match widening {
@@ -73,7 +73,7 @@ impl<'a> Address<'a> {
                     scale = scale.wrapping_mul(widened(factor));
                     operand
                 }
-                &Value::Extension { ref operand, signed }
+                Value::Extension { ref operand, signed }
                     if matches!(**operand, Value::Local(_)) && !(signed && widening == Widening::Unsigned) =>
                 {
                     widening = if signed { Widening::Signed } else { Widening::Unsigned };
