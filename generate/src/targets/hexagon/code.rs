@@ -148,14 +148,14 @@ impl Code {
             emit(b, "L2_deallocframe", frame);
         }
         match b.below(10) {
-            0 => self.finish_with(b, "PS_tailcall_i", &[callee()]),
+            0 => self.finish_with(b, "J2_jump", &[callee()]),
             _ => self.finish_with(b, "PS_jmpret", &[link]),
         }
     }
 
     /// Ends the function, and sometimes first leaves it under a predicate.
     fn finish_with(&mut self, b: &mut Builder, opcode: &str, operands: &[Operand]) {
-        if opcode != "PS_tailcall_i" && b.chance(12) {
+        if opcode != "J2_jump" && b.chance(12) {
             self.compare(b);
             if let Some(predicate) = b.source(PREDICATE) {
                 let sense = b.pick(&["t", "f"]);

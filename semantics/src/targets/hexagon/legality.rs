@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::form::{Form, Mark, Predicate, Unit, needs_extender};
-use super::packet::{is_control, is_predicate, keeps_memory_order, results};
+use super::packet::{is_control, is_emitted, is_predicate, keeps_memory_order, result_positions, results};
 use super::registers::named;
 use super::slots;
 use crate::{Op, Place, Program, Site, Target, Trait, Violation};
@@ -31,11 +31,13 @@ const fn rule(name: &'static str, detail: &'static str, is_broken: fn(&Packet) -
 /// A packet that breaks one of these has no slots to hand out, so `slots` is not reported beside them.
 static RESOURCE_RULES: [Rule; 6] = [
     rule("packet-size", "a packet holds four words, constant extenders included", is_too_long),
-    rule("solo", "this instruction must be alone in its packet", |p| p.members.len() > 1 && p.has(Mark::Solo)),
+    rule("solo", "this instruction must be alone in its packet", |p| {
+        p.members.len() + p.loop_ends.len() > 1 && p.has(Mark::Solo)
+    }),
     rule("alu-companions", "only ALU32 and integer XTYPE instructions may join this one", has_wrong_companion),
     rule("dual-store", "a new-value store or a memory operation must be the packet's only store", has_second_store),
     rule("dual-jump", "only a conditional direct branch and then a direct branch can share a packet", has_bad_branches),
-    rule("mem-noshuf", "this subtarget has no :mem_noshuf", |p| p.in_order && !p.target.has("mem_noshuf")),
+    rule("mem-noshuf", ":mem_noshuf needs V65, and cannot order a memory operation and a load", misuses_order),
 ];
 
 static SLOTS: Rule =
@@ -90,7 +92,7 @@ fn new_value(op: &Op) -> Option<usize> {
 
 impl<'a> Packet<'a> {
     fn new(ops: impl IntoIterator<Item = &'a Op<'a>>, in_order: bool, target: &'a Target) -> Self {
-        let emitted = ops.into_iter().filter(|op| op.row.is_none() || unit(op).is_some());
+        let emitted = ops.into_iter().filter(|op| is_emitted(op));
         let mut packet = Self { members: SmallVec::new(), loop_ends: SmallVec::new(), in_order, target };
         for op in emitted {
             if unit(op) == Some(Unit::Endloop) { packet.loop_ends.push(op) } else { packet.members.push(op) }
@@ -110,8 +112,9 @@ impl<'a> Packet<'a> {
     fn producer(&self, consumer: &Op) -> Option<(&'a Op<'a>, usize)> {
         let value = consumer.storage(new_value(consumer)?)?;
         let writers = self.members.iter().filter_map(|&op| {
-            let position = op.defs().position(|(_, storage)| storage.overlaps(value))?;
-            op.list(0).contains(&position).then_some((op, position))
+            let position =
+                result_positions(op).find(|&at| op.storage(at).is_some_and(|result| result.overlaps(value)))?;
+            Some((op, position))
         });
         writers.min_by_key(|(op, _)| guard(op) != guard(consumer))
     }
@@ -160,6 +163,12 @@ fn has_wrong_companion(packet: &Packet) -> bool {
 fn has_second_store(packet: &Packet) -> bool {
     let mut stores = packet.members.iter().filter(|op| op.is(Trait::Stores));
     stores.clone().count() > 1 && stores.any(|op| new_value(op).is_some() || unit(op) == Some(Unit::Memop))
+}
+
+fn misuses_order(packet: &Packet) -> bool {
+    let loads = || packet.members.iter().filter(|op| op.is(Trait::Loads));
+    let mixes = loads().count() > 1 && loads().any(|op| unit(op) == Some(Unit::Memop));
+    packet.in_order && (mixes || !packet.target.has("mem_noshuf"))
 }
 
 fn has_bad_branches(packet: &Packet) -> bool {

@@ -3,7 +3,9 @@
 //! Every instruction reads registers as the packet found them, but for its `.new` operands. Loads come before
 //! stores unless the packet is `:mem_noshuf`, and a branch, a call or a return sees the finished packet.
 
-use passproof_mir::Instruction;
+use std::ops::Range;
+
+use passproof_mir::{Instruction, Operand};
 use passproof_smt::{Symbol, Term};
 use smallvec::SmallVec;
 
@@ -56,14 +58,20 @@ fn phase(op: &Op, in_order: bool) -> Phase {
     }
 }
 
+/// Whether the instruction is in the binary at all, unlike `IMPLICIT_DEF` or `KILL`.
+pub(super) fn is_emitted(op: &Op) -> bool {
+    op.row.is_none() || op.fact::<Form>().is_some()
+}
+
+pub(super) fn result_positions(op: &Op) -> Range<usize> {
+    let operands = op.instruction.operands.iter();
+    let is_result = |operand: &&Operand| !operand.is_implicit() && operand.register().is_some_and(|r| r.is_def());
+    0..if is_emitted(op) { operands.take_while(is_result).count() } else { 0 }
+}
+
 /// What the instruction's explicit operands write.
 pub(super) fn results<'a>(op: &'a Op) -> impl Iterator<Item = Place> + 'a {
-    let is_result =
-        |position: &usize| op.operand(*position).and_then(|operand| operand.register()).is_some_and(|r| r.is_def());
-    let emits_code = op.row.is_none() || op.fact::<Form>().is_some();
-    let storages =
-        op.list(0).take_while(is_result).filter(move |_| emits_code).filter_map(|position| op.storage(position));
-    storages.flat_map(|storage| storage.places().iter().copied())
+    result_positions(op).filter_map(|position| op.storage(position)).flat_map(|storage| storage.places()).copied()
 }
 
 pub(super) fn execute(m: &mut Machine, bundle: &Bundle) {

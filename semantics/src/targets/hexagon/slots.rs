@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::form::{Form, Mark, Unit};
+use super::form::{Form, Mark, Mode, Unit};
 use super::packet::is_control;
 use crate::{Op, Target, Trait};
 
@@ -29,19 +29,25 @@ pub(super) fn fit(members: &[&Op], in_order: bool, target: &Target) -> bool {
     assign(members, &choices, 0, u8::MAX)
 }
 
-/// Under `:mem_noshuf` the first of two accesses takes slot 1. A store that needs slot 0 stands outside that order.
+/// Under `:mem_noshuf` the first of two accesses takes slot 1.
 fn order_accesses(members: &[&Op], choices: &mut [u8]) {
     let is_access = |op: &Op| op.is(Trait::Loads) || op.is(Trait::Stores);
     let accesses: SmallVec<[usize; 4]> = (0..members.len()).filter(|&index| is_access(members[index])).collect();
-    let is_pinned_store = |index: usize| {
-        members[index].is(Trait::Stores) && members[index].fact::<Form>().is_some_and(|form| form.slots == SLOT_0)
-    };
     if let [first, second] = accesses[..]
-        && !is_pinned_store(first)
+        && !is_moved_behind(members[first])
     {
         choices[first] &= SLOT_1;
         choices[second] &= SLOT_0;
     }
+}
+
+/// LLVM's assembler lets a store that needs slot 0 fall out of the order, unless it has one of V2's encodings.
+fn is_moved_behind(op: &Op) -> bool {
+    op.fact::<Form>().is_some_and(|form| {
+        let mode = form.address.map(|address| (address.mode, form.predicate.is_some()));
+        let is_v2 = matches!(mode, Some((Mode::Global | Mode::Absolute, false) | (Mode::Offset, true)));
+        op.is(Trait::Stores) && form.slots == SLOT_0 && !is_v2
+    })
 }
 
 /// Slots run from 3 down, so a later branch needs a lower slot than `last_branch`.

@@ -1,0 +1,4 @@
+//! Tests of the rows and rules of each target.
+
+#[cfg(feature = "hexagon")]
+mod hexagon;
