@@ -54,7 +54,9 @@ fn jumps() -> Vec<Definition> {
             .marked(Mark::MayBranchSecond),
         Jump.action("PS_tailcall_r", "jumpr Rs", |m, [s]| tail_call(m, s)).in_slots(&[2]).writes(&["pc"]),
     ];
-    let mut all = tail_calls.map(|call| call.with(Trait::Return).with(Trait::Barrier).marked(Mark::Pseudo)).to_vec();
+    let mut all = tail_calls
+        .map(|call| call.with(Trait::Call).with(Trait::Return).with(Trait::Barrier).marked(Mark::Pseudo))
+        .to_vec();
     all.extend(hinted(&direct.clone().marked(Mark::MayBranchFirst), "J2_jump", "jump", "#r15"));
     all.extend(hinted(&indirect, "J2_jumpr", "jumpr", "Rs"));
     all.extend(hinted(&returning, "PS_jmpret", "jumpr", "Rs"));
