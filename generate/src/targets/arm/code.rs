@@ -143,13 +143,12 @@ impl Code<'_> {
     fn operand(&self, b: &mut Builder, row: &Row, field: &Field) -> Option<Operand> {
         let is_conditional = self.condition != ALWAYS;
         let flags = Register::physical("cpsr");
+        let must_set_flags = self.set == InstructionSet::Thumb1 || row.implicit.iter().any(|it| it.is_def());
         Some(match (field.name, field.kind) {
             ("cond", _) => self.condition.into(),
             ("choice", _) => b.between(0, ALWAYS - 1).into(),
             ("flags", _) if is_conditional || row.position("choice").is_some() => flags.used().into(),
-            ("S", _) if self.set == InstructionSet::Thumb1 || (!is_conditional && b.chance(10)) => {
-                flags.defined().into()
-            }
+            ("S", _) if must_set_flags || (!is_conditional && b.chance(10)) => flags.defined().into(),
             ("flags" | "S" | "counter", _) => Register::None.used().into(),
             ("modified", _) => modified_immediate(b, row).into(),
             ("shift", _) => {
@@ -185,7 +184,7 @@ impl Code<'_> {
 
     pub fn source(&self, b: &mut Builder, class: Class) -> Option<Register> {
         if !self.is_virtual() {
-            return b.source(class);
+            return (0..4).find_map(|_| b.source(class).filter(|&it| it != Register::physical("sp")));
         }
         let wanted = self.virtual_class(b, class);
         let fits = |name: &str| name == wanted || (name, wanted) == ("tgpr", "rgpr");

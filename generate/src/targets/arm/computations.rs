@@ -37,7 +37,13 @@ impl Code<'_> {
     fn any_of(&mut self, b: &mut Builder, rows: &[&Row], fits: impl Fn(&Row) -> bool) -> Option<Vec<Register>> {
         // A pseudo-instruction with no condition cannot stand among conditional ones.
         let is_plain = self.condition == ALWAYS;
-        let fits = |row: &Row| fits(row) && (is_plain || row.position("cond").is_some());
+        // Virtual registers may become low ones, between which old processors cannot move without the S bit.
+        let is_movable = !self.is_virtual() || b.target.has("v6");
+        let fits = |row: &Row| {
+            fits(row)
+                && (is_plain || row.position("cond").is_some())
+                && (is_movable || !["tMOVr", "tADDhirr"].contains(&row.opcode.as_str()))
+        };
         (0..60).find_map(|_| {
             let row = b.pick(rows);
             (fits(row) && Encoding::is_selected(row, b.target)).then(|| self.emit(b, row, &[]))?

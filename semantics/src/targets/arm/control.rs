@@ -100,7 +100,7 @@ pub(super) fn rows() -> Vec<Row> {
         each(&branches, |m| m.jump("target"), |row| row.with(Trait::Branch)),
         each(&INDIRECT_JUMPS, jump_to_register, unconditional),
         each(&CALLS, call, |row| row.with(Trait::Call).writes("lr").reads("sp")),
-        each(&TAIL_CALLS, tail_call, |row| row.with(Trait::Return).with(Trait::Barrier).reads("sp")),
+        each(&TAIL_CALLS, tail_call, |row| row.with(Trait::Call).with(Trait::Return).with(Trait::Barrier).reads("sp")),
         each(&returns, leave, |row| row.with(Trait::Return).with(Trait::Barrier)),
         jump_tables(),
         others(),

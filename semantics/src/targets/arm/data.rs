@@ -3,11 +3,11 @@
 use passproof_smt::Term;
 
 use super::encoding::{CONDITION, Encoding, Needs, S_BIT, WIDE, unsigned, word};
-use super::registers::{GPR, LOW, NOT_PC, PLAIN, PLAIN_OR_ZERO, STACK};
+use super::registers::{GPR, LOW, NOT_PC, PLAIN, PLAIN_OR_ZERO, STACK, register_number};
 use super::shifter::Operand2::{self, *};
 use super::shifter::Shift::{self, Asr, Lsl, Lsr, Ror, Rrx};
 use crate::targets::nzcv::{self, Nzcv};
-use crate::{Class, Field, Machine, Range, Row};
+use crate::{Class, Field, Machine, Op, Range, Row, Target};
 use Operation::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -111,6 +111,9 @@ fn build(
     let fields = [before, &second.fields(class), &after.concat()];
     let row = second.constrain(encoding.row(opcode, &fields, move |m| process(m, operation, second, always_sets)));
     let reads_carry = matches!(operation, Adc | Sbc | Rsc) || matches!(second, ByOne(Rrx));
+    // llc wants the wide forms to name the flags as a result, whatever their S bit says.
+    let row =
+        if matches!(operation, Adc | Sbc | Rsc) && encoding != Encoding::Narrow { row.writes("cpsr") } else { row };
     if reads_carry { row.reads("cpsr") } else { row }
 }
 
@@ -287,7 +290,12 @@ fn narrow_without_flags() -> Vec<Row> {
         let address = m.get_as("object", 32) + m.get_as("imm", 32);
         m.set("Rd", address);
     });
-    rows.into_iter().chain([frame.writes("cpsr")]).collect()
+    // Before Armv6, MOV and ADD without the S bit needed a high register.
+    let has_high_register = |op: &Op, target: &Target| {
+        let is_low = |field| op.register(field).and_then(register_number).is_some_and(|number| number < 8);
+        target.has("v6") || !is_low("Rd") || !is_low("Rm")
+    };
+    rows.into_iter().map(|row| row.rule("high-register", has_high_register)).chain([frame.writes("cpsr")]).collect()
 }
 
 /// Constants and addresses.
