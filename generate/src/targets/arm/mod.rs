@@ -12,25 +12,26 @@ use code::{Stage, write};
 
 use crate::{Profile, Subtarget};
 
+/// The attributes repeat the instruction set, so that functions for several of these can share one file.
 const SUBTARGETS: &[Subtarget] = &[
-    Subtarget::new("armv7-linux-gnueabihf", "cortex-a15", ""),
-    Subtarget::new("thumbv7-linux-gnueabihf", "cortex-a15", ""),
-    Subtarget::new("thumbv6m-none-eabi", "cortex-m0", ""),
-    Subtarget::new("thumbv8.1m.main-none-eabihf", "cortex-m55", ""),
-    Subtarget::new("armv7s-linux-gnueabihf", "swift", ""),
-    Subtarget::new("thumbv7m-none-eabi", "cortex-m3", ""),
-    Subtarget::new("armv5te-none-eabi", "arm926ej-s", "+strict-align"),
-    Subtarget::new("thumbv4t-none-eabi", "arm7tdmi", "+strict-align"),
-    Subtarget::new("armebv7-linux-gnueabihf", "cortex-a9", ""),
+    Subtarget::new("armv7-linux-gnueabihf", "cortex-a15", "-thumb-mode"),
+    Subtarget::new("thumbv7-linux-gnueabihf", "cortex-a15", "+thumb-mode"),
+    Subtarget::new("thumbv6m-none-eabi", "cortex-m0", "+thumb-mode"),
+    Subtarget::new("thumbv8.1m.main-none-eabihf", "cortex-m55", "+thumb-mode"),
+    Subtarget::new("armv7s-linux-gnueabihf", "swift", "-thumb-mode"),
+    Subtarget::new("thumbv7m-none-eabi", "cortex-m3", "+thumb-mode"),
+    Subtarget::new("armv5te-none-eabi", "arm926ej-s", "-thumb-mode,+strict-align"),
+    Subtarget::new("thumbv4t-none-eabi", "arm7tdmi", "+thumb-mode,+strict-align"),
+    Subtarget::new("armebv7-linux-gnueabihf", "cortex-a9", "-thumb-mode"),
 ];
 
 const SCHEDULED: &[Subtarget] = &[
-    Subtarget::new("armv8r-none-eabihf", "cortex-r52", ""),
-    Subtarget::new("thumbv7-linux-gnueabihf", "cortex-a9", ""),
-    Subtarget::new("armv7s-linux-gnueabihf", "swift", ""),
-    Subtarget::new("thumbv8.1m.main-none-eabihf", "cortex-m55", ""),
-    Subtarget::new("armv8a-linux-gnueabihf", "cortex-a57", ""),
-    Subtarget::new("thumbv6m-none-eabi", "cortex-m0", ""),
+    Subtarget::new("armv8r-none-eabihf", "cortex-r52", "-thumb-mode"),
+    Subtarget::new("thumbv7-linux-gnueabihf", "cortex-a9", "+thumb-mode"),
+    Subtarget::new("armv7s-linux-gnueabihf", "swift", "-thumb-mode"),
+    Subtarget::new("thumbv8.1m.main-none-eabihf", "cortex-m55", "+thumb-mode"),
+    Subtarget::new("armv8a-linux-gnueabihf", "cortex-a57", "-thumb-mode"),
+    Subtarget::new("thumbv6m-none-eabi", "cortex-m0", "+thumb-mode"),
 ];
 
 const fn profile(passes: &'static [&'static str], write: fn(&mut crate::Builder)) -> Profile {
