@@ -56,7 +56,7 @@ pub(super) fn instance(b: &mut Builder, values: &Values, opcode: &str, given: &[
         }))
     })?;
     let result = instruction.operands.first().copied().filter(|operand| operand.register().is_some_and(|r| r.is_def()));
-    b.try_push(instruction).then_some(result?).map(flipped)
+    (values.can_read(b, &instruction) && b.try_push(instruction)).then_some(result?).map(flipped)
 }
 
 fn uses_constant_bus(b: &Builder, operand: Operand, is_vector: bool) -> bool {
@@ -80,16 +80,15 @@ fn operand(b: &mut Builder, values: &Values, row: &Row, field: &Field, has_room:
 }
 
 fn source(b: &mut Builder, values: &Values, row: &Row, (bank, dwords): (Bank, u32), has_room: bool) -> Operand {
-    let generation = b.target.generation();
-    let takes_only_vectors = row.opcode.ends_with("_sdwa") && generation < 9;
+    let (generation, is_sdwa) = (b.target.generation(), row.opcode.ends_with("_sdwa"));
     let takes_literal = has_room
         && dwords == 1
         && !row.opcode.contains("16")
         && (bank == Bank::Scalar || row.opcode.ends_with("_e32") || (generation >= 10 && row.opcode.ends_with("_e64")));
     match b.below(10) {
-        _ if takes_only_vectors => values.source(b, bank, dwords),
+        _ if is_sdwa && generation < 9 => values.source(b, bank, dwords),
         0 if takes_literal => literal(b).into(),
-        1 => b.immediate(INLINE).into(),
+        1 if !is_sdwa => b.immediate(INLINE).into(),
         2 | 3 if has_room => values.source(b, Bank::Scalar, dwords),
         _ => values.source(b, bank, dwords),
     }

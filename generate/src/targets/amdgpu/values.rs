@@ -92,6 +92,17 @@ impl Values {
         b.copy_in(&bank.class(dwords, b.target), &tuple(bank, first, dwords)).used().into()
     }
 
+    /// In SSA form, a register that the allocator hands out is not live into a later block.
+    pub fn can_read(&self, b: &mut Builder, instruction: &Instruction) -> bool {
+        let is_allocatable = |register: &Register| matches!(register, Register::Physical(name) if name.contains("gpr") || name.starts_with("vcc"));
+        let block = b.block();
+        let is_defined =
+            |register| block.instructions.iter().flat_map(Instruction::defs).any(|def| def.register == register);
+        self.is_allocated
+            || block.number == 0
+            || instruction.uses().map(|used| used.register).filter(is_allocatable).all(is_defined)
+    }
+
     pub fn result(&self, b: &mut Builder, bank: Bank, dwords: u32) -> Operand {
         if self.is_allocated {
             return flipped(self.source(b, bank, dwords));

@@ -1,6 +1,6 @@
 //! The calling conventions.
 //!
-//! The stack grows upwards and its pointer counts bytes of the whole wave, so it is only a reserved register here.
+//! The stack pointer counts bytes of the whole wave, so it is only a reserved register here.
 
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;

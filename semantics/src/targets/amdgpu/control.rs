@@ -148,8 +148,8 @@ fn calls() -> Vec<Row> {
             let address = m.get("address");
             m.return_to(Some(address));
         })),
-        returning(Row::new("SI_TCRETURN", tail, tail_call)),
-        returning(Row::new("SI_TCRETURN_GFX", tail, tail_call)),
+        returning(Row::new("SI_TCRETURN", tail, tail_call)).with(Trait::Call),
+        returning(Row::new("SI_TCRETURN_GFX", tail, tail_call)).with(Trait::Call),
         Row::new("SI_CALL", [result, ADDRESS, callee], call).with(Trait::Call),
         Row::new("SI_CALL_ISEL", [ADDRESS, callee], call).with(Trait::Call),
         Row::new("ADJCALLSTACKUP", [rest], clobber_scc).writes("scc").with(Trait::SideEffects),

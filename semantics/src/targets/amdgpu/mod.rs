@@ -76,6 +76,10 @@ impl Architecture for Amdgpu {
         memory::SCRATCH
     }
 
+    fn stack_grows_down(&self) -> bool {
+        false
+    }
+
     fn pointer_bits(&self) -> u32 {
         64
     }
@@ -88,6 +92,10 @@ impl Architecture for Amdgpu {
 
     fn execute_unmodelled(&self, machine: &mut Machine) {
         unmodelled::execute(machine);
+    }
+
+    fn idle_state(&self, _: &Target, state: &mut Valuation) {
+        wave::set_state(state, 0, 1);
     }
 
     fn shape_state(&self, target: &Target, state: &mut Valuation, random: &mut dyn FnMut() -> u64) {

@@ -78,6 +78,10 @@ pub(super) fn shape_state(target: &Target, state: &mut Valuation, random: &mut d
         1 => u64::MAX,
         _ => 1 << lane,
     };
+    set_state(state, lane, exec);
+}
+
+pub(super) fn set_state(state: &mut Valuation, lane: u64, exec: u64) {
     state.variables.insert(*LANE, lane.into());
     state.variables.insert(Symbol::new("exec_lo", 0), (exec as u32).into());
     state.variables.insert(Symbol::new("exec_hi", 0), (exec >> 32).into());

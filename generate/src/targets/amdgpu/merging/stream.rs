@@ -140,7 +140,7 @@ impl Access<'_> {
         operand.flags.set(MemoryFlag::Store, matches!(direction, Direction::Store | Direction::Atomic));
         match b.below(100) {
             _ if direction == Direction::Atomic => operand.ordering = Ordering::Monotonic,
-            0 => return Vec::new(),
+            0 if self.row.position("dmask").is_none() => return Vec::new(),
             1 | 2 if !operand.is(MemoryFlag::Invariant) => operand.flags.set(MemoryFlag::Volatile, true),
             _ => {}
         }

@@ -95,7 +95,7 @@ pub(super) fn select(b: &mut Builder, values: &Values) {
 }
 
 /// Computes again what an instruction that dominates this point computed.
-pub(super) fn repeat(b: &mut Builder, _: &Values) {
+pub(super) fn repeat(b: &mut Builder, values: &Values) {
     let Some(register) = b.virtual_source(|_| true) else { return };
     let original = b.function.instructions().find(|each| each.defs().any(|def| def.register == register));
     let table = b.target.architecture.table();
@@ -103,6 +103,9 @@ pub(super) fn repeat(b: &mut Builder, _: &Values) {
         each.opcode != "PHI" && table.row_of(each, b.target).is_some_and(|row| !row.is(Trait::SideEffects))
     };
     let Some(mut again) = original.filter(is_repeatable).cloned() else { return };
+    if !values.can_read(b, &again) {
+        return;
+    }
     for operand in &mut again.operands {
         if let Operand::Register(def) = operand
             && let Some(class) = b.class_of(def.register).filter(|_| def.is_def())
