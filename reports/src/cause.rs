@@ -103,7 +103,9 @@ fn rule(failure: &Checked, broken: &BrokenRule) -> String {
 }
 
 fn family_at(function: &Function, mention: &Mention, target: &Target) -> Option<String> {
-    Some(family(Program::decode(function, target).ok()?.ops.get(mention.site)?))
+    let program = Program::decode(function, target).ok()?;
+    let op = program.ops.get(mention.site)?;
+    Some(target.architecture.finding_family(&program, mention.site).map_or_else(|| family(op), str::to_owned))
 }
 
 fn role(op: &Op) -> Option<&'static str> {

@@ -4,7 +4,7 @@ use passproof_mir::Function;
 use passproof_smt::Term;
 
 use crate::{
-    Bundle, Features, Machine, Op, Program, Space, Storage, Table, Target, TargetError, Unmodelled, Violation,
+    Bundle, Features, Machine, Op, Program, Site, Space, Storage, Table, Target, TargetError, Unmodelled, Violation,
 };
 
 /// How a virtual register of some class is kept.
@@ -109,6 +109,11 @@ pub trait Architecture: Sync {
 
     /// Adds the broken rules that span instructions, such as those of packets.
     fn check(&self, _program: &Program, _violations: &mut Vec<Violation>) {}
+
+    /// What groups the findings at this instruction, where its opcode says little about their cause.
+    fn finding_family(&self, _program: &Program, _site: Site) -> Option<&'static str> {
+        None
+    }
 
     /// Sets what must not be zero for a function to do anything, in a state that is otherwise all zero.
     fn idle_state(&self, _target: &Target, _state: &mut passproof_smt::Valuation) {}

@@ -10,6 +10,7 @@ mod support;
 
 // hexagon
 
-// r600
+#[cfg(feature = "r600")]
+mod r600;
 
 mod usage;

@@ -45,25 +45,42 @@ fn is_same(before: &Program, one: Site, after: &Program, other: Site) -> bool {
     one.opcode == other.opcode && explicit(one) == explicit(other)
 }
 
+/// Whether the two have one opcode and write the same registers, as when a packetizer has changed how one reads.
+fn is_akin(before: &Program, one: Site, after: &Program, other: Site) -> bool {
+    let [one, other] = [before.ops[one].instruction, after.ops[other].instruction];
+    let results = |instruction: &Instruction| instruction.defs().map(|def| def.register).collect::<Vec<_>>();
+    one.opcode == other.opcode && results(one) == results(other)
+}
+
+/// What *before* does in place of the act at `position`.
+fn counterpart<'a>(pair: &Pair, [before, after]: [&'a [Act<'a>]; 2], position: usize) -> Option<&'a Act<'a>> {
+    let site = after[position].site;
+    let is_packetized = pair.after.ops.iter().any(|op| op.opcode() == "BUNDLE");
+    let likeness = if is_packetized { is_akin } else { is_same };
+    let is_like = |program: &Program, other: &Act| likeness(program, other.site, &pair.after, site);
+    let repeats = after[..position].iter().filter(|other| is_like(&pair.after, other)).count();
+    before.iter().filter(|other| is_like(&pair.before, other)).nth(repeats)
+}
+
 /// `writer` is the instruction of *after* that made the value which differs.
 pub(super) fn origin(pair: &Pair, paths: &[Path; 2], writer: Site, state: &mut Evaluator) -> Option<Origin> {
     let [before, after] = paths.each_ref().map(acts);
     let transfers = before.iter().flat_map(|act| act.reads().chain(act.writes()));
     let familiar: FxHashSet<(Place, u128)> =
         transfers.map(|transfer| (transfer.place, state.eval(transfer.value).bits)).collect();
+    let is_scratch = |place: Place| pair.after.abi.scratch.iter().any(|storage| storage.overlaps(&place.into()));
     let mut position = after.iter().rposition(|act| act.site == writer)?;
     loop {
         let act = &after[position];
-        let is_like = |program: &Program, other: &Act| is_same(program, other.site, &pair.after, act.site);
-        let repeats = after[..position].iter().filter(|other| is_like(&pair.after, other)).count();
-        let counterpart = before.iter().filter(|other| is_like(&pair.before, other)).nth(repeats);
+        let counterpart = counterpart(pair, [&before, &after], position);
         let producer = |read: &Transfer, state: &mut Evaluator| {
             after[..position].iter().rposition(|other| {
                 other.writes().any(|write| write.place.overlaps(read.place) && state.holds(write.guard))
             })
         };
         let is_news = |position: usize, state: &mut Evaluator| {
-            after[position].writes().any(|write| !familiar.contains(&(write.place, state.eval(write.value).bits)))
+            let mut writes = after[position].writes().filter(|write| !is_scratch(write.place));
+            writes.any(|write| !familiar.contains(&(write.place, state.eval(write.value).bits)))
         };
         let changed = counterpart.and_then(|counterpart| {
             act.reads().zip(counterpart.reads()).find(|(read, old)| shown(state, read.value) != shown(state, old.value))

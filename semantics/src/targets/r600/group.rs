@@ -72,26 +72,24 @@ pub fn emits_nothing(op: &Op) -> bool {
 
 pub(super) fn execute(m: &mut Machine, sites: Range<Site>) {
     let group = members(m.program(), sites);
-    let values: SmallVec<[Values; 5]> = group.iter().map(|member| read_sources(m, member)).collect();
-    let guards: SmallVec<[Term; 5]> = group.iter().map(|member| enter(m, member)).collect();
-    pop_queue(m, &group, &guards);
-    let mut results = [None; 5];
+    let pops = |member: &&Member| member.lane.sources.contains(&Source::Queue { pops: true });
     m.begin_packet();
-    for ((member, own), &guard) in group.iter().zip(&values).zip(&guards) {
-        m.focus(member.site);
-        m.only_if(guard);
-        let Some(result) = compute(m, member, own, &group, &values) else { continue };
-        write_result(m, &member.lane, result);
-        if member.is_forwarded() {
-            results[member.unit as usize] = Some(guard.select(result, stale(member.unit)));
+    for member in &group {
+        let result = issue(m, member, &group);
+        // However many instructions of a group read `$oqap`, they take one entry.
+        if group.iter().find(pops).is_some_and(|first| first.site == member.site) {
+            lds::pop(m);
         }
+        let guard = m.guard();
+        if let Some(result) = result {
+            write_result(m, &member.lane, result);
+        }
+        let forwarded = result.filter(|_| member.is_forwarded()).unwrap_or_else(|| stale(member.unit));
+        m.regardless(|m| m.write(FILE.previous(member.unit), guard.select(forwarded, stale(member.unit))));
     }
     m.end_packet();
-    for unit in Unit::ALL {
-        // Counterexamples name the instruction that wrote a value.
-        let writer = group.iter().rfind(|member| member.unit == unit);
-        m.focus(writer.map_or(m.site(), |member| member.site));
-        m.write(FILE.previous(unit), results[unit as usize].unwrap_or_else(|| stale(unit)));
+    for unit in Unit::ALL.into_iter().filter(|&unit| group.iter().all(|member| member.unit != unit)) {
+        m.regardless(|m| m.write(FILE.previous(unit), stale(unit)));
     }
 }
 
@@ -105,31 +103,13 @@ fn forward(m: &mut Machine, result: impl Fn(Unit) -> Option<Term>) {
     }
 }
 
-/// Focuses on the member, and returns the condition under which it runs.
-fn enter(m: &mut Machine, member: &Member) -> Term {
-    m.focus(member.site);
-    let guard = match member.lane.predicated_on {
-        Some(true) => m.read(&FILE.predicate),
-        Some(false) => !m.read(&FILE.predicate),
-        None => Term::bit(true),
-    };
-    m.only_if(guard);
-    guard
-}
-
-/// However many instructions of a group read `$oqap`, they see one entry.
-fn pop_queue(m: &mut Machine, group: &[Member], guards: &[Term]) {
-    let poppers =
-        group.iter().zip(guards).filter(|(member, _)| member.lane.sources.contains(&Source::Queue { pops: true }));
-    if let Some((site, guard)) = poppers.map(|(member, &guard)| (member.site, guard)).reduce(|a, b| (a.0, a.1 | b.1)) {
-        m.focus(site);
-        m.only_if(guard);
-        lds::pop(m);
-    }
-}
-
+/// Leaves the machine focused on the member, and guarded by its predicate.
 fn read_sources(m: &mut Machine, member: &Member) -> Values {
-    enter(m, member);
+    m.focus(member.site);
+    if let Some(wanted) = member.lane.predicated_on {
+        let predicate = m.read(&FILE.predicate);
+        m.only_if(if wanted { predicate } else { !predicate });
+    }
     let op = m.op();
     let sources = member.lane.sources.iter().zip(&SOURCES).map(|(&source, fields)| {
         let value = read_source(m, source, fields.register);
@@ -162,21 +142,21 @@ fn is_alias(m: &Machine, field: &str) -> bool {
     physical_name(m.op(), field).is_some_and(|name| name.starts_with("addr"))
 }
 
-fn compute(m: &mut Machine, member: &Member, own: &[Term], group: &[Member], values: &[Values]) -> Option<Term> {
+/// Reads the member's sources and computes its result.
+fn issue(m: &mut Machine, member: &Member, group: &[Member]) -> Option<Term> {
     let alu = member.lane.alu;
-    let partners = group.iter().zip(values).filter(|(other, _)| std::ptr::eq(other.lane.alu, alu));
+    let is_joint = matches!(alu.units, Units::AllFour | Units::Replicated);
+    let partners = group.iter().filter(|other| is_joint && std::ptr::eq(other.lane.alu, alu));
+    let all: Vec<Term> = partners.flat_map(|partner| read_sources(m, partner)).collect();
+    let own = read_sources(m, member);
     let result = match alu.units {
-        Units::AllFour => {
-            let all: Vec<Term> = partners.flat_map(|(_, values)| values).copied().collect();
-            (alu.operation)(m, &all)?
-        }
+        Units::AllFour => (alu.operation)(m, &all)?,
         Units::Replicated => {
-            let pairs = partners.flat_map(|(_, values)| values.iter().zip(own));
-            let agree =
-                Term::all(pairs.filter(|(theirs, mine)| theirs != mine).map(|(theirs, &mine)| theirs.equals(mine)));
-            agree.select((alu.operation)(m, own)?, stale(member.unit))
+            let differing = all.iter().zip(own.iter().cycle()).filter(|(theirs, mine)| theirs != mine);
+            let agree = Term::all(differing.map(|(theirs, &mine)| theirs.equals(mine)));
+            agree.select((alu.operation)(m, &own)?, stale(member.unit))
         }
-        Units::Any | Units::Vector | Units::Trans => (alu.operation)(m, own)?,
+        Units::Any | Units::Vector | Units::Trans => (alu.operation)(m, &own)?,
     };
     let scaled = match m.op().immediate("omod").unwrap_or(0) {
         0 => result,
@@ -200,4 +180,17 @@ fn write_result(m: &mut Machine, lane: &Lane, result: Term) {
         (None, _) if writes(m.op()) => m.set("dst", result),
         (None, _) => {}
     }
+}
+
+/// Packetizers go wrong over how an instruction gets its operands, whatever it then computes.
+pub(super) fn family(program: &Program, site: Site) -> Option<&'static str> {
+    let lane = Lane::of(&program.ops[site])?;
+    let bundle = program.blocks[program.block_of(site)].bundles.iter().find(|bundle| bundle.sites().contains(&site))?;
+    let is_relative = members(program, bundle.sites()).iter().any(|member| member.lane.reads_address_register());
+    let families = [
+        (is_relative, "an ALU group with relative addressing"),
+        (lane.reads_queue() || lane.alu.kind == Kind::Lds, "an LDS access"),
+        (lane.sources.iter().any(|source| matches!(source, Source::Previous(_))), "a read of PV or PS"),
+    ];
+    Some(families.into_iter().find(|(holds, _)| *holds).map_or("an ALU instruction", |(_, family)| family))
 }

@@ -12,7 +12,7 @@ use crate::{At, Field, Machine, Range, Row, Space, Trait};
 const LDS: Space = Space { name: "lds", address_bits: 32 };
 
 pub(super) fn push(m: &mut Machine, value: Term) {
-    let length = m.read(&FILE.queue_length);
+    let length = m.read_new(&FILE.queue_length);
     let has_room = length.ult(QUEUE_ENTRIES as i64);
     if has_room.is_false() {
         return m.unsupported(&format!("more than {QUEUE_ENTRIES} results in the queue"));
@@ -29,11 +29,11 @@ pub(super) fn push(m: &mut Machine, value: Term) {
 
 /// An empty queue keeps showing its last head.
 pub(super) fn pop(m: &mut Machine) {
-    let length = m.read(&FILE.queue_length);
+    let length = m.read_new(&FILE.queue_length);
     for (position, pair) in FILE.queue.windows(2).enumerate() {
         let moves_up = length.ugt(position as i64 + 1);
         if !moves_up.is_false() {
-            let value = m.read(&pair[1]);
+            let value = m.read_new(&pair[1]);
             m.when(moves_up, |m| m.write(&pair[0], value));
         }
     }

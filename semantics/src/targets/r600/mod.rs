@@ -20,8 +20,8 @@ pub use lane::{Gpr, Lane, SOURCES, Source, SourceFields, TRANS_CYCLES, Unit, VEC
 pub use registers::CHANNELS;
 
 use crate::{
-    Abi, Architecture, Bundle, Features, Machine, Op, Program, Space, Storage, Table, Target, TargetError, Violation,
-    VirtualClass,
+    Abi, Architecture, Bundle, Features, Machine, Op, Program, Site, Space, Storage, Table, Target, TargetError,
+    Violation, VirtualClass,
 };
 
 pub struct R600;
@@ -124,6 +124,10 @@ impl Architecture for R600 {
 
     fn execute_bundle(&self, machine: &mut Machine, bundle: &Bundle) {
         group::execute_bundle(machine, bundle);
+    }
+
+    fn finding_family(&self, program: &Program, site: Site) -> Option<&'static str> {
+        group::family(program, site)
     }
 
     fn is_bare_return(&self, _op: &Op) -> bool {
