@@ -1,0 +1,61 @@
+use passproof_verify::DifferenceKind::{Effect, Memory, Register};
+use passproof_verify::Verdict;
+
+use crate::{expect, proved, refuted};
+
+const CALL: &str = "BL @g, csr_aarch64_aapcs, implicit-def $lr, implicit $sp, implicit $x0, implicit-def $x0";
+
+fn both_orders(first: &str, second: &str, rest: &str) -> [String; 2] {
+    [format!("{first}; {second}; {rest}; ret"), format!("{second}; {first}; {rest}; ret")]
+}
+
+#[test]
+fn a_call_sees_its_arguments_and_nothing_else() {
+    proved(&format!("$x9 = COPY $x1; $x0 = COPY $x9; {CALL}; ret"), &format!("$x0 = COPY $x1; {CALL}; ret"));
+    refuted(Register, &format!("$x0 = COPY $x1; {CALL}; ret"), &format!("$x0 = COPY $x2; {CALL}; ret"));
+    refuted(Effect, &format!("{CALL}; ret"), &format!("{}; ret", CALL.replace("@g", "@h")));
+    refuted(Effect, &format!("{CALL}; {CALL}; ret"), &format!("{CALL}; ret"));
+}
+
+#[test]
+fn a_call_keeps_only_the_callee_saved_registers() {
+    let [before, after] = both_orders("$x19 = COPY $x20", CALL, "$x0 = COPY $x19");
+    proved(&before, &after);
+    let [before, after] = both_orders("$x19 = COPY $x9", CALL, "$x0 = COPY $x19");
+    refuted(Register, &before, &after);
+}
+
+#[test]
+fn only_an_invariant_load_passes_a_call() {
+    let [before, after] = both_orders("$x19 = LDRXui $x20, 0", CALL, "$x0 = COPY $x19");
+    refuted(Register, &before, &after);
+    let [before, after] = both_orders("$x19 = LDRXui $x20, 0 :: (dereferenceable invariant load (s64))", CALL, "$x0 = COPY $x19");
+    proved(&before, &after);
+    proved(&after, &before);
+    let [before, after] = both_orders("STRXui $x19, $x20, 0", CALL, "");
+    refuted(Memory, &before, &after);
+    refuted(Memory, &after, &before);
+}
+
+#[test]
+fn volatile_accesses_keep_their_number_order_and_width() {
+    let [first, second] = [2, 3].map(|n| format!("$x{n} = LDRXui $x1, {n} :: (volatile load (s64))"));
+    let [before, after] = both_orders(&first, &second, "");
+    refuted(Effect, &before, &after);
+    refuted(Effect, &before, &format!("{first}; ret"));
+    let [before, after] = both_orders(&first, "$x3 = LDRXui $x1, 3", "$x0 = SUBXrr $x2, $x3");
+    proved(&before, &after);
+}
+
+#[test]
+fn an_unknown_opcode_may_be_kept_but_no_finding_rests_on_it() {
+    let unknown = "$x2 = FROBNICATE $x1";
+    proved(&format!("{unknown}; $x9 = COPY $x2; $x0 = COPY $x9; ret"), &format!("{unknown}; $x0 = COPY $x2; ret"));
+    let outcome = expect(Verdict::Unsupported, &format!("{unknown}; $x0 = COPY $x2; ret"), "$x0 = COPY $x1; ret");
+    assert_eq!(outcome.obstacle.as_deref(), Some("FROBNICATE"));
+    let [before, after] = both_orders(unknown, "$x0 = LDRXui $x3, 0", "");
+    expect(Verdict::Unsupported, &before, &after);
+    let [before, after] = both_orders(unknown, "STRXui $x4, $x3, 0", "");
+    expect(Verdict::Unsupported, &before, &after);
+    refuted(Register, &format!("{unknown}; $x0 = COPY $x3; ret"), &format!("{unknown}; $x0 = COPY $x4; ret"));
+}
