@@ -96,6 +96,9 @@ pub struct ResultArgs {
     /// Keep failing functions as they are, and group them only roughly
     #[arg(long)]
     pub no_reduce: bool,
+    /// Test the checker itself: damage the output of each proved function N times, and cross-check what still proves
+    #[arg(long, value_name = "N")]
+    pub audit: Option<u32>,
     /// Exit with 3 if a function was neither proved nor refuted
     #[arg(long)]
     pub strict: bool,

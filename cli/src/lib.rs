@@ -3,6 +3,7 @@
 //! This crate is the command line, and [`fuzz_input`] for fuzzing engines.
 
 mod arguments;
+mod audit;
 mod campaign;
 mod collector;
 mod commands;

@@ -138,8 +138,13 @@ impl Output {
     pub fn summary(&self, summary: &Summary) -> io::Result<()> {
         self.progress.finish_and_clear();
         self.either("summary", summary, || {
-            let parts =
-                [table(&summary.tally), obstacles(&summary.tally), findings(&summary.findings), totals(summary)];
+            let parts = [
+                table(&summary.tally),
+                obstacles(&summary.tally),
+                audit(&summary.tally),
+                findings(&summary.findings),
+                totals(summary),
+            ];
             parts
                 .into_iter()
                 .filter(|part| !part.is_empty())
@@ -165,6 +170,16 @@ pub fn verdict_counts(tally: &Tally) -> String {
         .iter()
         .map(|(&verdict, count)| verdict_style(verdict).apply_to(format!("{count} {verdict}")).to_string());
     each.collect::<Vec<_>>().join(", ")
+}
+
+fn audit(tally: &Tally) -> String {
+    let Some(audit) = &tally.audit else { return String::new() };
+    let damaged = verdict_counts(&Tally { verdicts: audit.damaged.clone(), ..Tally::default() });
+    let proved = audit.functions - audit.unproved_against_itself;
+    format!(
+        "Audit: {proved} of {} proved against themselves. Damaged: {damaged}. Proofs refuted: {}.",
+        audit.functions, audit.contradictions
+    )
 }
 
 /// Verdicts by pass, where there are several.

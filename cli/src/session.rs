@@ -11,6 +11,7 @@ use passproof_verify::Verdict;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::arguments::ResultArgs;
+use crate::audit::audit;
 use crate::collector::{Collector, Effort, seconds_since};
 use crate::exit::Exit;
 use crate::output::{Line, counted, note};
@@ -21,6 +22,7 @@ pub struct Session {
     pub jobs: usize,
     pub started: Instant,
     strict: bool,
+    audit: Option<u32>,
 }
 
 /// The verdicts on some functions of one file.
@@ -55,11 +57,23 @@ impl Session {
         let known = results.known.as_deref().map(Known::load).transpose()?.unwrap_or_default();
         let store = results.out.as_deref().map(Store::open).transpose()?;
         let collector = Collector::new(store, known, if results.no_reduce { Effort::None } else { effort });
-        Ok(Self { collector, interrupt, jobs: results.jobs(), started: Instant::now(), strict: results.strict })
+        Ok(Self {
+            collector,
+            interrupt,
+            jobs: results.jobs(),
+            started: Instant::now(),
+            strict: results.strict,
+            audit: results.audit,
+        })
     }
 
     pub fn is_interrupted(&self) -> bool {
         self.interrupt.load(Ordering::Relaxed)
+    }
+
+    pub fn count(&self, tally: &mut Tally, checked: &Checked) {
+        tally.add(checked);
+        self.audit.into_iter().for_each(|times| tally.audit.get_or_insert_default().merge(&audit(checked, times)));
     }
 
     /// Counts the functions of a file, and files their failures.
@@ -67,7 +81,7 @@ impl Session {
         let mut verdicts = Verdicts::default();
         let (mut places, mut failures) = (Vec::new(), Vec::new());
         for checked in functions {
-            verdicts.tally.add(&checked);
+            self.count(&mut verdicts.tally, &checked);
             verdicts.lines.push(Line::new(file, &checked));
             if checked.is_failure() {
                 places.push(verdicts.lines.len() - 1);
@@ -102,6 +116,10 @@ impl Session {
                 "passproof itself failed on {}, which count as unsupported",
                 counted(tally.panics(), "function")
             ));
+        }
+        if let Some(audit) = tally.audit.as_ref().filter(|audit| audit.contradictions > 0) {
+            note(format!("error: passproof itself is wrong: {} refuted", counted(audit.contradictions, "proof")));
+            return Exit::Unusable;
         }
         let is_undecided = self.strict && tally.verdicts.keys().any(|verdict| verdict.is_undecided());
         let all_rejected = || {

@@ -149,13 +149,16 @@ impl Setting {
             (_, Some(job)) => return Outcome::blocked_by(format!("{job}, which cannot be followed")),
             (Err(error), None) => return Outcome::blocked_by(error.to_string()),
         };
-        let options = passproof_verify::Options {
+        guarded(|| passproof_verify::compare(before, after, target, &self.checker_options()))
+    }
+
+    pub fn checker_options(&self) -> passproof_verify::Options<'_> {
+        let keeps_values = Pass::named(&self.pass).is_some_and(|pass| pass.keeps_values);
+        passproof_verify::Options {
             ir: self.ir.as_ref().map(|ir| &ir.facts),
-            keeps_values: (!self.pass.is_empty())
-                .then(|| Pass::named(&self.pass).is_some_and(|pass| pass.keeps_values)),
+            keeps_values: (!self.pass.is_empty()).then_some(keeps_values),
             ..Default::default()
-        };
-        guarded(|| passproof_verify::compare(before, after, target, &options))
+        }
     }
 
     fn with_verifier_error(&self, mut outcome: Outcome, detail: String) -> Outcome {

@@ -28,5 +28,5 @@ pub use reduce::reduce;
 pub use render::PAGE;
 pub use store::{FORMAT, RECORD_FILE, Store, StoreError};
 pub use summary::{Entry, RUNS, RunRecord, Sample, Shard, Status, Summary};
-pub use tally::{BaselineTally, PassTally, Tally, Verdicts};
+pub use tally::{Audit, BaselineTally, PassTally, Tally, Verdicts};
 pub use triage::{Replay, Triage, Triaged};

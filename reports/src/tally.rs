@@ -32,6 +32,28 @@ pub struct Tally {
     pub rejection: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<BaselineTally>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audit: Option<Audit>,
+}
+
+/// How the checker did against itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Audit {
+    pub functions: u64,
+    pub unproved_against_itself: u64,
+    /// The verdicts on damaged output.
+    pub damaged: Verdicts,
+    /// Proofs of damaged output for which there is a counterexample.
+    pub contradictions: u64,
+}
+
+impl Audit {
+    pub fn merge(&mut self, other: &Self) {
+        self.functions += other.functions;
+        self.unproved_against_itself += other.unproved_against_itself;
+        add_counts(&mut self.damaged, &other.damaged);
+        self.contradictions += other.contradictions;
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,6 +119,7 @@ impl Tally {
         add_counts(&mut self.obstacles, &other.obstacles);
         other.passes.iter().for_each(|row| add_counts(self.of_pass(&row.pass), &row.verdicts));
         self.rejection = self.rejection.take().or_else(|| other.rejection.clone());
+        other.audit.iter().for_each(|audit| self.audit.get_or_insert_default().merge(audit));
         if let Some(other) = other.baseline {
             let own = self.baseline.get_or_insert_default();
             own.same += other.same;

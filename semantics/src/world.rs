@@ -55,6 +55,10 @@ pub enum EffectKind {
     Ordered,
     /// Sees all memory, and other threads or devices may change it here.
     Fence,
+    /// A fence that earlier accesses may pass.
+    Acquire,
+    /// A fence that later accesses may pass.
+    Release,
     Call,
     /// Not modelled, and known to do no more than read memory.
     UnmodelledRead,

@@ -169,13 +169,13 @@ fn are_apart(one: &MemoryOperand, one_base: i64, other: &MemoryOperand, other_ba
     range(one, one_base).zip(range(other, other_base)).is_some_and(|(a, b)| a.end <= b.start || b.end <= a.start)
 }
 
-/// Whether a span lies in one of the function's stack objects, which may always be read.
-pub(crate) fn is_in_stack_object(program: &Program, span: &Span) -> bool {
+/// The condition that a byte lies in one of the function's stack objects, which may always be touched.
+pub(crate) fn is_in_stack_object(program: &Program, byte: &Span) -> Term {
     let holds = |object: &StackObject| {
-        let start = program.frame.address(object.fixed, object.id, span.space.address_bits)?;
-        let inside = (span.address() - start).as_constant()?;
-        Some(inside + u128::from(span.bytes) <= object.size?.into())
+        let start = program.frame.address(object.fixed, object.id, byte.space.address_bits)?;
+        Some((byte.address() - start).ult(object.size? as i64))
     };
-    span.space == program.target.architecture.stack_space()
-        && program.function.frame.objects.iter().any(|object| holds(object) == Some(true))
+    let objects =
+        program.function.frame.objects.iter().filter(|_| byte.space == program.target.architecture.stack_space());
+    Term::any(objects.filter_map(holds))
 }

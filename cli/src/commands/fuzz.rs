@@ -99,7 +99,7 @@ fn check(campaign: &Campaign, session: &Session, work: &Work) -> Result<Done> {
         }
     };
     let mut tally = Tally::default();
-    checked.iter().for_each(|checked| tally.add(checked));
+    checked.iter().for_each(|checked| session.count(&mut tally, checked));
     let source = match work {
         Work::Corpus(path) => Source::File(name_of(path)),
         Work::Generated(_) => Source::Generated(format!("seed {}", campaign.seed)),

@@ -136,7 +136,10 @@ impl Machine<'_> {
             },
         );
         let (kind, label) = match (ordering > Ordering::Monotonic, ordering == Ordering::Monotonic, volatile) {
-            (true, ..) => (EffectKind::Fence, ["synchronising load", "synchronising store"]),
+            (true, ..) => (
+                if value.is_some() { EffectKind::Release } else { EffectKind::Acquire },
+                ["synchronising load", "synchronising store"],
+            ),
             (_, true, _) => (EffectKind::Ordered, ["atomic load", "atomic store"]),
             (_, _, true) => (EffectKind::Ordered, ["volatile load", "volatile store"]),
             _ => return None,
@@ -147,7 +150,7 @@ impl Machine<'_> {
     }
 }
 
-fn is_ordered(operand: &MemoryOperand) -> bool {
+pub(super) fn is_ordered(operand: &MemoryOperand) -> bool {
     operand.is(MemoryFlag::Volatile) || operand.ordering > Ordering::Unordered
 }
 

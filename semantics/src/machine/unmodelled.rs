@@ -1,6 +1,6 @@
 //! Opcodes with no model, as uninterpreted functions of their operands.
 
-use passproof_mir::{Name, Operand};
+use passproof_mir::{MemoryFlag, MemoryOperand, Name, Operand};
 use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::operands::Bits;
@@ -37,6 +37,17 @@ impl Machine<'_> {
             .operands
             .iter()
             .any(|operand| matches!(operand, Operand::Block(_) | Operand::RegisterMask(_)));
+        let only_reads =
+            |operand: &MemoryOperand| !operand.is(MemoryFlag::Store) && !super::memory::is_ordered(operand);
+        // What a target guesses from an opcode's name yields to what the instruction itself shows.
+        let knowledge = match &op.instruction.memory[..] {
+            [] if op.defs().next().is_some() => knowledge,
+            [_, ..] if knowledge != Unmodelled::Anything && op.instruction.memory.iter().all(only_reads) => {
+                Unmodelled::Reads
+            }
+            [] if knowledge == Unmodelled::Reads => knowledge,
+            _ => Unmodelled::Anything,
+        };
         let kind = match knowledge {
             Unmodelled::Pure | Unmodelled::AcrossLanes if !steers => None,
             Unmodelled::Reads if !steers => Some(EffectKind::UnmodelledRead),

@@ -198,6 +198,9 @@ impl Follower<'_, '_, '_, '_> {
     /// The first bytes of `span`, as an invariant load of another node read them.
     fn invariant_load(&mut self, access: &Access, span: Span) -> Option<Term> {
         let shared = &*self.0.shared;
+        if shared.history.is_stored_to(span) {
+            return None;
+        }
         let is_safe_anywhere = |seen: &Seen| {
             shared.pair.all_operands(&seen.access, |operand| {
                 operand.is(MemoryFlag::Dereferenceable) || matches!(operand.pointer, Pointer::Table(_))
@@ -228,7 +231,7 @@ impl Follower<'_, '_, '_, '_> {
         let judge = &mut self.0.shared.judge;
         let is_same = judge.implies(access.guard, seen.access.guard)
             && judge.implies(seen.access.guard, access.guard)
-            && judge.implies(access.guard, bytes_of(seen.value, start, bytes).refined_by(bytes_of(value, 0, bytes)))
+            && judge.refines(access.guard, bytes_of(seen.value, start, bytes), bytes_of(value, 0, bytes))
             && self.passes(&seen, span.part(0, bytes), open.start..seen.stores_before);
         is_same.then(|| {
             self.0.stores[seen.stores_before].pending &= !(((1 << bytes) - 1) << start);
@@ -265,12 +268,11 @@ impl Follower<'_, '_, '_, '_> {
     }
 
     fn require_footprint(&mut self, access: &Access, span: Span, is_store: bool) {
-        if is_in_stack_object(&self.0.shared.pair.before, &span) {
-            return;
-        }
         for byte in (0..span.bytes).map(|byte| span.part(byte, 1)) {
             let guards = self.so_far(byte).into_iter().map(|seen| seen.access.guard);
-            if self.0.shared.judge.implies(access.guard, Term::any(guards)) {
+            if self.0.shared.judge.implies(access.guard, Term::any(guards))
+                || is_in_stack_object(&self.0.shared.pair.before, &byte).is_true()
+            {
                 continue;
             }
             self.0.shared.record.may_have_hoisted |= !is_store;

@@ -44,6 +44,11 @@ impl History {
         self.all.push(seen);
     }
 
+    /// Whether some store plainly overlaps `span`, so that a promise of invariance there is false.
+    pub fn is_stored_to(&self, span: Span) -> bool {
+        (0..span.bytes).any(|byte| self.holding(span.part(byte, 1)).any(|(_, seen)| seen.is_store))
+    }
+
     /// The accesses that hold the first byte of `span`, latest first, with their positions.
     pub fn holding(&self, span: Span) -> impl Iterator<Item = (usize, &Seen)> {
         let near = self.near.get(&group(&span)).into_iter().flatten().rev();

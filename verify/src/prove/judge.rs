@@ -115,6 +115,25 @@ impl<'v> Judge<'v> {
         premise == conclusion || conclusion.is_true() || self.holds(premise.implies(conclusion))
     }
 
+    pub fn refines(&mut self, guard: Term, before: Term, after: Term) -> bool {
+        before == after
+            || (!self.is_less_defined(guard, before, after) && self.implies(guard, before.refined_by(after)))
+    }
+
+    /// To the solver an undefined value is one fixed input, which could cancel out. This spots a sample where it would.
+    pub fn is_less_defined(&mut self, guard: Term, before: Term, after: Term) -> bool {
+        let (facts, after) = (&self.facts, after.without_poison());
+        let shows = |sample: &mut Evaluator| {
+            sample.eval(after).undefined
+                && !sample.eval(before).undefined
+                && facts.iter().take(NEAREST_FACTS).chain([guard]).all(|fact| sample.holds(fact))
+        };
+        self.uses_solver
+            && after.contains_undefined()
+            && !before.contains_undefined()
+            && self.samples.iter_mut().any(shows)
+    }
+
     /// The term's bits in each sample state. Equal terms have equal signatures.
     pub fn signature(&mut self, term: Term) -> [u128; SAMPLES] {
         self.samples.each_mut().map(|sample| sample.eval(term.without_poison()).bits)

@@ -136,7 +136,7 @@ impl Round<'_, '_, '_> {
         self.shared.judge.facts = state.facts.clone();
         for place in differing.into_iter().flat_map(|slot| pieces(slot, &live)).filter(matters) {
             let [before, after] = state.registers.each_ref().map(|registers| registers.get(place));
-            if before != after && self.shared.judge.holds(before.refined_by(after)) {
+            if before != after && self.shared.judge.refines(Term::bit(true), before, after) {
                 state.registers[1].set(place, before);
             }
         }

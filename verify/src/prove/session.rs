@@ -116,7 +116,7 @@ impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
     }
 
     pub fn require_refinement(&mut self, guard: Term, before: Term, after: Term, gap: impl FnOnce() -> Gap) {
-        if before.width() != after.width() {
+        if before.width() != after.width() || self.shared.judge.is_less_defined(guard, before, after) {
             self.shared.record.fail(gap);
         } else if before != after {
             self.require(guard.implies(before.refined_by(after)), gap);
@@ -207,8 +207,7 @@ impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
 impl World for Session<'_, '_, '_> {
     fn load(&mut self, access: Access) -> Term {
         let span = Span::of(&access);
-        let is_stored_to = |byte: u32| self.shared.history.holding(span.part(byte, 1)).any(|(_, seen)| seen.is_store);
-        let is_invariant = self.shared.pair.is_invariant(&access) && !(0..access.bytes).any(is_stored_to);
+        let is_invariant = self.shared.pair.is_invariant(&access) && !self.shared.history.is_stored_to(span);
         let value = if is_invariant { Memories::fresh(UNCHANGING).load(&access) } else { self.memories.load(&access) };
         self.remember(access, span, value, false, is_invariant);
         value

@@ -48,6 +48,6 @@ impl Sweep {
         // Of two that only differ in poison, the more defined one serves for both.
         candidates.sort_by_key(|known| known.poison().is_false());
         let mut latest = candidates.into_iter().rev().take(MOST_CANDIDATES);
-        latest.find(|known| judge.implies(guard, known.refined_by(value))).unwrap_or(value)
+        latest.find(|&known| judge.refines(guard, known, value)).unwrap_or(value)
     }
 }

@@ -1,7 +1,7 @@
 //! Everything that must agree between two paths.
 
 use passproof_mir::{MemoryFlag, MemoryOperand, Pointer};
-use passproof_semantics::{Access, Effect, Memories, Place, Registers, Return, Stop};
+use passproof_semantics::{Access, Effect, EffectKind, Memories, Place, Registers, Return, Stop};
 use passproof_smt::{Evaluator, Term};
 use rustc_hash::FxHashSet;
 
@@ -125,7 +125,7 @@ impl<'c> Checklist<'c> {
                             )
                         });
                     }
-                    if leading.kind.reads_memory() {
+                    if leading.kind.reads_memory() && !self.may_have_passed(leading.kind, [one, other]) {
                         self.memory([seen, seen_after], [one, other], None);
                     }
                 }
@@ -137,6 +137,15 @@ impl<'c> Checklist<'c> {
                 }
             }
         }
+    }
+
+    /// Whether a store seems to have passed a one-way fence in the direction that it may.
+    fn may_have_passed(&self, fence: EffectKind, steps: Steps) -> bool {
+        let [before, after] = [0, 1].map(|side| {
+            let earlier = self.touches[side].iter().filter(|touch| touch.is_store && touch.step < steps[side]);
+            earlier.map(|touch| touch.access.bytes).sum::<u32>()
+        });
+        (fence == EffectKind::Acquire && after <= before) || (fence == EffectKind::Release && after >= before)
     }
 
     fn ending(&mut self) {
@@ -222,10 +231,7 @@ impl<'c> Checklist<'c> {
             let passes = only
                 .as_mut()
                 .is_some_and(|state| bytes_in(state, &touch.access).iter().all(|byte| concrete.contains(byte)));
-            if passes
-                || (!touch.is_store && self.is_dereferenceable(&touch.access))
-                || is_in_stack_object(&pair.before, &span)
-            {
+            if passes || (!touch.is_store && self.is_dereferenceable(&touch.access)) {
                 continue;
             }
             for byte in (0..span.bytes).map(|byte| span.part(byte, 1)) {
@@ -235,7 +241,10 @@ impl<'c> Checklist<'c> {
                 if !allowed.iter().any(is_plain) {
                     let is_touched =
                         Term::any(allowed.iter().map(|(other, its_guard)| *its_guard & other.holds_start_of(&byte)));
-                    self.forbid(Subject::Footprint(*touch, byte.address()), guard & !is_touched);
+                    self.forbid(
+                        Subject::Footprint(*touch, byte.address()),
+                        guard & !is_touched & !is_in_stack_object(&pair.before, &byte),
+                    );
                 }
             }
         }

@@ -146,9 +146,10 @@ impl Experiment {
         }
         self.paths[0].disturbances.iter().find_map(|disturbance| {
             let there = bytes_in(state, disturbance).first().and_then(|byte| occupants.get(byte))?;
-            let steady =
-                there.iter().map(|&index| &touches[index].access).find(|access| is_out_of_reach(pair, access))?;
-            Some(apart(steady, disturbance))
+            // No other thread writes what this one touches before it acquires.
+            let acquired = self.paths[0].acquisition_of(disturbance).unwrap_or(0);
+            let is_steady = |touch: &&Touch| touch.step < acquired || is_out_of_reach(pair, &touch.access);
+            Some(apart(&there.iter().map(|&index| &touches[index]).find(is_steady)?.access, disturbance))
         })
     }
 }

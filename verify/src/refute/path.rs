@@ -55,8 +55,16 @@ impl Path {
         Ok(Self { trace: outside.trace, execution, disturbances: outside.disturbances })
     }
 
+    /// The position among the steps of the effect that makes this disturbance, if earlier accesses may pass it.
+    pub fn acquisition_of(&self, disturbance: &Access) -> Option<usize> {
+        let mut acquisitions = self
+            .effects()
+            .filter(|(_, effect, _)| effect.kind == EffectKind::Acquire && effect.site == disturbance.site);
+        acquisitions.next_back().map(|(step, ..)| step)
+    }
+
     /// With their positions among the steps.
-    pub fn effects(&self) -> impl Iterator<Item = (usize, &Effect, &Memories)> {
+    pub fn effects(&self) -> impl DoubleEndedIterator<Item = (usize, &Effect, &Memories)> {
         self.trace.steps.iter().enumerate().filter_map(|(position, step)| match step {
             Step::Effect(effect, memories) => Some((position, &**effect, memories)),
             _ => None,
@@ -142,7 +150,7 @@ impl World for Outside<'_> {
             return UNMODELLED + self.unmodelled;
         }
         self.modelled += 1;
-        if kind.writes_memory() {
+        if kind.writes_memory() && kind != EffectKind::Release {
             self.disturb(site, if kind == EffectKind::Call { "call" } else { "barrier" });
         }
         self.modelled

@@ -1,7 +1,7 @@
 use passproof_verify::DifferenceKind::{Effect, Memory, Register};
 use passproof_verify::Verdict;
 
-use crate::{expect, proved, refuted};
+use crate::{expect, outcome, proved, refuted};
 
 const CALL: &str = "BL @g, csr_aarch64_aapcs, implicit-def $lr, implicit $sp, implicit $x0, implicit-def $x0";
 
@@ -29,7 +29,8 @@ fn a_call_keeps_only_the_callee_saved_registers() {
 fn only_an_invariant_load_passes_a_call() {
     let [before, after] = both_orders("$x19 = LDRXui $x20, 0", CALL, "$x0 = COPY $x19");
     refuted(Register, &before, &after);
-    let [before, after] = both_orders("$x19 = LDRXui $x20, 0 :: (dereferenceable invariant load (s64))", CALL, "$x0 = COPY $x19");
+    let [before, after] =
+        both_orders("$x19 = LDRXui $x20, 0 :: (dereferenceable invariant load (s64))", CALL, "$x0 = COPY $x19");
     proved(&before, &after);
     proved(&after, &before);
     let [before, after] = both_orders("STRXui $x19, $x20, 0", CALL, "");
@@ -48,11 +49,28 @@ fn volatile_accesses_keep_their_number_order_and_width() {
 }
 
 #[test]
+fn an_access_may_move_into_a_critical_section_but_not_out() {
+    let (acquire, release) = ("$x2 = LDARX $x1 :: (load acquire (s64))", "STLRX $x2, $x1 :: (store release (s64))");
+    for (access, kind) in [("$x0 = LDRXui $x3, 0", Register), ("STRXui $x4, $x3, 0", Memory)] {
+        let [outside, inside] = both_orders(
+            &format!("{access} :: (load store (s64) on %ir.p)"),
+            &acquire.replace("))", ") from %ir.p + 8)"),
+            "",
+        );
+        assert_eq!(outcome(&outside, &inside).counterexample, None);
+        refuted(kind, &inside, &outside);
+    }
+    let [inside, outside] = both_orders("STRXui $x4, $x1, 1", release, "");
+    assert_eq!(outcome(&outside, &inside).counterexample, None);
+    refuted(Memory, &inside, &outside);
+}
+
+#[test]
 fn an_unknown_opcode_may_be_kept_but_no_finding_rests_on_it() {
-    let unknown = "$x2 = FROBNICATE $x1";
+    let unknown = "$x2 = NEW_OPCODE $x1";
     proved(&format!("{unknown}; $x9 = COPY $x2; $x0 = COPY $x9; ret"), &format!("{unknown}; $x0 = COPY $x2; ret"));
     let outcome = expect(Verdict::Unsupported, &format!("{unknown}; $x0 = COPY $x2; ret"), "$x0 = COPY $x1; ret");
-    assert_eq!(outcome.obstacle.as_deref(), Some("FROBNICATE"));
+    assert_eq!(outcome.obstacle.as_deref(), Some("NEW_OPCODE"));
     let [before, after] = both_orders(unknown, "$x0 = LDRXui $x3, 0", "");
     expect(Verdict::Unsupported, &before, &after);
     let [before, after] = both_orders(unknown, "STRXui $x4, $x3, 0", "");

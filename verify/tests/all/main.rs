@@ -17,7 +17,8 @@ const RETURN: &str = "RET_ReallyLR implicit $x0";
 fn function(text: &str) -> Function {
     let (keys, body) = text.split_once('|').unwrap_or(("", text));
     let lines = body.split(';').map(str::trim).map(|line| if line == "ret" { RETURN } else { line });
-    let mut lines: Vec<String> = lines.map(|line| format!("{}{line}", if line.starts_with("bb.") { "  " } else { "    " })).collect();
+    let mut lines: Vec<String> =
+        lines.map(|line| format!("{}{line}", if line.starts_with("bb.") { "  " } else { "    " })).collect();
     if !lines[0].starts_with("  bb.") {
         lines.insert(0, "  bb.0:".into());
     }
@@ -69,5 +70,8 @@ fn refuted(kind: DifferenceKind, before: &str, after: &str) -> Counterexample {
 #[track_caller]
 fn not_proved(before: &str, after: &str) {
     let outcome = outcome(before, after);
-    assert!(!matches!(outcome.verdict, Verdict::Proved | Verdict::Assumed | Verdict::Unchanged | Verdict::Rejected), "{outcome:#?}");
+    assert!(
+        !matches!(outcome.verdict, Verdict::Proved | Verdict::Assumed | Verdict::Unchanged | Verdict::Rejected),
+        "{outcome:#?}"
+    );
 }

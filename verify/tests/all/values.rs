@@ -11,7 +11,10 @@ fn an_undefined_value_may_only_become_more_defined() {
     let (undefined, defined) = (returning("%2:gpr64 = IMPLICIT_DEF"), returning("%2:gpr64 = COPY %1"));
     proved(&undefined, &defined);
     assert_eq!(refuted(Register, &defined, &undefined).after.value, "undefined");
-    not_proved(&returning("%2:gpr64 = COPY $xzr"), &returning("%3:gpr64 = IMPLICIT_DEF; %2:gpr64 = EORXrr %3, undef %3"));
+    not_proved(
+        &returning("%2:gpr64 = COPY $xzr"),
+        &returning("%3:gpr64 = IMPLICIT_DEF; %2:gpr64 = EORXrr %3, undef %3"),
+    );
 }
 
 #[test]
@@ -23,13 +26,21 @@ fn a_wrap_flag_may_be_dropped_but_not_added() {
 
 #[test]
 fn poison_survives_a_merge_of_paths() {
-    let function = |flag: &str| returning(&format!("%3:gpr64 = {flag} ADDXrr %0, %1; CBZX %0, %bb.2; bb.1:; bb.2:; %2:gpr64 = PHI %0, %bb.0, %3, %bb.1"));
+    let function = |flag: &str| {
+        returning(&format!(
+            "%3:gpr64 = {flag} ADDXrr %0, %1; CBZX %0, %bb.2; bb.1:; bb.2:; %2:gpr64 = PHI %0, %bb.0, %3, %bb.1"
+        ))
+    };
     proved(&function("nsw"), &function(""));
     refuted(Register, &function(""), &function("nsw"));
 }
 
 #[test]
 fn the_solver_finds_a_difference_on_one_value() {
-    let function = |result: &str| format!("$x2 = EORXrs $x1, $x1, 77; $xzr = SUBSXri $x2, 2731, 12, implicit-def $nzcv; $x0 = CSINCXr $x0, {result}, 1, implicit $nzcv; ret");
+    let function = |result: &str| {
+        format!(
+            "$x2 = EORXrs $x1, $x1, 77; $xzr = SUBSXri $x2, 2731, 12, implicit-def $nzcv; $x0 = CSINCXr $x0, {result}, 1, implicit $nzcv; ret"
+        )
+    };
     refuted(Register, &function("$x0"), &function("$xzr"));
 }
