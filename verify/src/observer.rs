@@ -145,7 +145,7 @@ impl Pair<'_> {
     fn usage(&self) -> &Usage {
         self.observer.usage.get_or_init(|| Usage {
             at_block_ends: fates(&self.before),
-            preserved: preserved(&self.before),
+            preserved: preserved(&self.before, self.observer.keeps_values.is_some()),
             written_after: code(&self.after).flat_map(Op::defs).map(|(_, storage)| storage).collect(),
         })
     }
@@ -185,25 +185,23 @@ impl Fate {
 }
 
 /// Until the frame is laid out, a function uses callee-saved registers freely and leaves the saving to its prologue.
-fn preserved(program: &Program) -> PlaceSet {
+///
+/// A hand-written function may have a prologue and not declare it. LLVM then takes any register that the function
+/// leaves alone as scratch, so those count only where the pair need not come from LLVM.
+fn preserved(program: &Program, is_from_llvm: bool) -> PlaceSet {
     let frame = &program.function.frame;
-    let mut preserved: PlaceSet = program.abi.callee_saved.iter().collect();
-    let is_laid_out = frame.callee_saves_valid
-        || frame.stack_size > 0
-        || frame.objects.iter().any(|object| object.saved_register.is_some())
-        || program.ops.iter().any(|op| op.instruction.flags.has(Flag::FrameSetup));
-    if is_laid_out {
-        return preserved;
+    if frame.callee_saves_valid || frame.objects.iter().any(|object| object.saved_register.is_some()) {
+        return program.abi.callee_saved.iter().collect();
     }
-    let uses_stack = |op: &&Op| {
-        program.abi.stack_pointer.iter().any(|(pointer, _)| op.uses().any(|(_, used)| used.overlaps(pointer)))
-    };
+    let uses_stack = |op: &&Op| program.abi.stack_pointer.iter().any(|(pointer, _)| op.uses().any(|(_, used)| used.overlaps(pointer)));
     let on_stack = |direction| code(program).filter(move |op| op.is(direction)).filter(uses_stack);
     let saved: PlaceSet = on_stack(Trait::Stores).flat_map(Op::uses).map(|(_, storage)| storage).collect();
     let restored: PlaceSet = on_stack(Trait::Loads).flat_map(Op::defs).map(|(_, storage)| storage).collect();
-    let written = code(program).flat_map(Op::defs).map(|(_, storage)| storage);
-    written
-        .filter(|storage| !(saved.overlaps(storage) && restored.overlaps(storage)))
-        .for_each(|storage| preserved.remove(storage));
-    preserved
+    let written: PlaceSet = code(program).flat_map(Op::defs).map(|(_, storage)| storage).collect();
+    let is_restored = |storage: &Storage| saved.overlaps(storage) && restored.overlaps(storage);
+    let has_prologue = frame.stack_size > 0
+        || program.ops.iter().any(|op| op.instruction.flags.has(Flag::FrameSetup))
+        || program.abi.callee_saved.iter().any(is_restored);
+    let counts = |storage: &&Storage| is_restored(storage) || (has_prologue && !is_from_llvm && !written.overlaps(storage));
+    program.abi.callee_saved.iter().filter(counts).collect()
 }

@@ -45,8 +45,10 @@ impl Sweep {
             }
             candidates = self.by_signature.get(&(value.width(), judge.signature(value))).cloned().unwrap_or_default();
         }
-        // Of two that only differ in poison, the more defined one serves for both.
-        candidates.sort_by_key(|known| known.poison().is_false());
+        // A value that is never poison must stay so, as it may be used where *before* has a clean one.
+        if value.poison().is_false() {
+            candidates.iter_mut().for_each(|known| *known = known.without_poison());
+        }
         let mut latest = candidates.into_iter().rev().take(MOST_CANDIDATES);
         latest.find(|&known| judge.refines(guard, known, value)).unwrap_or(value)
     }

@@ -25,7 +25,7 @@ pub(super) enum Subject {
     Operand(Steps),
     /// The effects that come at one position, where one is missing or of another kind.
     Effects([Option<usize>; 2]),
-    /// One of the values of the two returns.
+    /// One of the values of the two returns, counting from the last.
     Exit(usize),
     Ending,
     /// An access of *after*, and the address of one of its bytes.
@@ -153,7 +153,7 @@ impl<'c> Checklist<'c> {
         let ends = self.paths.each_ref().map(|path| path.trace.steps.len());
         let returned: Option<&Return> = match (&before.stop, &after.stop) {
             (Stop::Returned(one), Stop::Returned(other)) if one.is_alike(other) => {
-                let values = one.values.iter().zip(&other.values).enumerate();
+                let values = one.values.iter().zip(&other.values).rev().enumerate();
                 values.for_each(|(index, (&one, &other))| self.compare(Subject::Exit(index), always, one, other));
                 Some(one)
             }
@@ -163,7 +163,7 @@ impl<'c> Checklist<'c> {
                 let targets = one.values.first().zip(other.values.first());
                 return targets
                     .into_iter()
-                    .for_each(|(&one, &other)| self.compare(Subject::Exit(0), always, one, other));
+                    .for_each(|(&one, &other)| self.compare(Subject::Exit(usize::MAX), always, one, other));
             }
             _ => return self.forbid(Subject::Ending, always),
         };

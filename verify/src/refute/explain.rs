@@ -1,5 +1,6 @@
 //! Puts a failed check into words.
 
+use passproof_mir::{Register, RegisterFlag};
 use passproof_semantics::{Access, Place, Program, Site, Step, Stop};
 use passproof_smt::{Evaluator, Valuation};
 
@@ -87,10 +88,14 @@ fn difference(pair: &Pair, experiment: &Experiment, check: &Check, state: &mut E
             let sites = [0, 1].map(|side| steps[side].and_then(|step| effect_site(side, step)));
             (DifferenceKind::Effect, "the next call or ordered operation".into(), opcodes(sites, "none"), sites)
         }
-        Subject::Exit(0) => {
-            (DifferenceKind::Control, "where the function goes as it leaves".into(), values, exit_sites)
+        Subject::Exit(from_end) => {
+            let places = [0, 1].map(|side| returned_place(programs[side], exit_sites[side]?, from_end));
+            let writer = |side: usize| last_write(&paths[side], paths[side].trace.steps.len(), places[side]?, state);
+            match places[0] {
+                Some(place) => (DifferenceKind::Register, place_name(pair, place), values, [0, 1].map(writer)),
+                None => (DifferenceKind::Control, "the address that the function goes on to".into(), values, exit_sites),
+            }
         }
-        Subject::Exit(_) => (DifferenceKind::Register, "a value that the function returns".into(), values, exit_sites),
         Subject::Ending => {
             (DifferenceKind::Control, "how the function ends".into(), opcodes(exit_sites, "no return"), exit_sites)
         }
@@ -109,11 +114,22 @@ fn difference(pair: &Pair, experiment: &Experiment, check: &Check, state: &mut E
     Difference { kind, location, values, sites }
 }
 
+/// A part of the virtual registers that a return names, counting from the last.
+fn returned_place(program: &Program, site: Site, from_end: usize) -> Option<Place> {
+    let named = program.ops[site].uses().filter(|(used, _)| used.is(RegisterFlag::Implicit) && used.register.as_virtual().is_some());
+    named.flat_map(|(_, storage)| storage.places()).collect::<Vec<_>>().into_iter().nth_back(from_end).copied()
+}
+
 /// By the name of a register that *before* uses for exactly these bits, if there is one.
 pub(super) fn place_name(pair: &Pair, place: Place) -> String {
     let mut registers = pair.before.ops.iter().flat_map(|op| op.registers());
     let named = registers.find(|(operand, storage)| operand.subregister.is_none() && storage.places() == [place]);
-    named.map_or_else(|| place.to_string(), |(operand, _)| operand.register.to_string())
+    let is_part = |id| [&pair.before, &pair.after].iter().any(|program| program.storage(Register::Virtual(id)).is_some_and(|whole| whole.bits() > place.bits()));
+    match (named, place.slot.virtual_register()) {
+        (Some((operand, _)), _) => operand.register.to_string(),
+        (None, Some(id)) if is_part(id) && !place.to_string().ends_with(']') => format!("{place}[{}:0]", place.bits() - 1),
+        _ => place.to_string(),
+    }
 }
 
 /// The last instruction before step `end` that really wrote some of `place`.

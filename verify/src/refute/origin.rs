@@ -108,7 +108,7 @@ pub(super) fn origin(pair: &Pair, paths: &[Path; 2], writer: Site, state: &mut E
                 )
             }
             (None, Some(counterpart)) => changed_load(act, counterpart, state)?,
-            (None, None) => format!("is new, and {}", summary(pair, act, state)),
+            (None, None) => format!("is new: it {}", summary(pair, act, state)),
         };
         return Some(Origin { instruction: mention(&pair.after, act.site), account });
     }
@@ -148,7 +148,8 @@ fn summary(pair: &Pair, act: &Act, state: &mut Evaluator) -> String {
         }
         _ => None,
     });
-    Some(deeds.take(MOST_DEEDS).collect::<Vec<_>>().join(", "))
+    let mut told = FxHashSet::default();
+    Some(deeds.filter(|deed| told.insert(deed.clone())).take(MOST_DEEDS).collect::<Vec<_>>().join(", "))
         .filter(|text| !text.is_empty())
         .unwrap_or_else(|| "does nothing in this state".into())
 }

@@ -12,8 +12,11 @@ fn a_return_shows_results_and_the_stack_pointer_but_no_scratch() {
 }
 
 #[test]
-fn callee_saved_registers_count_once_they_are_saved_or_left_alone() {
-    refuted(Register, "$x9 = COPY $x1; ret", "$x19 = COPY $x1; ret");
+fn callee_saved_registers_count_once_the_frame_is_laid_out() {
+    proved("$x9 = COPY $x1; ret", "$x19 = COPY $x1; ret");
+    for frame in ["frameInfo: {isCalleeSavedInfoValid: true}", "frameInfo: {stackSize: 16}"] {
+        refuted(Register, &format!("{frame}|$x9 = COPY $x1; ret"), &format!("{frame}|$x19 = COPY $x1; ret"));
+    }
     proved("$x19 = COPY $x1; $x0 = COPY $x19; ret", "$x0 = COPY $x1; ret");
     let saving = |restore: &str| {
         format!("$sp = STRXpre $x19, $sp, -16; $x19 = COPY $x1; $sp, {restore} = LDRXpost $sp, 16; ret")
