@@ -193,7 +193,9 @@ fn preserved(program: &Program, is_from_llvm: bool) -> PlaceSet {
     if frame.callee_saves_valid || frame.objects.iter().any(|object| object.saved_register.is_some()) {
         return program.abi.callee_saved.iter().collect();
     }
-    let uses_stack = |op: &&Op| program.abi.stack_pointer.iter().any(|(pointer, _)| op.uses().any(|(_, used)| used.overlaps(pointer)));
+    let uses_stack = |op: &&Op| {
+        program.abi.stack_pointer.iter().any(|(pointer, _)| op.uses().any(|(_, used)| used.overlaps(pointer)))
+    };
     let on_stack = |direction| code(program).filter(move |op| op.is(direction)).filter(uses_stack);
     let saved: PlaceSet = on_stack(Trait::Stores).flat_map(Op::uses).map(|(_, storage)| storage).collect();
     let restored: PlaceSet = on_stack(Trait::Loads).flat_map(Op::defs).map(|(_, storage)| storage).collect();
@@ -202,6 +204,7 @@ fn preserved(program: &Program, is_from_llvm: bool) -> PlaceSet {
     let has_prologue = frame.stack_size > 0
         || program.ops.iter().any(|op| op.instruction.flags.has(Flag::FrameSetup))
         || program.abi.callee_saved.iter().any(is_restored);
-    let counts = |storage: &&Storage| is_restored(storage) || (has_prologue && !is_from_llvm && !written.overlaps(storage));
+    let counts =
+        |storage: &&Storage| is_restored(storage) || (has_prologue && !is_from_llvm && !written.overlaps(storage));
     program.abi.callee_saved.iter().filter(counts).collect()
 }

@@ -99,11 +99,11 @@ impl Machine<'_> {
 
     /// An effect that no memory access may pass: a barrier, a fence, an exclusive access.
     pub fn fence(&mut self, label: &str, values: &[Term]) {
-        self.fence_with_outcome(label, values);
+        self.effect_of_kind(EffectKind::Fence, label, values);
     }
 
-    pub fn fence_with_outcome(&mut self, label: &str, values: &[Term]) -> u64 {
-        self.emit(EffectKind::Fence, label.into(), values.to_vec())
+    pub fn effect_of_kind(&mut self, kind: EffectKind, label: &str, values: &[Term]) -> u64 {
+        self.emit(kind, label.into(), values.to_vec())
     }
 
     /// The `index`th result of an effect, which the outside world is free to choose.

@@ -93,7 +93,9 @@ fn difference(pair: &Pair, experiment: &Experiment, check: &Check, state: &mut E
             let writer = |side: usize| last_write(&paths[side], paths[side].trace.steps.len(), places[side]?, state);
             match places[0] {
                 Some(place) => (DifferenceKind::Register, place_name(pair, place), values, [0, 1].map(writer)),
-                None => (DifferenceKind::Control, "the address that the function goes on to".into(), values, exit_sites),
+                None => {
+                    (DifferenceKind::Control, "the address that the function goes on to".into(), values, exit_sites)
+                }
             }
         }
         Subject::Ending => {
@@ -116,7 +118,9 @@ fn difference(pair: &Pair, experiment: &Experiment, check: &Check, state: &mut E
 
 /// A part of the virtual registers that a return names, counting from the last.
 fn returned_place(program: &Program, site: Site, from_end: usize) -> Option<Place> {
-    let named = program.ops[site].uses().filter(|(used, _)| used.is(RegisterFlag::Implicit) && used.register.as_virtual().is_some());
+    let named = program.ops[site]
+        .uses()
+        .filter(|(used, _)| used.is(RegisterFlag::Implicit) && used.register.as_virtual().is_some());
     named.flat_map(|(_, storage)| storage.places()).collect::<Vec<_>>().into_iter().nth_back(from_end).copied()
 }
 
@@ -124,10 +128,16 @@ fn returned_place(program: &Program, site: Site, from_end: usize) -> Option<Plac
 pub(super) fn place_name(pair: &Pair, place: Place) -> String {
     let mut registers = pair.before.ops.iter().flat_map(|op| op.registers());
     let named = registers.find(|(operand, storage)| operand.subregister.is_none() && storage.places() == [place]);
-    let is_part = |id| [&pair.before, &pair.after].iter().any(|program| program.storage(Register::Virtual(id)).is_some_and(|whole| whole.bits() > place.bits()));
+    let is_part = |id| {
+        [&pair.before, &pair.after]
+            .iter()
+            .any(|program| program.storage(Register::Virtual(id)).is_some_and(|whole| whole.bits() > place.bits()))
+    };
     match (named, place.slot.virtual_register()) {
         (Some((operand, _)), _) => operand.register.to_string(),
-        (None, Some(id)) if is_part(id) && !place.to_string().ends_with(']') => format!("{place}[{}:0]", place.bits() - 1),
+        (None, Some(id)) if is_part(id) && !place.to_string().ends_with(']') => {
+            format!("{place}[{}:0]", place.bits() - 1)
+        }
         _ => place.to_string(),
     }
 }

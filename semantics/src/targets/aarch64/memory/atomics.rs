@@ -6,12 +6,15 @@ use super::DATA;
 use super::transfer::share;
 use crate::targets::aarch64::operands::put;
 use crate::targets::aarch64::registers::{GPR32, GPR64_SP, View};
-use crate::{At, Field, Machine, Row, Trait};
+use crate::{At, EffectKind, Field, Machine, Row, Trait};
 
 type Combine = fn(Term, Term) -> Term;
+/// An opcode's suffix, and which accesses may pass it.
+type Order = (&'static str, EffectKind);
 
 const SIZES: [(char, View, u32); 4] = [('B', View::W, 1), ('H', View::W, 2), ('W', View::W, 4), ('X', View::X, 8)];
-const ORDERS: [&str; 4] = ["", "A", "L", "AL"];
+const ORDERS: [Order; 4] =
+    [("", EffectKind::Ordered), ("A", EffectKind::Acquire), ("L", EffectKind::Release), ("AL", EffectKind::Fence)];
 const BASE: Field = Field::register("Rn", GPR64_SP);
 
 /// What memory becomes, from what it held and `Rs`.
@@ -49,19 +52,18 @@ struct Size {
 }
 
 impl Size {
-    /// `access` gets the address. The instruction is also an effect, which only a relaxed one lets accesses pass.
+    /// `access` gets the address. The instruction is also an effect of this kind.
     fn row(
         self,
         name: &str,
         fields: &[Field],
-        is_relaxed: bool,
+        kind: EffectKind,
         access: impl Fn(&mut Machine, At, u64) + Send + Sync + 'static,
     ) -> Row {
         let opcode = format!("{name}{}", self.letter);
         Row::new(opcode.as_str(), fields.iter().copied().chain([BASE]), move |m| {
             let (address, label) = (m.get("Rn"), m.op().opcode());
-            let occurrence =
-                if is_relaxed { m.effect(label, &[address]) } else { m.fence_with_outcome(label, &[address]) };
+            let occurrence = m.effect_of_kind(kind, label, &[address]);
             access(m, At::new(DATA, address).aligned(self.bytes), occurrence);
         })
     }
@@ -83,7 +85,7 @@ impl Size {
             let value = m.load(at, self.bytes);
             put(m, "Rd", value.zext(self.view.bits()));
         };
-        self.row(name, &[self.result()], false, access).with(Trait::Loads)
+        self.row(name, &[self.result()], EffectKind::Acquire, access).with(Trait::Loads)
     }
 
     fn release_store(self) -> Row {
@@ -91,7 +93,7 @@ impl Size {
             let value = self.value(m, "Rt");
             m.store(at, value);
         };
-        self.row("STLR", &[self.source("Rt")], false, access).with(Trait::Stores)
+        self.row("STLR", &[self.source("Rt")], EffectKind::Release, access).with(Trait::Stores)
     }
 
     fn exclusive_store(self, name: &str) -> Row {
@@ -100,27 +102,29 @@ impl Size {
             m.when(!fails, |m| m.store(at, value));
             put(m, "Rs", fails.zext(32));
         };
-        let row = self.row(name, &[Field::def("Rs", GPR32), self.source("Rt")], false, access).with(Trait::Stores);
+        let row = self
+            .row(name, &[Field::def("Rs", GPR32), self.source("Rt")], EffectKind::Release, access)
+            .with(Trait::Stores);
         row.rule("unpredictable-status", |op, _| !share(op, "Rs", "Rt") && !share(op, "Rs", "Rn"))
     }
 
-    fn update(self, name: &str, order: &str, combine: Combine) -> Row {
+    fn update(self, name: &str, order: Order, combine: Combine) -> Row {
         let access = move |m: &mut Machine, at, _| {
             let (old, value) = (m.load(at, self.bytes), self.value(m, "Rs"));
             m.store(at, combine(old, value));
             put(m, "Rd", old.zext(self.view.bits()));
         };
-        let row = self.row(&format!("{name}{order}"), &[self.result(), self.source("Rs")], order.is_empty(), access);
+        let row = self.row(&format!("{name}{}", order.0), &[self.result(), self.source("Rs")], order.1, access);
         row.with(Trait::Loads).with(Trait::Stores)
     }
 
-    fn compare_and_swap(self, order: &str) -> Row {
+    fn compare_and_swap(self, order: Order) -> Row {
         let access = move |m: &mut Machine, at, _| {
             let (old, expected, value) = (m.load(at, self.bytes), self.value(m, "Rs"), self.value(m, "Rt"));
             m.when(old.equals(expected), |m| m.store(at, value));
             put(m, "Rd", old.zext(self.view.bits()));
         };
         let fields = [self.result(), self.source("Rs").tied("Rd"), self.source("Rt")];
-        self.row(&format!("CAS{order}"), &fields, order.is_empty(), access).with(Trait::Loads).with(Trait::Stores)
+        self.row(&format!("CAS{}", order.0), &fields, order.1, access).with(Trait::Loads).with(Trait::Stores)
     }
 }

@@ -48,7 +48,7 @@ fn load_locked(m: &mut Machine, address: Term, bytes: u32) -> Term {
 }
 
 fn store_conditional(m: &mut Machine, [address, value]: [Term; 2]) -> Term {
-    let occurrence = m.fence_with_outcome("store conditional", &[address, value]);
+    let occurrence = m.effect_of_kind(crate::EffectKind::Fence, "store conditional", &[address, value]);
     let succeeds = m.outcome(occurrence, 0, 1);
     m.when(succeeds, |m| store(m, address, value));
     succeeds
