@@ -13,6 +13,8 @@ use passproof_verify::{Outcome, Verdict};
 use serde::Serialize;
 
 const OBSTACLES_SHOWN: usize = 10;
+/// A campaign shows this many findings in full.
+const FINDINGS_EXPLAINED: usize = 3;
 
 /// The verdict on one function of a file.
 #[derive(Serialize)]
@@ -116,17 +118,21 @@ impl Output {
             let heading = format!("{:11} {}", verdict_style(verdict).apply_to(verdict), printable(&words));
             let Some((before, after)) = line.code.as_ref().filter(|_| is_first) else { return heading };
             let colour = console::colors_enabled();
-            format!("{heading}\n\n{}", Explanation { before, after: after.as_deref(), outcome: &line.outcome, colour })
+            let explanation = Explanation { before, after: after.as_deref(), outcome: &line.outcome, colour };
+            format!("\n{heading}\n\n{explanation}").trim_end().to_owned()
         })
     }
 
     /// Announces the first failure with an id.
-    pub fn finding(&self, finding: &Finding, entry: &Entry) -> io::Result<()> {
+    pub fn finding(&mut self, finding: &Finding, entry: &Entry) -> io::Result<()> {
         let record = &finding.record;
+        let is_explained = entry.fails_the_run()
+            && self.explained.len() < FINDINGS_EXPLAINED
+            && self.explained.insert(entry.id.clone());
         self.either("finding", entry, || {
             let verdict = verdict_style(record.verdict).apply_to(record.verdict);
-            if !entry.fails_the_run() {
-                return format!("{verdict} {} ({})", entry.id, entry.standing());
+            if !is_explained {
+                return format!("{verdict:10} {} ({}): {}", entry.id, entry.standing(), printable(&entry.cause));
             }
             let heading = format!("{verdict} in {} for {}", style(printable(&record.pass)).bold(), record.subtarget());
             let replay = entry.dir.as_ref().map(|dir| format!("\n  Replay: {}\n", record.replay_command(dir)));

@@ -35,7 +35,9 @@ pub(crate) fn body(text: &str) -> Vec<String> {
 
 pub(crate) fn hunks(before: &str, after: &str) -> Vec<Hunk> {
     let (old, new) = (body(before), body(after));
-    let [old_keys, new_keys] = [&old, &new].map(|lines| lines.iter().map(|line| line.trim()).collect::<Vec<_>>());
+    // Joining a packet does not change an instruction.
+    let key = |line: &String| line.trim().replace(" internal ", " ");
+    let [old_keys, new_keys] = [&old, &new].map(|lines| lines.iter().map(key).collect::<Vec<_>>());
     let deadline = std::time::Instant::now() + Duration::from_secs(1);
     let ops = similar::capture_diff_slices_deadline(Algorithm::Patience, &old_keys, &new_keys, Some(deadline));
     let mut hunks = Vec::new();

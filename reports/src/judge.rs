@@ -143,7 +143,9 @@ impl Setting {
     }
 
     fn compare(&self, before: &Function, after: &Function) -> Outcome {
-        let target = match (&self.target, self.unfollowable()) {
+        // Each target has its own name for the pass that first fills the blocks.
+        let selects = before.blocks.is_empty().then_some("instruction selection");
+        let target = match (&self.target, self.unfollowable().or(selects)) {
             (Ok(target), None) => target,
             _ if before.same_code(after) => return Outcome::new(Verdict::Unchanged),
             (_, Some(job)) => return Outcome::blocked_by(format!("{job}, which cannot be followed")),

@@ -5,7 +5,6 @@
 
 mod cause;
 mod checker;
-mod crash;
 mod diff;
 mod explain;
 mod finding;

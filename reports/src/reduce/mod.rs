@@ -5,30 +5,38 @@
 
 mod blocks;
 mod instructions;
+mod keys;
 mod operands;
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
-use passproof_mir::{Function, Module, Pointer};
+use passproof_mir::{Function, Module};
+use passproof_passes::llc::Options;
 use passproof_passes::{Input, RunError};
 use passproof_semantics::{Program, Target, annotate_liveness, violations};
 use passproof_verify::Verdict;
 
 use crate::checker::Ran;
-use crate::judge::HANG;
+use crate::judge::{HANG, Ir};
 use crate::{Cause, Checked, Checker, Setting};
+pub(crate) use keys::{apart_from_ir, without_other_keys};
 
 /// Candidates that one function offers to one run. Those after the first that still fails are wasted.
 const CANDIDATES: usize = 12;
 /// The instructions that may be run and judged for one function: a limit on work that does not depend on the clock.
 const BUDGET: usize = 400_000;
 
+/// A candidate for a hang gets this long, and only the result the whole time limit.
+const HANG_PATIENCE: Duration = Duration::from_secs(2);
+
 /// Gives edit number `n` of one kind, counting from the end of the function so that the numbers of those that have
 /// been tried stay valid.
 type Stage = fn(&Program, usize) -> Edit;
 
-const STAGES: [Stage; 12] = [
+const STAGES: [Stage; 14] = [
+    keys::drop_other_keys,
     operands::clear_liveness_flags,
     blocks::choose_successor,
     blocks::merge_with_next,
@@ -37,10 +45,11 @@ const STAGES: [Stage; 12] = [
     instructions::remove_neighbours,
     instructions::bypass,
     operands::drop_implicit,
+    operands::replace_symbol,
     operands::lower_field_everywhere,
     operands::lower_immediate,
     operands::simplify_memory,
-    operands::drop_stack_objects,
+    keys::drop_stack_objects,
 ];
 
 enum Edit {
@@ -81,11 +90,13 @@ struct Reduction {
 
 /// Gives each failure back as small as it gets. With a baseline, a finding that it lacks stays one that it lacks.
 pub fn reduce(checker: &Checker, failures: Vec<Checked>) -> Result<Vec<Checked>, RunError> {
+    let hangs: Vec<Option<Checked>> =
+        failures.iter().map(|failure| is_hang(failure).then(|| failure.clone())).collect();
     let start = |failure| Ok(Reduction::new(without_ir(checker, failure)?));
     let mut reductions: Vec<Reduction> = failures.into_iter().map(start).collect::<Result<_, RunError>>()?;
     let mut groups: Vec<(Arc<Setting>, Vec<&mut Reduction>)> = Vec::new();
     for reduction in &mut reductions {
-        match groups.iter_mut().find(|(setting, _)| can_share_a_run(setting, &reduction.best.setting)) {
+        match groups.iter_mut().find(|(_, members)| can_share_a_run(&members[0].best, &reduction.best)) {
             Some((_, members)) => members.push(reduction),
             None => groups.push((reduction.best.setting.clone(), vec![reduction])),
         }
@@ -93,11 +104,36 @@ pub fn reduce(checker: &Checker, failures: Vec<Checked>) -> Result<Vec<Checked>,
     for (setting, mut members) in groups {
         while round(checker, &setting, &mut members)? {}
     }
-    Ok(reductions.into_iter().map(|reduction| reduction.best).collect())
+    let finish = |(reduction, hang): (Reduction, _)| match hang {
+        Some(original) => {
+            if_it_still_fails(checker, reduction.best.before, reduction.best.setting.ir.as_deref(), original)
+        }
+        None => Ok(reduction.best),
+    };
+    reductions.into_iter().zip(hangs).map(finish).collect()
 }
 
-fn can_share_a_run(first: &Setting, second: &Setting) -> bool {
-    first.ir.is_none() && second.ir.is_none() && first.pass == second.pass && first.options == second.options
+fn is_hang(failure: &Checked) -> bool {
+    failure.outcome.reason.as_deref() == Some(HANG)
+}
+
+/// What `function` gives under the options of `original` if that is the same failure, and else `original`.
+fn if_it_still_fails(
+    checker: &Checker,
+    function: Function,
+    ir: Option<&Ir>,
+    original: Checked,
+) -> Result<Checked, RunError> {
+    let module = Module { ir: ir.map(|ir| ir.text.clone()), functions: vec![function] };
+    let checked = checker.check(&original.setting.options, &original.setting.pass, Input::Module(module))?;
+    let cause = Cause::rough(&original);
+    Ok(checked.into_iter().find(|other| is_same_failure(other, &cause, &original)).unwrap_or(original))
+}
+
+fn can_share_a_run(first: &Checked, second: &Checked) -> bool {
+    let is_ordinary = |failure: &Checked| failure.setting.ir.is_none() && failure.outcome.verdict != Verdict::Crash;
+    let (own, other) = (&first.setting, &second.setting);
+    is_ordinary(first) && is_ordinary(second) && own.pass == other.pass && own.options == other.options
 }
 
 /// Returns whether anything was left to try.
@@ -112,7 +148,9 @@ fn round(checker: &Checker, setting: &Setting, members: &mut [&mut Reduction]) -
     if module.functions.is_empty() {
         return Ok(false);
     }
-    let mut results = checker.run(&setting.options, &setting.pass, Input::Module(module))?.into_iter();
+    let patience = if members.iter().any(|member| is_hang(&member.best)) { HANG_PATIENCE } else { Duration::MAX };
+    let options = Options { timeout: setting.options.timeout.min(patience), ..setting.options.clone() };
+    let mut results = checker.run(&options, &setting.pass, Input::Module(module))?.into_iter();
     for (member, cursors) in members.iter_mut().zip(offers) {
         let ran: Vec<Ran> = results.by_ref().take(cursors.len()).collect();
         member.take_first_that_fails(cursors, ran);
@@ -125,25 +163,7 @@ fn without_ir(checker: &Checker, failure: Checked) -> Result<Checked, RunError> 
     if failure.setting.ir.is_none() {
         return Ok(failure);
     }
-    let mut function = failure.before.clone();
-    function.frame.objects.iter_mut().for_each(|object| object.name = None);
-    for block in &mut function.blocks {
-        (block.name, block.attributes) = (None, None);
-        block.instructions.retain(|instruction| !instruction.opcode.starts_with("DBG_"));
-    }
-    for instruction in function.instructions_mut() {
-        instruction.trailer = None;
-        for memory in &mut instruction.memory {
-            if matches!(memory.pointer, Pointer::Value(_) | Pointer::Constant(_)) {
-                (memory.pointer, memory.offset, memory.base_alignment) = (Pointer::Unknown, 0, None);
-            }
-            (memory.tbaa, memory.alias_scope, memory.noalias, memory.other_metadata) = (None, None, None, None);
-        }
-    }
-    let module = Module { ir: None, functions: vec![function] };
-    let checked = checker.check(&failure.setting.options, &failure.setting.pass, Input::Module(module))?;
-    let is_same = |other: &Checked| is_same_failure(other, &Cause::rough(&failure), &failure);
-    Ok(checked.into_iter().find(is_same).unwrap_or(failure))
+    if_it_still_fails(checker, apart_from_ir(failure.before.clone()), None, failure)
 }
 
 fn is_same_failure(candidate: &Checked, cause: &Cause, original: &Checked) -> bool {
@@ -161,7 +181,7 @@ impl Reduction {
     /// A candidate that crashes, or that shares its name with IR, costs a process, and one that hangs a time limit.
     fn width(&self) -> usize {
         match self.best.outcome.verdict {
-            Verdict::Crash if self.best.outcome.reason.as_deref() == Some(HANG) => 1,
+            Verdict::Crash if is_hang(&self.best) => 1,
             Verdict::Crash => 2,
             _ if self.best.setting.ir.is_some() => 1,
             _ => CANDIDATES,

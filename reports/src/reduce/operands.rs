@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use passproof_mir::{
-    Flags, Function, Instruction, MemoryFlag, MemoryOperand, Operand, Pointer, Register, RegisterFlag, SymbolKind,
-};
-use passproof_semantics::{Op, Program, Site, Trait};
+use passproof_mir::{Flags, Function, Instruction, MemoryFlag, MemoryOperand, Operand, Register, RegisterFlag};
+use passproof_semantics::{Field, FieldKind, Op, Program, Site, Trait};
 
 use super::Edit;
 
@@ -93,6 +91,19 @@ pub(super) fn lower_immediate(program: &Program, n: usize) -> Edit {
     })
 }
 
+pub(super) fn replace_symbol(program: &Program, n: usize) -> Edit {
+    let symbols = program.ops.iter().enumerate().filter(|(_, op)| !op.is(Trait::Call)).flat_map(|(site, op)| {
+        let takes_a_number = |field: &Field| matches!(field.kind, FieldKind::Immediate(_) | FieldKind::Source(_));
+        let fields = op.row.map_or(&[][..], |row| &row.fields).iter().zip(&op.instruction.operands).enumerate();
+        let symbols =
+            fields.filter(move |(_, (field, operand))| takes_a_number(field) && matches!(operand, Operand::Symbol(_)));
+        symbols.map(move |(position, _)| (site, position))
+    });
+    Edit::at(symbols, n, |(site, position)| {
+        edited(program, site, |instruction| instruction.operands[position] = Operand::Immediate(0))
+    })
+}
+
 /// Leaves a memory operand only its direction, size and alignment, or else drops it.
 pub(super) fn simplify_memory(program: &Program, n: usize) -> Edit {
     let plain = |memory: &MemoryOperand| {
@@ -110,22 +121,5 @@ pub(super) fn simplify_memory(program: &Program, n: usize) -> Edit {
         edited(program, site, |instruction| {
             instruction.memory = instruction.memory.iter().filter(|_| keeps).map(plain).collect()
         })
-    })
-}
-
-/// Drops those that nothing names.
-pub(super) fn drop_stack_objects(program: &Program, n: usize) -> Edit {
-    let is_named = |id: u32| {
-        program.function.instructions().any(|instruction| {
-            let names =
-                |operand: &Operand| matches!(operand, Operand::Symbol(symbol) if symbol.kind == SymbolKind::Stack(id));
-            instruction.operands.iter().any(names)
-                || instruction.memory.iter().any(|memory| memory.pointer == Pointer::Stack(id))
-        })
-    };
-    Edit::at(0..1, n, |_| {
-        let mut function = program.function.clone();
-        function.frame.objects.retain(|object| object.fixed || object.saved_register.is_some() || is_named(object.id));
-        Some(function)
     })
 }

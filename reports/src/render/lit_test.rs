@@ -19,7 +19,7 @@ pub(super) fn render(finding: &Finding) -> String {
     if let Some(after) = finding.after.as_ref().filter(|_| !fails_verifier) {
         let patterns: Vec<String> =
             diff::changed_span(&finding.before, after).iter().map(|line| pattern(line.trim())).collect();
-        text += &format!("# CHECK-NOT: {}\n", patterns.join(NEXT_LINE));
+        text += &format!("# CHECK-NOT: {}{{{{$}}}}\n", patterns.join(NEXT_LINE));
     }
     let function = finding.before.split_inclusive('\n').skip_while(|line| line.starts_with('#'));
     text + "\n" + &function.collect::<String>()

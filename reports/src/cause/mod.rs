@@ -2,16 +2,21 @@
 //!
 //! A cause holds no register, offset, CPU or seed, so its id is the same wherever it is found.
 
+mod crash;
+mod family;
+mod rewrite;
+
 use std::collections::BTreeSet;
 use std::fmt;
 
 use passproof_mir::Function;
-use passproof_semantics::{Op, Program, Target, Trait};
+use passproof_semantics::Program;
 use passproof_verify::{BrokenRule, Counterexample, DifferenceKind, Mention, Verdict};
 use sha2::{Digest, Sha256};
 
+use crate::Checked;
 use crate::judge::VERIFIER_RULE;
-use crate::{Checked, crash};
+use family::Families;
 
 const ID_DIGITS: usize = 10;
 
@@ -38,7 +43,16 @@ impl Cause {
 
     /// Of a function in which every instruction is needed.
     pub fn of_reduced(failure: &Checked) -> Self {
-        Self::rough(failure)
+        let account = || {
+            let example = failure.outcome.counterexample.as_ref()?;
+            let (before, after) = (decoded(failure, &failure.before)?, decoded(failure, failure.after.as_ref()?)?);
+            let named_by_target =
+                culprit(example).and_then(|mention| after.target.architecture.finding_family(&after, mention.site));
+            let rewrite = || rewrite::describe(&before, &after, Families::for_pass(&failure.setting.pass));
+            named_by_target.is_none().then(|| format!("{} from {}", kind(example), rewrite()))
+        };
+        let rough = Self::rough(failure);
+        Self { account: account().unwrap_or(rough.account), ..rough }
     }
 
     pub fn id(&self) -> String {
@@ -80,11 +94,9 @@ fn culprit(example: &Counterexample) -> Option<&Mention> {
 }
 
 fn suspect(failure: &Checked, example: &Counterexample) -> String {
-    let in_after = culprit(example).zip(failure.after.as_ref());
-    let place = in_after.or(example.before.writer.as_ref().map(|writer| (writer, &failure.before)));
-    let family =
-        place.and_then(|(mention, function)| family_at(function, mention, failure.setting.target.as_ref().ok()?));
-    family.unwrap_or_else(|| "no instruction".to_owned())
+    let in_after = || family_at(failure, failure.after.as_ref()?, culprit(example)?);
+    let in_before = || family_at(failure, &failure.before, example.before.writer.as_ref()?);
+    in_after().or_else(in_before).unwrap_or_else(|| "no instruction".to_owned())
 }
 
 fn rule(failure: &Checked, broken: &BrokenRule) -> String {
@@ -95,30 +107,16 @@ fn rule(failure: &Checked, broken: &BrokenRule) -> String {
             crash::generalised(broken.detail.split(": `").next().unwrap_or_default())
         );
     }
-    let place = broken.instruction.as_ref().zip(failure.after.as_ref());
-    match place.and_then(|(mention, after)| family_at(after, mention, failure.setting.target.as_ref().ok()?)) {
-        Some(family) => format!("{} at {family}", broken.rule),
-        None => broken.rule.clone(),
-    }
+    let family = || family_at(failure, failure.after.as_ref()?, broken.instruction.as_ref()?);
+    family().map_or_else(|| broken.rule.clone(), |family| format!("{} at {family}", broken.rule))
 }
 
-fn family_at(function: &Function, mention: &Mention, target: &Target) -> Option<String> {
-    let program = Program::decode(function, target).ok()?;
-    let op = program.ops.get(mention.site)?;
-    Some(target.architecture.finding_family(&program, mention.site).map_or_else(|| family(op), str::to_owned))
+fn decoded<'a>(failure: &'a Checked, function: &'a Function) -> Option<Program<'a>> {
+    Program::decode(function, failure.setting.target.as_ref().ok()?).ok()
 }
 
-fn role(op: &Op) -> Option<&'static str> {
-    match (op.is(Trait::Loads), op.is(Trait::Stores)) {
-        _ if op.is(Trait::Call) || op.is(Trait::Return) || op.is(Trait::Branch) => None,
-        (true, true) => Some("load and store"),
-        (true, false) => Some("load"),
-        (false, true) => Some("store"),
-        (false, false) => None,
-    }
-}
-
-/// What opcodes that differ only in width or addressing share.
-fn family(op: &Op) -> String {
-    role(op).map_or_else(|| op.opcode().replace(|c: char| c.is_ascii_digit(), ""), str::to_owned)
+fn family_at(failure: &Checked, function: &Function, mention: &Mention) -> Option<String> {
+    let program = decoded(failure, function)?;
+    let general = Families::for_pass(&failure.setting.pass).of(program.ops.get(mention.site)?);
+    Some(program.target.architecture.finding_family(&program, mention.site).map_or(general, str::to_owned))
 }

@@ -1,0 +1,153 @@
+//! Says what a pass did to a reduced function, in words that hold for every instance of one mistake.
+//!
+//! A pass's hazard checks serve all its opcodes, so a mistake in them is told by the hazard alone. Any other is told
+//! by the kinds of instruction that went in and came out, and by the fields that the reducer could not clear.
+
+use std::collections::BTreeSet;
+
+use passproof_mir::{Instruction, Operand, Register, SymbolKind};
+use passproof_semantics::{FieldKind, Op, Program, Trait};
+
+use super::family::{Families, role};
+
+/// A field with more values than this is an offset or a constant rather than a mode.
+const MODES: i64 = 32;
+
+pub(super) fn describe(before: &Program, after: &Program, families: Families) -> String {
+    let removed = only_in(before, after);
+    let added = only_in(after, before);
+    let is_removed = |site: &usize| removed.iter().any(|op| std::ptr::eq(*op, &before.ops[*site]));
+    let sites: Vec<usize> = (0..before.ops.len()).filter(is_removed).collect();
+    let span = sites.first().zip(sites.last()).map_or(0..0, |(first, last)| *first..*last);
+    let crossed: Vec<&Op> = span.filter(|site| !is_removed(site)).map(|site| &before.ops[site]).collect();
+    let has_packets = after.blocks.iter().flat_map(|block| &block.bundles).any(|bundle| bundle.header.is_some());
+    let accesses: Vec<&Op> = removed.iter().copied().filter(|op| role(op).is_some()).collect();
+
+    if removed.is_empty() || has_packets {
+        let all: Vec<&Op> = before.ops.iter().filter(|op| !is_plumbing(op)).collect();
+        let verb = if has_packets { "packing" } else { "reordering" };
+        format!("{verb} {}{}", list(all.iter().map(|op| families.of(op))), particulars(&all))
+    } else if let Some(hazard) = hazard(&removed, &crossed) {
+        hazard
+    } else if accesses.is_empty() {
+        arithmetic(&removed, &added, families)
+    } else {
+        memory(&removed, &accesses, &added, families)
+    }
+}
+
+fn hazard(removed: &[&Op], crossed: &[&Op]) -> Option<String> {
+    let is_physical = |register: Register| matches!(register, Register::Physical(_));
+    let written = || crossed.iter().flat_map(|op| op.defs()).filter(|(def, _)| is_physical(def.register));
+    let own =
+        removed.iter().flat_map(|op| op.row.iter().flat_map(|row| &row.implicit).map(move |own| (op, own.register)));
+    let mut implicit = own.filter_map(|(op, register)| op.uses().find(|(used, _)| used.register == register));
+    if let Some((used, _)) = implicit.find(|(_, storage)| written().any(|(_, other)| other.overlaps(storage))) {
+        return Some(format!("moving across a write to {}", used.register));
+    }
+    let roles = |ops: &[&Op]| ops.iter().filter_map(|op| role(op)).collect::<BTreeSet<_>>();
+    let (moved, passed) = (roles(removed), roles(crossed));
+    if moved.len() > 1 && removed.iter().filter(|op| role(op).is_some()).count() > 2 {
+        Some("reordering accesses of two merges".to_owned())
+    } else if !moved.is_empty() && !passed.is_empty() {
+        Some(format!("moving {} across {}", list(moved), list(passed)))
+    } else if crossed.iter().any(|op| op.is(Trait::Call)) {
+        Some("moving across a call".to_owned())
+    } else {
+        None
+    }
+}
+
+fn arithmetic(removed: &[&Op], added: &[&Op], families: Families) -> String {
+    let symbols = symbols(removed);
+    if !symbols.is_empty() {
+        return format!("rewriting {}", list(symbols));
+    }
+    let is_new = |op: &&&Op| !is_plumbing(op) && removed.iter().all(|old| old.opcode() != op.opcode());
+    let made: Vec<String> = added.iter().filter(is_new).map(|op| Families::ByOpcode.of(op)).collect();
+    let into = if made.is_empty() { String::new() } else { format!(" into {}", list(made)) };
+    format!("rewriting {}{into}", list(removed.iter().map(|op| families.of(op))))
+}
+
+fn memory(removed: &[&Op], accesses: &[&Op], added: &[&Op], families: Families) -> String {
+    let made: Vec<&Op> = added.iter().copied().filter(|op| role(op).is_some()).collect();
+    let opcodes = |ops: &[&Op]| ops.iter().map(|op| op.opcode()).collect::<Vec<_>>();
+    if opcodes(accesses) == opcodes(&made) {
+        // The address is at fault, whichever way the data goes.
+        let implicit = |op: &Op| list(op.row.iter().flat_map(|row| &row.implicit).map(|own| own.register.to_string()));
+        let kind = |op: &&Op| match op.is(Trait::Loads) && op.is(Trait::Stores) {
+            true => format!("an access that loads and stores under {}", implicit(op)),
+            false => "an access".to_owned(),
+        };
+        return format!("changing the operands of {}", list(accesses.iter().map(kind)));
+    }
+    let kinds = |ops: &[&Op]| list(ops.iter().filter(|op| !is_plumbing(op)).map(|op| families.with_unit(op)));
+    let (from, to) = (kinds(removed), kinds(&made));
+    let into = if from == to || to.is_empty() { String::new() } else { format!(" into {to}") };
+    format!("{} {from}{into}{}", if made.is_empty() { "removing" } else { "merging" }, particulars(accesses))
+}
+
+/// The modes that are set and the symbols that are named.
+fn particulars(ops: &[&Op]) -> String {
+    let modes = ops.iter().flat_map(|op| {
+        let fields = op.row.iter().flat_map(|row| row.fields.iter().enumerate());
+        fields.filter_map(|(position, field)| {
+            let FieldKind::Immediate(range) = field.kind else { return None };
+            let is_mode = range.step == 1 && range.max.saturating_sub(range.min) < MODES;
+            let is_set = op.immediate(position)? != 0 && op.register(position + 1) != Some(Register::None);
+            (is_mode && is_set).then(|| field.name.to_owned())
+        })
+    });
+    let all = list(modes.chain(symbols(ops).into_iter().map(str::to_owned)));
+    if all.is_empty() { all } else { format!(", with {all}") }
+}
+
+fn symbols(ops: &[&Op]) -> BTreeSet<&'static str> {
+    let kind = |operand: &Operand| match operand {
+        Operand::Symbol(symbol) => match symbol.kind {
+            SymbolKind::Global(_) => Some("a global"),
+            SymbolKind::External(_) => Some("an external symbol"),
+            SymbolKind::Label(_) => Some("a label"),
+            SymbolKind::JumpTable(_) => Some("a jump table"),
+            SymbolKind::ConstantPool(_) => Some("a pooled constant"),
+            SymbolKind::Stack(_) | SymbolKind::FixedStack(_) => None,
+        },
+        _ => None,
+    };
+    ops.iter().filter(|op| !op.is(Trait::Call)).flat_map(|op| &op.instruction.operands).filter_map(kind).collect()
+}
+
+/// What only carries values in and out.
+fn is_plumbing(op: &Op) -> bool {
+    op.is(Trait::Meta)
+        || op.is(Trait::Return)
+        || matches!(op.opcode(), "COPY" | "REG_SEQUENCE" | "IMPLICIT_DEF" | "BUNDLE" | "PHI")
+}
+
+/// The instructions of one side that the other lacks, whatever their flags.
+fn only_in<'a, 'f>(own: &'a Program<'f>, other: &Program) -> Vec<&'a Op<'f>> {
+    let essence = |instruction: &Instruction| {
+        let bare = |operand: &Operand| {
+            operand.register().map_or(*operand, |each| {
+                Operand::Register(passproof_mir::RegisterOperand {
+                    subregister: each.subregister,
+                    ..each.register.used()
+                })
+            })
+        };
+        (
+            instruction.opcode,
+            instruction.operands.iter().filter(|operand| !operand.is_implicit()).map(bare).collect::<Vec<_>>(),
+        )
+    };
+    let mut others: Vec<_> = other.ops.iter().map(|op| essence(op.instruction)).collect();
+    let mut is_matched = |op: &Op| {
+        let own = essence(op.instruction);
+        others.iter().position(|other| *other == own).map(|position| others.remove(position)).is_some()
+    };
+    own.ops.iter().filter(|op| !is_matched(op)).collect()
+}
+
+fn list(items: impl IntoIterator<Item = impl Into<String>>) -> String {
+    Vec::from_iter(items.into_iter().map(Into::into).collect::<BTreeSet<String>>()).join(" + ")
+}
