@@ -13,4 +13,13 @@ mod support;
 #[cfg(feature = "r600")]
 mod r600;
 
+#[cfg(feature = "aarch64")]
+mod campaigns;
+#[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "hexagon"))]
+mod checks;
+#[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon", feature = "r600"))]
+mod findings;
+#[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "hexagon"))]
+mod reports;
+#[cfg(feature = "amdgpu")]
 mod usage;

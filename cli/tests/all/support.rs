@@ -131,3 +131,45 @@ impl KnownBug {
         }
     }
 }
+
+/// Asserts status 2 and a cause of one line.
+pub fn assert_refused(arguments: &[&str], cause: &str) {
+    let ran = passproof(arguments);
+    let errors: Vec<&str> = ran.stderr.lines().filter(|line| !line.starts_with("fuzzing ")).collect();
+    assert_eq!(ran.status, 2, "{ran:?}");
+    assert!(matches!(errors[..], [line] if line.contains(cause)), "{ran:?}");
+}
+
+/// A folder that is removed at the end of the test.
+pub struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> String {
+        self.0.path().join(name).to_str().unwrap().to_owned()
+    }
+
+    /// Returns the file's path.
+    pub fn write(&self, name: &str, text: &str) -> String {
+        let path = self.path(name);
+        std::fs::create_dir_all(Path::new(&path).parent().unwrap()).unwrap();
+        std::fs::write(&path, text).unwrap();
+        path
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// A wrapper around llc-22. `script` runs first, with llc's input in `$input`.
+    pub fn llc(&self, script: &str) -> String {
+        let text = format!("#!/bin/sh\ninput=$(cat)\n{script}\nprintf '%s\\n' \"$input\" | llc-22 \"$@\"\n");
+        // A child process writes it: a script that any thread here has open for writing cannot be run.
+        let (source, path) = (self.write("llc.sh", &text), self.path("llc"));
+        assert!(Command::new("install").args([&source, &path]).status().unwrap().success());
+        path
+    }
+}

@@ -1,0 +1,104 @@
+//! The known bugs of the main passes through reduction, grouping and triage.
+
+use std::collections::BTreeSet;
+use std::process::{Command, Stdio};
+
+use passproof_mir::Module;
+use serde_json::json;
+
+use crate::support::{KnownBug, Ran, Scratch, passproof};
+
+const CASES: [&str; 13] = [
+    "aarch64/ldst-preindex-stores-base",
+    "aarch64/ldst-zero-merge-offset",
+    "amdgpu/lso-exec-lo",
+    "amdgpu/lso-foreign-carry",
+    "amdgpu/lso-image-d16",
+    "amdgpu/lso-image-tfe",
+    "amdgpu/lso-lds-dma-offset",
+    "amdgpu/lso-read-over-write2",
+    "amdgpu/lso-tbuffer-format",
+    "arm/ldst-vldm-base-clobber",
+    "hexagon/copy-combine-external-symbol",
+    "hexagon/packet-store-of-incremented-base",
+    "r600/indirect-write-same-group",
+];
+
+/// An instruction that has nothing to do with any of the bugs.
+fn unrelated(case: &str, n: u32) -> String {
+    let instruction = match case.split('/').next().unwrap() {
+        "aarch64" => format!("$x{} = MOVZXi {n}, 0", 9 + n % 6),
+        "amdgpu" => format!("%{}:vgpr_32 = V_MOV_B32_e32 {n}, implicit $exec", 100 + n),
+        "arm" => format!("$r12 = MOVi {n}, 14, $noreg, $noreg"),
+        "hexagon" => format!("$r14 = A2_addi $r31, {n}"),
+        _ => format!("$t20_x = MOV 1, 0, 0, 0, $t20_x, {}, 0, 0, -1, 1, $pred_sel_off, 0, 0", n % 2),
+    };
+    format!("    {instruction}\n")
+}
+
+/// 25 instructions before the case's own, and 25 ahead of its last.
+fn buried(case: &str, text: &str) -> String {
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let first = 1 + lines.iter().position(|line| line.contains("liveins: $") || line.contains("CF_ALU")).unwrap();
+    let last = lines.iter().rposition(|line| line.starts_with("    ")).unwrap();
+    let filler = |from: u32| (from..from + 25).map(|n| unrelated(case, n)).collect::<String>();
+    [lines[..first].concat(), filler(0), lines[first..last].concat(), filler(25), lines[last..].concat()].concat()
+}
+
+fn length(text: &str) -> usize {
+    Module::parse(text, "test").unwrap().functions[0].instructions().count()
+}
+
+fn with_newest_bad(bug: &KnownBug, arguments: &[&str]) -> Ran {
+    passproof(arguments.iter().map(|&argument| argument.to_owned()).chain(bug.options(*bug.bad.last().unwrap())))
+}
+
+#[test]
+fn a_buried_bug_reduces_to_its_own_size_and_id() {
+    let mut ids = BTreeSet::new();
+    for case in CASES {
+        let (bug, scratch) = (KnownBug::named(case), Scratch::new());
+        let original = std::fs::read_to_string(bug.file("before.mir")).unwrap();
+        let reduced = with_newest_bad(&bug, &["reduce", &scratch.write("buried.mir", &buried(case, &original))]);
+        assert_eq!(reduced.status, 1, "{case}: {reduced:?}");
+        assert!(length(&reduced.stdout) <= length(&original) + 2, "{case}:\n{}", reduced.stdout);
+        let id = |file: &str| with_newest_bad(&bug, &["check", file, "--json"]).ids().remove(0);
+        let own = id(&bug.file("before.mir"));
+        assert_eq!(id(&scratch.write("reduced.mir", &reduced.stdout)), own, "{case}:\n{}", reduced.stdout);
+        assert!(ids.insert(own), "{case} shares its id");
+    }
+}
+
+/// Runs the lit test as its `RUN:` line says.
+fn passes(test: &str, major: u32) -> bool {
+    let text = std::fs::read_to_string(test).unwrap();
+    let line =
+        text.lines().next().unwrap().strip_prefix("# RUN: llc ").unwrap().strip_suffix(" | FileCheck %s").unwrap();
+    let mut llc = Command::new(format!("llc-{major}"))
+        .args(line.replace("%s", test).split(' '))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let checked =
+        Command::new("/usr/lib/llvm-22/bin/FileCheck").arg(test).stdin(llc.stdout.take().unwrap()).output().unwrap();
+    let has_run = llc.wait().unwrap().success();
+    assert!(!has_run || checked.status.code() != Some(2), "{checked:?}");
+    has_run && checked.status.success()
+}
+
+#[test]
+fn the_version_table_and_the_lit_test_agree_with_each_case() {
+    for case in CASES {
+        let (bug, scratch) = (KnownBug::named(case), Scratch::new());
+        let out = scratch.path("out");
+        let id = with_newest_bad(&bug, &["check", &bug.file("before.mir"), "--out", &out, "--json"]).ids().remove(0);
+        let llcs = bug.bad.iter().chain(&bug.good).map(|major| format!("--llc=llc-{major}"));
+        let summary = passproof(["triage", &out, "--json"].map(str::to_owned).into_iter().chain(llcs)).summary();
+        let finding = &summary["findings"][0];
+        assert_eq!((&finding["bad"], &finding["good"]), (&json!(bug.bad), &json!(bug.good)), "{case}: {finding}");
+        let test = format!("{out}/{id}/test.mir");
+        assert!(!passes(&test, *bug.bad.last().unwrap()), "{case}");
+        assert!(bug.good.iter().all(|&major| passes(&test, major)), "{case}");
+    }
+}
