@@ -3,8 +3,11 @@
 //! *Before* runs first and leads: it is simply recorded. *After* follows, and each of its accesses is matched, byte
 //! by byte, with one of the leader's. Only the pairs whose order has changed must be shown not to overlap.
 
+use std::cell::RefCell;
+
 use passproof_semantics::{Access, Effect, Graph, Memories, Registers, World};
 use passproof_smt::Term;
+use rustc_hash::FxHashSet;
 
 use super::history::{History, Seen};
 use super::judge::Judge;
@@ -94,17 +97,30 @@ pub(super) struct Session<'s, 'a, 'v> {
     pub follower: Progress,
     era: usize,
     promises: Vec<Term>,
+    /// What the leader asked about before it was promised. The answer stays the same, so that both sides split alike.
+    denied: RefCell<FxHashSet<Term>>,
 }
 
 impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
     pub fn new(shared: &'s mut Shared<'a, 'v>, node: usize, memories: Memories) -> Self {
         let follower = Progress { memories: memories.clone(), ..Progress::default() };
-        let (stores, effects, promises) = Default::default();
-        Self { node, first: shared.history.all.len(), shared, memories, stores, effects, follower, era: 0, promises }
+        let (stores, effects, promises, denied) = Default::default();
+        Self {
+            node,
+            first: shared.history.all.len(),
+            shared,
+            memories,
+            stores,
+            effects,
+            follower,
+            era: 0,
+            promises,
+            denied,
+        }
     }
 
     pub fn has_promised(&self, condition: Term) -> bool {
-        self.promises.contains(&condition)
+        self.promises.contains(&condition) && !self.denied.borrow().contains(&condition)
     }
 
     /// Records a gap unless `goal` can be proved.
@@ -231,13 +247,15 @@ impl World for Session<'_, '_, '_> {
     }
 
     fn promise(&mut self, condition: Term) {
-        if !self.has_promised(condition) {
+        if !self.promises.contains(&condition) {
             self.promises.push(condition);
         }
     }
 
     fn is_promised(&self, condition: Term) -> bool {
-        self.has_promised(condition)
+        let is_promised = self.has_promised(condition);
+        self.denied.borrow_mut().extend((!is_promised).then_some(condition));
+        is_promised
     }
 
     fn settles_values(&self) -> bool {

@@ -71,11 +71,14 @@ pub(super) fn finish(b: &mut Builder, results: &[Register]) {
     b.push(end);
 }
 
-/// The available virtual registers that nothing reads.
+/// The available results that nothing reads.
 pub(super) fn unread(b: &Builder) -> Vec<Register> {
     let read: Vec<Register> =
         b.function.instructions().flat_map(|each| each.uses()).map(|used| used.register).collect();
-    b.available.iter().copied().filter(|register| !read.contains(register)).collect()
+    let copies = b.function.blocks[0].instructions.iter().filter(|each| each.opcode == "COPY");
+    let copies_in = copies.filter(|copy| copy.uses().any(|used| matches!(used.register, Register::Physical(_))));
+    let inputs: Vec<Register> = copies_in.flat_map(|copy| copy.defs()).map(|def| def.register).collect();
+    b.available.iter().copied().filter(|register| !read.contains(register) && !inputs.contains(register)).collect()
 }
 
 /// Marks the last use of each virtual register in a function of one block.

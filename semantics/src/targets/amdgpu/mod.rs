@@ -5,6 +5,7 @@
 
 mod abi;
 mod control;
+mod grouping;
 mod memory;
 mod registers;
 mod scalar;
@@ -22,7 +23,10 @@ pub use memory::{Direction, Format, Transfer, Unit};
 pub use registers::{Bank, subregister_name};
 pub use wave::lanes;
 
-use crate::{Abi, Architecture, Features, Machine, Space, Storage, Table, Target, TargetError, VirtualClass};
+use crate::{
+    Abi, Architecture, Features, Machine, Program, Site, Space, Storage, Table, Target, TargetError, Violation,
+    VirtualClass,
+};
 
 pub(crate) struct Amdgpu;
 
@@ -85,13 +89,22 @@ impl Architecture for Amdgpu {
     }
 
     fn prepare_copy(&self, machine: &mut Machine) {
-        if Bank::of_operand(machine, 0).is_some_and(Bank::is_per_lane) {
+        let bank = machine.op().register(0).and_then(|result| Bank::of_register(result, machine.program()));
+        if bank.is_some_and(Bank::is_per_lane) {
             wave::in_active_lanes(machine);
         }
     }
 
     fn execute_unmodelled(&self, machine: &mut Machine) {
         unmodelled::execute(machine);
+    }
+
+    fn check(&self, program: &Program, violations: &mut Vec<Violation>) {
+        vector::constant_bus::check(program, violations);
+    }
+
+    fn finding_family(&self, program: &Program, site: Site) -> Option<&'static str> {
+        grouping::family(program, site)
     }
 
     fn idle_state(&self, _: &Target, state: &mut Valuation) {

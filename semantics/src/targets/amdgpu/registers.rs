@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use passproof_mir::Register;
 
 use super::wave::lanes;
-use crate::{Class, Key, Machine, Slot, Storage, Target, VirtualClass};
+use crate::{Class, Program, Slot, Storage, Target, VirtualClass};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bank {
@@ -110,10 +110,10 @@ impl Bank {
         }
     }
 
-    pub(super) fn of_operand(m: &Machine, key: impl Key) -> Option<Self> {
-        match m.op().register(key)? {
+    pub(super) fn of_register(register: Register, program: &Program) -> Option<Self> {
+        match register {
             Register::Physical(name) => Some(Self::of(&name)),
-            Register::Virtual(id) => m.program().function.classes.get(&id).map(|class| Self::of(class)),
+            Register::Virtual(id) => program.function.classes.get(&id).map(|class| Self::of(class)),
             Register::None => None,
         }
     }

@@ -49,7 +49,7 @@ pub(super) fn execute(m: &mut Machine) {
     for (position, operand) in op.instruction.operands.iter().enumerate() {
         let Some(def) = operand.register().filter(|register| register.is_def()) else { continue };
         let is_fresh = matches!(def.register, Register::Virtual(id) if m.program().is_single_assignment(id));
-        if !is_fresh && Bank::of_operand(m, position).is_some_and(Bank::is_per_lane) {
+        if !is_fresh && Bank::of_register(def.register, m.program()).is_some_and(Bank::is_per_lane) {
             hidden.extend(m.get_bits(position));
         }
     }

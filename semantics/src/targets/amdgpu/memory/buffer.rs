@@ -12,7 +12,7 @@ use super::data::{Action, LOADS, STORES, atomics, modelled};
 use super::format::{Format, Packing};
 use super::location::{Location, Piece, Reach};
 use super::{CACHE_POLICY, Direction, GLOBAL, OFFSET, SCRATCH, Transfer, Unit, flag};
-use crate::{Bits, Field, Machine, Range, Row};
+use crate::{Bits, Field, Machine, Op, Range, Row};
 
 /// What `vaddr` holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -218,17 +218,25 @@ fn locate(m: &mut Machine, mode: Mode) -> Location {
         Mode::Address => base = base + m.get("vaddr"),
     }
     let linear = base + index * descriptor.extract(48, 14).zext(64) + offset;
-    // A clear `swz` is the compiler's word that the descriptor does not swizzle.
     let is_linear = !descriptor.bit_at(63);
-    if m.op().immediate("swz") == Some(0) {
-        m.promise(is_linear);
+    if is_declared_linear(m) {
+        m.regardless(|m| m.promise(is_linear));
     }
-    let address = if m.is_promised(is_linear) {
+    let address = if m.regardless(|m| m.is_promised(is_linear)) {
         linear
     } else {
         is_linear.select(linear, base + swizzled(descriptor, index, offset))
     };
     Location::new(Reach::Only(GLOBAL), address)
+}
+
+/// A clear `swz`, on any of the block's accesses through a descriptor, is the compiler's word that it does not swizzle.
+fn is_declared_linear(m: &Machine) -> bool {
+    let (program, own) = (m.program(), m.op());
+    let is_fixed = matches!(own.register("srsrc"), Some(Register::Virtual(id)) if program.is_single_assignment(id));
+    let declares = |op: &Op| op.immediate("swz") == Some(0) && op.storage("srsrc") == own.storage("srsrc");
+    declares(own)
+        || (is_fixed && program.ops[program.blocks[program.block_of(m.site())].sites.clone()].iter().any(declares))
 }
 
 /// The dwords of 8 to 64 neighbouring records are interleaved. A wider transfer does not follow the pattern.

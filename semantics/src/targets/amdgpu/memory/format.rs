@@ -97,18 +97,15 @@ impl Format {
 
     /// Writes every component of the format, whether or not the instruction has a channel for it.
     pub(super) fn store(self, m: &mut Machine, location: Location, channels: &[Term]) {
+        let channel =
+            |index: u32| channels.get(index as usize).copied().unwrap_or(missing_channel(channels, m.target()));
+        let channels: Vec<Term> = (0..self.components).map(channel).collect();
         if self.component_bytes == 0 {
-            return location.store(m, Piece::whole(4), modelled(&format!("packed as {}", self.name()), channels, 32));
+            return location.store(m, Piece::whole(4), modelled(&format!("packed as {}", self.name()), &channels, 32));
         }
-        for index in 0..self.components {
-            let stored = match channels.get(index as usize) {
-                Some(&channel) if self.is_verbatim(channel.width()) => channel,
-                Some(&channel) => {
-                    modelled(&format!("written as {}", self.name()), &[channel], 8 * self.component_bytes)
-                }
-                None => modelled("missing channel", &channels[..1], 8 * self.component_bytes),
-            };
-            location.store(m, self.piece(index), stored);
+        for (channel, index) in channels.into_iter().zip(0..) {
+            let converted = || modelled(&format!("written as {}", self.name()), &[channel], 8 * self.component_bytes);
+            location.store(m, self.piece(index), if self.is_verbatim(channel.width()) { channel } else { converted() });
         }
     }
 
@@ -135,6 +132,11 @@ impl Format {
             bytes => format!("{}_{number}", 8 * bytes),
         }
     }
+}
+
+/// What a store writes for a component that it has no data for: zero, and from gfx12 its first channel.
+pub(super) fn missing_channel(channels: &[Term], target: &Target) -> Term {
+    if target.generation() < 12 { Term::zero(channels[0].width()) } else { channels[0] }
 }
 
 /// How the channels of a formatted transfer lie in registers.

@@ -8,7 +8,7 @@ use passproof_smt::Term;
 use super::super::registers::{scalar, vector};
 use super::super::wave::in_active_lanes;
 use super::data::modelled;
-use super::format::Packing;
+use super::format::{Packing, missing_channel};
 use super::location::{Location, Piece, Reach};
 use super::{CACHE_POLICY, Direction, GLOBAL, Transfer, Unit, flag};
 use crate::{At, Bits, Field, Machine, Range, Row};
@@ -96,7 +96,7 @@ fn execute(m: &mut Machine, operation: &str) {
         let data = packing.unpack(m, channels.len().max(1) as u32);
         for channel in 0..4 {
             let given = channels.iter().position(|&named| named == channel).map(|position| data[position]);
-            let stored = given.map_or(Term::zero(32), |value| convert("written", channel, value, 32));
+            let stored = convert("written", channel, given.unwrap_or(missing_channel(&data, m.target())), 32);
             texel.store(m, Piece::element(channel, 4, 4), stored);
         }
         return;

@@ -1,6 +1,7 @@
 //! The vector ALU. An [`Operation`] is stated once, and gives a row for each encoding that it has.
 
 mod compare;
+pub(super) mod constant_bus;
 mod cross_lane;
 mod encoding;
 mod float;
