@@ -6,7 +6,8 @@ mod support;
 
 // amdgpu
 
-// arm
+#[cfg(feature = "arm")]
+mod arm;
 
 // hexagon
 

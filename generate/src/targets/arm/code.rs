@@ -8,6 +8,8 @@ use super::pointers::Pointer;
 use crate::{Builder, Writer};
 
 pub(super) const ALWAYS: i64 = 14;
+/// EQ, NE, MI and PL, which read only N and Z.
+const OF_RESULT: [i64; 4] = [0, 1, 4, 5];
 
 /// Where in the pipeline a function stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,13 +51,17 @@ pub(super) struct Code<'p> {
     pub pointers: Vec<Pointer>,
     /// Whether what is written may be skipped or run again.
     pub is_branching: bool,
+    /// Whether the latest instruction to set the flags set C and V too. LLVM takes it that each sets all four, so
+    /// code that reads an older C or V is not valid input.
+    pub has_all_flags: bool,
     pieces: &'p [(u32, Piece)],
 }
 
 pub(super) fn write(b: &mut Builder, stage: Stage, pieces: &[(u32, Piece)]) {
     let is_branching = b.chance(if stage == Stage::Branching { 75 } else { 20 });
     let set = InstructionSet::of(b.target);
-    let mut code = Code { set, stage, condition: ALWAYS, pointers: Vec::new(), is_branching, pieces };
+    let mut code =
+        Code { set, stage, condition: ALWAYS, pointers: Vec::new(), is_branching, has_all_flags: true, pieces };
     let frame = code.begin(b);
     let length = b.between(10, 28) as usize;
     b.body(&mut code, length, if is_branching { 100 } else { 0 });
@@ -128,13 +134,29 @@ impl Code<'_> {
         })
     }
 
-    fn push(&mut self, b: &mut Builder, row: &Row, mut instruction: Instruction) -> Option<Vec<Register>> {
+    /// A condition that the flags at hand can decide.
+    pub fn any_condition(&self, b: &mut Builder) -> i64 {
+        if self.has_all_flags { b.between(0, ALWAYS - 1) } else { b.pick(&OF_RESULT) }
+    }
+
+    pub fn push(&mut self, b: &mut Builder, row: &Row, mut instruction: Instruction) -> Option<Vec<Register>> {
+        let has_stem = |stems: &[&str]| stems.iter().any(|stem| row.opcode.contains(stem));
+        let code = row.position("cond").or(row.position("choice")).and_then(|at| instruction.operands[at].immediate());
+        let needs_all_flags =
+            has_stem(&["ADC", "SBC", "RSC"]) || code.is_some_and(|it| it != ALWAYS && !OF_RESULT.contains(&it));
+        if needs_all_flags && !self.has_all_flags {
+            return None;
+        }
         let defined: Vec<Register> = instruction.defs().map(|def| def.register).collect();
         // A conditional write keeps the old value alive.
         if self.condition != ALWAYS && row.position("cond").is_some() {
             instruction.operands.extend(defined.iter().map(|register| Operand::from(register.used().implicit())));
         }
         b.try_push(instruction).then(|| {
+            if defined.contains(&Register::physical("cpsr")) {
+                let is_arithmetic = has_stem(&["ADD", "ADC", "SUB", "SBC", "RSB", "RSC", "CMP", "CMN"]);
+                self.has_all_flags = is_arithmetic && (self.has_all_flags || self.condition == ALWAYS);
+            }
             self.pointers.retain(|pointer| !defined.contains(&pointer.register));
             defined
         })
@@ -146,7 +168,7 @@ impl Code<'_> {
         let must_set_flags = self.set == InstructionSet::Thumb1 || row.implicit.iter().any(|it| it.is_def());
         Some(match (field.name, field.kind) {
             ("cond", _) => self.condition.into(),
-            ("choice", _) => b.between(0, ALWAYS - 1).into(),
+            ("choice", _) => self.any_condition(b).into(),
             ("flags", _) if is_conditional || row.position("choice").is_some() => flags.used().into(),
             ("S", _) if must_set_flags || (!is_conditional && b.chance(10)) => flags.defined().into(),
             ("flags" | "S" | "counter", _) => Register::None.used().into(),
@@ -205,7 +227,7 @@ impl Code<'_> {
             Piece::Repeat => self.repeat(b),
             Piece::Call => self.call(b),
             Piece::Condition if self.set != InstructionSet::Thumb1 && b.is_readable("cpsr") => {
-                self.condition = b.between(0, ALWAYS - 1);
+                self.condition = self.any_condition(b);
                 (0..b.between(1, 3)).for_each(|_| self.piece(b));
                 self.condition = ALWAYS;
             }
@@ -228,6 +250,8 @@ fn modified_immediate(b: &mut Builder, row: &Row) -> i64 {
 
 impl Writer for Code<'_> {
     fn fill(&mut self, b: &mut Builder, length: usize) {
+        // Another path may lead here.
+        self.has_all_flags &= b.function.blocks.len() == 1;
         let end = b.length() + length;
         for _ in 0..4 * length {
             if b.length() < end {
@@ -240,7 +264,7 @@ impl Writer for Code<'_> {
         if b.chance(70) || !b.is_readable("cpsr") {
             self.set_flags(b);
         }
-        let operands = [Operand::Block(block), b.between(0, ALWAYS - 1).into(), used("cpsr")];
+        let operands = [Operand::Block(block), self.any_condition(b).into(), used("cpsr")];
         b.push(self.own(b, ["Bcc", "t2Bcc", "tBcc"]).instruction(operands));
     }
 

@@ -142,6 +142,8 @@ impl Code<'_> {
                 again.operands.swap(first, second);
             }
         }
-        b.try_push(again);
+        if let Some(row) = b.target.architecture.table().row_of(&again, b.target) {
+            self.push(b, row, again);
+        }
     }
 }
