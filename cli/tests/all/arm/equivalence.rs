@@ -38,7 +38,9 @@ fn two_singles_are_a_double_only_in_little_endian() {
 #[test]
 fn a_pair_needs_the_alignment_that_single_words_do_not() {
     let before = |align: u32| {
-        format!("$r1 = t2LDRi12 $r0, 0, @al :: (load (s32), align {align}); $r2 = t2LDRi12 $r0, 4, @al :: (load (s32), align {align})")
+        format!(
+            "$r1 = t2LDRi12 $r0, 0, @al :: (load (s32), align {align}); $r2 = t2LDRi12 $r0, 4, @al :: (load (s32), align {align})"
+        )
     };
     let after = "$r1, $r2 = t2LDRDi8 $r0, 0, @al";
     assert_eq!(verdict(THUMB2, &before(4), after), Verdict::Proved);

@@ -1,0 +1,64 @@
+//! The known bugs, the generators' yield, and the reference passes.
+
+use passproof_passes::Pass;
+
+use crate::support::{KnownBug, Ran, fuzz};
+
+const TRIPLES: [&str; 3] = ["armv7-linux-gnueabihf", "thumbv7-linux-gnueabihf", "thumbv6m-none-eabi"];
+
+fn campaign(count: u64, pass: &str, more: &[&str]) -> Ran {
+    fuzz(count, &[&["--pass", pass, "--no-reduce"], more].concat())
+}
+
+fn removed(ran: &Ran) -> i64 {
+    let summary = ran.summary();
+    summary["instructions"].as_i64().unwrap() - summary["instructions_after"].as_i64().unwrap()
+}
+
+#[test]
+fn the_known_bugs_are_found() {
+    KnownBug::named("arm/ldst-vldm-base-clobber").assert_found();
+    KnownBug::named("arm/mcp-backward-overlap").assert_found();
+}
+
+#[test]
+fn llvm_takes_and_changes_what_is_generated_and_most_of_it_proves() {
+    let own = ["arm-ldst-opt", "arm-prera-ldst-opt", "machine-scheduler", "postmisched"].map(|pass| (pass, 30));
+    let shared = ["machine-cp", "machine-cse", "machine-sink", "peephole-opt", "dead-mi-elimination"];
+    for (pass, least_changed) in own.into_iter().chain(shared.map(|pass| (pass, 18))) {
+        for triple in TRIPLES {
+            let ran = campaign(60, pass, &["--triple", triple, "--llc", "llc-22"]);
+            let changed = 60 - ran.count("unchanged");
+            assert_eq!(ran.count("rejected"), 0, "{pass} on {triple}: {}", ran.summary());
+            assert!(changed >= least_changed, "{pass} on {triple}: {}", ran.summary());
+            assert!(10 * ran.count("proved") >= 9 * changed, "{pass} on {triple}: {}", ran.summary());
+        }
+    }
+}
+
+#[test]
+fn the_oldest_llvm_takes_what_is_generated() {
+    for pass in ["arm-ldst-opt", "arm-prera-ldst-opt"] {
+        assert_eq!(campaign(180, pass, &["--llc", "llc-13"]).count("rejected"), 0, "{pass}");
+    }
+}
+
+#[test]
+fn the_references_are_right_and_remove_about_as_much_as_llvm() {
+    for pass in ["arm-ldst-opt", "arm-prera-ldst-opt"] {
+        let (ours, llvm) = (campaign(270, pass, &["--runner", "reference"]), campaign(270, pass, &["--llc", "llc-22"]));
+        assert_eq!(ours.status, 0, "{}", ours.summary());
+        assert!(10 * removed(&ours) >= 8 * removed(&llvm), "{} against {}", ours.summary(), llvm.summary());
+    }
+}
+
+#[test]
+fn every_planted_fault_is_caught() {
+    for pass in ["arm-ldst-opt", "arm-prera-ldst-opt"] {
+        for fault in Pass::named(pass).unwrap().reference.unwrap().faults {
+            let is_caught =
+                |count| campaign(count, pass, &["--runner", "reference", "--fault", fault.name]).status == 1;
+            assert!([90, 900].into_iter().any(is_caught), "{} in {pass}", fault.name);
+        }
+    }
+}
