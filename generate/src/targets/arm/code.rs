@@ -62,6 +62,7 @@ pub(super) fn write(b: &mut Builder, stage: Stage, pieces: &[(u32, Piece)]) {
     let set = InstructionSet::of(b.target);
     let mut code =
         Code { set, stage, condition: ALWAYS, pointers: Vec::new(), is_branching, has_all_flags: true, pieces };
+    b.function.ir_attributes = b.chance(10).then(|| "minsize optsize".into());
     let frame = code.begin(b);
     let length = b.between(10, 28) as usize;
     b.body(&mut code, length, if is_branching { 100 } else { 0 });

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use passproof_mir::{Instruction, Operand, Register};
-use passproof_semantics::targets::arm::Encoding;
+use passproof_semantics::targets::arm::{Encoding, InstructionSet};
 use passproof_semantics::{FieldKind, Row, Target, Trait};
 
 use super::accesses::class_of_field;
@@ -87,12 +87,13 @@ impl Code<'_> {
     /// Sets the flags, and often uses them.
     pub fn compare(&mut self, b: &mut Builder) {
         self.set_flags(b);
-        if self.condition == ALWAYS && b.chance(70) {
+        // Thumb-1 has only the carry to use, which LLVM's own code seldom takes from a comparison.
+        if self.condition == ALWAYS && b.chance(if self.set == InstructionSet::Thumb1 { 3 } else { 70 }) {
             let select = self.own(b, ["MOVCCr", "t2MOVCCr", "tADC"]);
             if b.chance(60) {
                 self.emit(b, select, &[]);
             } else {
-                self.any_of(b, &COMPUTATIONS[0], |row| row.position("choice").is_some() || row.opcode.contains("BC"));
+                self.any_of(b, &COMPUTATIONS[0], |row| row.position("choice").is_some());
             }
         }
     }

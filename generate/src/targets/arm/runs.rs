@@ -1,12 +1,26 @@
 //! Groups of accesses that invite merging, and near misses of them.
 
-use passproof_mir::Register;
-use passproof_semantics::targets::arm::{Data, Indexing, InstructionSet, Shape, Transfer};
+use passproof_mir::{Instruction, Operand, Register};
+use passproof_semantics::targets::arm::{Data, Indexing, InstructionSet, Shape, Transfer, register_number};
 
 use super::accesses::forms;
 use super::code::{ALWAYS, Code};
 use super::pointers::Pointer;
 use crate::Builder;
+
+/// Where the last two instructions load the halves of one register, says so as the register allocator does.
+fn name_wider_register(b: &mut Builder) -> Option<()> {
+    let [.., first, second] = &mut b.block().instructions[..] else { return None };
+    let number = |load: &Instruction| register_number(load.defs().next()?.register);
+    let (_, prefix) = [("VLDRS", 'd'), ("VLDRD", 'q')].into_iter().find(|(opcode, _)| first.opcode == *opcode)?;
+    let is_bare = first.operands.len() == second.operands.len() && !first.operands.iter().any(Operand::is_implicit);
+    let half =
+        number(first).filter(|&half| is_bare && second.opcode == first.opcode && number(second) == Some(half ^ 1))?;
+    let whole = Register::physical(&format!("{prefix}{}", half / 2));
+    first.operands.push(whole.defined().implicit().into());
+    second.operands.extend([whole.used(), whole.defined()].map(|operand| Operand::from(operand.implicit())));
+    Some(())
+}
 
 impl Code<'_> {
     pub fn run(&mut self, b: &mut Builder) {
@@ -48,9 +62,14 @@ impl Code<'_> {
                 self.interrupt(b);
             }
         }
-        if may_move && b.chance(40) {
-            while b.chance(30) {
-                self.interrupt(b);
+        if kind.0 && self.condition == ALWAYS && b.chance(30) {
+            name_wider_register(b);
+        }
+        if may_move && b.chance(45) {
+            match b.below(10) {
+                0..3 => self.run(b),
+                3 | 4 => self.interrupt(b),
+                _ => {}
             }
             let bytes = Self::step_size(b, if start < 0 { -total } else { total });
             self.step(b, self.pointer_in(pointer.register)?, bytes);

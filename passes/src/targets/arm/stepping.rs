@@ -4,7 +4,7 @@ use passproof_mir::Register;
 use passproof_semantics::targets::arm::{Data, Shape};
 
 use super::block::{Block, REACH};
-use super::faults::{STEP_PAST_USE, UNSIGNED_STEP};
+use super::faults::{STEP_PAST_USE, UNSIGNED_STEP, WRITEBACK_OVERLAP};
 use super::rules::{self, number};
 
 /// The first of `positions` that has to do with the base, if the way there is clear.
@@ -33,6 +33,10 @@ pub(super) fn fold_step(block: &mut Block, position: usize) -> Option<()> {
     let access = block.entries[position].access.as_ref()?;
     let (base, flags) = (access.base.register, Register::physical("cpsr"));
     let is_physical = matches!(base, Register::Physical(_));
+    let moves_base = is_physical && access.registers.iter().any(|it| it.register == base);
+    if moves_base && !block.context.planted(WRITEBACK_OVERLAP) {
+        return None;
+    }
     let after = next_use(block, position, base, position + 1..block.entries.len());
     let before = next_use(block, position, base, (0..position).rev()).filter(|_| is_physical);
     let (other, new) = [after, before].into_iter().flatten().find_map(|other| {
