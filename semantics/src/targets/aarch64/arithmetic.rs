@@ -2,7 +2,7 @@
 
 use passproof_smt::Term;
 
-use super::operands::{COND, Extend, Shift, ShiftKind, bit_mask, encodable, extended, put};
+use super::operands::{COND, Extend, Shift, ShiftKind, bit_mask, encodable, extended, get_rn, put};
 use super::registers::{GPR32, GPR64, View};
 use crate::targets::nzcv::{self, Nzcv};
 use crate::{Class, Field, Machine, Range, Row};
@@ -79,7 +79,7 @@ impl Alu {
     ) -> Row {
         let fields = [Field::def("Rd", rd), Field::register("Rn", rn)].into_iter().chain(rest.iter().copied());
         let row = Row::new(format!("{}{form}", self.name).as_str(), fields, move |m| {
-            let (a, b) = (m.get("Rn"), second(m));
+            let (a, b) = (get_rn(m), second(m));
             put(m, "Rd", (self.result)(m, a, b));
             if let Some(flags) = self.flags {
                 flags(a, b).write(m);

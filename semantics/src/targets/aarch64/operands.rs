@@ -3,7 +3,8 @@
 use passproof_mir::{Operand, Register};
 use passproof_smt::{FunctionKind, Symbol, Term};
 
-use crate::{Field, Key, Machine, Op, Place, Range, Row, Target};
+use super::registers::{STACK_POINTER, View};
+use crate::{Field, FieldKind, Key, Machine, Op, Place, Range, Row, Storage, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ShiftKind {
@@ -96,9 +97,27 @@ pub(super) fn bits_above(op: &Op, key: impl Key) -> Option<Place> {
     is_low_part.then(|| place.slot.place(place.bits(), place.slot.bits() - place.bits()))
 }
 
+/// The stack pointer, if the operand is the zero register in a field where number 31 means the stack pointer.
+fn mistaken_for_zero(op: &Op, field: &str) -> Option<Storage> {
+    op.storage(field).filter(|storage| storage.places()[0].slot.is_zero())?;
+    let (FieldKind::Def(class) | FieldKind::Use(class)) = op.row?.fields[op.row?.position(field)?].kind else {
+        return None;
+    };
+    class.name.ends_with("sp").then(|| View::X.storage(STACK_POINTER))
+}
+
+/// Reads `Rn` as it is encoded.
+pub(super) fn get_rn(m: &mut Machine) -> Term {
+    let named = m.get("Rn");
+    mistaken_for_zero(m.op(), "Rn").map_or(named, |pointer| m.read(&pointer).truncate(named.width()))
+}
+
 /// Writes a result. Like every write, it clears the rest of the register.
-pub(super) fn put(m: &mut Machine, key: impl Key, value: Term) {
+pub(super) fn put(m: &mut Machine, key: &str, value: Term) {
     let op = m.op();
+    if let Some(pointer) = mistaken_for_zero(op, key) {
+        return m.write(&pointer, value.zext(64));
+    }
     let Some(above) = bits_above(op, key) else { return m.set(key, value) };
     if matches!(op.register(key), Some(Register::Virtual(_))) {
         m.set(key, value);

@@ -4,7 +4,7 @@ use passproof_mir::Register;
 use passproof_smt::Term;
 
 use crate::targets::aarch64::TABLE;
-use crate::targets::aarch64::operands::{Extend, put, relocation};
+use crate::targets::aarch64::operands::{Extend, get_rn, put, relocation};
 use crate::targets::aarch64::registers::{GPR32, GPR64, GPR64_SP, View};
 use crate::{Field, Machine, Op, Range, Row, Trait};
 
@@ -200,7 +200,7 @@ impl Transfer {
     /// The row that does `access` at the address, and then updates the base.
     pub(super) fn define(self, opcode: &str, access: impl Fn(&mut Machine, Term) + Send + Sync + 'static) -> Row {
         let row = Row::new(opcode, self.fields(), move |m| {
-            let base = m.get("Rn");
+            let base = get_rn(m);
             let sum = base + self.offset(m);
             access(m, if self.addressing == Addressing::PostIndex { base } else { sum });
             if self.addressing.writes_back() {
