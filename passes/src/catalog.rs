@@ -90,6 +90,7 @@ static SHARED: &[Pass] = &[
     Pass::new("regallocbasic", "RABasic").doing(ALLOCATION),
     Pass::new("regallocfast", "RegAllocFast").doing(ALLOCATION),
     Pass::new("virtregrewriter", "VirtRegRewriter").doing(ALLOCATION),
+    Pass::new("machine-outliner", "MachineOutliner").doing("outlining"),
     Pass::new("prologepilog", "PrologEpilogInserter").doing(LAYOUT),
     Pass::new("localstackalloc", "LocalStackSlotAllocation").doing(LAYOUT),
     Pass::new("stack-coloring", "StackColoring").doing(LAYOUT),

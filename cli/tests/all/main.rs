@@ -2,7 +2,8 @@
 
 mod support;
 
-// aarch64
+#[cfg(feature = "aarch64")]
+mod aarch64;
 
 // amdgpu
 

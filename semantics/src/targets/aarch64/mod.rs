@@ -12,6 +12,7 @@ mod cpus;
 mod float;
 mod memory;
 pub mod operands;
+mod products;
 pub mod registers;
 mod system;
 mod unmodelled;
@@ -36,6 +37,7 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
         copies::rows,
         float::rows,
         memory::rows,
+        products::rows,
         system::rows,
         vector::rows,
     ];

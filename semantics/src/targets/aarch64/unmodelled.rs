@@ -13,7 +13,7 @@ const IMPURE: &str = "LD ST GLD SST PRF FAKE_ FAULTING_ FENTRY_ FILL_ SPILL_ RDF
 
 /// Prefixes of the scalar opcodes, and of the vector ones with no arrangement in their name, that only compute.
 const PURE: &str = "F BF SCVTF UCVTF CRC32 AES SHA SM3 SM4 BCAX EOR3 RAX1 XAR SHL SLI SRI SSHR USHR SSRA USRA SQ UQ \
-    SMAX SMIN UMAX UMIN PAC XPAC PAUTH_ ADDG SUBG GMI ADDVL ADDPL RDVL CNT INC DEC INDEX_ WHILE PTRUE JumpTableDest \
+    SMAX SMIN UMAX UMIN PAC XPAC PAUTH_ ADDG SUBG GMI ADDVL ADDPL RDVL CNT INC DEC INDEX_ WHILE PTRUE PFALSE JumpTableDest \
     LOAD_STACK_GUARD TLSDESC_CALLSEQ";
 
 /// Marks of the matrix opcodes, not all of which name the array that they work on.

@@ -25,7 +25,7 @@ impl Arrangement {
     }
 
     /// Such as `v4i32` or `v4f32`.
-    fn typed(self, kind: char) -> String {
+    pub fn typed(self, kind: char) -> String {
         format!("v{}{kind}{}", self.count(), self.lane_bits)
     }
 
@@ -42,7 +42,7 @@ impl Arrangement {
         Field::def("Rd", self.view.class())
     }
 
-    fn source(self, name: &'static str) -> Field {
+    pub fn source(self, name: &'static str) -> Field {
         Field::register(name, self.view.class())
     }
 
@@ -120,13 +120,6 @@ fn arithmetic(each: Arrangement) -> Vec<Row> {
         each.lanewise(&name("SUB", 'i'), ["Rn", "Rm"], |[a, b]| a - b),
         each.lanewise(&name("NEG", 'i'), ["Rn"], |[a]| -a),
     ];
-    if each.lane_bits < 64 {
-        rows.extend([
-            each.lanewise(&name("MUL", 'i'), ["Rn", "Rm"], |[a, b]| a * b),
-            each.lanewise(&name("MLA", 'i'), ["src", "Rn", "Rm"], |[sum, a, b]| sum + a * b),
-            each.lanewise(&name("MLS", 'i'), ["src", "Rn", "Rm"], |[sum, a, b]| sum - a * b),
-        ]);
-    }
     if each.lane_bits > 8 && each.count() > 1 {
         rows.extend([
             each.lanewise(&name("FABS", 'f'), ["Rn"], |[a]| absolute(a)),
