@@ -7,7 +7,7 @@ use passproof_semantics::{Program, Target, Trace, interpret};
 use passproof_smt::{Evaluator, Mode, Symbol, Valuation, scope};
 use passproof_verify::{Options, Outcome, Verdict};
 
-use crate::support::{KnownBug, fuzz, passproof};
+use crate::support::{KnownBug, fuzz, passproof, repository};
 
 const CLAUSE: &str = "CF_ALU 0, 0, 0, 2, 0, 0, 0, 0, 1";
 
@@ -186,7 +186,11 @@ fn each_rule_has_a_group_that_breaks_it_alone() {
         ("whole-vector", "cayman", "MULLO_INT_cm t0_x t2_x t2_y | MOV t0_y 1"),
         ("pred-sel", "redwood", "MOV t0_x 1 pred_sel=one | MOV t0_y 1"),
         ("predicate-setters", "redwood", &format!("{setter} | {setter}")),
-        ("address-register", "redwood", "MOV t2_x addr1_y src0_rel=1 | MOVA_INT_eg t2_y t3_z write=0"),
+        (
+            "address-register",
+            "redwood",
+            "MOVA_INT_eg ar_x t3_z write=0; MOVA_INT_eg ar_x t3_z write=0 | MOV t2_y addr1_y src0_rel=1",
+        ),
         ("double-write", "redwood", "MOV t0_x 1 | MOV t0_x 2"),
         ("lds-queue-trans", "redwood", "LDS_READ_RET oqap t1_x; MOV t0_x 1 | MOV t2_x oqap"),
         ("lds-queue-cycle", "redwood", "LDS_READ_RET oqap t1_x; MOV t0_x oqap bank_swizzle=2 | MOV t0_y 1"),
@@ -202,6 +206,10 @@ fn each_rule_has_a_group_that_breaks_it_alone() {
     }
     let masked = |source| format!("MOV t1_x 1; >{CLAUSE}; MOV t0_x {source} write=0");
     assert_breaks("nothing-to-forward", &compare("redwood", &masked("t1_x"), &masked("pv_x")));
+    let set = "MOVA_INT_eg ar_x t3_z write=0";
+    let read = |between| format!("{set}; {between}; MOV t0_x addr1_y src0_rel=1");
+    assert_breaks("address-unset", &compare("redwood", &read(">KILL".to_owned()), &read(format!(">{CLAUSE}"))));
+    assert_breaks("relative-bit", &compare("redwood", "MOV t0_x t1_y", "MOV t0_x addr1_y"));
     let fetch = ">$t2_x = VTX_READ_8_eg $t1_x, 0, 1";
     assert_breaks("clause", &compare("redwood", &format!("MOV t0_x 1; {fetch}"), &format!("{fetch}; MOV t0_x 1")));
 }
@@ -308,6 +316,17 @@ fn the_known_bug_is_found_in_mir_and_in_ir() {
     assert!(account.as_str().unwrap().starts_with("reads $t"), "{account}");
     let command = ["check", &bug.file("from-ir.ll"), "--json", "--no-reduce"].map(str::to_owned);
     assert_eq!(passproof(command.into_iter().chain(bug.options(22))).count("miscompile"), 1);
+}
+
+#[test]
+fn the_kept_findings_replay() {
+    let folders: Vec<_> = std::fs::read_dir(repository().join("corpus/findings/r600")).unwrap().collect();
+    assert!(!folders.is_empty());
+    for folder in folders.into_iter().map(|entry| entry.unwrap().path()) {
+        let before = folder.join("before.mir");
+        let ran = passproof(["check", before.to_str().unwrap(), "--pass=packets", "--llc=llc-22", "--no-reduce"]);
+        assert_eq!(ran.status, 1, "{}: {}{}", folder.display(), ran.stdout, ran.stderr);
+    }
 }
 
 #[test]

@@ -79,12 +79,12 @@ pub(super) fn origin(pair: &Pair, paths: &[Path; 2], writer: Site, state: &mut E
             })
         };
         let is_news = |position: usize, state: &mut Evaluator| {
+            let reads_otherwise = self::counterpart(pair, [&before, &after], position)
+                .is_some_and(|counterpart| changed_read(&after[position], counterpart, state).is_some());
             let mut writes = after[position].writes().filter(|write| !is_scratch(write.place));
-            writes.any(|write| !familiar.contains(&(write.place, state.eval(write.value).bits)))
+            reads_otherwise || writes.any(|write| !familiar.contains(&(write.place, state.eval(write.value).bits)))
         };
-        let changed = counterpart.and_then(|counterpart| {
-            act.reads().zip(counterpart.reads()).find(|(read, old)| shown(state, read.value) != shown(state, old.value))
-        });
+        let changed = counterpart.and_then(|counterpart| changed_read(act, counterpart, state));
         let suspects: Vec<&Transfer> = match (counterpart, changed) {
             (_, Some((read, _))) => vec![read],
             (Some(_), None) => Vec::new(),
@@ -112,6 +112,15 @@ pub(super) fn origin(pair: &Pair, paths: &[Path; 2], writer: Site, state: &mut E
         };
         return Some(Origin { instruction: mention(&pair.after, act.site), account });
     }
+}
+
+/// The first read whose value is not that of its counterpart, and that counterpart.
+fn changed_read<'p>(
+    act: &Act<'p>,
+    counterpart: &Act<'p>,
+    state: &mut Evaluator,
+) -> Option<(&'p Transfer, &'p Transfer)> {
+    act.reads().zip(counterpart.reads()).find(|(read, old)| shown(state, read.value) != shown(state, old.value))
 }
 
 fn changed_load(act: &Act, counterpart: &Act, state: &mut Evaluator) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use passproof_smt::{FunctionKind, Symbol, Term};
 
-use super::lane::{Lane, SOURCES, is_set};
+use super::lane::{Lane, SOURCES, has_relative_bits, is_set};
 use super::registers::{FILE, PRED_SEL, RESULT, SCALAR};
 use super::{R700, group, has_evergreen, is_cayman, is_evergreen_vliw5, predates_evergreen};
 use crate::{Field, Machine, Range, Row, Target, Trait};
@@ -62,7 +62,9 @@ impl Alu {
     }
 
     pub(super) fn row_with(self, opcode: &str, fields: Vec<Field>) -> Row {
-        Row::new(opcode, fields, |m| group::execute(m, m.site()..m.site() + 1)).fact(self)
+        Row::new(opcode, fields, |m| group::execute(m, m.site()..m.site() + 1))
+            .fact(self)
+            .rule("relative-bit", |op, _| has_relative_bits(op))
     }
 
     fn row(self, opcode: &str) -> Row {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::alu::{Alu, Kind, Units, unknown};
 use super::control::is_disabled_clause;
-use super::lane::{Gpr, Lane, SOURCES, Source, Unit, is_set, physical_name, writes};
+use super::lane::{Gpr, Lane, SOURCES, Source, Unit, is_alias, is_set, physical_name, writes};
 use super::registers::FILE;
 use super::{lds, relative};
 use crate::{Bundle, Machine, Op, Program, Site, Trait};
@@ -123,7 +123,7 @@ fn read_source(m: &mut Machine, source: Source, field: &str) -> Term {
     let constant = |name, address: &[Term]| Term::apply(FunctionKind::Modelled, Symbol::new(name, 0), address, 32);
     match source {
         Source::Gpr(gpr) if gpr.is_relative => relative::read(m, gpr),
-        Source::Gpr(gpr) if is_alias(m, field) => m.read(FILE.gpr(gpr.row, gpr.channel)),
+        Source::Gpr(gpr) if is_alias(m.op(), field) => m.read(FILE.gpr(gpr.row, gpr.channel)),
         Source::Inline(bits) => Term::constant(bits.into(), 32),
         Source::Literal => m.get_as("literal", 32),
         Source::Buffered { element } => constant("constant", &[Term::constant(element.into(), 32)]),
@@ -135,11 +135,6 @@ fn read_source(m: &mut Machine, source: Source, field: &str) -> Term {
         }
         Source::Gpr(_) | Source::Previous(_) | Source::Queue { .. } | Source::Other => m.get_as(field, 32),
     }
-}
-
-/// Whether a general register goes by its `$addr` name, which has no storage.
-fn is_alias(m: &Machine, field: &str) -> bool {
-    physical_name(m.op(), field).is_some_and(|name| name.starts_with("addr"))
 }
 
 /// Reads the member's sources and computes its result.

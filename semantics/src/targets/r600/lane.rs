@@ -192,6 +192,17 @@ pub(super) fn physical_name(op: &Op, field: &str) -> Option<&'static str> {
     }
 }
 
+/// Whether a general register goes by its `$addr` name, which has no storage.
+pub(super) fn is_alias(op: &Op, field: &str) -> bool {
+    physical_name(op, field).is_some_and(|name| name.starts_with("addr"))
+}
+
+/// Without its bit, an `$addr` operand is a direct access that LLVM does not know of.
+pub(super) fn has_relative_bits(op: &Op) -> bool {
+    let mut fields = SOURCES.iter().map(|source| (source.register, source.relative)).chain([("dst", "dst_rel")]);
+    fields.all(|(register, bit)| !is_alias(op, register) || is_set(op, bit))
+}
+
 impl Lane {
     /// `None` unless `op` is an ALU instruction.
     pub fn of(op: &Op) -> Option<Self> {

@@ -168,10 +168,32 @@ fn check_group(target: &Target, group: &[Member], previous: Option<&[Member]>, f
     }
 }
 
+/// What the instructions so far in a block have left in force.
+#[derive(Default)]
+struct Clause {
+    is_open: bool,
+    has_address: bool,
+}
+
+impl Clause {
+    /// Hand-written tests often leave out what these rules ask for, so they do not make a function invalid.
+    fn admit(&mut self, group: &[Member], found: &mut Vec<Violation>) {
+        for Member { site, lane, .. } in group {
+            if !std::mem::replace(&mut self.is_open, true) {
+                found.push(Violation::new("clause", *site, "no CF_ALU opens a clause for it").tolerated());
+            }
+            if lane.reads_address_register() && !self.has_address {
+                let detail = "nothing has set the address register in this clause";
+                found.push(Violation::new("address-unset", *site, detail).tolerated());
+            }
+            self.has_address |= lane.alu.kind == Kind::SetsAddress;
+        }
+    }
+}
+
 pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
     for block in &program.blocks {
-        let mut previous = Some(Group::new());
-        let mut is_in_clause = false;
+        let (mut previous, mut clause) = (Some(Group::new()), Clause::default());
         for bundle in &block.bundles {
             let issued: SmallVec<[Site; 5]> =
                 bundle.sites().filter(|&site| !emits_nothing(&program.ops[site])).collect();
@@ -185,10 +207,9 @@ pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
                 found.push(Violation::new("alu-only", first, "only ALU instructions form groups"));
             }
             if group.is_empty() {
-                is_in_clause = is_clause(&program.ops[first]);
-            } else if !std::mem::replace(&mut is_in_clause, true) {
-                found.push(Violation::new("clause", first, "no CF_ALU opens a clause for it").tolerated());
+                clause = Clause { is_open: is_clause(&program.ops[first]), has_address: false };
             }
+            clause.admit(&group, found);
             check_group(program.target, &group, previous.as_deref(), found);
             previous = Some(group);
         }
