@@ -3,6 +3,8 @@
 use passproof_generate::{Choices, profile};
 use passproof_mir::{Function, Module};
 use passproof_passes::Pass;
+use passproof_passes::llc::{self, Llc};
+use passproof_semantics::targets::r600::Lane;
 use passproof_semantics::{Program, Target, Trace, interpret};
 use passproof_smt::{Evaluator, Mode, Symbol, Valuation, scope};
 use passproof_verify::{Options, Outcome, Verdict};
@@ -293,6 +295,32 @@ fn the_reference_packetizer_is_proved() {
     for (before, target) in generated(100) {
         let outcome = judge(&before, &reference.run(&before, &target, None), &target);
         assert_eq!(outcome.verdict, Verdict::Proved, "{outcome:?}\n{before}");
+    }
+}
+
+fn alu_groups(function: &Function, target: &Target) -> usize {
+    let program = Program::decode(function, target).unwrap();
+    program.ops.iter().filter_map(Lane::of).filter(|lane| lane.is_last).count()
+}
+
+#[test]
+fn the_reference_packetizer_packs_about_as_well_as_llc() {
+    let reference = Pass::named("packets").unwrap().reference.unwrap();
+    let llc = Llc::open("llc-22".as_ref()).unwrap();
+    for cpu in ["redwood", "cayman"] {
+        let functions = generated(2500).filter(|(_, target)| target.cpu == cpu).map(|(function, _)| function);
+        let (module, target) = (Module { functions: functions.collect(), ..Module::default() }, target(cpu));
+        let options =
+            llc::Options { triple: Some("r600".into()), cpu: Some(cpu.into()), verify: false, ..Default::default() };
+        let groups = |outcome: &llc::Outcome| match outcome {
+            llc::Outcome::Ran(after) => alu_groups(after, &target),
+            other => panic!("{other:?}"),
+        };
+        let theirs: usize = llc.run_pass(&options, "packets", &module).unwrap().iter().map(groups).sum();
+        let ours: usize =
+            module.functions.iter().map(|before| alu_groups(&reference.run(before, &target, None), &target)).sum();
+        println!("{cpu}: {ours} groups, and {theirs} from llc");
+        assert!(10 * ours <= 12 * theirs);
     }
 }
 
