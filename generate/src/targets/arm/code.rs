@@ -54,14 +54,28 @@ pub(super) struct Code<'p> {
     /// Whether the latest instruction to set the flags set C and V too. LLVM takes it that each sets all four, so
     /// code that reads an older C or V is not valid input.
     pub has_all_flags: bool,
+    /// How often, in percent, a run ends with a step of its base, and how often that waits for another run.
+    pub steps: (u32, u32),
+    /// Only some functions have conditional stretches, since LLVM's faults with those would hide others.
+    has_conditions: bool,
     pieces: &'p [(u32, Piece)],
 }
 
 pub(super) fn write(b: &mut Builder, stage: Stage, pieces: &[(u32, Piece)]) {
     let is_branching = b.chance(if stage == Stage::Branching { 75 } else { 20 });
     let set = InstructionSet::of(b.target);
-    let mut code =
-        Code { set, stage, condition: ALWAYS, pointers: Vec::new(), is_branching, has_all_flags: true, pieces };
+    let (steps, has_conditions) = (b.pick(&[(20, 10), (45, 20), (60, 80)]), b.chance(25));
+    let mut code = Code {
+        set,
+        stage,
+        condition: ALWAYS,
+        pointers: Vec::new(),
+        is_branching,
+        has_all_flags: true,
+        steps,
+        has_conditions,
+        pieces,
+    };
     b.function.ir_attributes = b.chance(10).then(|| "minsize optsize".into());
     let frame = code.begin(b);
     let length = b.between(10, 28) as usize;
@@ -227,7 +241,7 @@ impl Code<'_> {
             Piece::Copy => self.copy(b),
             Piece::Repeat => self.repeat(b),
             Piece::Call => self.call(b),
-            Piece::Condition if self.set != InstructionSet::Thumb1 && b.is_readable("cpsr") => {
+            Piece::Condition if self.has_conditions && self.set != InstructionSet::Thumb1 && b.is_readable("cpsr") => {
                 self.condition = self.any_condition(b);
                 (0..b.between(1, 3)).for_each(|_| self.piece(b));
                 self.condition = ALWAYS;

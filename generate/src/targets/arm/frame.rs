@@ -38,7 +38,7 @@ impl Code<'_> {
         let highest = if self.set == InstructionSet::Thumb1 { b.between(5, 7) } else { b.between(5, 11) };
         b.pool = names('r', (0..=highest).chain((self.set != InstructionSet::Thumb1).then_some(12))).collect();
         self.add_vector_registers(b, has_prologue);
-        for name in names('r', 0..b.between(1, 3)) {
+        for name in names('r', 0..b.pick(&[1, 2, 2, 3, 3])) {
             self.pointers.push(Pointer::new(Register::Physical(name), b.pick(&[4, 8, 16])));
         }
         let frame = if has_prologue { self.prologue(b, highest) } else { Frame::default() };

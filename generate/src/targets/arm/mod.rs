@@ -47,7 +47,7 @@ pub(super) const PROFILES: &[Profile] = &[
             (14, Compute),
             (4, Compare),
             (3, Vector),
-            (5, Condition),
+            (12, Condition),
             (2, Call),
         ];
         write(b, Stage::LaidOut, &pieces);
@@ -76,7 +76,7 @@ pub(super) const PROFILES: &[Profile] = &[
                 (35, Compute),
                 (8, Compare),
                 (10, Vector),
-                (4, Condition),
+                (12, Condition),
                 (2, Call),
             ];
             write(b, Stage::LaidOut, &pieces);
@@ -90,7 +90,7 @@ pub(super) const PROFILES: &[Profile] = &[
             (20, Compute),
             (3, Compare),
             (16, Vector),
-            (2, Condition),
+            (6, Condition),
             (3, Call),
         ];
         write(b, Stage::Allocated, &pieces);

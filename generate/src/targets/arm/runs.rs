@@ -24,7 +24,12 @@ fn name_wider_register(b: &mut Builder) -> Option<()> {
 
 impl Code<'_> {
     pub fn run(&mut self, b: &mut Builder) {
-        let Some(pointer) = self.pointer(b) else { return };
+        if let Some(pointer) = self.pointer(b) {
+            self.run_through(b, pointer);
+        }
+    }
+
+    fn run_through(&mut self, b: &mut Builder, pointer: Pointer) {
         let floats = u32::from(self.set != InstructionSet::Thumb1 && b.target.has("fpregs"));
         let data = b.weighted(&[(5, Data::WORD), (2 * floats, Data::Float(4)), (2 * floats, Data::Float(8))]);
         let loads = b.chance(55);
@@ -65,11 +70,15 @@ impl Code<'_> {
         if kind.0 && self.condition == ALWAYS && b.chance(30) {
             name_wider_register(b);
         }
-        if may_move && b.chance(45) {
-            match b.below(10) {
-                0..3 => self.run(b),
-                3 | 4 => self.interrupt(b),
-                _ => {}
+        if may_move && b.chance(if start == 0 { self.steps.0 + 20 } else { self.steps.0 / 2 }) {
+            if b.chance(self.steps.1) {
+                // Most often through another base, which leaves the step free to move.
+                let other = self.find_pointer(b, |_, it| {
+                    it.register != pointer.register && !it.is_private && it.alignment_at(0) >= 4
+                });
+                self.run_through(b, other.unwrap_or(pointer));
+            } else if b.chance(25) {
+                self.interrupt(b);
             }
             let bytes = Self::step_size(b, if start < 0 { -total } else { total });
             self.step(b, self.pointer_in(pointer.register)?, bytes);
