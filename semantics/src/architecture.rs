@@ -1,6 +1,6 @@
 //! What a target supplies.
 
-use passproof_mir::Function;
+use passproof_mir::{Function, Name};
 use passproof_smt::Term;
 
 use crate::{
@@ -109,6 +109,11 @@ pub trait Architecture: Sync {
 
     /// Adds the broken rules that span instructions, such as those of packets.
     fn check(&self, _program: &Program, _violations: &mut Vec<Violation>) {}
+
+    /// The opcode that this one was before a packetizer made it read from its own packet.
+    fn unforwarded(&self, opcode: Name) -> Name {
+        opcode
+    }
 
     /// What groups the findings at this instruction, where its opcode says little about their cause.
     fn finding_family(&self, _program: &Program, _site: Site) -> Option<&'static str> {

@@ -10,7 +10,8 @@ mod aarch64;
 #[cfg(feature = "arm")]
 mod arm;
 
-// hexagon
+#[cfg(feature = "hexagon")]
+mod hexagon;
 
 #[cfg(feature = "r600")]
 mod r600;

@@ -49,7 +49,8 @@ fn is_same(before: &Program, one: Site, after: &Program, other: Site) -> bool {
 fn is_akin(before: &Program, one: Site, after: &Program, other: Site) -> bool {
     let [one, other] = [before.ops[one].instruction, after.ops[other].instruction];
     let results = |instruction: &Instruction| instruction.defs().map(|def| def.register).collect::<Vec<_>>();
-    one.opcode == other.opcode && results(one) == results(other)
+    let opcode = |instruction: &Instruction| before.target.architecture.unforwarded(instruction.opcode);
+    opcode(one) == opcode(other) && results(one) == results(other)
 }
 
 /// What *before* does in place of the act at `position`.

@@ -25,6 +25,8 @@ pub(super) struct Code {
     pub has_new_value_jumps: bool,
     /// How often, in percent, an operand that can be a symbol is one.
     pub symbols: u32,
+    /// Whether pointers also serve as plain values and results.
+    pub exposes_pointers: bool,
 }
 
 pub(super) fn row(b: &Builder, opcode: &str) -> &'static Row {
@@ -56,6 +58,7 @@ impl Code {
             frame: None,
             has_new_value_jumps: false,
             symbols: b.pick(&[0, 0, 8, 25]),
+            exposes_pointers: b.chance(30),
         }
     }
 
@@ -181,7 +184,8 @@ impl Code {
     fn returning(&self, b: &mut Builder, opcode: &str, operands: &[Operand]) -> Instruction {
         let mut instruction = row(b, opcode).instruction(operands.iter().copied());
         let pool = b.pool.iter().filter(|name| !(PAIR.admits)(name)).map(|name| physical(name));
-        let registers: Vec<RegisterOperand> = pool.chain(self.pointers.iter().map(|pointer| pointer.base)).collect();
+        let registers: Vec<RegisterOperand> =
+            pool.chain(self.pointers.iter().filter(|_| self.exposes_pointers).map(|pointer| pointer.base)).collect();
         for used in registers {
             if matches!(used.register, Register::Physical(name) if b.is_readable(name)) && b.chance(75) {
                 instruction.operands.push(used.implicit().into());

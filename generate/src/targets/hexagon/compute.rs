@@ -70,13 +70,14 @@ impl Code {
             (_, Some(_)) if b.chance(self.symbols) => Some(symbol(SymbolKind::Global("g".into()), b.pick(&[0, 4, 40]))),
             (_, Some(operand)) => Some(extendable_value(b, operand.short).into()),
             (FieldKind::Use(class), _) if class.name == WORD.name && field.tied_to.is_none() => self.other_word(b),
+            (FieldKind::Def(class), _) if !is_ssa(b) => fresh_result(b, class),
             _ => None,
         }
     }
 
     fn other_word(&self, b: &mut Builder) -> Option<Operand> {
         match b.below(10) {
-            0 => b.try_pick(&self.pointers).map(|pointer| pointer.base.into()),
+            0 if self.exposes_pointers => b.try_pick(&self.pointers).map(|pointer| pointer.base.into()),
             1 | 2 if is_ssa(b) => Some(b.source(PAIR)?.used().part(b.pick(&["isub_lo", "isub_hi"])).into()),
             _ => None,
         }
@@ -211,6 +212,17 @@ impl Code {
         let text = b.pick(&["CFI_INSTRUCTION def_cfa $r30, 8", "INLINEASM &nop, 1"]);
         Instruction::parse(text).into_iter().for_each(|instruction| b.push(instruction));
     }
+}
+
+/// Seldom one of the latest results, since compiled code has few values that nothing reads.
+fn fresh_result(b: &mut Builder, class: Class) -> Option<Operand> {
+    let mut result = b.result(class)?;
+    for _ in 0..4 {
+        if b.recent.iter().rev().take(2).any(|&name| overlap(b, result, Register::Physical(name))) {
+            result = b.result(class)?;
+        }
+    }
+    Some(result.defined().into())
 }
 
 /// Mostly within the short form, often at its very edge, and sometimes far beyond.

@@ -80,6 +80,7 @@ impl Code {
         call.operands.extend(arguments);
         call.operands.extend(["r29", "r0"].map(|name| Operand::from(Register::physical(name).defined().implicit())));
         b.push(call);
+        self.lose_pointers(b);
         if is_ssa(b) {
             b.copy_in(WORD.name, "r0");
         }

@@ -100,6 +100,13 @@ impl Code {
         }
     }
 
+    pub fn access_by_offset(&mut self, b: &mut Builder, index: usize) {
+        let unit = b.weighted(&[(5, Unit::Load), (4, Unit::Store), (1, Unit::Memop)]);
+        if let Some(row) = pick_access(b, unit, Mode::Offset) {
+            self.access_through(b, row, index, None);
+        }
+    }
+
     fn any_access(&mut self, b: &mut Builder, unit: Unit, value: Option<Register>) {
         let mode = b.weighted(&MODES);
         if let Some(row) = pick_access(b, unit, mode) {

@@ -81,9 +81,10 @@ const MUXES: Mix = &[
 
 const ADDRESSES: Mix = &[
     (20, Code::move_pointer),
-    (12, Code::indexed_pointer),
-    (15, Code::load),
-    (12, Code::store),
+    (12, Code::temporary_pointer),
+    (5, Code::indexed_pointer),
+    (12, Code::load),
+    (10, Code::store),
     (3, Code::update_memory),
     (8, Code::compute),
     (6, Code::call),

@@ -43,16 +43,24 @@ impl Code {
         index
     }
 
-    /// Where the next value of a pointer goes.
-    pub fn next_register(&self, b: &mut Builder, index: usize) -> Register {
-        if is_ssa(b) { b.new_register(WORD.name) } else { self.pointers[index].base.register }
+    /// A call takes the pointers that the ABI does not keep, even those that no instruction has named yet.
+    pub fn lose_pointers(&self, b: &mut Builder) {
+        for pointer in &self.pointers {
+            if let Register::Physical(name) = pointer.base.register
+                && let Some(storage) = b.target.register(name).filter(|storage| !b.abi().callee_saved.contains(storage))
+            {
+                b.clobbered.insert(&storage);
+            }
+        }
     }
 
-    fn point(&mut self, b: &mut Builder, index: usize, opcode: &str, sources: &[Operand], skew: i64) {
-        let result = self.next_register(b, index);
-        if emit(b, opcode, [result.defined().into()].into_iter().chain(sources.iter().copied())) {
+    fn point(&mut self, b: &mut Builder, index: usize, opcode: &str, sources: &[Operand], skew: i64) -> bool {
+        let result = if is_ssa(b) { b.new_register(WORD.name) } else { self.pointers[index].base.register };
+        let is_set = emit(b, opcode, [result.defined().into()].into_iter().chain(sources.iter().copied()));
+        if is_set {
             self.pointers[index] = Pointer { base: result.used(), skew: skew.rem_euclid(8) };
         }
+        is_set
     }
 
     pub fn move_pointer(&mut self, b: &mut Builder) {
@@ -63,10 +71,31 @@ impl Code {
             0 => self.point(b, index, "A2_tfr", &[base.into()], skew),
             1 => self.point(b, index, "A2_tfrsi", &[symbol(SymbolKind::Global("a".into()), 8)], 0),
             2 if self.frame.is_some_and(|size| size > 0) => {
-                self.point(b, index, "A2_addi", &[physical("r29").into(), 0.into()], 0);
+                self.point(b, index, "A2_addi", &[physical("r29").into(), 0.into()], 0)
             }
             _ => self.point(b, index, "A2_addi", &[base.into(), step.into()], skew + step),
+        };
+    }
+
+    /// An address that is computed for a few accesses and for nothing else, so that they can absorb it.
+    pub fn temporary_pointer(&mut self, b: &mut Builder) {
+        let Some(temporary @ Register::Physical(name)) = b.result(WORD) else { return };
+        let from = self.pointer(b);
+        let (Pointer { base, skew }, index, pool) = (self.pointers[from], self.pointers.len(), b.pool.clone());
+        let storage = b.target.register(name).unwrap_or_default();
+        b.pool.retain(|&other| b.target.register(other).is_some_and(|other| !other.overlaps(&storage)));
+        self.pointers.push(Pointer::aligned(temporary.used()));
+        let step = b.pick(&[4, 8, -8, 64, 1, 4096, -32768]);
+        let is_set = match b.below(3) {
+            0 => self.point(b, index, "A2_tfrsi", &[symbol(SymbolKind::Global("a".into()), 8)], 0),
+            _ => self.point(b, index, "A2_addi", &[base.into(), step.into()], skew + step),
+        };
+        for _ in 0..if is_set { b.between(1, 3) } else { 0 } {
+            self.access_by_offset(b, index);
         }
+        self.pointers.pop();
+        b.pool = pool;
+        emit(b, "A2_tfrsi", [temporary.defined().into(), 0.into()]);
     }
 
     /// A pointer plus a scaled value.

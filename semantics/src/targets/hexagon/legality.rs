@@ -229,7 +229,7 @@ fn disturbs_loop_end(packet: &Packet) -> bool {
 }
 
 fn branches_late(op: &Op) -> bool {
-    let is_speculative_indirect = predicate(op).is_some_and(|predicate| predicate.is_new) && !op.has("target");
+    let is_speculative_indirect = predicate(op).is_some_and(|predicate| predicate.is_new) && op.has("Rs");
     is_control(op) && (new_value(op).is_some() || unit(op) == Some(Unit::Load) || is_speculative_indirect)
 }
 
@@ -254,7 +254,8 @@ pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
         let waits = !is_packetized && is_control(&ops[0]) && new_value(&ops[0]).is_some();
         let producer = previous.replace(&ops[0]).filter(|_| waits);
         for rule in Packet::new(producer.into_iter().chain(ops), in_order, program.target).broken() {
-            let violation = Violation::new(rule.name, site, rule.detail);
+            let opcodes: Vec<&str> = ops.iter().map(Op::opcode).collect();
+            let violation = Violation::new(rule.name, site, format!("{}: {{ {} }}", rule.detail, opcodes.join("; ")));
             // Outside a bundle, a `.new` operand simply reads what came before.
             let is_clear = bundle.header.is_none() && (waits || rule.name.starts_with("new-"));
             found.push(if is_clear { violation.tolerated() } else { violation });

@@ -2,6 +2,7 @@
 
 mod definition;
 mod form;
+mod grouping;
 mod legality;
 mod packet;
 pub mod registers;
@@ -11,7 +12,7 @@ mod syntax;
 
 use std::sync::LazyLock;
 
-use passproof_mir::Function;
+use passproof_mir::{Function, Name};
 use passproof_smt::{FunctionKind, Symbol, Term};
 
 pub use form::{Address, Extendable, Form, Mode, Predicate, Unit, assembly, needs_extender};
@@ -19,8 +20,8 @@ pub use legality::broken_packet_rules;
 pub use packet::{MEM_NOSHUF, keeps_memory_order};
 
 use crate::{
-    Abi, Architecture, Bundle, Features, Machine, Program, Space, Storage, Table, Target, TargetError, Unmodelled,
-    Violation, VirtualClass,
+    Abi, Architecture, Bundle, Features, Machine, Program, Site, Space, Storage, Table, Target, TargetError,
+    Unmodelled, Violation, VirtualClass,
 };
 
 pub struct Hexagon;
@@ -131,6 +132,17 @@ impl Architecture for Hexagon {
 
     fn check(&self, program: &Program, violations: &mut Vec<Violation>) {
         legality::check(program, violations);
+    }
+
+    fn unforwarded(&self, opcode: Name) -> Name {
+        let is_source = |form: &Form| [form.with_new_predicate, form.with_new_value].contains(&Some(opcode));
+        let mut sources = self.table().rows().filter(|row| row.opcode != opcode && row.get().is_some_and(is_source));
+        let source = if opcode.contains("new") { sources.next() } else { None };
+        source.map_or(opcode, |row| self.unforwarded(row.opcode))
+    }
+
+    fn finding_family(&self, program: &Program, site: Site) -> Option<&'static str> {
+        grouping::family(program, site)
     }
 }
 

@@ -9,7 +9,7 @@ use passproof_mir::{Instruction, Operand};
 use passproof_smt::{Symbol, Term};
 use smallvec::SmallVec;
 
-use super::form::{Form, Predicate, Unit};
+use super::form::{Form, Predicate};
 use super::knowledge_of;
 use super::registers::PREDICATE;
 use crate::{Bundle, Machine, Op, Place, Site, Trait, Unmodelled};
@@ -84,16 +84,14 @@ pub(super) fn execute(m: &mut Machine, bundle: &Bundle) {
     order.sort_by_key(|&site| phase(&ops[site], in_order));
     m.begin_packet();
     let mut writers: SmallVec<[(Place, Site); 8]> = SmallVec::new();
-    for (index, &site) in order.iter().enumerate() {
+    for &site in &order {
         let rivals = writers.iter().filter(|(written, _)| results(&ops[site]).any(|place| place == *written));
         let rivals: SmallVec<[(Place, Site); 2]> = rivals.copied().collect();
         step(m, site, &rivals);
         writers.extend(results(&ops[site]).map(|place| (place, site)));
-        let is_followed = order[index + 1..]
-            .iter()
-            .any(|&later| ops[later].fact::<Form>().is_some_and(|form| form.unit != Unit::Endloop));
-        if ops[site].is(Trait::Call) && is_followed {
-            m.unsupported("a later branch in its packet");
+        let is_call = ops[site].is(Trait::Call) && !ops[site].is(Trait::Return);
+        if is_call && order.iter().filter(|&&other| is_control(&ops[other])).count() > 1 {
+            m.unsupported("another branch in its packet");
         }
     }
 }

@@ -8,7 +8,7 @@
 //! | `Nt.new` `Pu.new` | a source from the same packet |
 //! | `#s4:2` `#u6` `#m9` | a signed, unsigned or sign-and-magnitude immediate, here scaled by 2² |
 //! | `#s16x` `##u6` | one that may be extended, and one that always is |
-//! | `#r22` | a branch target |
+//! | `#r22` `#a22` | a branch target: a block, or the address of a function |
 //!
 //! LLVM lists the results first, and then the sources in the order in which they last appear.
 
@@ -74,7 +74,8 @@ impl Syntax {
         for (index, &token) in tokens.iter().enumerate() {
             let piece = match class_of(token) {
                 Some(class) => syntax.register(class, &tokens[..index], token, &tokens[index + 1..]),
-                None if token.starts_with("#r") => Piece::Target(syntax.add(Field::any("target"))),
+                None if token.starts_with("#r") => Piece::Target(syntax.add(Field::block("target"))),
+                None if token.starts_with("#a") => Piece::Target(syntax.add(Field::immediate("callee", ANY_WORD))),
                 None if token.starts_with('#') && token != "#0" => syntax.immediate(token),
                 None => Piece::Text(token),
             };

@@ -1,6 +1,6 @@
 //! Random instructions and packets, on so few registers that they often meet.
 
-use passproof_mir::{Instruction, Operand, Register};
+use passproof_mir::{Instruction, Operand, Register, SymbolKind, SymbolOperand};
 use passproof_semantics::targets::hexagon::{Form, Unit};
 use passproof_semantics::{Field, FieldKind, Op, Range, Row, Target, Trait, is_legal};
 use rand::seq::IndexedRandom;
@@ -79,6 +79,11 @@ impl<'t> Random<'t> {
                 let register = Register::physical(names.choose(&mut self.rng).unwrap());
                 if matches!(field.kind, FieldKind::Def(_)) { register.defined() } else { register.used() }.into()
             }
+            FieldKind::Immediate(_) if field.name == "callee" => Operand::Symbol(SymbolOperand {
+                kind: SymbolKind::External("callee".into()),
+                offset: 0,
+                target_flags: None,
+            }),
             FieldKind::Immediate(range) => match extendable.map(|each| each.short) {
                 Some(Some(short)) if self.rng.random_bool(0.2) => (short.max + short.step).into(),
                 Some(short) => self.immediate(short.unwrap_or(Range::unsigned(20).scaled(8))),

@@ -2,7 +2,7 @@
 
 use passproof_smt::Term;
 
-use super::{AND_INTO, OR_INTO, XOR_INTO, saturate, saturate_unsigned};
+use super::{AND_INTO, Binary, OR_INTO, XOR_INTO, saturate, saturate_unsigned};
 use crate::Machine;
 use crate::targets::hexagon::definition::{Definition, set_result};
 use crate::targets::hexagon::form::Mark;
@@ -96,7 +96,7 @@ fn compound() -> Vec<Definition> {
         Xtype.value("S4_or_andix", "Rx=or(Ru,and(Rx,#s10x))", |[u, x, i]| u | (x & i)),
         Xtype.value("M4_xor_xacc", "Rxx^=xor(Rss,Rtt)", |[x, s, t]| x ^ (s ^ t)),
     ];
-    let inner: [(&str, &str, fn(Term, Term) -> Term); 4] = [
+    let inner: [(&str, &str, Binary); 4] = [
         ("and", "and(Rs,Rt)", |s, t| s & t),
         ("andn", "and(Rs,~Rt)", |s, t| s & !t),
         ("or", "or(Rs,Rt)", |s, t| s | t),
@@ -138,7 +138,7 @@ fn halfwords() -> Vec<Definition> {
         ("h16", "hl", ['h', 'l'], ":<<16"),
         ("h16", "hh", ['h', 'h'], ":<<16"),
     ];
-    let operations: [(&str, fn(Term, Term) -> Term); 2] = [("add", |t, s| t + s), ("sub", |t, s| t - s)];
+    let operations: [(&str, Binary); 2] = [("add", |t, s| t + s), ("sub", |t, s| t - s)];
     let mut all = Vec::new();
     for (name, operation) in operations {
         for (place, halves, [first, second], shift) in PLACES {

@@ -2,8 +2,8 @@
 
 use passproof_smt::Term;
 
-use super::low_bits;
 use super::shift::shift_right_by_register;
+use super::{Binary, Unary, low_bits};
 use crate::targets::hexagon::definition::Definition;
 use crate::targets::hexagon::form::Unit::Xtype;
 
@@ -69,7 +69,7 @@ fn split(s: Term, at: Term) -> Term {
 
 /// A register's low seven bits are a signed position, so one outside the word changes nothing.
 fn single_bits() -> Vec<Definition> {
-    let changes: [(&str, fn(Term, Term) -> Term); 3] =
+    let changes: [(&str, Binary); 3] =
         [("setbit", |s, bit| s | bit), ("clrbit", |s, bit| s & !bit), ("togglebit", |s, bit| s ^ bit)];
     let forms = changes.map(|(name, change)| {
         let behaviour = move |[s, t]: [Term; 2]| change(s, Term::constant(1, 32) << (t & 0x7f));
@@ -82,7 +82,7 @@ fn single_bits() -> Vec<Definition> {
 }
 
 fn counts() -> Vec<Definition> {
-    let counters: [(&str, fn(Term) -> Term); 5] = [
+    let counters: [(&str, Unary); 5] = [
         ("cl0", Term::leading_zeros),
         ("cl1", |s| (!s).leading_zeros()),
         ("clb", leading_bits),

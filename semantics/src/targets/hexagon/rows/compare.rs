@@ -2,7 +2,7 @@
 
 use passproof_smt::Term;
 
-use super::{AND_INTO, OR_INTO};
+use super::{AND_INTO, Binary, OR_INTO};
 use crate::targets::hexagon::definition::Definition;
 use crate::targets::hexagon::form::Mark;
 use crate::targets::hexagon::form::Unit::{Alu32, Control, Xtype};
@@ -76,7 +76,7 @@ fn logic() -> Vec<Definition> {
         Control.value("PS_true", "Pd=true", |[]| Term::ones(8)).marked(Mark::Pseudo),
         Control.value("PS_false", "Pd=false", |[]| Term::zero(8)).marked(Mark::Pseudo),
     ];
-    let operations: [(&str, &str, fn(Term, Term) -> Term); 4] = [
+    let operations: [(&str, &str, Binary); 4] = [
         ("and", "and(Pt,Pu)", |t, u| t & u),
         ("andn", "and(Pt,!Pu)", |t, u| t & !u),
         ("or", "or(Pt,Pu)", |t, u| t | u),

@@ -1,8 +1,8 @@
 //! Jumps, calls, returns and hardware loops.
 
-use passproof_mir::Operand;
 use passproof_smt::{Symbol, Term};
 
+use super::Unary;
 use crate::targets::hexagon::definition::Definition;
 use crate::targets::hexagon::form::Unit::{Control, Endloop, Jump};
 use crate::targets::hexagon::form::{Form, Mark};
@@ -17,13 +17,12 @@ fn branching(definition: Definition) -> Definition {
     definition.writes(&["pc"]).with(Trait::Branch)
 }
 
-/// A jump to a symbol is a tail call.
 fn jump(m: &mut Machine) {
-    if let Some(Operand::Block(_)) = m.op().operand("target") {
-        return m.jump("target");
-    }
-    let callee = m.get("target");
-    tail_call(m, callee);
+    m.jump("target");
+}
+
+fn leaving(definition: Definition) -> Definition {
+    definition.with(Trait::Call).with(Trait::Return)
 }
 
 fn tail_call(m: &mut Machine, callee: Term) {
@@ -42,25 +41,26 @@ fn jump_register(m: &mut Machine, address: Term) {
 }
 
 fn jumps() -> Vec<Definition> {
-    let direct = branching(Jump.action("J2_jump", "jump #r22", |m, []| jump(m))).marked(Mark::MayBranchSecond);
-    let direct = direct.in_slots(&[0, 1, 2, 3]).with(Trait::Barrier);
+    let direct = branching(Jump.action("J2_jump", "jump #r22", |m, []| jump(m)));
+    let to_function = leaving(branching(Jump.action("J2_jump", "jump #a22", |m, []| {
+        let callee = m.get("callee");
+        tail_call(m, callee);
+    })));
+    let [direct, to_function] = [direct, to_function]
+        .map(|jump| jump.in_slots(&[0, 1, 2, 3]).marked(Mark::MayBranchSecond).with(Trait::Barrier));
     let indirect = branching(Jump.action("J2_jumpr", "jumpr Rs", |m, [s]| jump_register(m, s)));
     let returning = Jump.action("PS_jmpret", "jumpr Rs", |m, [s]| m.return_to(Some(s))).writes(&["pc"]);
     let [indirect, returning] =
         [indirect, returning.with(Trait::Return)].map(|jump| jump.in_slots(&[2]).with(Trait::Barrier));
-    let tail_calls = [
-        Jump.action("PS_tailcall_i", "jump #r22", |m, []| jump(m))
-            .in_slots(&[0, 1, 2, 3])
-            .marked(Mark::MayBranchSecond),
-        Jump.action("PS_tailcall_r", "jumpr Rs", |m, [s]| tail_call(m, s)).in_slots(&[2]).writes(&["pc"]),
+    let mut all = vec![
+        to_function.renamed("PS_tailcall_i", "jump #a22").writes(&[]).marked(Mark::Pseudo),
+        leaving(indirect.renamed("PS_tailcall_r", "jumpr Rs")).marked(Mark::Pseudo),
     ];
-    let mut all = tail_calls
-        .map(|call| call.with(Trait::Call).with(Trait::Return).with(Trait::Barrier).marked(Mark::Pseudo))
-        .to_vec();
     all.extend(hinted(&direct.clone().marked(Mark::MayBranchFirst), "J2_jump", "jump", "#r15"));
-    all.extend(hinted(&indirect, "J2_jumpr", "jumpr", "Rs"));
+    all.extend(hinted(&to_function.clone().marked(Mark::MayBranchFirst), "J2_jump", "jump", "#a15"));
+    all.extend(hinted(&leaving(indirect.clone()), "J2_jumpr", "jumpr", "Rs"));
     all.extend(hinted(&returning, "PS_jmpret", "jumpr", "Rs"));
-    all.extend([direct, indirect, returning]);
+    all.extend([direct, to_function, indirect, returning]);
     all
 }
 
@@ -81,15 +81,15 @@ fn hinted(jump: &Definition, opcode: &str, mnemonic: &str, target: &str) -> Vec<
 }
 
 fn calls() -> Vec<Definition> {
-    let direct = Jump.action("J2_call", "call #r22", |m, []| {
-        let callee = m.get("target");
+    let direct = Jump.action("J2_call", "call #a22", |m, []| {
+        let callee = m.get("callee");
         m.call(&[callee]);
     });
     let indirect = Jump.action("J2_callr", "callr Rs", |m, [s]| m.call(&[s])).in_slots(&[2]);
     let [direct, indirect] = [direct.marked(Mark::MayBranchSecond), indirect]
         .map(|call| call.with(Trait::Call).writes(&["pc", "r31"]).reads(&["r29"]));
     let mut all = vec![
-        direct.renamed("PS_call_nr", "call #r22"),
+        direct.renamed("PS_call_nr", "call #a22"),
         indirect.renamed("PS_callr_nr", "callr Rs"),
         // A symbol here is relative to the packet, so that the sum is its address.
         Control
@@ -110,7 +110,8 @@ fn calls() -> Vec<Definition> {
 }
 
 fn new_value_jumps() -> Vec<Definition> {
-    let tests: [(&str, &str, fn(&[Term]) -> Term); 11] = [
+    type Test = fn(&[Term]) -> Term;
+    let tests: [(&str, &str, Test); 11] = [
         ("cmpeq", "cmp.eq(Ns.new,Rt)", |s| s[0].equals(s[1])),
         ("cmpeqi", "cmp.eq(Ns.new,#U5)", |s| s[0].equals(s[1])),
         ("cmpeqn1", "cmp.eq(Ns.new,#-1)", |s| s[0].equals(s[1])),
@@ -138,7 +139,7 @@ fn new_value_jumps() -> Vec<Definition> {
 
 /// LLVM's names for the first two are the wrong way round.
 fn zero_tests() -> Vec<Definition> {
-    let tests: [(&str, &str, fn(Term) -> Term); 4] = [
+    let tests: [(&str, &str, Unary); 4] = [
         ("z", "!=", Term::is_nonzero),
         ("nz", "==", Term::is_zero),
         ("gtez", ">=", |s| s.sge(0)),

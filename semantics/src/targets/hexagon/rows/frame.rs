@@ -75,15 +75,15 @@ fn pseudos() -> Vec<Definition> {
 
 /// Calls to the runtime's routines that save and restore `r16` and up, which code built for size makes.
 fn library_calls() -> Vec<Definition> {
-    let save = Jump.action("", "call #r22", |m, []| {
+    let save = Jump.action("", "call #a22", |m, []| {
         for (pair, address) in saved_pairs(m) {
             let value = m.read(&named(&pair));
             store(m, address, value);
         }
         m.write(&named("r31"), Term::variable(Symbol::new("address after the call", 0), 32));
     });
-    let reload = Jump.action("", "call #r22", |m, []| _ = restore(m));
-    let restore_and_return = Jump.action("", "call #r22", |m, []| {
+    let reload = Jump.action("", "call #a22", |m, []| _ = restore(m));
+    let restore_and_return = Jump.action("", "call #a22", |m, []| {
         let link = restore(m);
         m.return_to(Some(link));
     });
@@ -93,7 +93,7 @@ fn library_calls() -> Vec<Definition> {
         ("RESTORE_DEALLOC_RET_JMP_V4", restore_and_return.with(Trait::Loads).with(Trait::Return).with(Trait::Barrier)),
     ];
     let variants = |(opcode, routine): (&str, Definition)| {
-        ["", "_EXT", "_PIC", "_EXT_PIC"].map(|suffix| routine.renamed(&format!("{opcode}{suffix}"), "call #r22"))
+        ["", "_EXT", "_PIC", "_EXT_PIC"].map(|suffix| routine.renamed(&format!("{opcode}{suffix}"), "call #a22"))
     };
     routines.into_iter().flat_map(variants).collect()
 }
@@ -102,7 +102,7 @@ fn library_calls() -> Vec<Definition> {
 /// The routine runs after the packet that calls it.
 fn saved_pairs(m: &mut Machine) -> Vec<(String, Term)> {
     m.end_packet();
-    let last = match m.op().operand("target") {
+    let last = match m.op().operand("callee") {
         Some(Operand::Symbol(symbol)) => match symbol.kind {
             SymbolKind::External(name) => {
                 name.split_once("r16_through_r").and_then(|(_, rest)| rest.get(..2)?.parse().ok())

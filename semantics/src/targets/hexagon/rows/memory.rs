@@ -2,6 +2,7 @@
 
 use passproof_smt::Term;
 
+use super::{Binary, Extension};
 use crate::targets::hexagon::MEMORY;
 use crate::targets::hexagon::definition::{CONDITIONS, Definition};
 use crate::targets::hexagon::form::Mode::{
@@ -26,7 +27,7 @@ const MODES: [(Mode, &str); 8] = [
 const PREDICATED_MODES: [(Mode, &str); 4] = [(Offset, "_io"), (Increment, "_pi"), (Indexed, "_rr"), (Absolute, "_abs")];
 
 /// LLVM's name, the mnemonic, the size, and how the value is extended.
-const LOADS: [(&str, &str, u32, fn(Term, u32) -> Term); 6] = [
+const LOADS: [(&str, &str, u32, Extension); 6] = [
     ("rb", "Rd=memb", 1, Term::sext),
     ("rub", "Rd=memub", 1, Term::zext),
     ("rh", "Rd=memh", 2, Term::sext),
@@ -197,7 +198,7 @@ fn constant_stores() -> Vec<Definition> {
 }
 
 fn operations() -> Vec<Definition> {
-    let changes: [(&str, &str, fn(Term, Term) -> Term); 8] = [
+    let changes: [(&str, &str, Binary); 8] = [
         ("add", "+=Rt", |old, t| old + t),
         ("sub", "-=Rt", |old, t| old - t),
         ("and", "&=Rt", |old, t| old & t),

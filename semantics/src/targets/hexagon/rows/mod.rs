@@ -19,8 +19,13 @@ use super::definition::Definition;
 use super::registers::named;
 use crate::{Machine, Row};
 
+type Unary = fn(Term) -> Term;
+type Binary = fn(Term, Term) -> Term;
+/// To a width.
+type Extension = fn(Term, u32) -> Term;
+
 /// What an accumulating instruction does to `Rx`: its suffix in opcodes, its sign in the syntax, and its meaning.
-type Accumulation = (&'static str, &'static str, fn(Term, Term) -> Term);
+type Accumulation = (&'static str, &'static str, Binary);
 
 const ADD_TO: Accumulation = ("acc", "+=", |x, y| x + y);
 const SUBTRACT_FROM: Accumulation = ("nac", "-=", |x, y| x - y);

@@ -1,7 +1,6 @@
 //! Transfers, combines, extensions and selections.
 
-use passproof_smt::Term;
-
+use super::Unary;
 use crate::targets::hexagon::definition::Definition;
 use crate::targets::hexagon::form::Mark;
 use crate::targets::hexagon::form::Unit::{Alu32, Control, Xtype};
@@ -46,7 +45,7 @@ pub(super) fn all() -> Vec<Definition> {
         Control.value("A4_tfrpcp", "Cdd=Rss", |[s]| s).in_slots(&[3]),
     ]);
     all.extend([transfer, transfer_pair, constant, combine, mux]);
-    let extensions: [(&str, fn(Term) -> Term); 6] = [
+    let extensions: [(&str, Unary); 6] = [
         ("sxtb", |s| s.truncate(8).sext(32)),
         ("sxth", |s| s.truncate(16).sext(32)),
         ("zxtb", |s| s & 0xff),

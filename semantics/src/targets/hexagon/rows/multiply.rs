@@ -2,7 +2,7 @@
 
 use passproof_smt::Term;
 
-use super::{ADD_TO, SUBTRACT_FROM, saturate};
+use super::{ADD_TO, Extension, SUBTRACT_FROM, saturate};
 use crate::targets::hexagon::definition::Definition;
 use crate::targets::hexagon::form::Unit::Xtype;
 
@@ -57,7 +57,7 @@ fn whole_words() -> Vec<Definition> {
 
 /// `R[dx][+-]=mpy[u](Rs.[hl],Rt.[hl])[:<<1]`, into a word or a pair.
 fn halfwords() -> Vec<Definition> {
-    let kinds: [(&str, &str, u32, fn(Term, u32) -> Term); 4] = [
+    let kinds: [(&str, &str, u32, Extension); 4] = [
         ("mpy", "mpy", 32, Term::sext),
         ("mpyu", "mpyu", 32, Term::zext),
         ("mpyd", "mpy", 64, Term::sext),

@@ -2,11 +2,10 @@
 
 use passproof_smt::Term;
 
+use super::Binary;
 use super::shift::{BY_IMMEDIATE, BY_REGISTER};
 use crate::targets::hexagon::definition::Definition;
 use crate::targets::hexagon::form::Unit::{Alu32, Xtype};
-
-type Operation = fn(Term, Term) -> Term;
 
 pub(super) fn all() -> Vec<Definition> {
     [arithmetic(), comparisons(), shifts(), rearrangements()].concat()
@@ -31,7 +30,7 @@ fn arithmetic() -> Vec<Definition> {
         Xtype.value("A2_vabsh", "Rdd=vabsh(Rss)", |[s]| join(lanes(s, 16).map(Term::abs))),
         Xtype.value("A2_vabsw", "Rdd=vabsw(Rss)", |[s]| join(lanes(s, 32).map(Term::abs))),
     ];
-    let operations: [(&str, [&str; 3], Operation); 6] = [
+    let operations: [(&str, [&str; 3], Binary); 6] = [
         ("vadd", ["ub", "h", "w"], |s, t| s + t),
         ("vsub", ["ub", "h", "w"], |s, t| s - t),
         ("vmax", ["b", "h", "w"], Term::smax),
@@ -50,7 +49,7 @@ fn arithmetic() -> Vec<Definition> {
 
 /// A lane's result fills as many bits of the predicate as the lane has bytes.
 fn comparisons() -> Vec<Definition> {
-    let relations: [(&str, Operation); 3] = [("eq", Term::equals), ("gt", Term::sgt), ("gtu", Term::ugt)];
+    let relations: [(&str, Binary); 3] = [("eq", Term::equals), ("gt", Term::sgt), ("gtu", Term::ugt)];
     let mut all = Vec::new();
     for (size, bits) in [('b', 8), ('h', 16), ('w', 32)] {
         for (name, holds) in relations {
