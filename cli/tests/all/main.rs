@@ -5,7 +5,8 @@ mod support;
 #[cfg(feature = "aarch64")]
 mod aarch64;
 
-// amdgpu
+#[cfg(feature = "amdgpu")]
+mod amdgpu;
 
 #[cfg(feature = "arm")]
 mod arm;

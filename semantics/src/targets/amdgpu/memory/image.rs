@@ -130,6 +130,6 @@ fn locate(m: &mut Machine, operation: &str) -> Location {
         _ if operation.contains("MIP") => "texel at a level".to_owned(),
         _ => "texel".to_owned(),
     };
-    let address = modelled(&name, &inputs, 60).zext(64) << 4;
+    let address = modelled(&name, &inputs, 44).zext(64) << 4;
     Location { extent: At::somewhere, ..Location::new(Reach::Only(GLOBAL), address) }
 }

@@ -1,0 +1,216 @@
+//! AMDGPU GCN: what instructions mean, which are legal, the generators, and both merging passes.
+
+use passproof_generate::{Choices, profile};
+use passproof_mir::{Function, Module};
+use passproof_passes::Pass;
+use passproof_semantics::{Program, Target, violations};
+use passproof_verify::{Options, Verdict, compare, run};
+
+use crate::support::{KnownBug, fuzz};
+
+const MERGING: &str = "si-load-store-opt";
+
+/// `cpu` may be followed by a space and features.
+fn target(cpu: &str) -> Target {
+    let (cpu, attrs) = cpu.split_once(' ').unwrap_or((cpu, ""));
+    Target::new("amdgcn", cpu, attrs).unwrap()
+}
+
+/// One block, in which `;` parts the instructions. With no return, every register that it writes is observed.
+fn function(code: &str) -> Function {
+    let body: String = code.split(';').map(|line| format!("    {}\n", line.trim())).collect();
+    Module::parse(&format!("---\nname: f\nbody: |\n  bb.0:\n{body}...\n"), "test").unwrap().functions.remove(0)
+}
+
+fn verdict(cpu: &str, before: &str, after: &str) -> Verdict {
+    let [before, after] = [before, after].map(function);
+    compare(&before, &after, &target(cpu), &Options { keeps_values: Some(true), ..Options::default() }).verdict
+}
+
+/// The CPU, the code, the start state (with only lane 0 active, unless it says otherwise), and a line of the result.
+#[rustfmt::skip]
+const MEANINGS: &[(&str, &str, &str, &str)] = &[
+    ("gfx900", "$sgpr0 = S_ADD_U32 -1, 2; $sgpr1 = S_ADDC_U32 5, 0", "", "$sgpr1 = 0x6"),
+    ("gfx900", "$sgpr0 = S_SUB_U32 1, 2; $sgpr1 = S_SUBB_U32 5, 0", "", "$sgpr1 = 0x4"),
+    ("gfx900", "$sgpr0 = S_ADD_I32 2147483647, 1", "", "$scc = 0x1"),
+    ("gfx900", "$sgpr0 = S_BFE_I32 3840, 262152", "", "$sgpr0 = 0xffffffff"),
+    ("gfx900", "$sgpr0 = S_LSHL_B32 1, 33", "", "$sgpr0 = 0x2"),
+    ("gfx900", "$sgpr0 = S_MOVK_I32 65534", "", "$sgpr0 = 0xfffffffe"),
+    ("gfx900", "S_CMPK_EQ_U32 $sgpr0, -1", "sgpr0=0xffff", "$scc = 0x1"),
+    ("gfx1030", "$sgpr0 = S_ANDN2_SAVEEXEC_B32 7", "", "$exec_lo = 0x6"),
+    ("gfx900", "$vgpr0 = V_MOV_B32_e32 7", "vgpr0=3 exec_lo=2", "$vgpr0 = 0x3"),
+    ("gfx900", "$vgpr0 = V_MBCNT_LO_U32_B32_e64 -1, 1", "lane=3 exec_lo=8", "$vgpr0 = 0x4"),
+    ("gfx900", "V_CMP_LT_I32_e32 -1, $vgpr0", "lane=3 exec_lo=8", "$vcc_lo = 0x8"),
+    ("gfx900", "$vgpr0 = V_SUB_U32_e64 1, 2, 1", "vgpr0=3", "$vgpr0 = 0x0"),
+    ("gfx900", "$vgpr0 = V_MUL_I32_I24_e32 2, $vgpr0", "vgpr0=0x1ffffff", "$vgpr0 = 0xfffffffe"),
+    ("gfx900", "$vgpr0 = V_ALIGNBIT_B32_e64 1, 16, 4", "", "$vgpr0 = 0x10000001"),
+    ("gfx900", "$vgpr0 = V_PERM_B32_e64 17, -1, $sgpr0", "sgpr0=0x0d0c0804", "$vgpr0 = 0xff00ff11"),
+    ("gfx900", "$vgpr0 = V_CNDMASK_B32_e64 0, 1, 1, 2, $sgpr0_sgpr1", "sgpr0=1", "$vgpr0 = 0x80000002"),
+    ("gfx900", "$vgpr0 = V_MOV_B32_sdwa 1, $vgpr0, 0, 5, 0, 1", "vgpr0=0x8000", "$vgpr0 = 0xff800000"),
+    ("gfx900", "$vgpr0 = V_MAX_F32_e64 0, $vgpr0, 0, $vgpr0, 1, 0", "vgpr0=0x40000000", "$vgpr0 = 0x3f800000"),
+    ("gfx900", "DS_WRITE2ST64_B32_gfx9 $vgpr0, $vgpr0, $vgpr1, 0, 2, 0", "vgpr1=7", "LDS[0x200..0x204] = 07 00 00 00"),
+    ("gfx900", "DS_WRITE2_B32_gfx9 $vgpr2, $vgpr0, $vgpr1, 1, 1, 0", "vgpr0=5 vgpr1=7", "LDS[0x4..0x8] = 05 00 00 00"),
+    ("gfx803", "DS_WRITE_B16 $vgpr0, $vgpr1, 4, 1", "m0=0x1000100 vgpr1=7", "GDS[0x104..0x106] = 07 00"),
+    ("gfx900", "GLOBAL_STORE_SHORT_SADDR $vgpr0, $vgpr0, $sgpr0_sgpr1, -2, 0", "vgpr0=6 sgpr1=1", "global[0x100000004..0x100000006] = 06 00"),
+    ("gfx900", "FLAT_STORE_SHORT $vgpr0_vgpr1, $vgpr1, 4, 0", "vgpr1=9 src_shared_base_hi=9", "LDS[0x4..0x6] = 09 00"),
+    ("gfx900", "BUFFER_STORE_SHORT_IDXEN $vgpr0, $vgpr0, $sgpr0_sgpr1_sgpr2_sgpr3, 2, 4, 0, 0", "vgpr0=3 sgpr1=0x100000", "global[0x36..0x38] = 03 00"),
+    ("gfx900", "$vgpr0_vgpr1_vgpr2_vgpr3 = TBUFFER_LOAD_FORMAT_XYZW_OFFSET $sgpr0_sgpr1_sgpr2_sgpr3, 0, 0, 116, 0, 0", "", "$vgpr3 = 0x3f800000"),
+    ("gfx1100", "TBUFFER_STORE_FORMAT_X_OFFSET $vgpr0, $sgpr0_sgpr1_sgpr2_sgpr3, 0, 0, 48, 0, 0", "vgpr0=3", "global[0x0..0x8] = 03 00 00 00 00 00 00 00"),
+    ("gfx1200", "TBUFFER_STORE_FORMAT_X_OFFSET $vgpr0, $sgpr0_sgpr1_sgpr2_sgpr3, 0, 0, 48, 0, 0", "vgpr0=3", "global[0x0..0x8] = 03 00 00 00 03 00 00 00"),
+    ("hawaii", "FLAT_STORE_DWORD $vgpr0_vgpr1, $vgpr0, 0, 0; $sgpr0 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 2, 0", "vgpr0=8", "$sgpr0 = 0x8"),
+    ("gfx803", "FLAT_STORE_DWORD $vgpr0_vgpr1, $vgpr0, 0, 0; $sgpr0 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 9, 0", "vgpr0=8", "$sgpr0 = 0x8"),
+];
+
+#[test]
+fn instructions_compute_what_the_manuals_say() {
+    for &(cpu, code, state, expected) in MEANINGS {
+        let number = |text: &str| u128::from_str_radix(text.trim_start_matches("0x"), 16).unwrap();
+        let settings = state.split(' ').filter_map(|setting| setting.split_once('='));
+        let settings: Vec<(String, u128)> = settings.map(|(name, value)| (name.to_owned(), number(value))).collect();
+        let ran = run(&function(code), &target(cpu), &settings, 100).unwrap();
+        let bindings = ran.registers.iter().chain(&ran.memory);
+        let lines: Vec<String> = bindings.map(|each| format!("{} = {}", each.location, each.value)).collect();
+        assert!(lines.iter().any(|line| line == expected), "{code} on {cpu}: {lines:?}");
+    }
+}
+
+#[test]
+fn each_rule_tells_the_legal_from_the_illegal() {
+    let global = "$vgpr0 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, ?, 0";
+    let flat = "$vgpr0 = FLAT_LOAD_DWORD $vgpr0_vgpr1, ?, 0";
+    let scalar = "$sgpr0 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, ?, 0";
+    let add = "$vgpr0 = V_XOR_B32_e64 $sgpr0, ?";
+    let cases = [
+        ("offset-range", "gfx900", global, "4294963200", "-4097"),
+        ("offset-range", "gfx1030", global, "2047", "2048"),
+        ("offset-range", "gfx1200", flat, "-8388608", "8388608"),
+        ("offset-range", "gfx900", flat, "4095", "-4"),
+        ("offset-range", "gfx1010", flat, "0", "4"),
+        ("offset-range", "tahiti", scalar, "255", "256"),
+        ("immediate-range", "gfx900", "$vgpr0_vgpr1 = DS_READ2_B32_gfx9 $vgpr0, 0, ?, 0", "255", "256"),
+        ("subtarget", "tahiti", "%0:vreg_? $vgpr0, 0, 0", "64 = DS_READ_B64", "96 = DS_READ_B96"),
+        ("register-class", "gfx900", "$vgpr0 = V_XOR_B32_e32 1, ?", "$vgpr0", "$sgpr0"),
+        ("constant-bus", "gfx900", add, "$sgpr0", "$sgpr1"),
+        ("constant-bus", "gfx900", "$vgpr0 = V_CNDMASK_B32_e32 ?, $vgpr0", "1065353216", "65"),
+        ("literal", "gfx900", "$vgpr0 = V_XOR_B32_e64 $vgpr0, ?", "64", "65"),
+    ];
+    for (rule, cpu, template, legal, illegal) in cases {
+        let broken = |operand: &str| -> Vec<&str> {
+            let (code, target) = (template.replace('?', operand), target(cpu));
+            violations(&Program::decode(&function(&code), &target).unwrap()).iter().map(|each| each.rule).collect()
+        };
+        assert_eq!((broken(legal), broken(illegal)), (vec![], vec![rule]), "{template} on {cpu}");
+    }
+}
+
+#[test]
+fn a_merge_is_wrong_if_it_changes_any_control() {
+    let two = |controls: &str| {
+        let load = |result, offset| {
+            format!(
+                "{result} = BUFFER_LOAD_DWORD_OFFSET $sgpr0_sgpr1_sgpr2_sgpr3, 0, {offset}, {controls} :: (load (s32))"
+            )
+        };
+        format!("{}; {}", load("$vgpr0", 0), load("$vgpr1", 4))
+    };
+    let one = |controls: &str| {
+        format!("$vgpr0_vgpr1 = BUFFER_LOAD_DWORDX2_OFFSET $sgpr0_sgpr1_sgpr2_sgpr3, 0, 0, {controls} :: (load (s64))")
+    };
+    assert_eq!(verdict("gfx900", &two("1, 0"), &one("1, 0")), Verdict::Proved);
+    assert_eq!(verdict("gfx900", &two("1, 0"), &one("0, 0")), Verdict::Miscompile, "the cache bits are lost");
+    assert_eq!(verdict("gfx900", &two("0, 1"), &one("0, 1")), Verdict::Miscompile, "the buffer may be swizzled");
+}
+
+#[test]
+fn a_flat_access_may_reach_lds_unless_it_is_promised_not_to() {
+    let swapped = |space: &str| {
+        let load = format!("$vgpr3 = FLAT_LOAD_DWORD $vgpr0_vgpr1, 0, 0 :: (load (s32){space})");
+        let store = "DS_WRITE_B32_gfx9 $vgpr2, $vgpr2, 0, 0 :: (store (s32), addrspace 3)";
+        verdict("gfx900", &format!("{store}; {load}"), &format!("{load}; {store}"))
+    };
+    assert_eq!(swapped(""), Verdict::Miscompile);
+    assert_eq!(swapped(", addrspace 1"), Verdict::Proved);
+}
+
+#[test]
+fn what_inactive_lanes_hold_matters_to_a_cross_lane_read() {
+    let read =
+        "$sgpr0 = V_READLANE_B32 $vgpr0, 5; $vgpr1 = V_MOV_B32_e32 $sgpr0; $sgpr0 = S_MOV_B32 0; $vgpr0 = IMPLICIT_DEF";
+    let spoilt = format!("$exec = S_NOT_B64 $exec; $vgpr0 = V_MOV_B32_e32 0; $exec = S_NOT_B64 $exec; {read}");
+    assert_ne!(verdict("gfx900", read, &spoilt), Verdict::Proved);
+}
+
+#[test]
+fn the_known_bugs_are_found() {
+    let merging = "exec-lo foreign-carry image-d16 image-tfe lds-dma-offset read-over-write2 tbuffer-format";
+    let others = ["fold-or-minus-one", "sdwa-byte-of-word", "shrink-bitset-scc"].map(str::to_owned);
+    for name in merging.split(' ').map(|name| format!("lso-{name}")).chain(others) {
+        KnownBug::named(&format!("amdgpu/{name}")).assert_found();
+    }
+}
+
+#[test]
+fn llvm_takes_and_changes_the_generated_functions() {
+    let campaigns = [
+        (MERGING, "llc-22", "gfx1200", 50),
+        (MERGING, "llc-22", "tahiti", 50),
+        (MERGING, "llc-15", "gfx1030", 50),
+        (MERGING, "llc-13", "gfx900", 40),
+        ("si-fold-operands", "llc-22", "gfx900", 30),
+        ("si-shrink-instructions", "llc-22", "gfx1030", 30),
+        ("si-peephole-sdwa", "llc-22", "gfx803", 30),
+        ("si-optimize-exec-masking", "llc-22", "gfx1030", 30),
+    ];
+    for (pass, llc, cpu, least_percent_changed) in campaigns {
+        let ran = fuzz(40, &["--pass", pass, "--llc", llc, "--cpu", cpu, "--no-reduce"]);
+        let changed = 40 - ran.count("unchanged");
+        assert_eq!(ran.count("rejected") + ran.count("unsupported"), 0, "{pass} {llc} {cpu}: {}", ran.summary());
+        assert!(100 * changed >= 40 * least_percent_changed, "{pass} {llc} {cpu}: {}", ran.summary());
+    }
+}
+
+/// The verdicts on what the reference pass makes of the first `count` generated functions.
+fn reference_verdicts(count: u64, fault: Option<&str>) -> impl Iterator<Item = Verdict> {
+    let (generator, reference) =
+        (profile(MERGING, "amdgpu").unwrap(), Pass::named(MERGING).unwrap().reference.unwrap());
+    let fault = reference.faults.iter().copied().find(|each| Some(each.name) == fault);
+    (0..count).zip(generator.subtargets.iter().cycle()).map(move |(index, subtarget)| {
+        let target = Target::new(subtarget.triple, subtarget.cpu, subtarget.attrs).unwrap();
+        let before = generator.generate("f".into(), &target, Choices::seeded(1, index), None);
+        let after = reference.run(&before, &target, fault);
+        let is_as_without_fault = fault.is_some() && after == reference.run(&before, &target, None);
+        let options = Options { keeps_values: Some(true), ..Options::default() };
+        if is_as_without_fault { Verdict::Unchanged } else { compare(&before, &after, &target, &options).verdict }
+    })
+}
+
+#[test]
+fn the_reference_pass_is_proved_right() {
+    let changed: Vec<Verdict> = reference_verdicts(200, None).filter(|&each| each != Verdict::Unchanged).collect();
+    assert!(changed.len() >= 140 && changed.iter().all(|&each| each == Verdict::Proved), "{changed:?}");
+}
+
+#[test]
+fn every_planted_fault_is_caught() {
+    for fault in Pass::named(MERGING).unwrap().reference.unwrap().faults {
+        let mut verdicts = reference_verdicts(5000, Some(fault.name));
+        assert!(verdicts.any(|verdict| verdict == Verdict::Miscompile), "{}", fault.name);
+    }
+}
+
+#[test]
+fn the_reference_pass_keeps_to_what_the_subtarget_has() {
+    let load = |index: u32| {
+        format!(
+            "%{}:vgpr_32 = BUFFER_LOAD_DWORD_OFFSET %0, 0, {}, 0, 0, implicit $exec :: (load (s32))",
+            index + 1,
+            4 * index
+        )
+    };
+    let before = function(&format!("%0:sgpr_128 = COPY $sgpr0_sgpr1_sgpr2_sgpr3; {}", [0, 1, 2].map(load).join(";")));
+    let loads_left = |cpu: &str| {
+        let after = Pass::named(MERGING).unwrap().reference.unwrap().run(&before, &target(cpu), None);
+        after.instructions().filter(|each| !each.memory.is_empty()).count()
+    };
+    assert_eq!(["hawaii", "tahiti", "hawaii -load-store-opt"].map(loads_left), [1, 2, 3]);
+}
