@@ -6,7 +6,7 @@ use std::sync::Arc;
 use passproof_mir::{Function, Module};
 use passproof_passes::llc::{self, Options, Pair, Pairs};
 use passproof_passes::{Input, RunError, Runner};
-use passproof_verify::{Outcome, Verdict};
+use passproof_verify::{Outcome, Tier, Verdict};
 
 use crate::{Baseline, Checked, Judge, Setting};
 
@@ -112,8 +112,13 @@ fn matched(options: &Options, pass: &str, own: Pairs, baseline: Option<Pairs>) -
 
 impl Ran {
     pub(crate) fn judge(self) -> Checked {
+        self.judge_with(None)
+    }
+
+    /// With a tier, the compiler under test is only refuted, by no dearer means than that.
+    pub(crate) fn judge_with(self, only_refutes: Option<Tier>) -> Checked {
         let (setting, pair) = self.own;
-        let Some((other_setting, other)) = self.baseline else { return setting.judge(pair) };
+        let Some((other_setting, other)) = self.baseline else { return setting.judge(pair, only_refutes) };
         match (output(&pair), output(&other)) {
             (Some(after), Some(other_after))
                 if after.same_code(other_after) && pair.before.same_code(&other.before) =>
@@ -123,8 +128,8 @@ impl Ran {
                 Checked { setting, before: pair.before, after, outcome, baseline: Some(Baseline::Same) }
             }
             _ => {
-                let baseline = Some(Baseline::Differs(Box::new(other_setting.judge(other))));
-                Checked { baseline, ..setting.judge(pair) }
+                let baseline = Some(Baseline::Differs(Box::new(other_setting.judge(other, None))));
+                Checked { baseline, ..setting.judge(pair, only_refutes) }
             }
         }
     }

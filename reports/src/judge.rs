@@ -8,7 +8,7 @@ use passproof_mir::ir::IrModule;
 use passproof_passes::Pass;
 use passproof_passes::llc::{self, Options, Pair};
 use passproof_semantics::{DecodeError, Program, Target, TargetError, violations};
-use passproof_verify::{BrokenRule, Outcome, Verdict};
+use passproof_verify::{BrokenRule, Outcome, Tier, Verdict};
 use serde::{Deserialize, Serialize};
 
 /// The rule that output breaks when it fails LLVM's verifier.
@@ -117,16 +117,16 @@ impl<'a> Judge<'a> {
     }
 
     pub fn judge(&mut self, pair: Pair) -> Checked {
-        self.setting(&pair.before.name).judge(pair)
+        self.setting(&pair.before.name).judge(pair, None)
     }
 }
 
 impl Setting {
-    pub(crate) fn judge(self: Arc<Self>, Pair { before, outcome }: Pair) -> Checked {
+    pub(crate) fn judge(self: Arc<Self>, Pair { before, outcome }: Pair, only_refutes: Option<Tier>) -> Checked {
         let (outcome, after) = match outcome {
-            llc::Outcome::Ran(after) => (self.compare(&before, &after), Some(after)),
+            llc::Outcome::Ran(after) => (self.compare(&before, &after, only_refutes), Some(after)),
             llc::Outcome::RanButFailsVerifier { after, message } => {
-                (self.with_verifier_error(self.compare(&before, &after), message), Some(after))
+                (self.with_verifier_error(self.compare(&before, &after, only_refutes), message), Some(after))
             }
             llc::Outcome::Refused(reason) => (Outcome::because(Verdict::Rejected, reason), None),
             llc::Outcome::Crashed { text } => (self.crash(&before, text), None),
@@ -142,7 +142,7 @@ impl Setting {
         Pass::named(&self.pass)?.unfollowable
     }
 
-    fn compare(&self, before: &Function, after: &Function) -> Outcome {
+    fn compare(&self, before: &Function, after: &Function, only_refutes: Option<Tier>) -> Outcome {
         // Each target has its own name for the pass that first fills the blocks.
         let selects = before.blocks.is_empty().then_some("instruction selection");
         let target = match (&self.target, self.unfollowable().or(selects)) {
@@ -151,7 +151,14 @@ impl Setting {
             (_, Some(job)) => return Outcome::blocked_by(format!("{job}, which cannot be followed")),
             (Err(error), None) => return Outcome::blocked_by(error.to_string()),
         };
-        guarded(|| passproof_verify::compare(before, after, target, &self.checker_options()))
+        guarded(|| {
+            passproof_verify::compare(
+                before,
+                after,
+                target,
+                &passproof_verify::Options { only_refutes, ..self.checker_options() },
+            )
+        })
     }
 
     pub fn checker_options(&self) -> passproof_verify::Options<'_> {

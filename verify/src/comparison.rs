@@ -22,6 +22,8 @@ pub struct Options<'a> {
     pub keeps_values: Option<bool>,
     /// Prove even a function that the pass has left alone.
     pub proves_unchanged: bool,
+    /// Spend nothing on proofs, and look for a counterexample with no dearer means than this.
+    pub only_refutes: Option<Tier>,
 }
 
 pub fn compare(before: &Function, after: &Function, target: &Target, options: &Options) -> Outcome {
@@ -98,8 +100,8 @@ fn equivalence<'a>(before: Program<'a>, after: Program<'a>, options: &Options<'a
     }
     let mut pair = Pair::new(before, after, options);
     let questions = solver_calls();
-    let outcome =
-        scope(Mode::Simplified, || decide(&mut pair)).unwrap_or_else(|error| Outcome::blocked_by(error.to_string()));
+    let outcome = scope(Mode::Simplified, || decide(&mut pair, options))
+        .unwrap_or_else(|error| Outcome::blocked_by(error.to_string()));
     if solver_calls() > questions { Outcome { tier: Tier::Solver, ..outcome } } else { outcome }
 }
 
@@ -110,25 +112,28 @@ pub fn cross_check(before: &Function, after: &Function, target: &Target, options
     let before = Program::decode(renumbered.as_ref().unwrap_or(before), target).ok()?;
     let pair = Pair::new(before, Program::decode(after, target).ok()?, options);
     scope(Mode::Raw, || {
-        let mut search = Search::new(&pair);
+        let mut search = Search::new(&pair, Default::default());
         [Tier::Interpreter, Tier::Solver].into_iter().find_map(|tier| search.refute(&pair, tier).ok()?)
     })
 }
 
-fn decide(pair: &mut Pair) -> Result<Outcome, DecodeError> {
-    if let Ok(assumptions) = prove(pair, Effort::NormalForms)? {
-        return Ok(proved(pair, assumptions));
-    }
-    let mut search = Search::new(pair);
-    let is_short = pair.before.ops.len() <= MOST_TESTED_FIRST;
-    if is_short && let Some(counterexample) = search.refute(pair, Tier::Interpreter)? {
-        return Ok(refuted(counterexample));
-    }
-    let gap = match prove(pair, Effort::Solver)? {
+fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
+    let mut gap = match prove(pair, Effort::NormalForms)? {
         Ok(assumptions) => return Ok(proved(pair, assumptions)),
         Err(gap) => gap,
     };
-    for tier in [Tier::Interpreter, Tier::Solver].into_iter().skip(is_short.into()) {
+    let mut search = Search::new(pair, std::mem::take(&mut gap.crossed));
+    let proves_at = if pair.before.ops.len() <= MOST_TESTED_FIRST { Tier::Solver } else { Tier::Interpreter };
+    for tier in [Tier::Interpreter, Tier::Solver]
+        .into_iter()
+        .filter(|&tier| options.only_refutes.is_none_or(|last| tier <= last))
+    {
+        if tier == proves_at && options.only_refutes.is_none() {
+            gap = match prove(pair, Effort::Solver)? {
+                Ok(assumptions) => return Ok(proved(pair, assumptions)),
+                Err(gap) => gap,
+            };
+        }
         if let Some(counterexample) = search.refute(pair, tier)? {
             return Ok(refuted(counterexample));
         }

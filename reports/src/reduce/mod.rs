@@ -16,7 +16,7 @@ use passproof_mir::{Function, Module};
 use passproof_passes::llc::Options;
 use passproof_passes::{Input, RunError};
 use passproof_semantics::{Program, Target, annotate_liveness, violations};
-use passproof_verify::Verdict;
+use passproof_verify::{Tier, Verdict};
 
 use crate::checker::Ran;
 use crate::judge::{HANG, Ir};
@@ -220,7 +220,7 @@ impl Reduction {
 
     fn take_first_that_fails(&mut self, cursors: Vec<Cursor>, results: Vec<Ran>) {
         for (cursor, ran) in cursors.into_iter().zip(results) {
-            let candidate = ran.judge();
+            let candidate = ran.judge_with(Some(self.best.outcome.tier.max(Tier::Interpreter)));
             self.tried.insert(candidate.before.to_string());
             if is_same_failure(&candidate, &self.cause, &self.best) {
                 (self.best, self.cursor, self.has_shrunk_in_this_sweep) = (candidate, cursor, true);

@@ -259,8 +259,11 @@ impl Follower<'_, '_, '_, '_> {
                 Some(Separation::Promised) => {}
                 _ if both.is_false() => {}
                 Some(Separation::Assumed(reason)) => assumed.push((store.access.site, seen.access.site, reason)),
-                None if self.0.shared.judge.implies(both, piece.is_apart_from(&store.span)) => {}
-                None => return false,
+                None if self.0.shared.judge.are_apart(both, &piece, &store.span) => {}
+                None => {
+                    self.0.shared.record.crossed.insert([store.access.site, seen.access.site]);
+                    return false;
+                }
             }
         }
         self.0.shared.record.assumptions.extend(assumed);

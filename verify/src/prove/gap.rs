@@ -19,11 +19,19 @@ pub(crate) struct Gap {
     pub is_unmodelled: bool,
     /// The proof may go through if the two sides are compared later.
     pub is_at_cut: bool,
+    /// Accesses of *before* that have changed places though they may overlap.
+    pub crossed: BTreeSet<[Site; 2]>,
 }
 
 impl Gap {
     pub(super) fn new(reason: impl Into<String>, obstacle: impl Into<String>) -> Self {
-        Self { reason: reason.into(), obstacle: obstacle.into(), is_unmodelled: false, is_at_cut: false }
+        Self {
+            reason: reason.into(),
+            obstacle: obstacle.into(),
+            is_unmodelled: false,
+            is_at_cut: false,
+            crossed: BTreeSet::new(),
+        }
     }
 
     pub(super) fn at(program: &Program, site: Site, what: &str) -> Self {
@@ -66,6 +74,7 @@ pub(super) struct Record {
     /// *After* made a load that *before* may make later.
     pub may_have_hoisted: bool,
     pub node: usize,
+    pub crossed: BTreeSet<[Site; 2]>,
 }
 
 impl Record {

@@ -5,11 +5,15 @@ use std::rc::Rc;
 use passproof_smt::{Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, proves, solve};
 use rustc_hash::FxHashMap;
 
+use crate::span::Span;
+use crate::states::nudge;
+
 pub(super) const SAMPLES: usize = 4;
 /// How many of the latest branch conditions the solver is told.
 const NEAREST_FACTS: usize = 12;
 /// After this many questions that reach the limit, a function is given up.
-const MOST_TIMEOUTS: u32 = 6;
+const MOST_TIMEOUTS: u32 = 3;
+const MOST_COLLISIONS: usize = 4;
 
 /// The branch conditions that hold at a point, latest first.
 #[derive(Clone, Default)]
@@ -59,7 +63,10 @@ impl Facts {
 pub(super) struct Judge<'v> {
     pub facts: Facts,
     pub uses_solver: bool,
+    states: &'v [Valuation; SAMPLES],
     samples: [Evaluator<'v>; SAMPLES],
+    /// States in which two accesses overlap that nothing keeps apart. A goal that fails in one is not worth a question.
+    collisions: Vec<Valuation>,
     answers: FxHashMap<(Vec<Term>, Term), bool>,
     questions_left: usize,
     timeouts: u32,
@@ -71,6 +78,8 @@ impl<'v> Judge<'v> {
         Self {
             facts: Facts::default(),
             uses_solver: questions > 0,
+            states: samples,
+            collisions: Vec::new(),
             samples: samples.each_ref().map(Evaluator::new),
             answers: FxHashMap::default(),
             questions_left: questions,
@@ -89,7 +98,7 @@ impl<'v> Judge<'v> {
         if goal.is_true() || self.facts.iter().take(NEAREST_FACTS).any(|fact| fact == goal) {
             return true;
         }
-        if !self.uses_solver {
+        if !self.uses_solver || self.collisions.iter().any(|state| fails_only_in(state, goal, &mut self.samples)) {
             return false;
         }
         let facts: Vec<Term> = self.facts.iter().take(NEAREST_FACTS).chain(promises.iter().copied()).collect();
@@ -113,6 +122,21 @@ impl<'v> Judge<'v> {
 
     pub fn implies(&mut self, premise: Term, conclusion: Term) -> bool {
         premise == conclusion || conclusion.is_true() || self.holds(premise.implies(conclusion))
+    }
+
+    /// Whether the spans share no byte where `guard` holds. If they can be made to, that state is kept for later goals.
+    pub fn are_apart(&mut self, guard: Term, one: &Span, other: &Span) -> bool {
+        let goal = guard.implies(one.is_apart_from(other));
+        if let Some(position) = self.samples.iter_mut().position(|sample| self.uses_solver && sample.holds(guard)) {
+            let mut state = self.states[position].clone();
+            nudge(&mut state, one.address() - other.address(), 0, u128::MAX >> (128 - one.space.address_bits));
+            if !Evaluator::new(&state).holds(goal) {
+                self.collisions.truncate(MOST_COLLISIONS - 1);
+                self.collisions.insert(0, state);
+                return false;
+            }
+        }
+        self.holds(goal)
     }
 
     pub fn refines(&mut self, guard: Term, before: Term, after: Term) -> bool {
@@ -168,4 +192,9 @@ impl<'v> Judge<'v> {
             answer == Some(true)
         })
     }
+}
+
+/// Whether it is the overlap in `state` that breaks the goal, and not the lack of some fact.
+fn fails_only_in(state: &Valuation, goal: Term, samples: &mut [Evaluator]) -> bool {
+    samples.iter_mut().all(|sample| sample.holds(goal)) && !Evaluator::new(state).holds(goal)
 }

@@ -26,7 +26,6 @@ mod sweep;
 
 use std::collections::BTreeSet;
 
-use passproof_mir::Flag;
 use passproof_semantics::{DecodeError, Program};
 use passproof_smt::Valuation;
 use rustc_hash::FxHashMap;
@@ -69,7 +68,7 @@ pub(crate) fn prove(pair: &mut Pair, effort: Effort) -> Result<Proof, DecodeErro
         let record = iterate(pair, &product, effort)?;
         let Some((gap, node)) = record.gap else { return Ok(Ok(record.assumptions)) };
         let may_retry = gap.is_at_cut && effort == Effort::Solver && lifts < MOST_LIFTS;
-        let gap = first_gap.take().unwrap_or(gap);
+        let gap = first_gap.take().unwrap_or(Gap { crossed: record.crossed, ..gap });
         anchors = product.anchors;
         let next = product.nodes[node].successors.iter().map(|&next| product.nodes[next].start[0]);
         if !may_retry || next.filter(|&block| anchors.lift([&pair.before, &pair.after], block)).count() == 0 {
@@ -89,17 +88,18 @@ fn too_many_routes(before: &Program, block: usize) -> Gap {
 fn iterate(pair: &Pair, product: &Product, effort: Effort) -> Result<Record, DecodeError> {
     let samples: [Valuation; SAMPLES] = std::array::from_fn(|index| states::sample(pair.before.target, index as u64));
     let questions = if effort == Effort::Solver { LEAST_QUESTIONS + pair.after.ops.len() / 2 } else { 0 };
-    let sweeps = effort == Effort::Solver || has_poison(&pair.before);
+    let sweeps = effort == Effort::Solver;
     let (history, earlier_history, record) = Default::default();
     let judge = Judge::new(&samples, questions);
     let mut shared = Shared { pair, graph: &product.graph, judge, sweep: None, history, earlier_history, record };
     let mut invariants = FxHashMap::default();
     for round in 0..MOST_ROUNDS {
         shared.earlier_history = std::mem::take(&mut shared.history);
+        let last_failure = shared.record.gap.as_ref().map(|(_, node)| *node);
         (shared.record, shared.sweep) = (Record::default(), sweeps.then(Sweep::default));
         let is_stable =
             Round { shared: &mut shared, product, invariants: &mut invariants, definitions: Default::default() }
-                .walk()?;
+                .walk(last_failure)?;
         let looks_again = round == 0 && shared.record.may_have_hoisted && product.nodes.len() > 1;
         if is_stable && !looks_again {
             if let Some((gap, _)) = shared.record.gap.as_mut().filter(|_| shared.judge.has_met_limit()) {
@@ -110,10 +110,4 @@ fn iterate(pair: &Pair, product: &Product, effort: Effort) -> Result<Record, Dec
     }
     shared.record.fail(|| Gap::new(format!("no loop invariant was found in {MOST_ROUNDS} rounds"), "a loop invariant"));
     Ok(shared.record)
-}
-
-/// Passes drop such flags freely, which makes terms differ that the sweep can match with no solver.
-fn has_poison(program: &Program) -> bool {
-    let flags = [Flag::NoSignedWrap, Flag::NoUnsignedWrap, Flag::Exact, Flag::Disjoint];
-    program.ops.iter().any(|op| flags.iter().any(|&flag| op.instruction.flags.has(flag)))
 }

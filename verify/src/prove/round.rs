@@ -25,8 +25,9 @@ pub(super) struct Round<'r, 'a, 'v> {
 }
 
 impl Round<'_, '_, '_> {
-    /// Returns whether the invariants held, so that what was recorded stands.
-    pub fn walk(&mut self) -> Result<bool, DecodeError> {
+    /// Returns whether the invariants held, so that what was recorded stands. A gap stands at once if no
+    /// guess has led to it, or if the last round had one in the same node.
+    pub fn walk(&mut self, last_failure: Option<usize>) -> Result<bool, DecodeError> {
         let (pair, graph) = (self.shared.pair, &self.product.graph);
         let mut arriving: Vec<Vec<State>> = vec![Vec::new(); self.product.nodes.len()];
         let registers = Registers::at_entry(pair.before.abi);
@@ -38,6 +39,14 @@ impl Round<'_, '_, '_> {
         let mut headers: FxHashMap<usize, State> = FxHashMap::default();
         let mut is_stable = true;
         for &node in &graph.order {
+            let record = &self.shared.record;
+            if record
+                .gap
+                .as_ref()
+                .is_some_and(|(_, at)| (headers.is_empty() && !record.may_have_hoisted) || last_failure == Some(*at))
+            {
+                return Ok(true);
+            }
             let Some(state) = self.enter(node, std::mem::take(&mut arriving[node])) else { continue };
             if self.invariants.contains_key(&node) {
                 headers.insert(node, state.clone());

@@ -125,7 +125,7 @@ impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
 
     /// Records a gap unless `goal` can be proved.
     pub fn require(&mut self, goal: Term, gap: impl FnOnce() -> Gap) {
-        if !self.shared.judge.holds(goal) && !self.holds_by_promises(goal) {
+        if self.shared.record.gap.is_none() && !self.shared.judge.holds(goal) && !self.holds_by_promises(goal) {
             let unknown = self.shared.judge.uses_solver.then(|| self.shared.judge.unknown_behind(goal)).flatten();
             self.shared.record.fail(|| gap().behind(unknown));
         }

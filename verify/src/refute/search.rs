@@ -1,20 +1,23 @@
 //! Looks for a state on which the two functions differ: by testing, and with the solver.
 
-use passproof_semantics::{Access, DecodeError, Space};
+use std::collections::BTreeSet;
+
+use passproof_semantics::{Access, DecodeError, Site, Space};
 use passproof_smt::{Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, constants_of, inputs_of, solve};
-use rand::seq::IndexedRandom;
+use rand::seq::IteratorRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::experiment::{Experiment, Trial};
 use crate::pair::Pair;
+use crate::span::Span;
 use crate::states;
 
 const STATES: usize = 64;
 /// The most instructions that one search runs, in all its experiments.
 const MOST_STEPS: usize = 40_000;
 const MOST_EXPERIMENTS: usize = 24;
-const MOST_QUESTIONS: usize = 32;
+const MOST_QUESTIONS: usize = 16;
 const MOST_TIMEOUTS: usize = 2;
 
 /// A state, and the experiment whose paths it takes.
@@ -23,6 +26,8 @@ pub(super) type Witness = (Valuation, usize);
 pub(crate) struct Search {
     pub(super) experiments: Vec<Experiment>,
     pub(super) spaces: Vec<Space>,
+    /// Accesses of *before* that are worth making overlap.
+    crossed: BTreeSet<[Site; 2]>,
     inputs: Vec<(Symbol, u32)>,
     constants: Vec<u128>,
     /// Seeded alike for every function, so that a verdict can be repeated.
@@ -35,10 +40,21 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    pub fn new(pair: &Pair) -> Self {
+    pub fn new(pair: &Pair, crossed: BTreeSet<[Site; 2]>) -> Self {
         let (experiments, inputs, constants) = Default::default();
         let (spaces, random) = (vec![pair.before.target.architecture.stack_space()], ChaCha8Rng::seed_from_u64(0));
-        Self { experiments, spaces, inputs, constants, random, steps: 0, questions: 0, timeouts: 0, unmodelled: None }
+        Self {
+            experiments,
+            spaces,
+            crossed,
+            inputs,
+            constants,
+            random,
+            steps: 0,
+            questions: 0,
+            timeouts: 0,
+            unmodelled: None,
+        }
     }
 
     pub(super) fn test(&mut self, pair: &Pair) -> Result<Option<Witness>, DecodeError> {
@@ -172,17 +188,23 @@ impl Search {
     /// Often makes two accesses overlap, and then mends the alignments.
     fn aim(&mut self, index: usize, state: &mut Valuation) {
         let (experiment, random) = (&self.experiments[index], &mut self.random);
-        let touches = &experiment.touches[0];
-        let stores = touches.iter().filter(|touch| touch.is_store).map(|touch| &touch.access);
-        let writes: Vec<&Access> = stores.chain(&experiment.paths[0].disturbances).collect();
-        if let Some(write) = writes.choose(random).filter(|_| random.random_ratio(3, 4)) {
-            let is_free = |access: &&Access| {
-                access.space == write.space && (access.address - write.address).as_constant().is_none()
-            };
-            let others: Vec<&Access> = touches.iter().map(|touch| &touch.access).filter(is_free).collect();
-            if let Some(other) = others.choose(random) {
-                states::nudge(state, write.address - other.address, 0, u128::MAX >> (128 - write.space.address_bits));
+        let accesses = || experiment.touches[0].iter().map(|touch| &touch.access);
+        let at = |site: Site| accesses().filter(move |access| access.site == site);
+        let suspects = self.crossed.iter().flat_map(|&[one, other]| at(one).zip(at(other)));
+        let pair = match suspects.choose(random) {
+            Some(pair) if random.random_ratio(2, 3) => Some(pair),
+            _ => {
+                let stores = experiment.touches[0].iter().filter(|touch| touch.is_store).map(|touch| &touch.access);
+                let write = stores
+                    .chain(&experiment.paths[0].disturbances)
+                    .choose(random)
+                    .filter(|_| random.random_ratio(3, 4));
+                let is_free = |write: &Access, other: &Access| Span::of(write).overlaps(&Span::of(other)).is_none();
+                write.and_then(|write| Some((write, accesses().filter(|other| is_free(write, other)).choose(random)?)))
             }
+        };
+        if let Some((write, other)) = pair.filter(|(write, other)| write.space == other.space) {
+            states::nudge(state, write.address - other.address, 0, u128::MAX >> (128 - write.space.address_bits));
         }
         for alignment in &experiment.alignments {
             if Evaluator::new(state).holds(alignment.guard) {
