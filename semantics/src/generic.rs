@@ -122,7 +122,11 @@ fn extract_subregister(m: &mut Machine) {
 
 /// The second operand has LLVM's `InlineAsm::Extra_*` bits.
 fn inline_assembly(m: &mut Machine) {
-    const SIDE_EFFECTS_LOADS_STORES_OR_CONVERGENT: i64 = 1 | 8 | 16 | 32;
-    let is_pure = m.op().immediate(1).is_some_and(|extra| extra & SIDE_EFFECTS_LOADS_STORES_OR_CONVERGENT == 0);
-    m.uninterpreted(if is_pure { Unmodelled::AcrossLanes } else { Unmodelled::Anything });
+    const SIDE_EFFECTS: i64 = 1;
+    const LOADS_STORES_OR_CONVERGENT: i64 = 8 | 16 | 32;
+    m.uninterpreted(match m.op().immediate(1).map(|extra| extra & (SIDE_EFFECTS | LOADS_STORES_OR_CONVERGENT)) {
+        Some(0) => Unmodelled::AcrossLanes,
+        Some(SIDE_EFFECTS) => Unmodelled::Ordered,
+        _ => Unmodelled::Anything,
+    });
 }

@@ -14,6 +14,8 @@ pub enum Unmodelled {
     Pure,
     /// Its results are a function of its operands in every lane of a wave.
     AcrossLanes,
+    /// It keeps its place among effects, and has nothing to do with memory.
+    Ordered,
     /// It may read memory too.
     Reads,
     /// It may read and write memory, and have any effect.
@@ -41,7 +43,8 @@ impl Machine<'_> {
             |operand: &MemoryOperand| !operand.is(MemoryFlag::Store) && !super::memory::is_ordered(operand);
         // What a target guesses from an opcode's name yields to what the instruction itself shows.
         let knowledge = match &op.instruction.memory[..] {
-            [] if op.defs().next().is_some() => knowledge,
+            [] if op.defs().next().is_some() || knowledge == Unmodelled::Ordered => knowledge,
+            _ if knowledge == Unmodelled::Ordered => Unmodelled::Anything,
             [_, ..] if knowledge != Unmodelled::Anything && op.instruction.memory.iter().all(only_reads) => {
                 Unmodelled::Reads
             }
@@ -50,6 +53,7 @@ impl Machine<'_> {
         };
         let kind = match knowledge {
             Unmodelled::Pure | Unmodelled::AcrossLanes if !steers => None,
+            Unmodelled::Ordered if !steers => Some(EffectKind::Ordered),
             Unmodelled::Reads if !steers => Some(EffectKind::UnmodelledRead),
             _ => Some(EffectKind::Unmodelled),
         };

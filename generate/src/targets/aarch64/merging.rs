@@ -35,12 +35,13 @@ const GROUPS: [(u32, Group); 6] = [
     (17, bystanders),
 ];
 
-const BYSTANDERS: [(u32, Idiom); 6] = [
+const BYSTANDERS: [(u32, Idiom); 7] = [
     (45, compute::integer),
     (10, compute::vector),
     (35, accesses::stray),
     (4, accesses::structure),
     (2, accesses::barrier),
+    (2, accesses::synchronising),
     (4, allocated::call),
 ];
 
