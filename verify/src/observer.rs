@@ -26,6 +26,8 @@ struct Usage {
     /// The callee-saved bits that must be the same on both sides.
     preserved: PlaceSet,
     written_after: PlaceSet,
+    /// What *after* writes and leaves live, on some path to some end.
+    left_after: PlaceSet,
 }
 
 /// On some path to a point, what was last written, and what was last marked `dead` or `killed`.
@@ -135,7 +137,7 @@ impl Pair<'_> {
         let (fate, written_after) = (&usage.at_block_ends[block], usage.written_after.mask(slot));
         let mask = match self.observer.keeps_values {
             // Such a pass may delete a write that nothing reads.
-            Some(false) => fate.written.mask(slot) & written_after,
+            Some(false) => fate.written.mask(slot) & usage.left_after.mask(slot),
             // What no operand of either side names was written indirectly.
             _ => fate.written.mask(slot) | !written_after,
         };
@@ -146,6 +148,7 @@ impl Pair<'_> {
         self.observer.usage.get_or_init(|| Usage {
             at_block_ends: fates(&self.before),
             preserved: preserved(&self.before, self.observer.keeps_values.is_some()),
+            left_after: left_live(&self.after),
             written_after: code(&self.after).flat_map(Op::defs).map(|(_, storage)| storage).collect(),
         })
     }
@@ -170,6 +173,15 @@ fn fates(program: &Program) -> Vec<Fate> {
         }
     }
     fates
+}
+
+fn left_live(program: &Program) -> PlaceSet {
+    let mut left = PlaceSet::default();
+    for (_, mut fate) in program.blocks.iter().zip(fates(program)).filter(|(block, _)| block.successors.is_empty()) {
+        fate.ended.places().for_each(|place| fate.written.remove(&place.into()));
+        left.add_all(&fate.written);
+    }
+    left
 }
 
 impl Fate {

@@ -117,7 +117,11 @@ impl World for Follower<'_, '_, '_, '_> {
 
     fn settle(&mut self, value: Term, guard: Term) -> Term {
         let shared = &mut *self.0.shared;
-        shared.sweep.as_mut().map_or(value, |sweep| sweep.settle(value, guard, &mut shared.judge))
+        shared
+            .sweep
+            .as_mut()
+            .filter(|_| shared.record.gap.is_none())
+            .map_or(value, |sweep| sweep.settle(value, guard, &mut shared.judge))
     }
 }
 

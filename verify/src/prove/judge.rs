@@ -11,8 +11,9 @@ use crate::states::nudge;
 pub(super) const SAMPLES: usize = 4;
 /// How many of the latest branch conditions the solver is told.
 const NEAREST_FACTS: usize = 12;
-/// After this many questions that reach the limit, a function is given up.
-const MOST_TIMEOUTS: u32 = 3;
+/// What a question that the solver refutes, and one that reaches the limit, cost beside one that it proves.
+const REFUTED_COST: usize = 20;
+const TIMEOUT_COST: usize = 80;
 const MOST_COLLISIONS: usize = 4;
 
 /// The branch conditions that hold at a point, latest first.
@@ -183,11 +184,12 @@ impl<'v> Judge<'v> {
 
     fn ask(&mut self, facts: Vec<Term>, goal: Term) -> bool {
         *self.answers.entry((facts, goal)).or_insert_with_key(|(facts, goal)| {
-            if self.questions_left == 0 || self.timeouts >= MOST_TIMEOUTS {
+            if self.questions_left == 0 {
                 return false;
             }
-            self.questions_left -= 1;
             let answer = proves(facts, *goal, DEFAULT_LIMIT);
+            let cost = answer.map_or(TIMEOUT_COST, |holds| if holds { 1 } else { REFUTED_COST });
+            self.questions_left = self.questions_left.saturating_sub(cost);
             self.timeouts += u32::from(answer.is_none());
             answer == Some(true)
         })

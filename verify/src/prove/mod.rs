@@ -44,7 +44,7 @@ use sweep::Sweep;
 const MOST_ROUNDS: usize = 24;
 /// How often the comparison of the two sides is put off to later blocks.
 const MOST_LIFTS: usize = 3;
-/// The solver's allowance is this, and one question for every few instructions.
+/// The solver's allowance is this, and one question for each instruction.
 const LEAST_QUESTIONS: usize = 200;
 
 pub(crate) type Proof = Result<BTreeSet<Separated>, Gap>;
@@ -87,7 +87,7 @@ fn too_many_routes(before: &Program, block: usize) -> Gap {
 /// Walks the graph until the loop invariants hold.
 fn iterate(pair: &Pair, product: &Product, effort: Effort) -> Result<Record, DecodeError> {
     let samples: [Valuation; SAMPLES] = std::array::from_fn(|index| states::sample(pair.before.target, index as u64));
-    let questions = if effort == Effort::Solver { LEAST_QUESTIONS + pair.after.ops.len() / 2 } else { 0 };
+    let questions = if effort == Effort::Solver { LEAST_QUESTIONS + pair.after.ops.len() } else { 0 };
     let sweeps = effort == Effort::Solver;
     let (history, earlier_history, record) = Default::default();
     let judge = Judge::new(&samples, questions);
