@@ -6,7 +6,7 @@ use passproof_smt::Term;
 use smallvec::SmallVec;
 
 use super::history::Seen;
-use super::session::{MOST_PROMISING, Session};
+use super::session::{MOST_PROMISING, Session, adds_no_poison};
 use super::state::unique;
 use super::{Gap, Separated};
 use crate::promises::{Alignment, Separation, is_in_stack_object};
@@ -133,8 +133,14 @@ impl Follower<'_, '_, '_, '_> {
             span = self.rebased(span, access.guard).unwrap_or(span);
         }
         if !access.address.poison().is_false() {
-            let allowed = Term::any(self.here(span).iter().map(|(_, seen)| seen.access.address.poison()));
-            self.require_of(access, access.address.poison().implies(allowed), "may have a poison address");
+            let is_allowed = Term::any(
+                self.here(span)
+                    .iter()
+                    .map(|(_, seen)| seen)
+                    .chain(&self.so_far(span))
+                    .map(|seen| adds_no_poison(seen.access.address, access.address)),
+            );
+            self.require_of(access, is_allowed, "may have a poison address");
         }
         if access.alignment > 1 {
             self.require_alignment(access, Alignment { at: span, ..Alignment::needed_by(access) });

@@ -10,7 +10,7 @@ use crate::states::nudge;
 
 pub(super) const SAMPLES: usize = 4;
 /// How many of the latest branch conditions the solver is told.
-const NEAREST_FACTS: usize = 12;
+const NEAREST_FACTS: usize = 6;
 /// What a question that the solver refutes, and one that reaches the limit, cost beside one that it proves.
 const REFUTED_COST: usize = 20;
 const TIMEOUT_COST: usize = 80;

@@ -12,8 +12,9 @@ use super::anchors::may_leave;
 use super::follower::Follower;
 use super::invariant::Invariant;
 use super::product::{Node, Product};
-use super::session::{Session, Shared};
+use super::session::{Session, Shared, adds_no_poison};
 use super::state::{State, pieces, sorted};
+use super::sweep::Sweep;
 use super::{Gap, judge::Facts};
 use crate::pair::{Pair, block_name};
 
@@ -93,6 +94,7 @@ impl Round<'_, '_, '_> {
         }
         let State { registers: [before, after], memories, facts } = state;
         self.shared.record.node = number;
+        self.shared.sweep.iter_mut().for_each(Sweep::begin_node);
         let earlier_gap = self.shared.record.gap.clone().filter(|_| node.is_route);
         self.shared.judge.facts = facts;
         let mut session = Session::new(self.shared, number, memories);
@@ -238,7 +240,7 @@ fn leave(session: &mut Session, node: &Node, [leading, following]: [Vec<Exit>; 2
                 session.require(!after.condition, || gap().at_cut());
                 continue;
             }
-            session.require(after.condition.poison().implies(before.condition.poison()), gap);
+            session.require(adds_no_poison(before.condition, after.condition), gap);
             session.shared.judge.facts = session.shared.judge.facts.and(after.condition);
             let registers = [&before.registers, &after.registers];
             if before.registers.epoch != after.registers.epoch {

@@ -219,6 +219,11 @@ impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
     }
 }
 
+/// The condition that `after` is only poison where `before` is.
+pub(super) fn adds_no_poison(before: Term, after: Term) -> Term {
+    if before.poison() == after.poison() { Term::bit(true) } else { after.poison().implies(before.poison()) }
+}
+
 /// The leader.
 impl World for Session<'_, '_, '_> {
     fn load(&mut self, access: Access) -> Term {

@@ -8,10 +8,13 @@ use smallvec::SmallVec;
 use super::judge::{Judge, SAMPLES};
 
 const MOST_CANDIDATES: usize = 2;
+/// Samples tell too little about flags. What is computed from them is settled instead.
+const LEAST_BITS: u32 = 8;
 
 #[derive(Default)]
 pub(super) struct Sweep {
     known: FxHashSet<Term>,
+    in_node: FxHashSet<Term>,
     /// Values that are not in `by_signature` yet.
     fresh: Vec<Term>,
     by_shape: FxHashMap<Term, SmallVec<[Term; 1]>>,
@@ -24,8 +27,13 @@ fn shape(value: Term) -> Term {
 }
 
 impl Sweep {
+    pub fn begin_node(&mut self) {
+        self.in_node.clear();
+    }
+
     /// Notes a value of *before*.
     pub fn learn(&mut self, value: Term) {
+        self.in_node.insert(value);
         if self.known.insert(value) {
             self.by_shape.entry(shape(value)).or_default().push(value);
             self.fresh.push(value);
@@ -38,12 +46,21 @@ impl Sweep {
             return value;
         }
         let mut candidates = self.by_shape.get(&shape(value)).cloned().unwrap_or_default();
-        // Samples tell too little about a single bit. What is computed from it is settled instead.
-        if candidates.is_empty() && judge.uses_solver && value.width() > 1 {
-            for known in self.fresh.drain(..).filter(|known| known.width() > 1) {
+        if candidates.is_empty() && judge.uses_solver && value.width() >= LEAST_BITS {
+            for known in self.fresh.drain(..).filter(|known| known.width() >= LEAST_BITS) {
                 self.by_signature.entry((known.width(), judge.signature(known))).or_default().push(known);
             }
-            candidates = self.by_signature.get(&(value.width(), judge.signature(value))).cloned().unwrap_or_default();
+            let signature = judge.signature(value);
+            let alike = self.by_signature.get(&(value.width(), signature)).into_iter().flatten();
+            // Many values are 0, 1 or all ones in every sample, so such a one is only sought nearby.
+            let is_telling = signature.iter().any(|bits| (2..value.width()).contains(&bits.count_ones()));
+            candidates = alike
+                .rev()
+                .filter(|known| is_telling || self.in_node.contains(known))
+                .take(MOST_CANDIDATES)
+                .copied()
+                .collect();
+            candidates.reverse();
         }
         // A value that is never poison must stay so, as it may be used where *before* has a clean one.
         if value.poison().is_false() {
