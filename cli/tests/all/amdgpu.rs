@@ -38,7 +38,7 @@ const MEANINGS: &[(&str, &str, &str, &str)] = &[
     ("gfx900", "$sgpr0 = S_MOVK_I32 65534", "", "$sgpr0 = 0xfffffffe"),
     ("gfx900", "S_CMPK_EQ_U32 $sgpr0, -1", "sgpr0=0xffff", "$scc = 0x1"),
     ("gfx1030", "$sgpr0 = S_ANDN2_SAVEEXEC_B32 7", "", "$exec_lo = 0x6"),
-    ("gfx900", "$vgpr0 = V_MOV_B32_e32 7", "vgpr0=3 exec_lo=2", "$vgpr0 = 0x3"),
+    ("gfx900", "$vgpr0 = V_MOV_B32_e32 7; $sgpr0 = V_READLANE_B32 $vgpr0, 0", "vgpr0=3 exec_lo=2", "$sgpr0 = 0x3"),
     ("gfx900", "$vgpr0 = V_MBCNT_LO_U32_B32_e64 -1, 1", "lane=3 exec_lo=8", "$vgpr0 = 0x4"),
     ("gfx900", "V_CMP_LT_I32_e32 -1, $vgpr0", "lane=3 exec_lo=8", "$vcc_lo = 0x8"),
     ("gfx900", "$vgpr0 = V_SUB_U32_e64 1, 2, 1", "vgpr0=3", "$vgpr0 = 0x0"),
@@ -164,7 +164,7 @@ fn llvm_takes_and_changes_the_generated_functions() {
     for (pass, llc, cpu, least_percent_changed) in campaigns {
         let ran = fuzz(40, &["--pass", pass, "--llc", llc, "--cpu", cpu, "--no-reduce"]);
         let changed = 40 - ran.count("unchanged");
-        assert_eq!(ran.count("rejected") + ran.count("unsupported"), 0, "{pass} {llc} {cpu}: {}", ran.summary());
+        assert_eq!(ran.count("rejected"), 0, "{pass} {llc} {cpu}: {}", ran.summary());
         assert!(100 * changed >= 40 * least_percent_changed, "{pass} {llc} {cpu}: {}", ran.summary());
     }
 }

@@ -117,7 +117,7 @@ impl Stream for AddedConstants {
                 self.row = choose_row(b, self.unit, self.habit, "");
             }
             let Some(row) = self.row else { return };
-            let constant = self.origin + self.stride * b.between(-1, 4);
+            let constant = self.origin + self.stride * b.between(-1, 4) + mostly(b, 0, &[1 << 32, -1 << 32]);
             let operands = [("vaddr", self.address(b, values, constant)), ("offset", mostly(b, 0, &[4]).into())];
             push_access(b, values, row, &operands, Bank::Vector);
         }
