@@ -29,6 +29,14 @@ fn the_link_register_is_free_before_frame_layout() {
 }
 
 #[test]
+fn a_trap_shows_memory_but_no_register() {
+    let code = |value: u32, store: &str| format!("$r0, $cpsr = tMOVi8 {value}, @al; {store}; tTRAP");
+    let store = "tSTRi $r0, $r1, 0, @al";
+    assert_eq!(verdict(THUMB1, &code(1, ""), &code(2, "")), Verdict::Proved);
+    assert_eq!(verdict(THUMB1, &code(1, store), &code(2, store)), Verdict::Miscompile);
+}
+
+#[test]
 fn two_singles_are_a_double_only_in_little_endian() {
     let (before, after) = ("$s0 = VLDRS $r0, 0, @al; $s1 = VLDRS $r0, 1, @al", "$d0 = VLDRD $r0, 0, @al");
     assert_eq!(verdict(ARM, before, after), Verdict::Proved);

@@ -103,6 +103,7 @@ pub(super) fn rows() -> Vec<Row> {
         each(&TAIL_CALLS, tail_call, |row| row.with(Trait::Call).with(Trait::Return).with(Trait::Barrier).reads("sp")),
         each(&returns, leave, |row| row.with(Trait::Return).with(Trait::Barrier)),
         jump_tables(),
+        traps(),
         others(),
     ];
     families.into_iter().flatten().collect()
@@ -131,6 +132,23 @@ fn jump_tables() -> Vec<Row> {
         }))
     });
     rows.into()
+}
+
+/// A trap hands control to the system, as a call does.
+fn traps() -> Vec<Row> {
+    let code = [unsigned("code", 16)];
+    let table: [(Encoding, &str, &[Field]); 5] = [
+        (Arm, "TRAP", &[]),
+        (Narrow, "tTRAP", &[]),
+        (Arm, "UDF", &code),
+        (Narrow, "tUDF", &code),
+        (Thumb2, "t2UDF", &code),
+    ];
+    let trap = |m: &mut Machine| {
+        let code = if m.op().has("code") { m.get_as("code", 16) } else { Term::ones(16) };
+        m.call(&[code]);
+    };
+    table.map(|(encoding, opcode, fields)| encoding.row(opcode, &[fields], trap).with(Trait::Call)).into()
 }
 
 fn others() -> Vec<Row> {
