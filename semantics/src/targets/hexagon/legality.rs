@@ -185,7 +185,9 @@ fn writes_twice(packet: &Packet) -> bool {
     writes.extend(packet.members.iter().flat_map(|&op| packet.writes(op).into_iter().map(move |place| (place, op))));
     writes.iter().any(|&(place, _)| {
         let writers = writes.iter().filter(|(other, _)| *other == place).map(|&(_, op)| op);
-        let writers: SmallVec<[&Op; 4]> = writers.collect();
+        let mut writers: SmallVec<[&Op; 4]> = writers.collect();
+        // An instruction that clashes with itself breaks `distinct-results`.
+        writers.dedup_by(|one, other| std::ptr::eq(*one, *other));
         writers.len() > 1 && !can_share(place, &writers)
     })
 }
