@@ -1,4 +1,4 @@
-.PHONY: build demo test lint test-llvm test-engines install
+.PHONY: build demo test lint test-llvm install
 
 PASSPROOF := $(or $(CARGO_TARGET_DIR),target)/debug/passproof
 # Some of LLVM's own regression tests: mir/<target>/*.mir and r600/*.ll.
@@ -24,10 +24,6 @@ lint:
 test-llvm: build
 	$(PASSPROOF) check --lit $(LLVM_TESTS)/mir --llc llc-22 --known corpus/known.toml
 	$(PASSPROOF) check --lit $(LLVM_TESTS)/r600 --pass packets --llc llc-22 --known corpus/known.toml
-
-test-engines:
-	scripts/setup engines
-	scripts/test-engines
 
 install:
 	scripts/setup build

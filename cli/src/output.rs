@@ -1,6 +1,6 @@
 //! What is printed: JSON Lines or text on stdout, and notes and progress on stderr.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt::Display;
 use std::io::{self, Write};
 
@@ -56,8 +56,7 @@ impl Line {
     }
 
     fn remark(&self) -> String {
-        let reasons: std::collections::BTreeSet<&str> =
-            self.outcome.assumptions.iter().map(|each| &*each.reason).collect();
+        let reasons: BTreeSet<&str> = self.outcome.assumptions.iter().map(|each| &*each.reason).collect();
         match (self.outcome.verdict, &self.outcome.reason) {
             (Verdict::Assumed, _) => format!(": no overlap, by {}", Vec::from_iter(reasons).join(", ")),
             (verdict, Some(reason)) if verdict.is_undecided() => format!(": {reason}"),

@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use passproof_mir::{Document, Function, documents};
 use passproof_passes::Pass;
 use passproof_passes::llc::{Options, Outcome, Pair};
 use passproof_reports::{Judge, Tally};
 
 use super::{name_of, read};
-use crate::arguments::Compare;
+use crate::arguments::{Compare, TargetArgs};
 use crate::collector::Effort;
 use crate::exit::Exit;
-use crate::output::Output;
+use crate::output::{Output, note};
 use crate::session::{Session, Verdicts, interrupt_flag};
 use crate::{parallel, selection};
 
@@ -35,17 +35,13 @@ pub fn execute(arguments: &Compare) -> Result<Exit> {
     let options = if ir.is_none() { cpu_of(&after_ir, &sample[0][1].name) } else { options.clone() };
     let judge = Judge::new(&pass, &options, ir);
     if let Err(error) = &judge.clone().setting(&sample[0][0].name).target {
-        anyhow::bail!("{error}");
+        bail!("{error}");
     }
 
     let session = Session::new(&arguments.results, Effort::None, interrupt_flag()?)?;
     let work = |chunk: &[[Document; 2]]| -> Result<Verdicts> {
         let mut judge = judge.clone();
-        let each = |pair| {
-            parse(pair).map(|[before, after]| {
-                judge.judge(Pair { before: numbered_like(before, &after), outcome: Outcome::Ran(after) })
-            })
-        };
+        let each = |pair| parse(pair).map(|[before, after]| judge.judge(Pair { before, outcome: Outcome::Ran(after) }));
         session.record(None, &files[0], chunk.iter().map(each).collect::<Result<_>>()?)
     };
     let (mut output, mut tally) = (Output::new(arguments.results.json), Tally::default());
@@ -58,23 +54,6 @@ pub fn execute(arguments: &Compare) -> Result<Exit> {
     let summary = session.summary(&tally, None);
     output.summary(&summary)?;
     Ok(session.exit(&summary, summary.interrupted.then(String::new)))
-}
-
-/// llc renumbers what it reads, and lists every register of what it prints.
-fn numbered_like(before: Function, after: &Function) -> Function {
-    if before.is_numbered_like_llc() {
-        return before;
-    }
-    let renumbered = before.renumbered();
-    let shared = |function: &Function| {
-        function.classes.iter().filter(|(id, class)| after.classes.get(id) == Some(class)).count()
-    };
-    let same_lines = |function: &Function| {
-        let lines: std::collections::HashSet<String> = function.instructions().map(ToString::to_string).collect();
-        after.instructions().filter(|instruction| lines.contains(&instruction.to_string())).count()
-    };
-    let likeness = |function: &Function| (same_lines(function), shared(function));
-    if likeness(&renumbered) > likeness(&before) { renumbered } else { before }
 }
 
 /// Pairs functions by name. Two lone functions are a pair whatever their names.
@@ -103,12 +82,12 @@ fn options(arguments: &Compare, texts: &[String; 2], sample: &[[Function; 2]]) -
     let passes = arguments.pass.as_slice();
     let is_typo = |pass: &String| Pass::named(pass).is_none() && Pass::nearest(pass).is_some();
     ensure!(!passes.iter().any(is_typo), selection::no_target(passes));
-    let names_a_target = |text: &&String| crate::arguments::TargetArgs::default().for_mir(text, &[]).triple.is_some();
+    let names_a_target = |text: &&String| TargetArgs::default().for_mir(text, &[]).triple.is_some();
     let options = arguments.target.for_mir(texts.iter().find(names_a_target).unwrap_or(&texts[0]), passes);
     if options.triple.is_some() {
         return Ok(options);
     }
     let options = selection::infer(&arguments.target, &sample.iter().flatten().collect::<Vec<_>>())?;
-    crate::output::note(format!("nothing names the target: taking {}", options.arguments().join(" ")));
+    note(format!("nothing names the target: taking {}", options.arguments().join(" ")));
     Ok(options)
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
+use anyhow::{Result, ensure};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use passproof_mir::Module;
 use passproof_passes::Input;
 use passproof_reports::{Checked, Entry, Finding, Source, Store, Tally};
@@ -82,7 +82,7 @@ fn progress_bar() -> Result<ProgressBar> {
     let bar = ProgressBar::no_length()
         .with_style(ProgressStyle::with_template("{spinner} {elapsed} {pos} functions  {wide_msg}")?);
     bar.enable_steady_tick(Duration::from_millis(200));
-    Ok(bar.with_finish(indicatif::ProgressFinish::AndClear))
+    Ok(bar.with_finish(ProgressFinish::AndClear))
 }
 
 fn check(campaign: &Campaign, session: &Session, work: &Work) -> Result<Done> {
@@ -116,7 +116,7 @@ fn check_file(campaign: &Campaign, path: &Path) -> Result<Vec<Checked>> {
         let own = TargetArgs::default().for_mir(&file.text, &[]);
         let mut options = campaign.subtargets[0].0.clone();
         if let Ok(target) = own.for_function(None, "").target() {
-            anyhow::ensure!(
+            ensure!(
                 target.architecture.name() == campaign.subtargets[0].1.architecture.name(),
                 "it is for another target"
             );

@@ -1,6 +1,6 @@
 //! `passproof reduce`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use passproof_reports::{Checked, Source, Summary, Tally};
 use serde::Serialize;
 
@@ -42,7 +42,7 @@ pub fn execute(arguments: &Reduce) -> Result<Exit> {
 
     let filed = session.collector.collect(Some(&checker), vec![(failure, Source::File(file.name.clone()))])?;
     let (finding, _) = filed.into_iter().find_map(|filed| filed.first).context("the failure was lost")?;
-    anyhow::ensure!(finding.record.reduced, "interrupted");
+    ensure!(finding.record.reduced, "interrupted");
     note(format!("{} {}: {}", finding.record.verdict, finding.record.id, finding.record.cause));
     let reduced = Reduced { summary: session.summary(&tally, Some(&checker.runner)), mir: &finding.before };
     Output::new(arguments.json).either("summary", reduced, || finding.before.trim_end().to_owned())?;

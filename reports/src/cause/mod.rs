@@ -79,14 +79,9 @@ pub fn symptom(failure: &Checked) -> BTreeSet<String> {
     mentions.chain(broken).flatten().map(|mention| mention.opcode.clone()).collect()
 }
 
-/// One bug shows as a register, as memory or as a stray access, depending on what is around it.
+/// One wrong value shows in a register, in memory, in a branch or in a call, depending on what uses it.
 fn kind(example: &Counterexample) -> &'static str {
-    match example.kind {
-        DifferenceKind::Register | DifferenceKind::Memory | DifferenceKind::Footprint => "wrong value",
-        DifferenceKind::Control => "wrong control flow",
-        DifferenceKind::Effect => "wrong side effect",
-        DifferenceKind::Alignment => "unpromised alignment",
-    }
+    if example.kind == DifferenceKind::Alignment { "unpromised alignment" } else { "wrong value" }
 }
 
 fn culprit(example: &Counterexample) -> Option<&Mention> {

@@ -5,13 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use passproof_mir::{Instruction, Operand, Register, SymbolKind};
+use passproof_mir::{Instruction, MemoryFlag, MemoryOperand, Operand, Ordering, Register, RegisterOperand, SymbolKind};
 use passproof_semantics::{FieldKind, Op, Program, Trait};
 
 use super::family::{Families, role};
-
-/// A field with more values than this is an offset or a constant rather than a mode.
-const MODES: i64 = 32;
 
 pub(super) fn describe(before: &Program, after: &Program, families: Families) -> String {
     let removed = only_in(before, after);
@@ -87,18 +84,23 @@ fn memory(removed: &[&Op], accesses: &[&Op], added: &[&Op], families: Families) 
     format!("{} {from}{into}{}", if made.is_empty() { "removing" } else { "merging" }, particulars(accesses))
 }
 
-/// The modes that are set and the symbols that are named.
+/// The flags that are set, the ordering that is asked for and the symbols that are named.
 fn particulars(ops: &[&Op]) -> String {
-    let modes = ops.iter().flat_map(|op| {
+    let flags = ops.iter().flat_map(|op| {
         let fields = op.row.iter().flat_map(|row| row.fields.iter().enumerate());
         fields.filter_map(|(position, field)| {
             let FieldKind::Immediate(range) = field.kind else { return None };
-            let is_mode = range.step == 1 && range.max.saturating_sub(range.min) < MODES;
+            let is_flag = range.min >= -1 && range.max <= 1;
             let is_set = op.immediate(position)? != 0 && op.register(position + 1) != Some(Register::None);
-            (is_mode && is_set).then(|| field.name.to_owned())
+            (is_flag && is_set).then(|| field.name.to_owned())
         })
     });
-    let all = list(modes.chain(symbols(ops).into_iter().map(str::to_owned)));
+    let ordering = |memory: &MemoryOperand| match memory.ordering {
+        Ordering::NotAtomic => memory.is(MemoryFlag::Volatile).then_some("volatile"),
+        _ => Some("atomic"),
+    };
+    let words = ops.iter().flat_map(|op| &op.instruction.memory).filter_map(ordering).chain(symbols(ops));
+    let all = list(flags.chain(words.map(str::to_owned)));
     if all.is_empty() { all } else { format!(", with {all}") }
 }
 
@@ -129,10 +131,7 @@ fn only_in<'a, 'f>(own: &'a Program<'f>, other: &Program) -> Vec<&'a Op<'f>> {
     let essence = |instruction: &Instruction| {
         let bare = |operand: &Operand| {
             operand.register().map_or(*operand, |each| {
-                Operand::Register(passproof_mir::RegisterOperand {
-                    subregister: each.subregister,
-                    ..each.register.used()
-                })
+                Operand::Register(RegisterOperand { subregister: each.subregister, ..each.register.used() })
             })
         };
         (

@@ -73,11 +73,12 @@ pub(super) fn draft(finding: &Finding, versions: &[Replay]) -> String {
         Verdict::Illegal => "emits illegal code",
         _ => "miscompiles",
     };
-    let origin = if record.is_generated { "by fuzzing with passproof" } else { "by passproof, in a given file" };
+    let origin =
+        if record.is_generated { "by fuzzing with" } else { "in an existing file by the fuzzer and validator" };
     let mut parts = vec![
         format!("# {} {what}: {}\n", plain(&record.pass), plain(&record.cause)),
         format!(
-            "Found {origin}, which runs the pass and compares the function before and after it under a model of the instruction set.\n"
+            "Found {origin} passproof, which runs the pass and compares the function before and after it under a model of the instruction set.\n"
         ),
         "## To reproduce\n".to_owned(),
         fenced("sh", &format!("llc {} -o - before.mir", llc_arguments(&finding.options(), &record.pass))),

@@ -41,7 +41,9 @@ pub fn execute(arguments: &Arguments) -> Result<Exit> {
     let store = Store::open(&arguments.out)?;
     let judge = |(entry, finding)| triaged(entry, finding, &llcs, &known, arguments, &store);
     let jobs = ResultArgs { jobs: arguments.jobs, ..ResultArgs::default() }.jobs();
-    parallel::for_each(jobs, findings.into_iter(), judge, |triaged| Ok(triage.findings.push(triaged?)))?;
+    parallel::for_each(jobs, findings.into_iter(), judge, |triaged| {
+        triaged.map(|triaged| triage.findings.push(triaged))
+    })?;
     triage.findings.sort_by_key(|each| (!each.entry.fails_the_run(), each.entry.is_fixed()));
     let passes: BTreeSet<&str> = triage.runs.iter().flat_map(|run| run.pass.split(',')).collect();
     let is_met = |id: &str| triage.findings.iter().any(|each| each.entry.id == id);
