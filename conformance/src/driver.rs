@@ -1,0 +1,66 @@
+//! What a target supplies to be run under QEMU.
+
+use passproof_mir::{Instruction, Operand};
+use passproof_semantics::{Field, Row, Storage, Target};
+
+use crate::draft::Draft;
+use crate::targets::SUITES;
+
+/// The drivers of one architecture, and why some of its rows go unchecked.
+pub(crate) struct Suite {
+    pub architecture: &'static str,
+    pub drivers: &'static [Driver],
+    /// Each reason with its opcodes, where a final `*` stands for any ending.
+    pub excuses: &'static [(&'static str, &'static str)],
+}
+
+/// One instruction set, as LLVM encodes it and QEMU runs it.
+#[derive(Clone, Copy)]
+pub struct Driver {
+    pub name: &'static str,
+    /// Triple, CPU and attributes of the code under test.
+    pub(crate) subtarget: [&'static str; 3],
+    /// Those of the code around it.
+    pub(crate) host: [&'static str; 3],
+    /// Where llc starts, and what keeps it from changing instructions.
+    pub(crate) llc: &'static [&'static str],
+    pub(crate) linker: &'static [&'static str],
+    pub(crate) qemu: &'static [&'static str],
+    /// Defines what `runtime.ll` declares.
+    pub(crate) assembly: &'static [&'static str],
+    /// The registers that the assembly loads and saves, each with the position of its lowest bit in the image.
+    pub(crate) saved: fn(&Target) -> Vec<(Storage, u32)>,
+    /// Those of them that are zero unless the case reads them.
+    pub(crate) resting: &'static [&'static str],
+    /// A second address space that the assembly copies in and out, and which bits exist of each 16 bytes.
+    pub(crate) side_space: Option<(&'static str, u128)>,
+    /// What is added to the address of code to jump there.
+    pub(crate) code_bit: u32,
+    /// MIR that jumps to the symbol `&pad` and changes no register.
+    pub(crate) jump: &'static str,
+    /// Which of the subtarget's rows it is there for.
+    pub(crate) takes: fn(&Row) -> bool,
+    /// The registers to draw operands from.
+    pub(crate) names: fn() -> Vec<String>,
+    /// An operand for a field whose kind does not tell enough.
+    pub(crate) operand: fn(&mut Draft, &Row, &Field) -> Option<Operand>,
+    /// Settles operands that depend on each other, and adds the instructions that this one cannot run without.
+    pub(crate) complete: fn(&mut Draft, &Row, Instruction) -> Vec<Instruction>,
+    /// A random packet, where the target has packets.
+    pub(crate) packet: Option<fn(&mut Draft) -> Option<Vec<Instruction>>>,
+}
+
+impl Driver {
+    pub fn all() -> impl Iterator<Item = &'static Driver> {
+        SUITES.iter().flat_map(|suite| suite.drivers)
+    }
+
+    pub fn target(&self) -> Target {
+        let [triple, cpu, attrs] = self.subtarget;
+        Target::new(triple, cpu, attrs).expect("a driver's subtarget is modelled")
+    }
+
+    pub fn has_packets(&self) -> bool {
+        self.packet.is_some()
+    }
+}

@@ -1,0 +1,21 @@
+//! Checks the instruction semantics against QEMU.
+//!
+//! For each row of a target's table, [`Driver::check`] drafts legal instructions, has LLVM encode them, runs them
+//! under `qemu-user` and compares registers, memory and control flow with what the row's meaning gives.
+//! [`standing`] says which rows are held to that. `docs/conformance.md` describes the method.
+
+mod check;
+mod draft;
+mod driver;
+mod emulator;
+mod image;
+mod model;
+mod standing;
+mod states;
+mod targets;
+mod tools;
+
+pub use check::{Effort, Tally};
+pub use driver::Driver;
+pub use standing::{Standing, idle_excuses, standing};
+pub use tools::{Error, Tools};

@@ -1,0 +1,3 @@
+mod agreement;
+#[cfg(feature = "aarch64")]
+mod sensitivity;
