@@ -30,6 +30,8 @@ pub enum Command {
     Gen(Gen),
     /// Run a function in the interpreter
     Run(Run),
+    /// Show each instruction's scheduling predicates, micro-ops and latencies
+    Sched(Sched),
     /// Shrink a failing function, and print it
     Reduce(Reduce),
     /// Merge the output of campaigns, replay it on several LLVMs, and write reports
@@ -180,6 +182,9 @@ pub struct Fuzz {
     /// Check the .mir files under DIR first, and add each new finding's function to them
     #[arg(long, value_name = "DIR")]
     pub corpus: Option<PathBuf>,
+    /// For --pass sched-predicates: ask this build of passes/probe, which also shows predicates and micro-ops
+    #[arg(long, value_name = "PATH")]
+    pub probe: Option<PathBuf>,
     #[command(flatten)]
     pub campaign: CampaignArgs,
     #[command(flatten)]
@@ -207,6 +212,16 @@ pub struct Run {
     /// Stop after this many steps
     #[arg(long, value_name = "N", default_value_t = 100_000)]
     pub steps: usize,
+    /// Print JSON Lines
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub target: TargetArgs,
+}
+
+#[derive(Args)]
+pub struct Sched {
+    pub file: PathBuf,
     /// Print JSON Lines
     #[arg(long)]
     pub json: bool,

@@ -2,6 +2,7 @@
 //!
 //! They take their options from the environment: `PASSPROOF_RUNNER` (`reference` unless it is set), `PASSPROOF_LLC`,
 //! `PASSPROOF_TRIPLE`, `PASSPROOF_CPU`, `PASSPROOF_ATTRS`, `PASSPROOF_FAULT`, `PASSPROOF_KNOWN` and `PASSPROOF_OUT`.
+//! `sched-predicates` always asks LLVM, through `PASSPROOF_PROBE` if that is set.
 
 use std::sync::{Arc, OnceLock};
 use std::{env, process};
@@ -11,6 +12,7 @@ use clap::ValueEnum;
 use passproof_generate::Choices;
 use passproof_mir::Module;
 use passproof_passes::Input;
+use passproof_passes::agreement::Observer;
 use passproof_reports::{Checked, Known, Source, Store};
 
 use crate::arguments::{CampaignArgs, RunnerArgs, RunnerKind, TargetArgs};
@@ -19,6 +21,8 @@ use crate::collector::{Collector, Effort};
 use crate::commands::DEFAULT_OUT;
 use crate::exit::Exit;
 use crate::output::{Output, note};
+use crate::predicates::{self, PredicateCampaign};
+use crate::selection;
 
 /// Checks the function that `bytes` stand for, through `passes`: a name of llc's, or a comma-separated chain.
 ///
@@ -30,12 +34,18 @@ use crate::output::{Output, note};
 /// ```
 pub fn fuzz_input(passes: &str, bytes: &[u8]) {
     static ENGINE: OnceLock<(Campaign, Collector)> = OnceLock::new();
+    static PREDICATES: OnceLock<(PredicateCampaign, Observer)> = OnceLock::new();
     let give_up = |error: anyhow::Error| -> ! {
         note(format!("error: {error:#}"));
         process::exit(Exit::Unusable as i32)
     };
-    let (campaign, collector) = ENGINE.get_or_init(|| start(passes).unwrap_or_else(|error| give_up(error)));
-    if has_new_finding(campaign, collector, bytes).unwrap_or_else(|error| give_up(error)) {
+    let found = if passes == predicates::PASS {
+        has_disagreement(PREDICATES.get_or_init(|| start_predicates().unwrap_or_else(|error| give_up(error))), bytes)
+    } else {
+        let (campaign, collector) = ENGINE.get_or_init(|| start(passes).unwrap_or_else(|error| give_up(error)));
+        has_new_finding(campaign, collector, bytes)
+    };
+    if found.unwrap_or_else(|error| give_up(error)) {
         process::abort();
     }
 }
@@ -43,9 +53,13 @@ pub fn fuzz_input(passes: &str, bytes: &[u8]) {
 /// The options that the environment gives to a target for `passes`.
 pub fn arguments(passes: &str) -> Result<CampaignArgs> {
     let runner = variable("RUNNER").map_or(Ok(RunnerKind::Reference), |name| RunnerKind::from_str(&name, true));
+    let pass: Vec<String> = passes.split(',').map(str::to_owned).collect();
+    // An engine's target takes no options, so a pass that several targets share runs on the first of them.
+    let first = passproof_generate::profiles().find(|profile| profile.passes.contains(&&*pass[0]));
+    let shared = first.filter(|_| selection::home(&pass).is_none()).map(|first| first.subtargets[0].triple.to_owned());
     Ok(CampaignArgs {
-        pass: passes.split(',').map(str::to_owned).collect(),
-        target: TargetArgs { triple: variable("TRIPLE"), cpu: variable("CPU"), attrs: variable("ATTRS") },
+        pass,
+        target: TargetArgs { triple: variable("TRIPLE").or(shared), cpu: variable("CPU"), attrs: variable("ATTRS") },
         runner: RunnerArgs {
             runner: runner.map_err(|cause| anyhow!(cause)).context("PASSPROOF_RUNNER")?,
             llc: variable("LLC").map(Into::into),
@@ -90,4 +104,24 @@ fn has_new_finding(campaign: &Campaign, collector: &Collector, bytes: &[u8]) -> 
     let new: Vec<_> = filed.filter(|(_, entry)| entry.fails_the_run()).collect();
     new.iter().try_for_each(|(finding, entry)| Output::new(false).finding(finding, entry))?;
     Ok(!new.is_empty())
+}
+
+fn start_predicates() -> Result<(PredicateCampaign, Observer)> {
+    let arguments = arguments(predicates::PASS)?;
+    let campaign = PredicateCampaign::new(&arguments)?;
+    let probe = variable("PROBE");
+    let observer = campaign.observer(arguments.runner.open_llc()?, probe.as_deref().map(AsRef::as_ref))?;
+    note(format!("passproof: comparing the model of LLVM 22's scheduling with {observer}"));
+    Ok((campaign, observer))
+}
+
+fn has_disagreement((campaign, observer): &(PredicateCampaign, Observer), bytes: &[u8]) -> Result<bool> {
+    let (&first, rest) = bytes.split_first().unwrap_or((&0, &[]));
+    let subtarget = &campaign.subtargets[usize::from(first) % campaign.subtargets.len()];
+    let functions = predicates::generate(&subtarget.1, [("f".to_owned(), Choices::from_bytes(rest))])?;
+    let (_, disagreements) = predicates::compare(observer, subtarget, functions)?;
+    for disagreement in &disagreements {
+        Output::new(false).print(predicates::describe(&subtarget.0, disagreement))?;
+    }
+    Ok(!disagreements.is_empty())
 }

@@ -12,6 +12,7 @@ mod exit;
 mod log;
 mod output;
 mod parallel;
+mod predicates;
 mod selection;
 mod session;
 

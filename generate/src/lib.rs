@@ -9,6 +9,7 @@ mod damage;
 mod flow;
 mod operands;
 mod profile;
+mod scheduling;
 mod targets;
 
 pub use builder::Builder;
@@ -16,3 +17,4 @@ pub use choices::Choices;
 pub use damage::{Damaged, damage};
 pub use flow::Writer;
 pub use profile::{Dialect, Profile, Subtarget, profile, profiles};
+pub use scheduling::Sampler;

@@ -1,5 +1,6 @@
 //! What is known of LLVM's passes. One that is not listed is still run and checked, with cautious defaults.
 
+use crate::reference::SCHEDULER;
 use crate::{Reference, targets};
 
 #[derive(Clone, Copy)]
@@ -73,8 +74,8 @@ pub(crate) const ALLOCATION: &str = "register allocation";
 pub(crate) const LAYOUT: &str = "frame layout";
 
 static SHARED: &[Pass] = &[
-    Pass::new("machine-scheduler", "MachineScheduler").keeping_values(),
-    Pass::new("postmisched", "PostMachineScheduler").keeping_values(),
+    Pass::new("machine-scheduler", "MachineScheduler").keeping_values().with_reference(&SCHEDULER),
+    Pass::new("postmisched", "PostMachineScheduler").keeping_values().with_reference(&SCHEDULER),
     Pass::new("machine-cp", "MachineCopyPropagation"),
     Pass::new("machine-cse", "MachineCSE"),
     Pass::new("machine-sink", "MachineSinking"),

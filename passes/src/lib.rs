@@ -1,5 +1,6 @@
 //! Ways to run a machine pass, and the reference passes.
 
+pub mod agreement;
 mod catalog;
 pub mod lit;
 pub mod llc;

@@ -3,6 +3,7 @@
 use passproof_mir::{Function, Name};
 use passproof_smt::Term;
 
+use crate::scheduling::Scheduling;
 use crate::{
     Bundle, Features, Machine, Op, Program, Site, Space, Storage, Table, Target, TargetError, Unmodelled, Violation,
 };
@@ -117,6 +118,11 @@ pub trait Architecture: Sync {
 
     /// What groups the findings at this instruction, where its opcode says little about their cause.
     fn finding_family(&self, _program: &Program, _site: Site) -> Option<&'static str> {
+        None
+    }
+
+    /// What LLVM believes its instructions to cost.
+    fn scheduling(&self) -> Option<&'static dyn Scheduling> {
         None
     }
 

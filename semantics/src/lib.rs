@@ -15,6 +15,7 @@ mod op;
 mod program;
 mod registers;
 mod rules;
+pub mod scheduling;
 mod storage;
 mod structure;
 mod table;

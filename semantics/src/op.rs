@@ -2,7 +2,8 @@
 
 use std::ops;
 
-use passproof_mir::{Instruction, Operand, Register, RegisterOperand, VirtualRegisters};
+use passproof_mir::{Instruction, Name, Operand, Register, RegisterFlag, RegisterOperand, VirtualRegisters};
+use smallvec::SmallVec;
 
 use crate::table::explicit_operands;
 use crate::{DecodeError, Row, Slot, Storage, Target, Trait};
@@ -34,6 +35,7 @@ pub struct Op<'f> {
     pub row: Option<&'static Row>,
     /// For each operand; empty where it is no register.
     storage: Vec<Storage>,
+    classes: SmallVec<[Name; 4]>,
 }
 
 impl<'f> Op<'f> {
@@ -49,7 +51,9 @@ impl<'f> Op<'f> {
             }
             _ => Ok(Storage::default()),
         };
-        Ok(Self { instruction, row, storage: instruction.operands.iter().map(resolve).collect::<Result<_, _>>()? })
+        let storage = instruction.operands.iter().map(resolve).collect::<Result<_, _>>()?;
+        let classes = instruction.registers().filter_map(|it| classes.get(&it.register.as_virtual()?).copied());
+        Ok(Self { instruction, row, storage, classes: classes.collect() })
     }
 
     pub fn opcode(&self) -> &'static str {
@@ -110,6 +114,27 @@ impl<'f> Op<'f> {
     pub fn registers(&self) -> impl Iterator<Item = (&'f RegisterOperand, &Storage)> {
         let operands = self.instruction.operands.iter().zip(&self.storage);
         operands.filter_map(|(operand, storage)| Some((operand.register()?, storage))).filter(|(_, s)| s.bits() > 0)
+    }
+
+    /// The position and storage of each operand that it writes.
+    pub fn written(&self) -> impl Iterator<Item = (usize, &Storage)> + Clone {
+        self.positioned(RegisterOperand::is_def)
+    }
+
+    /// The position and storage of each operand whose value it reads.
+    pub fn read(&self) -> impl Iterator<Item = (usize, &Storage)> + Clone {
+        self.positioned(|operand| !operand.is_def() && !operand.is(RegisterFlag::Undef))
+    }
+
+    fn positioned(&self, counts: fn(&RegisterOperand) -> bool) -> impl Iterator<Item = (usize, &Storage)> + Clone {
+        let operands = self.instruction.operands.iter().enumerate();
+        let counted = operands.filter(move |(_, operand)| operand.register().is_some_and(counts));
+        counted.filter_map(|(position, _)| Some((position, self.storage(position)?)))
+    }
+
+    /// The classes of the virtual registers that it names.
+    pub fn classes(&self) -> &[Name] {
+        &self.classes
     }
 
     pub fn defs(&self) -> impl Iterator<Item = (&'f RegisterOperand, &Storage)> {

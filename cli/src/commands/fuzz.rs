@@ -22,7 +22,7 @@ use crate::parallel;
 use crate::session::{Session, interrupt_flag, is_interrupt};
 
 pub const DEFAULT_OUT: &str = "passproof-out";
-const DEFAULT_TIME: Duration = Duration::from_secs(60);
+pub const DEFAULT_TIME: Duration = Duration::from_secs(60);
 
 enum Work {
     Corpus(PathBuf),
@@ -36,6 +36,7 @@ struct Done {
 }
 
 pub fn execute(mut arguments: Fuzz) -> Result<Exit> {
+    anyhow::ensure!(arguments.probe.is_none(), "--probe needs --pass {}", crate::predicates::PASS);
     let interrupt = interrupt_flag()?;
     let campaign =
         Campaign::new(&arguments.campaign, arguments.campaign.runner.checker(&arguments.campaign.pass, &interrupt)?)?;
@@ -78,7 +79,7 @@ pub fn execute(mut arguments: Fuzz) -> Result<Exit> {
     Ok(session.exit(&summary, flaw))
 }
 
-fn progress_bar() -> Result<ProgressBar> {
+pub fn progress_bar() -> Result<ProgressBar> {
     let bar = ProgressBar::no_length()
         .with_style(ProgressStyle::with_template("{spinner} {elapsed} {pos} functions  {wide_msg}")?);
     bar.enable_steady_tick(Duration::from_millis(200));

@@ -12,6 +12,7 @@ use crate::arguments::Gen;
 use crate::campaign::{Campaign, batches};
 use crate::exit::Exit;
 use crate::output::note;
+use crate::predicates::PredicateCampaign;
 
 const IR_SECTION: &str = "--- |\n";
 
@@ -26,15 +27,34 @@ pub fn execute(arguments: &Gen) -> Result<Exit> {
         functions.extend(campaign.functions(&batch)?.into_iter().map(|function| with_subtarget(function, options)));
         used.push(options);
     }
+    print(&functions, &used, &campaign.passes.join(","), campaign.seed)
+}
 
-    // A file has one triple. Each function names its own CPU and features.
+/// The instructions of `fuzz --pass sched-predicates`.
+pub fn samples(arguments: &Gen) -> Result<Exit> {
+    let campaign = PredicateCampaign::new(&arguments.campaign)?;
+    let machine = |options: &Options| options.target().map(|target| target.architecture.name()).ok();
+    let is_mixed =
+        campaign.subtargets.iter().any(|(options, _)| machine(options) != machine(&campaign.subtargets[0].0));
+    ensure!(!is_mixed, "a file has one target: name it with --triple or --cpu");
+    let (mut functions, mut used) = (Vec::new(), Vec::new());
+    for batch in batches(arguments.count, arguments.campaign.shard) {
+        let options = &campaign.subtarget_of(&batch).0;
+        functions.extend(campaign.functions(&batch)?.into_iter().map(|function| with_subtarget(function, options)));
+        used.push(options);
+    }
+    print(&functions, &used, "postmisched", campaign.seed)
+}
+
+/// A file has one triple. Each function names its own CPU and features.
+fn print(functions: &[Function], used: &[&Options], pass: &str, seed: u64) -> Result<Exit> {
     let first = used.first().context("this shard has no function: give a higher --count")?;
     let is_uniform = used.iter().all(|options| options == first);
     let shared = if is_uniform { (*first).clone() } else { Options { cpu: None, attrs: None, ..(*first).clone() } };
-    let text = module_text(None, &functions).to_string();
+    let text = module_text(None, functions).to_string();
     let rest = text.strip_prefix(IR_SECTION).context("the functions have no IR section")?;
-    let (header, triple) = (run_line(&shared, &campaign.passes.join(",")), shared.triple.unwrap_or_default());
-    write!(io::stdout(), "{header}\n# seed {}\n{IR_SECTION}  target triple = {triple:?}\n{rest}", campaign.seed)?;
+    let (header, triple) = (run_line(&shared, pass), shared.triple.unwrap_or_default());
+    write!(io::stdout(), "{header}\n# seed {seed}\n{IR_SECTION}  target triple = {triple:?}\n{rest}")?;
     Ok(Exit::Clean)
 }
 

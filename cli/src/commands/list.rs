@@ -13,6 +13,7 @@ use serde_json::json;
 use crate::arguments::List;
 use crate::exit::Exit;
 use crate::output::Output;
+use crate::predicates;
 
 pub fn execute(arguments: &List) -> Result<Exit> {
     let output = Output::new(arguments.json);
@@ -24,6 +25,9 @@ pub fn execute(arguments: &List) -> Result<Exit> {
     let mut seen = BTreeSet::new();
     let names = Pass::all().map(|pass| pass.name).chain(generated).filter(|name| seen.insert(*name));
     names.collect::<Vec<_>>().into_iter().try_for_each(|name| pass(&output, name))?;
+    let cpus = predicates::cpus();
+    heading(&format!("\nScheduling models (`sched`, and `fuzz --pass {}`)", predicates::PASS))?;
+    output.either("scheduling", json!({"cpus": cpus}), || format!("  {}", cpus.join(", ")))?;
     heading("\nPlanted faults (--runner reference --fault NAME)")?;
     for pass in Pass::all() {
         for fault in pass.reference.map_or(&[][..], |reference| reference.faults) {

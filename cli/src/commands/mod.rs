@@ -3,10 +3,12 @@
 mod check;
 mod compare;
 mod fuzz;
+mod fuzz_predicates;
 mod generate;
 mod list;
 mod reduce;
 mod run;
+mod sched;
 mod triage;
 
 use std::path::Path;
@@ -21,6 +23,7 @@ use crate::arguments::{Command, CommandLine};
 use crate::exit::Exit;
 use crate::output::note;
 use crate::parallel::big_thread;
+use crate::predicates;
 pub use fuzz::DEFAULT_OUT;
 
 /// A bug of ours may strike on every function of a campaign.
@@ -54,9 +57,12 @@ fn execute(command: Command) -> Result<Exit> {
     match command {
         Command::Compare(arguments) => compare::execute(&arguments),
         Command::Check(arguments) => check::execute(&arguments),
+        Command::Fuzz(arguments) if predicates::is_meant(&arguments.campaign) => fuzz_predicates::execute(&arguments),
         Command::Fuzz(arguments) => fuzz::execute(arguments),
+        Command::Gen(arguments) if predicates::is_meant(&arguments.campaign) => generate::samples(&arguments),
         Command::Gen(arguments) => generate::execute(&arguments),
         Command::Run(arguments) => run::execute(&arguments),
+        Command::Sched(arguments) => sched::execute(&arguments),
         Command::Reduce(arguments) => reduce::execute(&arguments),
         Command::Triage(arguments) => triage::execute(&arguments),
         Command::List(arguments) => list::execute(&arguments),

@@ -26,4 +26,7 @@ mod findings;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "hexagon"))]
 mod reports;
 #[cfg(feature = "amdgpu")]
+#[cfg(all(feature = "arm", feature = "aarch64"))]
+mod scheduling;
+
 mod usage;

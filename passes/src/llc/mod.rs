@@ -5,6 +5,7 @@
 
 mod clang;
 mod compilation;
+mod costs;
 mod discovery;
 mod error;
 mod failure;
@@ -25,6 +26,7 @@ use rustc_hash::FxHashMap;
 
 pub use clang::{CompileCommand, read_compile_commands};
 pub use compilation::Compilation;
+pub use costs::{Probe, Probed, ProbedUse};
 pub use error::Error;
 pub use options::Options;
 pub use pipeline::Occurrence;

@@ -80,8 +80,13 @@ impl Footprint {
         meet(&self.writes, &later.reads)
     }
 
+    /// Whether the two write some of the same bits.
+    pub fn overwrites(&self, other: &Footprint) -> bool {
+        meet(&self.writes, &other.writes)
+    }
+
     pub fn conflicts_in_registers(&self, other: &Footprint) -> bool {
-        self.feeds(other) || other.feeds(self) || meet(&self.writes, &other.writes)
+        self.feeds(other) || other.feeds(self) || self.overwrites(other)
     }
 
     /// Extents are compared as if their base held one value, so also check that nothing between the two writes it.

@@ -1,11 +1,13 @@
 //! The frame of our own implementations of LLVM's passes.
 
 mod hazards;
+mod scheduler;
 
 use passproof_mir::Function;
 use passproof_semantics::{Mode, Target, scope};
 
 pub use hazards::{Extent, Footprint, MemoryUse};
+pub(crate) use scheduler::SCHEDULER;
 
 /// A plausible mistake, which a reference pass makes only on request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

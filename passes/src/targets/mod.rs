@@ -16,7 +16,20 @@ mod hexagon;
 #[cfg(feature = "r600")]
 mod r600;
 
-use crate::Pass;
+use passproof_semantics::Op;
+
+use crate::{Extent, Pass};
+
+/// What an access at a constant offset from a register touches, on the targets that have a scheduling model.
+pub(crate) fn extent(op: &Op) -> Option<Extent> {
+    const TARGETS: &[fn(&Op) -> Option<Extent>] = &[
+        #[cfg(feature = "aarch64")]
+        aarch64::extent,
+        #[cfg(feature = "arm")]
+        arm::extent,
+    ];
+    TARGETS.iter().find_map(|extent| extent(op))
+}
 
 pub(crate) static PASSES: &[&[Pass]] = &[
     #[cfg(feature = "aarch64")]

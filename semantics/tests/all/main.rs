@@ -2,3 +2,6 @@
 
 #[cfg(feature = "hexagon")]
 mod hexagon;
+
+#[cfg(any(feature = "arm", feature = "aarch64"))]
+mod scheduling;

@@ -41,9 +41,7 @@ impl Entry {
         let op = Op::decode(&instruction, &VirtualRegisters::default(), context.target).ok().filter(|_| !is_fixed);
         let mut footprint = op.as_ref().map_or(Footprint { is_barrier: true, ..Footprint::default() }, Footprint::of);
         let (transfer, access) = (op.as_ref().and_then(Op::fact).copied(), op.as_ref().and_then(access));
-        footprint.memory.extent = op.zip(access).and_then(|(op, Access { transfer, offset, .. })| {
-            Some(Extent { base: op.storage("Rn")?.clone(), offset, bytes: transfer.bytes().into() })
-        });
+        footprint.memory.extent = op.as_ref().and_then(extent);
         Self { instruction, footprint, transfer, access }
     }
 
@@ -60,6 +58,11 @@ fn access(op: &Op) -> Option<Access> {
     let transfer: Transfer = *op.fact()?;
     let [base, data] = ["Rn", "Rt"].map(|field| op.operand(field)?.register().copied());
     Some(Access { transfer, base: base?, offset: op.immediate("imm")?.checked_mul(transfer.unit())?, data: data? })
+}
+
+pub(crate) fn extent(op: &Op) -> Option<Extent> {
+    let Access { transfer, offset, .. } = access(op)?;
+    Some(Extent { base: op.storage("Rn")?.clone(), offset, bytes: transfer.bytes().into() })
 }
 
 pub(super) struct Block<'a> {

@@ -11,6 +11,7 @@ use passproof_mir::Function;
 
 use crate::{Context, Pass, Reference};
 use block::Block;
+pub(super) use block::extent;
 
 const fn pass(name: &'static str, class: &'static str) -> Pass {
     Pass::new(name, class).at_home_on("aarch64-linux-gnu", "generic")

@@ -65,6 +65,11 @@ pub(super) fn rewrite_blocks(function: &mut Function, context: &Context, rewrite
     }
 }
 
+pub(crate) fn extent(op: &Op) -> Option<Extent> {
+    let access = Access::of(op)?;
+    Some(Extent { base: op.storage("Rn")?.clone(), offset: access.offset, bytes: access.bytes() })
+}
+
 impl Block<'_> {
     fn entry(&self, instruction: Instruction) -> Entry {
         // Unwind information describes the code exactly where it stands.
@@ -72,9 +77,7 @@ impl Block<'_> {
         let op = self.decode(&instruction).filter(|_| !is_marker);
         let mut footprint = op.as_ref().map_or(Footprint { is_barrier: true, ..Footprint::default() }, Footprint::of);
         let (access, step) = (op.as_ref().and_then(Access::of), op.as_ref().and_then(Step::of));
-        footprint.memory.extent = op.as_ref().zip(access.as_ref()).and_then(|(op, access)| {
-            Some(Extent { base: op.storage("Rn")?.clone(), offset: access.offset, bytes: access.bytes() })
-        });
+        footprint.memory.extent = op.as_ref().and_then(extent);
         let condition = op.as_ref().and_then(condition);
         Entry { instruction, footprint, condition, access, step }
     }

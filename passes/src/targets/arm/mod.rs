@@ -12,6 +12,7 @@ use passproof_mir::{Function, Property};
 
 use crate::catalog::LAYOUT;
 use crate::{Context, Pass, Reference};
+pub(super) use block::extent;
 use block::{Rewrite, rewrite_blocks};
 
 const fn pass(name: &'static str, class: &'static str) -> Pass {

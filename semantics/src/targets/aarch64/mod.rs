@@ -14,6 +14,7 @@ mod memory;
 pub mod operands;
 mod products;
 pub mod registers;
+mod scheduling;
 mod system;
 mod unmodelled;
 mod vector;
@@ -25,6 +26,7 @@ use passproof_smt::Term;
 
 pub use memory::{Addressing, Element, Operation, Transfer};
 
+use crate::scheduling::Scheduling;
 use crate::{Abi, Architecture, Features, Machine, Space, Storage, Table, Target, TargetError, VirtualClass};
 
 pub struct AArch64;
@@ -100,6 +102,10 @@ impl Architecture for AArch64 {
 
     fn relocate(&self, flags: &str, address: Term, bits: u32) -> Option<Term> {
         operands::relocate(flags, address).map(|value| value.resize(bits))
+    }
+
+    fn scheduling(&self) -> Option<&'static dyn Scheduling> {
+        Some(&scheduling::Models)
     }
 
     fn execute_unmodelled(&self, machine: &mut Machine) {

@@ -10,6 +10,7 @@ mod memory;
 mod multiply;
 mod registers;
 mod rules;
+mod scheduling;
 mod shifter;
 mod transfer;
 mod unmodelled;
@@ -27,6 +28,7 @@ pub use registers::register_number;
 pub use shifter::{Shift, is_modified_immediate};
 pub use transfer::{Data, Indexing, Order, Shape, Transfer};
 
+use crate::scheduling::Scheduling;
 use crate::{
     Abi, Architecture, Features, Machine, Program, Space, Storage, Table, Target, TargetError, Violation, VirtualClass,
 };
@@ -92,6 +94,10 @@ impl Architecture for Arm {
             "arm-hi16" => Some(address.extract(16, 16).resize(bits)),
             _ => None,
         }
+    }
+
+    fn scheduling(&self) -> Option<&'static dyn Scheduling> {
+        Some(&scheduling::Models)
     }
 
     fn execute_unmodelled(&self, machine: &mut Machine) {
