@@ -25,8 +25,7 @@ mod checks;
 mod findings;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "hexagon"))]
 mod reports;
-#[cfg(feature = "amdgpu")]
 #[cfg(all(feature = "arm", feature = "aarch64"))]
 mod scheduling;
-
+#[cfg(feature = "amdgpu")]
 mod usage;
