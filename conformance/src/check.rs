@@ -83,10 +83,15 @@ impl<'a> Checker<'a> {
         let mut draft = Draft::new(self.driver, self.target, &self.layout);
         let mut tallies = vec![Tally::default(); subjects.len()];
         // Round by round, so that an opcode with a problem is dropped after its first case.
-        let mut wanted = (0..self.effort.cases).flat_map(|round| (0..subjects.len()).map(move |it| (round, it))).peekable();
+        let mut wanted =
+            (0..self.effort.cases).flat_map(|round| (0..subjects.len()).map(move |it| (round, it))).peekable();
         while wanted.peek().is_some() {
             let mut cases = Vec::new();
-            let batch = if tallies.iter().all(|tally| tally.agreed == 0) && subjects.len() > 1 { subjects.len() } else { BATCH };
+            let batch = if tallies.iter().all(|tally| tally.agreed == 0) && subjects.len() > 1 {
+                subjects.len()
+            } else {
+                BATCH
+            };
             for (round, subject) in wanted.by_ref().take(batch) {
                 if tallies[subject].problems.is_empty() || subjects[subject].is_none() {
                     match self.case(&mut draft, subjects[subject], round, cases.len()) {
@@ -95,12 +100,15 @@ impl<'a> Checker<'a> {
                     }
                 }
             }
-            let jobs: Vec<Job> = cases.iter().map(|it| Job { function: &it.function, starts: &it.runs.starts }).collect();
+            let jobs: Vec<Job> =
+                cases.iter().map(|it| Job { function: &it.function, starts: &it.runs.starts }).collect();
             let answers = if jobs.is_empty() { Vec::new() } else { emulator.run(&jobs)? };
             for (case, answer) in cases.iter().zip(answers) {
                 match answer.and_then(|changes| self.compare(case, &changes)) {
                     Ok(states) => tallies[case.subject].agreed += states,
-                    Err(problem) => tallies[case.subject].problems.push(format!("{}\n    {problem}", text(&case.function))),
+                    Err(problem) => {
+                        tallies[case.subject].problems.push(format!("{}\n    {problem}", text(&case.function)))
+                    }
                 }
             }
         }
@@ -108,7 +116,13 @@ impl<'a> Checker<'a> {
     }
 
     /// Each case has a seed of its own, so that a new row leaves the cases of the others as they are.
-    fn case(&self, draft: &mut Draft, row: Option<&'static Row>, round: usize, index: usize) -> Result<(Function, Runs), String> {
+    fn case(
+        &self,
+        draft: &mut Draft,
+        row: Option<&'static Row>,
+        round: usize,
+        index: usize,
+    ) -> Result<(Function, Runs), String> {
         let stream = FxBuildHasher.hash_one((row.map(|row| row.opcode.as_str()), round));
         draft.choices = Choices::seeded(self.effort.seed, stream);
         let mut rng = SmallRng::seed_from_u64(self.effort.seed ^ stream);

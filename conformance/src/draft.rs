@@ -34,7 +34,8 @@ pub(crate) struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub fn new(driver: &'a Driver, target: &'a Target, layout: &'a Layout) -> Self {
         let names = (driver.names)().iter().map(|name| name.as_str().into()).collect();
-        let jump = |way: Way| Instruction::parse(&driver.jump.replace("pad", way.pad())).expect("a driver's jump parses");
+        let jump =
+            |way: Way| Instruction::parse(&driver.jump.replace("pad", way.pad())).expect("a driver's jump parses");
         let (choices, pads) = (Choices::seeded(0, 0), [Way::FellThrough, Way::Branched].map(jump));
         Self { choices, target, layout, extreme: None, repetition: 15, driver, names, used: Vec::new(), pads }
     }
@@ -87,7 +88,9 @@ impl<'a> Draft<'a> {
         match self.extreme {
             Some(Extreme::Lowest) => range.min,
             Some(Extreme::Highest) => range.max,
-            None if self.choices.chance(40) => self.choices.between(range.min / range.step, range.max / range.step) * range.step,
+            None if self.choices.chance(40) => {
+                self.choices.between(range.min / range.step, range.max / range.step) * range.step
+            }
             None => self.choices.immediate(range),
         }
     }

@@ -105,7 +105,9 @@ impl<'a> Emulator<'a> {
         let mut assembly = format!(".set WINDOW, {window}\n{driver}\n.text\n.balign 16\n.globl stubs\nstubs:\n");
         functions.for_each(|function| _ = writeln!(assembly, ".balign 16\nstub {}", function.name));
         let mut runtime = include_str!("runtime.ll").replace("WORDS", &self.layout.words().to_string());
-        assembly.lines().for_each(|line| _ = writeln!(runtime, "module asm \"{}\"", line.replace('\\', "\\5C").replace('"', "\\22")));
+        assembly.lines().for_each(|line| {
+            _ = writeln!(runtime, "module asm \"{}\"", line.replace('\\', "\\5C").replace('"', "\\22"))
+        });
         let compiled = self.execute(&mut self.llc(self.driver.host, "runtime.o"), runtime.as_bytes())?;
         compiled.failure.map_or(Ok(()), |message| Err(Error::Failed { program: "llc", message }))?;
 
@@ -165,7 +167,9 @@ fn blamed(message: &str, text: &str, jobs: &[Job]) -> Option<usize> {
 }
 
 fn complaint(message: &str) -> String {
-    let is_telling = |line: &&str| ["error", "ERROR", "Bad machine", " is not a ", "Running pass"].iter().any(|it| line.contains(it));
+    let is_telling = |line: &&str| {
+        ["error", "ERROR", "Bad machine", " is not a ", "Running pass"].iter().any(|it| line.contains(it))
+    };
     let lines: Vec<&str> = message.lines().filter(is_telling).take(3).collect();
     if lines.is_empty() { message.to_owned() } else { lines.join("; ") }
 }

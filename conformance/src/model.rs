@@ -159,8 +159,15 @@ impl<'l> Lifter<'_, 'l> {
         Ok([made, self.ending(!call.guard, Way::FellThrough, None, &registers)?])
     }
 
-    fn ending(&mut self, condition: Term, way: Way, address: Option<Term>, registers: &Registers) -> Result<Ending<'l>, String> {
-        let mut slots: Vec<_> = registers.slots().filter(|&slot| !registers.agrees_with(&Registers::default(), slot)).collect();
+    fn ending(
+        &mut self,
+        condition: Term,
+        way: Way,
+        address: Option<Term>,
+        registers: &Registers,
+    ) -> Result<Ending<'l>, String> {
+        let mut slots: Vec<_> =
+            registers.slots().filter(|&slot| !registers.agrees_with(&Registers::default(), slot)).collect();
         slots.sort_by_key(|slot| slot.name().as_str());
         let mut writes = Vec::new();
         for slot in slots {

@@ -51,7 +51,12 @@ pub(super) static SUITE: Suite = Suite {
     architecture: "arm",
     drivers: &[
         ARM,
-        Driver { name: "armv5", subtarget: ["armv5te-none-eabi", "generic", ""], takes: |row| !row.exists_on(&ARM_TARGET), ..ARM },
+        Driver {
+            name: "armv5",
+            subtarget: ["armv5te-none-eabi", "generic", ""],
+            takes: |row| !row.exists_on(&ARM_TARGET),
+            ..ARM
+        },
         THUMB,
         Driver { name: "thumb1", subtarget: ["thumbv8m.base-none-eabi", "generic", ""], ..THUMB },
         Driver {
@@ -66,8 +71,14 @@ pub(super) static SUITE: Suite = Suite {
     ],
     excuses: &[
         ("a pseudo-instruction that LLVM removes with frame layout", "ADJCALLSTACK* tADJCALLSTACK* tADDframe"),
-        ("it needs a jump table or a constant pool", "BR_JT* tBR_JTr t2BR_JT LEApcrel* t2LEApcrel* tLEApcrel* tLDRpci t2LDRpci LDRLIT_ga_abs tLDRLIT_ga_abs"),
-        ("only M-profile cores have it, and QEMU 7.2 cannot start one in user mode", "MVE_* MQPRCopy t2CSEL t2CSINC t2CSINV t2CSNEG"),
+        (
+            "it needs a jump table or a constant pool",
+            "BR_JT* tBR_JTr t2BR_JT LEApcrel* t2LEApcrel* tLEApcrel* tLDRpci t2LDRpci LDRLIT_ga_abs tLDRLIT_ga_abs",
+        ),
+        (
+            "only M-profile cores have it, and QEMU 7.2 cannot start one in user mode",
+            "MVE_* MQPRCopy t2CSEL t2CSINC t2CSINV t2CSNEG",
+        ),
         ("LLVM 22 has renamed it", "MOVsrl_* MOVsra_* t2MOVsrl_* t2MOVsra_*"),
         ("llc writes it itself, before each conditional Thumb-2 instruction that is checked", "t2IT"),
     ],
@@ -76,8 +87,18 @@ pub(super) static SUITE: Suite = Suite {
 static ARM_TARGET: LazyLock<Target> = LazyLock::new(|| ARM.target());
 
 /// The calls that name their callee.
-const DIRECT: [&str; 10] =
-    ["BL", "BL_pred", "BMOVPCB_CALL", "tBL", "tBLXi", "t2CALL_BTI", "TCRETURNdi", "TAILJMPd", "tTAILJMPd", "tTAILJMPdND"];
+const DIRECT: [&str; 10] = [
+    "BL",
+    "BL_pred",
+    "BMOVPCB_CALL",
+    "tBL",
+    "tBLXi",
+    "t2CALL_BTI",
+    "TCRETURNdi",
+    "TAILJMPd",
+    "tTAILJMPd",
+    "tTAILJMPdND",
+];
 
 fn core_names() -> impl Iterator<Item = String> {
     (0..13).map(|number| format!("r{number}")).chain(["sp", "lr"].map(String::from))
@@ -119,7 +140,9 @@ fn operand(draft: &mut Draft, row: &Row, field: &Field) -> Option<Operand> {
             let shift = draft.choices.pick(&Shift::ALL);
             shift.encode(draft.immediate(shift.amounts())).into()
         }
-        ("kept", _) => i64::from(!(u32::MAX >> draft.choices.between(0, 31) << draft.choices.between(0, 31)) as i32).into(),
+        ("kept", _) => {
+            i64::from(!(u32::MAX >> draft.choices.between(0, 31) << draft.choices.between(0, 31)) as i32).into()
+        }
         (_, FieldKind::Def(Class { name: "gprsp", .. }) | FieldKind::Use(Class { name: "gprsp", .. })) => named("sp"),
         ("Rn", _) if row.is(Trait::Return) && is_access => named("sp"),
         ("Rn", FieldKind::Use(Class { name: "gpr", .. })) if is_access && draft.choices.chance(10) => named("sp"),
@@ -156,10 +179,8 @@ fn complete(draft: &mut Draft, row: &Row, mut instruction: Instruction) -> Vec<I
     // A narrow instruction sets the flags exactly when it is outside an IT block.
     let sets_flags = if row.get() == Some(&Encoding::Narrow) { !is_conditional } else { draft.choices.chance(60) };
     let flags = Register::physical("cpsr");
-    let mut changes = vec![
-        ("flags", is_conditional.then(|| flags.used().into())),
-        ("S", sets_flags.then(|| flags.defined().into())),
-    ];
+    let mut changes =
+        vec![("flags", is_conditional.then(|| flags.used().into())), ("S", sets_flags.then(|| flags.defined().into()))];
     changes.extend(packed_offset(draft, row).into_iter().flat_map(|(offset, has_register)| {
         [("offset", Some(offset.into())), ("Rm", (!has_register).then(no_register))]
     }));

@@ -41,8 +41,14 @@ pub(super) static SUITE: Suite = Suite {
         packet: Some(packet),
     }],
     excuses: &[
-        ("floating-point arithmetic is uninterpreted", "F2_conv* F2_sfadd F2_sfsub F2_sfm* F2_sff* F2_sfc* F2_sfrecipa F2_sfinvsqrta F2_dfadd F2_dfsub F2_dfmax F2_dfmin F2_dfmpyfix F2_dfmpyhh F2_dfc*"),
-        ("a pseudo-instruction that LLVM expands before it packetizes", "ADJCALLSTACK* PS_fi PS_aligna PS_pselect LDriw_* STriw_*"),
+        (
+            "floating-point arithmetic is uninterpreted",
+            "F2_conv* F2_sfadd F2_sfsub F2_sfm* F2_sff* F2_sfc* F2_sfrecipa F2_sfinvsqrta F2_dfadd F2_dfsub F2_dfmax F2_dfmin F2_dfmpyfix F2_dfmpyhh F2_dfc*",
+        ),
+        (
+            "a pseudo-instruction that LLVM expands before it packetizes",
+            "ADJCALLSTACK* PS_fi PS_aligna PS_pselect LDriw_* STriw_*",
+        ),
         ("a call to a routine of the runtime library", "SAVE_REGISTERS_CALL* RESTORE_DEALLOC*"),
         ("the model leaves it open whether the store succeeds", "S2_storew_locked S4_stored_locked"),
         ("modelled as a fence, after which memory may hold anything", "Y2_dczeroa"),
@@ -127,7 +133,8 @@ fn bundled(mut members: Vec<Instruction>, keeps_order: bool) -> Vec<Instruction>
 static KINDS: LazyLock<Vec<Vec<&'static Row>>> = LazyLock::new(|| {
     let kind = |row: &Row| {
         let form = row.get::<Form>()?;
-        let result = row.fields.first().map(|field| if let FieldKind::Def(class) = field.kind { class.bits } else { 0 });
+        let result =
+            row.fields.first().map(|field| if let FieldKind::Def(class) = field.kind { class.bits } else { 0 });
         let is_new = form.predicate.map(|predicate| predicate.is_new);
         Some((form.unit, is_new, form.new_value.is_some(), result == Some(PREDICATE.bits), row.is(Trait::Branch)))
     };
@@ -159,7 +166,9 @@ fn packet(draft: &mut Draft) -> Option<Vec<Instruction>> {
         return None;
     }
     // GP cannot both rest and be read.
-    let has = |mode: Mode| rows.iter().any(|row| row.get::<Form>().and_then(|form| form.address).is_some_and(|it| it.mode == mode));
+    let has = |mode: Mode| {
+        rows.iter().any(|row| row.get::<Form>().and_then(|form| form.address).is_some_and(|it| it.mode == mode))
+    };
     if has(Mode::Global) && has(Mode::Absolute) {
         return None;
     }
