@@ -138,6 +138,10 @@ impl Setting {
         Checked { setting: self, before, after, outcome, baseline: None }
     }
 
+    pub(crate) fn with_options(&self, options: Options) -> Self {
+        Self { pass: self.pass.clone(), target: options.target(), options, ir: self.ir.clone() }
+    }
+
     fn unfollowable(&self) -> Option<&'static str> {
         Pass::named(&self.pass)?.unfollowable
     }

@@ -64,7 +64,11 @@ pub fn run(
 
 fn set(state: &mut Valuation, target: &Target, register: &str, value: u128) -> Result<(), RunError> {
     let name = register.trim_start_matches('$').to_lowercase();
-    let storage = target.register(name.as_str()).ok_or_else(|| RunError::UnknownRegister(register.to_owned()))?;
+    let Some(storage) = target.register(name.as_str()) else {
+        // What the idle state sets need not be a register: a GPU's `lane` is not.
+        let other = state.variables.get_mut(&Symbol::new(name.as_str(), 0));
+        return other.map(|old| *old = value).ok_or_else(|| RunError::UnknownRegister(register.to_owned()));
+    };
     let bits = storage.bits();
     // A negative number arrives sign-extended.
     if bits < 128 && value >> bits != 0 && (value as i128) >> (bits - 1) != -1 {

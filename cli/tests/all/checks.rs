@@ -153,5 +153,5 @@ fn the_target_is_inferred_where_nothing_names_it() {
     let swapped = scratch.write("b.mir", &PAIR_MIR.replace("$x0, 1", "$x0, 2"));
     assert_eq!(passproof(["compare", &file, &swapped, "--json"]).count("miscompile"), 1);
     let ran = passproof(["run", &file, "--set", "x0=0x100", "x2=77"]);
-    assert!(ran.status == 0 && ran.stdout.contains("0x108") && ran.stdout.contains("4d"), "{ran:?}");
+    assert!(ran.status == 0 && ran.stdout.contains("[0x100..0x110] = 00 00 00 00 00 00 00 00 4d"), "{ran:?}");
 }

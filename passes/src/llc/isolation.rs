@@ -79,7 +79,7 @@ impl<'a> Isolation<'a> {
             let mut batches = self.with_distinct_names(std::mem::take(&mut waiting));
             while let Some(batch) = batches.pop() {
                 let text = self.input.text(&batch);
-                let run = self.execute(&text, batch.len())?;
+                let run = self.execute(&text, false)?;
                 if run.succeeded() {
                     self.record(&batch, &run.output);
                 } else {
@@ -104,15 +104,15 @@ impl<'a> Isolation<'a> {
         batches
     }
 
-    fn execute(&self, text: &str, functions: usize) -> Result<Finished, Error> {
+    fn execute(&self, text: &str, wants_symbols: bool) -> Result<Finished, Error> {
         let mut command = self.llc.command(self.options);
         for pass in self.pass.split(',') {
             command.arg(format!("-run-pass={pass}"));
             // `-verify-machineinstrs` would also verify the input, which llc has already done on reading it.
             command.args((self.verify && pass != "none").then_some("-run-pass=machineverifier"));
         }
-        if functions != 1 {
-            // Symbols take longer than the whole run, and only a lone function's stack trace is kept.
+        if !wants_symbols {
+            // Symbols take longer than the whole run, and only a lone crash's stack trace is kept.
             command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
         }
         let limit = self.options.timeout.saturating_add(Duration::from_secs(text.len() as u64 / BYTES_A_SECOND));
@@ -123,7 +123,7 @@ impl<'a> Isolation<'a> {
 
     fn check_setup(&mut self) -> Result<(), Error> {
         if !std::mem::replace(&mut self.setup_is_sound, true) {
-            let run = self.execute(&self.input.text(&[]), 0)?;
+            let run = self.execute(&self.input.text(&[]), false)?;
             if !run.succeeded() {
                 return Err(self
                     .llc
@@ -180,7 +180,12 @@ impl<'a> Isolation<'a> {
                 None
             }
             Failure::Hang => Some(Outcome::Hung),
-            Failure::Crash | Failure::Verifier => Some(Outcome::Crashed { text: run.crash_text() }),
+            Failure::Crash | Failure::Verifier => {
+                let again: Option<Finished> =
+                    run.errors.contains("Stack dump").then(|| self.execute(text, true)).transpose()?;
+                let fullest: &Finished = again.as_ref().filter(|again| again.failure() == failure).unwrap_or(run);
+                Some(Outcome::Crashed { text: fullest.crash_text() })
+            }
         };
         Ok(next)
     }

@@ -16,15 +16,15 @@ use passproof_mir::{Function, Module};
 use passproof_passes::llc::Options;
 use passproof_passes::{Input, RunError};
 use passproof_semantics::{Program, Target, annotate_liveness, violations};
-use passproof_verify::{Tier, Verdict};
+use passproof_verify::{BrokenRule, Tier, Verdict};
 
 use crate::checker::Ran;
-use crate::judge::{HANG, Ir};
+use crate::judge::{HANG, Ir, VERIFIER_RULE};
 use crate::{Cause, Checked, Checker, Setting};
 pub(crate) use keys::{apart_from_ir, without_other_keys};
 
 /// Candidates that one function offers to one run. Those after the first that still fails are wasted.
-const CANDIDATES: usize = 12;
+const CANDIDATES: usize = 24;
 /// The instructions that may be run and judged for one function: a limit on work that does not depend on the clock.
 const BUDGET: usize = 400_000;
 
@@ -90,8 +90,7 @@ struct Reduction {
 
 /// Gives each failure back as small as it gets. With a baseline, a finding that it lacks stays one that it lacks.
 pub fn reduce(checker: &Checker, failures: Vec<Checked>) -> Result<Vec<Checked>, RunError> {
-    let hangs: Vec<Option<Checked>> =
-        failures.iter().map(|failure| is_hang(failure).then(|| failure.clone())).collect();
+    let originals: Vec<Checked> = failures.clone();
     let start = |failure| Ok(Reduction::new(without_ir(checker, failure)?));
     let mut reductions: Vec<Reduction> = failures.into_iter().map(start).collect::<Result<_, RunError>>()?;
     let mut groups: Vec<(Arc<Setting>, Vec<&mut Reduction>)> = Vec::new();
@@ -104,13 +103,26 @@ pub fn reduce(checker: &Checker, failures: Vec<Checked>) -> Result<Vec<Checked>,
     for (setting, mut members) in groups {
         while round(checker, &setting, &mut members)? {}
     }
-    let finish = |(reduction, hang): (Reduction, _)| match hang {
-        Some(original) => {
-            if_it_still_fails(checker, reduction.best.before, reduction.best.setting.ir.as_deref(), original)
+    let finish = |(reduction, original): (Reduction, Checked)| {
+        // The candidates were run with less patience, or with no verifier.
+        let was_hurried: bool = is_hang(&original) || original.outcome.broken_rules.iter().any(is_verifiers);
+        let Checked { before, setting, .. } = reduction.best.clone();
+        if was_hurried {
+            return if_it_still_fails(checker, before, setting.ir.as_deref(), original);
         }
-        None => Ok(reduction.best),
+        let options = Options { verify: original.setting.options.verify, ..setting.options.clone() };
+        Ok(Checked { setting: Arc::new(setting.with_options(options)), ..reduction.best })
     };
-    reductions.into_iter().zip(hangs).map(finish).collect()
+    reductions.into_iter().zip(originals).map(finish).collect()
+}
+
+fn is_verifiers(broken: &BrokenRule) -> bool {
+    broken.rule == VERIFIER_RULE
+}
+
+/// Each candidate that fails LLVM's verifier costs a process, so it runs only where it is the one to find the failure.
+fn needs_verifier(failure: &Checked) -> bool {
+    failure.outcome.verdict != Verdict::Miscompile && failure.outcome.broken_rules.first().is_none_or(is_verifiers)
 }
 
 fn is_hang(failure: &Checked) -> bool {
@@ -133,7 +145,9 @@ fn if_it_still_fails(
 fn can_share_a_run(first: &Checked, second: &Checked) -> bool {
     let is_ordinary = |failure: &Checked| failure.setting.ir.is_none() && failure.outcome.verdict != Verdict::Crash;
     let (own, other) = (&first.setting, &second.setting);
-    is_ordinary(first) && is_ordinary(second) && own.pass == other.pass && own.options == other.options
+    is_ordinary(first)
+        && is_ordinary(second)
+        && (&own.pass, &own.options, needs_verifier(first)) == (&other.pass, &other.options, needs_verifier(second))
 }
 
 /// Returns whether anything was left to try.
@@ -149,7 +163,8 @@ fn round(checker: &Checker, setting: &Setting, members: &mut [&mut Reduction]) -
         return Ok(false);
     }
     let patience = if members.iter().any(|member| is_hang(&member.best)) { HANG_PATIENCE } else { Duration::MAX };
-    let options = Options { timeout: setting.options.timeout.min(patience), ..setting.options.clone() };
+    let verify: bool = setting.options.verify && members.iter().any(|member| needs_verifier(&member.best));
+    let options = Options { timeout: setting.options.timeout.min(patience), verify, ..setting.options.clone() };
     let mut results = checker.run(&options, &setting.pass, Input::Module(module))?.into_iter();
     for (member, cursors) in members.iter_mut().zip(offers) {
         let ran: Vec<Ran> = results.by_ref().take(cursors.len()).collect();

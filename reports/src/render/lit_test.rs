@@ -17,23 +17,27 @@ pub(super) fn render(finding: &Finding) -> String {
     let mut text = format!("# RUN: llc {arguments}{verify} -o - %s | FileCheck %s\n\n");
     text += &format!("# Found by passproof as {}.\n\n# CHECK: body:\n", printable(&record.id));
     if let Some(after) = finding.after.as_ref().filter(|_| !fails_verifier) {
+        // A number that has taken a symbol's place is an address inside llc, which differs from run to run.
+        let symbols = |text: &str| -> usize { text.matches(['&', '@']).count() };
+        let is_unsteady = |number: &str| symbols(after) < symbols(&finding.before) && !finding.before.contains(number);
         let patterns: Vec<String> =
-            diff::changed_span(&finding.before, after).iter().map(|line| pattern(line.trim())).collect();
+            diff::changed_span(&finding.before, after).iter().map(|line| pattern(line.trim(), is_unsteady)).collect();
         text += &format!("# CHECK-NOT: {}{{{{$}}}}\n", patterns.join(NEXT_LINE));
     }
     let function = finding.before.split_inclusive('\n').skip_while(|line| line.starts_with('#'));
     text + "\n" + &function.collect::<String>()
 }
 
-fn pattern(line: &str) -> String {
+fn pattern(line: &str, is_unsteady: impl Fn(&str) -> bool) -> String {
     if let Some(start) = LOOSE_LINES.iter().find(|start| line.starts_with(*start)) {
         return format!("{start}{{{{.*}}}}");
     }
     let (operands, memory) = line.split_once(" :: ").map_or((line, ""), |(operands, _)| (operands, " ::{{.*}}"));
     // llc explains some immediates in a comment.
-    let operand = |text: &str| {
-        let is_immediate = text.rsplit(' ').next().is_some_and(|last| last.parse::<i64>().is_ok());
-        format!("{}{}", literal(text), if is_immediate { "{{( /[^,]*/)?}}" } else { "" })
+    let operand = |text: &str| match text.rsplit(' ').next().filter(|last| last.parse::<i64>().is_ok()) {
+        Some(number) if is_unsteady(number) => literal(&text[..text.len() - number.len()]) + "{{-?[0-9]+}}",
+        Some(_) => literal(text) + "{{( /[^,]*/)?}}",
+        None => literal(text),
     };
     operands.split(", ").map(operand).collect::<Vec<_>>().join(", ") + memory
 }
