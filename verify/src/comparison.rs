@@ -1,5 +1,7 @@
 //! Decides a verdict, by the cheapest means that will do.
 
+use std::time::Instant;
+
 use passproof_mir::ir::IrModule;
 use passproof_mir::{Frame, Function, Name, Register};
 use passproof_semantics::{DecodeError, Program, Target, Violation, violations};
@@ -99,10 +101,12 @@ fn equivalence<'a>(before: Program<'a>, after: Program<'a>, options: &Options<'a
         return Outcome::blocked_by("a changed stack frame");
     }
     let mut pair = Pair::new(before, after, options);
-    let questions = solver_calls();
+    let (questions, started): (u64, Instant) = (solver_calls(), Instant::now());
     let outcome = scope(Mode::Simplified, || decide(&mut pair, options))
         .unwrap_or_else(|error| Outcome::blocked_by(error.to_string()));
-    if solver_calls() > questions { Outcome { tier: Tier::Solver, ..outcome } } else { outcome }
+    let (name, size, asked) = (&pair.before.function.name, pair.before.ops.len(), solver_calls() - questions);
+    log::debug!("{name}: {} in {} ms, {size} instructions, {asked} questions", outcome.verdict, started.elapsed().as_millis());
+    if asked > 0 { Outcome { tier: Tier::Solver, ..outcome } } else { outcome }
 }
 
 /// Looks for a counterexample with neither the prover nor the simplifier: by testing, and then with the solver.
@@ -122,6 +126,7 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
         Ok(assumptions) => return Ok(proved(pair, assumptions)),
         Err(gap) => gap,
     };
+    log::debug!("{}: no proof by normal forms: {}", pair.before.function.name, gap.reason);
     let mut search = Search::new(pair, std::mem::take(&mut gap.crossed));
     let proves_at = if pair.before.ops.len() <= MOST_TESTED_FIRST { Tier::Solver } else { Tier::Interpreter };
     for tier in [Tier::Interpreter, Tier::Solver]

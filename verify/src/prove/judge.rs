@@ -1,6 +1,7 @@
 //! Decides obligations: by their normal form, then on sample states, and only then with the solver.
 
 use std::rc::Rc;
+use std::time::Instant;
 
 use passproof_smt::{Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, proves, solve};
 use rustc_hash::FxHashMap;
@@ -187,7 +188,9 @@ impl<'v> Judge<'v> {
             if self.questions_left == 0 {
                 return false;
             }
+            let started: Instant = Instant::now();
             let answer = proves(facts, *goal, DEFAULT_LIMIT);
+            log::trace!("{answer:?} in {} ms, with {} facts: {goal}", started.elapsed().as_millis(), facts.len());
             let cost = answer.map_or(TIMEOUT_COST, |holds| if holds { 1 } else { REFUTED_COST });
             self.questions_left = self.questions_left.saturating_sub(cost);
             self.timeouts += u32::from(answer.is_none());

@@ -126,6 +126,7 @@ impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
     /// Records a gap unless `goal` can be proved.
     pub fn require(&mut self, goal: Term, gap: impl FnOnce() -> Gap) {
         if self.shared.record.gap.is_none() && !self.shared.judge.holds(goal) && !self.holds_by_promises(goal) {
+            log::trace!("not shown: {goal}");
             let unknown = self.shared.judge.uses_solver.then(|| self.shared.judge.unknown_behind(goal)).flatten();
             self.shared.record.fail(|| gap().behind(unknown));
         }
@@ -135,7 +136,10 @@ impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
         if before.width() != after.width() || self.shared.judge.is_less_defined(guard, before, after) {
             self.shared.record.fail(gap);
         } else if before != after {
-            self.require(guard.implies(before.refined_by(after)), gap);
+            self.require(guard.implies(before.refined_by(after)), || {
+                log::trace!("not shown to refine:\n  before {before}\n  after  {after}");
+                gap()
+            });
         }
     }
 
