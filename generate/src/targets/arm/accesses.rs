@@ -102,7 +102,7 @@ impl Access<'_> {
             }
             (None, Offset::Mode2Register) => {
                 let shift = b.pick(&[Shift::Lsl, Shift::Lsl, Shift::Lsr, Shift::Asr, Shift::Ror]);
-                let shifted = (shift as i64) << 13 | b.immediate(shift.amounts());
+                let shifted = (shift as i64) << 13 | b.immediate(shift.index_amounts());
                 vec![("offset", (b.pick(&[0, shifted, shifted]) | b.between(0, 1) << 12).into())]
             }
             (None, Offset::Mode3) => vec![("offset", (b.between(0, 1) << 8).into())],

@@ -124,7 +124,8 @@ impl Offset {
             Self::Mode2Immediate => !op.has("Rm"),
             Self::Mode2Register => {
                 let (code, amount) = (field >> 13 & 7, field & 0xfff);
-                let fits = if code == 0 { amount == 0 } else { Shift::from_code(code).amounts().contains(amount) };
+                let fits =
+                    if code == 0 { amount == 0 } else { Shift::from_code(code).index_amounts().contains(amount) };
                 op.has("Rm") && code <= Shift::Rrx as i64 && fits
             }
             Self::Mode3 => !op.has("Rm") || field & 0xff == 0,

@@ -34,6 +34,11 @@ impl Shift {
         }
     }
 
+    /// Those that an index can take. LLVM's encoder lets 32 spill into the bit that says to add.
+    pub fn index_amounts(self) -> Range {
+        Range { max: self.amounts().max.min(31), ..self.amounts() }
+    }
+
     /// The `shift` operand of a shifted register.
     pub fn encode(self, amount: i64) -> i64 {
         amount << 3 | self as i64
