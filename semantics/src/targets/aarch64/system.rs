@@ -26,7 +26,7 @@ pub(super) fn rows() -> Vec<Row> {
             let comment = m.get_as("imm", 16);
             m.effect("breakpoint", &[comment]);
         }),
-        Row::new("MRS", [rd, imm], read_system_register),
+        Row::new("MRS", [rd, imm], read_system_register).writes("nzcv"),
         Row::new("MSR", [imm, Field::register("Rt", GPR64)], write_system_register),
     ];
     let effects = barriers.into_iter().chain(others).map(|row| row.with(Trait::SideEffects));

@@ -14,12 +14,8 @@ const ADDRESS: &[Field] = &[Field::register("Rn", GPR)];
 
 type Layout = (Encoding, &'static str, &'static [&'static [Field]]);
 
-const JUMPS: [Layout; 4] = [
-    (Arm, "B", &[TARGET]),
-    (Narrow, "tB", &[TARGET, CONDITION]),
-    (Narrow, "tBfar", &[TARGET, CONDITION]),
-    (Baseline, "t2B", &[TARGET, CONDITION]),
-];
+const JUMPS: [Layout; 3] =
+    [(Arm, "B", &[TARGET]), (Narrow, "tB", &[TARGET, CONDITION]), (Baseline, "t2B", &[TARGET, CONDITION])];
 
 const INDIRECT_JUMPS: [Layout; 5] = [
     (Arm, "BX", &[ADDRESS]),
@@ -75,6 +71,12 @@ fn tail_call(m: &mut Machine) {
     m.tail_call(&values);
 }
 
+/// It is a `BL`, for the sake of its reach.
+fn far_jump(m: &mut Machine) {
+    m.write(&LR, Term::undefined(LR.places()[0].undefined_symbol(), 32));
+    m.jump("target");
+}
+
 /// With nowhere in the function to go, it returns: Thumb-1 epilogues end so.
 fn jump_to_register(m: &mut Machine) {
     let (address, program) = (m.get("Rn"), m.program());
@@ -97,6 +99,7 @@ pub(super) fn rows() -> Vec<Row> {
     };
     let families = [
         each(&JUMPS, |m| m.jump("target"), unconditional),
+        each(&[(Narrow, "tBfar", JUMPS[1].2)], far_jump, |row| unconditional(row).writes("lr")),
         each(&branches, |m| m.jump("target"), |row| row.with(Trait::Branch)),
         each(&INDIRECT_JUMPS, jump_to_register, unconditional),
         each(&CALLS, call, |row| row.with(Trait::Call).writes("lr").reads("sp")),
