@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use passproof_mir::{Block, Function, Instruction, Name, Operand, Register, StackObject, VirtualRegister};
+use passproof_mir::{Block, Function, Instruction, MemoryFlag, Name, Operand, Register, StackObject, VirtualRegister};
 use passproof_semantics::{Abi, Op, PlaceSet, Storage, Target, Trait, annotate_liveness, is_legal};
 
 use crate::{Choices, Dialect};
@@ -46,6 +46,11 @@ impl<'a> Builder<'a> {
     /// The number of instructions so far.
     pub fn length(&self) -> usize {
         self.function.blocks.iter().map(|block| block.instructions.len()).sum()
+    }
+
+    /// Volatile accesses should come in company, since it takes two for their order to matter.
+    pub fn has_volatile_access(&self) -> bool {
+        self.function.instructions().flat_map(|it| &it.memory).any(|operand| operand.is(MemoryFlag::Volatile))
     }
 
     /// The block that is being written.

@@ -104,6 +104,7 @@ impl Code {
         match b.below(100) {
             0..3 => return Some(None),
             3..5 => operand.flags.set(MemoryFlag::Volatile, true),
+            70.. if b.has_volatile_access() => operand.flags.set(MemoryFlag::Volatile, true),
             5 => operand.flags.set(MemoryFlag::NonTemporal, true),
             6 if is_natural && transfer.bytes() <= 8 && !transfer.is_pair => operand.ordering = Ordering::Monotonic,
             _ => {}

@@ -85,6 +85,7 @@ impl Access<'_> {
         match b.below(60) {
             0 => return Vec::new(),
             1 => operand.flags.set(MemoryFlag::Volatile, is_single),
+            40.. if b.has_volatile_access() => operand.flags.set(MemoryFlag::Volatile, is_single),
             2 if is_single && bytes <= 4 && operand.alignment >= 4 => operand.ordering = Ordering::Monotonic,
             3 | 4 => (operand.alignment, operand.base_alignment) = (1, None),
             _ => {}
