@@ -4,16 +4,19 @@ use rustc_hash::FxHashMap;
 
 use crate::{Op, Program, Site, Slot, Storage, Trait};
 
-/// An operand that reads what another wrote. Each is an instruction's site and the operand's position.
+/// An instruction's site, and the position of one of its operands.
+type Position = (Site, usize);
+
+/// An operand that reads what another wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Dependence {
-    pub writer: (Site, usize),
-    pub reader: (Site, usize),
+    pub writer: Position,
+    pub reader: Position,
 }
 
 /// For each slot, the operands whose bits it still holds, with a mask of those bits.
 #[derive(Default)]
-struct Writers(FxHashMap<Slot, Vec<(u128, (Site, usize))>>);
+struct Writers(FxHashMap<Slot, Vec<(u128, Position)>>);
 
 impl Writers {
     fn record(&mut self, site: Site, op: &Op, concerns: impl Fn(Slot) -> bool) {

@@ -32,7 +32,9 @@ pub(super) static ALL: &[Claim] = &[
     Claim::new("reset-copies-or-yields-a-constant", &named::EXYNOS_RESET, resets).varying(SOURCES),
     Claim::new("rotate-idiom-rotates", &named::ROTATE, rotates).varying(&["Rn", "Rm", "imms"]),
     Claim::new("link-register-call-goes-there", &named::LINK_REGISTER_CALL, calls_link_register).varying(&["callee"]),
-    Claim::new("q-form-has-a-q-result", &named::Q_FORM, has_wide_result).among("{ADD,DUP}v{2,4}i32{,lane}"),
+    // It speaks of any operand, so it claims nothing of the result where a lane of a Q register makes a D register.
+    Claim::new("q-form-has-a-q-result", &named::Q_FORM, has_wide_result)
+        .among("{ADD,SUB,NEG,MUL}v{8i8,16i8,4i16,8i16,2i32,4i32} DUPv{2,4}i32gpr"),
     Claim::denied("d-form-clears-the-upper-half", &named::Q_FORM, clears_upper_half)
         .among("{ADD,SUB,NEG,MUL}v{8i8,4i16,2i32} {AND,ORR,EOR,NOT}v8i8 DUPv{8i8,4i16,2i32}gpr MOVID"),
     Claim::new("shifted-register-is-shifted", &named::SHIFTED, alters_operand).among(INJECTIVE).varying(SECOND_OPERAND),
