@@ -119,6 +119,9 @@ pub struct Compare {
     /// The pass that made AFTER, if it is known
     #[arg(long, value_name = "P")]
     pub pass: Option<String>,
+    /// Run both sides of each miscompile under QEMU, from its counterexample (Hexagon, ARM and AArch64)
+    #[arg(long)]
+    pub qemu: bool,
     #[command(flatten)]
     pub target: TargetArgs,
     #[command(flatten)]
@@ -292,7 +295,7 @@ pub struct List {
     /// Print JSON Lines
     #[arg(long)]
     pub json: bool,
-    /// Name every modelled opcode instead of counting them
+    /// Name every modelled opcode, and say whether it is checked against QEMU
     #[arg(long)]
     pub opcodes: bool,
 }

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 
 use console::style;
 use indicatif::ProgressBar;
+use passproof_conformance::Confirmation;
 use passproof_reports::{
     Checked, Entry, Explanation, Finding, Standing, Status, Summary, Tally, printable, verdict_style,
 };
@@ -34,6 +35,8 @@ pub struct Line {
     pub id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     baseline: Option<Standing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub qemu: Option<Confirmation>,
     #[serde(skip)]
     code: Option<(String, Option<String>)>,
 }
@@ -51,6 +54,7 @@ impl Line {
             cpu: checked.setting.options.cpu.clone(),
             id: None,
             baseline: checked.standing(),
+            qemu: None,
             code: checked.outcome.verdict.is_finding().then(code),
         }
     }
@@ -115,6 +119,8 @@ impl Output {
             let setting = format!("{pass} {subtarget}");
             let words = format!("{}: {} ({}){}", line.file, line.function, setting.trim(), line.remark());
             let heading = format!("{:11} {}", verdict_style(verdict).apply_to(verdict), printable(&words));
+            let qemu = line.qemu.as_ref().map(|it| format!("\n  Under QEMU, {}", printable(&it.to_string())));
+            let heading = heading + &qemu.unwrap_or_default();
             let Some((before, after)) = line.code.as_ref().filter(|_| is_first) else { return heading };
             let colour = console::colors_enabled();
             let explanation = Explanation { before, after: after.as_deref(), outcome: &line.outcome, colour };

@@ -13,7 +13,7 @@ use rustc_hash::FxBuildHasher;
 use crate::draft::{Draft, Extreme};
 use crate::emulator::{Emulator, Job, Words};
 use crate::image::Layout;
-use crate::model::{Model, Write, linked};
+use crate::model::{Model, Unusable, Write, linked};
 use crate::states::{Runs, Sampler};
 use crate::{Driver, Error, Tools};
 
@@ -141,14 +141,16 @@ impl<'a> Checker<'a> {
             let mode = if round.is_multiple_of(2) { Mode::Raw } else { Mode::Simplified };
             match scope(mode, || self.runs(&function, row, &mut rng)) {
                 Ok(runs) => return Ok((function, runs)),
-                Err(why) if attempt + 1 == ATTEMPTS => reason = format!("{}: {why}", text(&function)),
-                Err(why) => reason = why,
+                Err(Unusable::Uninterpreted) => {
+                    return Err(format!("{}: its result is uninterpreted", text(&function)));
+                }
+                Err(Unusable::Unlucky(why)) => reason = format!("{}: {why}", text(&function)),
             }
         }
         Err(reason)
     }
 
-    fn runs(&self, function: &Function, row: Option<&'static Row>, rng: &mut SmallRng) -> Result<Runs, String> {
+    fn runs(&self, function: &Function, row: Option<&'static Row>, rng: &mut SmallRng) -> Result<Runs, Unusable> {
         let mut program = Program::decode(function, self.target).map_err(|error| error.to_string())?;
         let under_test = program.blocks[0].sites.clone();
         if let Some(row) = row {
@@ -156,13 +158,12 @@ impl<'a> Checker<'a> {
             instances.for_each(|op| op.row = Some(row));
         }
         if let Some(broken) = violations(&program).iter().find(|broken| under_test.contains(&broken.site)) {
-            return Err(format!("it breaks the rule {}", broken.rule));
+            return Err(format!("it breaks the rule {}", broken.rule).into());
         }
         let model = Model::lift(&program, self.driver, &self.layout)?;
         let mut state = Valuation::default();
         state.variables.extend(linked(self.driver, &self.layout));
-        let runs = Sampler::new(&model, &self.masks, state, rng).runs(self.effort.states);
-        runs.ok_or_else(|| "its result is uninterpreted, or no state gives it somewhere to go".into())
+        Sampler::new(&model, &self.masks, state, rng).runs(self.effort.states)
     }
 
     /// Returns the number of states, or describes the first in which the two differ.
@@ -187,7 +188,7 @@ impl<'a> Checker<'a> {
 }
 
 /// A word that does not end as `writes` leave it, given that QEMU `changed` these.
-pub(crate) fn difference(layout: &Layout, start: &[u32], writes: &[Write], changed: &Words) -> Option<String> {
+fn difference(layout: &Layout, start: &[u32], writes: &[Write], changed: &Words) -> Option<String> {
     let written = writes.iter().map(|write| write.part.word);
     let mut words: Vec<usize> = written.chain(changed.iter().map(|&(word, _)| word)).collect();
     words.sort_unstable();

@@ -34,9 +34,7 @@ pub(crate) struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub fn new(driver: &'a Driver, target: &'a Target, layout: &'a Layout) -> Self {
         let names = (driver.names)().iter().map(|name| name.as_str().into()).collect();
-        let jump =
-            |way: Way| Instruction::parse(&driver.jump.replace("pad", way.pad())).expect("a driver's jump parses");
-        let (choices, pads) = (Choices::seeded(0, 0), [Way::FellThrough, Way::Branched].map(jump));
+        let (choices, pads) = (Choices::seeded(0, 0), [Way::FellThrough, Way::Branched].map(|way| driver.jump_to(way)));
         Self { choices, target, layout, extreme: None, repetition: 15, driver, names, used: Vec::new(), pads }
     }
 

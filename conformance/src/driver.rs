@@ -4,6 +4,7 @@ use passproof_mir::{Instruction, Operand};
 use passproof_semantics::{Field, Row, Storage, Target};
 
 use crate::draft::Draft;
+use crate::image::Way;
 use crate::targets::SUITES;
 
 /// The drivers of one architecture, and why some of its rows go unchecked.
@@ -13,6 +14,8 @@ pub(crate) struct Suite {
     /// Each reason with its opcodes, where a final `*` stands for any ending.
     pub excuses: &'static [(&'static str, &'static str)],
 }
+
+type Packet = fn(&mut Draft) -> Option<Vec<Instruction>>;
 
 /// One instruction set, as LLVM encodes it and QEMU runs it.
 #[derive(Clone, Copy)]
@@ -36,6 +39,7 @@ pub struct Driver {
     pub(crate) side_space: Option<(&'static str, u128)>,
     /// What is added to the address of code to jump there.
     pub(crate) code_bit: u32,
+    pub(crate) link_register: &'static str,
     /// MIR that jumps to the symbol `&pad` and changes no register.
     pub(crate) jump: &'static str,
     /// Which of the subtarget's rows it is there for.
@@ -47,7 +51,7 @@ pub struct Driver {
     /// Settles operands that depend on each other, and adds the instructions that this one cannot run without.
     pub(crate) complete: fn(&mut Draft, &Row, Instruction) -> Vec<Instruction>,
     /// A random packet, where the target has packets.
-    pub(crate) packet: Option<fn(&mut Draft) -> Option<Vec<Instruction>>>,
+    pub(crate) packet: Option<Packet>,
 }
 
 impl Driver {
@@ -62,5 +66,9 @@ impl Driver {
 
     pub fn has_packets(&self) -> bool {
         self.packet.is_some()
+    }
+
+    pub(crate) fn jump_to(&self, way: Way) -> Instruction {
+        Instruction::parse(&self.jump.replace("pad", way.pad())).expect("a driver's jump parses")
     }
 }

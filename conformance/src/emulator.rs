@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::process::Command;
 use std::time::Duration;
 
-use passproof_mir::{Function, module_text};
+use passproof_mir::{Function, Module, module_text};
 use tempfile::TempDir;
 
 use crate::image::{CODE, IMAGE, Layout, in_order};
@@ -35,11 +35,13 @@ pub(crate) struct Emulator<'a> {
     tools: &'a Tools,
     layout: &'a Layout,
     folder: TempDir,
+    /// What the linker is to define.
+    pub symbols: Vec<(String, u128)>,
 }
 
 impl<'a> Emulator<'a> {
     pub fn new(driver: &'a Driver, tools: &'a Tools, layout: &'a Layout) -> Result<Self, Error> {
-        Ok(Self { driver, tools, layout, folder: tempfile::tempdir()? })
+        Ok(Self { driver, tools, layout, folder: tempfile::tempdir()?, symbols: vec![(DATA.into(), layout.middle())] })
     }
 
     /// The functions must have distinct names.
@@ -63,6 +65,17 @@ impl<'a> Emulator<'a> {
             }
         }
         Ok(answers)
+    }
+
+    /// The function as some of llc's passes leave it, or why llc refused it.
+    pub fn lower(&self, function: &Function, passes: &[&str]) -> Result<Result<Function, String>, Error> {
+        let (mut llc, text) = (self.llc(self.driver.subtarget, "-"), module_text(None, [function]).to_string());
+        let Finished { output, failure } = self.execute(llc.args(["-x=mir", "-O0"]).args(passes), text.as_bytes())?;
+        if let Some(message) = failure {
+            return Ok(Err(format!("llc refused it: {}", complaint(&message))));
+        }
+        let module = Module::parse(&String::from_utf8_lossy(&output), "llc's output").map_err(|it| it.to_string());
+        Ok(module.and_then(|mut module| module.functions.pop().ok_or_else(|| "llc printed no function".into())))
     }
 
     fn execute(&self, command: &mut Command, input: &[u8]) -> Result<Finished, Error> {
@@ -111,11 +124,11 @@ impl<'a> Emulator<'a> {
         let compiled = self.execute(&mut self.llc(self.driver.host, "runtime.o"), runtime.as_bytes())?;
         compiled.failure.map_or(Ok(()), |message| Err(Error::Failed { program: "llc", message }))?;
 
+        let symbols: String = self.symbols.iter().map(|(name, value)| format!("{name} = {value:#x};\n")).collect();
         let script = format!(
-            "{DATA} = {:#x};\nSECTIONS {{ .text {CODE:#x} : {{ *(.pads) *(.text*) }} .rodata : {{ *(.rodata*) }} \
+            "{symbols}SECTIONS {{ .text {CODE:#x} : {{ *(.pads) *(.text*) }} .rodata : {{ *(.rodata*) }} \
              .image {IMAGE:#x} : {{ *(.image) }} .data : ALIGN(4096) {{ *(.got*) }} .bss : {{ *(.bss*) }} \
-             /DISCARD/ : {{ *(.eh_frame .ARM.exidx*) }} }}",
-            self.layout.middle()
+             /DISCARD/ : {{ *(.eh_frame .ARM.exidx*) }} }}"
         );
         fs::write(self.folder.path().join("script"), script)?;
         let mut linker = Command::new(&self.tools.linker);

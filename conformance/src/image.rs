@@ -45,6 +45,11 @@ pub(crate) struct Part {
 impl Part {
     pub const WAY: Self = Self { word: 0, mask: u32::MAX, from: 0 };
 
+    /// The same bits, as the part of another value that begins at bit `from`.
+    pub fn placed_at(self, from: u32) -> Self {
+        Self { from, ..self }
+    }
+
     /// Its share of `value`, in place.
     pub fn of(self, value: u128) -> u32 {
         ((value >> self.from) as u32) << self.mask.trailing_zeros() & self.mask
@@ -72,6 +77,7 @@ pub(crate) struct Layout {
     /// The addresses that the code under test may touch.
     pub window: Range<u128>,
     pub is_big_endian: bool,
+    pub address_bits: u32,
     /// Each with the bits that exist of every 16 bytes.
     pub spaces: Vec<(&'static str, u128)>,
     register_words: usize,
@@ -92,7 +98,8 @@ impl Layout {
         let start = u128::from(IMAGE) + 4 * register_words as u128;
         let spaces = [(target.architecture.stack_space().name, u128::MAX)].into_iter().chain(driver.side_space);
         let window = start..start + u128::from(window_bytes);
-        Self { cells, window, is_big_endian, spaces: spaces.collect(), register_words }
+        let address_bits = target.architecture.stack_space().address_bits;
+        Self { cells, window, is_big_endian, address_bits, spaces: spaces.collect(), register_words }
     }
 
     pub fn words(&self) -> usize {

@@ -2,9 +2,11 @@
 //!
 //! For each row of a target's table, [`Driver::check`] drafts legal instructions, has LLVM encode them, runs them
 //! under `qemu-user` and compares registers, memory and control flow with what the row's meaning gives.
-//! [`standing`] says which rows are held to that. `docs/conformance.md` describes the method.
+//! [`standing`] says which rows are held to that, and [`confirm`] runs a finding in the same way.
+//! `docs/conformance.md` describes the method.
 
 mod check;
+mod confirm;
 mod draft;
 mod driver;
 mod emulator;
@@ -16,6 +18,7 @@ mod targets;
 mod tools;
 
 pub use check::{Effort, Tally};
+pub use confirm::{Confirmation, confirm};
 pub use driver::Driver;
 pub use standing::{Standing, idle_excuses, standing};
 pub use tools::{Error, Tools};

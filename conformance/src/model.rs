@@ -47,6 +47,20 @@ impl Write {
     }
 }
 
+/// Why a case, or one of its states, cannot be compared.
+pub(crate) enum Unusable {
+    /// Another draw may do, which this names the trouble with.
+    Unlucky(String),
+    /// Another draw would only hide it, behind a zero register or a false predicate.
+    Uninterpreted,
+}
+
+impl From<String> for Unusable {
+    fn from(reason: String) -> Self {
+        Self::Unlucky(reason)
+    }
+}
+
 pub(crate) struct Model<'l> {
     pub layout: &'l Layout,
     /// The first whose condition holds is taken.
@@ -102,15 +116,16 @@ impl<'l> Model<'l> {
         Ok(Self { layout, endings, touches, inputs, constants, pad, promises: trace.promises })
     }
 
-    /// What the case writes, in order. `None` if the state breaks a promise, or a result is uninterpreted.
-    pub fn predict(&self, state: &Valuation) -> Option<Vec<Write>> {
+    /// What the case writes, in order. `None` if the state breaks a promise, or leaves the way out undefined.
+    pub fn predict(&self, state: &Valuation) -> Result<Option<Vec<Write>>, Unusable> {
         let mut evaluator = Evaluator::new(state);
-        if !self.promises.iter().all(|&promise| evaluator.holds(promise)) {
-            return None;
+        let keeps_promises = self.promises.iter().all(|&promise| evaluator.holds(promise));
+        let ending = self.endings.iter().find(|ending| evaluator.holds(ending.condition));
+        let Some(ending) = ending.filter(|_| keeps_promises) else { return Ok(None) };
+        let mut known = |term: Term| Some(evaluator.eval(term)).filter(|it| !it.unknown).ok_or(Unusable::Uninterpreted);
+        if known(ending.condition)?.undefined {
+            return Ok(None);
         }
-        let ending = self.endings.iter().find(|ending| evaluator.holds(ending.condition))?;
-        let mut known = |term: Term| Some(evaluator.eval(term)).filter(|value| !value.unknown);
-        known(ending.condition).filter(|condition| !condition.undefined)?;
         let mut writes = vec![Write::new(Part::WAY, ending.way as u128, 0)];
         for &(cell, term) in &ending.writes {
             let (bits, undefined) = match term {
@@ -130,7 +145,7 @@ impl<'l> Model<'l> {
                 writes.push(Write::new(part, value.bits >> (8 * byte), value.undefined_bits >> (8 * byte)));
             }
         }
-        Some(writes)
+        Ok(Some(writes))
     }
 }
 

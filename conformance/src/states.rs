@@ -8,7 +8,7 @@ use rand::seq::IndexedRandom;
 
 use crate::emulator::Words;
 use crate::image::{Cell, Part};
-use crate::model::{Model, Touch, Write, variable};
+use crate::model::{Model, Touch, Unusable, Write, variable};
 
 /// How often a state may be corrected before another is drawn.
 const CORRECTIONS: usize = 6;
@@ -39,31 +39,27 @@ impl<'a> Sampler<'a> {
         Self { model, rng, state, image, changed: (0..masks.len()).collect(), drawn: Vec::new() }
     }
 
-    /// `None` if usable states are too rare.
-    pub fn runs(mut self, count: usize) -> Option<Runs> {
+    pub fn runs(mut self, count: usize) -> Result<Runs, Unusable> {
         let mut runs = Runs::default();
         for _ in 0..count {
-            runs.predictions.push((0..DRAWS).find_map(|_| self.draw())?);
+            let writes = (0..DRAWS).find_map(|_| self.draw().transpose());
+            runs.predictions.push(writes.ok_or_else(|| "no state gives it somewhere to go".to_owned())??);
             self.changed.sort_unstable();
             self.changed.dedup();
             runs.starts.push(self.changed.drain(..).map(|word| (word, self.image[word])).collect());
         }
-        Some(runs)
+        Ok(runs)
     }
 
-    fn draw(&mut self) -> Option<Vec<Write>> {
+    fn draw(&mut self) -> Result<Option<Vec<Write>>, Unusable> {
         self.drawn.clear();
         self.state.bytes.clear();
         for &cell in &self.model.inputs {
             let value = self.value(cell.place.bits());
             self.set_register(cell, value);
         }
-        for _ in 0..CORRECTIONS {
-            if self.correct()? {
-                return self.model.predict(&self.state);
-            }
-        }
-        None
+        let is_right = (0..CORRECTIONS).map_while(|_| self.correct()).any(|is_right| is_right);
+        if is_right { self.model.predict(&self.state) } else { Ok(None) }
     }
 
     /// Mends the first thing that is wrong with the state, or returns true if nothing is.

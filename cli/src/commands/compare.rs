@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
+use passproof_conformance::{Confirmation, Tools, confirm};
 use passproof_mir::{Document, Function, documents};
 use passproof_passes::Pass;
-use passproof_passes::llc::{Options, Outcome, Pair};
-use passproof_reports::{Judge, Tally};
+use passproof_passes::llc::{Llc, Options, Outcome, Pair};
+use passproof_reports::{Checked, Judge, Tally};
 
 use super::{name_of, read};
 use crate::arguments::{Compare, TargetArgs};
@@ -38,22 +39,40 @@ pub fn execute(arguments: &Compare) -> Result<Exit> {
         bail!("{error}");
     }
 
+    let tools = arguments.qemu.then(Llc::newest).transpose()?.as_ref().map(Tools::beside);
     let session = Session::new(&arguments.results, Effort::None, interrupt_flag()?)?;
-    let work = |chunk: &[[Document; 2]]| -> Result<Verdicts> {
+    let work = |chunk: &[[Document; 2]]| -> Result<(Verdicts, Vec<Option<Confirmation>>)> {
         let mut judge = judge.clone();
         let each = |pair| parse(pair).map(|[before, after]| judge.judge(Pair { before, outcome: Outcome::Ran(after) }));
-        session.record(None, &files[0], chunk.iter().map(each).collect::<Result<_>>()?)
+        let judged: Vec<Checked> = chunk.iter().map(each).collect::<Result<_>>()?;
+        let confirmations =
+            judged.iter().map(|checked| confirmation(tools.as_ref(), checked)).collect::<Result<_>>()?;
+        Ok((session.record(None, &files[0], judged)?, confirmations))
     };
     let (mut output, mut tally) = (Output::new(arguments.results.json), Tally::default());
     let chunks = pairs.chunks(FUNCTIONS_A_JOB).take_while(|_| !session.is_interrupted());
     parallel::for_each(session.jobs, chunks, work, |verdicts| {
-        let verdicts = verdicts?;
+        let (verdicts, confirmations) = verdicts?;
         tally.merge(&verdicts.tally);
-        Ok(verdicts.lines.iter().try_for_each(|line| output.line(line))?)
+        for (mut line, confirmation) in verdicts.lines.into_iter().zip(confirmations) {
+            line.qemu = confirmation;
+            output.line(&line)?;
+        }
+        Ok(())
     })?;
     let summary = session.summary(&tally, None);
     output.summary(&summary)?;
     Ok(session.exit(&summary, summary.interrupted.then(String::new)))
+}
+
+fn confirmation(tools: Option<&Tools>, checked: &Checked) -> Result<Option<Confirmation>> {
+    let Checked { setting, before, after, outcome, .. } = checked;
+    let (Some(tools), Ok(target), Some(after), Some(example)) =
+        (tools, &setting.target, after, &outcome.counterexample)
+    else {
+        return Ok(None);
+    };
+    Ok(Some(confirm(tools, target, [before, after], example)?))
 }
 
 /// Pairs functions by name. Two lone functions are a pair whatever their names.

@@ -1,9 +1,10 @@
 //! `passproof list`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use console::style;
+use passproof_conformance::{Standing, standing};
 use passproof_passes::Pass;
 use passproof_passes::llc::Llc;
 use passproof_reports::printable;
@@ -51,9 +52,25 @@ pub fn execute(arguments: &List) -> Result<Exit> {
 fn target(output: &Output, architecture: &dyn Architecture, names_opcodes: bool) -> std::io::Result<()> {
     let opcodes: BTreeSet<&str> = architecture.table().rows().map(|row| row.opcode.as_str()).collect();
     let (name, cpus) = (architecture.name(), architecture.cpus());
-    output.either("target", json!({"name": name, "cpus": cpus, "opcodes": opcodes}), || {
-        let line = format!("  {name:10} {} opcodes, {} CPUs", opcodes.len(), cpus.len());
-        opcodes.iter().filter(|_| names_opcodes).fold(line, |text, opcode| text + "\n    " + opcode)
+    let (mut checked, mut excused) = (BTreeSet::new(), BTreeMap::new());
+    for &opcode in &opcodes {
+        match standing(architecture, opcode) {
+            Standing::Checked => _ = checked.insert(opcode),
+            Standing::Excused(reason) => _ = excused.insert(opcode, reason),
+            Standing::NoEmulator => {}
+        }
+    }
+    let line =
+        json!({"name": name, "cpus": cpus, "opcodes": opcodes, "qemu_checked": checked, "qemu_excused": excused});
+    output.either("target", line, || {
+        let share = if checked.is_empty() { "none".to_owned() } else { checked.len().to_string() };
+        let line = format!("  {name:10} {} opcodes ({share} checked against QEMU), {} CPUs", opcodes.len(), cpus.len());
+        let named = opcodes.iter().filter(|_| names_opcodes).map(|opcode| match excused.get(opcode) {
+            Some(reason) => format!("\n    {opcode:32} not checked: {reason}"),
+            None if checked.contains(opcode) => format!("\n    {opcode:32} checked"),
+            None => format!("\n    {opcode}"),
+        });
+        line + &named.collect::<String>()
     })
 }
 

@@ -23,6 +23,8 @@ mod campaigns;
 mod checks;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon", feature = "r600"))]
 mod findings;
+#[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon"))]
+mod qemu;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "hexagon"))]
 mod reports;
 #[cfg(all(feature = "arm", feature = "aarch64"))]

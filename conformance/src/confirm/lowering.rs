@@ -1,26 +1,23 @@
 //! What it takes for llc to make machine code of a function from the middle of its pipeline.
 
-use passproof_mir::Function;
+use passproof_mir::{Function, Name, Operand, SymbolKind};
 use passproof_semantics::{Target, Trait};
 
 use crate::Driver;
 use crate::image::Way;
 
-/// The latest place in the pipeline that is early enough, since each pass on the way could hide the difference.
-pub(super) fn start(driver: &Driver, function: &Function) -> &'static str {
-    if !function.classes.is_empty() {
+/// As few passes as give it registers, a frame and real moves, since any other could hide the difference.
+pub(super) fn passes(function: &Function) -> Option<[&'static str; 2]> {
+    let start = if !function.classes.is_empty() {
         "-start-after=finalize-isel"
-    } else if awaits_frame(function) {
+    } else if !function.frame.callee_saves_valid && !function.frame.objects.is_empty() {
         "-start-before=prologepilog"
     } else if function.instructions().any(|instruction| instruction.opcode == "BUNDLE") {
-        driver.start
+        return None;
     } else {
         "-start-before=postrapseudos"
-    }
-}
-
-fn awaits_frame(function: &Function) -> bool {
-    !function.frame.callee_saves_valid && !function.frame.objects.is_empty()
+    };
+    Some([start, "-stop-after=postrapseudos"])
 }
 
 /// The function without its ties to the IR, and with a way out of each block that has none.
@@ -42,4 +39,18 @@ pub(super) fn standalone(driver: &Driver, target: &Target, function: &Function) 
         }
     }
     function
+}
+
+/// Gives each symbol a name that is plain and free, for the linker. Returns the old names with the new.
+pub(super) fn rename_symbols(function: &mut Function) -> Vec<(Name, String)> {
+    let mut names: Vec<Name> = Vec::new();
+    let plain = |index: usize| format!("symbol{index}");
+    for operand in function.instructions_mut().flat_map(|instruction| &mut instruction.operands) {
+        let Operand::Symbol(symbol) = operand else { continue };
+        let (SymbolKind::Global(name) | SymbolKind::External(name)) = &mut symbol.kind else { continue };
+        let index = names.iter().position(|known| known == name).unwrap_or(names.len());
+        names.extend((index == names.len()).then_some(*name));
+        *name = plain(index).as_str().into();
+    }
+    names.into_iter().zip((0..).map(plain)).collect()
 }

@@ -1,27 +1,54 @@
 //! Runs both sides of a finding under QEMU, from its counterexample.
 
+mod location;
 mod lowering;
 mod relocation;
 
+use std::fmt;
+
 use passproof_mir::Function;
 use passproof_semantics::{Program, Target};
-use passproof_verify::{Counterexample, DifferenceKind};
+use passproof_verify::Counterexample;
+use serde::{Serialize, Serializer};
 
 use crate::emulator::{Emulator, Job, Words};
-use crate::image::{Layout, Part};
+use crate::image::Layout;
 use crate::{Driver, Error, Tools};
+use location::Location;
 use relocation::Start;
 
 const WINDOW_BYTES: u32 = 1 << 17;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The values are those that QEMU leaves at the counterexample's location.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "result", rename_all = "kebab-case")]
 pub enum Confirmation {
-    /// With what each side left at the counterexample's location.
-    Differs { before: u128, after: u128 },
-    /// That does not refute the finding: hardware may well give an undefined value the right bits.
-    Same,
-    /// With the reason.
-    NotRun(String),
+    /// The two differ, and *before* does what the model says.
+    Confirmed {
+        #[serde(serialize_with = "in_hex")]
+        before: u128,
+        #[serde(serialize_with = "in_hex")]
+        after: u128,
+    },
+    /// That need not refute the finding: hardware may well give an undefined value the right bits.
+    Same {
+        #[serde(serialize_with = "in_hex")]
+        value: u128,
+    },
+    /// *Before* does not do what the model says, so a difference from *after* would show nothing.
+    Disputed {
+        #[serde(serialize_with = "in_hex")]
+        before: u128,
+        #[serde(serialize_with = "in_hex")]
+        model: u128,
+    },
+    NotRun {
+        reason: String,
+    },
+}
+
+fn in_hex<S: Serializer>(value: &u128, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{value:#x}"))
 }
 
 /// Looks at the register or the memory in which `counterexample` says that the two functions differ.
@@ -35,27 +62,35 @@ pub fn confirm(
 ) -> Result<Confirmation, Error> {
     let plan = match Plan::new(target, functions, counterexample) {
         Ok(plan) => plan,
-        Err(reason) => return Ok(Confirmation::NotRun(reason)),
+        Err(reason) => return Ok(Confirmation::NotRun { reason }),
     };
     let mut values = [0; 2];
-    for (function, value) in functions.into_iter().zip(&mut values) {
-        match plan.run(tools, target, function)? {
-            Ok(image) => *value = plan.observed.iter().map(|part| part.read(&image)).sum::<u128>() >> plan.low_bit,
-            Err(reason) => return Ok(Confirmation::NotRun(reason)),
-        }
+    for ((function, value), side) in functions.into_iter().zip(&mut values).zip(["before", "after"]) {
+        let reason = match plan.run(tools, target, function) {
+            Ok(Ok(image)) => {
+                *value = plan.location.read(&image);
+                continue;
+            }
+            Ok(Err(reason)) => reason,
+            Err(error @ Error::Failed { .. }) => error.to_string(),
+            Err(error) => return Err(error),
+        };
+        return Ok(Confirmation::NotRun { reason: format!("{side}: {reason}") });
     }
-    let [before, after] = values.map(|value| value & u128::MAX >> (128 - plan.bits));
-    Ok(if before == after { Confirmation::Same } else { Confirmation::Differs { before, after } })
+    Ok(match values {
+        [before, _] if before != plan.expected => Confirmation::Disputed { before, model: plan.expected },
+        [before, after] if before != after => Confirmation::Confirmed { before, after },
+        [value, _] => Confirmation::Same { value },
+    })
 }
 
 struct Plan {
     driver: &'static Driver,
     layout: Layout,
     start: Start,
-    /// The location is `bits` bits of the value in these parts, from `low_bit` up.
-    observed: Vec<Part>,
-    low_bit: u32,
-    bits: u32,
+    location: Location,
+    /// What the model says that *before* leaves there.
+    expected: u128,
 }
 
 impl Plan {
@@ -64,26 +99,32 @@ impl Plan {
         let programs = [decode(functions[0])?, decode(functions[1])?];
         let driver = driver_for(target, &programs).ok_or("QEMU cannot run code for this target")?;
         let layout = Layout::new(driver, target, WINDOW_BYTES);
-        let location = counterexample.location.as_str();
-        let observed = match counterexample.kind {
-            DifferenceKind::Register => register(target, &layout, location),
-            DifferenceKind::Memory => memory(&layout, location),
-            _ => None,
-        };
-        let (observed, low_bit, bits) = observed.ok_or("only a difference in a physical register or in memory, at the function's end, shows")?;
+        let location = Location::of(counterexample, target, &layout)
+            .ok_or("only a difference in a physical register or in nearby memory, at the function's end, shows")?;
         let start = Start::relocated(driver, &layout, &programs, &counterexample.state)?;
-        Ok(Self { driver, layout, start, observed, low_bit, bits })
+        let (image, doubtful) = start.prediction(&layout, &programs[0])?;
+        if location.read(&doubtful) != 0 {
+            return Err("what *before* leaves there is partly undefined or uninterpreted".into());
+        }
+        Ok(Self { driver, expected: location.read(&image), layout, start, location })
     }
 
     /// The image as the function leaves it.
     fn run(&self, tools: &Tools, target: &Target, function: &Function) -> Result<Result<Vec<u32>, String>, Error> {
         let mut emulator = Emulator::new(self.driver, tools, &self.layout)?;
-        emulator.start = lowering::start(self.driver, function);
-        emulator.symbols.extend(self.start.symbols(function));
+        let mut function = function.clone();
+        let symbols = lowering::rename_symbols(&mut function);
+        emulator.symbols.extend(symbols.into_iter().map(|(old, new)| (new, self.start.address_of(old))));
+        let mut function = lowering::standalone(self.driver, target, &function);
+        if let Some(passes) = lowering::passes(&function) {
+            match emulator.lower(&function, &passes)? {
+                Ok(lowered) => function = lowered,
+                Err(reason) => return Ok(Err(reason)),
+            }
+        }
         let mut image = self.start.image(&self.layout);
         let starts: [Words; 1] = [image.iter().copied().enumerate().collect()];
-        let job = Job { function: &lowering::standalone(self.driver, target, function), starts: &starts };
-        Ok(emulator.run(&[job])?.swap_remove(0).map(|runs| {
+        Ok(emulator.run(&[Job { function: &function, starts: &starts }])?.swap_remove(0).map(|runs| {
             runs.into_iter().flatten().for_each(|(word, value)| image[word] = value);
             image
         }))
@@ -101,33 +142,15 @@ fn driver_for(target: &Target, programs: &[Program; 2]) -> Option<&'static Drive
     })
 }
 
-fn number(text: &str) -> Option<u128> {
-    u128::from_str_radix(text.strip_prefix("0x")?, 16).ok()
-}
-
-/// The addresses of `memory[0x10]` or `memory[0x10..0x14]`.
-fn addresses(layout: &Layout, location: &str) -> Option<std::ops::Range<u128>> {
-    let inside = location.strip_prefix(layout.spaces[0].0)?.strip_prefix('[')?.strip_suffix(']')?;
-    let (first, end) = inside.split_once("..").map_or((inside, None), |(first, end)| (first, Some(end)));
-    let first = number(first)?;
-    Some(first..end.map_or(Some(first + 1), number)?)
-}
-
-fn memory(layout: &Layout, location: &str) -> Option<(Vec<Part>, u32, u32)> {
-    let moved = addresses(layout, location)?.map(|address| relocation::moved(layout, address));
-    let parts = (0..).zip(moved).map(|(index, at)| layout.holds(at, 1).then(|| layout.byte(0, at).placed_at(8 * index)));
-    let parts: Vec<Part> = parts.collect::<Option<_>>()?;
-    let bits = 8 * parts.len() as u32;
-    Some((parts, 0, bits))
-}
-
-/// Reads `$w0` or `$x0[63:32]`.
-fn register(target: &Target, layout: &Layout, location: &str) -> Option<(Vec<Part>, u32, u32)> {
-    let (name, range) = location.strip_prefix('$')?.split_once('[').unwrap_or((&location[1..], ""));
-    let &[whole] = target.register(name)?.places() else { return None };
-    let (low, bits) = match range.strip_suffix(']').and_then(|range| range.split_once(':')) {
-        Some((high, low)) => high.parse::<u32>().ok().zip(low.parse().ok()).map(|(high, low)| (low, high + 1 - low))?,
-        None => range.is_empty().then_some((whole.offset(), whole.bits()))?,
-    };
-    Some((layout.cell(whole.slot)?.parts.clone(), low, bits))
+impl fmt::Display for Confirmation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Confirmed { before, after } => write!(f, "confirmed: {before:#x} before, {after:#x} after"),
+            Self::Same { value } => write!(f, "not confirmed: both leave {value:#x}"),
+            Self::Disputed { before, model } => {
+                write!(f, "disputed: before leaves {before:#x}, not the model's {model:#x}")
+            }
+            Self::NotRun { reason } => write!(f, "not run: {reason}"),
+        }
+    }
 }

@@ -3,14 +3,14 @@
 //! Its addresses are small numbers. Adding one large power-of-two multiple to them all keeps what overlaps, and what
 //! is aligned. The interpreter shows which registers, symbols and words of memory are pointers.
 
-use passproof_mir::{Function, Operand, SymbolKind};
+use passproof_mir::Name;
 use passproof_semantics::{Access, EffectKind, Mode, Program, Step, Stop, Term, Trace, interpret, scope};
-use passproof_smt::{Evaluator, Symbol, Valuation, inputs_of};
+use passproof_smt::{Evaluator, Symbol, Valuation, Value, inputs_of};
 use passproof_verify::Binding;
 
-use super::{addresses, number};
+use super::location::{addresses, number};
 use crate::Driver;
-use crate::image::{CODE, Layout};
+use crate::image::{CODE, Layout, Part};
 use crate::model::variable;
 
 const STEP_LIMIT: usize = 100_000;
@@ -32,14 +32,20 @@ fn memory(layout: &Layout) -> Symbol {
 }
 
 impl Start {
-    pub fn relocated(driver: &Driver, layout: &Layout, programs: &[Program; 2], state: &[Binding]) -> Result<Self, String> {
+    pub fn relocated(
+        driver: &Driver,
+        layout: &Layout,
+        programs: &[Program; 2],
+        state: &[Binding],
+    ) -> Result<Self, String> {
         let mut start = Self(Valuation::default());
         state.iter().for_each(|binding| start.bind(layout, binding));
         let pad = u128::from(CODE + driver.code_bit);
         // Lowering may add a prologue, which needs these two whatever the function itself does.
         let stack_pointer = programs[0].abi.stack_pointer.as_ref().map(|(storage, _)| storage.places()[0].slot.name());
         let stack_pointer = Symbol::new(stack_pointer.unwrap_or_default(), 0);
-        start.0.variables.insert(Symbol::new(driver.link_register, 0), pad);
+        let link_register = driver.target().register(driver.link_register).map(|it| it.places()[0].slot.name());
+        start.0.variables.insert(Symbol::new(link_register.unwrap_or_default(), 0), pad);
         for _ in 0..MOST_POINTERS {
             let correct = |program| scope(Mode::Raw, || start.corrected(layout, program, pad)).transpose();
             let Some(corrected) = programs.iter().find_map(correct) else {
@@ -64,7 +70,8 @@ impl Start {
     /// A state in which the first address that leads nowhere is mended, or `None` if there is no such address.
     fn corrected(&self, layout: &Layout, program: &Program, pad: u128) -> Result<Option<Valuation>, String> {
         let (mut trace, mut evaluator) = (Trace::default(), Evaluator::new(&self.0));
-        let execution = interpret(program, &mut trace, &mut evaluator, STEP_LIMIT).map_err(|error| error.to_string())?;
+        let execution =
+            interpret(program, &mut trace, &mut evaluator, STEP_LIMIT).map_err(|error| error.to_string())?;
         let mut loads = Vec::new();
         for step in &trace.steps {
             let access = match step {
@@ -78,7 +85,9 @@ impl Start {
             if evaluator.holds(access.guard) && !layout.holds(address, access.bytes) {
                 let goal = Some(moved(layout, address)).filter(|&goal| layout.holds(goal, access.bytes));
                 let steered = goal.and_then(|goal| self.steered(layout, access.address, goal, &loads));
-                return steered.map(Some).ok_or_else(|| format!("the address {address:#x} cannot be moved into memory"));
+                return steered
+                    .map(Some)
+                    .ok_or_else(|| format!("the address {address:#x} cannot be moved into memory"));
             }
             loads.extend(matches!(step, Step::Load(..)).then_some((*access, address)));
         }
@@ -106,8 +115,10 @@ impl Start {
         let pointer_bytes = layout.address_bits / 8;
         let by_word = loads.iter().filter(|(access, _)| access.bytes == pointer_bytes).map(|&(_, address)| {
             let mut state = self.0.clone();
-            let at = |byte: u32| address + u128::from(if layout.is_big_endian { pointer_bytes - 1 - byte } else { byte });
-            let old: u128 = (0..pointer_bytes).map(|it| u128::from(state.byte(memory(layout), at(it))) << (8 * it)).sum();
+            let at =
+                |byte: u32| address + u128::from(if layout.is_big_endian { pointer_bytes - 1 - byte } else { byte });
+            let old: u128 =
+                (0..pointer_bytes).map(|it| u128::from(state.byte(memory(layout), at(it))) << (8 * it)).sum();
             let new = (0..pointer_bytes).zip(old.wrapping_add(lack).to_le_bytes());
             state.bytes.extend(new.map(|(byte, value)| ((memory(layout), at(byte)), value)));
             state
@@ -115,14 +126,37 @@ impl Start {
         by_word.chain(by_variable).find(|state| Evaluator::new(state).eval(term).bits == goal)
     }
 
-    /// The address of each symbol that the function names.
-    pub fn symbols(&self, function: &Function) -> impl Iterator<Item = (String, u128)> {
-        let names = function.instructions().flat_map(|instruction| &instruction.operands).filter_map(|operand| {
-            let Operand::Symbol(symbol) = operand else { return None };
-            let (SymbolKind::Global(name) | SymbolKind::External(name)) = symbol.kind else { return None };
-            Some(name)
-        });
-        names.map(|name| (name.to_string(), self.0.variable(Symbol::new(format!("@{name}").as_str(), 0), 64)))
+    pub fn address_of(&self, symbol: Name) -> u128 {
+        self.0.variable(Symbol::new(format!("@{symbol}").as_str(), 0), 64)
+    }
+
+    /// The image as the interpreter leaves it, and the bits of it that it cannot vouch for.
+    pub fn prediction(&self, layout: &Layout, program: &Program) -> Result<(Vec<u32>, Vec<u32>), String> {
+        let (mut image, mut doubtful) = (self.image(layout), vec![0; layout.words()]);
+        let mut write = |part: Part, value: Value, shift: u32| {
+            let doubts = if value.unknown { u128::MAX } else { value.undefined_bits };
+            for (words, bits) in [(&mut image, value.bits), (&mut doubtful, doubts)] {
+                words[part.word] = words[part.word] & !part.mask | part.of(bits >> shift);
+            }
+        };
+        scope(Mode::Raw, || -> Result<(), String> {
+            let (mut trace, mut evaluator) = (Trace::default(), Evaluator::new(&self.0));
+            let execution = interpret(program, &mut trace, &mut evaluator, STEP_LIMIT).map_err(|it| it.to_string())?;
+            for cell in &layout.cells {
+                let value = evaluator.eval(execution.registers.get(cell.place));
+                cell.parts.iter().for_each(|&part| write(part, value, 0));
+            }
+            for step in &trace.steps {
+                let Step::Store(access, stored) = step else { continue };
+                let Some(space) = layout.space(access.space).filter(|_| evaluator.holds(access.guard)) else {
+                    continue;
+                };
+                let (address, value) = (evaluator.eval(access.address).bits, evaluator.eval(*stored));
+                (0..access.bytes).for_each(|it| write(layout.byte(space, address + u128::from(it)), value, 8 * it));
+            }
+            Ok(())
+        })?;
+        Ok((image, doubtful))
     }
 
     pub fn image(&self, layout: &Layout) -> Vec<u32> {

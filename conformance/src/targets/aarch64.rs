@@ -1,6 +1,6 @@
 //! AArch64, in both byte orders.
 
-use passproof_mir::Operand;
+use passproof_mir::{Instruction, Operand};
 use passproof_semantics::targets::aarch64::registers::{GPR64, STACK_POINTER, View, ZERO};
 use passproof_semantics::targets::aarch64::{Operation, Transfer};
 use passproof_semantics::{Field, Row, Slot, Storage, Target, Trait};
@@ -27,11 +27,12 @@ const BASE: Driver = Driver {
     resting: &[],
     side_space: None,
     code_bit: 0,
+    link_register: "lr",
     jump: "TCRETURNdi &pad, 0, implicit $sp",
     takes: |row| !is_about_tags(row),
     names,
     operand,
-    complete: |_, _, instruction| vec![instruction],
+    complete,
     packet: None,
 };
 
@@ -56,10 +57,20 @@ pub(super) static SUITE: Suite = Suite {
         },
     ],
     excuses: &[
-        ("a pseudo-instruction that LLVM removes with frame layout", "ADJCALLSTACK*"),
+        (
+            "a pseudo-instruction that LLVM removes before it allocates registers or lays out the frame",
+            "ADJCALLSTACK* F128CSEL",
+        ),
+        ("floating-point arithmetic is uninterpreted", "FMULv*"),
+        ("the entries of the global offset table are uninterpreted", "LOADgot"),
+        ("the model leaves out the authentication of the return address", "RETAA RETAB"),
+        (
+            "QEMU 7.2 lacks the extension CSSC",
+            "UMINWr* UMINXr* UMAXWr* UMAXXr* SMINWr* SMINXr* SMAXWr* SMAXXr* CTZWr CTZXr CNTWr CNTXr ABSWr ABSXr",
+        ),
         ("the model leaves it open whether the store succeeds", "STXR* STLXR*"),
         ("it traps", "BRK"),
-        ("LLVM 22 has renamed it", "STGOffset STZGOffset ST2GOffset STZ2GOffset"),
+        ("LLVM 22 has renamed it", "STGOffset STZGOffset ST2GOffset STZ2GOffset CPYi* TCRETURNriBTI"),
     ],
 };
 
@@ -103,15 +114,26 @@ fn operand(draft: &mut Draft, row: &Row, field: &Field) -> Option<Operand> {
     let register = |number: u32| Some(View::X.register(number).used().into());
     match (row.opcode.as_str(), field.name) {
         ("BL" | "TCRETURNdi", "callee") => Some(symbol(Way::Left.pad(), None)),
-        ("TCRETURNriBTI" | "TCRETURNrix16x17" | "TCRETURNrix17", "callee") => register(17),
+        ("TCRETURNrix16x17" | "TCRETURNrix17", "callee") => register(17),
         ("BLR", "callee") => Some(draft.register(GPR64)?.used().into()),
         (_, "callee") => register(draft.choices.between(0, 15) as u32),
         (_, "adjustment") => Some(0.into()),
-        ("ADR", "label") => Some(symbol(DATA, None)),
+        (opcode, "Rd") if opcode.starts_with("MOVaddr") => {
+            Some(View::X.register(draft.choices.between(0, 30) as u32).defined().into())
+        }
+        (opcode, "label") if opcode == "ADR" || row.is(Trait::Loads) => Some(symbol(DATA, None)),
         (_, "label") => Some(symbol(DATA, Some("aarch64-page"))),
         (_, "offset") => Some(symbol(DATA, Some("aarch64-pageoff, aarch64-nc"))),
         ("MRS", "imm") => Some(draft.choices.pick(&[NZCV, TPIDR_EL0]).into()),
         ("MSR", "imm") => Some(NZCV.into()),
         _ => None,
     }
+}
+
+/// llc finds the end of a call's arguments by its register mask.
+fn complete(_: &mut Draft, row: &Row, mut instruction: Instruction) -> Vec<Instruction> {
+    if row.opcode == "BLR_BTI" {
+        instruction.operands.insert(1, Operand::RegisterMask("csr_aarch64_aapcs".into()));
+    }
+    vec![instruction]
 }

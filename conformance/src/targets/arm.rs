@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use passproof_mir::{Instruction, Operand, Register};
+use passproof_mir::{Instruction, Operand, Register, SymbolKind, SymbolOperand};
 use passproof_semantics::targets::arm::{Data, Encoding, InstructionSet, Offset, Shift, Transfer};
 use passproof_semantics::{Class, Field, FieldKind, Range, Row, Storage, Target, Trait};
 
@@ -29,6 +29,7 @@ const ARM: Driver = Driver {
     resting: &[],
     side_space: None,
     code_bit: 0,
+    link_register: "lr",
     jump: "TAILJMPd &pad, implicit $sp",
     takes: |_| true,
     names,
@@ -73,12 +74,13 @@ pub(super) static SUITE: Suite = Suite {
         ("a pseudo-instruction that LLVM removes with frame layout", "ADJCALLSTACK* tADJCALLSTACK* tADDframe"),
         (
             "it needs a jump table or a constant pool",
-            "BR_JT* tBR_JTr t2BR_JT LEApcrel* t2LEApcrel* tLEApcrel* tLDRpci t2LDRpci LDRLIT_ga_abs tLDRLIT_ga_abs",
+            "BR_JT* tBR_JTr t2BR_JT LEApcrel* t2LEApcrel* tLEApcrel* LDRcp tLDRpci t2LDRpci LDRLIT_ga_abs tLDRLIT_ga_abs",
         ),
         (
             "only M-profile cores have it, and QEMU 7.2 cannot start one in user mode",
             "MVE_* MQPRCopy t2CSEL t2CSINC t2CSINV t2CSNEG",
         ),
+        ("it traps", "TRAP tTRAP UDF tUDF t2UDF"),
         ("LLVM 22 has renamed it", "MOVsrl_* MOVsra_* t2MOVsrl_* t2MOVsra_*"),
         ("llc writes it itself, before each conditional Thumb-2 instruction that is checked", "t2IT"),
     ],
@@ -87,18 +89,8 @@ pub(super) static SUITE: Suite = Suite {
 static ARM_TARGET: LazyLock<Target> = LazyLock::new(|| ARM.target());
 
 /// The calls that name their callee.
-const DIRECT: [&str; 10] = [
-    "BL",
-    "BL_pred",
-    "BMOVPCB_CALL",
-    "tBL",
-    "tBLXi",
-    "t2CALL_BTI",
-    "TCRETURNdi",
-    "TAILJMPd",
-    "tTAILJMPd",
-    "tTAILJMPdND",
-];
+const DIRECT: [&str; 9] =
+    ["BL", "BL_pred", "tBL", "tBLXi", "t2CALL_BTI", "TCRETURNdi", "TAILJMPd", "tTAILJMPd", "tTAILJMPdND"];
 
 fn core_names() -> impl Iterator<Item = String> {
     (0..13).map(|number| format!("r{number}")).chain(["sp", "lr"].map(String::from))
@@ -133,7 +125,12 @@ fn operand(draft: &mut Draft, row: &Row, field: &Field) -> Option<Operand> {
         ("choice", _) => draft.choices.between(0, ALWAYS - 1).into(),
         ("flags" | "S", _) => no_register(),
         ("difference", _) => 0.into(),
+        ("callee", _) if row.opcode == "BMOVPCB_CALL" => {
+            let kind = SymbolKind::Global(Way::Left.pad().into());
+            Operand::Symbol(SymbolOperand { kind, offset: 0, target_flags: None })
+        }
         ("callee", _) if DIRECT.contains(&row.opcode.as_str()) => symbol(Way::Left.pad(), None),
+        ("Rd" | "Rm", _) if row.opcode == "MOVr_TC" => named(draft.choices.pick(&["r0", "r1", "r2", "r3", "r12"])),
         ("callee", _) => named(draft.choices.pick(&["r0", "r1", "r2", "r3"])),
         ("modified", _) => modified_immediate(draft).into(),
         ("shift", _) => {
@@ -156,6 +153,8 @@ fn condition(draft: &mut Draft, row: &Row) -> i64 {
         // A half-precision instruction is unpredictable under a condition, and ARM's NEON has no field for one.
         _ if row.get::<Transfer>().is_some_and(|transfer| transfer.data == Data::Float(2)) => false,
         InstructionSet::Arm if row.get() == Some(&Encoding::Neon) => false,
+        // LLVM expands it before it makes anything conditional.
+        _ if row.opcode == "t2CALL_BTI" => false,
         InstructionSet::Thumb1 => false,
         _ => draft.choices.chance(30),
     };
@@ -203,7 +202,7 @@ fn packed_offset(draft: &mut Draft, row: &Row) -> Option<(i64, bool)> {
         Offset::Mode2Immediate => Some((subtracts << 12 | draft.immediate(Range::unsigned(12)), false)),
         Offset::Mode2Register => {
             let shift = draft.choices.pick(&Shift::ALL);
-            Some(((shift as i64) << 13 | subtracts << 12 | draft.immediate(shift.amounts()), true))
+            Some(((shift as i64) << 13 | subtracts << 12 | draft.immediate(shift.index_amounts()), true))
         }
         Offset::Mode3 if draft.choices.chance(50) => Some((subtracts << 8, true)),
         Offset::Mode3 => Some((subtracts << 8 | draft.immediate(Range::unsigned(8)), false)),

@@ -30,13 +30,14 @@ pub(super) static SUITE: Suite = Suite {
         resting: &["gp"],
         side_space: None,
         code_bit: 0,
+        link_register: "r31",
         jump: "J2_jump &pad, implicit-def $pc",
         takes: |_| true,
         names,
         operand,
         complete: |draft, row, instruction| {
             let (before, members) = completed(draft, row, instruction, Vec::new());
-            before.into_iter().chain(bundled(members, false)).collect()
+            before.into_iter().chain(bundled(members, false)).chain(jump_after(draft, &[row])).collect()
         },
         packet: Some(packet),
     }],
@@ -47,8 +48,11 @@ pub(super) static SUITE: Suite = Suite {
         ),
         (
             "a pseudo-instruction that LLVM expands before it packetizes",
-            "ADJCALLSTACK* PS_fi PS_aligna PS_pselect LDriw_* STriw_*",
+            "ADJCALLSTACK* PS_fi PS_aligna PS_pselect PS_true PS_false PS_tailcall_* LDriw_* STriw_*",
         ),
+        ("an alias that only the assembler knows", "A2_neg A2_not"),
+        ("it loads from small data, through a relocation that ld.lld lacks", "CONST32 CONST64"),
+        ("it traps", "Y2_break"),
         ("a call to a routine of the runtime library", "SAVE_REGISTERS_CALL* RESTORE_DEALLOC*"),
         ("the model leaves it open whether the store succeeds", "S2_storew_locked S4_stored_locked"),
         ("modelled as a fence, after which memory may hold anything", "Y2_dczeroa"),
@@ -72,8 +76,10 @@ fn names() -> Vec<String> {
 
 fn operand(draft: &mut Draft, row: &Row, field: &Field) -> Option<Operand> {
     let (form, position) = (row.get::<Form>()?, row.position(field.name)?);
-    if field.name == "target" {
-        return Some(if row.is(Trait::Call) { symbol(Way::Left.pad(), None) } else { Operand::Block(BRANCH_TARGET) });
+    match field.name {
+        "target" => return Some(Operand::Block(BRANCH_TARGET)),
+        "callee" => return Some(symbol(Way::Left.pad(), None)),
+        _ => {}
     }
     let extendable = form.extendable.filter(|it| it.position == position)?;
     match form.address.map(|address| address.mode) {
@@ -111,8 +117,23 @@ fn completed(
         members.extend(members.is_empty().then(|| Instruction::new("A2_nop", [])));
         draft.instruction(draft.target.row(format!("J2_loop{level}r").as_str())?)
     });
+    // LLVM has the extended set-ups of either loop write the registers of both.
+    if sets_up_loop(row) && row.opcode.ends_with("ext") {
+        instruction.operands.retain(|operand| !operand.is_implicit());
+        let written = ["sa0", "sa1", "lc0", "lc1", "usr"].map(|name| Register::physical(name).defined().implicit());
+        instruction.operands.extend(written.map(Operand::from));
+    }
     members.push(instruction);
     (set_up, members)
+}
+
+fn sets_up_loop(row: &Row) -> bool {
+    row.opcode.starts_with("J2_loop")
+}
+
+/// A loop's set-up names a block, which llc gives a label only if something goes there.
+fn jump_after(draft: &mut Draft, rows: &[&Row]) -> Option<Instruction> {
+    draft.instruction(draft.target.row("J2_jump").filter(|_| rows.iter().any(|row| sets_up_loop(row)))?)
 }
 
 fn results(members: &[Instruction], class: Class) -> Vec<Register> {
@@ -161,8 +182,9 @@ fn packet(draft: &mut Draft) -> Option<Vec<Instruction>> {
         let row = draft.choices.pick(&KINDS[kind]);
         rows.extend((!is_about_memory || rows.len() >= 2 || is_access(row)).then_some(row));
     }
-    // A case ends at its call, which must then be its only way out.
-    if rows.iter().any(|row| row.is(Trait::Call)) && rows.iter().filter(|row| is_control(row)).count() > 1 {
+    // A case ends at its call, or at the jump after a loop's set-up, which must then be its only way out.
+    let ends_case = |row: &&Row| row.is(Trait::Call) || sets_up_loop(row);
+    if rows.iter().any(ends_case) && rows.iter().filter(|row| is_control(row) || ends_case(row)).count() > 1 {
         return None;
     }
     // GP cannot both rest and be read.
@@ -182,5 +204,5 @@ fn packet(draft: &mut Draft) -> Option<Vec<Instruction>> {
         before.extend(set_up);
     }
     let keeps_order = rows.iter().filter(|row| is_access(row)).count() > 1 && draft.choices.chance(40);
-    Some(before.into_iter().chain(bundled(members, keeps_order)).collect())
+    Some(before.into_iter().chain(bundled(members, keeps_order)).chain(jump_after(draft, &rows)).collect())
 }
