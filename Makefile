@@ -1,4 +1,4 @@
-.PHONY: build demo test lint test-llvm install
+.PHONY: build demo test lint test-llvm install worker bench
 
 PASSPROOF := $(or $(CARGO_TARGET_DIR),target)/debug/passproof
 # Some of LLVM's own regression tests: mir/<target>/*.mir and r600/*.ll.
@@ -24,6 +24,16 @@ lint:
 test-llvm: build
 	$(PASSPROOF) check --lit $(LLVM_TESTS)/mir --llc llc-22 --known corpus/known.toml
 	$(PASSPROOF) check --lit $(LLVM_TESTS)/r600 --pass packets --llc llc-22 --known corpus/known.toml
+
+# LLVM_CONFIG=PATH builds it against another LLVM than Debian's 22.
+worker:
+	$(if $(LLVM_CONFIG),,scripts/setup worker)
+	$(MAKE) -C passes/worker OUT=$(abspath $(or $(CARGO_TARGET_DIR),target))
+
+bench: worker
+	scripts/setup bench
+	cargo build --locked --release -p passproof
+	scripts/bench $(subst /debug/,/release/,$(PASSPROOF))
 
 install:
 	scripts/setup build

@@ -34,6 +34,8 @@ pub enum Command {
     Sched(Sched),
     /// Shrink a failing function, and print it
     Reduce(Reduce),
+    /// Keep as few functions of a corpus as reach all of its blocks
+    Minimise(Minimise),
     /// Merge the output of campaigns, replay it on several LLVMs, and write reports
     Triage(Triage),
     /// List targets, passes, modelled opcodes and the LLVMs found
@@ -59,6 +61,8 @@ pub enum RunnerKind {
     /// LLVM's own pass
     #[default]
     Llc,
+    /// The same pass in the program that `make worker` builds: faster, and with coverage
+    Worker,
     /// passproof's implementation of the pass, which needs no LLVM
     Reference,
 }
@@ -72,6 +76,9 @@ pub struct RunnerArgs {
     /// The llc to test [default: the newest one found]
     #[arg(long, value_name = "PATH")]
     pub llc: Option<PathBuf>,
+    /// The program for --runner worker [default: the one that `make worker` built]
+    #[arg(long, value_name = "PATH")]
+    pub worker: Option<PathBuf>,
     /// Give llc this argument too (repeatable)
     #[arg(long = "llc-arg", value_name = "ARG", allow_hyphen_values = true)]
     pub llc_args: Vec<String>,
@@ -182,9 +189,13 @@ pub struct Fuzz {
     /// Stop after this many functions, counted over all shards
     #[arg(long, value_name = "N")]
     pub count: Option<u64>,
-    /// Check the .mir files under DIR first, and add each new finding's function to them
+    /// Check the .mir files under DIR first, and add each new finding's function to them. The worker also mutates
+    /// them, and adds what reaches new blocks
     #[arg(long, value_name = "DIR")]
     pub corpus: Option<PathBuf>,
+    /// Mutate nothing: check just the functions that `gen` prints, as --count does without --corpus
+    #[arg(long)]
+    pub no_steering: bool,
     /// For --pass sched-predicates: ask this build of passes/probe, which also shows predicates and micro-ops
     #[arg(long, value_name = "PATH")]
     pub probe: Option<PathBuf>,
@@ -251,6 +262,27 @@ pub struct Reduce {
     /// Print a summary with the finding and its MIR, as JSON Lines
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Minimise {
+    /// .mir files, or folders of them
+    #[arg(value_name = "FILE|DIR", required = true)]
+    pub inputs: Vec<PathBuf>,
+    /// llc's name for the pass
+    #[arg(long, value_name = "P")]
+    pub pass: String,
+    /// A new folder for the functions that are kept
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    /// [default: the one that `make worker` built]
+    #[arg(long, value_name = "PATH")]
+    pub worker: Option<PathBuf>,
+    /// Print JSON Lines
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub target: TargetArgs,
 }
 
 #[derive(Args)]

@@ -52,6 +52,8 @@ pub struct Filed {
     pub id: Option<String>,
     /// The finding, if this is the first with its id.
     pub first: Option<(Finding, Entry)>,
+    /// Only the worker fails in this way, so it is no finding.
+    pub is_unconfirmed: bool,
 }
 
 pub struct Collector {
@@ -93,16 +95,19 @@ impl Collector {
         }
         for (standing, (failures, functions)) in chosen {
             let checker = checker.map(|checker| checker_for(checker, standing));
-            let (functions, is_reduced) = self.reduced(checker.as_ref(), functions)?;
-            for (failure, checked) in failures.into_iter().zip(functions) {
-                let mut finding =
-                    Finding::new(&checked, checker.as_ref().map(|each| &each.runner), failure.source, is_reduced);
-                finding.record.baseline = standing;
-                filed[failure.position] = self.file(finding, &failure.look)?;
+            let reduced = self.reduced(checker.as_ref(), &functions)?.into_iter().flatten();
+            let mut reduced = reduced.map(|checked| (checked, true));
+            for (failure, whole) in failures.into_iter().zip(functions) {
+                let examples = reduced.next().into_iter().chain([(whole, false)]);
+                filed[failure.position] = match self.confirmed(checker.as_ref(), &failure, examples)? {
+                    Some(finding) => self.file(finding, &failure.look)?,
+                    None => self.dismiss(&failure.look),
+                };
             }
         }
         for (position, look) in repeats {
-            filed[position].id.clone_from(&lock(&self.state).looks[&look].id);
+            let alike: &Alike = &lock(&self.state).looks[&look];
+            filed[position] = Filed { id: alike.id.clone(), first: None, is_unconfirmed: alike.reductions == 0 };
         }
         Ok(filed)
     }
@@ -136,16 +141,51 @@ impl Collector {
     }
 
     /// An interrupt leaves the functions as they are, so that they are still saved.
-    fn reduced(&self, checker: Option<&Checker>, functions: Vec<Checked>) -> Result<(Vec<Checked>, bool)> {
-        let Some(checker) = checker.filter(|_| self.effort != Effort::None) else { return Ok((functions, false)) };
+    fn reduced(&self, checker: Option<&Checker>, functions: &[Checked]) -> Result<Option<Vec<Checked>>> {
+        let Some(checker) = checker.filter(|_| self.effort != Effort::None) else { return Ok(None) };
         let started = Instant::now();
-        let reduced = reduce(checker, functions.clone());
+        let reduced = reduce(checker, functions.to_vec());
         lock(&self.state).reducing += started.elapsed();
         match reduced {
-            Ok(reduced) => Ok((reduced, true)),
-            Err(error) if error.is_interrupt() => Ok((functions, false)),
-            Err(error) => Err(error.into()),
+            Err(error) if error.is_interrupt() => Ok(None),
+            reduced => Ok(Some(reduced?)),
         }
+    }
+
+    /// The finding of the first example that plain llc confirms, or whose id it has confirmed before. Each comes with
+    /// whether it is reduced.
+    fn confirmed(
+        &self,
+        checker: Option<&Checker>,
+        failure: &Failure,
+        examples: impl Iterator<Item = (Checked, bool)>,
+    ) -> Result<Option<Finding>> {
+        let plain: Option<Checker> = checker.map(Checker::plain);
+        let finding = |checked: &Checked, is_reduced: bool| {
+            let runner = plain.as_ref().map(|plain| &plain.runner);
+            let mut finding = Finding::new(checked, runner, failure.source.clone(), is_reduced);
+            finding.record.baseline = failure.look.2;
+            finding
+        };
+        for (checked, is_reduced) in examples {
+            let own: Finding = finding(&checked, is_reduced);
+            let is_new: bool = lock(&self.state).entries.iter().all(|entry| entry.id != own.record.id);
+            let Some(checker) = checker.filter(|checker| is_new && checker.runner.worker().is_some()) else {
+                return Ok(Some(own));
+            };
+            if let Some(checked) = checker.confirm(checked)? {
+                return Ok(Some(finding(&checked, is_reduced)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gives the next failure of this look a chance of its own.
+    fn dismiss(&self, look: &Look) -> Filed {
+        if let Some(alike) = lock(&self.state).looks.get_mut(look).filter(|alike| alike.id.is_none()) {
+            *alike = Alike::default();
+        }
+        Filed { is_unconfirmed: true, ..Filed::default() }
     }
 
     fn file(&self, finding: Finding, look: &Look) -> Result<Filed> {
@@ -155,13 +195,13 @@ impl Collector {
         if let Some(entry) = state.entries.iter_mut().find(|entry| entry.id == id) {
             entry.count += 1;
             entry.baseline = entry.baseline.max(finding.record.baseline);
-            return Ok(Filed { id: Some(id), first: None });
+            return Ok(Filed { id: Some(id), ..Filed::default() });
         }
         let dir = self.store.as_ref().map(|store| store.save(&finding)).transpose()?;
         let status = if self.known.get(&id).is_some() { Status::Known } else { Status::New };
         let entry = Entry { count: 1, seconds: Some(seconds_since(self.started)), ..Entry::new(&finding, dir, status) };
         state.entries.push(entry.clone());
-        Ok(Filed { id: Some(id), first: Some((finding, entry)) })
+        Ok(Filed { id: Some(id), first: Some((finding, entry)), is_unconfirmed: false })
     }
 }
 

@@ -1,7 +1,8 @@
 //! The body of the targets for cargo-fuzz and honggfuzz.
 //!
 //! They take their options from the environment: `PASSPROOF_RUNNER` (`reference` unless it is set), `PASSPROOF_LLC`,
-//! `PASSPROOF_TRIPLE`, `PASSPROOF_CPU`, `PASSPROOF_ATTRS`, `PASSPROOF_FAULT`, `PASSPROOF_KNOWN` and `PASSPROOF_OUT`.
+//! `PASSPROOF_WORKER`, `PASSPROOF_TRIPLE`, `PASSPROOF_CPU`, `PASSPROOF_ATTRS`, `PASSPROOF_FAULT`, `PASSPROOF_KNOWN` and
+//! `PASSPROOF_OUT`.
 //! `sched-predicates` always asks LLVM, through `PASSPROOF_PROBE` if that is set.
 
 use std::sync::{Arc, OnceLock};
@@ -10,9 +11,8 @@ use std::{env, process};
 use anyhow::{Context, Result, anyhow};
 use clap::ValueEnum;
 use passproof_generate::Choices;
-use passproof_mir::Module;
-use passproof_passes::Input;
 use passproof_passes::agreement::Observer;
+use passproof_passes::worker::{Discovery, Worker};
 use passproof_reports::{Checked, Known, Source, Store};
 
 use crate::arguments::{CampaignArgs, RunnerArgs, RunnerKind, TargetArgs};
@@ -24,6 +24,8 @@ use crate::output::{Output, note};
 use crate::predicates::{self, PredicateCampaign};
 use crate::selection;
 
+static ENGINE: OnceLock<(Campaign, Collector)> = OnceLock::new();
+
 /// Checks the function that `bytes` stand for, through `passes`: a name of llc's, or a comma-separated chain.
 ///
 /// A process fuzzes one chain, the first that it is given. On a finding that is not known, this prints it, saves MIR
@@ -33,7 +35,6 @@ use crate::selection;
 /// passproof::fuzz_input("si-load-store-opt", b"any bytes");
 /// ```
 pub fn fuzz_input(passes: &str, bytes: &[u8]) {
-    static ENGINE: OnceLock<(Campaign, Collector)> = OnceLock::new();
     static PREDICATES: OnceLock<(PredicateCampaign, Observer)> = OnceLock::new();
     let give_up = |error: anyhow::Error| -> ! {
         note(format!("error: {error:#}"));
@@ -50,9 +51,23 @@ pub fn fuzz_input(passes: &str, bytes: &[u8]) {
     }
 }
 
+/// The blocks of LLVM's passes that [`fuzz_input`] has newly reached since the last call, under the worker.
+///
+/// Each has a small number of its own, so that an engine can count it as coverage.
+pub fn new_blocks() -> Vec<usize> {
+    let Some((campaign, _)) = ENGINE.get() else { return Vec::new() };
+    let discoveries = campaign.checker.runner.worker().map(Worker::take_discoveries).unwrap_or_default();
+    let numbers = |Discovery { pass, blocks, .. }: Discovery| {
+        let step: usize = campaign.passes.iter().position(|each| *each == pass).unwrap_or(0);
+        blocks.into_iter().map(move |block| block * campaign.passes.len() + step)
+    };
+    discoveries.into_iter().flat_map(numbers).collect()
+}
+
 /// The options that the environment gives to a target for `passes`.
 pub fn arguments(passes: &str) -> Result<CampaignArgs> {
     let runner = variable("RUNNER").map_or(Ok(RunnerKind::Reference), |name| RunnerKind::from_str(&name, true));
+    let runner: RunnerKind = runner.map_err(|cause| anyhow!(cause)).context("PASSPROOF_RUNNER")?;
     let pass: Vec<String> = passes.split(',').map(str::to_owned).collect();
     // An engine's target takes no options, so a pass that several targets share runs on the first of them.
     let first = passproof_generate::profiles().find(|profile| profile.passes.contains(&&*pass[0]));
@@ -61,8 +76,9 @@ pub fn arguments(passes: &str) -> Result<CampaignArgs> {
         pass,
         target: TargetArgs { triple: variable("TRIPLE").or(shared), cpu: variable("CPU"), attrs: variable("ATTRS") },
         runner: RunnerArgs {
-            runner: runner.map_err(|cause| anyhow!(cause)).context("PASSPROOF_RUNNER")?,
+            runner,
             llc: variable("LLC").map(Into::into),
+            worker: variable("WORKER").map(Into::into).filter(|_| runner == RunnerKind::Worker),
             fault: variable("FAULT"),
             ..RunnerArgs::default()
         },
@@ -88,12 +104,7 @@ pub fn check_bytes(campaign: &Campaign, bytes: &[u8]) -> Result<Vec<Checked>> {
     let (&first, rest) = bytes.split_first().unwrap_or((&0, &[]));
     let subtarget = &campaign.subtargets[usize::from(first) % campaign.subtargets.len()];
     let functions = campaign.generate(subtarget, [("f".to_owned(), Choices::from_bytes(rest))])?;
-    Ok(campaign.checker.check_chain(
-        &subtarget.0,
-        &campaign.passes,
-        |_| true,
-        Input::Module(Module { ir: None, functions }),
-    )?)
+    Ok(campaign.check(&subtarget.0, functions)?)
 }
 
 fn has_new_finding(campaign: &Campaign, collector: &Collector, bytes: &[u8]) -> Result<bool> {

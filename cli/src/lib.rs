@@ -17,4 +17,4 @@ mod selection;
 mod session;
 
 pub use commands::command_line;
-pub use engine::fuzz_input;
+pub use engine::{fuzz_input, new_blocks};

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use passproof_passes::Runner;
-use passproof_reports::{FORMAT, RunRecord, Sample, Shard, Summary, Tally};
+use passproof_reports::{CorpusTally, FORMAT, RunRecord, Sample, Shard, Summary, Tally};
 
 use crate::arguments::TargetArgs;
 use crate::session::Session;
@@ -15,6 +15,7 @@ pub struct Log<'a> {
     pub seed: Option<u64>,
     pub shard: Option<Shard>,
     pub skipped: u64,
+    pub corpus: Option<CorpusTally>,
     session: &'a Session,
     runner: Option<&'a Runner>,
     name: String,
@@ -27,7 +28,17 @@ impl<'a> Log<'a> {
         let record =
             RunRecord { format: FORMAT, pass: passes.join(","), target: target.join(" "), ..RunRecord::default() };
         let name = format!("{:016x}", rand::random::<u64>());
-        Self { tally: Tally::default(), seed: None, shard: None, skipped: 0, session, runner, name, record }
+        Self {
+            tally: Tally::default(),
+            seed: None,
+            shard: None,
+            skipped: 0,
+            corpus: None,
+            session,
+            runner,
+            name,
+            record,
+        }
     }
 
     pub fn add(&mut self, tally: &Tally) -> Result<()> {
@@ -41,7 +52,8 @@ impl<'a> Log<'a> {
     pub fn save(&mut self) -> Result<()> {
         let summary = self.session.summary(&self.tally, self.runner);
         self.record.timeline.push(Sample { seconds: summary.seconds, verdicts: self.tally.verdicts.clone() });
-        self.record.summary = Summary { seed: self.seed, shard: self.shard, skipped: self.skipped, ..summary };
+        self.record.summary =
+            Summary { seed: self.seed, shard: self.shard, skipped: self.skipped, corpus: self.corpus, ..summary };
         Ok(self.session.collector.store.iter().try_for_each(|store| self.record.save(store, &self.name))?)
     }
 

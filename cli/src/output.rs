@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use console::style;
 use indicatif::ProgressBar;
 use passproof_conformance::Confirmation;
+use passproof_passes::worker::Coverage;
 use passproof_reports::{
     Checked, Entry, Explanation, Finding, Standing, Status, Summary, Tally, printable, verdict_style,
 };
@@ -14,6 +15,7 @@ use passproof_verify::{Outcome, Verdict};
 use serde::Serialize;
 
 const OBSTACLES_SHOWN: usize = 10;
+const GAPS_SHOWN: usize = 10;
 /// A campaign shows this many findings in full.
 const FINDINGS_EXPLAINED: usize = 3;
 
@@ -153,6 +155,7 @@ impl Output {
                 table(&summary.tally),
                 obstacles(&summary.tally),
                 audit(&summary.tally),
+                summary.coverage.iter().map(coverage).collect::<Vec<_>>().join("\n\n"),
                 findings(&summary.findings),
                 totals(summary),
             ];
@@ -225,6 +228,20 @@ fn obstacles(tally: &Tally) -> String {
     titled("In the way of proofs:", shown.chain(rest))
 }
 
+fn coverage(pass: &Coverage) -> String {
+    let gaps: Vec<_> = pass.functions.iter().filter(|function| function.reached < function.blocks).collect();
+    let shown = gaps
+        .iter()
+        .take(GAPS_SHOWN)
+        .map(|gap| format!("{:>7} of {:<4} {}", gap.reached, gap.blocks, printable(&gap.name)));
+    let rest =
+        (gaps.len() > GAPS_SHOWN).then(|| format!("{:16}and {} more, which --json lists", "", gaps.len() - GAPS_SHOWN));
+    let percent: usize = 100 * pass.reached / pass.blocks;
+    let title =
+        format!("Reached {} of {} blocks of {} ({percent}%).", pass.reached, pass.blocks, printable(&pass.pass));
+    if gaps.is_empty() { title } else { titled(&format!("{title} The widest gaps:"), shown.chain(rest)) }
+}
+
 fn findings(entries: &[Entry]) -> String {
     let line = |entry: &Entry| {
         let verdict = verdict_style(entry.verdict).apply_to(entry.verdict);
@@ -255,6 +272,13 @@ fn totals(summary: &Summary) -> String {
             "\nAgainst the baseline: {} the same and not checked, {} different; merges lost in {}, gained in {}",
             baseline.same, baseline.different, baseline.lost, baseline.gained
         );
+    }
+    if let Some(corpus) = summary.corpus {
+        let (functions, mutants) = (counted(corpus.functions, "function"), counted(corpus.mutants, "mutant"));
+        text += &format!("\nThe corpus has {functions}. {mutants} were checked, and {} discarded.", corpus.discarded);
+    }
+    for (reason, count) in summary.worker.iter().flat_map(|worker| &worker.handed_over) {
+        text += &format!("\nThe worker left {} to llc, for {reason}.", counted(*count, "function"));
     }
     if summary.interrupted {
         text += "\nInterrupted.";

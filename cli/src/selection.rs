@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use passproof_mir::Function;
 use passproof_mir::ir::IrModule;
 use passproof_passes::llc::{self, Llc, Options};
+use passproof_passes::worker::Worker;
 use passproof_passes::{Fault, Pass, RunError, Runner, lit};
 use passproof_reports::Checker;
 use passproof_semantics::{Op, Target, Trait};
@@ -17,9 +18,11 @@ impl RunnerArgs {
     pub fn checker(&self, passes: &[String], interrupt: &Arc<AtomicBool>) -> Result<Checker> {
         let runner = |llc: Llc| Runner::Llc(llc.with_interrupt(interrupt.clone()));
         let baseline = self.baseline_llc.as_deref().map(Llc::open).transpose()?.map(runner);
+        ensure!(self.worker.is_none() || self.runner == RunnerKind::Worker, "--worker needs --runner worker");
         let runner = match self.runner {
-            RunnerKind::Llc if self.fault.is_some() => bail!("--fault needs --runner reference"),
+            RunnerKind::Llc | RunnerKind::Worker if self.fault.is_some() => bail!("--fault needs --runner reference"),
             RunnerKind::Llc => runner(self.open_llc()?),
+            RunnerKind::Worker => Runner::Worker(self.open_worker()?.with_interrupt(interrupt.clone())),
             RunnerKind::Reference => {
                 Runner::Reference(self.fault.as_deref().map(|name| fault(passes, name)).transpose()?)
             }
@@ -29,6 +32,11 @@ impl RunnerArgs {
 
     pub fn open_llc(&self) -> Result<Llc, llc::Error> {
         self.llc.as_deref().map_or_else(Llc::newest, Llc::open)
+    }
+
+    pub fn open_worker(&self) -> Result<Worker, llc::Error> {
+        let path = self.worker.clone().map_or_else(Worker::find, Ok)?;
+        Worker::open(&path, self.llc.as_deref().map(Llc::open).transpose()?)
     }
 
     /// `options`, with this command's arguments and time limit.

@@ -5,16 +5,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::Result;
+use passproof_passes::worker::Worker;
 use passproof_passes::{RunError, Runner, llc};
 use passproof_reports::{Checked, Checker, Entry, Known, Source, Store, Summary, Tally};
-use passproof_verify::Verdict;
+use passproof_verify::{Outcome, Verdict};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::arguments::ResultArgs;
 use crate::audit::audit;
-use crate::collector::{Collector, Effort, seconds_since};
+use crate::collector::{Collector, Effort, Filed, seconds_since};
 use crate::exit::Exit;
 use crate::output::{Line, counted, note};
+
+pub const UNCONFIRMED: &str = "a failure in the worker that llc does not confirm";
 
 pub struct Session {
     pub collector: Collector,
@@ -76,32 +79,45 @@ impl Session {
         self.audit.into_iter().for_each(|times| tally.audit.get_or_insert_default().merge(&audit(checked, times)));
     }
 
+    /// Files the failures among `functions`, each under its position. One that llc does not confirm becomes `tested`.
+    pub fn file(
+        &self,
+        checker: Option<&Checker>,
+        source: &Source,
+        functions: &mut [Checked],
+    ) -> Result<Vec<(usize, Filed)>> {
+        let places: Vec<usize> = (0..functions.len()).filter(|&place| functions[place].is_failure()).collect();
+        let failures = places.iter().map(|&place| (functions[place].clone(), source.clone())).collect();
+        let filed: Vec<(usize, Filed)> = places.into_iter().zip(self.collector.collect(checker, failures)?).collect();
+        for (place, _) in filed.iter().filter(|(_, filed)| filed.is_unconfirmed) {
+            functions[*place].outcome = Outcome::because(Verdict::Tested, UNCONFIRMED);
+        }
+        Ok(filed)
+    }
+
     /// Counts the functions of a file, and files their failures.
-    pub fn record(&self, checker: Option<&Checker>, file: &str, functions: Vec<Checked>) -> Result<Verdicts> {
+    pub fn record(&self, checker: Option<&Checker>, file: &str, mut functions: Vec<Checked>) -> Result<Verdicts> {
+        let filed = self.file(checker, &Source::File(file.to_owned()), &mut functions)?;
         let mut verdicts = Verdicts::default();
-        let (mut places, mut failures) = (Vec::new(), Vec::new());
-        for checked in functions {
-            self.count(&mut verdicts.tally, &checked);
-            verdicts.lines.push(Line::new(file, &checked));
-            if checked.is_failure() {
-                places.push(verdicts.lines.len() - 1);
-                failures.push((checked, Source::File(file.to_owned())));
-            }
+        for checked in &functions {
+            self.count(&mut verdicts.tally, checked);
+            verdicts.lines.push(Line::new(file, checked));
         }
-        for (place, filed) in places.into_iter().zip(self.collector.collect(checker, failures)?) {
-            verdicts.lines[place].id = filed.id;
-        }
+        filed.into_iter().for_each(|(place, filed)| verdicts.lines[place].id = filed.id);
         Ok(verdicts)
     }
 
     pub fn summary(&self, tally: &Tally, runner: Option<&Runner>) -> Summary {
         let llc = runner.and_then(Runner::llc);
+        let worker = runner.and_then(Runner::worker);
         Summary {
             tally: tally.clone(),
             findings: self.collector.entries(),
             runner: runner.map(|runner| runner.name().to_owned()),
             llc: llc.map(|llc| llc.path().to_string_lossy().into_owned()),
             llvm: llc.map(|llc| llc.version().to_owned()),
+            worker: worker.map(Worker::usage),
+            coverage: worker.map(Worker::coverage).unwrap_or_default(),
             interrupted: self.is_interrupted(),
             seconds: seconds_since(self.started),
             ..Summary::default()

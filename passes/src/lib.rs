@@ -7,6 +7,7 @@ pub mod llc;
 mod reference;
 mod runner;
 mod targets;
+pub mod worker;
 
 pub use catalog::Pass;
 pub use reference::{Context, Extent, Fault, Footprint, MemoryUse, Reference};

@@ -8,11 +8,13 @@ use passproof_mir::{Document, Function, Module, ParseError};
 use passproof_semantics::{Target, TargetError};
 
 use crate::llc::{self, Llc, Options, Outcome, Pair, Pairs};
+use crate::worker::Worker;
 use crate::{Fault, Pass, Reference};
 
 #[derive(Clone)]
 pub enum Runner {
     Llc(Llc),
+    Worker(Worker),
     /// Our own implementation, with the mistake that it is to make.
     Reference(Option<Fault>),
 }
@@ -51,6 +53,7 @@ impl Runner {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Llc(_) => "llc",
+            Self::Worker(_) => "worker",
             Self::Reference(_) => "reference",
         }
     }
@@ -58,6 +61,23 @@ impl Runner {
     pub fn llc(&self) -> Option<&Llc> {
         match self {
             Self::Llc(llc) => Some(llc),
+            Self::Worker(worker) => Some(worker.llc()),
+            Self::Reference(_) => None,
+        }
+    }
+
+    pub fn worker(&self) -> Option<&Worker> {
+        match self {
+            Self::Worker(worker) => Some(worker),
+            _ => None,
+        }
+    }
+
+    /// Whether LLVM loads and verifies a block of these instructions, one a line. `None` where there is no LLVM.
+    pub fn accepts(&self, options: &Options, instructions: &str) -> Option<Result<bool, llc::Error>> {
+        match self {
+            Self::Llc(llc) => Some(llc.accepts(options, instructions)),
+            Self::Worker(worker) => Some(worker.accepts(options, instructions)),
             Self::Reference(_) => None,
         }
     }
@@ -66,6 +86,7 @@ impl Runner {
     pub fn validate(&self, options: &Options, pass: &str) -> Result<(), RunError> {
         match self {
             Self::Llc(llc) => llc.validate(options, pass)?,
+            Self::Worker(worker) => worker.llc().validate(options, pass)?,
             Self::Reference(_) => _ = (reference(pass)?, options.target()?),
         }
         Ok(())
@@ -81,12 +102,13 @@ impl Runner {
                 // The IR that llc makes up says nothing, and ties the functions to that version.
                 Ok(Pairs { ir: ir.and(pairs.ir), ..pairs })
             }
-            (Self::Llc(llc), Input::Module(mut module)) => {
-                for function in module.functions.iter_mut().filter(|function| !function.is_numbered_like_llc()) {
-                    *function = function.renumbered();
-                }
-                let outcomes = llc.run_pass(options, pass, &module)?;
-                Ok(paired(module, outcomes))
+            (Self::Worker(worker), Input::Documents { file, ir, documents }) => {
+                let pairs = worker.run_documents(options, pass, file, ir, documents)?;
+                Ok(Pairs { ir: ir.and(pairs.ir), ..pairs })
+            }
+            (Self::Llc(llc), Input::Module(module)) => run_in_llvm(module, |all| llc.run_pass(options, pass, all)),
+            (Self::Worker(worker), Input::Module(module)) => {
+                run_in_llvm(module, |all| worker.run_pass(options, pass, all))
             }
             (Self::Reference(fault), Input::Documents { file, ir, documents }) => {
                 let functions = documents.iter().map(|document| document.parse(file)).collect::<Result<_, _>>()?;
@@ -101,6 +123,7 @@ impl fmt::Display for Runner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Llc(llc) => write!(f, "{} (LLVM {})", llc.path().display(), llc.version()),
+            Self::Worker(worker) => write!(f, "{} (LLVM {})", worker.path().display(), worker.llc().version()),
             Self::Reference(None) => write!(f, "the reference runner (passproof's own pass, not LLVM)"),
             Self::Reference(Some(fault)) => write!(f, "the reference runner with the planted fault {}", fault.name),
         }
@@ -131,6 +154,17 @@ impl Options {
 
 fn reference(pass: &str) -> Result<&'static Reference, RunError> {
     Pass::named(pass).and_then(|pass| pass.reference).ok_or_else(|| RunError::NoReference(pass.to_owned()))
+}
+
+fn run_in_llvm(
+    mut module: Module,
+    run: impl FnOnce(&Module) -> Result<Vec<Outcome>, llc::Error>,
+) -> Result<Pairs, RunError> {
+    for function in module.functions.iter_mut().filter(|function| !function.is_numbered_like_llc()) {
+        *function = function.renumbered();
+    }
+    let outcomes = run(&module)?;
+    Ok(paired(module, outcomes))
 }
 
 fn run_reference(options: &Options, pass: &str, fault: Option<Fault>, module: Module) -> Result<Pairs, RunError> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use passproof_mir::{Function, Module};
 use passproof_passes::llc::{self, Options, Pair, Pairs};
-use passproof_passes::{Input, RunError, Runner};
+use passproof_passes::{Input, RunError, Runner, worker};
 use passproof_verify::{Outcome, Tier, Verdict};
 
 use crate::{Baseline, Checked, Judge, Setting};
@@ -34,6 +34,28 @@ impl Checker {
 
     pub fn validate(&self, options: &Options, pass: &str) -> Result<(), RunError> {
         self.runners().try_for_each(|runner| runner.validate(options, pass))
+    }
+
+    /// The checker that has the last word on a failure: this one, with plain llc in place of the worker.
+    pub fn plain(&self) -> Self {
+        let runner =
+            self.runner.worker().map_or_else(|| self.runner.clone(), |worker| Runner::Llc(worker.llc().clone()));
+        Self { runner, baseline: self.baseline.clone() }
+    }
+
+    /// The failure as plain llc has it, or `None` if llc does not fail so.
+    pub fn confirm(&self, failure: Checked) -> Result<Option<Checked>, RunError> {
+        let Setting { pass, options, ir, .. } = &*failure.setting;
+        let ir: Option<String> = ir.as_ref().map(|ir| ir.text.clone());
+        // The worker hands its crashes, and all real IR, to llc.
+        let is_llcs =
+            failure.outcome.verdict == Verdict::Crash || ir.as_deref().is_some_and(|ir| !worker::is_made_up(ir));
+        if self.runner.worker().is_none() || is_llcs {
+            return Ok(Some(failure));
+        }
+        let module = Module { ir, functions: vec![failure.before.clone()] };
+        let checked = self.plain().check(options, pass, Input::Module(module))?.pop();
+        Ok(checked.filter(|checked| checked.outcome.verdict == failure.outcome.verdict))
     }
 
     pub(crate) fn run(&self, options: &Options, pass: &str, input: Input) -> Result<Vec<Ran>, RunError> {

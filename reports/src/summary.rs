@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use passproof_passes::worker::{Coverage, Usage};
 use passproof_verify::Verdict;
 use serde::{Deserialize, Serialize};
 
@@ -88,6 +89,18 @@ pub struct Sample {
     pub verdicts: crate::Verdicts,
 }
 
+/// What steered a campaign.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CorpusTally {
+    /// The seeds, and the functions that reached new blocks.
+    pub functions: u64,
+    pub seeds: u64,
+    /// They count among the campaign's functions.
+    pub mutants: u64,
+    /// Mutants that turned out to be invalid, and do not count.
+    pub discarded: u64,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     #[serde(flatten)]
@@ -103,6 +116,12 @@ pub struct Summary {
     pub seed: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<Usage>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub coverage: Vec<Coverage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub corpus: Option<CorpusTally>,
     /// `RUN:` lines and files that could not be used.
     pub skipped: u64,
     pub interrupted: bool,

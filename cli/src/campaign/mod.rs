@@ -1,5 +1,6 @@
 //! The functions of a campaign. Number `i` depends only on the seed, `i` and the options.
 
+pub mod corpus;
 mod schedule;
 
 use std::cell::RefCell;
@@ -7,10 +8,10 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use passproof_generate::{Choices, Profile, Subtarget};
-use passproof_mir::Function;
+use passproof_mir::{Function, Module};
 use passproof_passes::llc::{self, Options};
-use passproof_passes::{Pass, Runner};
-use passproof_reports::Checker;
+use passproof_passes::{Input, Pass, RunError, Runner};
+use passproof_reports::{Checked, Checker};
 use passproof_semantics::Target;
 
 use crate::arguments::{CampaignArgs, TargetArgs};
@@ -58,6 +59,10 @@ impl Campaign {
         self.generate(self.subtarget_of(batch), choices)
     }
 
+    pub fn check(&self, options: &Options, functions: Vec<Function>) -> Result<Vec<Checked>, RunError> {
+        self.checker.check_chain(options, &self.passes, |_| true, Input::Module(Module { ir: None, functions }))
+    }
+
     /// Writes the functions in the dialect of the compiler under test.
     pub fn generate<'a>(
         &self,
@@ -65,11 +70,10 @@ impl Campaign {
         each: impl IntoIterator<Item = (String, Choices<'a>)>,
     ) -> Result<Vec<Function>, llc::Error> {
         let failure = RefCell::new(None);
-        let llc = self.checker.runners().find_map(Runner::llc);
+        let llc = self.checker.runners().find(|runner| runner.llc().is_some());
         let accepts = |_: &Target, instructions: &str| {
-            llc.is_some_and(|llc| {
-                llc.accepts(options, instructions).unwrap_or_else(|error| failure.replace(Some(error)).is_some())
-            })
+            let answer = llc.and_then(|llc| llc.accepts(options, instructions));
+            answer.is_some_and(|answer| answer.unwrap_or_else(|error| failure.replace(Some(error)).is_some()))
         };
         let generate = |(name, choices)| self.profile.generate(name, target, choices, llc.map(|_| &accepts as _));
         let functions = each.into_iter().map(generate).collect();

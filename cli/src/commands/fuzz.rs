@@ -3,16 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use passproof_mir::Module;
-use passproof_passes::Input;
 use passproof_reports::{Checked, Entry, Finding, Source, Store, Tally};
 use passproof_verify::Verdict;
 
 use super::check::{MirFile, files_under};
 use super::{name_of, read};
-use crate::arguments::{Fuzz, TargetArgs};
+use crate::arguments::Fuzz;
+use crate::campaign::corpus::Corpus;
 use crate::campaign::{Batch, Campaign, batches};
 use crate::collector::Effort;
 use crate::exit::Exit;
@@ -23,11 +22,6 @@ use crate::session::{Session, interrupt_flag, is_interrupt};
 
 pub const DEFAULT_OUT: &str = "passproof-out";
 pub const DEFAULT_TIME: Duration = Duration::from_secs(60);
-
-enum Work {
-    Corpus(PathBuf),
-    Generated(Batch),
-}
 
 #[derive(Default)]
 struct Done {
@@ -44,8 +38,8 @@ pub fn execute(mut arguments: Fuzz) -> Result<Exit> {
     let time = arguments.time.or(arguments.count.is_none().then_some(DEFAULT_TIME));
     let effort = if time.is_some() { Effort::Paced { jobs: arguments.results.jobs() } } else { Effort::Steady };
     let session = Session::new(&arguments.results, effort, interrupt)?;
-    let corpus = arguments.corpus.as_deref().map(Store::open).transpose()?;
-    let kept = files_under(arguments.corpus.as_slice(), &["mir"])?.into_iter().map(|file| Work::Corpus(file.path));
+    let store = arguments.corpus.as_deref().map(Store::open).transpose()?;
+    let kept = files_under(arguments.corpus.as_slice(), &["mir"])?.into_iter().map(|file| file.path);
     note(format!("fuzzing {} with {}, seed {}", campaign.passes.join(","), campaign.checker.runner, campaign.seed));
 
     let mut output = Output::new(arguments.results.json);
@@ -53,25 +47,30 @@ pub fn execute(mut arguments: Fuzz) -> Result<Exit> {
     let mut log = Log::new(&session, Some(&campaign.checker.runner), &campaign.passes, &arguments.campaign.target);
     (log.seed, log.shard) = (Some(campaign.seed), arguments.campaign.shard);
     log.save()?;
-    let generated = batches(arguments.count.unwrap_or(u64::MAX), arguments.campaign.shard).map(Work::Generated);
-    let goes_on = |_: &Work| !session.is_interrupted() && time.is_none_or(|time| session.started.elapsed() < time);
-    let work = kept.chain(generated).take_while(goes_on);
-    parallel::for_each(
-        session.jobs,
-        work,
-        |work| check(&campaign, &session, &work),
-        |done| {
-            let done = done.or_else(|error| if is_interrupt(&error) { Ok(Done::default()) } else { Err(error) })?;
-            for (finding, entry) in &done.firsts {
-                output.finding(finding, entry)?;
-                corpus.iter().try_for_each(|corpus| corpus.write(&format!("{}.mir", entry.id), &finding.before))?;
-            }
-            log.add(&done.tally)?;
-            output.progress.set_position(log.tally.functions);
-            output.progress.set_message(verdict_counts(&log.tally));
-            Ok(())
-        },
-    )?;
+    let steers = !arguments.no_steering && (time.is_some() || store.is_some());
+    let worker = campaign.checker.runner.worker().filter(|_| steers);
+    let corpus: Option<Corpus> = worker.map(|worker| Corpus::new(&campaign, worker, store.as_ref()));
+    let goes_on = || !session.is_interrupted() && time.is_none_or(|time| session.started.elapsed() < time);
+    let mut take = |done: Result<Done>| -> Result<()> {
+        let done = done.or_else(|error| if is_interrupt(&error) { Ok(Done::default()) } else { Err(error) })?;
+        for (finding, entry) in &done.firsts {
+            output.finding(finding, entry)?;
+            store.iter().try_for_each(|store| store.write(&format!("{}.mir", entry.id), &finding.before))?;
+        }
+        log.corpus = corpus.as_ref().map(Corpus::tally);
+        log.add(&done.tally)?;
+        output.progress.set_position(log.tally.functions);
+        output.progress.set_message(verdict_counts(&log.tally));
+        Ok(())
+    };
+    let seed = |path: PathBuf| {
+        let mut done = Done::default();
+        done.add(&campaign, &session, Source::File(name_of(&path)), check_file(&campaign, corpus.as_ref(), &path)?)?;
+        Ok(done)
+    };
+    parallel::for_each(session.jobs, kept.take_while(|_| goes_on()), seed, &mut take)?;
+    let generated = batches(arguments.count.unwrap_or(u64::MAX), arguments.campaign.shard).take_while(|_| goes_on());
+    parallel::for_each(session.jobs, generated, |batch| check(&campaign, corpus.as_ref(), &session, &batch), take)?;
 
     let flaw = flaw(&campaign, &log.tally);
     let summary = log.finish(flaw.is_some())?;
@@ -86,48 +85,39 @@ pub fn progress_bar() -> Result<ProgressBar> {
     Ok(bar.with_finish(ProgressFinish::AndClear))
 }
 
-fn check(campaign: &Campaign, session: &Session, work: &Work) -> Result<Done> {
-    let checked = match work {
-        Work::Corpus(path) => check_file(campaign, path)?,
-        Work::Generated(batch) => {
-            let module = Module { ir: None, functions: campaign.functions(batch)? };
-            campaign.checker.check_chain(
-                &campaign.subtarget_of(batch).0,
-                &campaign.passes,
-                |_| true,
-                Input::Module(module),
-            )?
-        }
-    };
-    let mut tally = Tally::default();
-    checked.iter().for_each(|checked| session.count(&mut tally, checked));
-    let source = match work {
-        Work::Corpus(path) => Source::File(name_of(path)),
-        Work::Generated(_) => Source::Generated(format!("seed {}", campaign.seed)),
-    };
-    let failures = checked.into_iter().filter(Checked::is_failure).map(|checked| (checked, source.clone()));
-    let filed = session.collector.collect(Some(&campaign.checker), failures.collect())?;
-    Ok(Done { tally, firsts: filed.into_iter().filter_map(|filed| filed.first).collect() })
+impl Done {
+    fn add(&mut self, campaign: &Campaign, session: &Session, source: Source, mut checked: Vec<Checked>) -> Result<()> {
+        let filed = session.file(Some(&campaign.checker), &source, &mut checked)?;
+        checked.iter().for_each(|checked| session.count(&mut self.tally, checked));
+        self.firsts.extend(filed.into_iter().filter_map(|(_, filed)| filed.first));
+        Ok(())
+    }
+}
+
+fn check(campaign: &Campaign, corpus: Option<&Corpus>, session: &Session, batch: &Batch) -> Result<Done> {
+    let mut checked = campaign.check(&campaign.subtarget_of(batch).0, campaign.functions(batch)?)?;
+    let mut source = format!("seed {}", campaign.seed);
+    if let Some(corpus) = corpus {
+        checked.extend(corpus.check_mutants(batch)?);
+        source += ", steered by coverage";
+    }
+    let mut done = Done::default();
+    done.add(campaign, session, Source::Generated(source), checked)?;
+    Ok(done)
 }
 
 /// A file that does not suit this campaign is named and left out.
-fn check_file(campaign: &Campaign, path: &Path) -> Result<Vec<Checked>> {
+fn check_file(campaign: &Campaign, corpus: Option<&Corpus>, path: &Path) -> Result<Vec<Checked>> {
     let check = || -> Result<Vec<Checked>> {
         let file = MirFile::new(name_of(path), read(path)?);
-        let own = TargetArgs::default().for_mir(&file.text, &[]);
-        let mut options = campaign.subtargets[0].0.clone();
-        if let Ok(target) = own.for_function(None, "").target() {
-            ensure!(
-                target.architecture.name() == campaign.subtargets[0].1.architecture.name(),
-                "it is for another target"
-            );
-            (options.triple, options.cpu, options.attrs) = (own.triple, own.cpu, own.attrs);
-        }
+        let options = campaign.options_for(&file.text)?;
         let batches = file
             .batches(1)
             .into_iter()
             .map(|batch| file.check(batch, &campaign.checker, &options, &campaign.passes, |_| true));
-        Ok(batches.collect::<Result<Vec<_>>>()?.concat())
+        let checked = batches.collect::<Result<Vec<_>>>()?.concat();
+        corpus.into_iter().try_for_each(|corpus| corpus.seed(campaign.specimens_in(path, &file.text)?))?;
+        Ok(checked)
     };
     check().or_else(|error| {
         if is_interrupt(&error) {

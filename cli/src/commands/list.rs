@@ -11,7 +11,7 @@ use passproof_reports::printable;
 use passproof_semantics::{Architecture, targets};
 use serde_json::json;
 
-use crate::arguments::List;
+use crate::arguments::{List, RunnerArgs};
 use crate::exit::Exit;
 use crate::output::Output;
 use crate::predicates;
@@ -46,6 +46,17 @@ pub fn execute(arguments: &List) -> Result<Exit> {
     if found.is_empty() && !arguments.json {
         output.print("  none: install LLVM (`apt install llvm`), or use --llc PATH or --runner reference")?;
     }
+    heading("\nWorker (--runner worker)")?;
+    let (line, text) = match RunnerArgs::default().open_worker() {
+        Ok(worker) => {
+            let (path, version) = (worker.path().to_string_lossy(), worker.llc().version());
+            (json!({"path": path, "version": version}), format!("  {version:10} {}", printable(&path)))
+        }
+        Err(error) => {
+            (json!({"path": null, "error": error.to_string()}), format!("  {}", printable(&error.to_string())))
+        }
+    };
+    output.either("worker", line, || text)?;
     Ok(Exit::Clean)
 }
 

@@ -6,6 +6,7 @@ mod fuzz;
 mod fuzz_predicates;
 mod generate;
 mod list;
+mod minimise;
 mod reduce;
 mod run;
 mod sched;
@@ -65,6 +66,7 @@ fn execute(command: Command) -> Result<Exit> {
         Command::Run(arguments) => run::execute(&arguments),
         Command::Sched(arguments) => sched::execute(&arguments),
         Command::Reduce(arguments) => reduce::execute(&arguments),
+        Command::Minimise(arguments) => minimise::execute(&arguments),
         Command::Triage(arguments) => triage::execute(&arguments),
         Command::List(arguments) => list::execute(&arguments),
     }

@@ -11,7 +11,7 @@ use crate::collector::Effort;
 use crate::exit::Exit;
 use crate::output::{Output, note};
 use crate::selection;
-use crate::session::{Session, interrupt_flag};
+use crate::session::{Session, UNCONFIRMED, interrupt_flag};
 
 #[derive(Serialize)]
 struct Reduced<'a> {
@@ -41,6 +41,7 @@ pub fn execute(arguments: &Reduce) -> Result<Exit> {
     tally.add(&failure);
 
     let filed = session.collector.collect(Some(&checker), vec![(failure, Source::File(file.name.clone()))])?;
+    ensure!(!filed.iter().any(|filed| filed.is_unconfirmed), "{}: this is {UNCONFIRMED}", file.name);
     let (finding, _) = filed.into_iter().find_map(|filed| filed.first).context("the failure was lost")?;
     ensure!(finding.record.reduced, "interrupted");
     note(format!("{} {}: {}", finding.record.verdict, finding.record.id, finding.record.cause));

@@ -5,31 +5,26 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::{env, fs};
 
 use rustc_hash::FxHashSet;
 
 use super::process;
-use super::{Error, Llc, Options};
+use super::{Error, Llc};
 
 impl Llc {
     /// Asks the program at `path`, or of that name on PATH, for its version and targets.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let interrupt: Arc<AtomicBool> = Arc::default();
-        let run = process::run(Command::new(path).arg("--version"), "", Options::default().timeout, &interrupt)?;
-        let version = run
-            .output
-            .split_once("LLVM version ")
-            .and_then(|(_, rest)| rest.split_whitespace().next())
-            .unwrap_or_default();
+        let output: String = process::output_of(Command::new(path).arg("--version"))?;
+        let version =
+            output.split_once("LLVM version ").and_then(|(_, rest)| rest.split_whitespace().next()).unwrap_or_default();
         let major: Option<u32> = version.split('.').next().and_then(|digits| digits.parse().ok());
         Ok(Self {
             path: path.to_owned(),
             version: version.to_owned(),
             major: major.ok_or_else(|| Error::NotLlc(path.to_owned()))?,
-            targets: listed_under("Registered Targets", &run.output),
-            interrupt,
+            targets: listed_under("Registered Targets", &output),
+            interrupt: Arc::default(),
             accepted: Arc::default(),
         })
     }

@@ -30,6 +30,16 @@ fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
     text.lines().find_map(|line| Some(line.split_once(open)?.1.rsplit_once(close)?.0))
 }
 
+/// The first thing that LLVM's verifier objects to.
+pub(crate) fn verifier_complaint(errors: &str) -> Option<String> {
+    let rule = between(errors, "*** Bad machine code: ", " ***")?;
+    Some(match line_after(errors, "- instruction:") {
+        // A slot index and a tab may come first.
+        Some(instruction) => format!("{rule}: `{}`", instruction.rsplit('\t').next().unwrap_or(instruction)),
+        None => rule.to_owned(),
+    })
+}
+
 impl Finished {
     pub fn failure(&self) -> Failure {
         let says = |words: &str| self.errors.contains(words);
@@ -79,12 +89,8 @@ impl Finished {
 
     /// The cause on one line, with no address in it.
     pub fn cause(&self) -> String {
-        if let Some(rule) = between(&self.errors, "*** Bad machine code: ", " ***") {
-            return match line_after(&self.errors, "- instruction:") {
-                // A slot index and a tab may come first.
-                Some(instruction) => format!("{rule}: `{}`", instruction.rsplit('\t').next().unwrap_or(instruction)),
-                None => rule.to_owned(),
-            };
+        if let Some(complaint) = verifier_complaint(&self.errors) {
+            return complaint;
         }
         let diagnostic = self.diagnostic();
         let stated = diagnostic

@@ -205,7 +205,7 @@ fn split(batch: &[usize], parts: usize) -> Vec<Vec<usize>> {
     batch.chunks(batch.len().div_ceil(parts).max(1)).map(<[usize]>::to_vec).collect()
 }
 
-pub(super) fn read_outcome(printed: Option<&Document>) -> Outcome {
+pub(crate) fn read_outcome(printed: Option<&Document>) -> Outcome {
     match printed.map(|document| document.parse("LLVM's output")) {
         Some(Ok(after)) => Outcome::Ran(after),
         Some(Err(error)) => Outcome::Unreadable(error.to_string()),

@@ -28,9 +28,12 @@ pub use clang::{CompileCommand, read_compile_commands};
 pub use compilation::Compilation;
 pub use costs::{Probe, Probed, ProbedUse};
 pub use error::Error;
+pub(crate) use failure::verifier_complaint;
+pub(crate) use isolation::read_outcome;
 pub use options::Options;
 pub use pipeline::Occurrence;
 use process::Finished;
+pub(crate) use process::output_of;
 
 /// An `llc` program, or a wrapper that behaves like one. Clones share what is known of it.
 #[derive(Clone, Debug)]
@@ -99,6 +102,10 @@ impl Llc {
     /// Once `flag` is set, every run ends promptly with [`Error::Interrupted`].
     pub fn with_interrupt(self, flag: Arc<AtomicBool>) -> Self {
         Self { interrupt: flag, ..self }
+    }
+
+    pub(crate) fn interrupt(&self) -> Arc<AtomicBool> {
+        self.interrupt.clone()
     }
 
     /// The values of `-mcpu` for `triple`.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use wait_timeout::ChildExt;
 
-use super::Error;
+use super::{Error, Options};
 
 /// How often the interrupt flag is read.
 const POLL: Duration = Duration::from_millis(50);
@@ -77,6 +77,11 @@ pub(super) fn run(
         return Err(Error::TemporaryFile(io::Error::other("LLVM could not write its output: is the disk full?")));
     }
     Ok(finished)
+}
+
+/// What a program prints in answer to a question about itself.
+pub(crate) fn output_of(command: &mut Command) -> Result<String, Error> {
+    Ok(run(command, "", Options::default().timeout, &AtomicBool::new(false))?.output)
 }
 
 /// Files with no name stand in for pipes: they need no threads, and vanish with the process.

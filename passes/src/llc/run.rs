@@ -64,12 +64,22 @@ impl Llc {
 
     /// Whether llc loads and verifies a block of these instructions, one a line. Each answer is remembered.
     pub fn accepts(&self, options: &Options, instructions: &str) -> Result<bool, Error> {
+        self.accepts_by(options, instructions, |module| self.run_pass(options, "none", module))
+    }
+
+    /// `load` reads and verifies a module as this llc does.
+    pub(crate) fn accepts_by(
+        &self,
+        options: &Options,
+        instructions: &str,
+        load: impl FnOnce(&Module) -> Result<Vec<Outcome>, Error>,
+    ) -> Result<bool, Error> {
         let key = (options.clone(), instructions.to_owned());
         if let Some(&known) = self.accepted.lock().unwrap_or_else(PoisonError::into_inner).get(&key) {
             return Ok(known);
         }
         let text = format!("name: probe\nbody: |\n  bb.0:\n    {}\n", instructions.replace('\n', "\n    "));
-        let outcomes = self.run_pass(options, "none", &Module::parse(&text, "<probe>")?)?;
+        let outcomes = load(&Module::parse(&text, "<probe>")?)?;
         let accepted = matches!(outcomes[..], [Outcome::Ran(_)]);
         self.accepted.lock().unwrap_or_else(PoisonError::into_inner).insert(key, accepted);
         Ok(accepted)

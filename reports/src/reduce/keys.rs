@@ -9,14 +9,14 @@ pub(super) fn drop_other_keys(program: &Program, n: usize) -> Edit {
     Edit::at(0..1, n, |_| Some(without_other_keys(program.function.clone())))
 }
 
-pub(crate) fn without_other_keys(mut function: Function) -> Function {
+pub fn without_other_keys(mut function: Function) -> Function {
     function.other_keys.clear();
     function.frame.other_keys.clear();
     function
 }
 
 /// Drops every reference to the IR section but those to globals, which need only a declaration.
-pub(crate) fn apart_from_ir(mut function: Function) -> Function {
+pub fn apart_from_ir(mut function: Function) -> Function {
     function.frame.objects.iter_mut().for_each(|object| object.name = None);
     for block in &mut function.blocks {
         (block.name, block.attributes) = (None, None);

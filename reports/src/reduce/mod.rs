@@ -21,7 +21,7 @@ use passproof_verify::{BrokenRule, Tier, Verdict};
 use crate::checker::Ran;
 use crate::judge::{HANG, Ir, VERIFIER_RULE};
 use crate::{Cause, Checked, Checker, Setting};
-pub(crate) use keys::{apart_from_ir, without_other_keys};
+pub use keys::{apart_from_ir, without_other_keys};
 
 /// Candidates that one function offers to one run. Those after the first that still fails are wasted.
 const CANDIDATES: usize = 24;

@@ -53,12 +53,14 @@ fn finding_of(path: &Path, arguments: &Triage, interrupt: &Arc<AtomicBool>) -> R
     let kinds = match (arguments.runner, &options.runner.fault) {
         (Some(kind), _) => vec![kind],
         (None, Some(_)) => vec![RunnerKind::Reference],
-        (None, None) if options.runner.runner == RunnerKind::Llc => vec![RunnerKind::Llc],
+        (None, None) if options.runner.runner != RunnerKind::Reference => vec![RunnerKind::Llc],
         (None, None) => vec![RunnerKind::Reference, RunnerKind::Llc],
     };
     let mut tried = Vec::new();
     for kind in kinds {
-        options.runner.runner = kind;
+        // The worker makes the same of the bytes as llc, which has the last word.
+        options.runner.runner = if kind == RunnerKind::Worker { RunnerKind::Llc } else { kind };
+        options.runner.worker = None;
         let campaign = Campaign::new(&options, options.runner.checker(&options.pass, interrupt)?)?;
         let failures = engine::check_bytes(&campaign, &bytes)?.into_iter().filter(Checked::is_failure).collect();
         if let Some(failure) = reduce(&campaign.checker, failures)?.first() {

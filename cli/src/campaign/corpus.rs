@@ -1,0 +1,144 @@
+//! The functions that are worth mutating: a user's seeds, and those that were the first to reach a block of the pass.
+
+use std::path::Path;
+use std::sync::Mutex;
+
+use anyhow::{Result, ensure};
+use passproof_generate::{Choices, mutate};
+use passproof_mir::ir::IrModule;
+use passproof_mir::{Function, Module, module_text};
+use passproof_passes::llc::Options;
+use passproof_passes::worker::{self, Worker};
+use passproof_reports::{Checked, CorpusTally, Store, apart_from_ir, run_line, without_other_keys};
+use passproof_verify::Verdict;
+use sha2::{Digest, Sha256};
+
+use super::{Batch, Campaign};
+use crate::arguments::TargetArgs;
+use crate::parallel::lock;
+
+const MUTANTS_A_PARENT: usize = 16;
+/// A longer seed is checked, and is too slow to mutate.
+const LONGEST_SEED: usize = 400;
+
+/// A function that needs no IR, and what it runs under.
+pub type Specimen = (Options, Function);
+
+pub struct Corpus<'a> {
+    campaign: &'a Campaign,
+    worker: &'a Worker,
+    store: Option<&'a Store>,
+    state: Mutex<(Vec<Specimen>, CorpusTally)>,
+}
+
+impl Campaign {
+    /// What the functions of a user's file run under.
+    pub fn options_for(&self, text: &str) -> Result<Options> {
+        let own: Options = TargetArgs::default().for_mir(text, &[]);
+        let (mut options, usual) = self.subtargets[0].clone();
+        if let Ok(target) = own.for_function(None, "").target() {
+            ensure!(target.architecture.name() == usual.architecture.name(), "it is for another target");
+            (options.triple, options.cpu, options.attrs) = (own.triple, own.cpu, own.attrs);
+        }
+        Ok(options)
+    }
+
+    /// The functions of a file, cut loose from what the worker does not read.
+    pub fn specimens_in(&self, path: &Path, text: &str) -> Result<Vec<Specimen>> {
+        let (options, module) = (self.options_for(text)?, Module::parse(text, &path.to_string_lossy())?);
+        let ir: Option<IrModule> = module.ir.as_deref().map(IrModule::parse);
+        let specimen = |(alone, function): (Option<Specimen>, &Function)| -> Specimen {
+            let cut_loose = || (options.for_function(ir.as_ref(), &function.name), apart_from_ir(function.clone()));
+            let (options, function) = alone.unwrap_or_else(cut_loose);
+            (options, if worker::takes(&function) { function } else { without_other_keys(function) })
+        };
+        let all = worker::standalone(&options, &module).into_iter().zip(&module.functions).map(specimen);
+        Ok(all.filter(|(_, function)| worker::takes(function)).collect())
+    }
+}
+
+/// Runs each function for the blocks that it reaches, and keeps those that the pass ran on.
+pub fn sound(worker: &Worker, pass: &str, specimens: Vec<Specimen>) -> Result<Vec<Specimen>> {
+    let mut kept: Vec<Specimen> = Vec::new();
+    for (options, function) in specimens {
+        if options.target().is_ok() && worker.runs(&options, pass, &function)? {
+            kept.push((options, function));
+        }
+    }
+    Ok(kept)
+}
+
+/// A file that `check` and `fuzz --corpus` read with no target options.
+pub fn file_of<'a>(options: &Options, pass: &str, functions: impl IntoIterator<Item = &'a Function> + Clone) -> String {
+    format!("{}\n{}", run_line(options, pass), module_text(None, functions))
+}
+
+impl<'a> Corpus<'a> {
+    pub fn new(campaign: &'a Campaign, worker: &'a Worker, store: Option<&'a Store>) -> Self {
+        Self { campaign, worker, store, state: Mutex::default() }
+    }
+
+    pub fn tally(&self) -> CorpusTally {
+        let (specimens, tally) = &*lock(&self.state);
+        CorpusTally { functions: specimens.len() as u64, ..*tally }
+    }
+
+    pub fn seed(&self, mut specimens: Vec<Specimen>) -> Result<()> {
+        specimens.retain(|(_, function)| function.instructions().count() <= LONGEST_SEED);
+        let seeds: Vec<Specimen> = sound(self.worker, &self.campaign.passes[0], specimens)?;
+        // What has reached a block so far is in the folder already.
+        self.worker.take_discoveries();
+        let (specimens, tally) = &mut *lock(&self.state);
+        tally.seeds += seeds.len() as u64;
+        specimens.extend(seeds);
+        Ok(())
+    }
+
+    /// Takes in, and saves, what has reached new blocks.
+    pub fn grow(&self) -> Result<()> {
+        for discovery in self.worker.take_discoveries() {
+            let text: String = file_of(&discovery.options, &discovery.pass, [&discovery.function]);
+            let hash: String = format!("{:x}", Sha256::digest(&text));
+            self.store.iter().try_for_each(|store| store.write(&format!("{}.mir", &hash[..12]), &text))?;
+            lock(&self.state).0.push((discovery.options, discovery.function));
+        }
+        Ok(())
+    }
+
+    /// Checks about half as many mutants as `batch` has functions.
+    pub fn check_mutants(&self, batch: &Batch) -> Result<Vec<Checked>> {
+        let mut all: Vec<Checked> = Vec::new();
+        for &index in batch.indices.iter().step_by(2 * MUTANTS_A_PARENT) {
+            self.grow()?;
+            let Some((options, functions)) = self.brood(index)? else { continue };
+            let mut checked: Vec<Checked> = self.campaign.check(&options, functions)?;
+            let mutants: usize = checked.len();
+            // Only LLVM's verifier and the prover see some of the ways in which an edit goes wrong.
+            checked.retain(|each| each.outcome.verdict != Verdict::Rejected);
+            let tally: &mut CorpusTally = &mut lock(&self.state).1;
+            tally.mutants += checked.len() as u64;
+            tally.discarded += (mutants - checked.len()) as u64;
+            all.append(&mut checked);
+        }
+        self.grow()?;
+        Ok(all)
+    }
+
+    /// Mutants of one function. The later that a function came, the rarer its blocks, and the likelier it is chosen.
+    fn brood(&self, index: u64) -> Result<Option<(Options, Vec<Function>)>> {
+        let mut choices = Choices::seeded(!self.campaign.seed, index);
+        let (options, parent): Specimen = match &lock(&self.state).0[..] {
+            [] => return Ok(None),
+            all => all[choices.below(all.len()).max(choices.below(all.len()))].clone(),
+        };
+        let subtarget = (options.clone(), options.target()?);
+        let fresh = (1..3).map(|each| (String::new(), Choices::seeded(!self.campaign.seed, index + each)));
+        let mut donors: Vec<Function> = self.campaign.generate(&subtarget, fresh)?;
+        donors.push(parent.clone());
+        let mutant = |number: usize| -> Option<Function> {
+            let function = mutate(&parent, &donors[number % donors.len()], &subtarget.1, &mut choices)?;
+            Some(Function { name: format!("m{index}_{number}"), ..function })
+        };
+        Ok(Some((options, (0..MUTANTS_A_PARENT).filter_map(mutant).collect())))
+    }
+}

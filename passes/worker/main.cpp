@@ -1,0 +1,94 @@
+// Runs one machine pass on the functions that passproof sends, as `llc -run-pass` would, without starting anew.
+//
+//     passproof-worker PASS [LLC OPTION...]
+//
+// Standard input is a socket, on which both sides write messages: a line `KIND LENGTH`, and then that many bytes.
+// passes/src/worker/process.rs describes them. On any trouble the program just ends, and llc takes the function.
+
+#include "coverage.h"
+#include "pipeline.h"
+
+#include "llvm/CodeGen/CommandFlags.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/InitializePasses.h"
+#include "llvm/PassInfo.h"
+#include "llvm/PassRegistry.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/TargetSelect.h"
+
+#include <cstdio>
+#include <map>
+#include <sys/resource.h>
+#include <sys/time.h>
+
+using namespace llvm;
+
+static constexpr int PROTOCOL = 1;
+static codegen::RegisterCodeGenFlags llcOptions;
+
+static void registerEverything() {
+#define REGISTER(name) LLVMInitialize##name##TargetInfo(), LLVMInitialize##name##Target(), LLVMInitialize##name##TargetMC();
+  EACH_TARGET(REGISTER)
+  initializeCore(*PassRegistry::getPassRegistry());
+  initializeCodeGen(*PassRegistry::getPassRegistry());
+}
+
+static void send(raw_ostream &socket, StringRef kind, StringRef text) {
+  socket << kind << ' ' << text.size() << '\n' << text;
+}
+
+static bool receive(std::string &text) {
+  size_t length;
+  if (scanf("batch %zu", &length) != 1 || getchar() != '\n')
+    return false;
+  text.resize(length);
+  return fread(text.data(), 1, length, stdin) == length;
+}
+
+// SIGALRM ends a pass that hangs, even if passproof is gone. Zero means no limit.
+static void limitTime(long milliseconds) {
+  itimerval timer{{}, {milliseconds / 1000, milliseconds % 1000 * 1000}};
+  setitimer(ITIMER_REAL, &timer, nullptr);
+}
+
+int main(int count, char **arguments) {
+  if (count < 2 || StringRef(arguments[1]).starts_with("-")) {
+    outs() << "passproof-worker " << PROTOCOL << "\n" LLVM_VERSION_STRING "\n" LLC "\n";
+    return 0;
+  }
+  rlimit noCoreFiles{};
+  setrlimit(RLIMIT_CORE, &noCoreFiles);
+  registerEverything();
+  cl::ParseCommandLineOptions(count - 1, arguments + 1);
+  const PassInfo *pass = PassRegistry::getPassRegistry()->getPassInfo(StringRef(arguments[1]));
+  if (StringRef(arguments[1]) != "none" && (!pass || !pass->getNormalCtor()))
+    return 1;
+
+  raw_fd_ostream socket(0, /*shouldClose=*/false);
+  send(socket, "blocks", pass ? watchBlocks(*pass) : "");
+  socket.flush();
+  std::map<std::string, std::unique_ptr<Pipeline>> pipelines;
+  for (std::string batch; receive(batch);) {
+    SmallVector<StringRef> fields;
+    StringRef(batch).split(fields, '\0');
+    if (fields.size() < 5)
+      return 1;
+    std::unique_ptr<Pipeline> &pipeline = pipelines[(fields[0] + " " + fields[1] + " " + fields[2]).str()];
+    if (!pipeline && !(pipeline = Pipeline::create(pass, fields[0], fields[1], fields[2])))
+      return 1;
+    send(socket, "ready", "");
+    socket.flush();
+    for (StringRef function : drop_begin(fields, 5)) {
+      limitTime(atol(fields[4].data()));
+      Result result = pipeline->run(function, fields[3] == "verify");
+      limitTime(0);
+      if (std::string reached = takeNewBlocks(); !reached.empty())
+        send(socket, "reached", reached);
+      if (!result.complaint.empty())
+        send(socket, "complaint", result.complaint);
+      send(socket, result.kind, result.after);
+      socket.flush();
+    }
+  }
+  _Exit(0);
+}
