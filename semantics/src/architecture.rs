@@ -5,7 +5,7 @@ use passproof_smt::Term;
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Bundle, Features, Machine, Op, Program, Site, Space, Storage, Table, Target, TargetError, Unmodelled, Violation,
+    Bundle, Features, Machine, Nesting, Op, Program, Site, Space, Storage, Table, Target, TargetError, Unmodelled, Violation,
 };
 
 /// How a virtual register of some class is kept.
@@ -97,6 +97,11 @@ pub trait Architecture: Sync {
 
     /// Runs before `COPY`, `REG_SEQUENCE` and their kin write their first operand, to guard the write.
     fn prepare_copy(&self, _machine: &mut Machine) {}
+
+    /// Where the active lanes are among those of earlier instructions.
+    fn nesting(&self, _program: &Program) -> Option<Nesting> {
+        None
+    }
 
     /// Runs an opcode that has no row.
     fn execute_unmodelled(&self, machine: &mut Machine) {

@@ -1,13 +1,15 @@
 //! A function decoded for a target: its instructions, bundles and control-flow graph.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use passproof_mir::{Block, Flag, Function, Operand, Register, RegisterFlag, VirtualRegister};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::nesting::Reader;
 use crate::structure::{self, Piece};
-use crate::{Abi, FrameLayout, Graph, Op, Site, Storage, Target, Trait};
+use crate::{Abi, FrameLayout, Graph, Nesting, Op, Site, Storage, Target, Trait};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -56,6 +58,7 @@ pub struct Program<'f> {
     definitions: FxHashMap<VirtualRegister, (usize, Site)>,
     /// Virtual registers with several definitions, or one that does not dominate a use.
     reassigned: FxHashSet<VirtualRegister>,
+    nesting: OnceCell<Option<Nesting>>,
 }
 
 impl<'f> Program<'f> {
@@ -69,8 +72,8 @@ impl<'f> Program<'f> {
         let graph = Graph::new(blocks.len(), |block| &blocks[block].successors);
         let abi = target.architecture.abi(target, function);
         let frame = FrameLayout::new(&function.frame);
-        let (definitions, reassigned) = Default::default();
-        let mut program = Self { function, target, abi, ops, blocks, graph, frame, positions, definitions, reassigned };
+        let (definitions, reassigned, nesting) = Default::default();
+        let mut program = Self { function, target, abi, ops, blocks, graph, frame, positions, definitions, reassigned, nesting };
         (program.definitions, program.reassigned) = program.find_definitions();
         Ok(program)
     }
@@ -91,6 +94,7 @@ impl<'f> Program<'f> {
 
     /// Treats the block's virtual registers as assigned more than once, so that several copies of it may run.
     pub fn allow_copies_of(&mut self, block: usize) {
+        self.nesting();
         let defs = self.ops[self.blocks[block].sites.clone()].iter().flat_map(|op| op.instruction.defs());
         self.reassigned.extend(defs.filter_map(|def| def.register.as_virtual()));
     }
@@ -99,6 +103,16 @@ impl<'f> Program<'f> {
     pub fn definition(&self, register: Register) -> Option<&Op<'f>> {
         let Register::Virtual(id) = register else { return None };
         self.definitions.get(&id).filter(|_| self.is_single_assignment(id)).map(|&(_, site)| &self.ops[site])
+    }
+
+    /// Whether every lane that is active at `reader` was so at the register's one definition.
+    pub(crate) fn is_defined_in_lanes_of(&self, register: VirtualRegister, reader: Reader) -> bool {
+        let definition = self.definitions.get(&register).filter(|_| self.is_single_assignment(register));
+        definition.zip(self.nesting()).is_some_and(|(&(_, site), nesting)| nesting.covers(site, reader))
+    }
+
+    fn nesting(&self) -> Option<&Nesting> {
+        self.nesting.get_or_init(|| self.target.architecture.nesting(self)).as_ref()
     }
 
     pub fn storage(&self, register: Register) -> Option<Storage> {

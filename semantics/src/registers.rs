@@ -37,7 +37,11 @@ pub struct Registers {
 
 /// The virtual registers in SSA form. One table serves every path.
 #[derive(Clone, Default)]
-pub struct Definitions(pub(crate) FxHashMap<Slot, Slice>);
+pub struct Definitions {
+    pub(crate) contents: FxHashMap<Slot, Slice>,
+    /// What a slot holds if the lane was active at its definition. Kept only for a world that asks for it.
+    pub(crate) in_active_lane: FxHashMap<Slot, Slice>,
+}
 
 impl Registers {
     pub fn at_entry(abi: &Abi) -> Self {
@@ -79,6 +83,23 @@ impl Registers {
         self.contents.insert(slot, other.content(slot));
     }
 
+    /// Puts constants in place of the terms that `condition` fixes.
+    pub fn assume(&mut self, condition: Term) {
+        let fixed: FxHashMap<Term, Term> = condition.fixed_terms().into_iter().collect();
+        for (slot, content) in &mut self.contents {
+            let known = |term: Term| Some(fixed.get(&term.without_poison())?.poisoned_if(term.poison()));
+            let of_source = known(content.source).map(|source| Slice { source, ..*content });
+            *content = of_source.or_else(|| known(content.term(slot.bits())).map(Slice::of)).unwrap_or(*content);
+        }
+    }
+
+    /// Drops the poison that `clean` rules out.
+    pub fn assume_clean(&mut self, clean: Term) {
+        for Slice { source, .. } in self.contents.values_mut().filter(|content| !content.source.poison().is_false()) {
+            *source = source.without_poison().poisoned_if(source.poison().given(clean));
+        }
+    }
+
     /// The slots that have been written, in no particular order.
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
         self.contents.keys().copied()
@@ -92,7 +113,7 @@ impl Definitions {
     }
 
     pub(crate) fn content(&self, slot: Slot, registers: &Registers) -> Slice {
-        let defined = if slot.is_physical() { None } else { self.0.get(&slot) };
+        let defined = if slot.is_physical() { None } else { self.contents.get(&slot) };
         defined.copied().unwrap_or_else(|| registers.content(slot))
     }
 }

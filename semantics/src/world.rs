@@ -113,6 +113,12 @@ pub trait World {
 
     fn transfer(&mut self, _transfer: Transfer, _is_write: bool) {}
 
+    /// Whether a vector register may be read as if the lane had been active at its definition, where the reader's
+    /// lanes are among those. That keeps terms small; what an inactive lane then holds means nothing.
+    fn follows_nesting(&self) -> bool {
+        false
+    }
+
     /// Whether to pass each result through [`World::settle`].
     fn settles_values(&self) -> bool {
         false

@@ -186,6 +186,11 @@ impl Reader<'_, '_, '_> {
             "add" | "or" | "mul" | "shl" => self.affine(opcode, &flags),
             "call" | "invoke" => self.call(),
             "inttoptr" => Some(Value::Fetched),
+            // Neither gives the function another pointer to the object.
+            "ret" | "icmp" => {
+                self.cursor = Cursor(&[]);
+                Some(Value::Other)
+            }
             "phi" => self.phi(),
             "select" => self.typed().and_then(|_| Some(Value::Choice(vec![self.after_comma()?, self.after_comma()?]))),
             "load" => Type::parse(&mut self.cursor).and_then(|_| self.after_comma()).map(|_| Value::Fetched),

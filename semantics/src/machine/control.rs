@@ -250,7 +250,7 @@ impl<'a> Machine<'a> {
             self.focus(site);
             let op = self.op();
             let incoming = op.instruction.operands.iter().position(|operand| *operand == from).filter(|&at| at > 1);
-            let value = incoming.map(|position| self.get_bits(position - 1)).unwrap_or_default();
+            let value = incoming.map(|position| self.get_on_edge(position - 1)).unwrap_or_default();
             let available: u32 = value.iter().map(|term| term.width()).sum();
             let mut start = 0;
             for &place in op.storage(0).map(Storage::places).unwrap_or_default() {
@@ -280,7 +280,7 @@ impl<'a> Machine<'a> {
             if slot.virtual_register().is_some_and(|id| program.is_single_assignment(id)) {
                 let content: Slice = self.registers.content(slot);
                 self.registers.contents.remove(&slot);
-                self.definitions.0.insert(slot, content);
+                self.definitions.contents.insert(slot, content);
             }
         }
     }

@@ -29,6 +29,8 @@ pub struct Machine<'a> {
     site: Site,
     /// The current instruction takes effect only if this holds.
     guard: Term,
+    /// The part of the guard that says that the lane is active, where the world follows the nesting of lanes.
+    in_lane: Term,
     /// No earlier bundle has left the block.
     reached: Term,
     /// No earlier instruction, of this bundle either, has left the block.
@@ -63,6 +65,7 @@ impl<'a> Machine<'a> {
             block,
             site: program.blocks[block].sites.start,
             guard: always,
+            in_lane: always,
             reached: always,
             staying: always,
             leaving: Vec::new(),
@@ -95,7 +98,7 @@ impl<'a> Machine<'a> {
     /// Makes operands refer to the instruction at `site`, with no guard, without running it.
     pub fn focus(&mut self, site: Site) {
         self.site = site;
-        self.guard = Term::bit(true);
+        (self.guard, self.in_lane) = (Term::bit(true), Term::bit(true));
     }
 
     /// Until the packet ends, plain reads see registers as they are now. Memory accesses still happen in the
@@ -111,6 +114,14 @@ impl<'a> Machine<'a> {
     /// Makes the rest of the instruction conditional: its writes, accesses, effects and branches.
     pub fn only_if(&mut self, condition: Term) {
         self.guard = self.guard & condition;
+    }
+
+    /// As [`Self::only_if`], for the condition that the modelled lane is active.
+    pub fn only_in_lane(&mut self, is_active: Term) {
+        self.only_if(is_active);
+        if self.world.follows_nesting() {
+            self.in_lane = is_active;
+        }
     }
 
     /// Makes a part of the instruction conditional.

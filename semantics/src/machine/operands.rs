@@ -5,6 +5,7 @@ use passproof_smt::{FunctionKind, Symbol, Term};
 use smallvec::{SmallVec, smallvec};
 
 use super::Machine;
+use crate::nesting::Reader;
 use crate::op::Key;
 use crate::registers::Slice;
 use crate::{FieldKind, Place, Slot, Storage};
@@ -60,6 +61,23 @@ impl Machine<'_> {
             (Some(Operand::Register(_)), None) => Bits::new(),
             _ => smallvec![self.get(key)],
         }
+    }
+
+    /// A PHI's input. The copy that stands for it leaves alone the lanes that are inactive on the edge.
+    pub(super) fn get_on_edge(&mut self, position: usize) -> Bits {
+        let mut bits: Bits = self.get_bits(position);
+        let is_defined: bool = self.op().operand(position).and_then(Operand::register).is_some_and(|used| !used.is(RegisterFlag::Undef));
+        let places: &[Place] = self.op().storage(position).filter(|_| is_defined).map(Storage::places).unwrap_or_default();
+        for (term, place) in bits.iter_mut().zip(places) {
+            let content: Option<Slice> = self.in_active_lane(place.slot, Reader::EdgeFrom(self.block));
+            *term = content.map_or(*term, |content| content.at(place.offset()).term(place.bits()));
+        }
+        bits
+    }
+
+    fn in_active_lane(&self, slot: Slot, reader: Reader) -> Option<Slice> {
+        let content: &Slice = self.definitions.in_active_lane.get(&slot)?;
+        self.program.is_defined_in_lanes_of(slot.virtual_register()?, reader).then_some(*content)
     }
 
     /// An operand that must be a number.
@@ -153,11 +171,13 @@ impl Machine<'_> {
 
     fn read_places(&mut self, places: &[Place], undefined: bool, moment: Moment) -> Term {
         let mut runs: SmallVec<[(Slice, u32); 4]> = SmallVec::new();
+        let is_in_lane: bool = !self.in_lane.is_true() && self.guard == self.in_lane;
         for &place in places {
             let content = if undefined && !place.slot.is_zero() {
                 Slice::of(Term::undefined(place.undefined_symbol(), place.bits()))
             } else {
-                self.content(place.slot, moment).at(place.offset())
+                let nested = is_in_lane.then(|| self.in_active_lane(place.slot, Reader::Instruction(self.site)));
+                nested.flatten().unwrap_or_else(|| self.content(place.slot, moment)).at(place.offset())
             };
             if self.watched {
                 self.report(place, content.term(place.bits()), false);
@@ -177,7 +197,10 @@ impl Machine<'_> {
         let Register::Virtual(id) = def.register else { return };
         let single = self.program.is_single_assignment(id);
         if single {
-            storage.places().iter().for_each(|place| _ = self.definitions.0.remove(&place.slot));
+            for place in storage.places() {
+                self.definitions.contents.remove(&place.slot);
+                self.definitions.in_active_lane.remove(&place.slot);
+            }
         } else if def.is(RegisterFlag::Undef) {
             let whole = self.program.storage(def.register).unwrap_or_default();
             whole.places().iter().for_each(|place| _ = self.registers.contents.remove(&place.slot));
@@ -222,6 +245,12 @@ impl Machine<'_> {
 
     fn write_place(&mut self, place: Place, mut content: Slice) {
         let slot = place.slot;
+        if !self.in_lane.is_true() && !slot.is_physical() {
+            match self.guard == self.in_lane && place.is_whole() {
+                true => self.definitions.in_active_lane.insert(slot, content),
+                false => self.definitions.in_active_lane.remove(&slot),
+            };
+        }
         if !self.guard.is_true() || !place.is_whole() {
             let current = self.content(slot, Moment::New);
             let mut value = content.term(place.bits());
@@ -242,7 +271,7 @@ impl Machine<'_> {
             self.report(place, content.at(place.offset()).term(place.bits()), true);
         }
         match slot.virtual_register() {
-            Some(id) if self.program.is_single_assignment(id) => self.definitions.0.insert(slot, content),
+            Some(id) if self.program.is_single_assignment(id) => self.definitions.contents.insert(slot, content),
             _ => self.registers.contents.insert(slot, content),
         };
     }

@@ -4,7 +4,7 @@ use crate::bits::{Unary, mask};
 use crate::node::{Kind, Node};
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Known {
+pub(crate) struct Known {
     pub zeros: u128,
     pub ones: u128,
 }

@@ -16,6 +16,7 @@ mod select;
 mod shift;
 
 pub(crate) use condition::given;
+pub(crate) use known::Known;
 pub(crate) use linear::{Offset, split_offset};
 
 use crate::arena::intern;

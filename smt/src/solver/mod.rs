@@ -31,6 +31,7 @@ const SHARED_DEPTHS: [u32; 2] = [1, 6];
 thread_local! {
     static CONTEXT: RefCell<Option<Context>> = const { RefCell::new(None) };
     static CALLS: Cell<u64> = const { Cell::new(0) };
+    static NODES: Cell<u64> = const { Cell::new(0) };
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,6 +45,11 @@ pub enum Answer {
 /// How many questions this thread has put to Z3.
 pub fn solver_calls() -> u64 {
     CALLS.get()
+}
+
+/// How many operations, and pairs of bytes that may overlap, those questions have held: a measure of their cost.
+pub fn solver_load() -> u64 {
+    NODES.get()
 }
 
 fn with_context<R>(body: impl FnOnce(&Context) -> R) -> R {
@@ -67,9 +73,11 @@ fn byte_pairs(nodes: &[Node]) -> u64 {
 
 /// Asserts the `roots`. Only `nodes` are given their meaning.
 fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answer {
-    if byte_pairs(nodes) > u64::from(limit / UNITS_PER_BYTE_PAIR) {
+    let pairs: u64 = byte_pairs(nodes);
+    if pairs > u64::from(limit / UNITS_PER_BYTE_PAIR) {
         return Answer::Unknown;
     }
+    NODES.set(NODES.get() + nodes.len() as u64 + pairs / 4);
     CALLS.set(CALLS.get() + 1);
     if CALLS.get().is_multiple_of(QUESTIONS_PER_CONTEXT) {
         CONTEXT.set(None);
@@ -107,10 +115,10 @@ fn whole(roots: &[Node]) -> Vec<Node> {
     reachable(roots.iter().copied(), |_| false)
 }
 
-fn is_large(roots: &[Node]) -> bool {
+fn has_more_nodes(roots: &[Node], count: usize) -> bool {
     let visits = Cell::new(0);
-    let has_seen_enough = |_| visits.replace(visits.get() + 1) > 4 * SMALL_QUESTION + roots.len();
-    reachable(roots.iter().copied(), has_seen_enough).len() > SMALL_QUESTION
+    let has_seen_enough = |_| visits.replace(visits.get() + 1) > 4 * count + roots.len();
+    reachable(roots.iter().copied(), has_seen_enough).len() > count
 }
 
 /// Looks for a state in which every assertion holds.
@@ -125,13 +133,19 @@ pub fn solve(assertions: &[Term], limit: u32) -> Answer {
 
 /// Whether `goal` holds in every state in which the facts do, or `None` if the limit was reached.
 pub fn proves(facts: &[Term], goal: Term, limit: u32) -> Option<bool> {
+    proves_within(facts, goal, limit, usize::MAX)
+}
+
+/// As [`proves`], but of a question with more than `most_nodes` operations only the top is asked. If that does not
+/// prove the goal, the answer is `Some(false)`.
+pub fn proves_within(facts: &[Term], goal: Term, limit: u32, most_nodes: usize) -> Option<bool> {
     let mut roots = conditions(facts);
     if goal.condition() == Node::TRUE || roots.contains(&goal.value) || roots.contains(&Node::FALSE) {
         return Some(true);
     }
     let (facts, denial) = (roots.len(), !goal.value);
     roots.push(denial);
-    if is_large(&roots) {
+    if has_more_nodes(&roots, SMALL_QUESTION) {
         let settles = |depth: u32| {
             let question = abstraction::abstracted(&roots[..facts], denial, depth);
             check(&question.roots, &question.nodes, limit / 4, false) == Answer::Unsatisfiable
@@ -139,6 +153,9 @@ pub fn proves(facts: &[Term], goal: Term, limit: u32) -> Option<bool> {
         if SHARED_DEPTHS.into_iter().any(settles) {
             return Some(true);
         }
+    }
+    if most_nodes < usize::MAX && has_more_nodes(&roots, most_nodes.max(SMALL_QUESTION)) {
+        return Some(false);
     }
     match check(&roots, &whole(&roots), limit, false) {
         Answer::Unsatisfiable => Some(true),

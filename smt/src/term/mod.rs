@@ -7,6 +7,7 @@ mod refinement;
 use std::fmt;
 
 use crate::arena::{self, List};
+use crate::bits::Binary;
 use crate::node::{Kind, Node, Operands, reachable};
 use crate::{FunctionKind, Symbol, rules};
 
@@ -136,6 +137,29 @@ impl Term {
     pub fn split_offset(self) -> (Option<Self>, u128) {
         let (base, offset) = rules::split_offset(self.value);
         (base.map(|value| Self { value, ..self }), offset)
+    }
+
+    /// The bits that are plainly 0, and those that are plainly 1.
+    pub fn known_bits(self) -> (u128, u128) {
+        let known: rules::Known = rules::Known::of(self.value);
+        (known.zeros, known.ones)
+    }
+
+    /// Terms that this condition plainly makes constant, each with its value.
+    pub fn fixed_terms(self) -> Vec<(Self, Self)> {
+        let (mut pending, mut fixed) = (vec![(self.condition(), Node::TRUE)], Vec::new());
+        while let Some((node, value)) = pending.pop() {
+            fixed.push((Self::of(node), Self::of(value)));
+            match node.kind() {
+                Kind::Binary(Binary::And, a, b) if value == Node::TRUE => pending.extend([(a, value), (b, value)]),
+                Kind::Binary(Binary::Equal, a, b) if value == Node::TRUE && b.is_constant() => pending.push((a, b)),
+                Kind::Concat(high, low) => {
+                    pending.extend([(high, value.above(low.width())), (low, value.extract(0, low.width()))]);
+                }
+                _ => {}
+            }
+        }
+        fixed
     }
 
     /// A term that equals this one wherever `condition` holds, and is often smaller.

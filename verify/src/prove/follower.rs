@@ -111,6 +111,10 @@ impl World for Follower<'_, '_, '_, '_> {
         self.0.has_promised(condition)
     }
 
+    fn follows_nesting(&self) -> bool {
+        true
+    }
+
     fn settles_values(&self) -> bool {
         self.0.shared.sweep.is_some()
     }
@@ -121,7 +125,7 @@ impl World for Follower<'_, '_, '_, '_> {
             .sweep
             .as_mut()
             .filter(|_| shared.record.gap.is_none())
-            .map_or(value, |sweep| sweep.settle(value, guard, &mut shared.judge))
+            .map_or(value, |sweep| sweep.settle(value, guard, shared.judge))
     }
 }
 

@@ -6,6 +6,7 @@ use passproof_smt::Term;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::judge::Facts;
+use super::known::Known;
 use super::state::{State, Variables, pieces, sorted, unique};
 
 /// The index that no effect of a node reaches.
@@ -24,14 +25,18 @@ pub(super) struct Invariant {
     /// The variable that each varying unit holds in this round.
     variables: Vec<(Unit, Term)>,
     may_be_poison: FxHashSet<Slot>,
+    /// Whether to guess that the bits which a unit plainly has on entry stay.
+    keeps_bits: bool,
+    /// What is guessed of each unit's bits, and how often that guess has failed.
+    known: FxHashMap<Unit, (Known, u32)>,
     memory_varies: bool,
     epoch_varies: bool,
     loses_facts: bool,
 }
 
 impl Invariant {
-    pub fn varying(slots: impl Iterator<Item = Slot>) -> Self {
-        Self { varying: slots.collect(), ..Self::default() }
+    pub fn varying(slots: impl Iterator<Item = Slot>, keeps_bits: bool) -> Self {
+        Self { varying: slots.collect(), keeps_bits, ..Self::default() }
     }
 
     /// The state of any arrival, given that of the first.
@@ -46,15 +51,20 @@ impl Invariant {
             state.facts = Facts::default();
         }
         let mut variables = Variables { name: "looped", node, count: 0 };
-        let mut classes: FxHashMap<(usize, Term, bool), Term> = FxHashMap::default();
+        let mut classes: FxHashMap<(usize, Term, bool, Known), Term> = FxHashMap::default();
         self.variables.clear();
         for slot in sorted(self.varying.iter().copied()) {
             for (side, registers) in state.registers.iter_mut().enumerate() {
                 let vary = |place: Place| {
                     let (label, first) = (self.labels.get(&(side, place)).copied().unwrap_or(0), registers.get(place));
                     let may_be_poison = self.may_be_poison.contains(&slot) || !first.poison().is_false();
-                    let class = classes.entry((label, first, may_be_poison));
-                    let variable = *class.or_insert_with(|| variables.next(place.bits(), may_be_poison));
+                    let on_entry: Known = if self.keeps_bits { Known::of(first) } else { Known::default() };
+                    let (known, _) = self.known.entry((side, place)).or_insert((on_entry, 0));
+                    *known = known.shared_with(on_entry);
+                    let variable = *classes.entry((label, first, may_be_poison, *known)).or_insert_with(|| {
+                        let value: Term = known.confine(variables.next(place.bits()));
+                        if may_be_poison { value.poisoned_if(variables.next(1)) } else { value }
+                    });
                     self.variables.push(((side, place), variable));
                     variable
                 };
@@ -86,9 +96,23 @@ impl Invariant {
             if old.poison().is_false() && !new.poison().is_false() {
                 weakened |= self.may_be_poison.insert(place.slot);
             }
+            weakened |= self.forget_bits(unit, new);
             weakened |= self.split_off(unit, new, returned.entry(old).or_default());
         }
         weakened
+    }
+
+    /// A counter would lose one bit a round, so a guess that fails twice is dropped.
+    fn forget_bits(&mut self, unit: Unit, term: Term) -> bool {
+        let Some((known, failures)) = self.known.get_mut(&unit).filter(|(known, _)| *known != Known::default()) else {
+            return false;
+        };
+        let kept: Known = known.shared_with(Known::of(term));
+        let has_failed: bool = kept != *known;
+        if has_failed {
+            (*known, *failures) = (if *failures == 0 { kept } else { Known::default() }, *failures + 1);
+        }
+        has_failed
     }
 
     /// Gives `unit` a new label unless it came back with the same term as the first of its class.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Instant;
 
-use passproof_smt::{Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, proves, solve};
+use passproof_smt::{Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, proves_within, solve, solver_load};
 use rustc_hash::FxHashMap;
 
 use crate::span::Span;
@@ -12,9 +12,12 @@ use crate::states::nudge;
 pub(super) const SAMPLES: usize = 4;
 /// How many of the latest branch conditions the solver is told.
 const NEAREST_FACTS: usize = 6;
-/// What a question that the solver refutes, and one that reaches the limit, cost beside one that it proves.
-const REFUTED_COST: usize = 20;
-const TIMEOUT_COST: usize = 80;
+/// A question costs its size, and this much more. One that reaches the limit costs far more.
+const QUESTION_COST: u64 = 20;
+const TIMEOUT_COST: u64 = 12_000;
+/// Of a larger question only the top is asked. One that fails in some sample needs its facts, and rarely holds.
+const LARGEST_QUESTION: usize = 1500;
+const LARGEST_DOUBTFUL_QUESTION: usize = 200;
 const MOST_COLLISIONS: usize = 4;
 
 /// The branch conditions that hold at a point, latest first.
@@ -53,6 +56,11 @@ impl Facts {
         Facts::default()
     }
 
+    /// What has been added to `earlier`.
+    pub fn since(&self, earlier: &Facts) -> Term {
+        Term::all(self.iter().take(self.count().saturating_sub(earlier.count())))
+    }
+
     pub fn includes(&self, other: &Facts) -> bool {
         self.shared_with(other).count() == other.count()
     }
@@ -70,21 +78,21 @@ pub(super) struct Judge<'v> {
     /// States in which two accesses overlap that nothing keeps apart. A goal that fails in one is not worth a question.
     collisions: Vec<Valuation>,
     answers: FxHashMap<(Vec<Term>, Term), bool>,
-    questions_left: usize,
+    allowance: u64,
     timeouts: u32,
 }
 
 impl<'v> Judge<'v> {
-    /// With no `questions` to spend, it goes by normal forms alone.
-    pub fn new(samples: &'v [Valuation; SAMPLES], questions: usize) -> Self {
+    /// With no `allowance` for the solver, it goes by normal forms alone.
+    pub fn new(samples: &'v [Valuation; SAMPLES], allowance: u64) -> Self {
         Self {
             facts: Facts::default(),
-            uses_solver: questions > 0,
+            uses_solver: allowance > 0,
             states: samples,
             collisions: Vec::new(),
             samples: samples.each_ref().map(Evaluator::new),
             answers: FxHashMap::default(),
-            questions_left: questions,
+            allowance,
             timeouts: 0,
         }
     }
@@ -113,8 +121,9 @@ impl<'v> Judge<'v> {
                 }
             }
         }
-        (!needs_facts && self.ask(Vec::new(), goal))
-            || (!facts.is_empty() && self.ask(facts, goal) && self.can_hold(promises))
+        let largest: usize = if needs_facts && promises.is_empty() { LARGEST_DOUBTFUL_QUESTION } else { LARGEST_QUESTION };
+        (!needs_facts && self.ask(Vec::new(), goal, largest))
+            || (!facts.is_empty() && self.ask(facts, goal, largest) && self.can_hold(promises))
     }
 
     /// Whether the facts contradict one another.
@@ -175,7 +184,7 @@ impl<'v> Judge<'v> {
     }
 
     pub fn has_met_limit(&self) -> bool {
-        self.timeouts > 0 || (self.uses_solver && self.questions_left == 0)
+        self.timeouts > 0 || (self.uses_solver && self.allowance == 0)
     }
 
     fn can_hold(&mut self, promises: &[Term]) -> bool {
@@ -183,16 +192,16 @@ impl<'v> Judge<'v> {
             || matches!(solve(promises, DEFAULT_LIMIT), Answer::Satisfiable(_))
     }
 
-    fn ask(&mut self, facts: Vec<Term>, goal: Term) -> bool {
+    fn ask(&mut self, facts: Vec<Term>, goal: Term, largest: usize) -> bool {
         *self.answers.entry((facts, goal)).or_insert_with_key(|(facts, goal)| {
-            if self.questions_left == 0 {
+            if self.allowance == 0 {
                 return false;
             }
-            let started: Instant = Instant::now();
-            let answer = proves(facts, *goal, DEFAULT_LIMIT);
+            let (started, load): (Instant, u64) = (Instant::now(), solver_load());
+            let answer = proves_within(facts, *goal, DEFAULT_LIMIT, largest);
             log::trace!("{answer:?} in {} ms, with {} facts: {goal}", started.elapsed().as_millis(), facts.len());
-            let cost = answer.map_or(TIMEOUT_COST, |holds| if holds { 1 } else { REFUTED_COST });
-            self.questions_left = self.questions_left.saturating_sub(cost);
+            let cost: u64 = solver_load() - load + if answer.is_some() { QUESTION_COST } else { TIMEOUT_COST };
+            self.allowance = self.allowance.saturating_sub(cost);
             self.timeouts += u32::from(answer.is_none());
             answer == Some(true)
         })

@@ -18,12 +18,15 @@ mod gap;
 mod history;
 mod invariant;
 mod judge;
+mod known;
+mod live;
 mod product;
 mod round;
 mod session;
 mod state;
 mod sweep;
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use passproof_semantics::{DecodeError, Program};
@@ -36,6 +39,7 @@ use anchors::Anchors;
 use gap::Record;
 pub(crate) use gap::{Gap, Separated};
 use judge::{Judge, SAMPLES};
+use live::LiveVirtuals;
 use product::{MOST_ROUTES, Product};
 use round::Round;
 use session::Shared;
@@ -44,8 +48,9 @@ use sweep::Sweep;
 const MOST_ROUNDS: usize = 24;
 /// How often the comparison of the two sides is put off to later blocks.
 const MOST_LIFTS: usize = 3;
-/// The solver's allowance is this, and one question for each instruction.
-const LEAST_QUESTIONS: usize = 200;
+/// The solver's allowance for one function is this, and more for each instruction.
+const LEAST_ALLOWANCE: u64 = 30_000;
+const ALLOWANCE_AN_INSTRUCTION: u64 = 20;
 
 pub(crate) type Proof = Result<BTreeSet<Separated>, Gap>;
 
@@ -58,6 +63,9 @@ pub(crate) enum Effort {
 pub(crate) fn prove(pair: &mut Pair, effort: Effort) -> Result<Proof, DecodeError> {
     let mut anchors = Anchors::guess([&pair.before, &pair.after]);
     let (mut first_gap, mut lifts) = (None, 0);
+    let samples: [Valuation; SAMPLES] = std::array::from_fn(|index| states::sample(pair.before.target, index as u64));
+    let allowance: u64 = LEAST_ALLOWANCE + ALLOWANCE_AN_INSTRUCTION * pair.after.ops.len() as u64;
+    let mut judge: Judge = Judge::new(&samples, if effort == Effort::Solver { allowance } else { 0 });
     loop {
         let product = match Product::new([&pair.before, &pair.after], anchors) {
             Ok(product) => product,
@@ -65,7 +73,7 @@ pub(crate) fn prove(pair: &mut Pair, effort: Effort) -> Result<Proof, DecodeErro
         };
         product.copied_blocks(0).for_each(|block| pair.before.allow_copies_of(block));
         product.copied_blocks(1).for_each(|block| pair.after.allow_copies_of(block));
-        let record = iterate(pair, &product, effort)?;
+        let record = iterate(pair, &product, &mut judge)?;
         let Some((gap, node)) = record.gap else { return Ok(Ok(record.assumptions)) };
         let may_retry = gap.is_at_cut && effort == Effort::Solver && lifts < MOST_LIFTS;
         let gap = first_gap.take().unwrap_or(Gap { crossed: record.crossed, ..gap });
@@ -85,20 +93,18 @@ fn too_many_routes(before: &Program, block: usize) -> Gap {
 }
 
 /// Walks the graph until the loop invariants hold.
-fn iterate(pair: &Pair, product: &Product, effort: Effort) -> Result<Record, DecodeError> {
-    let samples: [Valuation; SAMPLES] = std::array::from_fn(|index| states::sample(pair.before.target, index as u64));
-    let questions = if effort == Effort::Solver { LEAST_QUESTIONS + pair.after.ops.len() } else { 0 };
-    let sweeps = effort == Effort::Solver;
+fn iterate(pair: &Pair, product: &Product, judge: &mut Judge) -> Result<Record, DecodeError> {
+    let sweeps = judge.uses_solver;
     let (history, earlier_history, record) = Default::default();
-    let judge = Judge::new(&samples, questions);
     let mut shared = Shared { pair, graph: &product.graph, judge, sweep: None, history, earlier_history, record };
+    let live: OnceCell<[LiveVirtuals; 2]> = OnceCell::new();
     let mut invariants = FxHashMap::default();
     for round in 0..MOST_ROUNDS {
         shared.earlier_history = std::mem::take(&mut shared.history);
         let last_failure = shared.record.gap.as_ref().map(|(_, node)| *node);
         (shared.record, shared.sweep) = (Record::default(), sweeps.then(Sweep::default));
         let is_stable =
-            Round { shared: &mut shared, product, invariants: &mut invariants, definitions: Default::default() }
+            Round { shared: &mut shared, product, live: &live, invariants: &mut invariants, definitions: Default::default() }
                 .walk(last_failure)?;
         let looks_again = round == 0 && shared.record.may_have_hoisted && product.nodes.len() > 1;
         if is_stable && !looks_again {

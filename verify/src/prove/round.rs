@@ -1,5 +1,7 @@
 //! One walk through the product graph.
 
+use std::cell::OnceCell;
+
 use passproof_mir::Register;
 use passproof_semantics::{
     DecodeError, Definitions, Destination, Exit, Machine, Op, Place, PlaceSet, Program, Registers, Return, Slot,
@@ -11,6 +13,7 @@ use rustc_hash::FxHashMap;
 use super::anchors::may_leave;
 use super::follower::Follower;
 use super::invariant::Invariant;
+use super::live::LiveVirtuals;
 use super::product::{Node, Product};
 use super::session::{Session, Shared, adds_no_poison};
 use super::state::{State, pieces, sorted};
@@ -21,6 +24,7 @@ use crate::pair::{Pair, block_name};
 pub(super) struct Round<'r, 'a, 'v> {
     pub shared: &'r mut Shared<'a, 'v>,
     pub product: &'a Product,
+    pub live: &'r OnceCell<[LiveVirtuals; 2]>,
     pub invariants: &'r mut FxHashMap<usize, Invariant>,
     pub definitions: [Definitions; 2],
 }
@@ -75,13 +79,13 @@ impl Round<'_, '_, '_> {
             return Some(state);
         }
         let (pair, product) = (self.shared.pair, self.product);
-        let live = live_at(pair, product.nodes[node].start);
+        let (live, keeps_bits) = (live_at(pair, product.nodes[node].start), self.shared.judge.uses_solver);
         if !states.is_empty() {
-            state = state.merged(&states, node, &live);
+            state = state.merged(&states, node, &live, keeps_bits);
         }
         if heads_loop {
             let invariant =
-                self.invariants.entry(node).or_insert_with(|| Invariant::varying(written_in_loop(pair, product, node)));
+                self.invariants.entry(node).or_insert_with(|| Invariant::varying(written_in_loop(pair, product, node), keeps_bits));
             state = invariant.generalise(state, node, &live);
         }
         Some(state)
@@ -99,8 +103,9 @@ impl Round<'_, '_, '_> {
         self.shared.judge.facts = facts;
         let mut session = Session::new(self.shared, number, memories);
         let mut exits = [Vec::new(), Vec::new()];
+        let earlier_facts: Facts = session.shared.judge.facts.clone();
         for (side, registers) in [before, after].into_iter().enumerate() {
-            exits[side] = run_leg(&mut session, node, side, registers, &mut self.definitions[side])?;
+            exits[side] = run_leg(&mut session, node, side, &earlier_facts, registers, &mut self.definitions[side])?;
             if node.is_route {
                 // A longer route takes the runs that go on to a block that is no anchor.
                 let goes_on = |exit: &Exit| matches!(exit.destination, Destination::Block(next) if self.product.anchors.partner(side, next).is_none());
@@ -112,6 +117,10 @@ impl Round<'_, '_, '_> {
         if node.is_route && session.shared.judge.is_unreachable() {
             session.shared.record.gap = earlier_gap;
             return Ok(Vec::new());
+        }
+        if node.is_route {
+            let chosen: Term = session.shared.judge.facts.since(&earlier_facts);
+            exits.iter_mut().flatten().for_each(|exit| assume_of_fixed(pair, &mut exit.registers, chosen));
         }
         close(&mut session, node, &exits[0]);
         if let (Some(before), Some(after)) = (exits[0].first(), exits[1].first()) {
@@ -137,7 +146,12 @@ impl Round<'_, '_, '_> {
             sorted(state.slots().filter(|&slot| !state.registers[0].agrees_with(&state.registers[1], slot)));
         let live =
             if differing.is_empty() { PlaceSet::default() } else { live_at(pair, self.product.nodes[next].start) };
+        let start: [usize; 2] = self.product.nodes[next].start;
         let matters = |place: &Place| {
+            if let Some(register) = place.slot.virtual_register() {
+                let live = self.live.get_or_init(|| [&pair.before, &pair.after].map(LiveVirtuals::of));
+                return (0..2).all(|side| live[side].at_start_of(start[side], register));
+            }
             let storage = Storage::from(*place);
             let is_tracked = place.slot.is_physical()
                 && pair.before.function.tracks_liveness
@@ -160,6 +174,7 @@ fn run_leg(
     session: &mut Session,
     node: &Node,
     side: usize,
+    earlier_facts: &Facts,
     mut registers: Registers,
     definitions: &mut Definitions,
 ) -> Result<Vec<Exit>, DecodeError> {
@@ -187,8 +202,22 @@ fn run_leg(
         let Some(exit) = exits.pop() else { return Ok(Vec::new()) };
         session.shared.judge.facts = session.shared.judge.facts.and(condition);
         registers = exit.registers;
+        if node.is_route {
+            assume_of_fixed(pair, &mut registers, session.shared.judge.facts.since(earlier_facts));
+        }
     }
     Ok(vec![Exit { condition: Term::bit(true), destination: Destination::Block(node.start[side]), registers }])
+}
+
+/// A block that one side skips when no lane is active plainly does nothing on the other once its mask is a constant.
+fn assume_of_fixed(pair: &Pair, registers: &mut Registers, condition: Term) {
+    let mut assumed: Registers = registers.clone();
+    assumed.assume(condition);
+    pair.before.abi.reserved.iter().flat_map(Storage::places).for_each(|place| {
+        if !registers.agrees_with(&assumed, place.slot) {
+            registers.copy_from(&assumed, place.slot);
+        }
+    });
 }
 
 /// Both sides have had the same effects, and leave the same memory.
@@ -247,7 +276,12 @@ fn leave(session: &mut Session, node: &Node, [leading, following]: [Vec<Exit>; 2
                 session.require(Term::bit(false), || Gap::new("the two may make different calls", "a changed call"));
             } else if let Some(next) = next {
                 let (memories, facts) = (session.memories.clone(), session.shared.judge.facts.clone());
-                states.push((next, State { registers: registers.map(Registers::clone), memories, facts }));
+                let mut registers: [Registers; 2] = registers.map(Registers::clone);
+                // What follows a branch on poison is not defined, so nothing there can become less so.
+                if session.shared.judge.uses_solver && !before.condition.poison().is_false() {
+                    registers.iter_mut().for_each(|registers| registers.assume_clean(!before.condition.poison()));
+                }
+                states.push((next, State { registers, memories, facts }));
             } else {
                 finish(session, block, returns.flatten(), registers);
             }

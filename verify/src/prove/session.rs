@@ -77,7 +77,7 @@ impl Progress {
 pub(super) struct Shared<'a, 'v> {
     pub pair: &'a Pair<'a>,
     pub graph: &'a Graph,
-    pub judge: Judge<'v>,
+    pub judge: &'a mut Judge<'v>,
     pub sweep: Option<Sweep>,
     pub history: History,
     /// Of the last round, for loads that *after* makes earlier than *before*.
@@ -265,6 +265,10 @@ impl World for Session<'_, '_, '_> {
         let is_promised = self.has_promised(condition);
         self.denied.borrow_mut().extend((!is_promised).then_some(condition));
         is_promised
+    }
+
+    fn follows_nesting(&self) -> bool {
+        true
     }
 
     fn settles_values(&self) -> bool {

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::judge::Facts;
+use super::known::Known;
 
 /// Both sides have the same memory, and their registers have the same epoch.
 #[derive(Clone)]
@@ -31,14 +32,9 @@ pub(super) struct Variables {
 }
 
 impl Variables {
-    pub fn next(&mut self, bits: u32, may_be_poison: bool) -> Term {
-        self.count += 2;
-        let variable = |index: usize, bits: u32| Term::variable(Symbol::new(self.name, unique(self.node, index)), bits);
-        if may_be_poison {
-            variable(self.count, bits).poisoned_if(variable(self.count + 1, 1))
-        } else {
-            variable(self.count, bits)
-        }
+    pub fn next(&mut self, bits: u32) -> Term {
+        self.count += 1;
+        Term::variable(Symbol::new(self.name, unique(self.node, self.count)), bits)
     }
 }
 
@@ -76,8 +72,8 @@ impl State {
         }
     }
 
-    /// A state that covers this one and `others`.
-    pub fn merged(&self, others: &[State], node: usize, live: &PlaceSet) -> State {
+    /// A state that covers this one and `others`. It is dearer if it `keeps_bits` that are the same on every way in.
+    pub fn merged(&self, others: &[State], node: usize, live: &PlaceSet, keeps_bits: bool) -> State {
         let mut merged = self.clone();
         if others.iter().any(|other| other.memories != self.memories) {
             merged.memories = Memories::fresh(unique(node, 0));
@@ -95,14 +91,21 @@ impl State {
             for slot in
                 sorted(all.filter(|&slot| others.iter().any(|other| !other.registers[side].agrees_with(first, slot))))
             {
-                let merge = |place: Place| {
-                    let terms: SmallVec<[Term; 4]> =
-                        std::iter::once(self).chain(others).map(|state| state.registers[side].get(place)).collect();
+                let mut meet = |terms: SmallVec<[Term; 4]>| -> Term {
                     if terms.iter().all(|term| *term == terms[0]) {
                         return terms[0];
                     }
-                    let may_be_poison = terms.iter().any(|term| !term.poison().is_false());
-                    *classes.entry(terms).or_insert_with(|| variables.next(place.bits(), may_be_poison))
+                    *classes.entry(terms).or_insert_with_key(|terms| {
+                        let known = terms.iter().filter(|_| keeps_bits).copied().map(Known::of);
+                        known.reduce(Known::shared_with).unwrap_or_default().confine(variables.next(terms[0].width()))
+                    })
+                };
+                // Values that differ only in poison stay equal.
+                let merge = |place: Place| -> Term {
+                    let terms: SmallVec<[Term; 4]> =
+                        std::iter::once(self).chain(others).map(|state| state.registers[side].get(place)).collect();
+                    let value: Term = meet(terms.iter().map(|term| term.without_poison()).collect());
+                    value.poisoned_if(meet(terms.iter().map(|term| term.poison()).collect()))
                 };
                 let parts: SmallVec<[Term; 2]> = pieces(slot, live).into_iter().map(merge).collect();
                 merged.registers[side].set(slot.whole(), Term::from_parts(&parts));

@@ -62,11 +62,14 @@ impl Sweep {
                 .collect();
             candidates.reverse();
         }
-        // A value that is never poison must stay so, as it may be used where *before* has a clean one.
-        if value.poison().is_false() {
-            candidates.iter_mut().for_each(|known| *known = known.without_poison());
-        }
         let mut latest = candidates.into_iter().rev().take(MOST_CANDIDATES);
-        latest.find(|&known| judge.refines(guard, known, value)).unwrap_or(value)
+        // It keeps its own poison if it can, as it may be used where *before* has a cleaner value.
+        let settled = |known: Term| -> Option<Term> {
+            if judge.refines(guard, known.without_poison(), value.without_poison()) {
+                return Some(known.without_poison().poisoned_if(value.poison()));
+            }
+            (!known.poison().is_false() && judge.refines(guard, known, value)).then_some(known)
+        };
+        latest.find_map(settled).unwrap_or(value)
     }
 }

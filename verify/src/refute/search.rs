@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use passproof_semantics::{Access, DecodeError, Site, Space};
-use passproof_smt::{Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, constants_of, inputs_of, solve};
+use passproof_smt::{Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, constants_of, inputs_of, solve, solver_load};
 use rand::seq::IteratorRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -19,6 +19,8 @@ const MOST_STEPS: usize = 40_000;
 const MOST_EXPERIMENTS: usize = 24;
 const MOST_QUESTIONS: usize = 16;
 const MOST_TIMEOUTS: usize = 2;
+/// The most operations in all the questions of one search.
+const MOST_LOAD: u64 = 12_000;
 
 /// A state, and the experiment whose paths it takes.
 pub(super) type Witness = (Valuation, usize);
@@ -35,6 +37,7 @@ pub(crate) struct Search {
     steps: usize,
     questions: usize,
     timeouts: usize,
+    load: u64,
     /// An opcode with no model that some difference depends on.
     pub unmodelled: Option<Symbol>,
 }
@@ -53,6 +56,7 @@ impl Search {
             steps: 0,
             questions: 0,
             timeouts: 0,
+            load: 0,
             unmodelled: None,
         }
     }
@@ -133,12 +137,15 @@ impl Search {
     fn ask(&mut self, assertions: &[Term]) -> Option<Valuation> {
         if self.questions >= MOST_QUESTIONS
             || self.timeouts >= MOST_TIMEOUTS
+            || self.load >= MOST_LOAD
             || assertions.iter().any(|term| term.is_false())
         {
             return None;
         }
         self.questions += 1;
+        let load: u64 = solver_load();
         let answer = solve(assertions, DEFAULT_LIMIT);
+        self.load += solver_load() - load;
         self.timeouts += usize::from(answer == Answer::Unknown);
         let Answer::Satisfiable(state) = answer else { return None };
         Some(state)

@@ -7,6 +7,7 @@ mod abi;
 mod control;
 mod grouping;
 mod memory;
+mod regions;
 mod registers;
 mod scalar;
 mod subtargets;
@@ -105,6 +106,10 @@ impl Architecture for Amdgpu {
 
     fn finding_family(&self, program: &Program, site: Site) -> Option<&'static str> {
         grouping::family(program, site)
+    }
+
+    fn nesting(&self, program: &Program) -> Option<crate::Nesting> {
+        regions::nesting(program)
     }
 
     fn idle_state(&self, _: &Target, state: &mut Valuation) {

@@ -53,7 +53,7 @@ pub(super) fn own_bit(m: &Machine, mask: Term) -> Term {
 /// Makes the rest of the instruction happen only if the lane is active.
 pub(super) fn in_active_lanes(m: &mut Machine) {
     let exec = exec(m);
-    m.only_if(own_bit(m, exec));
+    m.only_in_lane(own_bit(m, exec));
 }
 
 /// The mask of the active lanes in which `condition` holds.

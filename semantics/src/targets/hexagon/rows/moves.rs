@@ -1,15 +1,20 @@
 //! Transfers, combines, extensions and selections.
 
 use super::Unary;
+use crate::Bits;
 use crate::targets::hexagon::definition::Definition;
 use crate::targets::hexagon::form::Mark;
 use crate::targets::hexagon::form::Unit::{Alu32, Control, Xtype};
 
 pub(super) fn all() -> Vec<Definition> {
     let transfer = Alu32.value("A2_tfr", "Rd=Rs", |[s]| s);
-    let transfer_pair = Alu32.value("A2_tfrp", "Rdd=Rss", |[s]| s);
+    // The words of a pair move apart, so that one does not take on the poison of the other.
+    let transfer_pair = Alu32.action("A2_tfrp", "Rdd=Rss", |m, [_]| {
+        let words: Bits = m.get_bits("Rss");
+        m.set_bits(0, &words);
+    });
     let constant = Alu32.value("A2_tfrsi", "Rd=#s16x", |[i]| i);
-    let combine = Alu32.value("A2_combinew", "Rdd=combine(Rs,Rt)", |[s, t]| s.concat(t));
+    let combine = Alu32.action("A2_combinew", "Rdd=combine(Rs,Rt)", |m, [s, t]| m.set_bits(0, &[t, s]));
     let mux = Alu32.value("C2_mux", "Rd=mux(Pu,Rs,Rt)", |[u, s, t]| u.bit_at(0).select(s, t));
     let mut all = Vec::new();
     all.extend(transfer.conditional(|sense, new| format!("A2_tfr{sense}{new}")));

@@ -1,0 +1,162 @@
+//! Which values of `exec` lie within which, going by the pseudos of divergent control flow.
+//!
+//! A region stands for the latest value that `exec` took at one point: an instruction that writes it, or a join. That
+//! value has only lanes of the region's parent. Masks in SSA registers are bounded by regions in the same way.
+
+use passproof_mir::{Operand, Register};
+use rustc_hash::FxHashMap;
+
+use super::wave::exec_register;
+use crate::{Nesting, Op, Program, Trait};
+
+type Region = usize;
+
+/// Every lane, active or not.
+const ALL: Region = 0;
+const ENTRY: Region = 1;
+const MOST_ROUNDS: usize = 32;
+
+struct Analysis<'p> {
+    program: &'p Program<'p>,
+    /// Regions are numbered in the order of the graph, so a parent comes first.
+    parents: Vec<Region>,
+    /// The block in which each region begins.
+    homes: Vec<usize>,
+    /// `None` for a mask with no lane, as for one that has not been reached yet.
+    masks: FxHashMap<Register, Option<Region>>,
+    at_ends: Vec<Option<Region>>,
+    at_sites: Vec<Region>,
+    at_edges: Vec<Region>,
+    /// Once a join has a region of its own it keeps it, so that the rounds end.
+    is_join: Vec<bool>,
+    has_changed: bool,
+}
+
+/// `None` where nothing can be told.
+pub(super) fn nesting(program: &Program) -> Option<Nesting> {
+    let blocks: usize = program.blocks.len();
+    let mut analysis: Analysis = Analysis {
+        program,
+        parents: vec![ALL; 2 + blocks + program.ops.len()],
+        homes: vec![0; 2 + blocks + program.ops.len()],
+        masks: FxHashMap::default(),
+        at_ends: vec![None; blocks],
+        at_sites: vec![ALL; program.ops.len()],
+        at_edges: vec![ALL; blocks],
+        is_join: vec![false; blocks],
+        has_changed: false,
+    };
+    (0..MOST_ROUNDS).find(|_| !analysis.round())?;
+    Some(Nesting::new(&analysis.parents, analysis.at_sites, analysis.at_edges))
+}
+
+fn writes_exec(op: &Op, program: &Program) -> bool {
+    let implied = op.row.iter().flat_map(|row| &row.implicit).filter(|operand| operand.is_def());
+    let mut implied = implied.filter_map(|operand| program.storage(operand.register));
+    op.defs().any(|(_, storage)| storage.overlaps(exec_register(64)))
+        || implied.any(|storage| storage.overlaps(exec_register(64)))
+}
+
+fn bounds_its_result(op: &Op) -> bool {
+    matches!(op.opcode(), "SI_IF" | "SI_ELSE" | "SI_IF_BREAK" | "COPY" | "PHI" | "S_MOV_B32" | "S_MOV_B64")
+}
+
+impl Analysis<'_> {
+    /// Returns whether anything changed.
+    fn round(&mut self) -> bool {
+        let program: &Program = self.program;
+        let mut next: Region = ENTRY + 1;
+        for &block in &program.graph.order {
+            let mut exec: Region = self.enter(block, next);
+            let mut at_edge: Option<Region> = None;
+            for site in program.blocks[block].sites.clone() {
+                let op: &Op = &program.ops[site];
+                next += 1;
+                self.at_sites[site] = exec;
+                at_edge = at_edge.or(op.is(Trait::Branch).then_some(exec));
+                self.bound_result(op, block, exec);
+                if writes_exec(op, program) {
+                    exec = self.begin(next, block, self.bound_of_exec(op, exec));
+                }
+            }
+            next += 1;
+            self.at_edges[block] = at_edge.unwrap_or(exec);
+            self.has_changed |= self.at_ends[block].replace(exec) != Some(exec);
+        }
+        std::mem::take(&mut self.has_changed)
+    }
+
+    fn enter(&mut self, block: usize, own: Region) -> Region {
+        let ends = self.program.graph.predecessors[block].iter().filter_map(|&from| self.at_ends[from]);
+        let arriving: Vec<Region> = ends.chain((block == 0).then_some(ENTRY)).collect();
+        let common: Option<Region> = arriving.iter().fold(None, |common, &region| self.either(common, Some(region)));
+        let bound: Region = self.outside(common.unwrap_or(ALL), block);
+        self.is_join[block] |= arriving.iter().any(|&region| region != bound);
+        if self.is_join[block] { self.begin(own, block, bound) } else { bound }
+    }
+
+    fn begin(&mut self, region: Region, block: usize, parent: Region) -> Region {
+        self.has_changed |= std::mem::replace(&mut self.parents[region], parent) != parent;
+        self.homes[region] = block;
+        region
+    }
+
+    fn bound_of_exec(&self, op: &Op, exec: Region) -> Region {
+        match op.opcode() {
+            _ if op.row.is_none() => None,
+            "SI_IF" | "SI_LOOP" => Some(exec),
+            "SI_ELSE" => self.mask(op.operand("mask")),
+            "SI_END_CF" => self.either(Some(exec), self.mask(op.operand("mask"))),
+            _ => None,
+        }
+        .unwrap_or(ALL)
+    }
+
+    fn bound_result(&mut self, op: &Op, block: usize, exec: Region) {
+        let is_bounded = |result: &Register| bounds_its_result(op) && self.program.definition(*result).is_some();
+        let Some(result) = op.register(0).filter(is_bounded) else { return };
+        let bound: Option<Region> = match op.opcode() {
+            _ if op.row.is_none() => Some(ALL),
+            "SI_IF" | "SI_ELSE" => Some(exec),
+            "SI_IF_BREAK" => self.either(Some(exec), self.mask(op.operand("left"))),
+            "PHI" => {
+                let inputs = op.instruction.operands.iter().skip(1).step_by(2);
+                let common = inputs.fold(None, |common, input| self.either(common, self.mask(Some(input))));
+                common.map(|region| self.outside(region, block))
+            }
+            _ => self.mask(op.operand(1)),
+        };
+        self.has_changed |= self.masks.insert(result, bound) != Some(bound);
+    }
+
+    fn mask(&self, operand: Option<&Operand>) -> Option<Region> {
+        match operand {
+            Some(Operand::Immediate(0)) => None,
+            Some(Operand::Register(used))
+                if used.subregister.is_none()
+                    && self.program.definition(used.register).is_some_and(bounds_its_result) =>
+            {
+                self.masks.get(&used.register).copied().flatten()
+            }
+            _ => Some(ALL),
+        }
+    }
+
+    /// The smallest region that holds both.
+    fn either(&self, one: Option<Region>, other: Option<Region>) -> Option<Region> {
+        let Some((mut one, mut other)) = one.zip(other) else { return one.or(other) };
+        while one != other {
+            (one, other) = (self.parents[one.max(other)], one.min(other));
+        }
+        Some(one)
+    }
+
+    /// The smallest region around `region` that has begun on every way into `block`, and does not begin again there.
+    fn outside(&self, mut region: Region, block: usize) -> Region {
+        while region > ENTRY && (self.homes[region] == block || !self.program.graph.dominates(self.homes[region], block))
+        {
+            region = self.parents[region];
+        }
+        region
+    }
+}

@@ -1,0 +1,39 @@
+//! What all the values that meet in one variable have in common, so that the variable has it too.
+
+use passproof_smt::Term;
+
+/// The widths from which a value may be known to be sign-extended.
+const NARROW: [u32; 3] = [8, 16, 32];
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) struct Known {
+    zeros: u128,
+    ones: u128,
+    /// For each of [`NARROW`].
+    is_extended: [bool; 3],
+}
+
+impl Known {
+    pub fn of(term: Term) -> Self {
+        let term: Term = term.without_poison();
+        let (zeros, ones) = term.known_bits();
+        let is_extended = NARROW.map(|bits| bits < term.width() && term.truncate(bits).sext(term.width()) == term);
+        Self { zeros, ones, is_extended }
+    }
+
+    pub fn shared_with(self, other: Self) -> Self {
+        let is_extended: [bool; 3] = std::array::from_fn(|index| self.is_extended[index] && other.is_extended[index]);
+        Self { zeros: self.zeros & other.zeros, ones: self.ones & other.ones, is_extended }
+    }
+
+    /// `variable`, confined to the values that have all this. Each of those is still one of its values.
+    pub fn confine(self, variable: Term) -> Term {
+        let width: u32 = variable.width();
+        let narrowest = NARROW.into_iter().zip(self.is_extended).find(|(_, is_extended)| *is_extended);
+        let extended: Term = narrowest.map_or(variable, |(bits, _)| variable.truncate(bits).sext(width));
+        if self.zeros | self.ones == 0 {
+            return extended;
+        }
+        extended & Term::constant(!(self.zeros | self.ones), width) | Term::constant(self.ones, width)
+    }
+}
