@@ -13,6 +13,7 @@ pub struct Pass {
     pub home: Option<(&'static str, &'static str)>,
     /// Whether a virtual register that survives the pass keeps its value, as in merging, packetizing and scheduling.
     pub keeps_values: bool,
+    pub forms_packets: bool,
     /// Whether LLVM's verifier accepts correct output of the pass.
     pub verifies: bool,
     /// Why before and after cannot be compared.
@@ -22,7 +23,16 @@ pub struct Pass {
 
 impl Pass {
     pub(crate) const fn new(name: &'static str, class: &'static str) -> Self {
-        Self { name, class, home: None, keeps_values: false, verifies: true, unfollowable: None, reference: None }
+        Self {
+            name,
+            class,
+            home: None,
+            keeps_values: false,
+            forms_packets: false,
+            verifies: true,
+            unfollowable: None,
+            reference: None,
+        }
     }
 
     pub const fn at_home_on(mut self, triple: &'static str, cpu: &'static str) -> Self {
@@ -33,6 +43,11 @@ impl Pass {
     pub const fn keeping_values(mut self) -> Self {
         self.keeps_values = true;
         self
+    }
+
+    pub const fn forming_packets(mut self) -> Self {
+        self.forms_packets = true;
+        self.keeping_values()
     }
 
     pub const fn unverifiable(mut self) -> Self {

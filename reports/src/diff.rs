@@ -30,13 +30,24 @@ pub(crate) fn body(text: &str) -> Vec<String> {
         }
         _ => line.to_owned(),
     };
-    lines.filter_map(|line| line.strip_prefix("  ")).filter(|line| !line.trim().is_empty()).map(shorten).collect()
+    lines
+        .filter_map(|line| line.strip_prefix("  "))
+        .filter(|line| !matches!(line.trim(), "" | "successors:"))
+        .map(shorten)
+        .collect()
 }
 
 pub(crate) fn hunks(before: &str, after: &str) -> Vec<Hunk> {
     let (old, new) = (body(before), body(after));
     // Joining a packet does not change an instruction.
-    let key = |line: &String| line.trim().replace(" internal ", " ");
+    let key = |line: &String| -> String {
+        // llc adds each edge's probability in brackets.
+        let edges = line
+            .trim()
+            .strip_prefix("successors:")
+            .map(|list| list.split('%').map(|edge| edge.trim().split(['(', ',']).next().unwrap_or_default()));
+        edges.map_or_else(|| line.trim().replace(" internal ", " "), Iterator::collect)
+    };
     let [old_keys, new_keys] = [&old, &new].map(|lines| lines.iter().map(key).collect::<Vec<_>>());
     let deadline = std::time::Instant::now() + Duration::from_secs(1);
     let ops = similar::capture_diff_slices_deadline(Algorithm::Patience, &old_keys, &new_keys, Some(deadline));

@@ -5,7 +5,8 @@ use passproof_smt::Term;
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Bundle, Features, Machine, Nesting, Op, Program, Site, Space, Storage, Table, Target, TargetError, Unmodelled, Violation,
+    Bundle, Features, Machine, Nesting, Op, Program, Site, Space, Storage, Table, Target, TargetError, Unmodelled,
+    Violation,
 };
 
 /// How a virtual register of some class is kept.

@@ -31,7 +31,10 @@ pub(crate) fn rows() -> Vec<Row> {
         Row::new("SUBREG_TO_REG", [result, Field::any("fill"), source, index], subregister_to_register),
         Row::new("SUBREG_TO_REG", [result, source, index], subregister_to_register),
         Row::new("EXTRACT_SUBREG", [result, source, index], extract_subregister),
-        Row::new("IMPLICIT_DEF", [result], |m| m.set_bits("result", &[])),
+        Row::new("IMPLICIT_DEF", [result], |m| {
+            m.prepare_copy();
+            m.set_bits("result", &[]);
+        }),
         Row::new("INIT_UNDEF", [result], |m| m.set_bits("result", &[])),
         Row::new("KILL", [rest], kill),
         Row::new("FAKE_USE", [rest], |_| {}),

@@ -73,7 +73,8 @@ impl<'f> Program<'f> {
         let abi = target.architecture.abi(target, function);
         let frame = FrameLayout::new(&function.frame);
         let (definitions, reassigned, nesting) = Default::default();
-        let mut program = Self { function, target, abi, ops, blocks, graph, frame, positions, definitions, reassigned, nesting };
+        let mut program =
+            Self { function, target, abi, ops, blocks, graph, frame, positions, definitions, reassigned, nesting };
         (program.definitions, program.reassigned) = program.find_definitions();
         Ok(program)
     }

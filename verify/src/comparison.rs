@@ -3,15 +3,16 @@
 use std::time::Instant;
 
 use passproof_mir::ir::IrModule;
-use passproof_mir::{Frame, Function, Name, Register};
+use passproof_mir::{Frame, Function};
 use passproof_semantics::{DecodeError, Program, Target, Violation, violations};
 use passproof_smt::{Mode, scope, solver_calls};
 use rustc_hash::FxHashSet;
 
+use crate::correspondence::{may_hide_ordering, numbered_like, with_dropped_ordering};
 use crate::pair::{Pair, mention};
 use crate::prove::{Effort, Gap, Separated, prove};
 use crate::refute::Search;
-use crate::{Assumption, BrokenRule, Counterexample, Outcome, Tier, Verdict};
+use crate::{Assumption, BrokenRule, Counterexample, DifferenceKind, Outcome, Tier, Verdict};
 
 /// Longer functions are rarely wrong and dear to test, so the solver tries to prove them first.
 const MOST_TESTED_FIRST: usize = 150;
@@ -32,7 +33,8 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
     if !options.proves_unchanged && before.same_code(after) {
         return Outcome::new(Verdict::Unchanged);
     }
-    let renumbered = numbered_like(before, after);
+    let (renumbered, restored) = (numbered_like(before, after), with_dropped_ordering(before, after, target));
+    let after: &Function = restored.as_ref().unwrap_or(after);
     let before = match Program::decode(renumbered.as_ref().unwrap_or(before), target) {
         Ok(program) => program,
         Err(DecodeError::Invalid(why)) => return Outcome::because(Verdict::Rejected, why),
@@ -69,22 +71,6 @@ fn broken_rule(program: &Program, violation: &Violation) -> BrokenRule {
     }
 }
 
-/// llc numbers registers anew as it reads a file. Gives *before* those numbers if *after* seems to have them.
-fn numbered_like(before: &Function, after: &Function) -> Option<Function> {
-    if before.is_numbered_like_llc() {
-        return None;
-    }
-    let definitions = |function: &Function| -> FxHashSet<(Name, Register)> {
-        function
-            .instructions()
-            .filter_map(|instruction| Some((instruction.opcode, instruction.defs().next()?.register)))
-            .collect()
-    };
-    let (renumbered, wanted) = (before.renumbered(), definitions(after));
-    let likeness = |function: &Function| definitions(function).intersection(&wanted).count();
-    (likeness(&renumbered) > likeness(before)).then_some(renumbered)
-}
-
 fn have_one_layout(before: &Frame, after: &Frame) -> bool {
     let shape = |frame: &Frame| {
         frame
@@ -105,14 +91,19 @@ fn equivalence<'a>(before: Program<'a>, after: Program<'a>, options: &Options<'a
     let outcome = scope(Mode::Simplified, || decide(&mut pair, options))
         .unwrap_or_else(|error| Outcome::blocked_by(error.to_string()));
     let (name, size, asked) = (&pair.before.function.name, pair.before.ops.len(), solver_calls() - questions);
-    log::debug!("{name}: {} in {} ms, {size} instructions, {asked} questions", outcome.verdict, started.elapsed().as_millis());
+    log::debug!(
+        "{name}: {} in {} ms, {size} instructions, {asked} questions",
+        outcome.verdict,
+        started.elapsed().as_millis()
+    );
     if asked > 0 { Outcome { tier: Tier::Solver, ..outcome } } else { outcome }
 }
 
 /// Looks for a counterexample with neither the prover nor the simplifier: by testing, and then with the solver.
 /// One for a pair that [`compare`] proves shows a bug in the checker.
 pub fn cross_check(before: &Function, after: &Function, target: &Target, options: &Options) -> Option<Counterexample> {
-    let renumbered = numbered_like(before, after);
+    let (renumbered, restored) = (numbered_like(before, after), with_dropped_ordering(before, after, target));
+    let after: &Function = restored.as_ref().unwrap_or(after);
     let before = Program::decode(renumbered.as_ref().unwrap_or(before), target).ok()?;
     let pair = Pair::new(before, Program::decode(after, target).ok()?, options);
     scope(Mode::Raw, || {
@@ -140,6 +131,10 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
             };
         }
         if let Some(counterexample) = search.refute(pair, tier)? {
+            let [before, after] = [&pair.before, &pair.after].map(|program| program.function);
+            if counterexample.kind == DifferenceKind::Effect && may_hide_ordering(before, after, pair.before.target) {
+                return Ok(Outcome::blocked_by("an ordered access that may have lost its memory operand"));
+            }
             return Ok(refuted(counterexample));
         }
     }

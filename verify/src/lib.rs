@@ -5,6 +5,7 @@
 
 mod bindings;
 mod comparison;
+mod correspondence;
 mod observer;
 mod outcome;
 mod pair;

@@ -33,7 +33,10 @@ const PANICS_SHOWN: usize = 3;
 /// Runs the command that this process was given.
 pub fn command_line() -> ExitCode {
     let command = CommandLine::parse().command;
-    env_logger::Builder::from_env("PASSPROOF_LOG").filter_module("z3", ::log::LevelFilter::Off).format_target(false).init();
+    env_logger::Builder::from_env("PASSPROOF_LOG")
+        .filter_module("z3", ::log::LevelFilter::Off)
+        .format_target(false)
+        .init();
     let unusable = match &command {
         Command::Check(check) if check.bisect.is_some() => Exit::CannotTell,
         _ => Exit::Unusable,

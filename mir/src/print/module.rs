@@ -79,10 +79,10 @@ impl Needs {
     fn write<'a>(mut self, f: &mut Formatter, functions: impl Iterator<Item = &'a Function>) -> fmt::Result {
         f.write_str("--- |\n")?;
         let mut owners: BTreeSet<_> = self.block_addresses.iter().map(|&(owner, _)| owner).collect();
-        let define = |f: &mut Formatter, name: &str, attributes: Option<Name>| {
+        let define = |f: &mut Formatter, linkage: &str, name: &str, attributes: Option<Name>| {
             let attributes = attributes.map(|words| format!(" {words}")).unwrap_or_default();
             // The same body that llc makes up for a file with no IR.
-            write!(f, "  define void @{name}(){attributes} {{ entry: unreachable")?;
+            write!(f, "  define {linkage}void @{name}(){attributes} {{ entry: unreachable")?;
             for (_, block) in self.block_addresses.iter().filter(|&&(owner, block)| owner == name && block != "entry") {
                 write!(f, " {block}: unreachable")?;
             }
@@ -94,11 +94,12 @@ impl Needs {
                 if is_number { format!("\"{}\"", function.name) } else { Identifier(&function.name).to_string() };
             self.globals.remove(function.name.as_str());
             owners.remove(name.as_str());
-            define(f, &name, function.ir_attributes)?;
+            define(f, "", &name, function.ir_attributes)?;
         }
         for owner in owners {
             self.globals.remove(owner);
-            define(f, owner, None)?;
+            // It has no machine code, and LLVM runs no machine pass on a function with this linkage.
+            define(f, "available_externally ", owner, None)?;
         }
         for name in &self.globals {
             writeln!(f, "  @{} = external global [1024 x i8], align 16", Identifier(name))?;

@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use passproof_mir::Function;
+use passproof_passes::Pass;
 use passproof_semantics::Program;
 use passproof_verify::{BrokenRule, Counterexample, DifferenceKind, Mention, Verdict};
 use sha2::{Digest, Sha256};
@@ -46,8 +47,9 @@ impl Cause {
         let account = || {
             let example = failure.outcome.counterexample.as_ref()?;
             let (before, after) = (decoded(failure, &failure.before)?, decoded(failure, failure.after.as_ref()?)?);
-            let named_by_target =
-                culprit(example).and_then(|mention| after.target.architecture.finding_family(&after, mention.site));
+            let named_by_target = culprit(example)
+                .filter(|_| Pass::named(&failure.setting.pass).is_none_or(|pass| pass.forms_packets))
+                .and_then(|mention| after.target.architecture.finding_family(&after, mention.site));
             let rewrite = || rewrite::describe(&before, &after, Families::for_pass(&failure.setting.pass));
             named_by_target.is_none().then(|| format!("{} from {}", kind(example), rewrite()))
         };
@@ -102,7 +104,9 @@ fn rule(failure: &Checked, broken: &BrokenRule) -> String {
             crash::generalised(broken.detail.split(": `").next().unwrap_or_default())
         );
     }
-    let family = || family_at(failure, failure.after.as_ref()?, broken.instruction.as_ref()?);
+    // A stale flag shows at whatever reads the register next.
+    let shows_at = broken.instruction.as_ref().filter(|_| broken.rule != "liveness");
+    let family = || family_at(failure, failure.after.as_ref()?, shows_at?);
     family().map_or_else(|| broken.rule.clone(), |family| format!("{} at {family}", broken.rule))
 }
 

@@ -26,11 +26,27 @@ pub(super) fn describe(before: &Program, after: &Program, families: Families) ->
         format!("{verb} {}{}", list(all.iter().map(|op| families.of(op))), particulars(&all))
     } else if let Some(hazard) = hazard(&removed, &crossed) {
         hazard
+    } else if let Some(folded) = folded(before, after).filter(|_| families == Families::ByOpcode) {
+        format!("folding {}", families.of(folded))
     } else if accesses.is_empty() {
         arithmetic(&removed, &added, families)
     } else {
         memory(&removed, &accesses, &added, families)
     }
+}
+
+/// An operation on registers that the pass has left behind with no user, having worked it into one.
+fn folded<'a, 'f>(before: &Program, after: &'a Program<'f>) -> Option<&'a Op<'f>> {
+    let is_read = |program: &Program, register: Register| -> bool {
+        program.ops.iter().any(|op| op.instruction.uses().any(|used| used.register == register))
+    };
+    let computes =
+        |op: &&Op| !is_plumbing(op) && op.instruction.uses().any(|used| used.register.as_virtual().is_some());
+    let is_left = |op: &&Op| {
+        let result: Option<Register> = op.register(0).filter(|result| result.as_virtual().is_some());
+        result.is_some_and(|result| is_read(before, result) && !is_read(after, result))
+    };
+    after.ops.iter().filter(computes).rfind(is_left)
 }
 
 fn hazard(removed: &[&Op], crossed: &[&Op]) -> Option<String> {
@@ -90,7 +106,9 @@ fn particulars(ops: &[&Op]) -> String {
         let fields = op.row.iter().flat_map(|row| row.fields.iter().enumerate());
         fields.filter_map(|(position, field)| {
             let FieldKind::Immediate(range) = field.kind else { return None };
-            let is_flag = range.min >= -1 && range.max <= 1;
+            let is_clear_elsewhere = || ops.iter().any(|other| other.immediate(field.name) == Some(0));
+            let holds_bits: bool = !["off", "imm"].iter().any(|word| field.name.contains(word));
+            let is_flag = (range.min >= -1 && range.max <= 1) || (holds_bits && is_clear_elsewhere());
             let is_set = op.immediate(position)? != 0 && op.register(position + 1) != Some(Register::None);
             (is_flag && is_set).then(|| field.name.to_owned())
         })

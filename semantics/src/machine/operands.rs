@@ -66,8 +66,10 @@ impl Machine<'_> {
     /// A PHI's input. The copy that stands for it leaves alone the lanes that are inactive on the edge.
     pub(super) fn get_on_edge(&mut self, position: usize) -> Bits {
         let mut bits: Bits = self.get_bits(position);
-        let is_defined: bool = self.op().operand(position).and_then(Operand::register).is_some_and(|used| !used.is(RegisterFlag::Undef));
-        let places: &[Place] = self.op().storage(position).filter(|_| is_defined).map(Storage::places).unwrap_or_default();
+        let is_defined: bool =
+            self.op().operand(position).and_then(Operand::register).is_some_and(|used| !used.is(RegisterFlag::Undef));
+        let places: &[Place] =
+            self.op().storage(position).filter(|_| is_defined).map(Storage::places).unwrap_or_default();
         for (term, place) in bits.iter_mut().zip(places) {
             let content: Option<Slice> = self.in_active_lane(place.slot, Reader::EdgeFrom(self.block));
             *term = content.map_or(*term, |content| content.at(place.offset()).term(place.bits()));
@@ -101,7 +103,11 @@ impl Machine<'_> {
         {
             self.prepare_virtual(position, operand, storage);
         }
+        let is_read: bool = op.instruction.operands[position].register().is_none_or(|def| !def.is(RegisterFlag::Dead));
+        let settles: bool = self.settles;
+        self.settles &= is_read;
         self.write_storage(storage, value);
+        self.settles = settles;
     }
 
     /// One undefined term for each place of a register operand.
@@ -256,6 +262,10 @@ impl Machine<'_> {
             let mut value = content.term(place.bits());
             if !self.guard.is_true() {
                 value = self.guard.select(value, current.at(place.offset()).term(place.bits()));
+                // Two predicated writes may stand for one selection.
+                if self.settles && self.in_lane.is_true() {
+                    value = self.world.settle(value, self.reached);
+                }
             }
             content = Slice::of(if place.is_whole() {
                 value

@@ -275,6 +275,9 @@ impl Follower<'_, '_, '_, '_> {
                 Some(Separation::Assumed(reason)) => assumed.push((store.access.site, seen.access.site, reason)),
                 None if self.0.shared.judge.are_apart(both, &piece, &store.span) => {}
                 None => {
+                    let [one, other] =
+                        [store, *seen].map(|each| self.0.shared.pair.before.ops[each.access.site].instruction);
+                    log::trace!("these may overlap:\n  {one}\n  {other}");
                     self.0.shared.record.crossed.insert([store.access.site, seen.access.site]);
                     return false;
                 }

@@ -54,10 +54,15 @@ impl Invariant {
         let mut classes: FxHashMap<(usize, Term, bool, Known), Term> = FxHashMap::default();
         self.variables.clear();
         for slot in sorted(self.varying.iter().copied()) {
+            // A slot is poison as a whole, so one piece speaks for it: the first that is live.
+            let pieces = pieces(slot, live);
+            let speaker: Place =
+                pieces.iter().copied().find(|&piece| live.overlaps(&piece.into())).unwrap_or(pieces[0]);
             for (side, registers) in state.registers.iter_mut().enumerate() {
                 let vary = |place: Place| {
                     let (label, first) = (self.labels.get(&(side, place)).copied().unwrap_or(0), registers.get(place));
-                    let may_be_poison = self.may_be_poison.contains(&slot) || !first.poison().is_false();
+                    let may_be_poison =
+                        place == speaker && (self.may_be_poison.contains(&slot) || !first.poison().is_false());
                     let on_entry: Known = if self.keeps_bits { Known::of(first) } else { Known::default() };
                     let (known, _) = self.known.entry((side, place)).or_insert((on_entry, 0));
                     *known = known.shared_with(on_entry);
@@ -68,7 +73,7 @@ impl Invariant {
                     self.variables.push(((side, place), variable));
                     variable
                 };
-                let parts: Vec<Term> = pieces(slot, live).into_iter().map(vary).collect();
+                let parts: Vec<Term> = pieces.iter().copied().map(vary).collect();
                 registers.set(slot.whole(), Term::from_parts(&parts));
             }
         }
@@ -93,7 +98,7 @@ impl Invariant {
         let mut returned: FxHashMap<Term, Vec<(Term, usize)>> = FxHashMap::default();
         for (unit @ (side, place), old) in self.variables.clone() {
             let new = again.registers[side].get(place);
-            if old.poison().is_false() && !new.poison().is_false() {
+            if header.registers[side].get(place).poison().is_false() && !new.poison().is_false() {
                 weakened |= self.may_be_poison.insert(place.slot);
             }
             weakened |= self.forget_bits(unit, new);

@@ -12,8 +12,9 @@ use crate::states::nudge;
 pub(super) const SAMPLES: usize = 4;
 /// How many of the latest branch conditions the solver is told.
 const NEAREST_FACTS: usize = 6;
-/// A question costs its size, and this much more. One that reaches the limit costs far more.
+/// A question costs its size, and this much more. One that fails or reaches the limit costs far more.
 const QUESTION_COST: u64 = 20;
+const REFUTED_FACTOR: u64 = 4;
 const TIMEOUT_COST: u64 = 12_000;
 /// Of a larger question only the top is asked. One that fails in some sample needs its facts, and rarely holds.
 const LARGEST_QUESTION: usize = 1500;
@@ -121,7 +122,8 @@ impl<'v> Judge<'v> {
                 }
             }
         }
-        let largest: usize = if needs_facts && promises.is_empty() { LARGEST_DOUBTFUL_QUESTION } else { LARGEST_QUESTION };
+        let largest: usize =
+            if needs_facts && promises.is_empty() { LARGEST_DOUBTFUL_QUESTION } else { LARGEST_QUESTION };
         (!needs_facts && self.ask(Vec::new(), goal, largest))
             || (!facts.is_empty() && self.ask(facts, goal, largest) && self.can_hold(promises))
     }
@@ -200,7 +202,8 @@ impl<'v> Judge<'v> {
             let (started, load): (Instant, u64) = (Instant::now(), solver_load());
             let answer = proves_within(facts, *goal, DEFAULT_LIMIT, largest);
             log::trace!("{answer:?} in {} ms, with {} facts: {goal}", started.elapsed().as_millis(), facts.len());
-            let cost: u64 = solver_load() - load + if answer.is_some() { QUESTION_COST } else { TIMEOUT_COST };
+            let size: u64 = solver_load() - load + QUESTION_COST;
+            let cost: u64 = answer.map_or(TIMEOUT_COST, |holds| if holds { size } else { REFUTED_FACTOR * size });
             self.allowance = self.allowance.saturating_sub(cost);
             self.timeouts += u32::from(answer.is_none());
             answer == Some(true)

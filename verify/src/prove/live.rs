@@ -15,7 +15,8 @@ impl LiveVirtuals {
             for site in block.sites.clone().filter(|&site| !program.ops[site].is(Trait::Meta)) {
                 let (instruction, is_phi) = (program.ops[site].instruction, block.phis.contains(&site));
                 for (index, operand) in instruction.operands.iter().enumerate() {
-                    let used = operand.register().filter(|used| !used.is_def()).and_then(|used| used.register.as_virtual());
+                    let used =
+                        operand.register().filter(|used| !used.is_def()).and_then(|used| used.register.as_virtual());
                     let Some(id) = used.filter(|&id| !program.is_single_assignment(id)) else { continue };
                     match instruction.operands.get(index + 1) {
                         Some(&Operand::Block(from)) if is_phi => on_edges.extend(program.position(from).zip(Some(id))),

@@ -49,8 +49,8 @@ const MOST_ROUNDS: usize = 24;
 /// How often the comparison of the two sides is put off to later blocks.
 const MOST_LIFTS: usize = 3;
 /// The solver's allowance for one function is this, and more for each instruction.
-const LEAST_ALLOWANCE: u64 = 30_000;
-const ALLOWANCE_AN_INSTRUCTION: u64 = 20;
+const LEAST_ALLOWANCE: u64 = 4_000;
+const ALLOWANCE_AN_INSTRUCTION: u64 = 60;
 
 pub(crate) type Proof = Result<BTreeSet<Separated>, Gap>;
 
@@ -103,9 +103,14 @@ fn iterate(pair: &Pair, product: &Product, judge: &mut Judge) -> Result<Record, 
         shared.earlier_history = std::mem::take(&mut shared.history);
         let last_failure = shared.record.gap.as_ref().map(|(_, node)| *node);
         (shared.record, shared.sweep) = (Record::default(), sweeps.then(Sweep::default));
-        let is_stable =
-            Round { shared: &mut shared, product, live: &live, invariants: &mut invariants, definitions: Default::default() }
-                .walk(last_failure)?;
+        let is_stable = Round {
+            shared: &mut shared,
+            product,
+            live: &live,
+            invariants: &mut invariants,
+            definitions: Default::default(),
+        }
+        .walk(last_failure)?;
         let looks_again = round == 0 && shared.record.may_have_hoisted && product.nodes.len() > 1;
         if is_stable && !looks_again {
             if let Some((gap, _)) = shared.record.gap.as_mut().filter(|_| shared.judge.has_met_limit()) {

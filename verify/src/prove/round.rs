@@ -84,8 +84,10 @@ impl Round<'_, '_, '_> {
             state = state.merged(&states, node, &live, keeps_bits);
         }
         if heads_loop {
-            let invariant =
-                self.invariants.entry(node).or_insert_with(|| Invariant::varying(written_in_loop(pair, product, node), keeps_bits));
+            let invariant = self
+                .invariants
+                .entry(node)
+                .or_insert_with(|| Invariant::varying(written_in_loop(pair, product, node), keeps_bits));
             state = invariant.generalise(state, node, &live);
         }
         Some(state)
@@ -163,6 +165,11 @@ impl Round<'_, '_, '_> {
             let [before, after] = state.registers.each_ref().map(|registers| registers.get(place));
             if before != after && self.shared.judge.refines(Term::bit(true), before, after) {
                 state.registers[1].set(place, before);
+            } else if before != after {
+                log::trace!(
+                    "{place} differs at {}:\n  before {before}\n  after  {after}",
+                    block_name(&pair.before, start[0])
+                );
             }
         }
         state
@@ -220,6 +227,13 @@ fn assume_of_fixed(pair: &Pair, registers: &mut Registers, condition: Term) {
     });
 }
 
+/// Virtual registers are left alone: one side may perform a PHI here, and the other in a later block.
+fn assume_clean(registers: &mut Registers, clean: Term) {
+    let mut assumed: Registers = registers.clone();
+    assumed.assume_clean(clean);
+    assumed.slots().filter(|slot| slot.is_physical()).for_each(|slot| registers.copy_from(&assumed, slot));
+}
+
 /// Both sides have had the same effects, and leave the same memory.
 fn close(session: &mut Session, node: &Node, exits: &[Exit]) {
     let before = &session.shared.pair.before;
@@ -253,7 +267,10 @@ fn leave(session: &mut Session, node: &Node, [leading, following]: [Vec<Exit>; 2
         let same =
             following.iter().position(|after| after.condition.without_poison() == before.condition.without_poison());
         for after in same.map_or(&following[..], |position| &following[position..=position]) {
-            session.shared.judge.facts = facts.and(before.condition);
+            // A branch on poison has no defined outcome, so only the other states count.
+            let clean: Term =
+                if session.shared.judge.uses_solver { !before.condition.poison() } else { Term::bit(true) };
+            session.shared.judge.facts = facts.and(clean).and(before.condition);
             let next = match (&before.destination, &after.destination) {
                 (&Destination::Block(one), &Destination::Block(other)) => node.successor([one, other]),
                 _ => None,
@@ -277,10 +294,7 @@ fn leave(session: &mut Session, node: &Node, [leading, following]: [Vec<Exit>; 2
             } else if let Some(next) = next {
                 let (memories, facts) = (session.memories.clone(), session.shared.judge.facts.clone());
                 let mut registers: [Registers; 2] = registers.map(Registers::clone);
-                // What follows a branch on poison is not defined, so nothing there can become less so.
-                if session.shared.judge.uses_solver && !before.condition.poison().is_false() {
-                    registers.iter_mut().for_each(|registers| registers.assume_clean(!before.condition.poison()));
-                }
+                registers.iter_mut().filter(|_| !clean.is_true()).for_each(|registers| assume_clean(registers, clean));
                 states.push((next, State { registers, memories, facts }));
             } else {
                 finish(session, block, returns.flatten(), registers);

@@ -5,7 +5,7 @@ use passproof_smt::{Symbol, Term};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::judge::{Judge, SAMPLES};
+use super::judge::{Facts, Judge, SAMPLES};
 
 const MOST_CANDIDATES: usize = 2;
 /// Samples tell too little about flags. What is computed from them is settled instead.
@@ -62,6 +62,8 @@ impl Sweep {
                 .collect();
             candidates.reverse();
         }
+        // A pass that rewrites one value rarely needs a branch condition for it.
+        let facts: Facts = std::mem::take(&mut judge.facts);
         let mut latest = candidates.into_iter().rev().take(MOST_CANDIDATES);
         // It keeps its own poison if it can, as it may be used where *before* has a cleaner value.
         let settled = |known: Term| -> Option<Term> {
@@ -70,6 +72,8 @@ impl Sweep {
             }
             (!known.poison().is_false() && judge.refines(guard, known, value)).then_some(known)
         };
-        latest.find_map(settled).unwrap_or(value)
+        let settled: Term = latest.find_map(settled).unwrap_or(value);
+        judge.facts = facts;
+        settled
     }
 }

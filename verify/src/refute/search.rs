@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use passproof_semantics::{Access, DecodeError, Site, Space};
-use passproof_smt::{Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, constants_of, inputs_of, solve, solver_load};
+use passproof_smt::{
+    Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, constants_of, inputs_of, solve, solver_load,
+};
 use rand::seq::IteratorRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -20,7 +22,7 @@ const MOST_EXPERIMENTS: usize = 24;
 const MOST_QUESTIONS: usize = 16;
 const MOST_TIMEOUTS: usize = 2;
 /// The most operations in all the questions of one search.
-const MOST_LOAD: u64 = 12_000;
+const MOST_LOAD: u64 = 4_000;
 
 /// A state, and the experiment whose paths it takes.
 pub(super) type Witness = (Valuation, usize);

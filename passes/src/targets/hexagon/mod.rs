@@ -13,7 +13,7 @@ const fn pass(name: &'static str, class: &'static str) -> Pass {
 pub(super) const PASSES: &[Pass] = &[
     pass("hexagon-copy-combine", "HexagonCopyToCombine").keeping_values().with_reference(&combine::REFERENCE),
     pass("hexagon-packetizer", "HexagonPacketizer")
-        .keeping_values()
+        .forming_packets()
         .unverifiable()
         .with_reference(&packetize::REFERENCE),
     pass("amode-opt", "HexagonOptAddrMode"),

@@ -8,6 +8,6 @@ use crate::Pass;
 
 pub(super) static PASSES: &[Pass] = &[Pass::new("packets", "R600Packetizer")
     .at_home_on("r600", "redwood")
-    .keeping_values()
+    .forming_packets()
     .unverifiable()
     .with_reference(&packets::REFERENCE)];

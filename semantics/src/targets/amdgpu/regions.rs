@@ -153,7 +153,8 @@ impl Analysis<'_> {
 
     /// The smallest region around `region` that has begun on every way into `block`, and does not begin again there.
     fn outside(&self, mut region: Region, block: usize) -> Region {
-        while region > ENTRY && (self.homes[region] == block || !self.program.graph.dominates(self.homes[region], block))
+        while region > ENTRY
+            && (self.homes[region] == block || !self.program.graph.dominates(self.homes[region], block))
         {
             region = self.parents[region];
         }

@@ -7,9 +7,7 @@ use crate::{Op, Program, Site, Trait};
 pub(super) fn family(program: &Program, site: Site) -> Option<&'static str> {
     let op = &program.ops[site];
     let mut bundles = program.blocks[program.block_of(site)].bundles.iter();
-    let Some(packet) = bundles.find(|bundle| bundle.header.is_some() && bundle.sites().contains(&site)) else {
-        return op.opcode().contains("_combine").then_some("a combine");
-    };
+    let packet = bundles.find(|bundle| bundle.header.is_some() && bundle.sites().contains(&site))?;
     let earlier = &program.ops[packet.sites().start..site];
     let feeds = |other: &&Op| results(other).any(|place| op.uses().any(|(_, used)| used.overlaps(&place.into())));
     let mode = |op: &Op| Some(op.fact::<Form>()?.address?.mode);

@@ -10,7 +10,7 @@ use self::idioms::{
     access, compare_bit, constant, copy, extract_field, float_chain, insert_field, join, repeat, scalar, select, swap,
     vector, with_constant,
 };
-use super::flow::{self, Narrowing};
+use super::flow;
 use super::values::{Values, flipped, physical, push};
 use crate::{Builder, Writer};
 
@@ -99,14 +99,9 @@ impl Mix {
 
 impl Writer for Mix {
     fn fill(&mut self, b: &mut Builder, length: usize) {
-        // Before allocation, LLVM's passes may count on `exec` changing only at the ends of blocks.
-        if !self.values.is_allocated || !b.chance(10) {
-            return self.run(b, length);
-        }
-        self.run(b, length / 2);
-        let narrowing = Narrowing::begin(b, &self.values);
-        self.run(b, length / 2);
-        narrowing.end(b, &mut self.values);
+        // LLVM's passes count on `exec` changing only at the ends of blocks: to them a vector write replaces a whole
+        // register, so they may drop an earlier value that inactive lanes would keep.
+        self.run(b, length);
     }
 
     fn branch_if(&mut self, b: &mut Builder, block: u32) {

@@ -87,6 +87,8 @@ fn by_name(s: Inputs) -> Term {
 
 /// Which NaN comes out of two is the only thing that depends on their order, and LLVM does not preserve it.
 fn commuting(s: Inputs, name: &str, a: Term, b: Term, rest: &[Term]) -> Term {
+    // Sorting the terms makes a plain swap need no solver, and sorting the values covers the rest.
+    let (a, b) = (a.min(b), a.max(b));
     // The mode is as wide as the register even where the operation does not read it.
     let inputs = [&[a.umin(b), a.umax(b), s.mode.zext(32)], rest].concat();
     unknown(&format!("float {name}"), &inputs, a.width())

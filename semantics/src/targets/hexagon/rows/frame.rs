@@ -4,11 +4,12 @@ use passproof_mir::{Operand, SymbolKind};
 use passproof_smt::{Symbol, Term};
 
 use super::memory::{load, store};
+use crate::targets::hexagon::MEMORY;
 use crate::targets::hexagon::definition::Definition;
 use crate::targets::hexagon::form::Mark;
 use crate::targets::hexagon::form::Unit::{Alu32, Jump, Load, Store};
 use crate::targets::hexagon::registers::named;
-use crate::{Machine, Trait};
+use crate::{At, Machine, Trait};
 
 pub(super) fn all() -> Vec<Definition> {
     let mut all = instructions();
@@ -19,8 +20,10 @@ pub(super) fn all() -> Vec<Definition> {
 fn instructions() -> Vec<Definition> {
     let allocate = Store.action("S2_allocframe", "allocframe(Rx,#u11:3):raw", |m, [x, size]| {
         let link = m.read(&named("r31")) ^ m.read(&named("framekey"));
-        let record = link.concat(m.read(&named("r30")));
-        store(m, x - 8, record);
+        let frame = m.read(&named("r30"));
+        // LLVM's memory operand names the stack, with a size of 4.
+        m.store(At::new(MEMORY, x - 8).aligned(8).somewhere(), frame);
+        m.store(At::new(MEMORY, x - 4).aligned(4).somewhere(), link);
         m.write(&named("r30"), x - 8);
         m.set("Rx", x - 8 - size);
     });

@@ -182,7 +182,10 @@ fn storing(opcode: &str, syntax: &str, mode: Mode, bytes: u32) -> Definition {
         if bytes == 8 {
             // Read apart, so that one word does not take on the poison of the other.
             let words: crate::Bits = m.get_bits("Rtt");
-            let words: Vec<Term> = words.iter().flat_map(|&part| (0..part.width() / 32).map(move |word| part.extract(32 * word, 32))).collect();
+            let words: Vec<Term> = words
+                .iter()
+                .flat_map(|&part| (0..part.width() / 32).map(move |word| part.extract(32 * word, 32)))
+                .collect();
             return m.store_elements(At::new(MEMORY, address).aligned(8), &words);
         }
         store(m, address, sources[sources.len() - 1].truncate(8 * bytes));

@@ -1,0 +1,72 @@
+//! Undoes two changes that LLVM makes to a function's text and not to its meaning.
+
+use passproof_mir::{Block, Function, Instruction, MemoryFlag, MemoryOperand, Name, Ordering, Register};
+use passproof_semantics::{Target, Trait};
+use rustc_hash::FxHashSet;
+
+/// llc numbers registers anew as it reads a file. Gives *before* those numbers if *after* seems to have them.
+pub(crate) fn numbered_like(before: &Function, after: &Function) -> Option<Function> {
+    if before.is_numbered_like_llc() {
+        return None;
+    }
+    let definitions = |function: &Function| -> FxHashSet<(Name, Register)> {
+        function
+            .instructions()
+            .filter_map(|instruction| Some((instruction.opcode, instruction.defs().next()?.register)))
+            .collect()
+    };
+    let (renumbered, wanted) = (before.renumbered(), definitions(after));
+    let likeness = |function: &Function| definitions(function).intersection(&wanted).count();
+    (likeness(&renumbered) > likeness(before)).then_some(renumbered)
+}
+
+fn is_ordered(operand: &MemoryOperand) -> bool {
+    operand.is(MemoryFlag::Volatile) || operand.ordering > Ordering::Unordered
+}
+
+fn count_ordered<'f>(instructions: impl Iterator<Item = &'f Instruction>) -> usize {
+    instructions.filter(|instruction| instruction.memory.iter().any(is_ordered)).count()
+}
+
+/// The positions of a block's accesses, and whether each loads and stores.
+fn accesses(block: &Block, target: &Target) -> (Vec<usize>, Vec<[bool; 2]>) {
+    let directions = |instruction: &Instruction| -> Option<[bool; 2]> {
+        let row = target.architecture.table().row_of(instruction, target)?;
+        Some([Trait::Loads, Trait::Stores].map(|direction| row.is(direction))).filter(|both| both.contains(&true))
+    };
+    block.instructions.iter().enumerate().filter_map(|(position, each)| Some((position, directions(each)?))).unzip()
+}
+
+/// To LLVM, an access with no memory operand may be volatile or atomic, so a pass may drop the operand that says so.
+/// Where a block has kept its accesses one for one, this gives them back to *after*.
+pub(crate) fn with_dropped_ordering(before: &Function, after: &Function, target: &Target) -> Option<Function> {
+    if !has_lost_ordering(before, after) {
+        return None;
+    }
+    let mut restored: Function = after.clone();
+    for (old, new) in before.blocks.iter().zip(&mut restored.blocks) {
+        let ((sources, directions), (places, same)) = (accesses(old, target), accesses(new, target));
+        for (source, place) in sources.into_iter().zip(places).filter(|_| directions == same) {
+            let (source, access) = (&old.instructions[source], &mut new.instructions[place]);
+            if access.memory.is_empty() && source.memory.iter().any(is_ordered) {
+                access.memory.clone_from(&source.memory);
+            }
+        }
+    }
+    Some(restored)
+}
+
+fn has_lost_ordering(before: &Function, after: &Function) -> bool {
+    count_ordered(after.instructions()) < count_ordered(before.instructions())
+}
+
+/// Whether an ordered access that seems to be gone may be one that has only lost its memory operand.
+pub(crate) fn may_hide_ordering(before: &Function, after: &Function, target: &Target) -> bool {
+    let bare = |function: &Function| -> usize {
+        let in_block = |block: &Block| {
+            accesses(block, target).0.into_iter().filter(|&at| block.instructions[at].memory.is_empty()).count()
+        };
+        function.blocks.iter().map(in_block).sum()
+    };
+    has_lost_ordering(before, after) && bare(after) > bare(before)
+}
