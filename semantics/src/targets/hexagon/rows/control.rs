@@ -155,6 +155,13 @@ fn zero_tests() -> Vec<Definition> {
     forms.concat()
 }
 
+/// Where one packet ends both loops, the outer one counts only once the inner one is done.
+fn ends_inner_loop(m: &Machine) -> bool {
+    let (program, site) = (m.program(), m.site());
+    let packet = program.blocks[program.block_of(site)].bundles.iter().find(|it| it.sites().contains(&site));
+    packet.is_some_and(|packet| program.ops[packet.sites()].iter().any(|op| op.opcode() == "ENDLOOP0"))
+}
+
 /// A loop goes back to the block that its `ENDLOOP` names. The rule `loop-start` ties that to the set-up.
 fn loops() -> Vec<Definition> {
     const SET_UP: [&[&str]; 2] = [&["lc0", "sa0", "usr"], &["lc1", "sa1"]];
@@ -177,6 +184,10 @@ fn loops() -> Vec<Definition> {
         }
         let end = Endloop.action(&format!("ENDLOOP{level}"), "endloop #r30", move |m, []| {
             let left = m.read(&named(count));
+            if level == 1 && ends_inner_loop(m) {
+                let inner = m.read(&named("lc0"));
+                m.only_if(inner.ule(1));
+            }
             m.only_if(left.ugt(1));
             m.write(&named(count), left - 1);
             m.jump("target");
