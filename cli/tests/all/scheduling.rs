@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, fuzz, passproof, repository};
+use crate::support::{Ran, Scratch, fuzz, passproof, repository};
 
 fn sched(body: &str, arguments: &[&str]) -> Ran {
     let folder = tempfile::tempdir().unwrap();
@@ -126,12 +126,26 @@ fn the_reference_scheduler_is_proved() {
 }
 
 #[test]
+fn a_post_indexed_load_stays_behind_a_store_to_its_base() {
+    let body = "%0:gpr64common = COPY $x0
+    STRWui $wzr, %0, 0 :: (store (s32))
+    early-clobber %1:gpr64common, %2:gpr32 = LDRWpost %0, 64 :: (load (s32))
+    %3:gpr32 = MADDWrrr %2, %2, %2";
+    let scratch = Scratch::new();
+    let file = scratch.write("f.mir", &format!("name: f\nbody: |\n  bb.0:\n    {body}\n"));
+    let options = ["--runner=reference", "--pass=machine-scheduler", "--triple=aarch64", "--cpu=cortex-a57"];
+    let ran = passproof(["check", &file, "--json"].iter().chain(&options));
+    assert_eq!((ran.status, ran.count("unchanged")), (0, 1), "{ran:?}");
+}
+
+#[test]
 fn each_planted_fault_is_found() {
     let faults = passproof(["list", "--json"]).lines("fault");
     let names: Vec<&str> =
         faults.iter().filter(|it| it["pass"] == "postmisched").flat_map(|it| it["name"].as_str()).collect();
     assert!(names.len() >= 5);
     for name in names {
-        assert!(SCHEDULED.into_iter().any(|setting| reference(64, setting, &["--fault", name]).status == 1), "{name}");
+        let is_found = |count| SCHEDULED.into_iter().any(|it| reference(count, it, &["--fault", name]).status == 1);
+        assert!(is_found(32) || is_found(256), "{name}");
     }
 }

@@ -61,6 +61,8 @@ fn access(op: &Op) -> Option<Access> {
 }
 
 pub(crate) fn extent(op: &Op) -> Option<Extent> {
+    // The offset of a post-indexed access only moves its base.
+    op.fact::<Transfer>().filter(|transfer| transfer.addressing != Addressing::PostIndex)?;
     let Access { transfer, offset, .. } = access(op)?;
     Some(Extent { base: op.storage("Rn")?.clone(), offset, bytes: transfer.bytes().into() })
 }
