@@ -25,6 +25,7 @@ fn of_bodies(bodies: [&str; 2]) -> Value {
 #[test]
 fn known_bugs_are_confirmed() {
     let names = [
+        "aarch64/condopt-wrong-flag-setter",
         "aarch64/ldst-zero-merge-offset",
         "arm/ldst-vldm-base-clobber",
         "hexagon/bit-simplify-store-high-half",

@@ -10,7 +10,7 @@ use crate::image::Way;
 pub(super) fn passes(function: &Function) -> Option<[&'static str; 2]> {
     let start = if !function.classes.is_empty() {
         "-start-after=finalize-isel"
-    } else if !function.frame.callee_saves_valid && !function.frame.objects.is_empty() {
+    } else if awaits_frame(function) {
         "-start-before=prologepilog"
     } else if function.instructions().any(|instruction| instruction.opcode == "BUNDLE") {
         return None;
@@ -20,9 +20,15 @@ pub(super) fn passes(function: &Function) -> Option<[&'static str; 2]> {
     Some([start, "-stop-after=postrapseudos"])
 }
 
+fn awaits_frame(function: &Function) -> bool {
+    !function.frame.callee_saves_valid && !function.frame.objects.is_empty()
+}
+
 /// The function without its ties to the IR, and with a way out of each block that has none.
 pub(super) fn standalone(driver: &Driver, target: &Target, function: &Function) -> Function {
     let mut function = Function { name: "under_test".into(), other_keys: String::new(), ..function.clone() };
+    // Wrong code may well read a register that holds nothing, for which llc would refuse it.
+    function.tracks_liveness &= !function.classes.is_empty() || awaits_frame(&function);
     let is = |opcode, property| target.row(opcode).is_some_and(|row| row.is(property));
     let last = function.blocks.len() - 1;
     function.frame.objects.iter_mut().for_each(|object| (object.name, object.other_keys) = (None, None));

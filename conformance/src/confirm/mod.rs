@@ -121,6 +121,8 @@ impl Plan {
                 Ok(lowered) => function = lowered,
                 Err(reason) => return Ok(Err(reason)),
             }
+            // llc cannot read all the unwind directives that it prints.
+            function.blocks.iter_mut().for_each(|block| block.instructions.retain(|it| it.opcode != "CFI_INSTRUCTION"));
         }
         let mut image = self.start.image(&self.layout);
         let starts: [Words; 1] = [image.iter().copied().enumerate().collect()];
