@@ -120,7 +120,10 @@ fn change_register(spot: &mut Spot, choices: &mut Choices) -> Option<String> {
     let class = |register: Register| register.as_virtual().map(|id| spot.program.function.classes.get(&id));
     let others = spot.ops[spot.near(position).start..=position].iter().flat_map(Op::registers);
     let alike = others.filter(|(other, storage)| {
-        storage.bits() == bits && !other.is(RegisterFlag::Implicit) && class(other.register) == class(old.register)
+        (other.register, other.subregister) != (old.register, old.subregister)
+            && storage.bits() == bits
+            && !other.is(RegisterFlag::Implicit)
+            && class(other.register) == class(old.register)
     });
     let mut new = choices.try_pick(&alike.map(|(other, _)| *other).collect::<Vec<_>>())?;
     (new.flags, new.tied_to) = (old.flags, old.tied_to);

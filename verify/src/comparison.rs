@@ -8,11 +8,11 @@ use passproof_semantics::{DecodeError, Program, Target, Violation, violations};
 use passproof_smt::{Mode, scope, solver_calls};
 use rustc_hash::FxHashSet;
 
-use crate::correspondence::{may_hide_ordering, numbered_like, with_dropped_ordering};
+use crate::correspondence::{doubt, numbered_like, restored};
 use crate::pair::{Pair, mention};
 use crate::prove::{Effort, Gap, Separated, prove};
 use crate::refute::Search;
-use crate::{Assumption, BrokenRule, Counterexample, DifferenceKind, Outcome, Tier, Verdict};
+use crate::{Assumption, BrokenRule, Counterexample, Outcome, Tier, Verdict};
 
 /// Longer functions are rarely wrong and dear to test, so the solver tries to prove them first.
 const MOST_TESTED_FIRST: usize = 150;
@@ -33,7 +33,8 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
     if !options.proves_unchanged && before.same_code(after) {
         return Outcome::new(Verdict::Unchanged);
     }
-    let (renumbered, restored) = (numbered_like(before, after), with_dropped_ordering(before, after, target));
+    let as_given: [&Function; 2] = [before, after];
+    let (renumbered, restored) = (numbered_like(before, after), restored(before, after, target));
     let after: &Function = restored.as_ref().unwrap_or(after);
     let before = match Program::decode(renumbered.as_ref().unwrap_or(before), target) {
         Ok(program) => program,
@@ -56,6 +57,7 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
     let broken_rules: Vec<BrokenRule> =
         violations(&after).iter().filter(is_new).map(|violation| broken_rule(&after, violation)).collect();
     let outcome = equivalence(before, after, options);
+    let outcome: Outcome = doubt(as_given[0], as_given[1], target, &outcome).map_or(outcome, Outcome::blocked_by);
     match outcome.verdict {
         _ if broken_rules.is_empty() => outcome,
         Verdict::Miscompile => Outcome { broken_rules, ..outcome },
@@ -102,7 +104,7 @@ fn equivalence<'a>(before: Program<'a>, after: Program<'a>, options: &Options<'a
 /// Looks for a counterexample with neither the prover nor the simplifier: by testing, and then with the solver.
 /// One for a pair that [`compare`] proves shows a bug in the checker.
 pub fn cross_check(before: &Function, after: &Function, target: &Target, options: &Options) -> Option<Counterexample> {
-    let (renumbered, restored) = (numbered_like(before, after), with_dropped_ordering(before, after, target));
+    let (renumbered, restored) = (numbered_like(before, after), restored(before, after, target));
     let after: &Function = restored.as_ref().unwrap_or(after);
     let before = Program::decode(renumbered.as_ref().unwrap_or(before), target).ok()?;
     let pair = Pair::new(before, Program::decode(after, target).ok()?, options);
@@ -131,10 +133,6 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
             };
         }
         if let Some(counterexample) = search.refute(pair, tier)? {
-            let [before, after] = [&pair.before, &pair.after].map(|program| program.function);
-            if counterexample.kind == DifferenceKind::Effect && may_hide_ordering(before, after, pair.before.target) {
-                return Ok(Outcome::blocked_by("an ordered access that may have lost its memory operand"));
-            }
             return Ok(refuted(counterexample));
         }
     }

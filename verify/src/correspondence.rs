@@ -1,8 +1,12 @@
-//! Undoes two changes that LLVM makes to a function's text and not to its meaning.
+//! Changes that LLVM makes to a function's text and not to its meaning, and those whose meaning is out of sight.
 
-use passproof_mir::{Block, Function, Instruction, MemoryFlag, MemoryOperand, Name, Ordering, Register};
+use passproof_mir::{
+    Block, Function, Instruction, MemoryFlag, MemoryOperand, Name, Operand, Ordering, Pointer, Register,
+};
 use passproof_semantics::{Target, Trait};
 use rustc_hash::FxHashSet;
+
+use crate::{DifferenceKind, Outcome, Verdict};
 
 /// llc numbers registers anew as it reads a file. Gives *before* those numbers if *after* seems to have them.
 pub(crate) fn numbered_like(before: &Function, after: &Function) -> Option<Function> {
@@ -37,9 +41,43 @@ fn accesses(block: &Block, target: &Target) -> (Vec<usize>, Vec<[bool; 2]>) {
     block.instructions.iter().enumerate().filter_map(|(position, each)| Some((position, directions(each)?))).unzip()
 }
 
+/// *After*, with what it has lost of *before*'s declarations.
+pub(crate) fn restored(before: &Function, after: &Function, target: &Target) -> Option<Function> {
+    let mut restored: Option<Function> = with_dropped_ordering(before, after, target);
+    // A function that loses its last virtual register has still not been allocated.
+    if after.classes.is_empty() && !before.classes.is_empty() {
+        restored.get_or_insert_with(|| after.clone()).classes.clone_from(&before.classes);
+    }
+    restored
+}
+
+/// A change that neither the prover nor the refuter sees truly, if it may be behind this outcome.
+pub(crate) fn doubt(before: &Function, after: &Function, target: &Target, outcome: &Outcome) -> Option<&'static str> {
+    let masks = |function: &Function| -> FxHashSet<Name> {
+        let mask = |operand: &Operand| if let Operand::RegisterMask(mask) = operand { Some(*mask) } else { None };
+        function.instructions().flat_map(|each| &each.operands).filter_map(mask).collect()
+    };
+    let reads_pool = |function: &Function| -> bool {
+        function
+            .instructions()
+            .flat_map(|each| &each.memory)
+            .any(|operand| matches!(operand.pointer, Pointer::Table(_)))
+    };
+    match outcome.counterexample.as_ref().map(|example| example.kind) {
+        None if outcome.verdict <= Verdict::Assumed => {
+            (!masks(after).is_subset(&masks(before))).then_some("a changed register mask")
+        }
+        None => None,
+        Some(DifferenceKind::Effect) if may_hide_ordering(before, after, target) => {
+            Some("an ordered access that may have lost its memory operand")
+        }
+        Some(_) => (reads_pool(before) != reads_pool(after)).then_some("the contents of a constant pool"),
+    }
+}
+
 /// To LLVM, an access with no memory operand may be volatile or atomic, so a pass may drop the operand that says so.
 /// Where a block has kept its accesses one for one, this gives them back to *after*.
-pub(crate) fn with_dropped_ordering(before: &Function, after: &Function, target: &Target) -> Option<Function> {
+fn with_dropped_ordering(before: &Function, after: &Function, target: &Target) -> Option<Function> {
     if !has_lost_ordering(before, after) {
         return None;
     }
@@ -61,7 +99,7 @@ fn has_lost_ordering(before: &Function, after: &Function) -> bool {
 }
 
 /// Whether an ordered access that seems to be gone may be one that has only lost its memory operand.
-pub(crate) fn may_hide_ordering(before: &Function, after: &Function, target: &Target) -> bool {
+fn may_hide_ordering(before: &Function, after: &Function, target: &Target) -> bool {
     let bare = |function: &Function| -> usize {
         let in_block = |block: &Block| {
             accesses(block, target).0.into_iter().filter(|&at| block.instructions[at].memory.is_empty()).count()

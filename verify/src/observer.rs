@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use passproof_mir::{Flag, RegisterFlag, VirtualRegister};
+use passproof_mir::{Flag, MemoryFlag, RegisterFlag, VirtualRegister};
 use passproof_semantics::{Op, Place, PlaceSet, Program, Registers, Return, Slot, Space, Storage, Trait};
 use passproof_smt::Term;
 use rustc_hash::FxHashSet;
@@ -94,7 +94,12 @@ impl Pair<'_> {
         let observed = |slot: Slot| {
             let mut mask = mask_of_places(results, slot) | mask_of(abi.fixed(), slot);
             if returned.is_some() && mask_of(&abi.callee_saved, slot) != 0 {
-                mask |= self.usage().preserved.mask(slot) & !self.usage().at_block_ends[block].ended.mask(slot);
+                // A register that the function only reads is the caller's, whatever its flags say.
+                let (usage, is_declared) = (self.usage(), self.before.function.frame.callee_saves_valid);
+                let fate: &Fate = &usage.at_block_ends[block];
+                let given_up: u128 =
+                    fate.ended.mask(slot) & if is_declared { fate.written.mask(slot) } else { u128::MAX };
+                mask |= usage.preserved.mask(slot) & !given_up;
             }
             if is_fragment {
                 mask |= self.left_by_fragment(block, slot);
@@ -120,16 +125,21 @@ impl Pair<'_> {
         }
     }
 
-    /// A block of a whole function that ends without a return has called something that never comes back.
-    fn is_fragment(&self, block: usize, returned: Option<&Return>) -> bool {
+    /// Whether the block's end shows registers. Nothing is seen after a trap, or a call that never comes back.
+    pub fn is_fragment(&self, block: usize, returned: Option<&Return>) -> bool {
         let program = &self.before;
-        match returned {
-            Some(returned) => program.target.architecture.is_bare_return(&program.ops[returned.site]),
-            None => {
-                !self.observer.returns
-                    && !program.ops[program.blocks[block].sites.clone()].iter().any(|op| op.is(Trait::Call))
-            }
+        if let Some(returned) = returned {
+            return program.target.architecture.is_bare_return(&program.ops[returned.site]);
         }
+        let ops: &[Op] = &program.ops[program.blocks[block].sites.clone()];
+        let mut last_run = ops.iter().rev().take_while(|op| !op.is(Trait::Call)).filter(|op| !op.is(Trait::Meta));
+        let has_result = |op: &Op| op.defs().any(|(def, _)| !def.is(RegisterFlag::Implicit));
+        let is_plain: bool = !self.observer.returns && !ops.iter().any(|op| op.is(Trait::Call));
+        // Hexagon traps with a volatile load.
+        let is_trap = |op: &Op| op.row.is_none() || op.instruction.memory.iter().any(|it| it.is(MemoryFlag::Volatile));
+        let computes =
+            |op: &Op| has_result(op) && !is_trap(op) && !matches!(op.opcode(), "COPY" | "IMPLICIT_DEF" | "PHI");
+        is_plain || last_run.next().is_some_and(computes)
     }
 
     fn left_by_fragment(&self, block: usize, slot: Slot) -> u128 {

@@ -1,8 +1,8 @@
 //! What the memory operands of *before* promise.
 
 use passproof_mir::ir::Disjoint;
-use passproof_mir::{MemoryFlag, MemoryOperand, Pointer, StackObject};
-use passproof_semantics::{Access, Described, Program};
+use passproof_mir::{MemoryFlag, MemoryOperand, Operand, Pointer, StackObject, SymbolKind};
+use passproof_semantics::{Access, Described, Op, Program, Trait};
 use passproof_smt::Term;
 
 use crate::pair::Pair;
@@ -75,8 +75,18 @@ impl<'a> Pair<'a> {
     /// Whether no pointer leads to what this access of *before* touches.
     pub fn is_private(&self, access: &Access) -> bool {
         self.all_operands(access, |operand| {
-            stack_object(&self.before, operand).is_some_and(|object| !is_aliased(object))
+            stack_object(&self.before, operand).is_some_and(|object| !is_aliased(object) || !self.may_escape(object))
         })
+    }
+
+    /// Before layout, an object's address gets out only through an instruction that names it and is no access.
+    pub fn may_escape(&self, object: &StackObject) -> bool {
+        let own: SymbolKind = SymbolKind::Stack(object.id);
+        let names = |op: &&Op| {
+            op.instruction.operands.iter().any(|it| matches!(it, Operand::Symbol(symbol) if symbol.kind == own))
+        };
+        let mut users = self.before.ops.iter().filter(|op| !op.is(Trait::Meta)).filter(names).peekable();
+        object.fixed || users.peek().is_none() || users.any(|op| !op.is(Trait::Loads) && !op.is(Trait::Stores))
     }
 
     pub fn all_operands(&self, access: &Access, holds: impl Fn(&MemoryOperand) -> bool) -> bool {

@@ -250,6 +250,12 @@ fn repaired(mut function: Function, target: &Target, broken: usize) -> Option<Fu
     if function.tracks_liveness {
         let mut annotated = function.clone();
         annotate_liveness(&mut annotated, target, || false).ok()?;
+        // Before allocation, llc refuses most physical registers that are live across blocks.
+        let inner =
+            |function: &Function| -> usize { function.blocks.iter().skip(1).map(|block| block.live_ins.len()).sum() };
+        if !function.classes.is_empty() && inner(&annotated) > inner(&function) {
+            return None;
+        }
         function.blocks.iter_mut().zip(annotated.blocks).for_each(|(block, other)| block.live_ins = other.live_ins);
     }
     let used: HashSet<_> =

@@ -145,7 +145,12 @@ impl Machine<'_> {
             _ => return None,
         };
         let size = Term::constant(access.bytes.into(), 8);
-        let values = [access.address, size].into_iter().chain(value).collect();
+        // Two such instructions may not become one. LLVM does split a volatile one that is not atomic.
+        let begins_instruction: Term = match std::mem::replace(&mut self.has_ordered, true) {
+            true if ordering == Ordering::NotAtomic => Term::undefined(Symbol::new("part of an access", 0), 8),
+            is_later => Term::constant((!is_later).into(), 8),
+        };
+        let values = [access.address, size, begins_instruction].into_iter().chain(value).collect();
         Some(self.emit(kind, label[usize::from(value.is_some())].into(), values))
     }
 }

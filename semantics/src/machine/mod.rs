@@ -31,6 +31,8 @@ pub struct Machine<'a> {
     guard: Term,
     /// The part of the guard that says that the lane is active, where the world follows the nesting of lanes.
     in_lane: Term,
+    /// The current instruction has made a volatile or atomic access.
+    has_ordered: bool,
     /// No earlier bundle has left the block.
     reached: Term,
     /// No earlier instruction, of this bundle either, has left the block.
@@ -66,6 +68,7 @@ impl<'a> Machine<'a> {
             site: program.blocks[block].sites.start,
             guard: always,
             in_lane: always,
+            has_ordered: false,
             reached: always,
             staying: always,
             leaving: Vec::new(),
@@ -98,7 +101,7 @@ impl<'a> Machine<'a> {
     /// Makes operands refer to the instruction at `site`, with no guard, without running it.
     pub fn focus(&mut self, site: Site) {
         self.site = site;
-        (self.guard, self.in_lane) = (Term::bit(true), Term::bit(true));
+        (self.guard, self.in_lane, self.has_ordered) = (Term::bit(true), Term::bit(true), false);
     }
 
     /// Until the packet ends, plain reads see registers as they are now. Memory accesses still happen in the

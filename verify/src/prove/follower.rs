@@ -303,13 +303,26 @@ impl Follower<'_, '_, '_, '_> {
     }
 
     fn require_alignment(&mut self, access: &Access, needed: Alignment) {
+        let is_needed_before =
+            |seen: &Seen| Alignment::needed_by(&seen.access).gives(&needed) && seen.access.guard == access.guard;
+        if self.so_far(needed.at).iter().any(is_needed_before) {
+            return;
+        }
         let shared = &*self.0.shared;
         let in_node =
             shared.history.all[self.0.first..].iter().filter(|seen| seen.span.base == needed.at.base).copied();
-        let promised =
-            self.so_far(needed.at).into_iter().chain(in_node).map(|seen| shared.pair.alignment_of(&seen.access));
-        let guards: SmallVec<[Term; 2]> =
-            promised.filter(|promise| promise.gives(&needed)).map(|promise| promise.guard).take(2).collect();
+        let promised: SmallVec<[Alignment; 8]> = self
+            .so_far(needed.at)
+            .into_iter()
+            .chain(in_node)
+            .map(|seen| shared.pair.alignment_of(&seen.access))
+            .collect();
+        // Promises that no state keeps together would prove anything.
+        let can_hold = |promise: &&Alignment| {
+            !promised.iter().any(|other| other.guard == promise.guard && other.contradicts(promise))
+        };
+        let giving = promised.iter().filter(|promise| promise.gives(&needed)).take(2);
+        let guards: SmallVec<[Term; 2]> = giving.filter(can_hold).map(|promise| promise.guard).collect();
         if !guards.into_iter().any(|guard| self.0.shared.judge.implies(access.guard, guard)) {
             self.require_of(access, needed.condition(), "may need an alignment that was not promised");
         }

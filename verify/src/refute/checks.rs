@@ -1,6 +1,6 @@
 //! Everything that must agree between two paths.
 
-use passproof_mir::{MemoryFlag, MemoryOperand, Pointer};
+use passproof_mir::{MemoryFlag, MemoryOperand, Operand, Pointer};
 use passproof_semantics::{Access, Effect, EffectKind, Memories, Place, Registers, Return, Stop};
 use passproof_smt::{Evaluator, Term};
 use rustc_hash::FxHashSet;
@@ -158,6 +158,8 @@ impl<'c> Checklist<'c> {
                 Some(one)
             }
             (Stop::Ended, Stop::Ended) => None,
+            // No run gets past a trap, so a pass may put anything there.
+            (Stop::Ended, _) if !self.pair.is_fragment(before.block, None) => return,
             // The same jump may be a return in one form and a tail call in another.
             (Stop::Returned(one), Stop::Returned(other)) => {
                 let targets = one.values.first().zip(other.values.first());
@@ -257,6 +259,9 @@ impl<'c> Checklist<'c> {
             let is_marked = operand.is(MemoryFlag::Dereferenceable) || matches!(operand.pointer, Pointer::Table(_));
             is_marked && before.ops.iter().any(|op| op.instruction.memory.contains(operand))
         };
+        // The linker makes such an address, perhaps of a table entry that a pseudo-instruction read unseen.
+        let is_relocated =
+            |operand: &Operand| matches!(operand, Operand::Symbol(symbol) if symbol.target_flags.is_some());
         let entry = Registers::at_entry(before.abi);
         let stack = before
             .abi
@@ -266,6 +271,7 @@ impl<'c> Checklist<'c> {
             .filter(|top| top.width() == access.address.width());
         let depth = stack.and_then(|top| (top - access.address).as_constant());
         depth.is_some_and(|depth| (access.bytes.into()..=before.function.frame.stack_size.into()).contains(&depth))
+            || after.ops[access.site].instruction.operands.iter().any(is_relocated)
             || matches!(access.operands(after).collect::<Vec<_>>()[..], [operand] if is_known(operand))
     }
 

@@ -77,3 +77,29 @@ fn an_unknown_opcode_may_be_kept_but_no_finding_rests_on_it() {
     expect(Verdict::Unsupported, &before, &after);
     refuted(Register, &format!("{unknown}; $x0 = COPY $x3; ret"), &format!("{unknown}; $x0 = COPY $x4; ret"));
 }
+
+#[test]
+fn volatile_accesses_may_be_split_and_not_merged() {
+    let apart = "STRXui $x0, $x2, 0 :: (volatile store (s64)); STRXui $x1, $x2, 1 :: (volatile store (s64)); ret";
+    let together = "STPXi $x0, $x1, $x2, 0 :: (volatile store (s64)), (volatile store (s64)); ret";
+    crate::not_proved(apart, together);
+    crate::proved(together, apart);
+    crate::not_proved(
+        &together.replace("volatile store", "store monotonic"),
+        &apart.replace("volatile store", "store monotonic"),
+    );
+}
+
+#[test]
+fn an_access_that_loses_its_memory_operand_keeps_its_ordering() {
+    let before = "$x0 = LDRXui $x2, 0 :: (volatile load (s64)); ret";
+    crate::proved(before, "$x0 = LDURXi $x2, 0; ret");
+    crate::not_proved(before, "$x0 = LDURXi $x2, 8; ret");
+}
+
+#[test]
+fn a_call_may_not_claim_to_keep_more() {
+    let call = "BL @g, csr_aarch64_aapcs, implicit-def dead $lr, implicit $sp";
+    let before = format!("$x19 = COPY $x1; {call}; $x0 = COPY $x19; ret");
+    crate::not_proved(&before, &format!("{}; $x0 = COPY $x1; ret", call.replace("aapcs", "allregs")));
+}

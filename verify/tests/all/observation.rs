@@ -66,3 +66,27 @@ fn a_run_shows_registers_and_memory() {
     assert!(run(&function, &target(), &[("w1".into(), 1 << 32)], 100).is_err());
     assert!(run(&function, &target(), &[("r99".into(), 0)], 100).is_err());
 }
+
+#[test]
+fn a_fragment_is_observed_after_a_call_too() {
+    let call = "BL @g, csr_aarch64_aapcs, implicit-def dead $lr, implicit $sp";
+    let before = format!("{call}; $x1 = LDRXui $x19, 0; $x2 = LDRXui $x19, 1");
+    crate::proved(&before, &format!("{call}; $x1, $x2 = LDPXi $x19, 0"));
+    crate::not_proved(&before, &format!("{call}; $x2, $x1 = LDPXi $x19, 0"));
+}
+
+#[test]
+fn liveness_stays_true_across_blocks() {
+    let before = "tracksRegLiveness: true|bb.0:; liveins: $x1; $x4 = ADDXri $x1, 1, 0; $x5 = ADDXri $x4, 1, 0; bb.1:; liveins: $x4, $x5; $x0 = ADDXrr $x4, $x5; ret";
+    for (after, rule) in [
+        (before.replace("ADDXri $x4", "ADDXri killed $x4"), "liveness"),
+        (before.replace("$x4, $x5; $x0", "$x5; $x0").replace("$x1, 1", "killed $x1, 1"), "live-ins"),
+    ] {
+        assert_eq!(crate::expect(passproof_verify::Verdict::Illegal, before, &after).broken_rules[0].rule, rule);
+    }
+}
+
+#[test]
+fn a_function_may_lose_its_last_virtual_register() {
+    crate::proved("%0:gpr64sp = ADDXri $x1, 1, 0; $x0 = COPY %0; ret", "$x0 = ADDXri $x1, 1, 0; ret");
+}

@@ -44,3 +44,23 @@ fn the_solver_finds_a_difference_on_one_value() {
     };
     refuted(Register, &function("$x0"), &function("$xzr"));
 }
+
+#[test]
+fn bits_that_every_way_in_has_cleared_stay_clear() {
+    let joined = |last: &str| {
+        format!("bb.0:; $x0 = LDRBBui $x1, 0; CBZX $x2, %bb.2; bb.1:; $x0 = UBFMXri $x3, 0, 7; bb.2:; {last}; ret")
+            .replace("$x0 = LDRBB", "$w0 = LDRBB")
+    };
+    crate::proved(&joined("$x0 = UBFMXri $x0, 0, 7"), &joined("$x5 = COPY $x5"));
+    crate::not_proved(&joined("$x0 = UBFMXri $x0, 0, 6"), &joined("$x5 = COPY $x5"));
+}
+
+#[test]
+fn bits_that_a_loop_sets_late_are_not_taken_for_clear() {
+    let counting = |last: &str| {
+        format!(
+            "bb.0:; $x0 = COPY $xzr; bb.1:; $x0 = ADDXri $x0, 4, 0; $x2 = SUBXri $x2, 1, 0; CBNZX $x2, %bb.1; bb.2:; {last}; ret"
+        )
+    };
+    crate::not_proved(&counting("$x0 = UBFMXri $x0, 0, 31"), &counting("$x5 = COPY $x5"));
+}

@@ -101,7 +101,13 @@ impl Architecture for Arm {
     }
 
     fn execute_unmodelled(&self, machine: &mut Machine) {
-        machine.uninterpreted(unmodelled::knowledge(machine.op().opcode()));
+        // Under a predicate, each result may be the register's old value.
+        let op = machine.op();
+        let is_predicated: bool = op.uses().any(|(_, used)| used.overlaps(super::nzcv::Nzcv::storage()));
+        let results = op.defs().filter(|(def, _)| is_predicated && def.register.as_virtual().is_none());
+        let places = results.flat_map(|(_, storage)| storage.places());
+        let old: Vec<crate::Term> = places.map(|&place| machine.read(&place.into())).collect();
+        machine.uninterpreted_with(unmodelled::knowledge(op.opcode()), &old);
     }
 
     fn check(&self, program: &Program, violations: &mut Vec<Violation>) {

@@ -205,6 +205,7 @@ fn locate_in_scratch(m: &mut Machine) -> Location {
 
 fn locate(m: &mut Machine, mode: Mode) -> Location {
     let descriptor = m.get("srsrc");
+    within_descriptor(m, descriptor);
     let mut base = descriptor.truncate(48).zext(64) + m.get("soffset").zext(64);
     let (mut index, mut offset) = (Term::zero(64), m.get_as("offset", 32).zext(64));
     match mode {
@@ -228,6 +229,16 @@ fn locate(m: &mut Machine, mode: Mode) -> Location {
         is_linear.select(linear, base + swizzled(descriptor, index, offset))
     };
     Location::new(Reach::Only(GLOBAL), address)
+}
+
+/// The upper half of a descriptor bounds its buffer. *Before* stays within it, which says nothing of another one.
+pub(super) fn within_descriptor(m: &mut Machine, descriptor: Term) {
+    // Four bits, so that few random states break the promise.
+    let is_within: Term = modelled("out of range", &[descriptor.extract(64, 64)], 4).differs(15);
+    m.regardless(|m| m.promise(is_within));
+    if !m.regardless(|m| m.is_promised(is_within)) {
+        m.only_if(is_within);
+    }
 }
 
 /// A clear `swz`, on any of the block's accesses through a descriptor, is the compiler's word that it does not swizzle.

@@ -62,6 +62,8 @@ fn load(m: &mut Machine, unit: Unit, payload: Payload) {
     let op = m.op();
     let mut base = m.get_as("sbase", 64);
     if unit == Unit::ScalarBuffer {
+        let descriptor: Term = m.get("sbase");
+        super::buffer::within_descriptor(m, descriptor);
         base = base.truncate(48).zext(64);
     }
     if op.has("soffset") {
