@@ -5,6 +5,7 @@
 mod arguments;
 mod audit;
 mod campaign;
+mod certifier;
 mod collector;
 mod commands;
 mod engine;

@@ -1,5 +1,6 @@
 //! What is printed: JSON Lines or text on stdout, and notes and progress on stderr.
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -13,6 +14,7 @@ use passproof_reports::{
 };
 use passproof_verify::{Outcome, Verdict};
 use serde::Serialize;
+use serde_json::Value;
 
 const OBSTACLES_SHOWN: usize = 10;
 const GAPS_SHOWN: usize = 10;
@@ -77,6 +79,8 @@ pub struct Output {
     /// Whether proofs go unmentioned in text.
     pub is_terse: bool,
     explained: HashSet<String>,
+    /// The JSON lines, where they are kept instead of printed.
+    kept: Option<RefCell<Vec<Value>>>,
 }
 
 #[derive(Serialize)]
@@ -88,7 +92,13 @@ struct Typed<'a, T> {
 
 impl Output {
     pub fn new(json: bool) -> Self {
-        Self { json, progress: ProgressBar::hidden(), is_terse: false, explained: HashSet::new() }
+        Self { json, progress: ProgressBar::hidden(), is_terse: false, explained: HashSet::new(), kept: None }
+    }
+
+    /// Gives `command` an output that prints nothing, and returns its JSON lines too.
+    pub fn keeping<R>(command: impl FnOnce(&mut Self) -> R) -> (R, Vec<Value>) {
+        let mut output = Self { kept: Some(RefCell::default()), ..Self::new(true) };
+        (command(&mut output), output.kept.unwrap_or_default().into_inner())
     }
 
     pub fn print(&self, text: impl Display) -> io::Result<()> {
@@ -97,10 +107,19 @@ impl Output {
 
     /// Prints `value` as a JSON line of this type, or else `text`.
     pub fn either(&self, r#type: &str, value: impl Serialize, text: impl FnOnce() -> String) -> io::Result<()> {
+        if let Some(kept) = &self.kept {
+            kept.borrow_mut().push(serde_json::to_value(Typed { r#type, value })?);
+            return Ok(());
+        }
         match self.json {
             true => self.print(serde_json::to_string(&Typed { r#type, value })?),
             false => self.print(text()),
         }
+    }
+
+    /// Prints a line that has no JSON.
+    pub fn heading(&self, title: &str) -> io::Result<()> {
+        if self.json { Ok(()) } else { self.print(style(title).bold()) }
     }
 
     pub fn note(&self, text: impl Display) {

@@ -49,7 +49,7 @@ impl RunnerArgs {
     }
 }
 
-fn fault(passes: &[String], name: &str) -> Result<Fault> {
+pub fn fault(passes: &[String], name: &str) -> Result<Fault> {
     let references = passes.iter().filter_map(|pass| Pass::named(pass)?.reference);
     let faults: Vec<Fault> = references.flat_map(|reference| reference.faults).copied().collect();
     let names = || faults.iter().map(|fault| fault.name).collect::<Vec<_>>().join(", ");

@@ -13,6 +13,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::arguments::ResultArgs;
 use crate::audit::audit;
+use crate::certifier::Certifier;
 use crate::collector::{Collector, Effort, Filed, seconds_since};
 use crate::exit::Exit;
 use crate::output::{Line, counted, note};
@@ -26,6 +27,7 @@ pub struct Session {
     pub started: Instant,
     strict: bool,
     audit: Option<u32>,
+    certifier: Option<Certifier>,
 }
 
 /// The verdicts on some functions of one file.
@@ -59,6 +61,7 @@ impl Session {
     pub fn new(results: &ResultArgs, effort: Effort, interrupt: Arc<AtomicBool>) -> Result<Self> {
         let known = results.known.as_deref().map(Known::load).transpose()?.unwrap_or_default();
         let store = results.out.as_deref().map(Store::open).transpose()?;
+        let certifier = results.certify.clone().zip(store.clone()).map(|(name, store)| Certifier::new(name, store));
         let collector = Collector::new(store, known, if results.no_reduce { Effort::None } else { effort });
         Ok(Self {
             collector,
@@ -67,6 +70,7 @@ impl Session {
             started: Instant::now(),
             strict: results.strict,
             audit: results.audit,
+            certifier,
         })
     }
 
@@ -74,9 +78,10 @@ impl Session {
         self.interrupt.load(Ordering::Relaxed)
     }
 
-    pub fn count(&self, tally: &mut Tally, checked: &Checked) {
+    pub fn count(&self, tally: &mut Tally, checked: &Checked) -> Result<()> {
         tally.add(checked);
         self.audit.into_iter().for_each(|times| tally.audit.get_or_insert_default().merge(&audit(checked, times)));
+        self.certifier.iter().try_for_each(|certifier| certifier.offer(checked))
     }
 
     /// Files the failures among `functions`, each under its position. One that llc does not confirm becomes `tested`.
@@ -100,7 +105,7 @@ impl Session {
         let filed = self.file(checker, &Source::File(file.to_owned()), &mut functions)?;
         let mut verdicts = Verdicts::default();
         for checked in &functions {
-            self.count(&mut verdicts.tally, checked);
+            self.count(&mut verdicts.tally, checked)?;
             verdicts.lines.push(Line::new(file, checked));
         }
         filed.into_iter().for_each(|(place, filed)| verdicts.lines[place].id = filed.id);
@@ -142,7 +147,7 @@ impl Session {
             let reason = tally.rejection.as_ref().filter(|_| tally.count(Verdict::Rejected) == tally.functions)?;
             Some(format!("nothing could be checked, as every function was rejected: {reason}"))
         };
-        match flaw.or_else(|| all_rejected().filter(|_| !is_undecided)) {
+        match flaw.or_else(|| self.certifier.as_ref()?.flaw()).or_else(|| all_rejected().filter(|_| !is_undecided)) {
             _ if summary.findings.iter().any(Entry::fails_the_run) => Exit::Finding,
             Some(flaw) => {
                 if !flaw.is_empty() {

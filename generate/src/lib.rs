@@ -1,11 +1,13 @@
 //! Valid random machine functions.
 //!
 //! A [`Profile`] writes functions for one pass on one architecture. All its decisions come from [`Choices`], so a
-//! seed or a fuzzer's bytes name a function.
+//! seed or a fuzzer's bytes name a function. An [`Enumeration`] has every short function over an [`Alphabet`].
 
+mod alphabet;
 mod builder;
 mod choices;
 mod damage;
+mod enumeration;
 mod flow;
 mod mutation;
 mod operands;
@@ -13,9 +15,11 @@ mod profile;
 mod scheduling;
 mod targets;
 
+pub use alphabet::{Alphabet, alphabet, enumerated_passes};
 pub use builder::Builder;
 pub use choices::Choices;
 pub use damage::{Damaged, damage};
+pub use enumeration::Enumeration;
 pub use flow::Writer;
 pub use mutation::mutate;
 pub use profile::{Dialect, Profile, Subtarget, profile, profiles};

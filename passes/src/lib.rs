@@ -10,5 +10,5 @@ mod targets;
 pub mod worker;
 
 pub use catalog::Pass;
-pub use reference::{Context, Extent, Fault, Footprint, MemoryUse, Reference};
+pub use reference::{Case, Context, Extent, Family, Fault, Footprint, MemoryUse, Reference, Rule, Suite};
 pub use runner::{Input, RunError, Runner};

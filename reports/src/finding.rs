@@ -152,7 +152,7 @@ pub fn run_line(options: &Options, pass: &str) -> String {
 }
 
 /// One line that a shell splits into these words, and expands no further.
-pub(crate) fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let quoted = |word: &str| {
         let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=+,./:@".contains(c));
         if is_plain { word.to_owned() } else { format!("'{}'", printable(word).replace('\'', r"'\''")) }

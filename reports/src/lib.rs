@@ -4,6 +4,7 @@
 //! others, and a [`Store`] keeps it as a [`Finding`].
 
 mod cause;
+mod certificate;
 mod checker;
 mod diff;
 mod explain;
@@ -11,20 +12,25 @@ mod finding;
 mod judge;
 mod known;
 mod reduce;
+mod release;
 mod render;
+mod rules;
 mod store;
 mod summary;
 mod tally;
 mod triage;
 
 pub use cause::{Cause, symptom};
+pub use certificate::certify;
 pub use checker::{Checker, judge_pairs};
 pub use explain::{Explanation, printable, verdict_style};
-pub use finding::{Finding, Record, Source, run_line};
+pub use finding::{Finding, Record, Source, run_line, shell_words};
 pub use judge::{Baseline, Checked, Judge, Setting, Standing};
 pub use known::{Known, KnownFinding};
 pub use reduce::{apart_from_ir, reduce, without_other_keys};
+pub use release::{Assurance, Release, Statement};
 pub use render::PAGE;
+pub use rules::{Refutation, RuleProof, RuleProver, RuleVerdict};
 pub use store::{FORMAT, RECORD_FILE, Store, StoreError};
 pub use summary::{CorpusTally, Entry, RUNS, RunRecord, Sample, Shard, Status, Summary};
 pub use tally::{Audit, BaselineTally, PassTally, Tally, Verdicts};

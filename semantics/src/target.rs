@@ -35,7 +35,7 @@ impl TargetError {
 }
 
 /// What a CPU can do, under LLVM's feature names.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Features {
     /// The ISA's version, counted as the target likes.
     pub generation: u32,

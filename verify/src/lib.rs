@@ -6,6 +6,7 @@
 mod bindings;
 mod comparison;
 mod correspondence;
+mod obligation;
 mod observer;
 mod outcome;
 mod pair;
@@ -17,6 +18,7 @@ mod span;
 mod states;
 
 pub use comparison::{Options, compare, cross_check};
+pub use obligation::{Decision, Obligation};
 pub use outcome::{
     Assumption, Binding, BrokenRule, Counterexample, DifferenceKind, Mention, Origin, Outcome, Side, Tier, Verdict,
 };

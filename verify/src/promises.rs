@@ -48,17 +48,21 @@ impl Alignment {
 impl<'a> Pair<'a> {
     /// The strongest alignment that an access of *before* needs or promises.
     pub fn alignment_of(&self, access: &Access) -> Alignment {
-        let needed = Alignment::needed_by(access);
-        let Described::Exactly { operand, offset } = access.described else { return needed };
+        Alignment::needed_by(&self.as_promised(access))
+    }
+
+    /// The access, moved to the address of which most is known, as if it needed that alignment.
+    pub fn as_promised(&self, access: &Access) -> Access {
+        let Described::Exactly { operand, offset } = access.described else { return *access };
         let operand = &self.before.ops[access.site].instruction.memory[operand];
         let (bytes, back) = match operand.base_alignment {
             Some(bytes) => (bytes, operand.offset.wrapping_add(offset.into())),
             None => (operand.alignment, offset.into()),
         };
-        if bytes <= needed.bytes || !bytes.is_power_of_two() {
-            return needed;
+        if bytes <= access.alignment.into() || !bytes.is_power_of_two() {
+            return *access;
         }
-        Alignment { at: Span::of(&Access { address: access.address - back, ..*access }), bytes, ..needed }
+        Access { address: access.address - back, alignment: bytes.min(1 << 31) as u32, ..*access }
     }
 
     /// Whether nothing ever changes what this access of *before* reads.

@@ -29,7 +29,7 @@ struct Done {
     firsts: Vec<(Finding, Entry)>,
 }
 
-pub fn execute(mut arguments: Fuzz) -> Result<Exit> {
+pub fn execute(output: &mut Output, mut arguments: Fuzz) -> Result<Exit> {
     anyhow::ensure!(arguments.probe.is_none(), "--probe needs --pass {}", crate::predicates::PASS);
     let interrupt = interrupt_flag()?;
     let campaign =
@@ -42,7 +42,6 @@ pub fn execute(mut arguments: Fuzz) -> Result<Exit> {
     let kept = files_under(arguments.corpus.as_slice(), &["mir"])?.into_iter().map(|file| file.path);
     note(format!("fuzzing {} with {}, seed {}", campaign.passes.join(","), campaign.checker.runner, campaign.seed));
 
-    let mut output = Output::new(arguments.results.json);
     output.progress = progress_bar()?;
     let mut log = Log::new(&session, Some(&campaign.checker.runner), &campaign.passes, &arguments.campaign.target);
     (log.seed, log.shard) = (Some(campaign.seed), arguments.campaign.shard);
@@ -72,7 +71,7 @@ pub fn execute(mut arguments: Fuzz) -> Result<Exit> {
     let generated = batches(arguments.count.unwrap_or(u64::MAX), arguments.campaign.shard).take_while(|_| goes_on());
     parallel::for_each(session.jobs, generated, |batch| check(&campaign, corpus.as_ref(), &session, &batch), take)?;
 
-    let flaw = flaw(&campaign, &log.tally);
+    let flaw = flaw(&campaign.passes, &log.tally);
     let summary = log.finish(flaw.is_some())?;
     output.summary(&summary)?;
     Ok(session.exit(&summary, flaw))
@@ -88,7 +87,7 @@ pub fn progress_bar() -> Result<ProgressBar> {
 impl Done {
     fn add(&mut self, campaign: &Campaign, session: &Session, source: Source, mut checked: Vec<Checked>) -> Result<()> {
         let filed = session.file(Some(&campaign.checker), &source, &mut checked)?;
-        checked.iter().for_each(|checked| session.count(&mut self.tally, checked));
+        checked.iter().try_for_each(|checked| session.count(&mut self.tally, checked))?;
         self.firsts.extend(filed.into_iter().filter_map(|(_, filed)| filed.first));
         Ok(())
     }
@@ -129,8 +128,8 @@ fn check_file(campaign: &Campaign, corpus: Option<&Corpus>, path: &Path) -> Resu
 }
 
 /// A green campaign must have tested something.
-fn flaw(campaign: &Campaign, tally: &Tally) -> Option<String> {
-    let (pass, functions) = (campaign.passes.join(","), counted(tally.functions, "function"));
+pub(super) fn flaw(passes: &[String], tally: &Tally) -> Option<String> {
+    let (pass, functions) = (passes.join(","), counted(tally.functions, "function"));
     let undecided = tally.count(Verdict::Unsupported);
     match &tally.rejection {
         _ if tally.functions == 0 => Some("the campaign ended before any function was checked".to_owned()),

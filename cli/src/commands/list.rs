@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use console::style;
 use passproof_conformance::{Standing, standing};
 use passproof_passes::Pass;
 use passproof_passes::llc::Llc;
@@ -18,7 +17,7 @@ use crate::predicates;
 
 pub fn execute(arguments: &List) -> Result<Exit> {
     let output = Output::new(arguments.json);
-    let heading = |title: &str| if arguments.json { Ok(()) } else { output.print(style(title).bold()) };
+    let heading = |title: &str| output.heading(title);
     heading("Targets")?;
     targets::ALL.iter().try_for_each(|architecture| target(&output, *architecture, arguments.opcodes))?;
     heading("\nPasses (`check` takes any other that llc knows)")?;
@@ -90,6 +89,7 @@ fn pass(output: &Output, name: &str) -> std::io::Result<()> {
     let profiles = passproof_generate::profiles().filter(|profile| profile.passes.contains(&name));
     let fuzzed: Vec<&str> = profiles.map(|profile| profile.architecture).collect();
     let has_reference = listed.is_some_and(|pass| pass.reference.is_some());
+    let has_alphabet = passproof_generate::enumerated_passes().any(|pass| pass == name);
     let (home, unfollowable) = (listed.and_then(|pass| pass.home), listed.and_then(|pass| pass.unfollowable));
     let line = json!({
         "name": name,
@@ -97,6 +97,7 @@ fn pass(output: &Output, name: &str) -> std::io::Result<()> {
         "cpu": home.map(|home| home.1),
         "fuzz": fuzzed,
         "reference": has_reference,
+        "bound": has_alphabet,
         "unfollowable": unfollowable,
     });
     output.either("pass", line, || {
@@ -104,6 +105,7 @@ fn pass(output: &Output, name: &str) -> std::io::Result<()> {
             Some(unfollowable.map_or_else(|| "check".to_owned(), |job| format!("not followed: {job}"))),
             (!fuzzed.is_empty()).then(|| format!("fuzz ({})", fuzzed.join(", "))),
             has_reference.then(|| "reference".to_owned()),
+            has_alphabet.then(|| "prove --bound".to_owned()),
         ];
         format!("  {name:28} {}", abilities.into_iter().flatten().collect::<Vec<_>>().join(", "))
     })

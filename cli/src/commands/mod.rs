@@ -4,9 +4,11 @@ mod check;
 mod compare;
 mod fuzz;
 mod fuzz_predicates;
+mod gate;
 mod generate;
 mod list;
 mod minimise;
+mod prove;
 mod reduce;
 mod run;
 mod sched;
@@ -22,7 +24,7 @@ use clap::Parser;
 
 use crate::arguments::{Command, CommandLine};
 use crate::exit::Exit;
-use crate::output::note;
+use crate::output::{Output, note};
 use crate::parallel::big_thread;
 use crate::predicates;
 pub use fuzz::DEFAULT_OUT;
@@ -61,13 +63,15 @@ pub fn command_line() -> ExitCode {
 fn execute(command: Command) -> Result<Exit> {
     match command {
         Command::Compare(arguments) => compare::execute(&arguments),
-        Command::Check(arguments) => check::execute(&arguments),
+        Command::Check(arguments) => check::execute(&arguments, &mut Output::new(arguments.results.json)),
         Command::Fuzz(arguments) if predicates::is_meant(&arguments.campaign) => fuzz_predicates::execute(&arguments),
-        Command::Fuzz(arguments) => fuzz::execute(arguments),
+        Command::Fuzz(arguments) => fuzz::execute(&mut Output::new(arguments.results.json), arguments),
         Command::Gen(arguments) if predicates::is_meant(&arguments.campaign) => generate::samples(&arguments),
         Command::Gen(arguments) => generate::execute(&arguments),
         Command::Run(arguments) => run::execute(&arguments),
         Command::Sched(arguments) => sched::execute(&arguments),
+        Command::Prove(arguments) => prove::execute(&arguments, &mut Output::new(arguments.results.json)),
+        Command::Gate(arguments) => gate::execute(&arguments),
         Command::Reduce(arguments) => reduce::execute(&arguments),
         Command::Minimise(arguments) => minimise::execute(&arguments),
         Command::Triage(arguments) => triage::execute(&arguments),

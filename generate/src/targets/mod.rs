@@ -18,6 +18,7 @@ mod hexagon;
 mod r600;
 
 use crate::Profile;
+use crate::alphabet::Entry;
 
 pub(crate) static PROFILES: &[&[Profile]] = &[
     #[cfg(feature = "aarch64")]
@@ -32,4 +33,17 @@ pub(crate) static PROFILES: &[&[Profile]] = &[
     // r600
     #[cfg(feature = "r600")]
     r600::PROFILES,
+];
+
+pub(crate) static ALPHABETS: &[&[Entry]] = &[
+    #[cfg(feature = "aarch64")]
+    aarch64::alphabet::ALL,
+    #[cfg(feature = "amdgpu")]
+    amdgpu::alphabet::ALL,
+    #[cfg(feature = "arm")]
+    arm::alphabet::ALL,
+    #[cfg(feature = "hexagon")]
+    hexagon::alphabet::ALL,
+    #[cfg(feature = "r600")]
+    r600::alphabet::ALL,
 ];

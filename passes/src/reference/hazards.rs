@@ -4,14 +4,17 @@
 //! mistake there cannot hide in both the pass and the checker.
 
 use passproof_mir::{MemoryFlag, Ordering};
-use passproof_semantics::{Op, Place, Storage, Trait};
+use passproof_semantics::{Op, Place, Storage, Term, Trait};
 use smallvec::SmallVec;
+
+use super::Context;
 
 /// The bytes from `offset` past a base register.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Extent {
     pub base: Storage,
-    pub offset: i64,
+    /// As wide as an address.
+    pub offset: Term,
     pub bytes: i64,
 }
 
@@ -39,6 +42,11 @@ pub struct Footprint {
 
 fn meet(first: &[Place], second: &[Place]) -> bool {
     first.iter().any(|one| second.iter().any(|other| one.overlaps(*other)))
+}
+
+/// Whether two runs of bytes, each an offset and a size, share none. Addresses wrap around.
+pub(crate) fn are_apart(first: (Term, i64), second: (Term, i64)) -> Term {
+    (second.0 - first.0).uge(first.1) & (first.0 - second.0).uge(second.1)
 }
 
 impl Footprint {
@@ -90,20 +98,17 @@ impl Footprint {
     }
 
     /// Extents are compared as if their base held one value, so also check that nothing between the two writes it.
-    pub fn conflicts_in_memory(&self, other: &Footprint) -> bool {
+    pub fn conflicts_in_memory(&self, other: &Footprint, context: &Context) -> bool {
         let (one, two) = (&self.memory, &other.memory);
         if !(one.loads || one.stores) || !(two.loads || two.stores) {
             return false;
         }
-        let are_apart = one.extent.as_ref().zip(two.extent.as_ref()).is_some_and(|(first, second)| {
-            let is_steady = first.base == second.base && !self.writes(&first.base) && !other.writes(&first.base);
-            is_steady && (first.offset + first.bytes <= second.offset || second.offset + second.bytes <= first.offset)
-        });
-        one.is_ordered || two.is_ordered || ((one.stores || two.stores) && one.spaces & two.spaces != 0 && !are_apart)
-    }
-
-    /// Whether the two must keep their order.
-    pub fn conflicts(&self, other: &Footprint) -> bool {
-        self.is_barrier || other.is_barrier || self.conflicts_in_registers(other) || self.conflicts_in_memory(other)
+        let miss = || {
+            one.extent.as_ref().zip(two.extent.as_ref()).is_some_and(|(first, second)| {
+                let is_steady = first.base == second.base && !self.writes(&first.base) && !other.writes(&first.base);
+                is_steady && context.holds(are_apart((first.offset, first.bytes), (second.offset, second.bytes)))
+            })
+        };
+        one.is_ordered || two.is_ordered || ((one.stores || two.stores) && one.spaces & two.spaces != 0 && !miss())
     }
 }

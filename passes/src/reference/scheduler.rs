@@ -125,7 +125,8 @@ impl Scheduler<'_> {
         }
         let overwrites_source = after.feeds(before) && !planted(OVERWRITE_EARLY);
         let overwrites_result = before.overwrites(after) && !planted(SWAP_WRITES);
-        let in_memory = before.conflicts_in_memory(after) && !(planted(HOIST_LOADS) && is_plain_load(after));
+        let in_memory =
+            before.conflicts_in_memory(after, self.context) && !(planted(HOIST_LOADS) && is_plain_load(after));
         (is_seen && (overwrites_source || overwrites_result) || in_memory).then_some(0)
     }
 

@@ -1,4 +1,4 @@
-//! The targets' own passes: a module and an entry of [`PASSES`] each.
+//! The targets' own passes: a module, and an entry of [`PASSES`] and of [`SUITES`], each.
 
 #[cfg(feature = "aarch64")]
 mod aarch64;
@@ -18,7 +18,7 @@ mod r600;
 
 use passproof_semantics::Op;
 
-use crate::{Extent, Pass};
+use crate::{Extent, Pass, Suite};
 
 /// What an access at a constant offset from a register touches, on the targets that have a scheduling model.
 pub(crate) fn extent(op: &Op) -> Option<Extent> {
@@ -43,4 +43,17 @@ pub(crate) static PASSES: &[&[Pass]] = &[
     // r600
     #[cfg(feature = "r600")]
     r600::PASSES,
+];
+
+pub(crate) static SUITES: &[&[Suite]] = &[
+    #[cfg(feature = "aarch64")]
+    aarch64::SUITES,
+    #[cfg(feature = "amdgpu")]
+    amdgpu::SUITES,
+    #[cfg(feature = "arm")]
+    arm::SUITES,
+    #[cfg(feature = "hexagon")]
+    hexagon::SUITES,
+    #[cfg(feature = "r600")]
+    r600::SUITES,
 ];

@@ -6,7 +6,7 @@ use crate::finding::llc_arguments;
 use crate::{Finding, Replay, Triage, printable};
 
 /// Text on one line, in which Markdown and HTML find nothing of their own.
-fn plain(text: &str) -> String {
+pub(crate) fn plain(text: &str) -> String {
     let each = |c: char| match c {
         '<' | '>' | '&' | '|' | '@' => format!("&#{};", u32::from(c)),
         '\\' | '`' | '*' | '_' | '[' | ']' | '#' | '~' | '$' | '!' => format!("\\{c}"),
@@ -16,13 +16,13 @@ fn plain(text: &str) -> String {
 }
 
 /// A code block whose fence is longer than any run of backticks in it.
-fn fenced(language: &str, text: &str) -> String {
+pub(crate) fn fenced(language: &str, text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}{language}\n{}\n{fence}\n", text.trim_matches('\n'))
 }
 
-fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub(crate) fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let line = |cells: [String; N]| format!("| {} |\n", cells.map(|cell| plain(&cell)).join(" | "));
     format!(
         "{}|{}\n{}",

@@ -4,7 +4,7 @@ mod chart;
 mod html;
 mod junit;
 mod lit_test;
-mod markdown;
+pub(crate) mod markdown;
 mod sarif;
 
 use std::path::PathBuf;

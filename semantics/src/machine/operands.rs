@@ -8,7 +8,7 @@ use super::Machine;
 use crate::nesting::Reader;
 use crate::op::Key;
 use crate::registers::Slice;
-use crate::{FieldKind, Place, Slot, Storage};
+use crate::{FieldKind, Place, Slot, Storage, number_of};
 
 /// A value of any width, as terms from least to most significant.
 pub type Bits = SmallVec<[Term; 4]>;
@@ -287,6 +287,9 @@ impl Machine<'_> {
     }
 
     pub(super) fn symbol(&mut self, operand: &SymbolOperand, bits: u32) -> Term {
+        if let Some(unknown) = number_of(&Operand::Symbol(*operand)) {
+            return unknown.sext(bits.max(64)).truncate(bits);
+        }
         let architecture = self.target().architecture;
         let named = |name: Name| Some(Term::variable(Symbol::new(name, 0), architecture.pointer_bits()));
         let stack_bits = architecture.stack_space().address_bits;

@@ -1,6 +1,7 @@
 //! Questions for Z3. It sees the value of each term and not its poison, and an undefined value as one more input.
 
 mod abstraction;
+mod answers;
 mod encoding;
 
 use std::cell::{Cell, RefCell};
@@ -10,6 +11,7 @@ use z3::{Config, Context, Params, SatResult, Solver, Tactic};
 
 use crate::node::{Kind, Node, reachable};
 use crate::{FunctionKind, Term, Valuation};
+pub use answers::Answers;
 use encoding::Encoding;
 
 /// In Z3's resource units, which do not depend on the speed or load of the machine.

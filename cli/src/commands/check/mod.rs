@@ -35,13 +35,12 @@ enum Event {
     Failed(anyhow::Error),
 }
 
-pub fn execute(arguments: &Check) -> Result<Exit> {
+pub fn execute(arguments: &Check, output: &mut Output) -> Result<Exit> {
     let interrupt = interrupt_flag()?;
     let files = files_under(&arguments.inputs, &["mir", "ll", "bc"])?;
     let checker =
         (!arguments.inputs.is_empty()).then(|| arguments.runner.checker(&arguments.pass, &interrupt)).transpose()?;
     let context = Context { arguments, checker, session: Session::new(&arguments.results, Effort::Steady, interrupt)? };
-    let mut output = Output::new(arguments.results.json);
     output.is_terse = arguments.pass == [ALL];
 
     let runner = context.checker.as_ref().map(|checker| &checker.runner);

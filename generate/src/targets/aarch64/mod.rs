@@ -2,6 +2,7 @@
 
 mod accesses;
 mod allocated;
+pub(super) mod alphabet;
 mod code;
 mod compute;
 mod conditions;

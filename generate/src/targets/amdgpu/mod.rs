@@ -1,5 +1,6 @@
 //! Functions for AMDGPU GCN.
 
+pub(super) mod alphabet;
 mod alu;
 mod flow;
 mod merging;

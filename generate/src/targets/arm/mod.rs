@@ -1,6 +1,7 @@
 //! Functions for ARM, Thumb-2 and Thumb-1.
 
 mod accesses;
+pub(super) mod alphabet;
 mod code;
 mod computations;
 mod frame;

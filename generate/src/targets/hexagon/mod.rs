@@ -1,6 +1,7 @@
 //! Hexagon functions: after register allocation for combining and packetizing, and in SSA form for the passes
 //! before it.
 
+pub(super) mod alphabet;
 mod code;
 mod compute;
 mod control;

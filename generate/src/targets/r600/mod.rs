@@ -1,5 +1,6 @@
 //! R600 code as the packetizer meets it: clauses of ALU instructions, with fetches, stores and exports between.
 
+pub(super) mod alphabet;
 mod alu;
 mod memory;
 

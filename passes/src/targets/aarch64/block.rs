@@ -5,7 +5,7 @@ use std::ops::Range;
 use passproof_mir::{Flag, Function, Instruction, Operand, Register, RegisterFlag, RegisterOperand, VirtualRegisters};
 use passproof_semantics::targets::aarch64::registers::View;
 use passproof_semantics::targets::aarch64::{Addressing, Transfer};
-use passproof_semantics::{Op, PlaceSet, Storage};
+use passproof_semantics::{Op, PlaceSet, Storage, Term};
 
 use super::faults::{IGNORE_ALIASING, IGNORE_REGISTERS, MERGE_VOLATILE};
 use crate::{Context, Extent, Footprint};
@@ -22,7 +22,7 @@ pub(super) struct Access {
     pub transfer: Transfer,
     pub base: RegisterOperand,
     /// In bytes.
-    pub offset: i64,
+    pub offset: Term,
     /// The first data register.
     pub data: RegisterOperand,
 }
@@ -57,7 +57,7 @@ impl Entry {
 fn access(op: &Op) -> Option<Access> {
     let transfer: Transfer = *op.fact()?;
     let [base, data] = ["Rn", "Rt"].map(|field| op.operand(field)?.register().copied());
-    Some(Access { transfer, base: base?, offset: op.immediate("imm")?.checked_mul(transfer.unit())?, data: data? })
+    Some(Access { transfer, base: base?, offset: op.number("imm")? * transfer.unit(), data: data? })
 }
 
 pub(crate) fn extent(op: &Op) -> Option<Extent> {
@@ -123,7 +123,7 @@ impl<'a> Block<'a> {
         let (moved, context) = (&self.entries[position].footprint, self.context);
         self.entries[range].iter().all(|Entry { footprint: other, .. }| {
             (!moved.conflicts_in_registers(other) || context.planted(IGNORE_REGISTERS))
-                && (!moved.conflicts_in_memory(other) || context.planted(IGNORE_ALIASING))
+                && (!moved.conflicts_in_memory(other, context) || context.planted(IGNORE_ALIASING))
         })
     }
 

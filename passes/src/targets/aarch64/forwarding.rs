@@ -6,7 +6,7 @@ use passproof_semantics::targets::aarch64::registers::{View, ZERO};
 
 use super::block::{Access, Block};
 use super::faults::{FORWARD_LOW_BITS, STALE_FORWARD};
-use super::rules::{self, number};
+use super::rules;
 
 pub(super) fn forward_store(block: &mut Block, position: usize) -> Option<()> {
     let load = general_access(block, position, Operation::Load)?;
@@ -14,7 +14,7 @@ pub(super) fn forward_store(block: &mut Block, position: usize) -> Option<()> {
     let last_store = block
         .preceding(position)
         .into_iter()
-        .find(|&earlier| footprint.conflicts_in_memory(&block.entries[earlier].footprint))?;
+        .find(|&earlier| footprint.conflicts_in_memory(&block.entries[earlier].footprint, block.context))?;
     let store = general_access(block, last_store, Operation::Store)
         .filter(|store| store.base.register == load.base.register)?;
     let is_current =
@@ -22,8 +22,10 @@ pub(super) fn forward_store(block: &mut Block, position: usize) -> Option<()> {
     if !is_current || block.is_written(load.base.register, last_store..position) {
         return None;
     }
-    let [stored, loaded] = [store, load].map(|access| (number(access.offset), access.transfer.element.bytes));
-    let low = rules::forwarded_bits(stored, loaded, block.context.target.features.big_endian).get()?;
+    let [stored, loaded] = [store, load].map(|access| (access.offset, access.transfer.element.bytes));
+    let low = rules::forwarded_bits(stored, loaded, block.context.target.features.big_endian).get(block.context)?;
+    // The position decides which instruction extracts the bits.
+    let low = (0..64).step_by(8).find(|&position: &i64| block.context.holds(low.equals(position)))?;
     let mut extraction = extraction(load, store.data, if block.context.planted(FORWARD_LOW_BITS) { 0 } else { low })?;
     extraction.operands.extend(block.entries[position].implicit_operands());
     block.replace(position, extraction);

@@ -3,20 +3,20 @@
 use passproof_mir::{Instruction, Operand, Register, RegisterFlag};
 use passproof_semantics::targets::aarch64::registers::{STACK_POINTER, View, ZERO};
 use passproof_semantics::targets::aarch64::{Addressing, Operation};
+use passproof_semantics::{Term, number_of};
 
 use super::block::{Access, Block};
 use super::faults::{LIVE_INDEX, UPDATE_PAST_USE, WRITEBACK_OVERLAP};
-use super::rules::{self, number};
+use super::rules;
 
 /// The constant that the instruction adds to `base`.
-fn step(instruction: &Instruction, base: Register) -> Option<i64> {
-    let [Operand::Register(to), Operand::Register(from), Operand::Immediate(amount), Operand::Immediate(0)] =
-        instruction.operands[..]
+fn step(instruction: &Instruction, base: Register) -> Option<Term> {
+    let [Operand::Register(to), Operand::Register(from), amount, Operand::Immediate(0)] = instruction.operands[..]
     else {
         return None;
     };
     let sign = [("ADDXri", 1), ("SUBXri", -1)].into_iter().find(|(opcode, _)| instruction.opcode == *opcode)?.1;
-    (to.register == base && from.register == base).then(|| amount.wrapping_mul(sign))
+    number_of(&amount).filter(|_| to.register == base && from.register == base).map(|amount| amount * sign)
 }
 
 /// The first of `positions` that has to do with the base. Memory below the stack pointer is not the function's, so no
@@ -47,20 +47,20 @@ pub(super) fn fold_update(block: &mut Block, position: usize) -> Option<()> {
     forms.into_iter().find_map(|(update, addressing)| {
         let (update, indexed) = (update?, transfer.with_addressing(addressing));
         let step = step(&block.entries[update].instruction, base.register)?;
-        let imm = rules::folded_update(indexed, number(offset), number(step), update < position).get()?;
+        let imm = rules::folded_update(indexed, offset, step, update < position).operand(block.context)?;
         let updated = base.register.defined().with(RegisterFlag::EarlyClobber).into();
-        let operands = std::iter::once(updated).chain(data.iter().copied()).chain([base.into(), imm.into()]);
+        let operands = std::iter::once(updated).chain(data.iter().copied()).chain([base.into(), imm]);
         block.merge(position, update, indexed.row()?.instruction(operands));
         Some(())
     })
 }
 
 /// The constant that `MOVZ` and `MOVK` put in the low half of register `number`.
-fn constant(zeroing: &Instruction, keeping: &Instruction, number: u32) -> Option<i64> {
+fn constant(zeroing: &Instruction, keeping: &Instruction, number: u32) -> Option<Term> {
     let half = |instruction: &Instruction, opcode: &str, first: usize, shift: i64| {
         let is_wanted = instruction.opcode == opcode && instruction.defs().next()?.register == View::W.register(number);
         let is_placed = is_wanted && instruction.operands.get(first + 1)?.immediate() == Some(shift);
-        instruction.operands.get(first)?.immediate().filter(|_| is_placed).map(|half| (half & 0xffff) << shift)
+        number_of(instruction.operands.get(first)?).filter(|_| is_placed).map(|half| (half & 0xffff) << shift)
     };
     Some(half(zeroing, "MOVZWi", 1, 0)? | half(keeping, "MOVKWi", 2, 16)?)
 }
@@ -81,13 +81,12 @@ pub(super) fn fold_far_offset(block: &mut Block, position: usize) -> Option<()> 
     let keeping = next_use(block, block.preceding(position), index.register).filter(|&keeping| keeping > 0)?;
     let offset = constant(&block.entries[keeping - 1].instruction, &block.entries[keeping].instruction, index_number)?;
     let direct = transfer.with_addressing(Addressing::Scaled);
-    let [high, low] = rules::far_offset(direct, number(offset)).map(rules::Guarded::get);
+    let [high, low] = rules::far_offset(direct, offset).map(|part| part.operand(block.context));
     if !index.is(RegisterFlag::Killed) && !block.context.planted(LIVE_INDEX) {
         return None;
     }
-    let sum = Instruction::new("ADDXri", [index.register.defined().into(), base.into(), high?.into(), 12.into()]);
-    let mut access =
-        direct.row()?.instruction([data, index.into(), low?.into()].into_iter().chain(entry.implicit_operands()));
+    let sum = Instruction::new("ADDXri", [index.register.defined().into(), base.into(), high?, 12.into()]);
+    let mut access = direct.row()?.instruction([data, index.into(), low?].into_iter().chain(entry.implicit_operands()));
     access.memory.clone_from(&entry.instruction.memory);
     block.replace(position, access);
     block.replace(keeping, sum);

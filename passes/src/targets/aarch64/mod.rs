@@ -6,12 +6,14 @@ mod forwarding;
 mod indexing;
 mod pairing;
 mod rules;
+mod sketches;
 
 use passproof_mir::Function;
 
 use crate::{Context, Pass, Reference};
 use block::Block;
 pub(super) use block::extent;
+pub(super) use sketches::SUITES;
 
 const fn pass(name: &'static str, class: &'static str) -> Pass {
     Pass::new(name, class).at_home_on("aarch64-linux-gnu", "generic")

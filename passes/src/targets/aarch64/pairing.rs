@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use passproof_mir::{Instruction, Operand, Register, RegisterFlag, RegisterOperand};
+use passproof_semantics::Term;
 use passproof_semantics::targets::aarch64::registers::{View, ZERO};
 use passproof_semantics::targets::aarch64::{Addressing, Element, Operation, Transfer};
 
 use super::block::{Access, Block};
 use super::faults::{FIRST_ZERO_OFFSET, PROGRAM_ORDER_PAIR, SAME_REGISTER_PAIR, WRITEBACK_OVERLAP};
-use super::rules::{self, number};
+use super::rules;
 
 /// The later accesses of the same kind, from the same value of the same base.
 fn partners(block: &Block, position: usize, first: Access) -> Vec<(usize, Access)> {
@@ -27,6 +28,12 @@ fn partners(block: &Block, position: usize, first: Access) -> Vec<(usize, Access
     steady.filter_map(|later| Some((later, block.offset_access(later).filter(is_partner)?))).collect()
 }
 
+/// Whether the first is the lower one, and their offsets in ascending order.
+fn by_address(block: &Block, first: Access, second: Access) -> (bool, [Term; 2]) {
+    let ascends = block.context.holds(first.offset.sle(second.offset));
+    (ascends, if ascends { [first.offset, second.offset] } else { [second.offset, first.offset] })
+}
+
 /// Where the two can meet, and the position that is then vacated.
 fn meeting(block: &Block, first: usize, second: usize) -> Option<(usize, usize)> {
     [(first, second), (second, first)].into_iter().find(|&(_, moved)| block.can_pass(moved, first + 1..second))
@@ -42,17 +49,17 @@ pub(super) fn widen_zero_stores(block: &mut Block, position: usize) -> Option<()
     let element = Element::general(2 * first.transfer.element.bytes)?;
     partners(block, position, first).into_iter().filter(|(_, second)| stores_zero(second)).find_map(
         |(later, second)| {
-            let (low, high) = (first.offset.min(second.offset), first.offset.max(second.offset));
-            let slip = if block.context.planted(FIRST_ZERO_OFFSET) { first.offset - low } else { 0 };
+            let (_, [low, high]) = by_address(block, first, second);
+            let start = if block.context.planted(FIRST_ZERO_OFFSET) { first.offset } else { low };
             let (row, imm) = [Addressing::Scaled, Addressing::Unscaled].into_iter().find_map(|addressing| {
                 let wide = Transfer { element, addressing, ..first.transfer };
-                wide.row().zip(rules::merged(wide, number(low + slip), number(high + slip)).get())
+                wide.row().zip(rules::merged(wide, start, start + (high - low)).operand(block.context))
             })?;
             let (kept, removed) = meeting(block, position, later)?;
             block.merge(
                 kept,
                 removed,
-                row.instruction([element.view.register(ZERO).used().into(), first.base.into(), imm.into()]),
+                row.instruction([element.view.register(ZERO).used().into(), first.base.into(), imm]),
             );
             Some(())
         },
@@ -82,7 +89,7 @@ fn pair_pre_indexed(
 ) -> Option<()> {
     let pair = Transfer { is_pair: true, ..first.transfer };
     let (row, imm) =
-        pair.row().zip(rules::pre_indexed_pair(pair, number(first.offset), number(second.offset)).get())?;
+        pair.row().zip(rules::pre_indexed_pair(pair, first.offset, second.offset).operand(block.context))?;
     let moves_base =
         block.overlap(second.data.register, first.base.register) && !block.context.planted(WRITEBACK_OVERLAP);
     if moves_base || loads_one_register(block, first, second) || !block.can_pass(later, position + 1..later) {
@@ -92,7 +99,7 @@ fn pair_pre_indexed(
     block.merge(
         position,
         later,
-        row.instruction([updated, first.data.into(), second.data.into(), first.base.into(), imm.into()]),
+        row.instruction([updated, first.data.into(), second.data.into(), first.base.into(), imm]),
     );
     Some(())
 }
@@ -103,16 +110,16 @@ fn pair_at_offset(
     (later, second): (usize, Access),
 ) -> Option<()> {
     let pair = Transfer { is_pair: true, addressing: Addressing::Scaled, ..first.transfer };
-    let (low, high) = (first.offset.min(second.offset), first.offset.max(second.offset));
-    let (row, imm) = pair.row().zip(rules::merged(pair, number(low), number(high)).get())?;
+    let (ascends, [low, high]) = by_address(block, first, second);
+    let (row, imm) = pair.row().zip(rules::merged(pair, low, high).operand(block.context))?;
     let places = |block: &Block| {
         let first = block.offset_access(position).filter(|&first| !loads_one_register(block, first, second))?;
         Some((first, meeting(block, position, later)?))
     };
     let (first, (kept, removed)) = places(block).or_else(|| with_renaming(block, position, later, places))?;
-    let in_order = first.offset == low || block.context.planted(PROGRAM_ORDER_PAIR);
+    let in_order = ascends || block.context.planted(PROGRAM_ORDER_PAIR);
     let [rt, rt2] = if in_order { [first.data, second.data] } else { [second.data, first.data] };
-    block.merge(kept, removed, row.instruction([rt.into(), rt2.into(), first.base.into(), imm.into()]));
+    block.merge(kept, removed, row.instruction([rt.into(), rt2.into(), first.base.into(), imm]));
     Some(())
 }
 

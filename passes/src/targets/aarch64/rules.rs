@@ -1,7 +1,10 @@
 //! The guards and the arithmetic of the rewrites, over 64-bit terms, so that they can be proved for all operands.
 
+use passproof_mir::Operand;
 use passproof_semantics::Term;
 use passproof_semantics::targets::aarch64::{Addressing, Transfer};
+
+use crate::Context;
 
 /// What a rule yields, and when it applies.
 #[derive(Clone, Copy)]
@@ -15,13 +18,16 @@ impl Guarded {
         Self { guard: self.guard & guard, ..self }
     }
 
-    /// For a rule that was given constants.
-    pub fn get(self) -> Option<i64> {
-        self.value.as_constant().filter(|_| self.guard.is_true()).map(|value| value as i64)
+    pub fn get(self, context: &Context) -> Option<Term> {
+        context.holds(self.guard).then_some(self.value)
+    }
+
+    pub fn operand(self, context: &Context) -> Option<Operand> {
+        self.get(context).map(|value| context.operand(value))
     }
 }
 
-pub(super) fn number(value: i64) -> Term {
+fn number(value: i64) -> Term {
     Term::signed(value, 64)
 }
 

@@ -4,6 +4,7 @@ mod load_store;
 
 use crate::Pass;
 use crate::catalog::{ALLOCATION, LAYOUT, SELECTION};
+pub(super) use load_store::SUITES;
 
 const fn pass(name: &'static str, class: &'static str) -> Pass {
     Pass::new(name, class).at_home_on("amdgcn", "gfx900")

@@ -2,9 +2,10 @@
 
 use passproof_mir::{Instruction, Operand, Register, RegisterFlag, RegisterOperand};
 use passproof_semantics::targets::arm::{Indexing, InstructionSet, Shape, Transfer};
-use passproof_semantics::{FieldKind, Op, Row, Target};
+use passproof_semantics::{FieldKind, Op, Row, Term};
 
 use super::rules::{self, Goal, number};
+use crate::Context;
 
 /// Operands by the names of their fields.
 pub(super) type Named = Vec<(&'static str, Operand)>;
@@ -44,7 +45,7 @@ pub(super) struct Access {
     pub transfer: Transfer,
     pub base: RegisterOperand,
     /// Of the lowest byte.
-    pub offset: i64,
+    pub offset: Term,
     /// From the lowest address up.
     pub registers: Vec<RegisterOperand>,
     pub predicate: Named,
@@ -57,11 +58,16 @@ impl Access {
         let register = |operand: Option<&Operand>| Some(bare(operand?.register()?));
         let registers = transfer.registers(op).into_iter().map(|position| register(op.operand(position)));
         let registers = registers.collect::<Option<Vec<_>>>()?;
-        let mut access =
-            Self { transfer, base: register(op.operand("Rn"))?, offset: 0, registers, predicate: predicate(op) };
+        let mut access = Self {
+            transfer,
+            base: register(op.operand("Rn"))?,
+            offset: number(0),
+            registers,
+            predicate: predicate(op),
+        };
         access.offset = match transfer.shape {
-            Shape::List(order) => order.offsets(access.bytes()).0,
-            _ => (transfer.offset.decode(number(op.immediate("offset")?)).as_constant()? as i32).into(),
+            Shape::List(order) => order.span(number(access.bytes())).0,
+            _ => transfer.offset.decode(op.number("offset")?.truncate(32)),
         };
         Some(access)
     }
@@ -71,14 +77,14 @@ impl Access {
     }
 
     pub fn goal(&self, step: i64) -> Goal {
-        rules::with_step(number(self.offset), number(self.bytes()), number(step), false)
+        rules::with_step(self.offset, number(self.bytes()), number(step), false)
     }
 
     /// The instructions of an accepted shape that move these registers and meet the goal. Those that write the base
     /// back put it in `moved`.
     pub fn instructions<'a>(
         &'a self,
-        target: &'a Target,
+        context: &'a Context,
         accepts: impl Fn(Shape) -> bool + 'a,
         goal: Goal,
         moved: Option<Register>,
@@ -88,15 +94,15 @@ impl Access {
                 && (it.indexing == Indexing::Offset) == moved.is_none()
                 && accepts(it.shape)
         };
-        Transfer::rows(target, fits).filter_map(move |(row, transfer)| {
+        Transfer::rows(context.target, fits).filter_map(move |(row, transfer)| {
             let (guard, field) = rules::meets(transfer, goal);
             let has_same_predicate = self.predicate.iter().all(|(name, _)| row.position(name).is_some());
-            let field = field.as_constant().filter(|_| guard.is_true() && has_same_predicate)?;
+            (has_same_predicate && context.holds(guard)).then_some(())?;
             let mut named = self.predicate.clone();
             named.extend([
                 ("Rn", self.base.into()),
                 ("Rm", Register::None.used().into()),
-                ("offset", i64::from(field as i32).into()),
+                ("offset", context.operand(field)),
             ]);
             named.extend(moved.map(|register| ("wb", register.defined().into())));
             named.extend(["Rt", "Rt2"].into_iter().zip(self.registers.iter().map(|&register| register.into())));
@@ -110,12 +116,12 @@ impl Access {
 pub(super) struct Step {
     pub result: Register,
     pub source: RegisterOperand,
-    pub bytes: i64,
+    pub bytes: Term,
     pub sets_flags: bool,
 }
 
 /// The opcodes that add and subtract a constant, the bytes in a unit of it, and where LLVM selects them.
-const STEPS: [([&str; 2], i64, Option<InstructionSet>); 9] = [
+pub(super) const STEPS: [([&str; 2], i64, Option<InstructionSet>); 9] = [
     (["ADDri", "SUBri"], 1, Some(InstructionSet::Arm)),
     (["t2ADDri", "t2SUBri"], 1, Some(InstructionSet::Thumb2)),
     (["t2ADDri12", "t2SUBri12"], 1, Some(InstructionSet::Thumb2)),
@@ -130,7 +136,7 @@ const STEPS: [([&str; 2], i64, Option<InstructionSet>); 9] = [
 impl Step {
     pub fn of(op: &Op) -> Option<Self> {
         let &(opcodes, unit, _) = STEPS.iter().find(|(opcodes, ..)| opcodes.contains(&op.opcode()))?;
-        let amount = i64::from(op.immediate("modified").or_else(|| op.immediate("imm"))? as i32) * unit;
+        let amount = op.number("modified").or_else(|| op.number("imm"))?.truncate(32) * unit;
         Some(Self {
             result: op.register("Rd")?,
             source: bare(op.operand("Rn")?.register()?),
@@ -140,14 +146,19 @@ impl Step {
     }
 
     /// The instructions that might do it, of which the caller takes a legal one.
-    pub fn instructions<'a>(self, target: &'a Target, predicate: &'a Named) -> impl Iterator<Item = Instruction> + 'a {
-        let own = STEPS
-            .into_iter()
-            .filter(move |&(_, unit, set)| set == Some(InstructionSet::of(target)) && self.bytes % unit == 0);
+    pub fn instructions<'a>(
+        self,
+        context: &'a Context,
+        predicate: &'a Named,
+    ) -> impl Iterator<Item = Instruction> + 'a {
+        let target = context.target;
+        let own = STEPS.into_iter().filter(|&(.., set)| set == Some(InstructionSet::of(target)));
         own.filter_map(move |(opcodes, unit, _)| {
-            let row = target.architecture.table().layouts(opcodes[usize::from(self.bytes < 0)].into()).first()?;
+            let opcode = opcodes[usize::from(context.holds(self.bytes.sign()))];
+            let row = target.architecture.table().layouts(opcode.into()).first()?;
+            let (fits, amount) = rules::step_field(row, self.bytes.abs(), unit);
+            let amount = context.holds(fits).then(|| context.operand(amount))?;
             let flags = if self.sets_flags { Register::physical("cpsr").defined() } else { Register::None.used() };
-            let amount = Operand::Immediate(self.bytes.abs() / unit);
             let mut named = predicate.clone();
             named.extend([("Rd", self.result.defined().into()), ("Rn", self.source.into()), ("S", flags.into())]);
             named.extend([("modified", amount), ("imm", amount)]);

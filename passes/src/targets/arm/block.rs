@@ -126,7 +126,7 @@ impl Block<'_> {
         let (one, other) = (&self.entries[first].footprint, &self.entries[second].footprint);
         !other.is_barrier
             && (!one.conflicts_in_registers(other) || self.context.planted(IGNORE_REGISTERS))
-            && (!one.conflicts_in_memory(other) || self.context.planted(IGNORE_ALIASING))
+            && (!one.conflicts_in_memory(other, self.context) || self.context.planted(IGNORE_ALIASING))
     }
 
     /// Whether nothing from `position` on, leaving out the instructions at `ignored`, reads what the register holds.

@@ -1,6 +1,7 @@
 //! Accesses to neighbouring words become one list or one pair.
 
 use passproof_mir::{Instruction, Operand, Register};
+use passproof_semantics::Term;
 use passproof_semantics::targets::arm::{Data, InstructionSet, Shape, Transfer, register_number};
 
 use super::access::{Access, Step};
@@ -78,11 +79,9 @@ fn grow(block: &Block, position: usize, limit: usize, follows: Succession) -> Op
     let partners = partners(block, position, first);
     let mut group = Group { members: vec![position], meeting: position, access: first.clone() };
     let (data, size) = (first.transfer.data, first.bytes());
-    let touch = |low: i64, bytes: i64, high: i64| {
-        let slack = if block.context.planted(ALLOW_GAP) { 4 } else { 0 };
-        [0, slack]
-            .into_iter()
-            .any(|gap| rules::are_neighbours(number(low), number(bytes + gap), number(high)).is_true())
+    let touch = |low: Term, bytes: i64, high: Term| {
+        let is_at = |gap: i64| block.context.holds(rules::are_neighbours(low, number(bytes + gap), high));
+        is_at(0) || (block.context.planted(ALLOW_GAP) && is_at(4))
     };
     while group.members.len() < limit {
         let (whole, ends) = (&group.access, &group.access.registers);
@@ -99,7 +98,7 @@ fn grow(block: &Block, position: usize, limit: usize, follows: Succession) -> Op
         let Some((index, later, other, meeting)) = next else { break };
         group.members.insert(index, later);
         group.access.registers.insert(index, other.registers[0]);
-        group.access.offset = group.access.offset.min(other.offset);
+        group.access.offset = if index == 0 { other.offset } else { group.access.offset };
         group.meeting = meeting;
     }
     (group.members.len() > 1).then_some(group)
@@ -126,9 +125,9 @@ fn first_legal(block: &Block, mut candidates: impl Iterator<Item = Instruction>)
 
 /// The list for `access`. Thumb-1's mostly moves the base, which it may do where `may_move`.
 fn list(block: &Block, access: &Access, may_move: bool) -> Option<Instruction> {
-    let (target, is_list) = (block.context.target, |shape| matches!(shape, Shape::List(_)));
-    let moving = access.instructions(target, is_list, access.goal(access.bytes()), Some(access.base.register));
-    first_legal(block, access.instructions(target, is_list, access.goal(0), None).chain(moving.filter(|_| may_move)))
+    let (context, is_list) = (block.context, |shape| matches!(shape, Shape::List(_)));
+    let moving = access.instructions(context, is_list, access.goal(access.bytes()), Some(access.base.register));
+    first_legal(block, access.instructions(context, is_list, access.goal(0), None).chain(moving.filter(|_| may_move)))
 }
 
 impl Group {
@@ -136,15 +135,13 @@ impl Group {
         block.is_dead(register, self.meeting, &self.members)
     }
 
-    fn step(&self, block: &Block, result: Register, bytes: i64) -> Option<Instruction> {
+    fn step(&self, block: &Block, result: Register, bytes: Term) -> Option<Instruction> {
         let sets_flags = InstructionSet::of(block.context.target) == InstructionSet::Thumb1;
         let keeps_flags =
             !sets_flags || self.is_dead_after(block, Register::physical("cpsr")) || block.context.planted(LIVE_FLAGS);
         let step = Step { result, source: self.access.base, bytes, sets_flags };
-        let mut instruction = first_legal(
-            block,
-            step.instructions(block.context.target, &self.access.predicate).filter(|_| keeps_flags),
-        )?;
+        let mut instruction =
+            first_legal(block, step.instructions(block.context, &self.access.predicate).filter(|_| keeps_flags))?;
         instruction
             .operands
             .extend(block.entries[self.meeting].condition.map(|_| Operand::from(result.used().implicit())));
@@ -156,7 +153,7 @@ impl Group {
         let base = self.access.base.register;
         let is_spent = self.is_dead_after(block, base) || block.context.planted(KEEP_WRITEBACK);
         list(block, &self.access, is_spent).map(|list| vec![list]).or_else(|| {
-            let back = self.step(block, base, -self.access.bytes()).filter(|_| self.members.len() > 2)?;
+            let back = self.step(block, base, number(-self.access.bytes())).filter(|_| self.members.len() > 2)?;
             Some(vec![list(block, &self.access, true)?, back])
         })
     }
@@ -174,7 +171,7 @@ impl Group {
             has_value && is_free && !listed().any(|it| it == register)
         });
         loaded.chain(spare).filter(|_| self.members.len() > 2).find_map(|register| {
-            let access = Access { base: register.used(), offset: 0, ..self.access.clone() };
+            let access = Access { base: register.used(), offset: number(0), ..self.access.clone() };
             Some(vec![self.step(block, register, *offset)?, list(block, &access, true)?])
         })
     }
@@ -198,7 +195,7 @@ pub(super) fn gather_pair(block: &mut Block, position: usize) -> Option<()> {
     }
     let needed = Transfer { shape: Shape::Pair, ..access.transfer }.alignment(block.context.target);
     let is_aligned = alignment(block, members[0], mergeable(block, members[0])?) >= needed.into();
-    let candidates = access.instructions(block.context.target, |shape| shape == Shape::Pair, access.goal(0), None);
+    let candidates = access.instructions(block.context, |shape| shape == Shape::Pair, access.goal(0), None);
     let pair = first_legal(block, candidates.filter(|_| is_aligned))?;
     block.replace(&members, meeting, vec![pair]);
     Some(())
@@ -215,7 +212,7 @@ pub(super) fn split_pair(block: &mut Block, position: usize) -> Option<()> {
     let half = |index: usize| {
         let word =
             Access { offset: pair.offset + 4 * index as i64, registers: vec![pair.registers[index]], ..pair.clone() };
-        first_legal(block, word.instructions(block.context.target, |shape| shape == Shape::One, word.goal(0), None))
+        first_legal(block, word.instructions(block.context, |shape| shape == Shape::One, word.goal(0), None))
     };
     let loses_base = pair.transfer.loads && pair.registers[0].register == pair.base.register;
     let halves = if loses_base { [1, 0] } else { [0, 1] };

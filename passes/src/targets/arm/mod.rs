@@ -6,6 +6,7 @@ mod faults;
 mod gathering;
 mod returns;
 mod rules;
+mod sketches;
 mod stepping;
 
 use passproof_mir::{Function, Property};
@@ -14,6 +15,7 @@ use crate::catalog::LAYOUT;
 use crate::{Context, Pass, Reference};
 pub(super) use block::extent;
 use block::{Rewrite, rewrite_blocks};
+pub(super) use sketches::SUITES;
 
 const fn pass(name: &'static str, class: &'static str) -> Pass {
     Pass::new(name, class).at_home_on("armv7-linux-gnueabihf", "cortex-a15")

@@ -1,7 +1,7 @@
 //! The guards and the arithmetic of the rewrites, over 32-bit terms, so that they can be proved for all operands.
 
-use passproof_semantics::Term;
-use passproof_semantics::targets::arm::{Indexing, Shape, Transfer};
+use passproof_semantics::targets::arm::{Encoding, Indexing, Shape, Transfer};
+use passproof_semantics::{FieldKind, Row, Term};
 
 pub(super) fn number(value: i64) -> Term {
     Term::signed(value, 32)
@@ -43,4 +43,25 @@ pub(super) fn meets(transfer: Transfer, goal: Goal) -> (Term, Term) {
         bytes.sge(reach.min) & bytes.sle(reach.max) & (bytes & (reach.step - 1)).is_zero()
     });
     (agrees & reaches, transfer.offset.encode(bytes))
+}
+
+/// Whether an addition or subtraction of this row, whose immediate counts `unit` bytes, can state `bytes`, and how.
+pub(super) fn step_field(row: &Row, bytes: Term, unit: i64) -> (Term, Term) {
+    let field = bytes >> i64::from(unit.ilog2());
+    let fits = match row.position("imm").map(|position| row.fields[position].kind) {
+        Some(FieldKind::Immediate(range)) => field.ule(range.max),
+        _ => is_modified_immediate(row, field),
+    };
+    (fits & (bytes & (unit - 1)).is_zero(), field)
+}
+
+/// Whether the value is a byte that the row's encoding can rotate or repeat.
+pub(super) fn is_modified_immediate(row: &Row, value: Term) -> Term {
+    let within = |mask: u32| (value & !i64::from(mask)).is_zero();
+    if row.get() == Some(&Encoding::Arm) {
+        return Term::any((0..16).map(|half| within(0xff_u32.rotate_left(2 * half))));
+    }
+    let halves_agree = value.truncate(16).equals(value.extract(16, 16));
+    let is_repeated = within(0x00ff_00ff) | within(0xff00_ff00) | value.truncate(8).equals(value.extract(8, 8));
+    Term::any((0..=24).map(|shift| within(0xff << shift))) | (halves_agree & is_repeated)
 }

@@ -48,7 +48,7 @@ pub(super) fn fold_step(block: &mut Block, position: usize) -> Option<()> {
             return None;
         }
         let bytes = if block.context.planted(UNSIGNED_STEP) { step.bytes.abs() } else { step.bytes };
-        let goal = rules::with_step(number(access.offset), number(access.bytes()), number(bytes), other < position);
+        let goal = rules::with_step(access.offset, number(access.bytes()), bytes, other < position);
         // A floating-point register has no writeback of its own, but it may be a list of one.
         let is_float = matches!(access.transfer.data, Data::Float(4 | 8));
         let accepts = |shape: Shape| match (shape, access.transfer.shape) {
@@ -56,7 +56,7 @@ pub(super) fn fold_step(block: &mut Block, position: usize) -> Option<()> {
             (Shape::List(_), Shape::List(_)) => true,
             (shape, own) => shape == own,
         };
-        let mut candidates = access.instructions(block.context.target, accepts, goal, Some(step.result));
+        let mut candidates = access.instructions(block.context, accepts, goal, Some(step.result));
         Some((other, candidates.find(|instruction| block.is_legal(instruction))?))
     })?;
     block.replace(&[position, other], position, vec![new]);

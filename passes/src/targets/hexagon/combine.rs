@@ -5,7 +5,7 @@ use passproof_semantics::targets::hexagon::Form;
 use passproof_semantics::targets::hexagon::registers::word_number;
 use passproof_semantics::{Op, Program, Storage, Trait};
 
-use super::rules::{is_short, number, wide_constant, word};
+use super::rules::{is_short, wide_constant, word};
 use crate::{Context, Fault, Footprint, Reference};
 
 const SWAPPED_HALVES: Fault = Fault::new("swapped-halves", "takes the first transfer for the low half");
@@ -152,20 +152,18 @@ fn keep_alive(instruction: &mut Instruction, combine: &Footprint, context: &Cont
 fn combined(low: Transfer, high: Transfer, is_for_size: bool, context: &Context) -> Option<Instruction> {
     let pair = Register::physical(&format!("d{}", low.register.min(high.register) / 2)).defined().into();
     let [high, low] = [high, low].map(|half| moved(half.source, context));
-    let short =
-        |operand: Operand| operand.immediate().map(word).filter(|&value| is_short(value).is_true()).and_then(number);
+    let short = |operand: Operand| word(&operand).filter(|&value| context.holds(is_short(value)));
     let (opcode, high, low) = match (high.register(), low.register(), short(high), short(low)) {
         (Some(_), Some(_), ..) => ("A2_combinew", high, low),
         (Some(_), None, ..) => ("A4_combineri", high, low),
         (None, Some(_), ..) => ("A4_combineir", high, low),
-        (.., Some(low)) => ("A2_combineii", high, low.into()),
+        (.., Some(low)) => ("A2_combineii", high, context.operand(low)),
         (.., Some(_), _) if context.planted(WRONG_EXTENDER) => ("A2_combineii", high, low),
-        (.., Some(high), _) => ("A4_combineii", high.into(), low),
+        (.., Some(high), _) => ("A4_combineii", context.operand(high), low),
         _ if is_for_size => {
-            let (high, low) = (high.immediate()?, low.immediate()?);
-            let spill = if context.planted(SIGNED_LOW_WORD) { low } else { 0 };
-            let value = number(wide_constant(word(high), word(low)))? | spill;
-            return Some(Instruction::new("CONST64", [pair, value.into()]));
+            let (high, low) = (word(&high)?, word(&low)?);
+            let high = if context.planted(SIGNED_LOW_WORD) { high | low.ashr(31) } else { high };
+            return Some(Instruction::new("CONST64", [pair, context.operand(wide_constant(high, low))]));
         }
         _ => return None,
     };

@@ -3,8 +3,10 @@
 mod combine;
 mod packetize;
 mod rules;
+mod sketches;
 
 use crate::Pass;
+pub(super) use sketches::SUITES;
 
 const fn pass(name: &'static str, class: &'static str) -> Pass {
     Pass::new(name, class).at_home_on("hexagon", "hexagonv66")

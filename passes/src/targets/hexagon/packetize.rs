@@ -4,7 +4,7 @@ use passproof_mir::{Flag, Function, Instruction, Operand, Register, RegisterFlag
 use passproof_semantics::targets::hexagon::{Form, MEM_NOSHUF, Mode, Predicate, Unit, broken_packet_rules};
 use passproof_semantics::{FieldKind, Op, Place, Storage, Term, Trait};
 
-use super::rules::{fits, frame_step, is_inside_frame, number, offset_before_step, word};
+use super::rules::{fits, frame_step, is_inside_frame, offset_before_step, word};
 use crate::{Context, Extent, Fault, Footprint, Reference};
 
 const STALE_PREDICATE: Fault = Fault::new("stale-predicate", "joins a comparison without switching to .new");
@@ -187,7 +187,7 @@ fn resolve_reads(member: &Op, op: &Op, joining: &mut Instruction, context: &Cont
             continue;
         }
         if base == Some(position) {
-            joining.operands[position + 1] = adjusted_offset(member, op, position, context)?.into();
+            joining.operands[position + 1] = adjusted_offset(member, op, position, context)?;
         } else if op.row?.position("Rt") == Some(position) && !(is_stored_base && context.planted(STORED_BASE)) {
             let is_same_condition =
                 predicate(member).is_none_or(|own| predicate(op).is_some_and(|(p, _)| p.is_new == own.0.is_new));
@@ -204,21 +204,21 @@ fn resolve_reads(member: &Op, op: &Op, joining: &mut Instruction, context: &Cont
 fn step(member: &Op, base: &Storage) -> Option<Term> {
     let form = form(member).filter(|form| form.predicate.is_none() && member.storage("Rx") == Some(base))?;
     match form.address {
-        Some(address) if address.mode == Mode::Increment => member.immediate(address.position + 1).map(word),
-        None if member.opcode() == "S2_allocframe" => member.immediate(2).map(word).map(frame_step),
+        Some(address) if address.mode == Mode::Increment => word(member.operand(address.position + 1)?),
+        None if member.opcode() == "S2_allocframe" => word(member.operand(2)?).map(frame_step),
         _ => None,
     }
 }
 
-fn adjusted_offset(member: &Op, op: &Op, base: usize, context: &Context) -> Option<i64> {
-    let (offset, step) = (word(op.immediate(base + 1)?), step(member, op.storage(base)?)?);
+fn adjusted_offset(member: &Op, op: &Op, base: usize, context: &Context) -> Option<Operand> {
+    let (offset, step) = (word(op.operand(base + 1)?)?, step(member, op.storage(base)?)?);
     let adjusted = if context.planted(STALE_OFFSET) { offset } else { offset_before_step(offset, step) };
     let range = match (form(op)?.extendable, op.row?.fields[base + 1].kind) {
         (Some(operand), _) if operand.position == base + 1 => operand.short?,
         (_, FieldKind::Immediate(range)) => range,
         _ => return None,
     };
-    number(adjusted).filter(|_| fits(adjusted, range).is_true())
+    context.holds(fits(adjusted, range)).then(|| context.operand(adjusted))
 }
 
 /// A call writes its results after the packet, and any number of instructions may set the overflow bit.
@@ -231,8 +231,8 @@ fn writes_same_register(member: &Op, op: &Op) -> bool {
 fn footprint(op: &Op) -> Footprint {
     let extent = || {
         let address = form(op)?.address.filter(|address| address.mode == Mode::Offset)?;
-        let (base, offset) = (op.storage(address.position)?.clone(), op.immediate(address.position + 1)?);
-        Some(Extent { base, offset: i64::from(offset as i32), bytes: address.bytes.into() })
+        let (base, offset) = (op.storage(address.position)?.clone(), word(op.operand(address.position + 1)?)?);
+        Some(Extent { base, offset, bytes: address.bytes.into() })
     };
     let mut footprint = Footprint::of(op);
     footprint.memory.extent = extent();
@@ -241,16 +241,17 @@ fn footprint(op: &Op) -> Footprint {
 
 /// Whether the two accesses need `:mem_noshuf`. `None` if even that would not keep their order.
 fn needs_order(member: &Op, op: &Op, context: &Context) -> Option<bool> {
-    if !member.is(Trait::Stores) || !footprint(member).conflicts_in_memory(&footprint(op)) {
+    if !member.is(Trait::Stores) || !footprint(member).conflicts_in_memory(&footprint(op), context) {
         return Some(false);
     }
     let address = form(op)?.address?;
     if member.opcode() == "S2_allocframe" {
         // It needs slot 0, which stores last.
         let is_on_stack = address.mode == Mode::Offset && op.storage(address.position) == member.storage("Rx");
-        let offset = op.immediate(address.position + 1).filter(|_| is_on_stack && !op.is(Trait::Loads))?;
-        let is_clear = is_inside_frame(word(offset), word(address.bytes.into()), word(member.immediate(2)?));
-        return is_clear.is_true().then_some(false);
+        let offset = op.operand(address.position + 1).filter(|_| is_on_stack && !op.is(Trait::Loads))?;
+        let is_clear =
+            is_inside_frame(word(offset)?, Term::constant(address.bytes.into(), 32), word(member.operand(2)?)?);
+        return context.holds(is_clear).then_some(false);
     }
     let may_be_first = form(member).is_some_and(|form| form.unit == Unit::Store && form.new_value.is_none());
     may_be_first.then_some(op.is(Trait::Loads) && !context.planted(SHUFFLED_LOAD))

@@ -1,6 +1,7 @@
 //! The guards and the arithmetic of the rewrites, on 32-bit terms.
 
-use passproof_semantics::{Range, Term};
+use passproof_mir::Operand;
+use passproof_semantics::{Range, Term, number_of};
 
 /// Whether an immediate needs no extender in a `combine`.
 pub(super) fn is_short(value: Term) -> Term {
@@ -32,11 +33,6 @@ pub(super) fn fits(offset: Term, range: Range) -> Term {
     offset.sge(range.min) & offset.sle(range.max) & (offset & (range.step - 1)).is_zero()
 }
 
-pub(super) fn word(value: i64) -> Term {
-    Term::signed(value, 32)
-}
-
-/// A constant term as MIR writes it.
-pub(super) fn number(term: Term) -> Option<i64> {
-    term.sext(64).as_constant().map(|value| value as i64)
+pub(super) fn word(operand: &Operand) -> Option<Term> {
+    number_of(operand).map(|number| number.truncate(32))
 }

@@ -2,9 +2,10 @@
 
 use passproof_mir::{Instruction, MemoryFlag, Operand, Pointer, Register, RegisterFlag};
 use passproof_semantics::targets::amdgpu::{Bank, Direction, Format, Transfer, Unit};
-use passproof_semantics::{Op, Row, Target};
+use passproof_semantics::{Op, Row, Target, Term};
 
-use super::{Rewriter, faults};
+use super::{Rewriter, faults, rules};
+use crate::reference::are_apart;
 use crate::{Context, Footprint};
 
 const LDS: u32 = 1;
@@ -25,7 +26,7 @@ pub(super) struct Access {
     pub unit: Unit,
     pub base: Base,
     /// In bytes.
-    pub offset: i64,
+    pub offset: Term,
     /// `None` where it is not one stretch of known length.
     pub bytes: Option<u32>,
     /// The `result` or `data` operand, with its bank and size.
@@ -72,17 +73,19 @@ impl Entry {
 
     pub fn conflicts(&self, other: &Entry, context: &Context) -> bool {
         let (mine, theirs) = (&self.footprint, &other.footprint);
-        let are_apart = self.access.as_ref().zip(other.access.as_ref()).is_some_and(|(one, two)| {
-            let ends_before =
-                |a: &Access, b: &Access| a.bytes.is_some_and(|bytes| a.offset + i64::from(bytes) <= b.offset);
-            let are_known = one.bytes.is_some() && two.bytes.is_some();
-            if one.base == two.base {
-                are_known && (ends_before(one, two) || ends_before(two, one))
-            } else {
-                context.planted(faults::IGNORE_ALIASING)
-            }
-        });
-        theirs.is_barrier || mine.conflicts_in_registers(theirs) || (mine.conflicts_in_memory(theirs) && !are_apart)
+        let miss = || {
+            self.access.as_ref().zip(other.access.as_ref()).is_some_and(|(one, two)| {
+                let run = |access: &Access| Some((access.offset, i64::from(access.bytes?)));
+                if one.base == two.base {
+                    run(one).zip(run(two)).is_some_and(|(one, two)| context.holds(are_apart(one, two)))
+                } else {
+                    context.planted(faults::IGNORE_ALIASING)
+                }
+            })
+        };
+        theirs.is_barrier
+            || mine.conflicts_in_registers(theirs)
+            || (mine.conflicts_in_memory(theirs, context) && !miss())
     }
 }
 
@@ -112,7 +115,7 @@ impl Access {
         if !is_plain || ["swz", "gds"].into_iter().any(is_set) || op.instruction.memory.len() != 1 {
             return None;
         }
-        let offset = if transfer.unit == Unit::Image { 0 } else { op.immediate("offset")? as i32 };
+        let offset = if transfer.unit == Unit::Image { rules::number(0) } else { rules::offset_of(op)? };
         let format = op.immediate("format").and_then(|code| Format::decode(code, target));
         let data = ["result", "data"].into_iter().find_map(|field| {
             let Register::Virtual(id) = op.register(field)? else { return None };
@@ -122,7 +125,7 @@ impl Access {
             row,
             unit: transfer.unit,
             base: Base::of(op, row, transfer.unit, target)?,
-            offset: i64::from(offset) * i64::from(transfer.unit.offset_scale(target)),
+            offset: offset * i64::from(transfer.unit.offset_scale(target)),
             bytes: transfer.bytes.or(format.map(Format::bytes)),
             data,
         })

@@ -2,10 +2,10 @@
 
 use passproof_mir::{Instruction, MemoryFlag, MemoryOperand, Operand, Register, RegisterFlag};
 use passproof_semantics::targets::amdgpu::{Bank, Format, Unit, lanes, subregister_name};
-use passproof_semantics::{Row, Target};
+use passproof_semantics::{Row, Target, Term};
 
 use super::access::{Access, Entry, plain};
-use super::rules::{self, number, value};
+use super::rules::{self, number};
 use super::{Rewriter, faults};
 use crate::Context;
 
@@ -21,9 +21,9 @@ struct Half<'e> {
 /// The merged instruction, and how it differs from the lower half.
 struct Shape {
     row: &'static Row,
-    immediates: Vec<(&'static str, i64)>,
+    immediates: Vec<(&'static str, Term)>,
     /// Added to a DS address first, to bring the offsets within reach.
-    base_change: i64,
+    base_change: Option<Term>,
 }
 
 pub(super) struct Plan<'e> {
@@ -38,8 +38,8 @@ pub(super) fn plan<'e>(first: &'e Entry, second: &'e Entry, context: &Context) -
     if first.access.base != second.access.base || first.bank != second.bank || policy(first) != policy(second) {
         return None;
     }
-    let rank = |half: Half| half.entry.immediate("dmask").unwrap_or(half.access.offset);
-    let halves = if rank(first) < rank(second) { [first, second] } else { [second, first] };
+    let rank = |half: Half| half.entry.immediate("dmask").map_or(half.access.offset, number);
+    let halves = if context.holds(rank(first).slt(rank(second))) { [first, second] } else { [second, first] };
     let shape = match first.access.unit {
         Unit::Ds => ds_pair(halves, context)?,
         Unit::Image => image(halves, context)?,
@@ -80,13 +80,13 @@ fn find_row(opcode: &str, fields: usize, target: &Target) -> Option<&'static Row
     layouts.find(|row| row.fields.len() == fields && row.exists_on(target))
 }
 
-fn shape(opcode: &str, like: Half, immediates: Vec<(&'static str, i64)>, context: &Context) -> Option<Shape> {
-    Some(Shape { row: find_row(opcode, like.access.row.fields.len(), context.target)?, immediates, base_change: 0 })
+fn shape(opcode: &str, like: Half, immediates: Vec<(&'static str, Term)>, context: &Context) -> Option<Shape> {
+    Some(Shape { row: find_row(opcode, like.access.row.fields.len(), context.target)?, immediates, base_change: None })
 }
 
 fn are_adjacent([lower, upper]: [Half; 2], context: &Context) -> bool {
-    let adjoins = |bytes| rules::is_adjacent(number(lower.access.offset), bytes, number(upper.access.offset), context);
-    lower.access.bytes.is_some_and(|bytes| adjoins(bytes).is_true())
+    let adjoins = |bytes| rules::is_adjacent(lower.access.offset, bytes, upper.access.offset, context);
+    lower.access.bytes.is_some_and(|bytes| context.holds(adjoins(bytes)))
 }
 
 /// Unformatted dwords. A flat access and a global one make a flat one.
@@ -100,10 +100,12 @@ fn wider(halves @ [lower, upper]: [Half; 2], context: &Context) -> Option<Shape>
     }
     let (front, unit) =
         if upper.access.unit == Unit::Flat { (other.0, Unit::Flat) } else { (front, lower.access.unit) };
-    let offset = lower.access.offset / i64::from(unit.offset_scale(target));
+    let offset = lower.access.offset.ashr(i64::from(unit.offset_scale(target).ilog2()));
     // A tuple of scalar registers starts at a multiple of its size.
     let is_scalar = lower.bank == Bank::Scalar;
-    if !unit.offsets(target).contains(offset) || (is_scalar && (lower.dwords < upper.dwords || dwords > 8)) {
+    if (is_scalar && (lower.dwords < upper.dwords || dwords > 8))
+        || !context.holds(rules::fits(offset, unit.offsets(target)))
+    {
         return None;
     }
     // A load that may span two pages can be replayed halfway, so it must not overwrite its own address.
@@ -120,13 +122,19 @@ fn typed(halves @ [lower, upper]: [Half; 2], context: &Context) -> Option<Shape>
     let (kind, (front, back)) = (format(lower)?, lower.around_size("FORMAT_", "XYZW")?);
     let is_alike = kind.is_like(format(upper)?) && upper.around_size("FORMAT_", "XYZW") == Some((front, back));
     // An element of up to a dword must be aligned to its size.
-    let is_aligned = lower.access.offset % i64::from((kind.component_bytes * dwords).clamp(1, 4)) == 0;
-    if !is_alike || !is_aligned || back.contains("D16") || !are_adjacent(halves, context) {
+    let is_aligned =
+        (lower.access.offset & i64::from((kind.component_bytes * dwords).next_power_of_two().min(4) - 1)).is_zero();
+    if !is_alike || back.contains("D16") || !are_adjacent(halves, context) || !context.holds(is_aligned) {
         return None;
     }
     let code =
         kind.with_components(if context.planted(faults::KEEP_FORMAT) { lower.dwords } else { dwords }, target)?;
-    shape(&format!("{front}FORMAT_{}{back}", "XYZW".get(..dwords as usize)?), lower, vec![("format", code)], context)
+    shape(
+        &format!("{front}FORMAT_{}{back}", "XYZW".get(..dwords as usize)?),
+        lower,
+        vec![("format", number(code))],
+        context,
+    )
 }
 
 /// Packed 16-bit channels share registers, so they do not split back into the two results.
@@ -140,11 +148,16 @@ fn image(halves @ [lower, upper]: [Half; 2], context: &Context) -> Option<Shape>
     let is_packed =
         lower.entry.immediate("d16").is_some_and(|d16| d16 != 0) && !context.target.has("unpacked-d16-vmem");
     let are_full = halves.iter().zip([low, high]).all(|(half, mask)| half.dwords == mask.count_ones());
-    let follow = rules::channels_follow(number(low), number(high), context).is_true();
+    let follow = context.holds(rules::channels_follow(number(low), number(high), context));
     if !is_alike || is_packed || !are_full || !follow || lower.entry.footprint.memory.stores {
         return None;
     }
-    shape(&format!("{front}_V{}{back}", lower.dwords + upper.dwords), lower, vec![("dmask", low | high)], context)
+    shape(
+        &format!("{front}_V{}{back}", lower.dwords + upper.dwords),
+        lower,
+        vec![("dmask", number(low | high))],
+        context,
+    )
 }
 
 /// `read2` or `write2`, with the shorter stride and the unchanged address where they suffice.
@@ -152,17 +165,17 @@ fn ds_pair(halves @ [lower, upper]: [Half; 2], context: &Context) -> Option<Shap
     let bytes = lower.access.bytes.filter(|bytes| [4, 8].contains(bytes))?;
     let (verb, rest) = lower.opcode().split_once("_B")?;
     let stores = lower.entry.footprint.memory.stores;
-    let overlap = lower.access.offset + i64::from(bytes) > upper.access.offset;
+    let overlap = (lower.access.offset + i64::from(bytes)).sgt(upper.access.offset);
     // The two data operands of `write2` could be given different banks later.
-    if lower.opcode() != upper.opcode() || overlap || (stores && lower.bank == Bank::Accumulator) {
+    if lower.opcode() != upper.opcode() || (stores && lower.bank == Bank::Accumulator) || context.holds(overlap) {
         return None;
     }
-    let forms = [0, lower.access.offset].into_iter().flat_map(|base| [(base, "", 1), (base, "ST64", 64)]);
+    let forms = [None, Some(lower.access.offset)].into_iter().flat_map(|base| [(base, "", 1), (base, "ST64", 64)]);
     forms.into_iter().find_map(|(base_change, name, stride)| {
-        let fields = halves
-            .map(|half| rules::ds_field(number(half.access.offset), number(base_change), stride * bytes, context));
-        let [first, second] = fields.map(|(field, fits)| value(field).filter(|_| fits.is_true()));
-        let immediates = vec![("offset0", first?), ("offset1", second?)];
+        let base = base_change.unwrap_or(number(0));
+        let [first, second] = halves.map(|half| rules::ds_field(half.access.offset, base, stride * bytes, context));
+        let immediates =
+            context.holds(first.1 & second.1).then(|| vec![("offset0", first.0), ("offset1", second.0)])?;
         let row = find_row(&format!("{verb}2{name}_B{rest}"), 5 + usize::from(stores), context.target)?;
         Some(Shape { row, immediates, base_change })
     })
@@ -174,7 +187,12 @@ impl Plan<'_> {
         let parts = [subregister_name(0, lower.dwords), subregister_name(lower.dwords, upper.dwords)];
         let (mut before, mut after) = (Vec::new(), Vec::new());
         let operands = row.fields.iter().filter_map(|field| {
-            let own = self.shape.immediates.iter().find(|(name, _)| *name == field.name).map(|entry| entry.1.into());
+            let own = self
+                .shape
+                .immediates
+                .iter()
+                .find(|(name, _)| *name == field.name)
+                .map(|entry| rewriter.context.operand(entry.1));
             let inherited = || Some(lower.entry.instruction.operands[lower.access.row.position(field.name)?]);
             match field.name {
                 "result" => {
@@ -194,8 +212,8 @@ impl Plan<'_> {
                 }
                 "data0" => Some(lower.data),
                 "data1" => Some(upper.data),
-                "vaddr" if self.shape.base_change != 0 => {
-                    add(inherited()?, self.shape.base_change, &mut before, rewriter)
+                "vaddr" if self.shape.base_change.is_some() => {
+                    add(inherited()?, self.shape.base_change?, &mut before, rewriter)
                 }
                 _ => own.or_else(inherited),
             }
@@ -229,10 +247,12 @@ fn copy(result: Operand, whole: Register, part: &str) -> Instruction {
 }
 
 /// Appends the instructions that add a constant to a vector register, and returns the sum.
-fn add(address: Operand, constant: i64, code: &mut Vec<Instruction>, rewriter: &mut Rewriter) -> Option<Operand> {
+fn add(address: Operand, constant: Term, code: &mut Vec<Instruction>, rewriter: &mut Rewriter) -> Option<Operand> {
     let target = rewriter.context.target;
     let (addend, sum) = (rewriter.new_register(Bank::Scalar, 1), rewriter.new_register(Bank::Vector, 1));
-    code.push(find_row("S_MOV_B32", 2, target)?.instruction([addend.defined().into(), constant.into()]));
+    code.push(
+        find_row("S_MOV_B32", 2, target)?.instruction([addend.defined().into(), rewriter.context.operand(constant)]),
+    );
     let (row, carry) = match find_row("V_ADD_U32_e64", 4, target) {
         Some(row) => (row, None),
         None => {

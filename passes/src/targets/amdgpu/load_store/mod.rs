@@ -8,6 +8,7 @@ mod faults;
 mod merge;
 mod promote;
 mod rules;
+mod sketches;
 
 use passproof_mir::{
     Function, Instruction, Operand, Property, Register, RegisterFlag, VirtualRegister, VirtualRegisters,
@@ -15,6 +16,7 @@ use passproof_mir::{
 use passproof_semantics::targets::amdgpu::Bank;
 
 use self::access::Entry;
+pub(crate) use self::sketches::SUITES;
 use crate::{Context, Reference};
 
 pub(super) const REFERENCE: Reference = Reference { rewrite, faults: faults::ALL };

@@ -4,16 +4,15 @@
 
 use passproof_mir::{Function, Instruction, Operand, Register};
 use passproof_semantics::targets::amdgpu::{Direction, Transfer, Unit};
-use passproof_semantics::{Op, Trait};
+use passproof_semantics::{Op, Trait, number_of};
 use passproof_smt::Term;
 use rustc_hash::FxHashMap;
 
 use super::access::plain;
-use super::rules::{self, number, value};
-use super::{Rewriter, faults};
+use super::{Rewriter, faults, rules};
 
 /// By the register that holds each.
-pub(super) type Constants = FxHashMap<Operand, i64>;
+pub(super) type Constants = FxHashMap<Operand, Term>;
 
 /// A 32-bit addition of a constant.
 #[derive(Clone, Copy)]
@@ -37,9 +36,7 @@ struct Known {
 
 pub(super) fn constants(function: &Function) -> Constants {
     let moves = function.instructions().filter(|instruction| instruction.opcode == "S_MOV_B32");
-    moves
-        .filter_map(|each| Some((virtual_value(each.operands.first()?)?, each.operands.get(1)?.immediate()?)))
-        .collect()
+    moves.filter_map(|each| Some((virtual_value(each.operands.first()?)?, number_of(each.operands.get(1)?)?))).collect()
 }
 
 fn virtual_value(operand: &Operand) -> Option<Operand> {
@@ -72,12 +69,12 @@ impl Known {
         if !["V_ADD_CO_U32_e64", "V_ADDC_U32_e64"].contains(&op.opcode()) || op.immediate("clamp")? != 0 {
             return None;
         }
-        let constant = |operand: &Operand| operand.immediate().or_else(|| constants.get(&plain(*operand)).copied());
+        let constant = |operand: &Operand| number_of(operand).or_else(|| constants.get(&plain(*operand)).copied());
         let (first, second) = (op.operand("src0")?, op.operand("src1")?);
         let (base, constant) = constant(second).map(|c| (first, c)).or_else(|| Some((second, constant(first)?)))?;
         let addition = Addition {
             base: virtual_value(base)?,
-            constant: Term::signed(constant, 32),
+            constant: constant.truncate(32),
             carry_in: op.operand("mask").copied().map(plain),
             carry_out: virtual_value(op.operand("sdst")?)?,
         };
@@ -106,18 +103,18 @@ impl Known {
             matches!(transfer.unit, Unit::Flat | Unit::Global) && transfer.direction != Direction::ToLds
         };
         let range = op.fact::<Transfer>().filter(is_eligible)?.unit.offsets(rewriter.context.target);
-        let (address, offset) = (plain(*op.operand("vaddr")?), number((op.immediate("offset")? as i32).into()));
+        let (address, offset) = (plain(*op.operand("vaddr")?), rules::offset_of(op)?);
         let &(base, constant) = self.sums.get(&address)?;
         let anchors = self.anchors.entry(base).or_default();
         let reached = anchors.iter().find_map(|&(anchor, at)| {
             let (promoted, fits) = rules::promoted_offset(constant, offset, at, range);
-            Some((anchor, value(promoted).filter(|_| fits.is_true())?))
+            rewriter.context.holds(fits).then_some((anchor, promoted))
         });
         let Some((anchor, promoted)) = reached else {
             anchors.push((address, constant));
             return None;
         };
         let positions = op.row?.position("vaddr").zip(op.row?.position("offset")).filter(|_| anchor != address)?;
-        Some([(positions.0, anchor), (positions.1, promoted.into())])
+        Some([(positions.0, anchor), (positions.1, rewriter.context.operand(promoted))])
     }
 }

@@ -1,6 +1,6 @@
 //! The guard and the arithmetic of each rewrite. Offsets are 64-bit terms, and count bytes.
 
-use passproof_semantics::Range;
+use passproof_semantics::{Op, Range};
 use passproof_smt::Term;
 
 use super::faults;
@@ -10,8 +10,13 @@ pub(super) fn number(value: i64) -> Term {
     Term::signed(value, 64)
 }
 
-pub(super) fn value(term: Term) -> Option<i64> {
-    term.as_constant().map(|bits| bits as i64)
+/// LLVM prints a negative `offset` with or without its sign.
+pub(super) fn offset_of(op: &Op) -> Option<Term> {
+    Some(op.number("offset")?.truncate(32).sext(64))
+}
+
+pub(super) fn fits(offset: Term, range: Range) -> Term {
+    offset.sge(range.min) & offset.sle(range.max)
 }
 
 /// Whether an access of `bytes` at `lower` ends where the one at `upper` starts.
@@ -47,5 +52,5 @@ pub(super) fn added_constant(low: Term, high: Term, context: &Context) -> Term {
 /// The offset that reaches `base + constant + offset` from `base + anchor`, and whether it can be encoded.
 pub(super) fn promoted_offset(constant: Term, offset: Term, anchor: Term, range: Range) -> (Term, Term) {
     let promoted = constant + offset - anchor;
-    (promoted, promoted.sge(range.min) & promoted.sle(range.max))
+    (promoted, fits(promoted, range))
 }

@@ -7,6 +7,10 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use passproof_reports::Shard;
 
+mod release;
+
+pub use release::{Gate, Prove};
+
 const EXIT_STATUS: &str = "Exit status: 0 no finding; 1 a finding; 2 bad usage, unreadable input, or nothing could be \
                            checked; 3 with --strict, some function was tested, unsupported or rejected.";
 
@@ -32,6 +36,10 @@ pub enum Command {
     Run(Run),
     /// Show each instruction's scheduling predicates, micro-ops and latencies
     Sched(Sched),
+    /// Prove the rules of the reference passes, or a pass on every function up to a bound
+    Prove(Prove),
+    /// Check everything that a policy asks of a release, and write one report
+    Gate(Gate),
     /// Shrink a failing function, and print it
     Reduce(Reduce),
     /// Keep as few functions of a corpus as reach all of its blocks
@@ -108,6 +116,9 @@ pub struct ResultArgs {
     /// Test the checker itself: damage the output of each proved function N times, and cross-check what still proves
     #[arg(long, value_name = "N")]
     pub audit: Option<u32>,
+    /// Also write an SMT-LIB certificate of the function with this name, or of `all`, into the folder of --out
+    #[arg(long, value_name = "NAME", requires = "out")]
+    pub certify: Option<String>,
     /// Exit with 3 if a function was neither proved nor refuted
     #[arg(long)]
     pub strict: bool,

@@ -1,0 +1,172 @@
+//! The steps of the gate, and what each lets the report say.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use passproof_passes::Pass;
+use passproof_reports::Assurance::{self, Assumed, NotCovered, Proved, Tested};
+use passproof_reports::{Statement, Tally};
+use passproof_verify::Verdict;
+use serde_json::Value;
+
+use super::Run;
+use super::policy::{PassPolicy, Programs};
+use crate::exit::Exit;
+use crate::output::counted;
+use crate::predicates;
+
+/// How many of a kind the report names.
+const NAMED: usize = 20;
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+impl Run<'_> {
+    fn state(&mut self, assurance: Assurance, pass: &str, what: String) {
+        self.release.statements.push(Statement { assurance, pass: pass.to_owned(), what });
+    }
+
+    pub(super) fn programs(&mut self, programs: &Programs) -> Result<()> {
+        let paths: Vec<String> = programs.paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        let (place, mut changed) = (paths.join(", "), 0);
+        for pass in &programs.passes {
+            let words = [&["check".to_owned(), format!("--pass={pass}"), "--".to_owned()], &paths[..]].concat();
+            let (step, summary) = self.on_llvm(words, [&programs.triple, &programs.cpu, &programs.attrs])?;
+            let (tally, mut waived) = (&summary.tally, 0);
+            let mut open: BTreeMap<Verdict, Vec<String>> = BTreeMap::new();
+            for line in step.lines("function") {
+                let (verdict, name): (Verdict, _) =
+                    (serde_json::from_value(line["verdict"].clone())?, text(&line["function"]));
+                let is_enough = matches!(verdict, Verdict::Unchanged | Verdict::Proved)
+                    || (verdict == Verdict::Assumed && self.policy.accept_assumed);
+                // A waiver of a function does not excuse a finding in it.
+                waived += u64::from(!is_enough && !verdict.is_finding() && self.use_waiver(name));
+                if verdict.is_undecided() {
+                    open.entry(verdict).or_default().push(format!("{name} ({})", text(&line["reason"])));
+                }
+            }
+            changed += tally.changed;
+            self.state_programs(pass, &place, tally, &open);
+            if summary.skipped > 0 {
+                self.state(
+                    NotCovered,
+                    pass,
+                    format!("{} of {place}, where it does not run", counted(summary.skipped, "file")),
+                );
+            }
+            let proved =
+                tally.count(Verdict::Proved) + u64::from(self.policy.accept_assumed) * tally.count(Verdict::Assumed);
+            let due = tally.functions - tally.count(Verdict::Unchanged) - waived;
+            if (proved as f64 / due as f64) < programs.floor {
+                let floor = programs.floor;
+                self.release.failures.push(format!(
+                    "{pass} is proved on {proved} of {due} functions of {place}, below the floor of {floor}"
+                ));
+            }
+        }
+        if changed == 0 {
+            self.is_incomplete = true;
+            self.release.failures.push(format!("no pass changed any function of {place}"));
+        }
+        Ok(())
+    }
+
+    fn state_programs(&mut self, pass: &str, place: &str, tally: &Tally, open: &BTreeMap<Verdict, Vec<String>>) {
+        let some = |verdict: Verdict| format!("{} of {place}", counted(tally.count(verdict), "function"));
+        let unchanged = tally.count(Verdict::Unchanged);
+        if tally.count(Verdict::Proved) + unchanged > 0 {
+            self.state(Proved, pass, format!("{} that it changed; it left {unchanged} alone", some(Verdict::Proved)));
+        }
+        if tally.count(Verdict::Assumed) > 0 {
+            self.state(Assumed, pass, some(Verdict::Assumed));
+        }
+        for (&verdict, names) in open {
+            let more = if names.len() > NAMED { ", and more" } else { "" };
+            let what = format!("{}, {verdict}: {}{more}", some(verdict), names[..names.len().min(NAMED)].join(", "));
+            self.state(if verdict == Verdict::Tested { Tested } else { NotCovered }, pass, what);
+        }
+    }
+
+    pub(super) fn pass(&mut self, policy: &PassPolicy) -> Result<()> {
+        let (pass, target) = (&*policy.name, [&policy.triple, &policy.cpu, &policy.attrs]);
+        if let Some(bound) = policy.bound {
+            let words = vec!["prove".to_owned(), format!("--pass={pass}"), format!("--bound={bound}")];
+            let (step, summary) = self.on_llvm(words, target)?;
+            let (tally, alphabet) = (&summary.tally, step.lines("alphabet").next().cloned().unwrap_or_default());
+            let (proved, unchanged) = (tally.count(Verdict::Proved), tally.count(Verdict::Unchanged));
+            let over = format!("of up to {bound} instructions over its alphabet, for {}", text(&alphabet["subtarget"]));
+            let what = format!(
+                "{} of the {} functions {over}; it changed {proved} of those",
+                proved + unchanged,
+                tally.functions
+            );
+            self.state(Proved, pass, what);
+            self.state(NotCovered, pass, text(&alphabet["outside"]).to_owned());
+            let undecided: u64 =
+                tally.verdicts.iter().filter(|(verdict, _)| verdict.is_undecided()).map(|it| it.1).sum();
+            if undecided > 0 {
+                let what = format!("{} {over}", counted(undecided, "function"));
+                self.release.failures.push(format!("{pass} is undecided on {what}"));
+                self.state(NotCovered, pass, what);
+            }
+        }
+        if let Some(count) = policy.fuzz {
+            let words = vec![
+                "fuzz".to_owned(),
+                format!("--pass={pass}"),
+                format!("--count={count}"),
+                format!("--seed={}", policy.seed),
+            ];
+            let (_, summary) = self.on_llvm(words, target)?;
+            let verdicts: Vec<String> =
+                summary.tally.verdicts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
+            self.state(
+                Tested,
+                pass,
+                format!("a sample of {}: {}", counted(count, "random function"), verdicts.join(", ")),
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn rules(&mut self) -> Result<()> {
+        if !self.policy.rules {
+            return Ok(());
+        }
+        let step = self.command(&["prove".to_owned()])?;
+        let mut rules: BTreeMap<(&str, bool), Vec<&str>> = BTreeMap::new();
+        for line in step.lines("rule") {
+            rules.entry((text(&line["pass"]), line["verdict"] == "proved")).or_default().push(text(&line["rule"]));
+        }
+        for ((pass, are_proved), names) in rules {
+            let (assurance, words) =
+                if are_proved { (Proved, "proved for all operands") } else { (NotCovered, "not proved") };
+            let what = format!("{words}: {}", names.join(", "));
+            self.release.reference.push(Statement { assurance, pass: pass.to_owned(), what });
+        }
+        let claims = |verdict: &str| step.lines("claim").filter(|line| line["verdict"] == verdict).count();
+        let what = format!(
+            "of the claims in the model of LLVM 22's predicates, {} proved and {} known to fail",
+            claims("proved"),
+            claims("refuted")
+        );
+        self.release.reference.push(Statement { assurance: Proved, pass: predicates::PASS.to_owned(), what });
+        if matches!(step.exit, Exit::Finding | Exit::Undecided) {
+            self.release.failures.push("a rule of the reference passes is not proved".to_owned());
+        }
+        Ok(())
+    }
+
+    pub(super) fn note_the_rest(&mut self) {
+        let is_named = |name: &str| self.release.statements.iter().any(|statement| statement.pass == name);
+        let main = Pass::all().filter(|pass| pass.reference.is_some() && !is_named(pass.name)).map(|pass| pass.name);
+        let examples: String = main.map(|name| format!(", {name}")).collect();
+        self.state(
+            NotCovered,
+            "others",
+            format!("every pass that the policy does not name{}", examples.replacen(',', ", such as", 1)),
+        );
+        self.state(NotCovered, "all", "other threads, timing and floating-point values".to_owned());
+    }
+}

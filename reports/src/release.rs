@@ -1,0 +1,129 @@
+//! The report of a release gate.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use passproof_passes::llc::Llc;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use crate::render::markdown::{fenced, plain, table};
+use crate::{Entry, FORMAT, StoreError};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Assurance {
+    Proved,
+    Assumed,
+    Tested,
+    NotCovered,
+}
+
+const HEADINGS: [(Assurance, &str); 4] = [
+    (Assurance::Proved, "Proved"),
+    (Assurance::Assumed, "Proved, assuming that accesses which the IR says are apart do not overlap"),
+    (Assurance::Tested, "Only tested"),
+    (Assurance::NotCovered, "Not covered"),
+];
+
+#[derive(Serialize)]
+pub struct Statement {
+    pub assurance: Assurance,
+    pub pass: String,
+    pub what: String,
+}
+
+#[derive(Default, Serialize)]
+pub struct Release {
+    format: u32,
+    pub passed: bool,
+    policy: String,
+    llvm: String,
+    /// llc and the LLVM library that it loads, each with its SHA-256.
+    compiler: Vec<(String, String)>,
+    /// Why it has not passed.
+    pub failures: Vec<String>,
+    /// About LLVM.
+    pub statements: Vec<Statement>,
+    /// About passproof's own passes.
+    pub reference: Vec<Statement>,
+    pub findings: Vec<Entry>,
+    /// What each is for, its reason, and whether anything needed it.
+    pub waivers: Vec<(String, String, bool)>,
+    pub commands: Vec<String>,
+}
+
+/// A distribution's llc is a shell around a shared library, which holds the passes.
+fn libraries(program: &Path) -> Vec<PathBuf> {
+    let listing = Command::new("ldd").arg(program).output().map(|output| output.stdout).unwrap_or_default();
+    let path = |line: &str| Path::new(line.split_once(" => ")?.1.rsplit_once(" (")?.0).canonicalize().ok();
+    String::from_utf8_lossy(&listing)
+        .lines()
+        .filter(|line| line.trim_start().starts_with("libLLVM"))
+        .filter_map(path)
+        .collect()
+}
+
+fn hashed(path: PathBuf) -> Result<(String, String), StoreError> {
+    let mut hasher = Sha256::new();
+    File::open(&path)
+        .and_then(|mut file| io::copy(&mut file, &mut hasher))
+        .map_err(|cause| StoreError::reading(&path, cause))?;
+    Ok((path.to_string_lossy().into_owned(), format!("{:x}", hasher.finalize())))
+}
+
+fn sections(statements: &[Statement]) -> String {
+    let section = |(assurance, heading): (Assurance, &str)| {
+        let own = statements.iter().filter(|statement| statement.assurance == assurance);
+        let rows: Vec<[String; 2]> = own.map(|statement| [statement.pass.clone(), statement.what.clone()]).collect();
+        format!(
+            "### {heading}\n\n{}\n",
+            if rows.is_empty() { "Nothing.\n".to_owned() } else { table(["Pass", "What"], rows) }
+        )
+    };
+    HEADINGS.map(section).concat()
+}
+
+impl Release {
+    pub fn new(policy: String, llc: &Llc) -> Result<Self, StoreError> {
+        let program = llc.path().canonicalize().map_err(|cause| StoreError::reading(llc.path(), cause))?;
+        let compiler = [vec![program.clone()], libraries(&program)].concat().into_iter().map(hashed);
+        let (compiler, llvm) = (compiler.collect::<Result<_, _>>()?, llc.version().to_owned());
+        Ok(Self { format: FORMAT, policy, llvm, compiler, ..Self::default() })
+    }
+
+    pub fn markdown(&self) -> String {
+        let (result, version) = (if self.passed { "passes" } else { "fails" }, env!("CARGO_PKG_VERSION"));
+        let mut text = format!("# LLVM {} {result} the gate\n\n", plain(&self.llvm));
+        text += &format!("By the policy {}, checked with passproof {version}.\n\n", plain(&self.policy));
+        text += &table(["Compiler", "SHA-256"], self.compiler.iter().cloned().map(<[String; 2]>::from));
+        if !self.failures.is_empty() {
+            text += "\n## Why it fails\n\n";
+            text.extend(self.failures.iter().map(|failure| format!("- {}\n", plain(failure))));
+        }
+        text += &format!("\n## Of this LLVM\n\n{}", sections(&self.statements));
+        if !self.findings.is_empty() {
+            let row = |entry: &Entry| {
+                let is_waived = self.waivers.iter().any(|(subject, ..)| *subject == entry.id);
+                let standing = if is_waived { "waived".to_owned() } else { entry.standing() };
+                [entry.id.clone(), entry.verdict.to_string(), standing, entry.count.to_string(), entry.cause.clone()]
+            };
+            let headings = ["Finding", "Verdict", "Standing", "Functions", "Cause"];
+            text += &format!("### Wrong\n\n{}\n", table(headings, self.findings.iter().map(row)));
+        }
+        if !self.waivers.is_empty() {
+            let row = |(subject, reason, is_used): &(String, String, bool)| {
+                [subject.clone(), reason.clone(), if *is_used { "yes" } else { "no" }.to_owned()]
+            };
+            text += &format!("### Waivers\n\n{}\n", table(["For", "Reason", "Needed"], self.waivers.iter().map(row)));
+        }
+        if !self.reference.is_empty() {
+            let rows = self.reference.iter().map(|statement| [statement.pass.clone(), statement.what.clone()]);
+            text += "## Of passproof's reference passes\n\nThis says nothing of LLVM.\n\n";
+            text += &format!("{}\n", table(["Pass", "What"], rows));
+        }
+        text + &format!("## What ran\n\n{}", fenced("sh", &self.commands.join("\n")))
+    }
+}

@@ -1,0 +1,119 @@
+//! The equivalence of two functions without loops as one formula, which any SMT solver can decide.
+//!
+//! It owes nothing to the prover: every pair of paths is run in full and compared at its end. In a raw scope the
+//! simplifier has no part in it either.
+
+mod differences;
+mod paths;
+
+use passproof_mir::Function;
+use passproof_semantics::{DecodeError, Program, Space, Target};
+use passproof_smt::{Answer, Answers, Evaluator, Substitution, Term, Valuation};
+use rustc_hash::FxHashSet;
+
+use crate::Options;
+use crate::comparison::numbered_like;
+use crate::pair::Pair;
+use paths::Path;
+
+/// How often the distances between addresses are guessed before the question is asked without them.
+const MOST_GUESSES: usize = 6;
+
+#[derive(Clone)]
+pub struct Obligation {
+    /// What *before* promises.
+    premise: Term,
+    /// *After* does not do what *before* does.
+    failure: Term,
+    addresses: Vec<(Space, Term)>,
+}
+
+pub enum Decision {
+    /// These assertions cannot hold together.
+    Holds(Vec<Term>),
+    /// These assertions hold in this state.
+    Fails(Vec<Term>, Valuation),
+    /// No state keeps the promises.
+    Vacuous,
+    Unknown,
+}
+
+impl Obligation {
+    pub fn new(before: &Function, after: &Function, target: &Target, options: &Options) -> Result<Self, DecodeError> {
+        let renumbered = numbered_like(before, after);
+        let before = Program::decode(renumbered.as_ref().unwrap_or(before), target)?;
+        let pair = Pair::new(before, Program::decode(after, target)?, options);
+        let (mut premises, mut failures, mut addresses) = (Vec::new(), Vec::new(), Vec::new());
+        for before in Path::all(&pair.before, None)? {
+            premises.push(before.condition.implies(differences::promises(&pair, &before)));
+            addresses.extend(before.accesses().map(|(access, _)| (access.space, access.address)));
+            for after in Path::all(&pair.after, Some(&before))? {
+                failures.push(before.condition & after.condition & differences::between(&pair, &before, &after));
+                addresses.extend(after.accesses().map(|(access, _)| (access.space, access.address)));
+            }
+        }
+        let mut seen = FxHashSet::default();
+        addresses.retain(|&address| seen.insert(address));
+        Ok(Self { premise: Term::all(premises), failure: Term::any(failures), addresses })
+    }
+
+    pub fn given(self, condition: Term) -> Self {
+        Self { premise: condition & self.premise, ..self }
+    }
+
+    pub fn requiring(self, condition: Term) -> Self {
+        Self { failure: !condition | self.failure, ..self }
+    }
+
+    pub fn substituted(&self, values: &mut Substitution) -> Self {
+        let addresses = self.addresses.iter().map(|&(space, address)| (space, values.apply(address))).collect();
+        Self { premise: values.apply(self.premise), failure: values.apply(self.failure), addresses }
+    }
+
+    pub fn premise(&self) -> Term {
+        self.premise
+    }
+
+    /// Solvers are slow to see through memory that two addresses are a constant apart. So such distances are guessed
+    /// from states that keep the premise, and the question becomes: is a guess wrong, or is there a failure once
+    /// the addresses are written that way?
+    pub fn decide(&self, answers: &mut Answers) -> Decision {
+        let mut samples = match answers.solve(&[self.premise]) {
+            Answer::Satisfiable(state) => vec![state],
+            Answer::Unsatisfiable => return Decision::Vacuous,
+            Answer::Unknown => return Decision::Unknown,
+        };
+        loop {
+            let guesses = if samples.len() > MOST_GUESSES { Vec::new() } else { self.distances(&samples) };
+            let are_right = Term::all(guesses.iter().map(|&(address, guess)| address.equals(guess)));
+            let rewritten = self.substituted(&mut guesses.into_iter().collect());
+            let assertions = vec![self.premise, !are_right | (rewritten.premise & rewritten.failure)];
+            match answers.solve(&assertions) {
+                Answer::Unsatisfiable => return Decision::Holds(assertions),
+                Answer::Unknown => return Decision::Unknown,
+                Answer::Satisfiable(state) if Evaluator::new(&state).holds(are_right) => {
+                    return Decision::Fails(assertions, state);
+                }
+                Answer::Satisfiable(state) => samples.push(state),
+            }
+        }
+    }
+
+    /// Each address that is as far from an earlier one in all the samples, and that one plus the distance.
+    fn distances(&self, samples: &[Valuation]) -> Vec<(Term, Term)> {
+        let mut samples: Vec<Evaluator> = samples.iter().map(Evaluator::new).collect();
+        let (mut anchors, mut guesses) = (Vec::<(Space, Term)>::new(), Vec::new());
+        for &(space, address) in &self.addresses {
+            let guess = anchors.iter().filter(|(own, _)| *own == space).find_map(|&(_, anchor)| {
+                let mut distances = samples.iter_mut().map(|sample| sample.eval(address - anchor).bits);
+                let first = distances.next()?;
+                distances.all(|other| other == first).then(|| anchor + Term::constant(first, anchor.width()))
+            });
+            match guess {
+                Some(guess) => guesses.push((address, guess)),
+                None => anchors.push((space, address)),
+            }
+        }
+        guesses
+    }
+}
