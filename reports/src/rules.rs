@@ -95,31 +95,38 @@ fn lines(function: &Function) -> Vec<String> {
 }
 
 impl RuleProver<'_> {
-    /// A rule that has failed is not tried further. `goes_on` is asked before each sketch.
-    pub fn prove(self, family: &Family, goes_on: impl Fn(&[RuleProof]) -> bool) -> Vec<RuleProof> {
+    /// A rule that has failed is not tried further. None is proved unless `wants` every sketch.
+    pub fn prove(self, family: &Family, wants: impl Fn(&[RuleProof], &Function, &Target) -> bool) -> Vec<RuleProof> {
         let mut proofs: Vec<RuleProof> = family.rules.iter().map(|rule| self.unproved(rule.name)).collect();
+        let mut is_whole = true;
+        if std::env::var("ONLY").is_ok_and(|o| !o.split(',').any(|o| family.rules[0].name.contains(o))) { return vec![]; } //DEBUG
+        let t0 = std::time::Instant::now(); //DEBUG
         // Subtargets share a scope, so that the solver answers once what several of them ask.
         scope(Mode::Raw, || {
             let (mut answers, mut proved) = (Answers::with_limit(LIMIT), HashSet::new());
             for target in self.subtargets {
                 for sketch in &family.sketches(target) {
-                    let cases = goes_on(&proofs).then(|| self.suite.cases(sketch, target, self.fault, &mut answers));
-                    let Some(cases) = cases.flatten() else {
-                        let reason = || Failure::Undecided("not every case was tried".to_owned());
-                        return proofs.iter_mut().for_each(|proof| proof.fail(reason()));
-                    };
-                    for case in &cases {
+                    let is_wanted = wants(&proofs, sketch, target);
+                    let cases = is_wanted.then(|| self.suite.cases(sketch, target, self.fault, &mut answers)).flatten();
+                    is_whole &= cases.is_some();
+                    for case in cases.iter().flatten() {
                         let proof = &mut proofs[family.rule_of(&case.after)];
                         let trial = Trial { prover: self, target, sketch, case };
+                        let t = std::time::Instant::now(); //DEBUG
                         if proof.is_open()
                             && let Err(failure) = trial.prove(proof, &mut answers, &mut proved)
                         {
                             proof.fail(failure);
                         }
+                        if t.elapsed().as_millis() > 700 { eprintln!("SLOW {:?} {} {} {:?}", t.elapsed(), proof.rule, target.cpu, lines(&case.after).iter().map(|l| l.split(' ').find(|w| w.contains('_') && !w.starts_with('%')).unwrap_or("")).collect::<Vec<_>>()); } //DEBUG
                     }
                 }
             }
         });
+        eprintln!("TIME {} {:?}", family.rules[0].name, t0.elapsed()); //DEBUG
+        for proof in proofs.iter_mut().filter(|_| !is_whole) {
+            proof.fail(Failure::Undecided("not every case was tried".to_owned()));
+        }
         proofs
     }
 

@@ -149,7 +149,9 @@ impl Pair<'_> {
             // Such a pass may delete a write that nothing reads.
             Some(false) => fate.written.mask(slot) & usage.left_after.mask(slot),
             // What no operand of either side names was written indirectly.
-            _ => fate.written.mask(slot) | !written_after,
+            _ if written_after == 0 || fate.written.mask(slot) != 0 => fate.written.mask(slot) | !written_after,
+            // A register that only *after* writes is its scratch, with the bits that such a write clears.
+            _ => 0,
         };
         mask & !fate.ended.mask(slot)
     }

@@ -25,6 +25,8 @@ mod checks;
 mod findings;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon"))]
 mod qemu;
+#[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon", feature = "r600"))]
+mod release;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "hexagon"))]
 mod reports;
 #[cfg(all(feature = "arm", feature = "aarch64"))]

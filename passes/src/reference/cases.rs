@@ -14,12 +14,14 @@ pub(super) struct Trail {
     /// Values of the unknowns, which pick the way.
     witness: Valuation,
     decisions: Vec<Term>,
-    /// Each new unknown, and what it stands for.
-    results: Vec<(Term, Term)>,
+    /// What the new unknowns stand for. A later rewrite may read them.
+    results: Substitution,
+    named: usize,
 }
 
 impl Trail {
     pub fn decide(&mut self, condition: Term) -> bool {
+        let condition = self.results.apply(condition);
         let holds = Evaluator::new(&self.witness).holds(condition);
         let decision = if holds { condition } else { !condition };
         if !self.decisions.contains(&decision) {
@@ -29,8 +31,10 @@ impl Trail {
     }
 
     pub fn name(&mut self, value: Term) -> Operand {
-        let operand = unknown(&format!("result {}", self.results.len()));
-        self.results.extend(number_of(&operand).map(|name| (name, value)));
+        let operand = unknown(&format!("result {}", self.named));
+        let value = self.results.apply(value);
+        number_of(&operand).into_iter().for_each(|name| self.results.insert(name, value));
+        self.named += 1;
         operand
     }
 }
@@ -77,14 +81,13 @@ impl Suite {
                 Answer::Unsatisfiable => continue,
                 Answer::Unknown => return None,
             };
-            let trail = RefCell::new(Trail { witness, decisions: vec![prefix[0]], results: Vec::new() });
+            let trail = RefCell::new(Trail { witness, decisions: vec![prefix[0]], ..Trail::default() });
             let (context, mut after) = (Context { target, fault, trail }, sketch.clone());
             (self.reference.rewrite)(&mut after, &context);
-            let Trail { witness, decisions, results } = context.trail.into_inner();
+            let Trail { witness, decisions, results, .. } = context.trail.into_inner();
             let parting = |position: usize| [&decisions[..position], &[!decisions[position]]].concat();
             prefixes.extend((prefix.len()..decisions.len()).map(parting));
             let is_encodable = self.is_encodable(&after, target);
-            let results = results.into_iter().collect();
             cases.push(Case { guard: Term::all(decisions), witness, after, is_encodable, results });
         }
         Some(cases)

@@ -12,7 +12,7 @@ use passproof_smt::{Answer, Answers, Evaluator, Substitution, Term, Valuation};
 use rustc_hash::FxHashSet;
 
 use crate::Options;
-use crate::comparison::numbered_like;
+use crate::correspondence::numbered_like;
 use crate::pair::Pair;
 use paths::Path;
 
@@ -26,6 +26,8 @@ pub struct Obligation {
     /// *After* does not do what *before* does.
     failure: Term,
     addresses: Vec<(Space, Term)>,
+    /// A condition that the instructions run under, such as that a GPU's lane is active.
+    guard: Option<Term>,
 }
 
 pub enum Decision {
@@ -44,7 +46,9 @@ impl Obligation {
         let before = Program::decode(renumbered.as_ref().unwrap_or(before), target)?;
         let pair = Pair::new(before, Program::decode(after, target)?, options);
         let (mut premises, mut failures, mut addresses) = (Vec::new(), Vec::new(), Vec::new());
-        for before in Path::all(&pair.before, None)? {
+        let paths = Path::all(&pair.before, None)?;
+        let guard = paths.iter().find_map(Path::guard);
+        for before in paths {
             premises.push(before.condition.implies(differences::promises(&pair, &before)));
             addresses.extend(before.accesses().map(|(access, _)| (access.space, access.address)));
             for after in Path::all(&pair.after, Some(&before))? {
@@ -54,7 +58,7 @@ impl Obligation {
         }
         let mut seen = FxHashSet::default();
         addresses.retain(|&address| seen.insert(address));
-        Ok(Self { premise: Term::all(premises), failure: Term::any(failures), addresses })
+        Ok(Self { premise: Term::all(premises), failure: Term::any(failures), addresses, guard })
     }
 
     pub fn given(self, condition: Term) -> Self {
@@ -67,17 +71,31 @@ impl Obligation {
 
     pub fn substituted(&self, values: &mut Substitution) -> Self {
         let addresses = self.addresses.iter().map(|&(space, address)| (space, values.apply(address))).collect();
-        Self { premise: values.apply(self.premise), failure: values.apply(self.failure), addresses }
+        let guard = self.guard.map(|guard| values.apply(guard));
+        Self { premise: values.apply(self.premise), failure: values.apply(self.failure), addresses, guard }
     }
 
     pub fn premise(&self) -> Term {
         self.premise
     }
 
+    /// Takes the two values of the guard in turn, since addresses mean nothing where it fails.
+    pub fn decide(&self, answers: &mut Answers) -> Decision {
+        let Some(guard) = self.guard else { return self.decide_by_distances(answers) };
+        let with = |value: bool| self.substituted(&mut Substitution::from_iter([(guard, Term::bit(value))]));
+        let idle = Self { addresses: Vec::new(), ..with(false).given(!guard) };
+        match (with(true).given(guard).decide_by_distances(answers), idle.decide_by_distances(answers)) {
+            (fails @ Decision::Fails(..), _) | (_, fails @ Decision::Fails(..)) => fails,
+            (Decision::Unknown, _) | (_, Decision::Unknown) => Decision::Unknown,
+            (Decision::Holds(one), Decision::Holds(other)) => Decision::Holds(vec![Term::all(one) | Term::all(other)]),
+            (Decision::Vacuous, other) | (other, Decision::Vacuous) => other,
+        }
+    }
+
     /// Solvers are slow to see through memory that two addresses are a constant apart. So such distances are guessed
     /// from states that keep the premise, and the question becomes: is a guess wrong, or is there a failure once
     /// the addresses are written that way?
-    pub fn decide(&self, answers: &mut Answers) -> Decision {
+    fn decide_by_distances(&self, answers: &mut Answers) -> Decision {
         let mut samples = match answers.solve(&[self.premise]) {
             Answer::Satisfiable(state) => vec![state],
             Answer::Unsatisfiable => return Decision::Vacuous,

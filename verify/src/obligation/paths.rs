@@ -44,7 +44,7 @@ impl Path {
         mut route: Vec<usize>,
         routes: &mut Vec<Vec<usize>>,
     ) -> Result<Self, DecodeError> {
-        let (mut world, mut definitions) = (Open { trace: Trace::default(), leader }, Definitions::default());
+        let (mut world, mut definitions) = (Open { trace: Trace::detailed(), leader }, Definitions::default());
         let (mut registers, mut condition, mut blocks) = (Registers::at_entry(program.abi), Term::bit(true), vec![0]);
         loop {
             let visit = blocks.len() - 1;
@@ -77,6 +77,14 @@ impl Path {
         self.trace.steps.iter().filter_map(|step| match step {
             Step::Load(access, _) => Some((access, false)),
             Step::Store(access, _) => Some((access, true)),
+            _ => None,
+        })
+    }
+
+    /// The first condition that a result is written under.
+    pub fn guard(&self) -> Option<Term> {
+        self.trace.steps.iter().find_map(|step| match step {
+            Step::Write(write) if write.guard.as_constant().is_none() => Some(write.guard),
             _ => None,
         })
     }

@@ -62,13 +62,12 @@ pub fn execute(arguments: &Prove, bound: u8, output: &mut Output) -> Result<Exit
     log.shard = shard;
     let check = |batch: Batch| -> Result<_> {
         let functions = batch.indices.iter().map(|&index| enumeration.function(index)).collect();
-        let checked = checker.check_chain(&options, passes, |_| true, Input::Module(Module { ir: None, functions }))?;
+        let input = Input::Module(Module { ir: None, functions });
+        let mut checked = checker.check_chain(&options, passes, |_| true, input)?;
+        let filed = session.file(Some(&checker), &Source::Generated(format!("bound {bound}")), &mut checked)?;
         let mut tally = Tally::default();
         checked.iter().try_for_each(|checked| session.count(&mut tally, checked))?;
-        let undecided = checked.iter().find(|checked| checked.outcome.verdict.is_undecided()).cloned();
-        let source = Source::Generated(format!("bound {bound}"));
-        let failures = checked.into_iter().filter(Checked::is_failure).map(|checked| (checked, source.clone()));
-        Ok((tally, undecided, session.collector.collect(Some(&checker), failures.collect())?))
+        Ok((tally, checked.into_iter().find(|checked| checked.outcome.verdict.is_undecided()), filed))
     };
     let mut first_undecided = None;
     let work = batches(enumeration.count(), shard).take_while(|_| !session.is_interrupted());
@@ -76,7 +75,7 @@ pub fn execute(arguments: &Prove, bound: u8, output: &mut Output) -> Result<Exit
         let (tally, undecided, filed) =
             done.or_else(|error| if is_interrupt(&error) { Ok(Default::default()) } else { Err(error) })?;
         first_undecided = first_undecided.take().or(undecided);
-        filed.iter().flat_map(|filed| &filed.first).try_for_each(|(finding, entry)| output.finding(finding, entry))?;
+        filed.iter().flat_map(|(_, filed)| &filed.first).try_for_each(|(finding, entry)| output.finding(finding, entry))?;
         log.add(&tally)?;
         output.progress.set_position(log.tally.functions);
         output.progress.set_message(verdict_counts(&log.tally));

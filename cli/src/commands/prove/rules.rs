@@ -59,7 +59,7 @@ pub fn execute(arguments: &Prove, output: &Output) -> Result<Exit> {
     }
     let goes_on = || !interrupt.load(Ordering::Relaxed);
     let work = |job: Job| match job {
-        Job::Rules(prover, family) => Done::Rules(prover.prove(family, |_| goes_on())),
+        Job::Rules(prover, family) => Done::Rules(prover.prove(family, |_, _, _| goes_on())),
         Job::Claim(claim, target) => Done::Claim(claim, claim.check(&target)),
     };
     let (rules, claims, obligations, findings) = Default::default();

@@ -180,7 +180,7 @@ fn orders(_: &Target) -> Vec<Function> {
         "$x0 = ADDXri $x0, @a, 0",
         "BL &f, csr_aarch64_aapcs, implicit-def $lr, implicit $sp",
     ];
-    let user = "$w2 = MADDWrrr $w1, $w1, $wzr";
+    let user = "$w2 = ADDWri $w1, 1, 0";
     let loads = ["", "volatile "].map(|kind| format!("$w1 = LDURWi $x0, @b :: ({kind}load (s32), align 1)"));
     let flags = "$w3 = SUBSWri $w4, @a, 0, implicit-def $nzcv\n$w1 = CSELWr $w5, $w6, 0, implicit $nzcv";
     let each = earlier.iter().flat_map(|earlier| loads.iter().map(move |load| sketch(&[earlier, load, user])));

@@ -80,12 +80,11 @@ fn dependences(target: &Target) -> Vec<Function> {
 }
 
 fn relatives(target: &Target) -> Vec<Function> {
-    let set_address = "MOVA_INT_eg ar_x t5_x write=0";
-    // A vertical vector has four rows, which keeps the choice among them small.
-    let start = format!("{set_address}\nMOV t5_x t5_x");
+    let start = "MOVA_INT_eg ar_x t5_x write=0\nMOV t5_x t5_x";
     let firsts = ["MOV addr0_x t5_y", "MOV t1_x t5_y", "MOV t1_y addr0_x", "MOVA_INT_eg ar_x t5_y write=0"];
     let seconds = ["MOV t6_z addr0_x", "MOV t6_z t0_x", "MOV t6_z t1_x", "MOV addr1_x t5_z", "MOV t6_z t1_y"];
-    let mut all = each_before_each(&start, &firsts, &seconds, target);
+    let mut all = each_before_each(start, &firsts, &seconds, target);
+    // Once registers are allocated an array has four rows, which keeps the choice among them small.
     for sketch in &mut all {
         let copy = &mut sketch.blocks[0].instructions[2].operands[0];
         *copy = copy.register().map_or(*copy, |register| register.with(RegisterFlag::Renamable).into());
