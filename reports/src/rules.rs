@@ -99,8 +99,6 @@ impl RuleProver<'_> {
     pub fn prove(self, family: &Family, wants: impl Fn(&[RuleProof], &Function, &Target) -> bool) -> Vec<RuleProof> {
         let mut proofs: Vec<RuleProof> = family.rules.iter().map(|rule| self.unproved(rule.name)).collect();
         let mut is_whole = true;
-        if std::env::var("ONLY").is_ok_and(|o| !o.split(',').any(|o| family.rules[0].name.contains(o))) { return vec![]; } //DEBUG
-        let t0 = std::time::Instant::now(); //DEBUG
         // Subtargets share a scope, so that the solver answers once what several of them ask.
         scope(Mode::Raw, || {
             let (mut answers, mut proved) = (Answers::with_limit(LIMIT), HashSet::new());
@@ -112,18 +110,15 @@ impl RuleProver<'_> {
                     for case in cases.iter().flatten() {
                         let proof = &mut proofs[family.rule_of(&case.after)];
                         let trial = Trial { prover: self, target, sketch, case };
-                        let t = std::time::Instant::now(); //DEBUG
                         if proof.is_open()
                             && let Err(failure) = trial.prove(proof, &mut answers, &mut proved)
                         {
                             proof.fail(failure);
                         }
-                        if t.elapsed().as_millis() > 700 { eprintln!("SLOW {:?} {} {} {:?}", t.elapsed(), proof.rule, target.cpu, lines(&case.after).iter().map(|l| l.split(' ').find(|w| w.contains('_') && !w.starts_with('%')).unwrap_or("")).collect::<Vec<_>>()); } //DEBUG
                     }
                 }
             }
         });
-        eprintln!("TIME {} {:?}", family.rules[0].name, t0.elapsed()); //DEBUG
         for proof in proofs.iter_mut().filter(|_| !is_whole) {
             proof.fail(Failure::Undecided("not every case was tried".to_owned()));
         }
@@ -168,6 +163,7 @@ impl Trial<'_> {
         let obligation = Obligation::new(sketch, &case.after, target, &options()).map_err(|it| self.undecided(it))?;
         let obligation =
             obligation.requiring(case.is_encodable).substituted(&mut case.results.clone()).given(case.guard);
+        let obligation = obligation.near(&(self.prover.suite.landmarks)(sketch, target));
         let mut certify = |name: String, claim: &str, assertions: &[Term], status: &str| {
             let certificate = || (name, script(&self.about(proof.rule, claim), assertions, status));
             proof.certificates.extend(self.prover.certifies.then(certificate));

@@ -33,10 +33,12 @@ impl Op<'_> {
 impl Range {
     /// As [`Self::contains`], for 64 bits.
     pub fn admits(self, value: Term) -> Term {
-        let is_multiple = match self.step.count_ones() {
-            1 => (value & (self.step - 1)).is_zero(),
-            _ => value.srem(self.step).is_zero(),
-        };
-        value.sge(self.min) & value.sle(self.max) & is_multiple
+        let is_within = value.sge(self.min) & value.sle(self.max);
+        match self.step {
+            _ if self == Self::ANY => Term::bit(true),
+            1 => is_within,
+            step if step.count_ones() == 1 => is_within & (value & (step - 1)).is_zero(),
+            step => is_within & value.srem(step).is_zero(),
+        }
     }
 }

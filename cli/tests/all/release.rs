@@ -57,7 +57,9 @@ fn every_planted_fault_refutes_a_rule() {
                     let mut answers = Answers::with_limit(DEFAULT_LIMIT);
                     let [sound, faulty] = [None, Some(fault)].map(|fault| {
                         let cases = suite.cases(sketch, target, fault, &mut answers).unwrap().into_iter();
-                        cases.map(|mut case| (case.guard, case.results.apply(case.is_encodable), case.after)).collect::<Vec<_>>()
+                        cases
+                            .map(|mut case| (case.guard, case.results.apply(case.is_encodable), case.after))
+                            .collect::<Vec<_>>()
                     });
                     sound != faulty
                 };
@@ -105,14 +107,26 @@ fn a_bounded_proof_holds_of_a_sound_pass_and_of_no_other() {
     assert_eq!(verdict(&bounded(&["--runner", "reference", "--fault", "swapped-halves"])), (1, "refuted".into()));
     assert_eq!(verdict(&bounded(&["--llc", "llc-22"])), (1, "refuted".into()));
     let known = repository().join("corpus/known.toml");
-    assert_eq!(verdict(&bounded(&["--llc", "llc-22", "--known", known.to_str().unwrap()])), (0, "proved-but-known".into()));
+    assert_eq!(
+        verdict(&bounded(&["--llc", "llc-22", "--known", known.to_str().unwrap()])),
+        (0, "proved-but-known".into())
+    );
 }
 
 #[test]
 fn an_undecided_function_fails_a_bounded_proof() {
     let scratch = Scratch::new();
     let llc = scratch.llc("printf '%s\\n' \"$input\" | llc-22 \"$@\" | sed s/A2_combinew/A2_unheard_of/; exit");
-    let ran = prove(&["--pass", "hexagon-copy-combine", "--bound", "2", "--llc", &llc, "--known", repository().join("corpus/known.toml").to_str().unwrap()]);
+    let ran = prove(&[
+        "--pass",
+        "hexagon-copy-combine",
+        "--bound",
+        "2",
+        "--llc",
+        &llc,
+        "--known",
+        repository().join("corpus/known.toml").to_str().unwrap(),
+    ]);
     assert_eq!((ran.status, &ran.lines("bound")[0]["verdict"]), (3, &"undecided".into()), "{ran:?}");
 }
 
@@ -147,7 +161,8 @@ fn the_gate_passes_only_with_each_finding_known_or_waived() {
     let known = format!("\u{feff}known = {:?}\r\n{BOUNDED}", repository().join("corpus/known.toml"));
     assert_eq!(gate(&known).0, 0);
     let ids = prove(&["--pass", "hexagon-copy-combine", "--bound", "2", "--llc", "llc-22"]).ids();
-    let waivers: String = ids.iter().map(|id| format!("[[waiver]]\nfinding = '{id}'\nreason = 'not <b>shipped'\n")).collect();
+    let waivers: String =
+        ids.iter().map(|id| format!("[[waiver]]\nfinding = '{id}'\nreason = 'not <b>shipped'\n")).collect();
     let (status, report) = gate(&format!("{BOUNDED}{waivers}"));
     assert!(status == 0 && report.contains("| waived |") && !report.contains("<b>"), "{report}");
 }
@@ -162,7 +177,8 @@ fn the_gate_holds_programs_to_their_floor() {
     let (status, report) = gate(&unfollowed);
     assert!(status == 1 && report.contains("proved on 0 of 3 functions"), "{report}");
     assert_eq!(gate(&format!("{unfollowed}floor = 0")).0, 0);
-    let waivers = ["add_pair", "sum_pairs", "report_twice"].map(|name| format!("[[waiver]]\nfunction = '{name}'\nreason = 'read'\n"));
+    let waivers = ["add_pair", "sum_pairs", "report_twice"]
+        .map(|name| format!("[[waiver]]\nfunction = '{name}'\nreason = 'read'\n"));
     assert_eq!(gate(&format!("{unfollowed}{}", waivers[..2].concat())).0, 1);
     assert_eq!(gate(&format!("{unfollowed}{}", waivers.concat())).0, 0);
 }

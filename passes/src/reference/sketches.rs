@@ -50,6 +50,8 @@ pub struct Suite {
     pub families: &'static [Family],
     /// Triples, CPUs and attributes. The CPU `*` stands for each one.
     pub(crate) subtargets: &'static [[&'static str; 3]],
+    /// Addresses that a sketch computes in pieces, each as one sum, which spares the solver a long search.
+    pub landmarks: fn(&Function, &Target) -> Vec<Term>,
     /// What a field asks of an unknown beyond its range.
     pub(crate) encodes: fn(&Op, &str, Term, &Target) -> Option<Term>,
 }

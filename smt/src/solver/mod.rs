@@ -105,7 +105,7 @@ fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answe
         // Z3's core is the quicker on easy questions, and the logic's own solver on hard ones.
         let core = Tactic::new(context, "simplify").and_then(&Tactic::new(context, "smt")).solver();
         let thorough = || attempt(Solver::new_for_logic(context, LOGIC)?, limit);
-        attempt(core, limit / 8).or_else(thorough).unwrap_or(Answer::Unknown)
+        attempt(core, limit.min(DEFAULT_LIMIT) / 8).or_else(thorough).unwrap_or(Answer::Unknown)
     })
 }
 

@@ -69,6 +69,17 @@ impl Obligation {
         Self { failure: !condition | self.failure, ..self }
     }
 
+    /// Adds terms that addresses may be a constant away from. They make the question easier, and are not trusted.
+    pub fn near(mut self, landmarks: &[Term]) -> Self {
+        let mut spaces: Vec<Space> = self.addresses.iter().map(|&(space, _)| space).collect();
+        spaces.sort_unstable();
+        spaces.dedup();
+        let in_each =
+            |landmark: &Term| spaces.iter().map(|&it| (it, landmark.resize(it.address_bits))).collect::<Vec<_>>();
+        self.addresses.splice(..0, landmarks.iter().flat_map(in_each));
+        self
+    }
+
     pub fn substituted(&self, values: &mut Substitution) -> Self {
         let addresses = self.addresses.iter().map(|&(space, address)| (space, values.apply(address))).collect();
         let guard = self.guard.map(|guard| values.apply(guard));
@@ -101,19 +112,22 @@ impl Obligation {
             Answer::Unsatisfiable => return Decision::Vacuous,
             Answer::Unknown => return Decision::Unknown,
         };
-        loop {
+        let (guesses, are_right) = loop {
             let guesses = if samples.len() > MOST_GUESSES { Vec::new() } else { self.distances(&samples) };
             let are_right = Term::all(guesses.iter().map(|&(address, guess)| address.equals(guess)));
-            let rewritten = self.substituted(&mut guesses.into_iter().collect());
-            let assertions = vec![self.premise, !are_right | (rewritten.premise & rewritten.failure)];
-            match answers.solve(&assertions) {
-                Answer::Unsatisfiable => return Decision::Holds(assertions),
+            match answers.solve(&[self.premise, !are_right]) {
+                Answer::Unsatisfiable => break (guesses, are_right),
                 Answer::Unknown => return Decision::Unknown,
-                Answer::Satisfiable(state) if Evaluator::new(&state).holds(are_right) => {
-                    return Decision::Fails(assertions, state);
-                }
                 Answer::Satisfiable(state) => samples.push(state),
             }
+        };
+        let rewritten = self.substituted(&mut guesses.into_iter().collect());
+        let fails = rewritten.premise & rewritten.failure;
+        let assertions = vec![self.premise, !are_right | fails];
+        match answers.solve(&[self.premise, fails]) {
+            Answer::Unsatisfiable => Decision::Holds(assertions),
+            Answer::Satisfiable(state) => Decision::Fails(assertions, state),
+            Answer::Unknown => Decision::Unknown,
         }
     }
 

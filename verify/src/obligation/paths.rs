@@ -2,7 +2,7 @@
 
 use passproof_semantics::{
     Access, DecodeError, Definitions, Destination, Effect, Machine, Memories, Program, Registers, Return, Step, Trace,
-    World,
+    Transfer, World,
 };
 use passproof_smt::Term;
 
@@ -44,7 +44,7 @@ impl Path {
         mut route: Vec<usize>,
         routes: &mut Vec<Vec<usize>>,
     ) -> Result<Self, DecodeError> {
-        let (mut world, mut definitions) = (Open { trace: Trace::detailed(), leader }, Definitions::default());
+        let (mut world, mut definitions) = (Open { trace: Trace::default(), leader }, Definitions::default());
         let (mut registers, mut condition, mut blocks) = (Registers::at_entry(program.abi), Term::bit(true), vec![0]);
         loop {
             let visit = blocks.len() - 1;
@@ -117,6 +117,14 @@ impl World for Open<'_> {
 
     fn promise(&mut self, condition: Term) {
         self.trace.promise(condition);
+    }
+
+    fn watches_registers(&self) -> bool {
+        true
+    }
+
+    fn transfer(&mut self, transfer: Transfer, is_write: bool) {
+        self.trace.transfer(transfer, is_write);
     }
 
     fn is_promised(&self, condition: Term) -> bool {

@@ -75,7 +75,10 @@ pub fn execute(arguments: &Prove, bound: u8, output: &mut Output) -> Result<Exit
         let (tally, undecided, filed) =
             done.or_else(|error| if is_interrupt(&error) { Ok(Default::default()) } else { Err(error) })?;
         first_undecided = first_undecided.take().or(undecided);
-        filed.iter().flat_map(|(_, filed)| &filed.first).try_for_each(|(finding, entry)| output.finding(finding, entry))?;
+        filed
+            .iter()
+            .flat_map(|(_, filed)| &filed.first)
+            .try_for_each(|(finding, entry)| output.finding(finding, entry))?;
         log.add(&tally)?;
         output.progress.set_position(log.tally.functions);
         output.progress.set_message(verdict_counts(&log.tally));

@@ -26,6 +26,7 @@ pub(crate) static SUITES: &[Suite] = &[
             ["aarch64_be-linux-gnu", "generic", ""],
             ["aarch64-linux-gnu", "generic", "+strict-align"],
         ],
+        landmarks: |_, _| Vec::new(),
         encodes: |_, _, _, _| None,
     },
     scheduling("machine-scheduler"),
@@ -35,7 +36,14 @@ pub(crate) static SUITES: &[Suite] = &[
 const fn scheduling(pass: &'static str) -> Suite {
     const FAMILIES: &[Family] = &[Family { rules: &[Rule::new("reorder", "")], sketches: orders }];
     let subtargets = &[["aarch64-linux-gnu", "cortex-a57", ""]];
-    Suite { pass, reference: &SCHEDULER, families: FAMILIES, subtargets, encodes: |_, _, _, _| None }
+    Suite {
+        pass,
+        reference: &SCHEDULER,
+        families: FAMILIES,
+        subtargets,
+        landmarks: |_, _| Vec::new(),
+        encodes: |_, _, _, _| None,
+    }
 }
 
 fn transfers(target: &Target, wanted: impl Fn(&Transfer) -> bool) -> Vec<Transfer> {

@@ -39,6 +39,7 @@ pub(crate) static SUITES: &[Suite] = &[
             Family { rules: &[Rule::new("merge-across", "")], sketches: obstacles },
         ],
         subtargets: SUBTARGETS,
+        landmarks: |_, _| Vec::new(),
         encodes,
     },
     Suite {
@@ -49,6 +50,7 @@ pub(crate) static SUITES: &[Suite] = &[
             Family { rules: &[Rule::new("pre-index", "PRE"), Rule::new("post-index", "")], sketches: virtual_steps },
         ],
         subtargets: SUBTARGETS,
+        landmarks: |_, _| Vec::new(),
         encodes,
     },
 ];

@@ -29,6 +29,7 @@ pub(crate) static SUITES: &[Suite] = &[
             Family { rules: &[Rule::new("combine-across", "")], sketches: obstacles },
         ],
         subtargets: SUBTARGETS,
+        landmarks: |_, _| Vec::new(),
         encodes,
     },
     Suite {
@@ -43,6 +44,7 @@ pub(crate) static SUITES: &[Suite] = &[
             Family { rules: &[Rule::new("independent-members", "")], sketches: neighbours },
         ],
         subtargets: SUBTARGETS,
+        landmarks: |_, _| Vec::new(),
         encodes,
     },
 ];

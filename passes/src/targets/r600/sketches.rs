@@ -21,6 +21,7 @@ pub(crate) static SUITES: &[Suite] = &[Suite {
         Family { rules: &[Rule::new("shared-ports", "")], sketches: ports },
     ],
     subtargets: &[["r600", "*", ""]],
+    landmarks: |_, _| Vec::new(),
     encodes: |_, _, _, _| None,
 }];
 

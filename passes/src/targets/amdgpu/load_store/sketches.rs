@@ -2,7 +2,7 @@
 
 use passproof_mir::Function;
 use passproof_semantics::targets::amdgpu::{Bank, Format, Transfer, lanes};
-use passproof_semantics::{FieldKind, Op, Range, Row, Target, Term, Trait};
+use passproof_semantics::{FieldKind, Op, Range, Registers, Row, Target, Term, Trait, number_of, unknown};
 
 use super::REFERENCE;
 use crate::reference::{sketch, spell};
@@ -35,6 +35,7 @@ pub(crate) static SUITES: &[Suite] = &[Suite {
         Family { rules: &[Rule::new("merge-across", "")], sketches: obstacles },
     ],
     subtargets: &[["amdgcn", "*", ""], ["amdgcn-amd-amdhsa", "gfx1030", "+wavefrontsize64"]],
+    landmarks,
     encodes,
 }];
 
@@ -244,6 +245,21 @@ fn promotions(target: &Target) -> Vec<Function> {
         ("GLOBAL_LOAD_UBYTE", false),
     ];
     kinds.into_iter().filter_map(|(opcode, is_own_carry)| promotion(opcode, is_own_carry)).collect()
+}
+
+/// The two addresses of a promotion.
+fn landmarks(sketch: &Function, target: &Target) -> Vec<Term> {
+    let input = |position: usize| {
+        let copy = Op::decode(sketch.instructions().nth(position)?, &sketch.classes, target).ok()?;
+        Some(Registers::default().get(*copy.storage(1)?.places().first()?))
+    };
+    let word = |name: String| number_of(&unknown(&name)).map(|number| number.truncate(32));
+    let address = |name: &str| {
+        let constant = word(format!("{name}_high"))?.concat(word(format!("{name}_low"))?);
+        Some(input(1)?.concat(input(0)?) + constant + word(name.to_owned())?.sext(64))
+    };
+    let is_promotion = sketch.instructions().any(|instruction| instruction.opcode == "V_ADDC_U32_e64");
+    ["a", "b"].into_iter().filter(|_| is_promotion).filter_map(address).collect()
 }
 
 fn obstacles(target: &Target) -> Vec<Function> {
