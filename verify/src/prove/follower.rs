@@ -120,6 +120,10 @@ impl World for Follower<'_, '_, '_, '_> {
     }
 
     fn settle(&mut self, value: Term, guard: Term) -> Term {
+        // Questions about two different memories are dear, and rarely have the answer that a proof needs.
+        if self.0.follower.has_strayed {
+            return value;
+        }
         let shared = &mut *self.0.shared;
         shared
             .sweep

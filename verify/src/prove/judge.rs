@@ -200,7 +200,7 @@ impl<'v> Judge<'v> {
                 return false;
             }
             let (started, load): (Instant, u64) = (Instant::now(), solver_load());
-            let answer = proves_within(facts, *goal, DEFAULT_LIMIT, largest);
+            let answer = proves_within(facts, *goal, DEFAULT_LIMIT / 2, largest);
             log::trace!("{answer:?} in {} ms, with {} facts: {goal}", started.elapsed().as_millis(), facts.len());
             let size: u64 = solver_load() - load + QUESTION_COST;
             let cost: u64 = answer.map_or(TIMEOUT_COST, |holds| if holds { size } else { REFUTED_FACTOR * size });

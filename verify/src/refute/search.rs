@@ -20,7 +20,7 @@ const STATES: usize = 64;
 const MOST_STEPS: usize = 40_000;
 const MOST_EXPERIMENTS: usize = 24;
 const MOST_QUESTIONS: usize = 16;
-const MOST_TIMEOUTS: usize = 2;
+const MOST_TIMEOUTS: usize = 1;
 /// The most operations in all the questions of one search.
 const MOST_LOAD: u64 = 4_000;
 
@@ -146,8 +146,9 @@ impl Search {
         }
         self.questions += 1;
         let load: u64 = solver_load();
-        let answer = solve(assertions, DEFAULT_LIMIT);
+        let answer = solve(assertions, DEFAULT_LIMIT / 2);
         self.load += solver_load() - load;
+        log::trace!("a state was sought with a load of {}", solver_load() - load);
         self.timeouts += usize::from(answer == Answer::Unknown);
         let Answer::Satisfiable(state) = answer else { return None };
         Some(state)

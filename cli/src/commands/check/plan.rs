@@ -17,6 +17,9 @@ use crate::commands::{name_of, read};
 use crate::selection;
 use crate::session::is_interrupt;
 
+/// Verdicts are shown as each part ends, and each part costs one more compilation.
+const PARTS_OF_A_PIPELINE: usize = 6;
+
 pub(super) enum Job<'a> {
     Mir {
         run: Arc<MirRun<'a>>,
@@ -46,7 +49,11 @@ pub(super) fn jobs<'a>(context: &'a Context, files: Vec<File>) -> Result<impl It
     let commands =
         context.arguments.compile_commands.as_deref().map(read_compile_commands).transpose()?.unwrap_or_default();
     let is_alone = files.len() + commands.len() == 1;
-    let parts = if is_alone || context.arguments.pass == [ALL] { context.session.jobs } else { 1 };
+    let parts: usize = match is_alone {
+        _ if context.arguments.pass == [ALL] => context.session.jobs.max(PARTS_OF_A_PIPELINE),
+        true => context.session.jobs,
+        false => 1,
+    };
     let of_files = context.checker.as_ref().map(move |checker| {
         files.into_iter().flat_map(move |file| {
             of_file(context, checker, &file, parts).unwrap_or_else(|error| vec![Job::Tell(Event::Failed(error))])
