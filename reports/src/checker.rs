@@ -6,7 +6,7 @@ use std::sync::Arc;
 use passproof_mir::{Function, Module};
 use passproof_passes::llc::{self, Options, Pair, Pairs};
 use passproof_passes::{Input, RunError, Runner, worker};
-use passproof_verify::{Outcome, Tier, Verdict};
+use passproof_verify::{Outcome, Verdict};
 
 use crate::{Baseline, Checked, Judge, Setting};
 
@@ -133,14 +133,22 @@ fn matched(options: &Options, pass: &str, own: Pairs, baseline: Option<Pairs>) -
 }
 
 impl Ran {
+    pub(crate) fn has_output(&self) -> bool {
+        output(&self.own.1).is_some()
+    }
+
+    pub(crate) fn before(&self) -> &Function {
+        &self.own.1.before
+    }
+
     pub(crate) fn judge(self) -> Checked {
         self.judge_with(None)
     }
 
-    /// With a tier, the compiler under test is only refuted, by no dearer means than that.
-    pub(crate) fn judge_with(self, only_refutes: Option<Tier>) -> Checked {
+    /// With the outcome of a function that it was made from, the compiler under test is only refuted, and by testing.
+    pub(crate) fn judge_with(self, like: Option<&Outcome>) -> Checked {
         let (setting, pair) = self.own;
-        let Some((other_setting, other)) = self.baseline else { return setting.judge(pair, only_refutes) };
+        let Some((other_setting, other)) = self.baseline else { return setting.judge(pair, like) };
         match (output(&pair), output(&other)) {
             (Some(after), Some(other_after))
                 if after.same_code(other_after) && pair.before.same_code(&other.before) =>
@@ -151,7 +159,7 @@ impl Ran {
             }
             _ => {
                 let baseline = Some(Baseline::Differs(Box::new(other_setting.judge(other, None))));
-                Checked { baseline, ..setting.judge(pair, only_refutes) }
+                Checked { baseline, ..setting.judge(pair, like) }
             }
         }
     }

@@ -122,11 +122,11 @@ impl<'a> Judge<'a> {
 }
 
 impl Setting {
-    pub(crate) fn judge(self: Arc<Self>, Pair { before, outcome }: Pair, only_refutes: Option<Tier>) -> Checked {
+    pub(crate) fn judge(self: Arc<Self>, Pair { before, outcome }: Pair, like: Option<&Outcome>) -> Checked {
         let (outcome, after) = match outcome {
-            llc::Outcome::Ran(after) => (self.compare(&before, &after, only_refutes), Some(after)),
+            llc::Outcome::Ran(after) => (self.compare(&before, &after, like), Some(after)),
             llc::Outcome::RanButFailsVerifier { after, message } => {
-                (self.with_verifier_error(self.compare(&before, &after, only_refutes), message), Some(after))
+                (self.with_verifier_error(self.compare(&before, &after, like), message), Some(after))
             }
             llc::Outcome::Refused(reason) => (Outcome::because(Verdict::Rejected, reason), None),
             llc::Outcome::Crashed { text } => (self.crash(&before, text), None),
@@ -146,7 +146,7 @@ impl Setting {
         Pass::named(&self.pass)?.unfollowable
     }
 
-    fn compare(&self, before: &Function, after: &Function, only_refutes: Option<Tier>) -> Outcome {
+    fn compare(&self, before: &Function, after: &Function, like: Option<&Outcome>) -> Outcome {
         // Each target has its own name for the pass that first fills the blocks.
         let selects = before.blocks.is_empty().then_some("instruction selection");
         let target = match (&self.target, self.unfollowable().or(selects)) {
@@ -160,7 +160,11 @@ impl Setting {
                 before,
                 after,
                 target,
-                &passproof_verify::Options { only_refutes, ..self.checker_options() },
+                &passproof_verify::Options {
+                    only_refutes: like.map(|_| Tier::Interpreter),
+                    like: like.and_then(|outcome| outcome.counterexample.as_ref()),
+                    ..self.checker_options()
+                },
             )
         })
     }

@@ -27,6 +27,8 @@ pub struct Options<'a> {
     pub proves_unchanged: bool,
     /// Spend nothing on proofs, and look for a counterexample with no dearer means than this.
     pub only_refutes: Option<Tier>,
+    /// That of a similar function, whose state is tried first.
+    pub like: Option<&'a Counterexample>,
 }
 
 pub fn compare(before: &Function, after: &Function, target: &Target, options: &Options) -> Outcome {
@@ -121,6 +123,7 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
     };
     log::debug!("{}: no proof by normal forms: {}", pair.before.function.name, gap.reason);
     let mut search = Search::new(pair, std::mem::take(&mut gap.crossed));
+    search.hint = options.like.map(|example| example.witness.clone());
     let proves_at = if pair.before.ops.len() <= MOST_TESTED_FIRST { Tier::Solver } else { Tier::Interpreter };
     for tier in [Tier::Interpreter, Tier::Solver]
         .into_iter()

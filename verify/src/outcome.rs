@@ -3,6 +3,7 @@
 use std::fmt;
 
 use passproof_semantics::Site;
+use passproof_smt::Valuation;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -140,6 +141,9 @@ pub struct Counterexample {
     pub after: Side,
     /// In *after*.
     pub origin: Option<Origin>,
+    /// The start state, to try first on a smaller function.
+    #[serde(skip)]
+    pub witness: Valuation,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

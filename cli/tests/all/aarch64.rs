@@ -38,7 +38,7 @@ fn result(triple: &str, inputs: [u64; 2], code: &str) -> u64 {
 
 fn verdict(attrs: &str, before: &str, after: &str) -> Verdict {
     let target = Target::new(LITTLE, "", attrs).unwrap();
-    let options = Options { ir: None, keeps_values: Some(false), proves_unchanged: true, only_refutes: None };
+    let options = Options { ir: None, keeps_values: Some(false), proves_unchanged: true, ..Options::default() };
     passproof_verify::compare(&function(before), &function(after), &target, &options).verdict
 }
 

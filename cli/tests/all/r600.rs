@@ -82,7 +82,7 @@ fn judge(before: &Function, after: &Function, target: &Target) -> Outcome {
         before,
         after,
         target,
-        &Options { ir: None, keeps_values: Some(true), proves_unchanged: true, only_refutes: None },
+        &Options { ir: None, keeps_values: Some(true), proves_unchanged: true, ..Options::default() },
     )
 }
 

@@ -14,6 +14,8 @@ pub struct Options {
     pub timeout: Duration,
     /// Run LLVM's machine verifier on the result of the pass.
     pub verify: bool,
+    /// Run a function that crashes again, alone and with symbols. Without this, a crash says little.
+    pub explains_crashes: bool,
     /// `cpu` replaces the `target-cpu` of IR functions. For llc itself, it only fills in a missing one.
     pub force_cpu: bool,
 }
@@ -21,7 +23,16 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let timeout = Duration::from_secs(20);
-        Self { triple: None, cpu: None, attrs: None, args: Vec::new(), timeout, verify: true, force_cpu: false }
+        Self {
+            triple: None,
+            cpu: None,
+            attrs: None,
+            args: Vec::new(),
+            timeout,
+            verify: true,
+            explains_crashes: true,
+            force_cpu: false,
+        }
     }
 }
 

@@ -12,11 +12,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use passproof_mir::{Function, Module};
+use passproof_mir::{Function, Instruction, Module, Name};
 use passproof_passes::llc::Options;
 use passproof_passes::{Input, RunError};
 use passproof_semantics::{Program, Target, annotate_liveness, violations};
-use passproof_verify::{BrokenRule, Tier, Verdict};
+use passproof_verify::{BrokenRule, Verdict};
 
 use crate::checker::Ran;
 use crate::judge::{HANG, Ir, VERIFIER_RULE};
@@ -86,6 +86,8 @@ struct Reduction {
     budget: usize,
     /// The texts that have been judged.
     tried: HashSet<String>,
+    /// The fields whose change has made llc fail. Each such failure costs a process.
+    fragile: HashSet<Field>,
 }
 
 /// Gives each failure back as small as it gets. With a baseline, a finding that it lacks stays one that it lacks.
@@ -110,7 +112,8 @@ pub fn reduce(checker: &Checker, failures: Vec<Checked>) -> Result<Vec<Checked>,
         if was_hurried {
             return if_it_still_fails(checker, before, setting.ir.as_deref(), original);
         }
-        let options = Options { verify: original.setting.options.verify, ..setting.options.clone() };
+        let options =
+            Options { verify: original.setting.options.verify, explains_crashes: true, ..setting.options.clone() };
         Ok(Checked { setting: Arc::new(setting.with_options(options)), ..reduction.best })
     };
     reductions.into_iter().zip(originals).map(finish).collect()
@@ -164,7 +167,9 @@ fn round(checker: &Checker, setting: &Setting, members: &mut [&mut Reduction]) -
     }
     let patience = if members.iter().any(|member| is_hang(&member.best)) { HANG_PATIENCE } else { Duration::MAX };
     let verify: bool = setting.options.verify && members.iter().any(|member| needs_verifier(&member.best));
-    let options = Options { timeout: setting.options.timeout.min(patience), verify, ..setting.options.clone() };
+    let explains_crashes: bool = members.iter().any(|member| member.best.outcome.verdict == Verdict::Crash);
+    let options =
+        Options { timeout: setting.options.timeout.min(patience), verify, explains_crashes, ..setting.options.clone() };
     let mut results = checker.run(&options, &setting.pass, Input::Module(module))?.into_iter();
     for (member, cursors) in members.iter_mut().zip(offers) {
         let ran: Vec<Ran> = results.by_ref().take(cursors.len()).collect();
@@ -190,7 +195,15 @@ fn is_same_failure(candidate: &Checked, cause: &Cause, original: &Checked) -> bo
 impl Reduction {
     fn new(best: Checked) -> Self {
         let (cause, tried) = (Cause::rough(&best), HashSet::from([best.before.to_string()]));
-        Self { best, cause, cursor: Cursor::default(), has_shrunk_in_this_sweep: false, budget: BUDGET, tried }
+        Self {
+            best,
+            cause,
+            cursor: Cursor::default(),
+            has_shrunk_in_this_sweep: false,
+            budget: BUDGET,
+            tried,
+            fragile: HashSet::new(),
+        }
     }
 
     /// A candidate that crashes, or that shares its name with IR, costs a process, and one that hangs a time limit.
@@ -224,7 +237,10 @@ impl Reduction {
                 Edit::DoesNotApply => {}
                 Edit::Gives(function) => {
                     self.budget -= program.ops.len();
-                    let function = repaired(*function, target, broken);
+                    let is_sturdy = |each: &Function| {
+                        changed_field(&self.best.before, each).is_none_or(|field| !self.fragile.contains(&field))
+                    };
+                    let function = repaired(*function, target, broken).filter(is_sturdy);
                     found
                         .extend(function.filter(|each| !self.tried.contains(&each.to_string())).map(|each| (at, each)));
                 }
@@ -234,8 +250,10 @@ impl Reduction {
     }
 
     fn take_first_that_fails(&mut self, cursors: Vec<Cursor>, results: Vec<Ran>) {
+        let failed = results.iter().filter(|ran| !ran.has_output() && self.best.outcome.verdict != Verdict::Crash);
+        self.fragile.extend(failed.filter_map(|ran| changed_field(&self.best.before, ran.before())));
         for (cursor, ran) in cursors.into_iter().zip(results) {
-            let candidate = ran.judge_with(Some(self.best.outcome.tier.max(Tier::Interpreter)));
+            let candidate = ran.judge_with(Some(&self.best.outcome));
             self.tried.insert(candidate.before.to_string());
             if is_same_failure(&candidate, &self.cause, &self.best) {
                 (self.best, self.cursor, self.has_shrunk_in_this_sweep) = (candidate, cursor, true);
@@ -243,6 +261,22 @@ impl Reduction {
             }
         }
     }
+}
+
+/// An opcode, and the position of an immediate or `None` for its memory operands.
+type Field = (Name, Option<usize>);
+
+/// The first field that an edit changed, if it kept all the instructions.
+fn changed_field(old: &Function, new: &Function) -> Option<Field> {
+    let mut pairs = old.instructions().zip(new.instructions());
+    let changed = |(old, new): (&Instruction, &Instruction)| -> Option<Field> {
+        let mut immediates =
+            old.operands.iter().zip(&new.operands).map(|(old, new)| old.immediate().zip(new.immediate()));
+        let position: Option<usize> = immediates.position(|both| both.is_some_and(|(old, new)| old != new));
+        (position.is_some() || old.memory.len() > new.memory.len()).then_some((old.opcode, position))
+    };
+    let is_as_long: bool = old.instructions().count() == new.instructions().count();
+    pairs.find_map(changed).filter(|_| is_as_long)
 }
 
 /// The function with true live-in lists and tidy numbers, unless it breaks more than `broken` rules.

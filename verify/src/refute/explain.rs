@@ -42,6 +42,7 @@ pub(super) fn explain(pair: &Pair, experiment: &Experiment, check: &Check, state
         before: side(&pair.before, before, sites[0]),
         after: side(&pair.after, after, sites[1]),
         origin: sites[1].and_then(|site| origin(pair, &experiment.paths, site, evaluator)),
+        witness: state.clone(),
     }
 }
 

@@ -6,16 +6,18 @@ use passproof_semantics::{Access, DecodeError, Site, Space};
 use passproof_smt::{
     Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, constants_of, inputs_of, solve, solver_load,
 };
-use rand::seq::IteratorRandom;
+use rand::seq::{IteratorRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::experiment::{Experiment, Trial};
 use crate::pair::Pair;
+use crate::promises::Alignment;
 use crate::span::Span;
 use crate::states;
 
 const STATES: usize = 64;
+const MOST_REPAIRS: usize = 3;
 /// The most instructions that one search runs, in all its experiments.
 const MOST_STEPS: usize = 40_000;
 const MOST_EXPERIMENTS: usize = 24;
@@ -40,6 +42,7 @@ pub(crate) struct Search {
     questions: usize,
     timeouts: usize,
     load: u64,
+    pub hint: Option<Valuation>,
     /// An opcode with no model that some difference depends on.
     pub unmodelled: Option<Symbol>,
 }
@@ -59,11 +62,18 @@ impl Search {
             questions: 0,
             timeouts: 0,
             load: 0,
+            hint: None,
             unmodelled: None,
         }
     }
 
     pub(super) fn test(&mut self, pair: &Pair) -> Result<Option<Witness>, DecodeError> {
+        if let Some(state) = self.hint.take()
+            && let Some(index) = self.experiment_for(pair, &state)?
+            && let Trial::Differs(_) = self.try_state(pair, index, &state)
+        {
+            return Ok(Some((state, index)));
+        }
         for _ in 0..STATES {
             let mut state = states::hurtful(pair.before.target, &self.inputs, &self.constants, &mut self.random);
             let Some(first) = self.experiment_for(pair, &state)? else { continue };
@@ -72,7 +82,17 @@ impl Search {
             }
             self.aim(first, &mut state);
             let Some(index) = self.experiment_for(pair, &state)? else { continue };
-            if let Trial::Differs(_) = self.try_state(pair, index, &state) {
+            let mut trial: Trial = self.try_state(pair, index, &state);
+            // Mending one alignment can break another, and a state that differs is worth more tries.
+            for _ in 0..MOST_REPAIRS {
+                if !matches!(trial, Trial::Invalid(_)) {
+                    break;
+                }
+                self.align(index, &mut state, true);
+                let is_on_path: bool = self.experiments[index].takes(&mut Evaluator::new(&state));
+                trial = if is_on_path { self.try_state(pair, index, &state) } else { Trial::Same };
+            }
+            if let Trial::Differs(_) = trial {
                 return Ok(Some((state, index)));
             }
         }
@@ -216,7 +236,15 @@ impl Search {
         if let Some((write, other)) = pair.filter(|(write, other)| write.space == other.space) {
             states::nudge(state, write.address - other.address, 0, u128::MAX >> (128 - write.space.address_bits));
         }
-        for alignment in &experiment.alignments {
+        self.align(index, state, false);
+    }
+
+    fn align(&mut self, index: usize, state: &mut Valuation, shuffles: bool) {
+        let mut alignments: Vec<&Alignment> = self.experiments[index].alignments.iter().collect();
+        if shuffles {
+            alignments.shuffle(&mut self.random);
+        }
+        for alignment in alignments {
             if Evaluator::new(state).holds(alignment.guard) {
                 states::nudge(state, alignment.at.address(), 0, u128::from(alignment.bytes - 1));
             }
