@@ -174,7 +174,7 @@ impl<'a> Isolation<'a> {
             }
             Failure::Refusal => Some(Outcome::Refused(message)),
             Failure::Verifier if !in_pass => Some(Outcome::Refused(message)),
-            Failure::Crash if !self.options.explains_crashes => Some(Outcome::Crashed { text: run.cause() }),
+            Failure::Crash if !self.options.explains_crashes => Some(Outcome::Crashed { text: run.crash_text() }),
             // A finding has to show with nothing else in the file.
             _ if batch.len() > 1 => {
                 next.push(vec![index]);

@@ -14,7 +14,7 @@ pub struct Options {
     pub timeout: Duration,
     /// Run LLVM's machine verifier on the result of the pass.
     pub verify: bool,
-    /// Run a function that crashes again, alone and with symbols. Without this, a crash says little.
+    /// Run a function that crashes again, alone and with symbols.
     pub explains_crashes: bool,
     /// `cpu` replaces the `target-cpu` of IR functions. For llc itself, it only fills in a missing one.
     pub force_cpu: bool,

@@ -93,7 +93,7 @@ struct Reduction {
 /// Gives each failure back as small as it gets. With a baseline, a finding that it lacks stays one that it lacks.
 pub fn reduce(checker: &Checker, failures: Vec<Checked>) -> Result<Vec<Checked>, RunError> {
     let originals: Vec<Checked> = failures.clone();
-    let start = |failure| Ok(Reduction::new(without_ir(checker, failure)?));
+    let start = |failure| Ok(Reduction::new(without_symbols(checker, without_ir(checker, failure)?)?));
     let mut reductions: Vec<Reduction> = failures.into_iter().map(start).collect::<Result<_, RunError>>()?;
     let mut groups: Vec<(Arc<Setting>, Vec<&mut Reduction>)> = Vec::new();
     for reduction in &mut reductions {
@@ -106,8 +106,9 @@ pub fn reduce(checker: &Checker, failures: Vec<Checked>) -> Result<Vec<Checked>,
         while round(checker, &setting, &mut members)? {}
     }
     let finish = |(reduction, original): (Reduction, Checked)| {
-        // The candidates were run with less patience, or with no verifier.
-        let was_hurried: bool = is_hang(&original) || original.outcome.broken_rules.iter().any(is_verifiers);
+        // The candidates were run with less patience, with no symbols, or with no verifier.
+        let was_hurried: bool =
+            original.outcome.verdict == Verdict::Crash || original.outcome.broken_rules.iter().any(is_verifiers);
         let Checked { before, setting, .. } = reduction.best.clone();
         if was_hurried {
             return if_it_still_fails(checker, before, setting.ir.as_deref(), original);
@@ -167,9 +168,12 @@ fn round(checker: &Checker, setting: &Setting, members: &mut [&mut Reduction]) -
     }
     let patience = if members.iter().any(|member| is_hang(&member.best)) { HANG_PATIENCE } else { Duration::MAX };
     let verify: bool = setting.options.verify && members.iter().any(|member| needs_verifier(&member.best));
-    let explains_crashes: bool = members.iter().any(|member| member.best.outcome.verdict == Verdict::Crash);
-    let options =
-        Options { timeout: setting.options.timeout.min(patience), verify, explains_crashes, ..setting.options.clone() };
+    let options = Options {
+        timeout: setting.options.timeout.min(patience),
+        verify,
+        explains_crashes: false,
+        ..setting.options.clone()
+    };
     let mut results = checker.run(&options, &setting.pass, Input::Module(module))?.into_iter();
     for (member, cursors) in members.iter_mut().zip(offers) {
         let ran: Vec<Ran> = results.by_ref().take(cursors.len()).collect();
@@ -184,6 +188,18 @@ fn without_ir(checker: &Checker, failure: Checked) -> Result<Checked, RunError> 
         return Ok(failure);
     }
     if_it_still_fails(checker, apart_from_ir(failure.before.clone()), None, failure)
+}
+
+/// A crash as its candidates will show it: naming the frames of each would take far longer than running it.
+fn without_symbols(checker: &Checker, failure: Checked) -> Result<Checked, RunError> {
+    if failure.outcome.verdict != Verdict::Crash || is_hang(&failure) {
+        return Ok(failure);
+    }
+    let Setting { pass, options, ir, .. } = &*failure.setting;
+    let module: Module = Module { ir: ir.as_ref().map(|ir| ir.text.clone()), functions: vec![failure.before.clone()] };
+    let options: Options = Options { explains_crashes: false, ..options.clone() };
+    let again: Vec<Checked> = checker.check(&options, pass, Input::Module(module))?;
+    Ok(again.into_iter().find(|again| again.outcome.verdict == Verdict::Crash).unwrap_or(failure))
 }
 
 fn is_same_failure(candidate: &Checked, cause: &Cause, original: &Checked) -> bool {

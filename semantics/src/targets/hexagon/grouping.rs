@@ -17,6 +17,9 @@ pub(super) fn family(program: &Program, site: Site) -> Option<&'static str> {
         Some(writer) if mode(writer) == Some(Mode::Increment) && is_predicated(writer) => {
             "a packet after a conditional post-increment"
         }
+        Some(writer) if mode(writer) == Some(Mode::Increment) && writer.is(Trait::Stores) && op.is(Trait::Loads) => {
+            "a load in the packet of a post-incrementing store"
+        }
         Some(writer) if mode(writer) == Some(Mode::Increment) => "a packet after a post-increment",
         Some(_) => "a packet that holds its producer",
         None if op.is(Trait::Loads) && earlier.iter().any(|other| other.is(Trait::Stores)) => "a packet after a store",
