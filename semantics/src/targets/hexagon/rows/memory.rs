@@ -11,7 +11,7 @@ use crate::targets::hexagon::form::Mode::{
 use crate::targets::hexagon::form::Unit::{Load, Memop, Store};
 use crate::targets::hexagon::form::{Form, Mark};
 use crate::targets::hexagon::registers::named;
-use crate::{At, Machine};
+use crate::{At, Bits, Machine};
 
 /// Each mode with LLVM's suffix for it.
 const MODES: [(Mode, &str); 8] = [
@@ -178,17 +178,13 @@ fn stores() -> Vec<Definition> {
 /// Stores the low bytes of the last source.
 fn storing(opcode: &str, syntax: &str, mode: Mode, bytes: u32) -> Definition {
     let definition = Store.variadic(opcode, syntax, move |m, sources| {
+        // Read apart, so that one word does not take on the poison of the other, and ahead of any write-back.
+        let parts: Bits = if bytes == 8 { m.get_bits("Rtt") } else { Bits::new() };
         let address = address(m, mode, sources);
-        if bytes == 8 {
-            // Read apart, so that one word does not take on the poison of the other.
-            let words: crate::Bits = m.get_bits("Rtt");
-            let words: Vec<Term> = words
-                .iter()
-                .flat_map(|&part| (0..part.width() / 32).map(move |word| part.extract(32 * word, 32)))
-                .collect();
-            return m.store_elements(At::new(MEMORY, address).aligned(8), &words);
+        match parts[..] {
+            [low, high] => m.store_elements(At::new(MEMORY, address).aligned(8), &[low, high]),
+            _ => store(m, address, sources[sources.len() - 1].truncate(8 * bytes)),
         }
-        store(m, address, sources[sources.len() - 1].truncate(8 * bytes));
     });
     addressed(definition, mode, bytes)
 }
