@@ -107,7 +107,7 @@ fn particulars(ops: &[&Op]) -> String {
         fields.filter_map(|(position, field)| {
             let FieldKind::Immediate(range) = field.kind else { return None };
             let is_clear_elsewhere = || ops.iter().any(|other| other.immediate(field.name) == Some(0));
-            let holds_bits: bool = !["off", "imm"].iter().any(|word| field.name.contains(word));
+            let holds_bits: bool = !["off", "imm", "#"].iter().any(|word| field.name.contains(word));
             let is_flag = (range.min >= -1 && range.max <= 1) || (holds_bits && is_clear_elsewhere());
             let is_set = op.immediate(position)? != 0 && op.register(position + 1) != Some(Register::None);
             (is_flag && is_set).then(|| field.name.to_owned())
