@@ -1,6 +1,7 @@
-.PHONY: build demo test lint test-llvm install worker bench
+.PHONY: build demo test lint test-llvm prove install worker bench
 
 PASSPROOF := $(or $(CARGO_TARGET_DIR),target)/debug/passproof
+CERTIFICATES := $(or $(CARGO_TARGET_DIR),target)/certificates
 # Some of LLVM's own regression tests: mir/<target>/*.mir and r600/*.ll.
 LLVM_TESTS ?= ../shared/llvm-tests
 
@@ -34,6 +35,11 @@ bench: worker
 	scripts/setup bench
 	cargo build --locked --release -p passproof
 	scripts/bench $(subst /debug/,/release/,$(PASSPROOF))
+
+prove: build
+	rm -rf $(CERTIFICATES)
+	$(PASSPROOF) prove --out $(CERTIFICATES)
+	scripts/repeat-proofs $(CERTIFICATES)
 
 install:
 	scripts/setup build

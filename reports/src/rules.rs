@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use passproof_mir::{Function, Operand};
+use passproof_mir::Function;
 use passproof_passes::{Case, Family, Fault, Suite};
 use passproof_semantics::{Program, Target, number_of, violations};
 use passproof_smt::{Answers, Mode, Term, Valuation, scope};
@@ -94,6 +94,11 @@ fn lines(function: &Function) -> Vec<String> {
     function.instructions().map(ToString::to_string).collect()
 }
 
+fn unknowns(function: &Function) -> impl Iterator<Item = Term> {
+    let numbers = function.instructions().flat_map(|instruction| &instruction.operands).filter_map(number_of);
+    numbers.filter(|number| number.as_constant().is_none())
+}
+
 impl RuleProver<'_> {
     /// A rule that has failed is not tried further. None is proved unless `wants` every sketch.
     pub fn prove(self, family: &Family, wants: impl Fn(&[RuleProof], &Function, &Target) -> bool) -> Vec<RuleProof> {
@@ -163,7 +168,7 @@ impl Trial<'_> {
         let obligation = Obligation::new(sketch, &case.after, target, &options()).map_err(|it| self.undecided(it))?;
         let obligation =
             obligation.requiring(case.is_encodable).substituted(&mut case.results.clone()).given(case.guard);
-        let obligation = obligation.near(&(self.prover.suite.landmarks)(sketch, target));
+        let obligation = self.eased(obligation, answers);
         let mut certify = |name: String, claim: &str, assertions: &[Term], status: &str| {
             let certificate = || (name, script(&self.about(proof.rule, claim), assertions, status));
             proof.certificates.extend(self.prover.certifies.then(certificate));
@@ -189,6 +194,19 @@ impl Trial<'_> {
             proof.cpus.push(target.cpu.clone());
         }
         Ok(())
+    }
+
+    /// The same claim, in which the solver can cancel the parts of long sums.
+    fn eased(&self, obligation: Obligation, answers: &mut Answers) -> Obligation {
+        let landmarks = (self.prover.suite.landmarks)(self.sketch, self.target);
+        if landmarks.is_empty() {
+            return obligation;
+        }
+        let mut results = self.case.results.clone();
+        let immediates = unknowns(&self.case.after).map(|unknown| results.apply(unknown));
+        immediates
+            .fold(obligation, |obligation, value| obligation.preferring(value, value.truncate(32).sext(64), answers))
+            .near(&landmarks)
     }
 
     /// The sketch with numbers for which the guard holds. The pass must do with them what it did with unknowns, and
@@ -222,11 +240,8 @@ impl Trial<'_> {
     }
 
     fn small_failure(&self, obligation: &Obligation, answers: &mut Answers) -> Option<Valuation> {
-        let operands = self.sketch.instructions().flat_map(|instruction| &instruction.operands);
-        let unknowns: Vec<Term> =
-            operands.filter(|it| !matches!(it, Operand::Immediate(_))).filter_map(number_of).collect();
         SMALL.into_iter().find_map(|limit| {
-            let are_small = Term::all(unknowns.iter().map(|&unknown| (unknown + limit).ule(2 * limit)));
+            let are_small = Term::all(unknowns(self.sketch).map(|unknown| (unknown + limit).ule(2 * limit)));
             let Decision::Fails(_, state) = obligation.clone().given(are_small).decide(answers) else { return None };
             Some(state)
         })

@@ -80,6 +80,15 @@ impl Obligation {
         self
     }
 
+    /// Writes `plain` for `term` if the premise makes them equal, which then is part of what must be shown.
+    pub fn preferring(self, plain: Term, term: Term, answers: &mut Answers) -> Self {
+        if answers.solve(&[self.premise, term.differs(plain)]) != Answer::Unsatisfiable {
+            return self;
+        }
+        let rewritten = self.substituted(&mut Substitution::from_iter([(term, plain)]));
+        Self { premise: self.premise, ..rewritten }.requiring(term.equals(plain))
+    }
+
     pub fn substituted(&self, values: &mut Substitution) -> Self {
         let addresses = self.addresses.iter().map(|&(space, address)| (space, values.apply(address))).collect();
         let guard = self.guard.map(|guard| values.apply(guard));
