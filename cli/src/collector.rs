@@ -144,7 +144,9 @@ impl Collector {
     fn reduced(&self, checker: Option<&Checker>, functions: &[Checked]) -> Result<Option<Vec<Checked>>> {
         let Some(checker) = checker.filter(|_| self.effort != Effort::None) else { return Ok(None) };
         let started = Instant::now();
-        let reduced = reduce(checker, functions.to_vec());
+        // A crash that depends on the state of the heap shows differently in the worker.
+        let has_crash: bool = functions.iter().any(|each| each.outcome.verdict == Verdict::Crash);
+        let reduced = reduce(&if has_crash { checker.plain() } else { checker.clone() }, functions.to_vec());
         lock(&self.state).reducing += started.elapsed();
         match reduced {
             Err(error) if error.is_interrupt() => Ok(None),

@@ -5,7 +5,10 @@ use std::ops::{Deref, DerefMut};
 use passproof_mir::{Block, Function, Instruction, MemoryFlag, Name, Operand, Register, StackObject, VirtualRegister};
 use passproof_semantics::{Abi, Op, PlaceSet, Storage, Target, Trait, annotate_liveness, is_legal};
 
+use crate::debugging::add_debug_info;
 use crate::{Choices, Dialect};
+
+const DEBUG_PERCENT: u32 = 8;
 
 /// Appends instructions and tracks which registers they may read. It dereferences to its [`Choices`].
 ///
@@ -20,6 +23,8 @@ pub struct Builder<'a> {
     pub available: Vec<Register>,
     /// Sets every liveness flag that holds, for a pass that relies on one.
     pub(crate) needs_liveness_flags: bool,
+    /// Adds debug information to some functions.
+    pub(crate) may_have_debug_info: bool,
     pub(crate) clobbered: PlaceSet,
     /// The physical registers that were written last, oldest first.
     pub(crate) recent: Vec<Name>,
@@ -30,8 +35,19 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     pub(crate) fn new(name: String, target: &'a Target, choices: Choices<'a>, dialect: Option<Dialect<'a>>) -> Self {
         let function = Function { name, tracks_liveness: true, blocks: vec![Block::default()], ..Function::default() };
-        let (pool, available, needs_liveness_flags, clobbered, recent) = Default::default();
-        Self { target, function, pool, available, needs_liveness_flags, clobbered, recent, choices, dialect }
+        let (pool, available, needs_liveness_flags, may_have_debug_info, clobbered, recent) = Default::default();
+        Self {
+            target,
+            function,
+            pool,
+            available,
+            needs_liveness_flags,
+            may_have_debug_info,
+            clobbered,
+            recent,
+            choices,
+            dialect,
+        }
     }
 
     /// Whether the LLVM under test takes these instructions. `newest` is the answer of the newest LLVM.
@@ -153,6 +169,9 @@ impl<'a> Builder<'a> {
             _ = annotate_liveness(&mut self.function, self.target, || {
                 percent == 100 || (percent > 0 && choices.chance(percent))
             });
+        }
+        if self.may_have_debug_info && self.chance(DEBUG_PERCENT) {
+            add_debug_info(&mut self.function, self.target, &mut self.choices);
         }
         if self.function.is_numbered_like_llc() { self.function } else { self.function.renumbered() }
     }

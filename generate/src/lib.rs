@@ -8,6 +8,7 @@ mod builder;
 mod choices;
 mod damage;
 mod enumeration;
+mod debugging;
 mod flow;
 mod mutation;
 mod operands;

@@ -148,6 +148,11 @@ fn fresh_register(function: &mut Function, class: passproof_mir::Name) -> Regist
     Register::Virtual(id)
 }
 
+/// With no debug information, whose numbers have to be unique.
+fn copy_of(op: &Op) -> Instruction {
+    Instruction { trailer: None, ..op.instruction.clone() }
+}
+
 fn remove(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Option<()> {
     let (code, position) = place(function, choices.try_pick(&parent.loose)?)?;
     code.remove(position);
@@ -167,7 +172,7 @@ fn shift(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Opt
 /// Most passes act on instructions that are alike, so the copy differs in a number or a register.
 fn repeat(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Option<()> {
     let site: Site = choices.try_pick(&parent.loose)?;
-    let mut copy: Instruction = parent.program.ops[site].instruction.clone();
+    let mut copy: Instruction = copy_of(&parent.program.ops[site]);
     _ = vary_number(&parent.program.ops[site], &mut copy, choices);
     _ = choices.chance(60).then(|| vary_register(parent, site, &mut copy, choices));
     for operand in &mut copy.operands {
@@ -212,6 +217,11 @@ fn vary_number(op: &Op, instruction: &mut Instruction, choices: &mut Choices) ->
     range.contains(new).then(|| instruction.operands[position] = new.into())
 }
 
+/// What precedes the number. A class may also admit special registers, which have other names.
+fn family(register: &str) -> &str {
+    register.split(|c: char| c.is_ascii_digit()).next().unwrap_or(register)
+}
+
 /// Operands that are tied, and so have one register, change together.
 fn vary_register(parent: &Parent, site: Site, instruction: &mut Instruction, choices: &mut Choices) -> Option<()> {
     let (op, program): (&Op, &Program) = (&parent.program.ops[site], &parent.program);
@@ -223,11 +233,11 @@ fn vary_register(parent: &Parent, site: Site, instruction: &mut Instruction, cho
         (Register::Virtual(id), _) if !old.is_def() => {
             parent.virtual_like(program.function.classes.get(&id)?, site, choices)?
         }
-        (Register::Physical(_), FieldKind::Def(class) | FieldKind::Use(class) | FieldKind::Source(class))
+        (Register::Physical(own), FieldKind::Def(class) | FieldKind::Use(class) | FieldKind::Source(class))
             if !program.abi.is_untracked(storage) =>
         {
             let fits = |register: &Register| {
-                matches!(register, Register::Physical(name) if (class.admits)(name))
+                matches!(register, Register::Physical(name) if (class.admits)(name) && family(name) == family(&own))
                     && program.storage(*register).is_some_and(|own| own.bits() == storage.bits())
             };
             choices.try_pick(&parent.registers(site).filter(fits).collect::<Vec<_>>())?
@@ -257,7 +267,7 @@ fn splice(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Op
     };
     let to: Site = choices.try_pick(&parent.loose)?;
     let sites = (choices.below(donor.ops.len())..donor.ops.len()).filter(travels).take(choices.below(4) + 1);
-    let mut run: Vec<Instruction> = sites.map(|site| donor.ops[site].instruction.clone()).collect();
+    let mut run: Vec<Instruction> = sites.map(|site| copy_of(&donor.ops[site])).collect();
     let mut renamed: Vec<(VirtualRegister, Register)> = Vec::new();
     for operand in run.iter_mut().flat_map(|instruction| &mut instruction.operands) {
         let Operand::Register(operand) = operand else { continue };

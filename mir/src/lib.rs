@@ -25,7 +25,7 @@ pub use instruction::{
 };
 pub use memory::{MemoryFlag, MemoryOperand, Ordering, Pointer};
 pub use parse::{Document, Documents, ParseError, documents, read_file};
-pub use print::module_text;
+pub use print::{DEBUG_METADATA, module_text};
 
 /// An interned word: an opcode, a register, a class or a symbol. Cheap to copy and to compare.
 pub type Name = ustr::Ustr;

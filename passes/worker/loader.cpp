@@ -13,6 +13,15 @@ using namespace llvm;
 
 namespace {
 
+// LLVM's first look at a body would read every instruction only to skip it.
+std::string labelsOf(StringRef body) {
+  std::string labels;
+  for (StringRef line : split(body, '\n'))
+    if (line.starts_with("  bb."))
+      labels += (line + "\n").str();
+  return labels;
+}
+
 // Each step returns whether it succeeded. LLVM's own parsing functions return the opposite.
 struct Reading {
   const yaml::MachineFunction &keys;
@@ -24,7 +33,7 @@ struct Reading {
   std::vector<CalleeSavedInfo> saves{};
 
   bool all(StringRef body) {
-    return declarations() && constants() && !parseMachineBasicBlockDefinitions(state, body, error) && stack() &&
+    return declarations() && constants() && !parseMachineBasicBlockDefinitions(state, labelsOf(body), error) && stack() &&
            jumpTables() && !parseMachineInstructions(state, body, error) && classes() && targetKeys();
   }
 
@@ -149,6 +158,7 @@ struct Survey {
   }
 
   void add(MachineInstr &instruction, MachineFunction &function) {
+    function.DebugInstrNumberingCount = std::max(function.DebugInstrNumberingCount, instruction.peekDebugInstrNum());
     hasPhis |= instruction.isPHI();
     function.setHasInlineAsm(function.hasInlineAsm() || instruction.isInlineAsm());
     function.setHasFakeUses(function.hasFakeUses() || instruction.isFakeUse());
@@ -181,7 +191,7 @@ void setProperties(MachineFunction &function, const yaml::MachineFunction &keys)
 
 } // namespace
 
-bool Loader::load(StringRef document, MachineFunction &function) {
+bool Loader::load(StringRef document, const SlotMapping &irSlots, MachineFunction &function) {
   // The body never meets the YAML parser, which is slow.
   auto [header, body] = document.split("\nbody: |\n");
   body.consume_back("...\n");
@@ -195,7 +205,6 @@ bool Loader::load(StringRef document, MachineFunction &function) {
 
   SourceMgr sources;
   sources.AddNewSourceBuffer(MemoryBuffer::getMemBuffer(body, "", /*RequiresNullTerminator=*/false), SMLoc());
-  SlotMapping irSlots;
   const TargetSubtargetInfo &subtarget = function.getSubtarget();
   PerFunctionMIParsingState state(function, sources, irSlots, names.try_emplace(&subtarget, subtarget).first->second);
   if (!Reading{keys, state}.all(body))

@@ -11,5 +11,5 @@ class Loader {
 
 public:
   // Fills `function` from its document. It heeds only the keys that passes/src/worker/scope.rs lets through.
-  bool load(llvm::StringRef document, llvm::MachineFunction &function);
+  bool load(llvm::StringRef document, const llvm::SlotMapping &irSlots, llvm::MachineFunction &function);
 };

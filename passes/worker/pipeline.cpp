@@ -4,6 +4,7 @@
 
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/AsmParser/Parser.h"
+#include "llvm/AsmParser/SlotMapping.h"
 #include "llvm/CodeGen/CommandFlags.h"
 #include "llvm/CodeGen/MIRPrinter.h"
 #include "llvm/CodeGen/MachineFunctionPass.h"
@@ -77,11 +78,12 @@ public:
 
   Result run(StringRef file, bool verifiesOutput) override {
     Result result{"declined", "", ""};
-    if (Function *owner = define(file)) {
+    SlotMapping irSlots;
+    if (Function *owner = define(file, irSlots)) {
       MachineModuleInfo &all = machineFunctions->getMMI();
       MachineFunction &function = all.getOrCreateMachineFunction(*owner);
       raw_string_ostream complaint(result.complaint), after(result.after);
-      if (loader.load(file, function))
+      if (loader.load(file, irSlots, function))
         result.kind = function.verify(nullptr, nullptr, &complaint, /*AbortOnError=*/false) ? "ran" : "refused";
       if (result.kind == "ran") {
         verifier->complaint = verifiesOutput ? &result.complaint : nullptr;
@@ -96,14 +98,14 @@ public:
 
 private:
   // Takes the IR section off `file`. Its first function is the one that the machine code belongs to.
-  Function *define(StringRef &file) {
+  Function *define(StringRef &file, SlotMapping &irSlots) {
     if (file.consume_front("--- |\n")) {
       auto [section, rest] = file.split("\n...\n");
       file = rest;
       SMDiagnostic error;
       // The IR parser needs a terminator.
       std::string ir = section.str();
-      if (parseAssemblyInto(MemoryBufferRef(ir, ""), &module, nullptr, error) || module.empty())
+      if (parseAssemblyInto(MemoryBufferRef(ir, ""), &module, nullptr, error, &irSlots) || module.empty())
         return nullptr;
     } else {
       FunctionType *type = FunctionType::get(Type::getVoidTy(context), false);
@@ -118,6 +120,8 @@ private:
     module.dropAllReferences();
     while (!module.empty())
       module.begin()->eraseFromParent();
+    while (!module.named_metadata_empty())
+      module.named_metadata_begin()->eraseFromParent();
     while (!module.global_empty())
       module.global_begin()->eraseFromParent();
   }

@@ -97,7 +97,7 @@ pub struct CorpusTally {
     pub seeds: u64,
     /// They count among the campaign's functions.
     pub mutants: u64,
-    /// Mutants that turned out to be invalid, and do not count.
+    /// Mutants that turned out to be invalid or outside the model, and do not count.
     pub discarded: u64,
 }
 

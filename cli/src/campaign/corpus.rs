@@ -28,6 +28,7 @@ pub struct Corpus<'a> {
     campaign: &'a Campaign,
     worker: &'a Worker,
     store: Option<&'a Store>,
+    /// The functions that are still being mutated, oldest first, and the counts.
     state: Mutex<(Vec<Specimen>, CorpusTally)>,
 }
 
@@ -79,8 +80,7 @@ impl<'a> Corpus<'a> {
     }
 
     pub fn tally(&self) -> CorpusTally {
-        let (specimens, tally) = &*lock(&self.state);
-        CorpusTally { functions: specimens.len() as u64, ..*tally }
+        lock(&self.state).1
     }
 
     pub fn seed(&self, mut specimens: Vec<Specimen>) -> Result<()> {
@@ -90,6 +90,7 @@ impl<'a> Corpus<'a> {
         self.worker.take_discoveries();
         let (specimens, tally) = &mut *lock(&self.state);
         tally.seeds += seeds.len() as u64;
+        tally.functions += seeds.len() as u64;
         specimens.extend(seeds);
         Ok(())
     }
@@ -100,7 +101,9 @@ impl<'a> Corpus<'a> {
             let text: String = file_of(&discovery.options, &discovery.pass, [&discovery.function]);
             let hash: String = format!("{:x}", Sha256::digest(&text));
             self.store.iter().try_for_each(|store| store.write(&format!("{}.mir", &hash[..12]), &text))?;
-            lock(&self.state).0.push((discovery.options, discovery.function));
+            let (parents, tally) = &mut *lock(&self.state);
+            parents.push((discovery.options, discovery.function));
+            tally.functions += 1;
         }
         Ok(())
     }
@@ -110,12 +113,19 @@ impl<'a> Corpus<'a> {
         let mut all: Vec<Checked> = Vec::new();
         for &index in batch.indices.iter().step_by(2 * MUTANTS_A_PARENT) {
             self.grow()?;
-            let Some((options, functions)) = self.brood(index)? else { continue };
-            let mut checked: Vec<Checked> = self.campaign.check(&options, functions)?;
+            let mut choices = Choices::seeded(!self.campaign.seed, index);
+            let Some(parent) = self.parent(&mut choices) else { continue };
+            let mut checked: Vec<Checked> = self.campaign.check(&parent.0, self.mutants(&parent, index, choices)?)?;
             let mutants: usize = checked.len();
+            let troubled =
+                checked.iter().filter(|each| each.is_failure() || each.outcome.verdict.is_undecided()).count();
             // Only LLVM's verifier and the prover see some of the ways in which an edit goes wrong.
-            checked.retain(|each| each.outcome.verdict != Verdict::Rejected);
-            let tally: &mut CorpusTally = &mut lock(&self.state).1;
+            checked.retain(|each| !matches!(each.outcome.verdict, Verdict::Rejected | Verdict::Unsupported));
+            let (parents, tally) = &mut *lock(&self.state);
+            // Such mutants inherit their trouble, and more of them would only repeat it at a high price.
+            if 2 * troubled > mutants {
+                parents.retain(|other| *other != parent);
+            }
             tally.mutants += checked.len() as u64;
             tally.discarded += (mutants - checked.len()) as u64;
             all.append(&mut checked);
@@ -124,21 +134,21 @@ impl<'a> Corpus<'a> {
         Ok(all)
     }
 
-    /// Mutants of one function. The later that a function came, the rarer its blocks, and the likelier it is chosen.
-    fn brood(&self, index: u64) -> Result<Option<(Options, Vec<Function>)>> {
-        let mut choices = Choices::seeded(!self.campaign.seed, index);
-        let (options, parent): Specimen = match &lock(&self.state).0[..] {
-            [] => return Ok(None),
-            all => all[choices.below(all.len()).max(choices.below(all.len()))].clone(),
-        };
+    /// The later that a function came, the rarer its blocks, and the likelier it is chosen.
+    fn parent(&self, choices: &mut Choices) -> Option<Specimen> {
+        let all: &[Specimen] = &lock(&self.state).0;
+        (!all.is_empty()).then(|| all[choices.below(all.len()).max(choices.below(all.len()))].clone())
+    }
+
+    fn mutants(&self, (options, parent): &Specimen, index: u64, mut choices: Choices) -> Result<Vec<Function>> {
         let subtarget = (options.clone(), options.target()?);
         let fresh = (1..3).map(|each| (String::new(), Choices::seeded(!self.campaign.seed, index + each)));
         let mut donors: Vec<Function> = self.campaign.generate(&subtarget, fresh)?;
         donors.push(parent.clone());
         let mutant = |number: usize| -> Option<Function> {
-            let function = mutate(&parent, &donors[number % donors.len()], &subtarget.1, &mut choices)?;
+            let function = mutate(parent, &donors[number % donors.len()], &subtarget.1, &mut choices)?;
             Some(Function { name: format!("m{index}_{number}"), ..function })
         };
-        Ok(Some((options, (0..MUTANTS_A_PARENT).filter_map(mutant).collect())))
+        Ok((0..MUTANTS_A_PARENT).filter_map(mutant).collect())
     }
 }

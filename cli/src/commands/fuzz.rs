@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use passproof_passes::Runner;
 use passproof_reports::{Checked, Entry, Finding, Source, Store, Tally};
 use passproof_verify::Verdict;
 
@@ -22,6 +23,8 @@ use crate::session::{Session, interrupt_flag, is_interrupt};
 
 pub const DEFAULT_OUT: &str = "passproof-out";
 pub const DEFAULT_TIME: Duration = Duration::from_secs(60);
+/// So many functions stay in the processor's cache from their generation to their proof.
+const CACHED_FUNCTIONS: usize = 32;
 
 #[derive(Default)]
 struct Done {
@@ -94,14 +97,19 @@ impl Done {
 }
 
 fn check(campaign: &Campaign, corpus: Option<&Corpus>, session: &Session, batch: &Batch) -> Result<Done> {
-    let mut checked = campaign.check(&campaign.subtarget_of(batch).0, campaign.functions(batch)?)?;
-    let mut source = format!("seed {}", campaign.seed);
-    if let Some(corpus) = corpus {
-        checked.extend(corpus.check_mutants(batch)?);
-        source += ", steered by coverage";
-    }
+    let starts_llc: bool = campaign.checker.runners().any(|runner| matches!(runner, Runner::Llc(_)));
     let mut done = Done::default();
-    done.add(campaign, session, Source::Generated(source), checked)?;
+    let mut failures: Vec<Checked> = Vec::new();
+    for indices in batch.indices.chunks(if starts_llc { usize::MAX } else { CACHED_FUNCTIONS }) {
+        let part = Batch { turn: batch.turn, indices: indices.to_vec() };
+        let mut checked: Vec<Checked> = campaign.check(&campaign.subtarget_of(&part).0, campaign.functions(&part)?)?;
+        checked.extend(corpus.map(|corpus| corpus.check_mutants(&part)).transpose()?.unwrap_or_default());
+        for each in checked {
+            if each.is_failure() { failures.push(each) } else { session.count(&mut done.tally, &each) }
+        }
+    }
+    let steering: &str = if corpus.is_some() { ", steered by coverage" } else { "" };
+    done.add(campaign, session, Source::Generated(format!("seed {}{steering}", campaign.seed)), failures)?;
     Ok(done)
 }
 

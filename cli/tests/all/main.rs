@@ -33,3 +33,5 @@ mod reports;
 mod scheduling;
 #[cfg(feature = "amdgpu")]
 mod usage;
+#[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon", feature = "r600"))]
+mod worker;

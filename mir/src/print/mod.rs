@@ -6,7 +6,7 @@ mod module;
 
 use std::fmt::{self, Display, Formatter, Write};
 
-pub use module::module_text;
+pub use module::{DEBUG_METADATA, module_text};
 
 use crate::parse::is_word_byte;
 

@@ -6,6 +6,13 @@ use std::fmt::{self, Display, Formatter};
 use super::Identifier;
 use crate::{Function, Module, Name, Operand, Pointer, SymbolKind, SymbolOperand};
 
+/// The scope `!0` and the variable `!1`, for functions that have debug locations and no IR.
+pub const DEBUG_METADATA: [&str; 3] = [
+    "!debugging = !{!0, !1}",
+    r#"!0 = !DISubprogram(name: "f", spFlags: 0)"#,
+    r#"!1 = !DILocalVariable(name: "v", scope: !0)"#,
+];
+
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         module_text(self.ir.as_deref(), &self.functions).fmt(f)
@@ -37,7 +44,11 @@ impl<'a, I: IntoIterator<Item = &'a Function> + Clone> Display for ModuleText<'a
                 let mut needs = Needs::default();
                 functions().for_each(|function| needs.add(function));
                 let has_attributes = functions().any(|function| function.ir_attributes.is_some());
-                if has_attributes || !needs.globals.is_empty() || !needs.block_addresses.is_empty() {
+                if has_attributes
+                    || needs.debug_metadata
+                    || !needs.globals.is_empty()
+                    || !needs.block_addresses.is_empty()
+                {
                     needs.write(f, functions())?;
                 }
             }
@@ -52,11 +63,13 @@ struct Needs {
     globals: BTreeSet<&'static str>,
     /// Function and block, as written in `blockaddress(@f, %ir-block.b)`.
     block_addresses: BTreeSet<(&'static str, &'static str)>,
+    debug_metadata: bool,
 }
 
 impl Needs {
     fn add(&mut self, function: &Function) {
         for instruction in function.instructions() {
+            self.debug_metadata |= instruction.trailer.is_some_and(|trailer| trailer.contains("scope: !0)"));
             for operand in &instruction.operands {
                 match operand {
                     Operand::Symbol(SymbolOperand { kind: SymbolKind::Global(name), .. }) => {
@@ -104,6 +117,7 @@ impl Needs {
         for name in &self.globals {
             writeln!(f, "  @{} = external global [1024 x i8], align 16", Identifier(name))?;
         }
+        DEBUG_METADATA.iter().filter(|_| self.debug_metadata).try_for_each(|line| writeln!(f, "  {line}"))?;
         f.write_str("...\n")
     }
 }

@@ -26,6 +26,7 @@ impl Llc {
             targets: listed_under("Registered Targets", &output),
             interrupt: Arc::default(),
             accepted: Arc::default(),
+            stacks: Arc::default(),
         })
     }
 

@@ -182,10 +182,8 @@ impl<'a> Isolation<'a> {
             }
             Failure::Hang => Some(Outcome::Hung),
             Failure::Crash | Failure::Verifier => {
-                let again: Option<Finished> =
-                    run.errors.contains("Stack dump").then(|| self.execute(text, true)).transpose()?;
-                let fullest: &Finished = again.as_ref().filter(|again| again.failure() == failure).unwrap_or(run);
-                Some(Outcome::Crashed { text: fullest.crash_text() })
+                let errors: String = self.llc.with_named_frames(&run.errors, || self.execute(text, true))?;
+                Some(Outcome::Crashed { text: Finished { errors, output: String::new(), ..*run }.crash_text() })
             }
         };
         Ok(next)

@@ -14,6 +14,7 @@ mod options;
 mod pipeline;
 mod process;
 mod run;
+mod symbols;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -44,6 +45,8 @@ pub struct Llc {
     targets: Vec<String>,
     interrupt: Arc<AtomicBool>,
     accepted: Arc<Mutex<FxHashMap<(Options, String), bool>>>,
+    /// The named frames of each stack that it has crashed with.
+    stacks: Arc<Mutex<FxHashMap<String, String>>>,
 }
 
 /// What became of one function.

@@ -1,7 +1,7 @@
 //! Which functions the worker reads just as llc does. `passes/worker/loader.cpp` heeds no other keys than these.
 
 use passproof_mir::ir::IrModule;
-use passproof_mir::{Function, Instruction, Module, Name, Operand, Pointer, SymbolKind, SymbolOperand};
+use passproof_mir::{DEBUG_METADATA, Function, Instruction, Module, Name, Operand, Pointer, SymbolKind, SymbolOperand};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::llc::Options;
@@ -38,7 +38,9 @@ struct MadeUp<'a> {
 impl<'a> MadeUp<'a> {
     fn read(ir: &'a str) -> Option<Self> {
         let mut all = Self::default();
-        for line in ir.lines().filter(|line| !line.is_empty() && !line.starts_with("target triple = ")) {
+        let is_usual =
+            |line: &str| line.is_empty() || line.starts_with("target triple = ") || DEBUG_METADATA.contains(&line);
+        for line in ir.lines().filter(|line| !is_usual(line)) {
             if let Some(name) = line.strip_suffix(" = external global [1024 x i8], align 16") {
                 all.variables.insert(name.strip_prefix('@')?);
                 continue;

@@ -9,6 +9,18 @@ pub(super) fn drop_other_keys(program: &Program, n: usize) -> Edit {
     Edit::at(0..1, n, |_| Some(without_other_keys(program.function.clone())))
 }
 
+pub(super) fn drop_debug_info(program: &Program, n: usize) -> Edit {
+    Edit::at(0..1, n, |_| Some(without_debug_info(program.function.clone())))
+}
+
+fn without_debug_info(mut function: Function) -> Function {
+    for block in &mut function.blocks {
+        block.instructions.retain(|instruction| !instruction.opcode.starts_with("DBG_"));
+    }
+    function.instructions_mut().for_each(|instruction| instruction.trailer = None);
+    function
+}
+
 pub fn without_other_keys(mut function: Function) -> Function {
     function.other_keys.clear();
     function.frame.other_keys.clear();
@@ -16,14 +28,13 @@ pub fn without_other_keys(mut function: Function) -> Function {
 }
 
 /// Drops every reference to the IR section but those to globals, which need only a declaration.
-pub fn apart_from_ir(mut function: Function) -> Function {
+pub fn apart_from_ir(function: Function) -> Function {
+    let mut function = without_debug_info(function);
     function.frame.objects.iter_mut().for_each(|object| object.name = None);
     for block in &mut function.blocks {
         (block.name, block.attributes) = (None, None);
-        block.instructions.retain(|instruction| !instruction.opcode.starts_with("DBG_"));
     }
     for instruction in function.instructions_mut() {
-        instruction.trailer = None;
         for memory in &mut instruction.memory {
             if matches!(memory.pointer, Pointer::Value(_) | Pointer::Constant(_)) {
                 (memory.pointer, memory.offset, memory.base_alignment) = (Pointer::Unknown, 0, None);

@@ -35,8 +35,9 @@ const HANG_PATIENCE: Duration = Duration::from_secs(2);
 /// been tried stay valid.
 type Stage = fn(&Program, usize) -> Edit;
 
-const STAGES: [Stage; 14] = [
+const STAGES: [Stage; 15] = [
     keys::drop_other_keys,
+    keys::drop_debug_info,
     operands::clear_liveness_flags,
     blocks::choose_successor,
     blocks::merge_with_next,

@@ -40,7 +40,10 @@ const fn profile(
 }
 
 pub(crate) const PROFILES: &[Profile] = &[
-    profile(&["aarch64-ldst-opt"], MERGING, merging::function),
+    profile(&["aarch64-ldst-opt"], MERGING, |b| {
+        b.may_have_debug_info = true;
+        merging::function(b);
+    }),
     profile(&["machine-scheduler"], SCHEDULING, ssa::for_scheduling),
     Profile { llc_args: &["-enable-post-misched"], ..profile(&["postmisched"], SCHEDULING, allocated::for_scheduling) },
     profile(&["machine-cp"], GENERAL, allocated::for_copy_propagation),

@@ -41,6 +41,7 @@ const fn profile(passes: &'static [&'static str], write: fn(&mut crate::Builder)
 
 pub(super) const PROFILES: &[Profile] = &[
     profile(&["arm-ldst-opt"], |b| {
+        b.may_have_debug_info = true;
         let pieces = [
             (45, Run),
             (10, AnyAccess),

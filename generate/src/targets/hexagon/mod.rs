@@ -27,11 +27,15 @@ const fn profile(passes: &'static [&'static str], write: fn(&mut Builder)) -> Pr
 
 pub(super) const PROFILES: &[Profile] = &[
     profile(&["hexagon-copy-combine"], |b| {
+        b.may_have_debug_info = true;
         // Only code that is built for size gets `CONST64`.
         b.function.ir_attributes = b.chance(25).then(|| "optsize".into());
         Code::new(b, COMBINING).allocated(b, 20);
     }),
-    profile(&["hexagon-packetizer"], |b| Code { has_new_value_jumps: true, ..Code::new(b, PACKETS) }.allocated(b, 35)),
+    profile(&["hexagon-packetizer"], |b| {
+        b.may_have_debug_info = true;
+        Code { has_new_value_jumps: true, ..Code::new(b, PACKETS) }.allocated(b, 35);
+    }),
     profile(&["hexagon-gen-mux"], |b| Code::new(b, MUXES).allocated(b, 20)),
     profile(&["amode-opt"], |b| Code::new(b, ADDRESSES).allocated(b, 60)),
     profile(&["machine-cp"], |b| Code::new(b, COPIES).allocated(b, 30)),

@@ -74,10 +74,11 @@ impl View {
 
     /// The view and number of a single register's name.
     pub fn parse(name: &str) -> Option<(Self, u32)> {
-        if let Some(&(_, view, number)) = ALIASES.iter().find(|alias| alias.0 == name) {
-            return Some((view, number));
+        if !name.ends_with(|c: char| c.is_ascii_digit()) {
+            return ALIASES.iter().find(|alias| alias.0 == name).map(|&(_, view, number)| (view, number));
         }
-        let view = Self::ALL.into_iter().find(|view| name.starts_with(view.letter().to_ascii_lowercase()))?;
+        let first: char = name.chars().next()?;
+        let view = Self::ALL.into_iter().find(|view| view.letter().to_ascii_lowercase() == first)?;
         Some((view, numbered(&name[1..], if view.is_general() { 31 } else { 32 })?))
     }
 

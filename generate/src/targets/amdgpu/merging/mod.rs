@@ -45,6 +45,7 @@ struct Merging {
 }
 
 pub(super) fn write(b: &mut Builder) {
+    b.may_have_debug_info = true;
     let mut values = Values::default();
     for bank in [Bank::Vector, Bank::Vector, Bank::Scalar, Bank::Scalar] {
         values.input(b, bank, 1);
