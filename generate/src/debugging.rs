@@ -19,16 +19,17 @@ fn debug_value(register: Register) -> Instruction {
 
 /// Gives most instructions a location, and follows some results with a `DBG_VALUE`.
 pub(crate) fn add_debug_info(function: &mut Function, target: &Target, choices: &mut Choices) {
-    let (has_numbers, percent): (bool, u32) = (choices.chance(30), choices.pick(&[0, 10, 30]));
-    for (index, instruction) in function.instructions_mut().enumerate() {
-        let number = if has_numbers { format!("debug-instr-number {}, ", index + 1) } else { String::new() };
-        instruction.trailer = choices.chance(90).then(|| (number + &location(index / 2 + 1)).into());
-    }
     let is_access = |instruction: &Instruction| {
         target.architecture.table().row_of(instruction, target).is_some_and(|row| {
             (row.is(Trait::Loads) || row.is(Trait::Stores)) && !row.is(Trait::Return) && !row.is(Trait::Branch)
         })
     };
+    let (has_numbers, percent): (bool, u32) = (choices.chance(30), choices.pick(&[0, 10, 30]));
+    for (index, instruction) in function.instructions_mut().enumerate() {
+        let is_numbered: bool = has_numbers && is_access(instruction);
+        let number = if is_numbered { format!("debug-instr-number {}, ", index + 1) } else { String::new() };
+        instruction.trailer = choices.chance(90).then(|| (number + &location(index / 2 + 1)).into());
+    }
     for block in &mut function.blocks {
         let code: &mut Vec<Instruction> = &mut block.instructions;
         // Nothing may stand among the terminators, and none of those comes before an access.
