@@ -100,6 +100,8 @@ fn forget_promises(instruction: &mut Instruction) {
     }
     for memory in &mut instruction.memory {
         (memory.pointer, memory.offset, memory.base_alignment) = (Pointer::Unknown, 0, None);
+        // Alignments beyond the natural one agree only while each access stays where it is.
+        memory.alignment = memory.alignment.min(memory.size.unwrap_or(1).next_power_of_two());
         memory.flags.set(MemoryFlag::Invariant, false);
         memory.flags.set(MemoryFlag::Dereferenceable, false);
     }
@@ -211,9 +213,12 @@ fn vary_number(op: &Op, instruction: &mut Instruction, choices: &mut Choices) ->
         _ => None,
     });
     let (position, range, old) = choices.try_pick(&numbers.collect::<Vec<_>>())?;
-    let size: i64 = instruction.memory.first().and_then(|memory| memory.size).unwrap_or(1) as i64;
-    let step: i64 = choices.pick(&[range.step, size]) * choices.pick(&[1, 1, -1, -1, 2, -2, 3]);
-    let new: i64 = if choices.chance(80) { old.checked_add(step)? } else { choices.immediate(range) };
+    // The number may be part of an address, here or later, whose alignment has been promised.
+    let access: Option<u64> = instruction.memory.first().and_then(|memory| memory.size);
+    let unit: i64 = (1 << (old | access.unwrap_or(8) as i64 | 16).trailing_zeros()).max(range.step);
+    let near: i64 = choices.pick(&[1, 1, -1, -1, 2, -2, 3]);
+    let units: i64 = if choices.chance(80) { near } else { choices.immediate(range).checked_sub(old)? / unit };
+    let new: i64 = old.checked_add(units.checked_mul(unit)?)?;
     range.contains(new).then(|| instruction.operands[position] = new.into())
 }
 
