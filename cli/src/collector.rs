@@ -196,6 +196,10 @@ impl Collector {
         state.looks.entry(look.clone()).or_default().id.get_or_insert_with(|| id.clone());
         if let Some(entry) = state.entries.iter_mut().find(|entry| entry.id == id) {
             entry.count += 1;
+            if finding.record.reached_from > entry.reached_from {
+                entry.reached_from = finding.record.reached_from;
+                self.store.as_ref().map(|store| store.save(&finding)).transpose()?;
+            }
             entry.baseline = entry.baseline.max(finding.record.baseline);
             return Ok(Filed { id: Some(id), ..Filed::default() });
         }
@@ -205,6 +209,17 @@ impl Collector {
         state.entries.push(entry.clone());
         Ok(Filed { id: Some(id), first: Some((finding, entry)), is_unconfirmed: false })
     }
+}
+
+/// What stays the same while a failure is reduced.
+pub fn rough_look(failure: &Checked) -> (Cause, Option<Standing>) {
+    (Cause::rough(&failing_side(failure.clone())), failure.standing())
+}
+
+/// The id that a failure gets once it is reduced.
+pub fn id_of(checker: &Checker, failure: &Checked) -> Result<String> {
+    let reduced: Vec<Checked> = reduce(&checker_for(checker, failure.standing()), vec![failing_side(failure.clone())])?;
+    Ok(Cause::of_reduced(&reduced[0]).id())
 }
 
 /// To the millisecond.

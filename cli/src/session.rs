@@ -101,8 +101,19 @@ impl Session {
     }
 
     /// Counts the functions of a file, and files their failures.
-    pub fn record(&self, checker: Option<&Checker>, file: &str, mut functions: Vec<Checked>) -> Result<Verdicts> {
-        let filed = self.file(checker, &Source::File(file.to_owned()), &mut functions)?;
+    pub fn record(&self, checker: Option<&Checker>, file: &str, functions: Vec<Checked>) -> Result<Verdicts> {
+        self.record_as(Source::File, checker, file, functions)
+    }
+
+    /// `kind` says what sort of file it is.
+    pub fn record_as(
+        &self,
+        kind: fn(String) -> Source,
+        checker: Option<&Checker>,
+        file: &str,
+        mut functions: Vec<Checked>,
+    ) -> Result<Verdicts> {
+        let filed = self.file(checker, &kind(file.to_owned()), &mut functions)?;
         let mut verdicts = Verdicts::default();
         for checked in &functions {
             self.count(&mut verdicts.tally, checked)?;

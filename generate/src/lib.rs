@@ -2,6 +2,7 @@
 //!
 //! A [`Profile`] writes functions for one pass on one architecture. All its decisions come from [`Choices`], so a
 //! seed or a fuzzer's bytes name a function. An [`Enumeration`] has every short function over an [`Alphabet`].
+//! An [`IrProfile`] writes LLVM IR.
 
 mod alphabet;
 mod builder;
@@ -10,6 +11,7 @@ mod damage;
 mod debugging;
 mod enumeration;
 mod flow;
+mod ir;
 mod mutation;
 mod operands;
 mod profile;
@@ -22,6 +24,7 @@ pub use choices::Choices;
 pub use damage::{Damaged, damage};
 pub use enumeration::Enumeration;
 pub use flow::Writer;
+pub use ir::{IrFunction, IrProfile, ir_module};
 pub use mutation::mutate;
 pub use profile::{Dialect, Profile, Subtarget, profile, profiles};
 pub use scheduling::Sampler;

@@ -94,7 +94,7 @@ impl Checker {
                     module.ir = module.ir.or_else(|| Some(step.setting.ir.as_ref()?.text.clone()));
                     going_on.push(place);
                 }
-                let is_worse = worst[place].as_ref().is_none_or(|worst| severity(&step) > severity(worst));
+                let is_worse = worst[place].as_ref().is_none_or(|worst| step.severity() > worst.severity());
                 if is_worse && (is_counted || step.after.is_none()) {
                     worst[place] = Some(step);
                 }
@@ -108,10 +108,6 @@ impl Checker {
         }
         Ok(worst.into_iter().flatten().collect())
     }
-}
-
-fn severity(step: &Checked) -> (bool, Verdict, bool) {
-    (step.is_failure(), step.outcome.verdict, step.is_changed())
 }
 
 /// Judges what one compiler made of a module, against what the baseline made of it.

@@ -16,6 +16,25 @@ pub enum Source {
     File(String),
     /// Says how to generate it again.
     Generated(String),
+    /// A file of IR, or a source file, that went through a whole pipeline.
+    Compiled(String),
+    /// `words` say how to generate `ir` again.
+    GeneratedIr { words: String, ir: String },
+}
+
+/// The earliest form of a program that is known to lead to a finding.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reach {
+    #[default]
+    Mir,
+    Ir,
+}
+
+impl Display for Reach {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if *self == Self::Ir { "reached from IR" } else { "reached only from MIR" })
+    }
 }
 
 /// `finding.json`.
@@ -41,6 +60,8 @@ pub struct Record {
     pub source: String,
     #[serde(rename = "generated")]
     pub is_generated: bool,
+    #[serde(default)]
+    pub reached_from: Reach,
     pub reduced: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Standing>,
@@ -54,6 +75,8 @@ pub struct Finding {
     pub before: String,
     /// `None` after a crash.
     pub after: Option<String>,
+    /// A whole `.ll` file, whose compilation has the same finding.
+    pub ir: Option<String>,
 }
 
 impl Finding {
@@ -61,6 +84,12 @@ impl Finding {
         let setting = &failure.setting;
         let cause = if reduced { Cause::of_reduced(failure) } else { Cause::rough(failure) };
         let named = |part: &Option<String>| part.clone().unwrap_or_default();
+        let (words, is_generated, reached_from, from_ir): (String, bool, Reach, Option<String>) = match source {
+            Source::File(words) => (words, false, Reach::Mir, None),
+            Source::Generated(words) => (words, true, Reach::Mir, None),
+            Source::Compiled(words) => (words, false, Reach::Ir, None),
+            Source::GeneratedIr { words, ir } => (words, true, Reach::Ir, Some(ir)),
+        };
         let record = Record {
             format: FORMAT,
             id: cause.id(),
@@ -78,10 +107,9 @@ impl Finding {
                 _ => None,
             },
             function: failure.before.name.clone(),
-            is_generated: matches!(source, Source::Generated(_)),
-            source: match source {
-                Source::File(words) | Source::Generated(words) => words,
-            },
+            source: words,
+            is_generated,
+            reached_from,
             reduced,
             baseline: None,
             outcome: failure.outcome.clone(),
@@ -89,7 +117,13 @@ impl Finding {
         let header = run_line(&setting.options, &setting.pass);
         let ir = setting.ir.as_ref().map(|ir| ir.text.as_str());
         let file = |function: &Function| format!("{header}\n{}", module_text(ir, [function]));
-        Self { before: file(&failure.before), after: failure.after.as_ref().map(file), record }
+        Self { before: file(&failure.before), after: failure.after.as_ref().map(file), ir: from_ir, record }
+    }
+
+    /// Takes over what another finding with this id knows of the way from IR.
+    pub fn learn_reach(&mut self, other: &Self) {
+        self.record.reached_from = self.record.reached_from.max(other.record.reached_from);
+        self.ir = self.ir.iter().chain(&other.ir).min_by_key(|ir| ir.len()).cloned();
     }
 
     pub fn explanation(&self, colour: bool) -> Explanation<'_> {
@@ -149,6 +183,11 @@ pub(crate) fn llc_arguments(options: &Options, pass: &str) -> String {
 /// A comment that tells lit, `check` and `compare` what a file is for.
 pub fn run_line(options: &Options, pass: &str) -> String {
     format!("# RUN: llc {} -o - %s", llc_arguments(options, pass))
+}
+
+/// The same for a `.ll` file, which goes through the whole pipeline.
+pub fn ir_run_line(options: &Options) -> String {
+    format!("; RUN: llc {} -o - %s", llc_arguments(options, ""))
 }
 
 /// One line that a shell splits into these words, and expands no further.

@@ -83,6 +83,31 @@ impl Checked {
         }
     }
 
+    /// Which of the steps that one function went through speaks for it.
+    pub fn severity(&self) -> impl Ord + use<> {
+        (self.is_failure(), self.outcome.verdict, self.is_changed())
+    }
+
+    /// Drops the other functions' definitions from the IR, which must be as llc prints it and never call them.
+    pub fn without_other_ir(mut self) -> Self {
+        let (own, mut is_other): (String, bool) = (format!(" @{}(", self.before.name), false);
+        let is_kept = |line: &&str| {
+            is_other |= line.starts_with("define ") && !line.contains(&own);
+            let was_other: bool = is_other;
+            is_other &= *line != "}";
+            !was_other && !line.is_empty() && !line.starts_with("; Function Attrs")
+        };
+        if let Some(ir) = &self.setting.ir {
+            let text: String = ir.text.lines().filter(is_kept).flat_map(|line| [line, "\n"]).collect();
+            let Setting { pass, options, .. } = &*self.setting;
+            self.setting = Judge::new(pass, options, Some(text)).setting(&self.before.name);
+        }
+        if let Some(Baseline::Differs(other)) = &mut self.baseline {
+            **other = other.clone().without_other_ir();
+        }
+        self
+    }
+
     /// Whether the compiler under test or the baseline has a finding here.
     pub fn is_failure(&self) -> bool {
         self.outcome.verdict.is_finding() || self.standing().is_some()

@@ -24,7 +24,7 @@ pub use cause::{Cause, symptom};
 pub use certificate::certify;
 pub use checker::{Checker, judge_pairs};
 pub use explain::{Explanation, printable, verdict_style};
-pub use finding::{Finding, Record, Source, run_line, shell_words};
+pub use finding::{Finding, Reach, Record, Source, ir_run_line, run_line, shell_words};
 pub use judge::{Baseline, Checked, Judge, Setting, Standing};
 pub use known::{Known, KnownFinding};
 pub use reduce::{apart_from_ir, reduce, without_other_keys};

@@ -11,11 +11,12 @@ use passproof_mir::read_file;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Record};
+use crate::{Finding, Reach, Record};
 
 /// The version of `finding.json`, of run records and of lists of known findings.
 pub const FORMAT: u32 = 1;
 pub const RECORD_FILE: &str = "finding.json";
+pub(crate) const IR_FILE: &str = "from-ir.ll";
 const UNFINISHED: &str = ".unfinished-";
 const NO_OUTPUT: &str = "# The pass gave no output.\n";
 
@@ -71,7 +72,8 @@ impl Store {
                 ("after.mir", finding.after.as_deref().unwrap_or(NO_OUTPUT)),
                 (RECORD_FILE, &record),
             ];
-            for (name, text) in files.into_iter().chain(extras.iter().map(|(name, text)| (*name, text.as_str()))) {
+            let files = files.into_iter().chain(finding.ir.as_deref().map(|ir| (IR_FILE, ir)));
+            for (name, text) in files.chain(extras.iter().map(|(name, text)| (*name, text.as_str()))) {
                 write_through(&mut File::create(draft.path().join(name))?, text)?;
             }
             match fs::rename(draft.path(), &dir) {
@@ -143,7 +145,7 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, StoreErro
 impl Finding {
     pub fn load(dir: &Path) -> Result<Self, StoreError> {
         let path = dir.join(RECORD_FILE);
-        let record: Record = read_json(&path)?;
+        let mut record: Record = read_json(&path)?;
         // The id names a folder.
         if record.id.is_empty() || !record.id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
             return Err(StoreError::reading(&path, "the id is not one that passproof gives"));
@@ -160,6 +162,8 @@ impl Finding {
                 Err(cause) => Err(StoreError::reading(&path, cause)),
             }
         };
-        Ok(Self { record, before: read("before.mir")?.unwrap_or_default(), after: read("after.mir")? })
+        let ir: Option<String> = dir.join(IR_FILE).exists().then(|| read_text(&dir.join(IR_FILE))).transpose()?;
+        record.reached_from = if ir.is_some() { Reach::Ir } else { record.reached_from };
+        Ok(Self { record, ir, before: read("before.mir")?.unwrap_or_default(), after: read("after.mir")? })
     }
 }

@@ -7,7 +7,7 @@ use passproof_verify::Verdict;
 use serde::{Deserialize, Serialize};
 
 use crate::store::{json, read_json};
-use crate::{Finding, Standing, Store, StoreError, Tally};
+use crate::{Finding, Reach, Standing, Store, StoreError, Tally};
 
 /// The subfolder of run records.
 pub const RUNS: &str = "runs";
@@ -29,6 +29,8 @@ pub struct Entry {
     pub dir: Option<String>,
     pub pass: String,
     pub cause: String,
+    #[serde(default)]
+    pub reached_from: Reach,
     /// How many functions failed in this way.
     pub count: u64,
     pub status: Status,
@@ -48,6 +50,7 @@ impl Entry {
             dir: dir.map(|dir| dir.to_string_lossy().into_owned()),
             pass: record.pass.clone(),
             cause: record.cause.clone(),
+            reached_from: record.reached_from,
             count: 0,
             status,
             baseline: record.baseline,

@@ -48,6 +48,14 @@ pub enum Command {
     Triage(Triage),
     /// List targets, passes, modelled opcodes and the LLVMs found
     List(List),
+    /// Print the script that completes passproof's commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man {
+        /// Write a page for each command into DIR instead
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
 }
 
 #[derive(Args, Clone, Default)]
@@ -174,12 +182,24 @@ pub struct Check {
     pub results: ResultArgs,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Level {
+    /// Machine functions, for the pass alone
+    #[default]
+    Mir,
+    /// LLVM IR, for llc's whole pipeline: slower, but real code can reach what it finds
+    Ir,
+}
+
 /// What names the functions of a campaign.
 #[derive(Args, Default)]
 pub struct CampaignArgs {
     /// llc's name for the pass, or a comma-separated chain
     #[arg(long, value_name = "P", value_delimiter = ',', required = true)]
     pub pass: Vec<String>,
+    /// What is generated
+    #[arg(long, value_enum, value_name = "LEVEL", default_value_t)]
+    pub from: Level,
     /// [default: a fresh one, which is printed]
     #[arg(long, value_name = "S")]
     pub seed: Option<u64>,

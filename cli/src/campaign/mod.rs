@@ -1,6 +1,7 @@
 //! The functions of a campaign. Number `i` depends only on the seed, `i` and the options.
 
 pub mod corpus;
+pub mod from_ir;
 mod schedule;
 
 use std::cell::RefCell;
@@ -14,7 +15,7 @@ use passproof_passes::{Input, Pass, RunError, Runner};
 use passproof_reports::{Checked, Checker};
 use passproof_semantics::Target;
 
-use crate::arguments::{CampaignArgs, TargetArgs};
+use crate::arguments::{CampaignArgs, Level, TargetArgs};
 use crate::selection::{self, machine};
 pub use schedule::{Batch, batches};
 
@@ -30,7 +31,7 @@ pub struct Campaign {
 impl Campaign {
     pub fn new(arguments: &CampaignArgs, checker: Checker) -> Result<Self> {
         let passes = arguments.pass.clone();
-        let profile = profile(&passes, &arguments.target, &checker)?;
+        let profile = profile(arguments, &checker)?;
         let args = profile.llc_args.iter().map(|&argument| argument.to_owned()).collect();
         let base = arguments.runner.applied_to(Options { args, ..Options::default() });
         let mut all: Vec<Options> = Vec::new();
@@ -82,7 +83,8 @@ impl Campaign {
 }
 
 /// The first pass of a chain chooses the functions.
-fn profile(passes: &[String], target: &TargetArgs, checker: &Checker) -> Result<&'static Profile> {
+fn profile(arguments: &CampaignArgs, checker: &Checker) -> Result<&'static Profile> {
+    let CampaignArgs { pass: passes, target, from, .. } = arguments;
     let triple = target.triple.as_deref().or(selection::home(passes).map(|home| home.0));
     let aimed: Vec<&Profile> =
         passproof_generate::profiles().filter(|each| each.passes.contains(&&*passes[0])).collect();
@@ -91,11 +93,13 @@ fn profile(passes: &[String], target: &TargetArgs, checker: &Checker) -> Result<
         (None, [only]) if Pass::named(&passes[0]).is_none() => only.architecture,
         (None, _) => return Err(selection::no_target(passes)),
     };
-    if let Some(profile) = passproof_generate::profile(&passes[0], architecture) {
+    // IR suits any pass, and takes only the subtargets of a profile.
+    let any = || passproof_generate::profiles().find(|each| *from == Level::Ir && each.architecture == architecture);
+    if let Some(profile) = passproof_generate::profile(&passes[0], architecture).or_else(any) {
         return Ok(profile);
     }
     selection::validate(checker, &Options { triple: triple.map(str::to_owned), ..Options::default() }, passes)?;
-    bail!("there is no generator for '{}' on {architecture}; `passproof list` shows what can be fuzzed", passes[0])
+    bail!("there is no generator for '{}' on {architecture}: see `passproof list`, or add --from ir", passes[0])
 }
 
 /// The triples, CPUs and attributes of the profile that agree with the options, or else the one that these name.

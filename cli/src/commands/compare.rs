@@ -21,36 +21,70 @@ const FUNCTIONS_A_JOB: usize = 64;
 /// How many functions of each side the target is inferred from.
 const SAMPLE: usize = 16;
 
+/// The functions of two files, in pairs, and what they are compiled for.
+pub struct Comparison<'a> {
+    pub pairs: Vec<[Document<'a>; 2]>,
+    files: &'a [String; 2],
+    pass: &'a str,
+    options: Options,
+    ir: Option<String>,
+    /// Whether nothing names the target.
+    is_inferred: bool,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(texts: [&'a str; 2], files: &'a [String; 2], pass: Option<&'a str>, target: &TargetArgs) -> Result<Self> {
+        let pairs = matched(texts, files)?;
+        let sample: Vec<[Function; 2]> = pairs.iter().take(SAMPLE).map(|pair| parse(pair, files)).collect::<Result<_>>()?;
+        let mut options: Options = named_options(pass, target, texts)?;
+        let is_inferred: bool = options.triple.is_none();
+        if is_inferred {
+            options = selection::infer(target, &sample.iter().flatten().collect::<Vec<_>>())?;
+        }
+        let (pass, [ir, after_ir]) = (pass.unwrap_or_default(), texts.map(|text| documents(text).ir()));
+        if ir.is_none() {
+            // Only *after* may name the CPU, where llc printed it from a file with no IR.
+            options = Judge::new(pass, &options, after_ir).setting(&sample[0][1].name).options.clone();
+        }
+        if let Err(error) = &Judge::new(pass, &options, ir.clone()).setting(&sample[0][0].name).target {
+            bail!("{error}");
+        }
+        Ok(Self { pairs, files, pass, options, ir, is_inferred })
+    }
+
+    pub fn new_judge(&self) -> Judge<'_> {
+        Judge::new(self.pass, &self.options, self.ir.clone())
+    }
+
+    pub fn judge(&self, mut judge: Judge, pairs: &[[Document; 2]]) -> Result<Vec<Checked>> {
+        let mut each = |[before, after]: [Function; 2]| judge.judge(Pair { before, outcome: Outcome::Ran(after) });
+        pairs.iter().map(|pair| parse(pair, self.files).map(&mut each)).collect()
+    }
+}
+
+fn parse(pair: &[Document; 2], files: &[String; 2]) -> Result<[Function; 2]> {
+    Ok([pair[0].parse(&files[0])?, pair[1].parse(&files[1])?])
+}
+
 pub fn execute(arguments: &Compare) -> Result<Exit> {
     let texts = [read(&arguments.before)?, read(&arguments.after)?];
     let files = [name_of(&arguments.before), name_of(&arguments.after)];
-    let pass = arguments.pass.clone().unwrap_or_default();
-    let pairs = matched(&texts, &files)?;
-    let parse = |pair: &[Document; 2]| Ok([pair[0].parse(&files[0])?, pair[1].parse(&files[1])?]);
-    let sample: Vec<[Function; 2]> = pairs.iter().take(SAMPLE).map(parse).collect::<Result<_>>()?;
-    let options = options(arguments, &texts, &sample)?;
-    let [ir, after_ir] = texts.each_ref().map(|text| documents(text).ir());
-    // Only *after* may name the CPU, where llc printed it from a file with no IR.
-    let cpu_of =
-        |ir: &Option<String>, name: &str| Judge::new(&pass, &options, ir.clone()).setting(name).options.clone();
-    let options = if ir.is_none() { cpu_of(&after_ir, &sample[0][1].name) } else { options.clone() };
-    let judge = Judge::new(&pass, &options, ir);
-    if let Err(error) = &judge.clone().setting(&sample[0][0].name).target {
-        bail!("{error}");
+    let comparison = Comparison::new([&texts[0], &texts[1]], &files, arguments.pass.as_deref(), &arguments.target)?;
+    if comparison.is_inferred {
+        note(format!("nothing names the target: taking {}", comparison.options.arguments().join(" ")));
     }
+    let judge: Judge = comparison.new_judge();
 
     let tools = arguments.qemu.then(Llc::newest).transpose()?.as_ref().map(Tools::beside);
     let session = Session::new(&arguments.results, Effort::None, interrupt_flag()?)?;
     let work = |chunk: &[[Document; 2]]| -> Result<(Verdicts, Vec<Option<Confirmation>>)> {
-        let mut judge = judge.clone();
-        let each = |pair| parse(pair).map(|[before, after]| judge.judge(Pair { before, outcome: Outcome::Ran(after) }));
-        let judged: Vec<Checked> = chunk.iter().map(each).collect::<Result<_>>()?;
+        let judged: Vec<Checked> = comparison.judge(judge.clone(), chunk)?;
         let confirmations =
             judged.iter().map(|checked| confirmation(tools.as_ref(), checked)).collect::<Result<_>>()?;
         Ok((session.record(None, &files[0], judged)?, confirmations))
     };
     let (mut output, mut tally) = (Output::new(arguments.results.json), Tally::default());
-    let chunks = pairs.chunks(FUNCTIONS_A_JOB).take_while(|_| !session.is_interrupted());
+    let chunks = comparison.pairs.chunks(FUNCTIONS_A_JOB).take_while(|_| !session.is_interrupted());
     parallel::for_each(session.jobs, chunks, work, |verdicts| {
         let (verdicts, confirmations) = verdicts?;
         tally.merge(&verdicts.tally);
@@ -76,8 +110,8 @@ fn confirmation(tools: Option<&Tools>, checked: &Checked) -> Result<Option<Confi
 }
 
 /// Pairs functions by name. Two lone functions are a pair whatever their names.
-fn matched<'a>(texts: &'a [String; 2], files: &[String; 2]) -> Result<Vec<[Document<'a>; 2]>> {
-    let [before, after]: [Vec<Document>; 2] = texts.each_ref().map(|text| documents(text).collect());
+fn matched<'a>(texts: [&'a str; 2], files: &[String; 2]) -> Result<Vec<[Document<'a>; 2]>> {
+    let [before, after]: [Vec<Document>; 2] = texts.map(|text| documents(text).collect());
     ensure!(!before.is_empty(), "{} holds no function", files[0]);
     if let ([before], [after]) = (&before[..], &after[..]) {
         return Ok(vec![[*before, *after]]);
@@ -97,16 +131,10 @@ fn matched<'a>(texts: &'a [String; 2], files: &[String; 2]) -> Result<Vec<[Docum
     before.into_iter().map(pair).collect()
 }
 
-fn options(arguments: &Compare, texts: &[String; 2], sample: &[[Function; 2]]) -> Result<Options> {
-    let passes = arguments.pass.as_slice();
+fn named_options(pass: Option<&str>, target: &TargetArgs, texts: [&str; 2]) -> Result<Options> {
+    let passes: Vec<String> = Vec::from_iter(pass.map(str::to_owned));
     let is_typo = |pass: &String| Pass::named(pass).is_none() && Pass::nearest(pass).is_some();
-    ensure!(!passes.iter().any(is_typo), selection::no_target(passes));
-    let names_a_target = |text: &&String| TargetArgs::default().for_mir(text, &[]).triple.is_some();
-    let options = arguments.target.for_mir(texts.iter().find(names_a_target).unwrap_or(&texts[0]), passes);
-    if options.triple.is_some() {
-        return Ok(options);
-    }
-    let options = selection::infer(&arguments.target, &sample.iter().flatten().collect::<Vec<_>>())?;
-    note(format!("nothing names the target: taking {}", options.arguments().join(" ")));
-    Ok(options)
+    ensure!(!passes.iter().any(is_typo), selection::no_target(&passes));
+    let names_a_target = |text: &&str| TargetArgs::default().for_mir(text, &[]).triple.is_some();
+    Ok(target.for_mir(texts.into_iter().find(names_a_target).unwrap_or(texts[0]), &passes))
 }

@@ -10,9 +10,10 @@ use passproof_reports::{Checked, Entry, Finding, Source, Store, Tally};
 use passproof_verify::Verdict;
 
 use super::check::{MirFile, files_under};
-use super::{name_of, read};
-use crate::arguments::Fuzz;
+use super::{fuzz_ir, name_of, read};
+use crate::arguments::{Fuzz, Level};
 use crate::campaign::corpus::Corpus;
+use crate::campaign::from_ir::{IrCampaign, modules};
 use crate::campaign::{Batch, Campaign, batches};
 use crate::collector::Effort;
 use crate::exit::Exit;
@@ -27,9 +28,9 @@ pub const DEFAULT_TIME: Duration = Duration::from_secs(60);
 const CACHED_FUNCTIONS: usize = 32;
 
 #[derive(Default)]
-struct Done {
-    tally: Tally,
-    firsts: Vec<(Finding, Entry)>,
+pub(super) struct Done {
+    pub tally: Tally,
+    pub firsts: Vec<(Finding, Entry)>,
 }
 
 pub fn execute(output: &mut Output, mut arguments: Fuzz) -> Result<Exit> {
@@ -37,6 +38,8 @@ pub fn execute(output: &mut Output, mut arguments: Fuzz) -> Result<Exit> {
     let interrupt = interrupt_flag()?;
     let campaign =
         Campaign::new(&arguments.campaign, arguments.campaign.runner.checker(&arguments.campaign.pass, &interrupt)?)?;
+    let from_ir = (arguments.campaign.from == Level::Ir).then(|| IrCampaign::new(&campaign)).transpose()?;
+    anyhow::ensure!(from_ir.is_none() || arguments.corpus.is_none(), "--corpus holds MIR, so it needs --from mir");
     arguments.results.out.get_or_insert_with(|| DEFAULT_OUT.into());
     let time = arguments.time.or(arguments.count.is_none().then_some(DEFAULT_TIME));
     let effort = if time.is_some() { Effort::Paced { jobs: arguments.results.jobs() } } else { Effort::Steady };
@@ -71,8 +74,14 @@ pub fn execute(output: &mut Output, mut arguments: Fuzz) -> Result<Exit> {
         Ok(done)
     };
     parallel::for_each(session.jobs, kept.take_while(|_| goes_on()), seed, &mut take)?;
-    let generated = batches(arguments.count.unwrap_or(u64::MAX), arguments.campaign.shard).take_while(|_| goes_on());
-    parallel::for_each(session.jobs, generated, |batch| check(&campaign, corpus.as_ref(), &session, &batch), take)?;
+    let generated = batches(arguments.count.unwrap_or(u64::MAX), arguments.campaign.shard)
+        .flat_map(|batch| if from_ir.is_some() { modules(batch) } else { vec![batch] })
+        .take_while(|_| goes_on());
+    let work = |batch: Batch| match &from_ir {
+        Some(from_ir) => fuzz_ir::check(&campaign, from_ir, &session, &batch),
+        None => check(&campaign, corpus.as_ref(), &session, &batch),
+    };
+    parallel::for_each(session.jobs, generated, work, take)?;
 
     let flaw = flaw(&campaign.passes, &log.tally);
     let summary = log.finish(flaw.is_some())?;
@@ -88,7 +97,7 @@ pub fn progress_bar() -> Result<ProgressBar> {
 }
 
 impl Done {
-    fn add(&mut self, campaign: &Campaign, session: &Session, source: Source, mut checked: Vec<Checked>) -> Result<()> {
+    pub fn add(&mut self, campaign: &Campaign, session: &Session, source: Source, mut checked: Vec<Checked>) -> Result<()> {
         let filed = session.file(Some(&campaign.checker), &source, &mut checked)?;
         checked.iter().try_for_each(|checked| session.count(&mut self.tally, checked))?;
         self.firsts.extend(filed.into_iter().filter_map(|(_, filed)| filed.first));

@@ -4,11 +4,13 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use passproof_generate::IrFunction;
 use passproof_mir::{Function, module_text};
 use passproof_passes::llc::Options;
 use passproof_reports::run_line;
 
-use crate::arguments::Gen;
+use crate::arguments::{Gen, Level};
+use crate::campaign::from_ir::{self, IrCampaign};
 use crate::campaign::{Campaign, batches};
 use crate::exit::Exit;
 use crate::output::note;
@@ -21,6 +23,9 @@ pub fn execute(arguments: &Gen) -> Result<Exit> {
     let checker = arguments.campaign.runner.checker(&arguments.campaign.pass, &Arc::default())?;
     let campaign = Campaign::new(&arguments.campaign, checker)?;
     note(format!("generating for {}, seed {}", campaign.checker.runner, campaign.seed));
+    if arguments.campaign.from == Level::Ir {
+        return print_ir(arguments, &campaign);
+    }
     let (mut functions, mut used) = (Vec::new(), Vec::new());
     for batch in batches(arguments.count, arguments.campaign.shard) {
         let options = &campaign.subtarget_of(&batch).0;
@@ -46,11 +51,28 @@ pub fn samples(arguments: &Gen) -> Result<Exit> {
     print(&functions, &used, "postmisched", campaign.seed)
 }
 
+fn print_ir(arguments: &Gen, campaign: &Campaign) -> Result<Exit> {
+    let generator: IrCampaign = IrCampaign::new(campaign)?;
+    let (mut functions, mut used): (Vec<IrFunction>, Vec<&Options>) = Default::default();
+    for batch in batches(arguments.count, arguments.campaign.shard) {
+        let options: &Options = &campaign.subtarget_of(&batch).0;
+        let attributes: String = subtarget_attributes(options).collect::<Vec<String>>().join(" ");
+        functions.extend(generator.functions(&batch).into_iter().map(|each| each.with_attributes(&attributes)));
+        used.push(options);
+    }
+    write!(io::stdout(), "{}\n; seed {}\n", from_ir::file(&shared(&used)?, &functions), campaign.seed)?;
+    Ok(Exit::Clean)
+}
+
 /// A file has one triple. Each function names its own CPU and features.
-fn print(functions: &[Function], used: &[&Options], pass: &str, seed: u64) -> Result<Exit> {
+fn shared(used: &[&Options]) -> Result<Options> {
     let first = used.first().context("this shard has no function: give a higher --count")?;
     let is_uniform = used.iter().all(|options| options == first);
-    let shared = if is_uniform { (*first).clone() } else { Options { cpu: None, attrs: None, ..(*first).clone() } };
+    Ok(if is_uniform { (*first).clone() } else { Options { cpu: None, attrs: None, ..(*first).clone() } })
+}
+
+fn print(functions: &[Function], used: &[&Options], pass: &str, seed: u64) -> Result<Exit> {
+    let shared: Options = shared(used)?;
     let text = module_text(None, functions).to_string();
     let rest = text.strip_prefix(IR_SECTION).context("the functions have no IR section")?;
     let (header, triple) = (run_line(&shared, pass), shared.triple.unwrap_or_default());
@@ -58,9 +80,13 @@ fn print(functions: &[Function], used: &[&Options], pass: &str, seed: u64) -> Re
     Ok(Exit::Clean)
 }
 
-fn with_subtarget(mut function: Function, options: &Options) -> Function {
+fn subtarget_attributes(options: &Options) -> impl Iterator<Item = String> {
     let named = [("target-cpu", &options.cpu), ("target-features", &options.attrs)].into_iter();
-    let added = named.filter_map(|(key, value)| Some(format!("{key:?}={:?}", value.as_ref()?)));
+    named.filter_map(|(key, value)| Some(format!("{key:?}={:?}", value.as_ref()?)))
+}
+
+fn with_subtarget(mut function: Function, options: &Options) -> Function {
+    let added = subtarget_attributes(options);
     let all: Vec<String> = function.ir_attributes.map(|own| own.to_string()).into_iter().chain(added).collect();
     function.ir_attributes = Some(all.join(" ").into());
     function

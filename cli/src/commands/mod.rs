@@ -3,10 +3,12 @@
 mod check;
 mod compare;
 mod fuzz;
+mod fuzz_ir;
 mod fuzz_predicates;
 mod gate;
 mod generate;
 mod list;
+mod manual;
 mod minimise;
 mod prove;
 mod reduce;
@@ -27,6 +29,8 @@ use crate::exit::Exit;
 use crate::output::{Output, note};
 use crate::parallel::big_thread;
 use crate::predicates;
+pub(crate) use check::MirFile;
+pub use compare::Comparison;
 pub use fuzz::DEFAULT_OUT;
 
 /// A bug of ours may strike on every function of a campaign.
@@ -76,6 +80,8 @@ fn execute(command: Command) -> Result<Exit> {
         Command::Minimise(arguments) => minimise::execute(&arguments),
         Command::Triage(arguments) => triage::execute(&arguments),
         Command::List(arguments) => list::execute(&arguments),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man { out } => manual::man(out.as_deref()),
     }
 }
 

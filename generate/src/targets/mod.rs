@@ -1,4 +1,4 @@
-//! The targets' profiles: a module and an entry of [`PROFILES`] each.
+//! The targets' profiles: a module, and an entry of [`PROFILES`] and of [`IR_PROFILES`], each.
 
 #[cfg(feature = "aarch64")]
 mod aarch64;
@@ -17,8 +17,8 @@ mod hexagon;
 #[cfg(feature = "r600")]
 mod r600;
 
-use crate::Profile;
 use crate::alphabet::Entry;
+use crate::{IrProfile, Profile};
 
 pub(crate) static PROFILES: &[&[Profile]] = &[
     #[cfg(feature = "aarch64")]
@@ -46,4 +46,17 @@ pub(crate) static ALPHABETS: &[&[Entry]] = &[
     hexagon::alphabet::ALL,
     #[cfg(feature = "r600")]
     r600::alphabet::ALL,
+];
+
+pub(crate) static IR_PROFILES: &[IrProfile] = &[
+    #[cfg(feature = "aarch64")]
+    aarch64::ir::IR,
+    #[cfg(feature = "amdgpu")]
+    amdgpu::ir::IR,
+    #[cfg(feature = "arm")]
+    arm::ir::IR,
+    #[cfg(feature = "hexagon")]
+    hexagon::ir::IR,
+    #[cfg(feature = "r600")]
+    r600::ir::IR,
 ];

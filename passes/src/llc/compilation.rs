@@ -30,7 +30,7 @@ const WHOLE_FILE: u32 = 60;
 const SLOWDOWN: u32 = 10;
 
 /// One file, and the compiler and options that turn it into machine code.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Compilation {
     compiler: Compiler,
     file: PathBuf,
@@ -40,7 +40,7 @@ pub struct Compilation {
     interrupt: Arc<AtomicBool>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Compiler {
     /// With `ir`, llc reads that text instead of the file.
     Llc {
@@ -85,9 +85,19 @@ impl Compilation {
         compilation.with_steps()
     }
 
-    /// Good only for asking what the pipeline holds.
-    pub(super) fn of_nothing(llc: &Llc, options: &Options) -> Result<Self, Error> {
-        Self::by_llc(llc, options, Path::new("")).with_steps()
+    /// Good for asking what the pipeline holds, and for [`Self::with_ir`].
+    pub fn of_nothing(llc: &Llc, options: &Options) -> Result<Self, Error> {
+        let triple: String = options.triple.clone().unwrap_or_default();
+        Self { triple, ..Self::by_llc(llc, options, Path::new("")) }.with_steps()
+    }
+
+    /// llc's same pipeline on this text, so that its occurrences need not be found again.
+    pub fn with_ir(&self, text: &str) -> Self {
+        let mut compilation: Self = self.clone();
+        if let Compiler::Llc { ir, .. } = &mut compilation.compiler {
+            *ir = Some(text.to_owned());
+        }
+        compilation
     }
 
     fn by_llc(llc: &Llc, options: &Options, file: &Path) -> Self {

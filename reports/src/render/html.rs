@@ -1,6 +1,6 @@
 //! One static page that needs no network.
 
-use super::{DRAFT, LIT_TEST, chart, escaped};
+use super::{DRAFT, IR_FILE, LIT_TEST, chart, escaped};
 use crate::diff::{self, Hunk};
 use crate::{Replay, Triage, Triaged};
 
@@ -93,18 +93,20 @@ fn details(each: &Triaged) -> String {
     let for_llvm = [LIT_TEST, DRAFT].into_iter().filter(|_| finding.is_llvms());
     let mut links: String = ["before.mir", "after.mir"]
         .into_iter()
+        .chain(finding.ir.as_ref().map(|_| IR_FILE))
         .chain(for_llvm)
         .map(|file| format!("<a href=\"{id}/{file}\">{file}</a> "))
         .collect();
     let link = escaped(&each.link);
     links += &if link.starts_with("https://") { format!("<a href=\"{link}\">{link}</a>") } else { link };
     let about = format!(
-        "{} for {}; {}. Function {}, from {}.",
+        "{} for {}; {}. Function {}, from {}; {}.",
         record.pass,
         record.subtarget(),
         each.history(),
         record.function,
-        record.source
+        record.source,
+        record.reached_from
     );
     format!(
         "<section id=\"{id}\"><h2><span class=\"status {}\">{}</span> {id}</h2><p><b>{}: {}</b></p><p class=\"note\">{}</p>\

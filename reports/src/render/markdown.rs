@@ -3,6 +3,7 @@
 use passproof_verify::Verdict;
 
 use crate::finding::llc_arguments;
+use crate::store::IR_FILE;
 use crate::{Finding, Replay, Triage, printable};
 
 /// Text on one line, in which Markdown and HTML find nothing of their own.
@@ -38,7 +39,7 @@ pub(super) fn summary(triage: &Triage) -> String {
     if !triage.findings.is_empty() {
         let rows = triage.findings.iter().map(|each| {
             let entry = &each.entry;
-            let what = format!("{}: {}", entry.verdict, entry.cause);
+            let what = format!("{}: {}; {}", entry.verdict, entry.cause, entry.reached_from);
             [
                 entry.standing(),
                 entry.id.clone(),
@@ -66,6 +67,11 @@ pub(super) fn summary(triage: &Triage) -> String {
     parts.join("\n")
 }
 
+fn from_ir(finding: &Finding) -> String {
+    let ir = finding.ir.as_ref().map(|ir| format!("\n`{IR_FILE}`:\n\n{}", fenced("llvm", ir)));
+    format!("So far it has been {}.\n{}", finding.record.reached_from, ir.unwrap_or_default())
+}
+
 pub(super) fn draft(finding: &Finding, versions: &[Replay]) -> String {
     let record = &finding.record;
     let what = match record.verdict {
@@ -84,6 +90,7 @@ pub(super) fn draft(finding: &Finding, versions: &[Replay]) -> String {
         fenced("sh", &format!("llc {} -o - before.mir", llc_arguments(&finding.options(), &record.pass))),
         "`before.mir`:\n".to_owned(),
         fenced("yaml", &finding.before),
+        from_ir(finding),
         "## What goes wrong\n".to_owned(),
         fenced("", &finding.explanation(false).to_string()),
         "## Versions\n".to_owned(),

@@ -9,6 +9,7 @@ mod sarif;
 
 use std::path::PathBuf;
 
+use crate::store::{IR_FILE, RECORD_FILE, json};
 use crate::{Finding, Replay, Store, StoreError, Triage};
 
 pub const PAGE: &str = "index.html";
@@ -16,10 +17,21 @@ const DRAFT: &str = "report.md";
 const LIT_TEST: &str = "test.mir";
 
 impl Store {
-    /// Saves the finding and, if it is LLVM's, its lit test and its draft report.
+    /// Saves the finding and, if it is LLVM's, its lit test and its draft report. One that is there already
+    /// only learns what this one knows of the way from IR.
     pub fn save(&self, finding: &Finding) -> Result<PathBuf, StoreError> {
         let for_llvm = || [(LIT_TEST, lit_test::render(finding)), (DRAFT, markdown::draft(finding, &[]))];
-        self.save_with(finding, finding.is_llvms().then(for_llvm).as_ref().map_or(&[], |files| files))
+        let dir = self.save_with(finding, finding.is_llvms().then(for_llvm).as_ref().map_or(&[], |files| files))?;
+        let Ok(saved) = Finding::load(&dir) else { return Ok(dir) };
+        let mut learnt: Finding = saved.clone();
+        learnt.learn_reach(finding);
+        if learnt != saved {
+            let id: &str = &learnt.record.id;
+            learnt.ir.iter().try_for_each(|ir| self.write(&format!("{id}/{IR_FILE}"), ir))?;
+            self.write(&format!("{id}/{RECORD_FILE}"), &json(&learnt.record))?;
+            self.save_versions(&learnt, &[])?;
+        }
+        Ok(dir)
     }
 
     /// Adds the version table to the draft report of a saved finding.

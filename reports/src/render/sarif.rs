@@ -54,6 +54,7 @@ fn result(each: &Triaged) -> Value {
             "logicalLocations": [{"name": record.function, "kind": "function"}],
         }],
         "partialFingerprints": {"passproofId/v1": entry.id},
+        "properties": {"reachedFrom": entry.reached_from},
         "occurrenceCount": entry.count.max(1),
     })
 }

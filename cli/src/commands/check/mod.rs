@@ -15,7 +15,7 @@ use crate::log::Log;
 use crate::output::Output;
 use crate::parallel;
 use crate::session::{Session, Verdicts, interrupt_flag, is_interrupt};
-pub(super) use files::{MirFile, files_under, visible_under};
+pub(crate) use files::{MirFile, files_under, visible_under};
 
 /// The value of `--pass` for a whole pipeline.
 const ALL: &str = "all";

@@ -58,7 +58,8 @@ impl Pipeline {
         for (occurrence, pairs) in own.iter().zip(places.compilation.pairs(own)) {
             let checked = pairs.map_err(Into::into).and_then(|pairs| self.judge(context, places, occurrence, pairs));
             let checker = context.checker.as_ref().filter(|_| !matches!(self.source, Source::Clang(_)));
-            match checked.and_then(|checked| context.session.record(checker, &self.name, checked)) {
+            let kind = passproof_reports::Source::Compiled;
+            match checked.and_then(|checked| context.session.record_as(kind, checker, &self.name, checked)) {
                 Ok(mut verdicts) => {
                     verdicts.lines.iter_mut().for_each(|line| line.instance = Some(occurrence.instance));
                     events.push(Event::Verdicts(Box::new(verdicts)));

@@ -57,10 +57,12 @@ impl Gathered {
         result.map_err(|error| self.skipped.push(error.to_string())).is_ok()
     }
 
-    pub fn add(&mut self, finding: Finding) {
-        if self.findings.get(&finding.record.id).is_none_or(|kept| finding.size() < kept.size()) {
-            self.findings.insert(finding.record.id.clone(), finding);
+    pub fn add(&mut self, mut finding: Finding) {
+        let kept: &mut Finding = self.findings.entry(finding.record.id.clone()).or_insert_with(|| finding.clone());
+        if finding.size() < kept.size() {
+            std::mem::swap(kept, &mut finding);
         }
+        kept.learn_reach(&finding);
     }
 
     /// Each finding with its counts over all runs, and a triage that lacks only them.

@@ -6,6 +6,7 @@ pub(super) mod alphabet;
 mod code;
 mod compute;
 mod conditions;
+pub(super) mod ir;
 mod merging;
 mod ssa;
 

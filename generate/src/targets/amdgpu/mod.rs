@@ -3,6 +3,7 @@
 pub(super) mod alphabet;
 mod alu;
 mod flow;
+pub(super) mod ir;
 mod merging;
 mod neighbours;
 mod values;

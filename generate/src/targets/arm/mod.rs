@@ -5,6 +5,7 @@ pub(super) mod alphabet;
 mod code;
 mod computations;
 mod frame;
+pub(super) mod ir;
 mod pointers;
 mod runs;
 

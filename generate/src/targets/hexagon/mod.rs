@@ -6,6 +6,7 @@ mod code;
 mod compute;
 mod control;
 mod fields;
+pub(super) mod ir;
 mod memory;
 mod pointers;
 mod transfers;

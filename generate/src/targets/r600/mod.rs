@@ -2,6 +2,7 @@
 
 pub(super) mod alphabet;
 mod alu;
+pub(super) mod ir;
 mod memory;
 
 use passproof_mir::{Instruction, Operand, Register, RegisterFlag};

@@ -1,0 +1,40 @@
+//! Random LLVM IR, from which a whole pipeline makes the input of a pass.
+//!
+//! A function has no undefined behaviour if each pointer argument points into the middle of a large, initialised object
+//! that is aligned to 16 bytes, and each `noalias` one into its own. Shift counts and indices are masked, loops are
+//! counted, and no instruction can give poison.
+
+pub(crate) mod arithmetic;
+mod builder;
+pub(crate) mod control;
+mod function;
+pub(crate) mod memory;
+mod shrink;
+pub(crate) mod types;
+
+use passproof_semantics::Target;
+
+use crate::{Choices, targets};
+pub(crate) use builder::{IrBuilder, Mix};
+pub use function::{IrFunction, ir_module};
+
+pub struct IrProfile {
+    pub(crate) architecture: &'static str,
+    /// Writes a function for the pass of this name.
+    pub(crate) write: fn(&mut IrBuilder, &str),
+}
+
+impl IrProfile {
+    /// The first LLVM that reads the functions, which have opaque pointers.
+    pub const OLDEST_LLVM: u32 = 15;
+
+    pub fn of(architecture: &str) -> Option<&'static Self> {
+        targets::IR_PROFILES.iter().find(|profile| profile.architecture == architecture)
+    }
+
+    pub fn generate(&self, name: String, pass: &str, target: &Target, choices: Choices) -> IrFunction {
+        let mut builder: IrBuilder = IrBuilder::new(name, target, choices);
+        (self.write)(&mut builder, pass);
+        builder.finish()
+    }
+}
