@@ -1,4 +1,4 @@
-.PHONY: build demo test lint test-llvm prove install worker bench
+.PHONY: build demo test lint test-llvm prove install dist test-install worker bench
 
 PASSPROOF := $(or $(CARGO_TARGET_DIR),target)/debug/passproof
 CERTIFICATES := $(or $(CARGO_TARGET_DIR),target)/certificates
@@ -44,3 +44,11 @@ prove: build
 install:
 	scripts/setup build
 	cargo install --locked --path cli
+
+dist:
+	scripts/setup build
+	scripts/dist
+
+test-install:
+	scripts/setup demo
+	scripts/try-install

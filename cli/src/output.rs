@@ -267,7 +267,13 @@ fn findings(entries: &[Entry]) -> String {
         let name = printable(entry.dir.as_ref().unwrap_or(&entry.id));
         let is_plain = entry.status == Status::New && entry.baseline.is_none();
         let standing = if is_plain { String::new() } else { format!(" ({})", entry.standing()) };
-        format!("{:>7}  {verdict:10}  {name}{standing}\n{:9}{}; {}", entry.count, "", printable(&entry.cause), entry.reached_from)
+        format!(
+            "{:>7}  {verdict:10}  {name}{standing}\n{:9}{}; {}",
+            entry.count,
+            "",
+            printable(&entry.cause),
+            entry.reached_from
+        )
     };
     titled("Findings:", entries.iter().map(line))
 }

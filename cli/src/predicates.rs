@@ -10,7 +10,7 @@ use passproof_passes::llc::{Llc, Options, Probe};
 use passproof_semantics::Target;
 use passproof_semantics::scheduling::{self, Model};
 
-use crate::arguments::{CampaignArgs, TargetArgs};
+use crate::arguments::{CampaignArgs, Level, TargetArgs};
 use crate::campaign::Batch;
 
 /// What `--pass` takes for it, though it is no pass.
@@ -56,6 +56,7 @@ pub fn subtargets(given: &TargetArgs) -> Result<Vec<Options>> {
 
 impl PredicateCampaign {
     pub fn new(arguments: &CampaignArgs) -> Result<Self> {
+        anyhow::ensure!(arguments.from == Level::Mir, "{PASS} is about single instructions, so it needs --from mir");
         let each = subtargets(&arguments.target)?.into_iter().map(|options| arguments.runner.applied_to(options));
         let subtargets = each.map(|options| Ok((options.clone(), options.target()?))).collect::<Result<_>>()?;
         Ok(Self { seed: arguments.seed.unwrap_or_else(|| rand::random::<u32>().into()), subtargets })

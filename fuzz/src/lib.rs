@@ -1,5 +1,9 @@
 //! What lets one file be a target of both `cargo fuzz` and `cargo hfuzz`.
 
+mod reader;
+
+pub use reader::read_mir;
+
 /// Shows libFuzzer the blocks of LLVM's pass that the last input was the first to reach.
 #[cfg(engine = "libfuzzer")]
 pub fn count_new_blocks() {

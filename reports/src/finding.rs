@@ -19,7 +19,10 @@ pub enum Source {
     /// A file of IR, or a source file, that went through a whole pipeline.
     Compiled(String),
     /// `words` say how to generate `ir` again.
-    GeneratedIr { words: String, ir: String },
+    GeneratedIr {
+        words: String,
+        ir: String,
+    },
 }
 
 /// The earliest form of a program that is known to lead to a finding.

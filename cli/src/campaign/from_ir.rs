@@ -34,7 +34,11 @@ pub struct IrCampaign<'a> {
 
 /// Cuts a batch into modules.
 pub fn modules(batch: Batch) -> Vec<Batch> {
-    batch.indices.chunks(FUNCTIONS_A_MODULE).map(|indices| Batch { turn: batch.turn, indices: indices.into() }).collect()
+    batch
+        .indices
+        .chunks(FUNCTIONS_A_MODULE)
+        .map(|indices| Batch { turn: batch.turn, indices: indices.into() })
+        .collect()
 }
 
 /// A file that `check` and llc read.
@@ -46,7 +50,9 @@ pub fn file(options: &Options, functions: &[IrFunction]) -> String {
 impl<'a> IrCampaign<'a> {
     pub fn new(campaign: &'a Campaign) -> Result<Self> {
         for runner in campaign.checker.runners() {
-            let Runner::Llc(llc) = runner else { anyhow::bail!("--from ir runs whole pipelines, which needs --runner llc") };
+            let Runner::Llc(llc) = runner else {
+                anyhow::bail!("--from ir runs whole pipelines, which needs --runner llc")
+            };
             let oldest: u32 = IrProfile::OLDEST_LLVM;
             ensure!(llc.major() >= oldest, "--from ir needs LLVM {oldest} or newer, and this is {runner}");
         }
@@ -58,7 +64,9 @@ impl<'a> IrCampaign<'a> {
     pub fn functions(&self, batch: &Batch) -> Vec<IrFunction> {
         let Campaign { passes, seed, .. } = self.campaign;
         let target = &self.campaign.subtarget_of(batch).1;
-        let each = |&index: &u64| self.profile.generate(format!("f{index}"), &passes[0], target, Choices::seeded(*seed, index));
+        let each = |&index: &u64| {
+            self.profile.generate(format!("f{index}"), &passes[0], target, Choices::seeded(*seed, index))
+        };
         batch.indices.iter().map(each).collect()
     }
 
@@ -111,7 +119,8 @@ impl<'a> IrCampaign<'a> {
         for occurrence in &places[0].1 {
             let mut sides = places.iter().filter_map(|each| compile(each, occurrence));
             let own: Pairs = sides.next().context("a place of the pass was lost")??;
-            let has_ended: bool = own.functions.iter().any(|pair| matches!(pair.outcome, Outcome::Crashed { .. } | Outcome::Hung));
+            let has_ended: bool =
+                own.functions.iter().any(|pair| matches!(pair.outcome, Outcome::Crashed { .. } | Outcome::Hung));
             if has_ended && functions.len() > 1 {
                 return Ok(HashMap::new());
             }
@@ -132,7 +141,13 @@ impl<'a> IrCampaign<'a> {
     /// The smallest function that still has the finding `id`.
     ///
     /// An id costs a reduction of MIR, so each step is asked for it only where a rougher likeness led to another bug.
-    pub fn reduce(&self, options: &'a Options, function: &IrFunction, failure: &Checked, id: &str) -> Result<IrFunction> {
+    pub fn reduce(
+        &self,
+        options: &'a Options,
+        function: &IrFunction,
+        failure: &Checked,
+        id: &str,
+    ) -> Result<IrFunction> {
         let look = rough_look(failure);
         let is_alike = |checked: &Checked| checked.is_failure() && rough_look(checked) == look;
         let has_id = |checked: &Checked| Ok(is_alike(checked) && id_of(&self.campaign.checker, checked)? == id);
@@ -153,7 +168,9 @@ impl<'a> IrCampaign<'a> {
         let (mut cursor, mut has_shrunk): (usize, bool) = (0, false);
         for _ in 0..ROUNDS {
             let mut offered: HashSet<String> = HashSet::new();
-            let is_new = |(_, each): &(usize, IrFunction)| !tried.contains(&each.to_string()) && offered.insert(each.to_string());
+            let is_new = |(_, each): &(usize, IrFunction)| {
+                !tried.contains(&each.to_string()) && offered.insert(each.to_string())
+            };
             let candidates: Vec<(usize, IrFunction)> =
                 best.smaller().enumerate().skip(cursor).filter(is_new).take(CANDIDATES).collect();
             if candidates.is_empty() {
@@ -163,7 +180,8 @@ impl<'a> IrCampaign<'a> {
                 cursor = 0;
                 continue;
             }
-            let named: Vec<IrFunction> = candidates.iter().map(|(place, each)| each.named(format!("c{place}"))).collect();
+            let named: Vec<IrFunction> =
+                candidates.iter().map(|(place, each)| each.named(format!("c{place}"))).collect();
             for ((place, candidate), checked) in candidates.into_iter().zip(self.check(options, &named)?) {
                 tried.insert(candidate.to_string());
                 cursor = place;

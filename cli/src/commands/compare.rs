@@ -33,9 +33,15 @@ pub struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(texts: [&'a str; 2], files: &'a [String; 2], pass: Option<&'a str>, target: &TargetArgs) -> Result<Self> {
+    pub fn new(
+        texts: [&'a str; 2],
+        files: &'a [String; 2],
+        pass: Option<&'a str>,
+        target: &TargetArgs,
+    ) -> Result<Self> {
         let pairs = matched(texts, files)?;
-        let sample: Vec<[Function; 2]> = pairs.iter().take(SAMPLE).map(|pair| parse(pair, files)).collect::<Result<_>>()?;
+        let sample: Vec<[Function; 2]> =
+            pairs.iter().take(SAMPLE).map(|pair| parse(pair, files)).collect::<Result<_>>()?;
         let mut options: Options = named_options(pass, target, texts)?;
         let is_inferred: bool = options.triple.is_none();
         if is_inferred {

@@ -97,7 +97,13 @@ pub fn progress_bar() -> Result<ProgressBar> {
 }
 
 impl Done {
-    pub fn add(&mut self, campaign: &Campaign, session: &Session, source: Source, mut checked: Vec<Checked>) -> Result<()> {
+    pub fn add(
+        &mut self,
+        campaign: &Campaign,
+        session: &Session,
+        source: Source,
+        mut checked: Vec<Checked>,
+    ) -> Result<()> {
         let filed = session.file(Some(&campaign.checker), &source, &mut checked)?;
         checked.iter().try_for_each(|checked| session.count(&mut self.tally, checked))?;
         self.firsts.extend(filed.into_iter().filter_map(|(_, filed)| filed.first));

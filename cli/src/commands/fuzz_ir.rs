@@ -20,7 +20,12 @@ pub fn check<'a>(campaign: &'a Campaign, from_ir: &IrCampaign<'a>, session: &Ses
         }
         let ir: String = file(options, std::slice::from_ref(function));
         let (known, failure): (usize, Checked) = (done.firsts.len(), checked.clone());
-        done.add(campaign, session, Source::GeneratedIr { words: format!("seed {}", campaign.seed), ir }, vec![checked])?;
+        done.add(
+            campaign,
+            session,
+            Source::GeneratedIr { words: format!("seed {}", campaign.seed), ir },
+            vec![checked],
+        )?;
         let Some((finding, _)) = done.firsts.get_mut(known).filter(|(finding, _)| finding.record.reduced) else {
             continue;
         };

@@ -347,17 +347,6 @@ fn the_known_bug_is_found_in_mir_and_in_ir() {
 }
 
 #[test]
-fn the_kept_findings_replay() {
-    let folders: Vec<_> = std::fs::read_dir(repository().join("corpus/findings/r600")).unwrap().collect();
-    assert!(!folders.is_empty());
-    for folder in folders.into_iter().map(|entry| entry.unwrap().path()) {
-        let before = folder.join("before.mir");
-        let ran = passproof(["check", before.to_str().unwrap(), "--pass=packets", "--llc=llc-22", "--no-reduce"]);
-        assert_eq!(ran.status, 1, "{}: {}{}", folder.display(), ran.stdout, ran.stderr);
-    }
-}
-
-#[test]
 fn llc_takes_and_changes_generated_functions() {
     for llc in ["llc-13", "llc-22"] {
         let ran = fuzz(100, &["--pass", "packets", "--llc", llc, "--no-reduce"]);

@@ -34,7 +34,8 @@ pub(crate) fn fields(b: &mut IrBuilder) {
     }
     let cast: &str = b.pick(&["zext", "sext"]);
     let wide: Value = b.compute(whole, format!("{cast} {field} to {whole}"));
-    let (other, to, operation): (Value, u32, &str) = (b.operand(whole), position(b), b.pick(&["or", "or", "add", "mul"]));
+    let (other, to, operation): (Value, u32, &str) =
+        (b.operand(whole), position(b), b.pick(&["or", "or", "add", "mul"]));
     let hole: i64 = !(((1 << part.bits()) - 1) << to) << (64 - whole.bits()) >> (64 - whole.bits());
     let rest: Value = if operation == "or" { b.step(whole, format!("and {other}, {hole}")) } else { other };
     let placed: Value = b.step(whole, format!("shl {wide}, {to}"));

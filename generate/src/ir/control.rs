@@ -45,7 +45,8 @@ const SCHEDULERS: [&str; 2] = ["machine-scheduler", "postmisched"];
 
 /// A function as C has them. `for_accesses` names the target's own passes that work on loads and stores.
 pub(crate) fn c_function(b: &mut IrBuilder, pass: &str, for_accesses: &[&str]) {
-    b.function.attributes = b.weighted(&[(6, "nounwind"), (2, "nounwind optsize"), (2, "nounwind minsize optsize")]).to_owned();
+    b.function.attributes =
+        b.weighted(&[(6, "nounwind"), (2, "nounwind optsize"), (2, "nounwind minsize optsize")]).to_owned();
     for _ in 0..b.between(1, 3) {
         let attributes: &str = b.pick(&["", "", "noalias"]);
         let pointer: Pointer = if b.chance(15) { Pointer::object(b) } else { Pointer::argument(b, 0, attributes) };

@@ -66,7 +66,8 @@ fn words(parts: &[&str]) -> String {
 
 impl fmt::Display for IrFunction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parameter = |(value, attributes): &(Value, &str)| words(&[&value.r#type.to_string(), attributes, &value.name]);
+        let parameter =
+            |(value, attributes): &(Value, &str)| words(&[&value.r#type.to_string(), attributes, &value.name]);
         let parameters: Vec<String> = self.parameters.iter().map(parameter).collect();
         let signature: String = format!("@{}({})", self.name, parameters.join(", "));
         let r#type: String = self.returned.as_ref().map_or("void".to_owned(), |value| value.r#type.to_string());

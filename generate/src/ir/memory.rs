@@ -47,7 +47,8 @@ impl Pointer {
     fn advanced(&self, b: &mut IrBuilder, index: &Value, stride: i64, multiple: i64) -> Self {
         let element: String = if stride == 1 { "i8".to_owned() } else { format!("[{stride} x i8]") };
         let bounds: &str = if b.chance(75) { "inbounds " } else { "" };
-        let value: Value = b.step(self.value.r#type, format!("getelementptr {bounds}{element}, {}, {index}", self.value));
+        let value: Value =
+            b.step(self.value.r#type, format!("getelementptr {bounds}{element}, {}, {index}", self.value));
         Self { value, alignment: self.alignment.min(1 << multiple.trailing_zeros()), ..*self }
     }
 
@@ -114,7 +115,8 @@ pub(crate) fn neighbours(b: &mut IrBuilder) -> Vec<i64> {
 /// Neighbouring accesses, with other pieces among them.
 pub(crate) fn run(b: &mut IrBuilder) {
     let Some(base) = any_pointer(b, |_| true) else { return };
-    let (usual, stores): (Type, u32) = (b.any_type(), if base.is_read_only { 0 } else { b.pick(&[0, 0, 100, 100, 50]) });
+    let (usual, stores): (Type, u32) =
+        (b.any_type(), if base.is_read_only { 0 } else { b.pick(&[0, 0, 100, 100, 50]) });
     let (first, constants): (i64, u32) = (start(b, &base, usual.bytes()), b.pick(&[0, 20, 100]));
     let (zero, extends): (bool, bool) = (b.chance(40), b.chance(25));
     for position in neighbours(b) {
@@ -237,7 +239,8 @@ pub(super) fn keep_results(b: &mut IrBuilder, since: usize) {
     }
     let (is_dense, mut offset): (bool, i64) = (b.chance(50), 0);
     for value in results {
-        let size: i64 = if value.r#type.is_pointer() { 8 } else { (value.r#type.bytes() as u64).next_power_of_two() as i64 };
+        let size: i64 =
+            if value.r#type.is_pointer() { 8 } else { (value.r#type.bytes() as u64).next_power_of_two() as i64 };
         let size: i64 = size.min(ALIGNMENT);
         if is_dense {
             offset = (offset + size - 1) / size * size;

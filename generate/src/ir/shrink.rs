@@ -11,12 +11,14 @@ impl IrFunction {
     pub fn smaller(&self) -> impl Iterator<Item = Self> {
         let size: usize = count(&self.body);
         let lengths = std::iter::successors(Some(size.div_ceil(2)), |&length| (length > 1).then(|| length.div_ceil(2)));
-        let spans = lengths.flat_map(move |length| (0..size).step_by(length.max(1)).rev().map(move |at| at..at + length));
+        let spans =
+            lengths.flat_map(move |length| (0..size).step_by(length.max(1)).rev().map(move |at| at..at + length));
         let removed = spans.map(|span| self.edited(|at, statement| span.contains(&at).then(|| removal(statement))));
         let one = move |edit: fn(&Statement) -> Option<Edit>| {
             (0..size).map(move |place| self.edited(|at, statement| edit(statement).filter(|_| at == place)))
         };
-        let plainer = [Self { returned: None, ..self.clone() }.tidied(), Self { attributes: String::new(), ..self.clone() }];
+        let plainer =
+            [Self { returned: None, ..self.clone() }.tidied(), Self { attributes: String::new(), ..self.clone() }];
         let bare = |place: usize| {
             let mut function: Self = self.clone();
             function.parameters[place].1 = function.parameters[place].1.trim_end_matches("noalias").trim_end();

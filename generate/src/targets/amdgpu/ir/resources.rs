@@ -64,8 +64,13 @@ impl Buffer {
         arguments.extend([self.descriptor.clone()].into_iter().chain(self.index.clone()));
         arguments.extend([self.offset(b, distance), self.scalar_offset.clone()]);
         arguments.extend(format.map(immediate).into_iter().chain([policy_near(b, self.policy)]));
-        let name: String = self.intrinsic(&format!("{kind}.{}.{}", if stores { "store" } else { "load" }, r#type.suffix()));
-        if stores { b.call_for_effect(&name, &arguments) } else { _ = b.call(r#type, &name, &arguments) }
+        let name: String =
+            self.intrinsic(&format!("{kind}.{}.{}", if stores { "store" } else { "load" }, r#type.suffix()));
+        if stores {
+            b.call_for_effect(&name, &arguments)
+        } else {
+            _ = b.call(r#type, &name, &arguments)
+        }
         if b.chance(20) {
             b.piece();
         }
@@ -135,10 +140,15 @@ pub(super) fn images(b: &mut IrBuilder) {
         let r#type: Type = if b.chance(10) { channel_type(b) } else { usual }.times(mask.count_ones());
         let stores: bool = coordinate == I32 && b.chance(10);
         let mut arguments: Vec<Value> = Vec::from_iter(stores.then(|| b.variable(r#type)));
-        arguments.extend([immediate(mask)].into_iter().chain(place.clone()).chain([immediate(0), policy_near(b, cache)]));
+        arguments
+            .extend([immediate(mask)].into_iter().chain(place.clone()).chain([immediate(0), policy_near(b, cache)]));
         let verb: &str = if stores { "store" } else { verb };
         let name: String = format!("llvm.amdgcn.image.{verb}.{shape}.{}.{}", r#type.suffix(), coordinate.suffix());
-        if stores { b.call_for_effect(&name, &arguments) } else { _ = b.call(r#type, &name, &arguments) }
+        if stores {
+            b.call_for_effect(&name, &arguments)
+        } else {
+            _ = b.call(r#type, &name, &arguments)
+        }
         if b.chance(20) {
             b.piece();
         }
