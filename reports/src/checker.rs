@@ -115,6 +115,17 @@ pub fn judge_pairs(options: &Options, pass: &str, own: Pairs, baseline: Option<P
     matched(options, pass, own, baseline).into_iter().map(Ran::judge).collect()
 }
 
+/// As [`judge_pairs`], for functions that were made from one with the outcome `like`: they are only refuted.
+pub fn refute_pairs(
+    options: &Options,
+    pass: &str,
+    own: Pairs,
+    baseline: Option<Pairs>,
+    like: &Outcome,
+) -> Vec<Checked> {
+    matched(options, pass, own, baseline).into_iter().map(|ran| ran.judge_with(Some(like))).collect()
+}
+
 fn matched(options: &Options, pass: &str, own: Pairs, baseline: Option<Pairs>) -> Vec<Ran> {
     let settled = |pairs: Pairs| {
         let mut judge = Judge::new(pass, options, pairs.ir);

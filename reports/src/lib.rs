@@ -22,7 +22,7 @@ mod triage;
 
 pub use cause::{Cause, symptom};
 pub use certificate::certify;
-pub use checker::{Checker, judge_pairs};
+pub use checker::{Checker, judge_pairs, refute_pairs};
 pub use explain::{Explanation, printable, verdict_style};
 pub use finding::{Finding, Reach, Record, Source, ir_run_line, run_line, shell_words};
 pub use judge::{Baseline, Checked, Judge, Setting, Standing};

@@ -8,7 +8,7 @@ use passproof_generate::{Choices, IrFunction, IrProfile, ir_module};
 use passproof_mir::Function;
 use passproof_passes::Runner;
 use passproof_passes::llc::{self, Compilation, Llc, Occurrence, Options, Outcome, Pair, Pairs};
-use passproof_reports::{Checked, Judge, ir_run_line, judge_pairs};
+use passproof_reports::{Checked, Judge, ir_run_line, judge_pairs, refute_pairs};
 
 use super::{Batch, Campaign};
 use crate::collector::{id_of, rough_look};
@@ -87,9 +87,15 @@ impl<'a> IrCampaign<'a> {
         Ok(found)
     }
 
-    /// The worst verdict of each function over the places of the passes, in order.
-    pub fn check(&self, options: &'a Options, functions: &[IrFunction]) -> Result<Vec<Checked>> {
-        let refusal: String = match self.check_together(options, functions) {
+    /// The worst verdict of each function over the places of the passes, in order. Those that were made from the
+    /// failure `like` are only refuted.
+    pub fn check(
+        &self,
+        options: &'a Options,
+        functions: &[IrFunction],
+        like: Option<&Checked>,
+    ) -> Result<Vec<Checked>> {
+        let refusal: String = match self.check_together(options, functions, like) {
             Ok(mut worst) => match functions.iter().map(|function| worst.remove(&function.name)).collect() {
                 Some(all) => return Ok(all),
                 None => "llc printed no such function".to_owned(),
@@ -102,14 +108,19 @@ impl<'a> IrCampaign<'a> {
         // LLVM ends at its first failure, whether in the pass or ahead of it.
         let [only] = functions else {
             let (first, second): (&[IrFunction], &[IrFunction]) = functions.split_at(functions.len() / 2);
-            return Ok([self.check(options, first)?, self.check(options, second)?].concat());
+            return Ok([self.check(options, first, like)?, self.check(options, second, like)?].concat());
         };
         let before: Function = Function { name: only.name.clone(), ..Function::default() };
         let pair: Pair = Pair { before, outcome: Outcome::Refused(refusal) };
         Ok(vec![Judge::new(&self.campaign.passes[0], options, None).judge(pair)])
     }
 
-    fn check_together(&self, options: &'a Options, functions: &[IrFunction]) -> Result<HashMap<String, Checked>> {
+    fn check_together(
+        &self,
+        options: &'a Options,
+        functions: &[IrFunction],
+        like: Option<&Checked>,
+    ) -> Result<HashMap<String, Checked>> {
         let (places, text): (Arc<Vec<Places>>, String) = (self.places(options)?, file(options, functions));
         let compile = |(compilation, occurrences): &Places, at: &Occurrence| -> Option<Result<Pairs, llc::Error>> {
             let same = occurrences.iter().find(|other| (&other.pass, other.instance) == (&at.pass, at.instance))?;
@@ -124,7 +135,12 @@ impl<'a> IrCampaign<'a> {
             if has_ended && functions.len() > 1 {
                 return Ok(HashMap::new());
             }
-            for checked in judge_pairs(options, &occurrence.pass, own, sides.next().transpose()?) {
+            let (pass, baseline): (&str, Option<Pairs>) = (&occurrence.pass, sides.next().transpose()?);
+            let judged: Vec<Checked> = match like {
+                Some(like) => refute_pairs(options, pass, own, baseline, &like.outcome),
+                None => judge_pairs(options, pass, own, baseline),
+            };
+            for checked in judged {
                 // A crash that names no function is of the only one.
                 let name: &String = if has_ended { &functions[0].name } else { &checked.before.name };
                 if worst.get(name).is_none_or(|known| !known.is_failure() && checked.severity() > known.severity()) {
@@ -151,17 +167,18 @@ impl<'a> IrCampaign<'a> {
         let look = rough_look(failure);
         let is_alike = |checked: &Checked| checked.is_failure() && rough_look(checked) == look;
         let has_id = |checked: &Checked| Ok(is_alike(checked) && id_of(&self.campaign.checker, checked)? == id);
-        let smallest: IrFunction = self.shrink(options, function, |checked| Ok(is_alike(checked)))?;
-        if has_id(&self.check(options, std::slice::from_ref(&smallest))?[0])? {
+        let smallest: IrFunction = self.shrink(options, function, failure, |checked| Ok(is_alike(checked)))?;
+        if has_id(&self.check(options, std::slice::from_ref(&smallest), None)?[0])? {
             return Ok(smallest);
         }
-        self.shrink(options, function, has_id)
+        self.shrink(options, function, failure, has_id)
     }
 
     fn shrink(
         &self,
         options: &'a Options,
         function: &IrFunction,
+        failure: &Checked,
         is_same: impl Fn(&Checked) -> Result<bool>,
     ) -> Result<IrFunction> {
         let (mut best, mut tried): (IrFunction, HashSet<String>) = (function.clone(), HashSet::new());
@@ -182,7 +199,9 @@ impl<'a> IrCampaign<'a> {
             }
             let named: Vec<IrFunction> =
                 candidates.iter().map(|(place, each)| each.named(format!("c{place}"))).collect();
-            for ((place, candidate), checked) in candidates.into_iter().zip(self.check(options, &named)?) {
+            for ((place, candidate), checked) in
+                candidates.into_iter().zip(self.check(options, &named, Some(failure))?)
+            {
                 tried.insert(candidate.to_string());
                 cursor = place;
                 if is_same(&checked)? {

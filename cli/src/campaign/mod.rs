@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use passproof_generate::{Choices, Profile, Subtarget};
+use passproof_generate::{Choices, IrProfile, Profile, Subtarget};
 use passproof_mir::{Function, Module};
 use passproof_passes::llc::{self, Options};
 use passproof_passes::{Input, Pass, RunError, Runner};
@@ -44,8 +44,14 @@ impl Campaign {
         // With none usable, this says why.
         selection::validate(&checker, usable.first().unwrap_or(&all[0]), &passes)?;
         ensure!(!usable.is_empty(), "llc knows none of the CPUs that {} is fuzzed on: give --cpu", passes[0]);
-        let subtargets =
+        let mut subtargets: Vec<(Options, Target)> =
             usable.into_iter().map(|options| Ok((options.clone(), options.target()?))).collect::<Result<_>>()?;
+        if arguments.from == Level::Ir {
+            let suits =
+                |target: &Target| IrProfile::of(target.architecture.name()).is_some_and(|ir| (ir.suits)(target));
+            subtargets.retain(|(_, target)| suits(target));
+            ensure!(!subtargets.is_empty(), "LLVM cannot compile the generated IR for this CPU: use --from mir");
+        }
         // JSON readers that hold numbers as doubles keep a seed of this size exact.
         let seed = arguments.seed.unwrap_or_else(|| rand::random::<u32>().into());
         Ok(Self { passes, seed, checker, subtargets, profile })

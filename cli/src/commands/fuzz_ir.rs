@@ -13,7 +13,7 @@ use crate::session::{Session, is_interrupt};
 pub fn check<'a>(campaign: &'a Campaign, from_ir: &IrCampaign<'a>, session: &Session, batch: &Batch) -> Result<Done> {
     let (options, functions): (_, Vec<IrFunction>) = (&campaign.subtarget_of(batch).0, from_ir.functions(batch));
     let mut done: Done = Done::default();
-    for (function, checked) in functions.iter().zip(from_ir.check(options, &functions)?) {
+    for (function, checked) in functions.iter().zip(from_ir.check(options, &functions, None)?) {
         if !checked.is_failure() {
             session.count(&mut done.tally, &checked);
             continue;

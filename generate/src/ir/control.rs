@@ -47,13 +47,13 @@ const SCHEDULERS: [&str; 2] = ["machine-scheduler", "postmisched"];
 pub(crate) fn c_function(b: &mut IrBuilder, pass: &str, for_accesses: &[&str]) {
     b.function.attributes =
         b.weighted(&[(6, "nounwind"), (2, "nounwind optsize"), (2, "nounwind minsize optsize")]).to_owned();
+    let restricted: &str = b.pick(&["", "noalias"]);
     for _ in 0..b.between(1, 3) {
-        let attributes: &str = b.pick(&["", "", "noalias"]);
+        let attributes: &str = b.pick(&["", restricted]);
         let pointer: Pointer = if b.chance(15) { Pointer::object(b) } else { Pointer::argument(b, 0, attributes) };
         b.pointers.push(pointer);
     }
-    let attributes: &str = b.pick(&["", "noalias"]);
-    b.output = Some(Pointer::argument(b, 0, attributes));
+    b.output = Some(Pointer::argument(b, 0, restricted));
     b.write(if for_accesses.contains(&pass) || SCHEDULERS.contains(&pass) { ACCESSES } else { COMPUTATIONS });
     if b.chance(60) {
         b.function.returned = b.unused.pop();

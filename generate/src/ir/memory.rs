@@ -177,6 +177,10 @@ pub(crate) fn derive(b: &mut IrBuilder) {
 
 /// An atomic access or a fence.
 pub(crate) fn atomic(b: &mut IrBuilder) {
+    // No other thread may touch what a `noalias` pointer reaches, so LLVM is free to move it across one.
+    if b.function.parameters.iter().any(|(_, attributes)| attributes.contains("noalias")) {
+        return single(b);
+    }
     let word: Type = b.word;
     let r#type: Type = b.weighted(&[(1, I8), (1, I16), (4, I32), (4, word)]);
     let size: i64 = r#type.bytes();

@@ -20,6 +20,8 @@ pub use function::{IrFunction, ir_module};
 
 pub struct IrProfile {
     pub(crate) architecture: &'static str,
+    /// Whether LLVM compiles the functions for a subtarget.
+    pub suits: fn(&Target) -> bool,
     /// Writes a function for the pass of this name.
     pub(crate) write: fn(&mut IrBuilder, &str),
 }

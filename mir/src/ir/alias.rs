@@ -88,6 +88,15 @@ impl IrModule {
             return !distance.is_exact;
         }
         let (firsts, seconds) = (body.objects(&first, self), body.objects(&second, self));
+        // It knows that a pointer which an `inbounds` offset has moved forwards is not at the start of a global.
+        let lies_past = |[ahead, behind]: [&Value; 2], access: &MemoryOperand| {
+            let (ahead, behind) = (Address::of(ahead, body), Address::of(behind, body));
+            let gap = u64::try_from(ahead.constant.wrapping_sub(behind.constant)).ok();
+            matches!(behind.base, Value::Global(_)) && gap.zip(access.size).is_some_and(|(gap, size)| gap >= size)
+        };
+        if lies_past([&first, &second], b) || lies_past([&second, &first], a) {
+            return true;
+        }
         let is_open = |x, y, access: &MemoryOperand, pointer: &Value| match (x, y) {
             (Object::Unknown | Object::Returned, _) => true,
             // It compares offsets through `phi` and `select`.

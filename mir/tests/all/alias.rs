@@ -165,6 +165,7 @@ fn admits_what_llvm_may_know() {
         ("%ir.either", "@g"),
         ("@other", "@g"),
         ("@tiny", "%ir.p"),
+        ("@g", "%ir.field"),
         ("%ir.p", "`ptr poison`"),
         ("%ir.p, addrspace 3", "%ir.q"),
     ];

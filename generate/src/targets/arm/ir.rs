@@ -4,7 +4,7 @@ use crate::IrProfile;
 use crate::ir::types::{F32, I8, I16, I32, I64, Type};
 use crate::ir::{IrBuilder, control};
 
-pub(crate) const IR: IrProfile = IrProfile { architecture: "arm", write };
+pub(crate) const IR: IrProfile = IrProfile { architecture: "arm", suits: |_| true, write };
 
 const TYPES: &[(u32, Type)] =
     &[(1, I8), (1, I16), (12, I32), (4, I64), (3, F32), (3, Type::float(64)), (1, I32.times(2)), (1, I32.times(4))];

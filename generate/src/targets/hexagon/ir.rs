@@ -4,7 +4,7 @@ use crate::IrProfile;
 use crate::ir::types::{F32, I8, I16, I32, I64, Type};
 use crate::ir::{IrBuilder, control};
 
-pub(crate) const IR: IrProfile = IrProfile { architecture: "hexagon", write };
+pub(crate) const IR: IrProfile = IrProfile { architecture: "hexagon", suits: |_| true, write };
 
 const TYPES: &[(u32, Type)] = &[(4, I8), (4, I16), (8, I32), (5, I64), (1, F32), (1, I16.times(2)), (1, I32.times(2))];
 

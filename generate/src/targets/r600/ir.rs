@@ -5,11 +5,12 @@ use crate::ir::memory::{self, Pointer};
 use crate::ir::types::{F32, I32, Type, Value};
 use crate::ir::{IrBuilder, Mix, arithmetic};
 
-pub(crate) const IR: IrProfile = IrProfile { architecture: "r600", write };
+pub(crate) const IR: IrProfile =
+    IrProfile { architecture: "r600", suits: |target| target.generation() >= EVERGREEN, write };
 
 const GLOBAL: u32 = 1;
 const LOCAL: u32 = 3;
-/// The first generation with local memory.
+/// The first generation on which LLVM selects a store.
 const EVERGREEN: u32 = 8;
 
 const TYPES: &[(u32, Type)] = &[(6, I32), (4, F32), (1, I32.times(2)), (3, I32.times(4)), (2, F32.times(4))];
@@ -29,11 +30,9 @@ fn write(b: &mut IrBuilder, _pass: &str) {
     b.types = TYPES;
     b.set_convention("amdgpu_kernel");
     b.output = Some(Pointer::argument(b, GLOBAL, ""));
-    if b.target.generation() >= EVERGREEN {
-        let space: u32 = b.pick(&[GLOBAL, LOCAL]);
-        let pointer: Pointer = Pointer::argument(b, space, "");
-        b.pointers.push(pointer);
-    }
+    let space: u32 = b.pick(&[GLOBAL, LOCAL]);
+    let pointer: Pointer = Pointer::argument(b, space, "");
+    b.pointers.push(pointer);
     b.write(MIX);
 }
 
