@@ -63,7 +63,7 @@ pub fn compare(before: &str, after: &str, options: &Options) -> Result<Vec<Judge
 pub fn check(mir: &str, pass: &str, options: &Options) -> Result<Vec<Judgement>, Error> {
     judged(|| {
         let (file, passes): (MirFile, [String; 1]) =
-            (MirFile::new("mir".to_owned(), mir.to_owned()), [pass.to_owned()]);
+            (MirFile::new("mir".to_owned(), mir.to_owned())?, [pass.to_owned()]);
         let runner: RunnerArgs = RunnerArgs { llc: options.llc.clone(), ..RunnerArgs::default() };
         let checker: Checker = runner.checker(&passes, &Arc::default())?;
         let options = options.target().for_mir(mir, &passes);

@@ -131,7 +131,7 @@ fn check(campaign: &Campaign, corpus: Option<&Corpus>, session: &Session, batch:
 /// A file that does not suit this campaign is named and left out.
 fn check_file(campaign: &Campaign, corpus: Option<&Corpus>, path: &Path) -> Result<Vec<Checked>> {
     let check = || -> Result<Vec<Checked>> {
-        let file = MirFile::new(name_of(path), read(path)?);
+        let file = MirFile::new(name_of(path), read(path)?)?;
         let options = campaign.options_for(&file.text)?;
         let batches = file
             .batches(1)

@@ -15,7 +15,7 @@ pub fn check<'a>(campaign: &'a Campaign, from_ir: &IrCampaign<'a>, session: &Ses
     let mut done: Done = Done::default();
     for (function, checked) in functions.iter().zip(from_ir.check(options, &functions, None)?) {
         if !checked.is_failure() {
-            session.count(&mut done.tally, &checked);
+            session.count(&mut done.tally, &checked)?;
             continue;
         }
         let ir: String = file(options, std::slice::from_ref(function));

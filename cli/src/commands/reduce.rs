@@ -21,7 +21,7 @@ struct Reduced<'a> {
 }
 
 pub fn execute(arguments: &Reduce) -> Result<Exit> {
-    let file = MirFile::new(name_of(&arguments.file), read(&arguments.file)?);
+    let file = MirFile::new(name_of(&arguments.file), read(&arguments.file)?)?;
     let results = ResultArgs { out: arguments.out.clone(), ..ResultArgs::default() };
     let session = Session::new(&results, Effort::Steady, interrupt_flag()?)?;
     let checker = arguments.runner.checker(&arguments.pass, &session.interrupt)?;

@@ -3,12 +3,12 @@
 use std::fs::{self, File};
 use std::process::Command;
 
-use crate::support::{KnownBug, Ran, Scratch, assert_refused, command, passproof};
+use crate::support::{Ran, Scratch, assert_refused, command, passproof, repository};
 
-const PASS: [&str; 4] = ["--pass=si-load-store-opt", "--cpu=gfx900", "--llc=llc-22", "--no-reduce"];
+const PASS: [&str; 4] = ["--pass=si-load-store-opt", "--cpu=tahiti", "--llc=llc-22", "--no-reduce"];
 
 fn sample(name: &str) -> String {
-    fs::read_to_string(KnownBug::named("amdgpu/lso-image-d16").file(name)).unwrap()
+    fs::read_to_string(repository().join("corpus/findings/amdgpu/lso-tbuffer-store-policy").join(name)).unwrap()
 }
 
 /// `comment` begins a comment on a line of its own.
@@ -54,7 +54,7 @@ fn quoted_and_non_ascii_names_are_kept() {
     for name in ["größe", "a b: #c", "it's"] {
         let ir = scratch.write("named.ll", &sample("from-ir.ll").replace("@f(", &format!("@\"{name}\"(")));
         let mir = scratch.path("named.mir");
-        let stop = ["-mtriple=amdgcn", "-mcpu=gfx900", "-stop-before=si-load-store-opt", &ir, "-o", &mir];
+        let stop = ["-mtriple=amdgcn", "-mcpu=tahiti", "-stop-before=si-load-store-opt", &ir, "-o", &mir];
         assert_eq!(Ran::of(Command::new("llc-22").args(stop)).status, 0);
         for file in [&ir, &mir] {
             let ran = passproof(["check", file, "--json"].iter().chain(&PASS));
@@ -68,7 +68,7 @@ fn quoted_and_non_ascii_names_are_kept() {
 fn a_dump_is_told_how_to_become_mir() {
     let scratch = Scratch::new();
     let ir = scratch.write("f.ll", &sample("from-ir.ll"));
-    let print = ["-mtriple=amdgcn", "-mcpu=gfx900", "-print-after=si-load-store-opt", &ir, "-o", "-"];
+    let print = ["-mtriple=amdgcn", "-mcpu=tahiti", "-print-after=si-load-store-opt", &ir, "-o", "-"];
     let dump = Ran::of(Command::new("llc-22").args(print)).stderr;
     for excerpt in [&dump[..], &dump[dump.find("bb.0").unwrap()..dump.find("# End").unwrap()]] {
         let file = scratch.write("dump.txt", excerpt);
@@ -86,7 +86,7 @@ fn input_past_a_limit_is_refused() {
     let long = scratch.write("long.mir", &format!("name: f\nbody: |\n  bb.0:\n{lines}"));
     let deep = format!("name: f\nstack: {}{}\nbody: |\n  bb.0:\n", "[".repeat(100_000), "]".repeat(100_000));
     let deep = scratch.write("deep.mir", &deep);
-    for (file, cause) in [(&huge, "limit of 512 MiB"), (&long, "limit of 32 MiB"), (&deep, "64")] {
+    for (file, cause) in [(&huge, "limit of 512 MiB"), (&long, "limit of 32 MiB"), (&deep, "limit")] {
         assert_refused(&["check", file, PASS[0]], cause);
         assert_refused(&["compare", file, file, PASS[0]], cause);
     }

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{KnownBug, Ran, Scratch, assert_refused, fuzz, passproof, repository};
+use crate::support::{Ran, Scratch, assert_refused, fuzz, passproof, repository};
 
 const PASSES: [&str; 6] =
     ["si-load-store-opt", "hexagon-copy-combine", "hexagon-packetizer", "packets", "arm-ldst-opt", "aarch64-ldst-opt"];
@@ -36,7 +36,7 @@ fn gen_prints_one_valid_module_for_several_cpus() {
 fn a_finding_has_reduced_ir_that_gives_its_id() {
     let scratch = Scratch::new();
     let out = scratch.path("out");
-    let ran = fuzz(8, &["--from=ir", "--pass=si-load-store-opt", "--cpu=gfx900", "--llc=llc-22", "--out", &out]);
+    let ran = fuzz(12, &["--from=ir", "--pass=si-load-store-opt", "--cpu=gfx900", "--llc=llc-22", "--out", &out]);
     let finding = &ran.summary()["findings"][0];
     assert_eq!(finding["reached_from"], "ir", "{ran:?}");
     let id = finding["id"].as_str().unwrap();
@@ -55,10 +55,10 @@ fn a_finding_has_reduced_ir_that_gives_its_id() {
 
 #[test]
 fn a_saved_finding_learns_that_ir_reaches_it() {
-    let (bug, scratch) = (KnownBug::named("amdgpu/lso-image-d16"), Scratch::new());
+    let (kept, scratch) = (repository().join("corpus/findings/amdgpu/lso-tbuffer-store-policy"), Scratch::new());
     for (file, reach) in [("before.mir", "mir"), ("from-ir.ll", "ir"), ("before.mir", "ir")] {
-        let command = ["check", &bug.file(file), "--json", "--out", &scratch.path("out")].map(str::to_owned);
-        let id = passproof(command.into_iter().chain(bug.options(22))).ids().remove(0);
+        let options = ["--pass=si-load-store-opt", "--llc=llc-22", "--json", "--out", &scratch.path("out")];
+        let id = passproof(["check", kept.join(file).to_str().unwrap()].iter().chain(&options)).ids().remove(0);
         let record: Value = serde_json::from_str(&scratch.read(&format!("out/{id}/finding.json"))).unwrap();
         assert_eq!(record["reached_from"], reach, "after {file}");
     }

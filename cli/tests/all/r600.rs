@@ -9,7 +9,7 @@ use passproof_semantics::{Program, Target, Trace, interpret};
 use passproof_smt::{Evaluator, Mode, Symbol, Valuation, scope};
 use passproof_verify::{Options, Outcome, Verdict};
 
-use crate::support::{KnownBug, fuzz, passproof, repository};
+use crate::support::{KnownBug, fuzz, passproof};
 
 const CLAUSE: &str = "CF_ALU 0, 0, 0, 2, 0, 0, 0, 0, 1";
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use passproof_mir::{Document, documents};
+use passproof_mir::{Document, MAX_FUNCTION_BYTES, documents};
 use passproof_passes::Input;
 use passproof_passes::llc::Options;
 use passproof_reports::{Checked, Checker};
@@ -66,12 +66,16 @@ pub struct MirFile {
 }
 
 impl MirFile {
-    pub fn new(name: String, text: String) -> Self {
+    /// Refuses a function past the limit now, before llc has spent its time on it.
+    pub fn new(name: String, text: String) -> Result<Self> {
+        if let Some(long) = documents(&text).find(|document| document.text.len() > MAX_FUNCTION_BYTES) {
+            long.parse(&name)?;
+        }
         let place = |document: Document| {
             let start = document.text.as_ptr().addr() - text.as_ptr().addr();
             (start..start + document.text.len(), document.first_line)
         };
-        Self { name, ir: documents(&text).ir(), functions: documents(&text).map(place).collect(), text }
+        Ok(Self { name, ir: documents(&text).ir(), functions: documents(&text).map(place).collect(), text })
     }
 
     /// Runs of functions, by position.

@@ -86,7 +86,7 @@ fn of_file<'a>(context: &Context, checker: &'a Checker, file: &File, parts: usiz
         copy.write_all(text.trim_start_matches('\u{feff}').as_bytes())?;
         of_ir(context, file, Source::Copy(Arc::new(copy)), &text, parts)
     } else {
-        of_mir(context, checker, MirFile::new(name, text), file.is_named)
+        of_mir(context, checker, MirFile::new(name, text)?, file.is_named)
     }
 }
 
