@@ -8,7 +8,7 @@ use crate::support::{Ran, Scratch, assert_refused, command, passproof, repositor
 const PASS: [&str; 4] = ["--pass=si-load-store-opt", "--cpu=tahiti", "--llc=llc-22", "--no-reduce"];
 
 fn sample(name: &str) -> String {
-    fs::read_to_string(repository().join("corpus/findings/amdgpu/lso-tbuffer-store-policy").join(name)).unwrap()
+    fs::read_to_string(repository().join("corpus/findings/amdgpu/lso-tbuffer-cache-bits").join(name)).unwrap()
 }
 
 /// `comment` begins a comment on a line of its own.

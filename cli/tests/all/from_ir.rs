@@ -55,7 +55,7 @@ fn a_finding_has_reduced_ir_that_gives_its_id() {
 
 #[test]
 fn a_saved_finding_learns_that_ir_reaches_it() {
-    let (kept, scratch) = (repository().join("corpus/findings/amdgpu/lso-tbuffer-store-policy"), Scratch::new());
+    let (kept, scratch) = (repository().join("corpus/findings/amdgpu/lso-tbuffer-cache-bits"), Scratch::new());
     for (file, reach) in [("before.mir", "mir"), ("from-ir.ll", "ir"), ("before.mir", "ir")] {
         let options = ["--pass=si-load-store-opt", "--llc=llc-22", "--json", "--out", &scratch.path("out")];
         let id = passproof(["check", kept.join(file).to_str().unwrap()].iter().chain(&options)).ids().remove(0);
