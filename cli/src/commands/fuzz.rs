@@ -120,7 +120,7 @@ fn check(campaign: &Campaign, corpus: Option<&Corpus>, session: &Session, batch:
         let mut checked: Vec<Checked> = campaign.check(&campaign.subtarget_of(&part).0, campaign.functions(&part)?)?;
         checked.extend(corpus.map(|corpus| corpus.check_mutants(&part)).transpose()?.unwrap_or_default());
         for each in checked {
-            if each.is_failure() { failures.push(each) } else { session.count(&mut done.tally, &each) }
+            if each.is_failure() { failures.push(each) } else { session.count(&mut done.tally, &each)? }
         }
     }
     let steering: &str = if corpus.is_some() { ", steered by coverage" } else { "" };
