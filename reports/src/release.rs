@@ -88,7 +88,10 @@ fn sections(statements: &[Statement]) -> String {
 
 impl Release {
     pub fn new(policy: String, llc: &Llc) -> Result<Self, StoreError> {
-        let program = llc.path().canonicalize().map_err(|cause| StoreError::reading(llc.path(), cause))?;
+        let program: PathBuf = which::which(llc.path())
+            .map_err(io::Error::other)
+            .and_then(|path| path.canonicalize())
+            .map_err(|cause| StoreError::reading(llc.path(), cause))?;
         let compiler = [vec![program.clone()], libraries(&program)].concat().into_iter().map(hashed);
         let (compiler, llvm) = (compiler.collect::<Result<_, _>>()?, llc.version().to_owned());
         Ok(Self { format: FORMAT, policy, llvm, compiler, ..Self::default() })

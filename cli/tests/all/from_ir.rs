@@ -6,14 +6,11 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Ran, Scratch, assert_refused, fuzz, passproof, repository};
-
-const PASSES: [&str; 6] =
-    ["si-load-store-opt", "hexagon-copy-combine", "hexagon-packetizer", "packets", "arm-ldst-opt", "aarch64-ldst-opt"];
+use crate::support::{MAIN_PASSES, Ran, Scratch, assert_refused, fuzz, passproof, repository};
 
 #[test]
 fn llc_compiles_the_ir_and_each_main_pass_changes_it() {
-    for pass in PASSES {
+    for pass in MAIN_PASSES {
         let ran = fuzz(24, &["--from=ir", "--pass", pass, "--llc=llc-22", "--no-reduce"]);
         let summary = ran.summary();
         assert_eq!((&summary["functions"], ran.count("rejected")), (&24.into(), 0), "{summary}");
@@ -23,7 +20,7 @@ fn llc_compiles_the_ir_and_each_main_pass_changes_it() {
 
 #[test]
 fn gen_prints_one_valid_module_for_several_cpus() {
-    for pass in PASSES {
+    for pass in MAIN_PASSES {
         let ran = passproof(["gen", "--from=ir", "--pass", pass, "--count=300", "--seed=1"]);
         assert_eq!(ran.stdout.matches("\ndefine ").count(), 300, "{}", ran.stderr);
         let scratch = Scratch::new();

@@ -5,13 +5,10 @@ use std::process::Command;
 use passproof_mir::Function;
 use passproof_passes::{Pass, Suite};
 use passproof_reports::{RuleProof, RuleProver, RuleVerdict};
-use passproof_semantics::Target;
+use passproof_semantics::{Target, number_of};
 use passproof_smt::{Answers, DEFAULT_LIMIT, Mode, scope};
 
-use crate::support::{KnownBug, Ran, Scratch, assert_refused, passproof, repository};
-
-const MAIN_PASSES: [&str; 6] =
-    ["si-load-store-opt", "hexagon-copy-combine", "hexagon-packetizer", "packets", "arm-ldst-opt", "aarch64-ldst-opt"];
+use crate::support::{KnownBug, MAIN_PASSES, Ran, Scratch, assert_refused, passproof, repository};
 
 fn prove(arguments: &[&str]) -> Ran {
     passproof(["prove", "--json"].iter().chain(arguments))
@@ -39,8 +36,11 @@ fn the_rules_are_proved_on_one_subtarget_and_cvc5_agrees() {
         let cpu = Pass::named(suite.pass).unwrap().home.map_or("cortex-a57", |(_, cpu)| cpu);
         let ran = prove(&["--pass", suite.pass, "--cpu", cpu, "--out", &scratch.path("out")]);
         let unproved = ran.lines("rule").into_iter().filter(|rule| rule["verdict"] != "proved");
-        // That one is Thumb's.
-        assert!(ran.status == 0 && unproved.into_iter().all(|rule| rule["rule"] == "direct-return"), "{ran:?}");
+        // One is Thumb's, and the other needs strict alignment.
+        let is_of_another_subtarget = |rule: &str| ["direct-return", "zero-pair"].contains(&rule);
+        let mut unproved = unproved.map(|rule| (rule["rule"].as_str().unwrap().to_owned(), rule["verdict"].clone()));
+        assert!(unproved.all(|(rule, verdict)| verdict == "vacuous" && is_of_another_subtarget(&rule)), "{ran:?}");
+        assert_eq!(ran.status, 0, "{ran:?}");
     }
     let statuses = repeat_with_cvc5(&scratch.path("out"), 23);
     assert!(["sat", "unsat"].iter().all(|status| statuses.iter().any(|own| own == status)), "{statuses:?}");
@@ -66,7 +66,12 @@ fn every_planted_fault_refutes_a_rule() {
                     let [sound, faulty] = [None, Some(fault)].map(|fault| {
                         let cases = suite.cases(sketch, target, fault, &mut answers).unwrap().into_iter();
                         cases
-                            .map(|mut case| (case.guard, case.results.apply(case.is_encodable), case.after))
+                            .map(|mut case| {
+                                let operands = case.after.instructions().flat_map(|each| &each.operands);
+                                let numbers = operands.filter_map(number_of).chain([case.is_encodable]);
+                                let numbers: Vec<_> = numbers.map(|number| case.results.apply(number)).collect();
+                                (case.guard, numbers, case.after)
+                            })
                             .collect::<Vec<_>>()
                     });
                     sound != faulty
@@ -141,13 +146,14 @@ fn an_undecided_function_fails_a_bounded_proof() {
 #[test]
 fn a_function_gets_a_certificate_on_request() {
     let (scratch, bug) = (Scratch::new(), KnownBug::named("aarch64/ldst-preindex-stores-base"));
-    let certify = |file: String, out: &str| {
+    let certify = |file: String, major: u32, out: &str| {
         let words = ["check", &file, "--certify", "all", "--out", &scratch.path(out), "--no-reduce"].map(str::to_owned);
-        let ran = passproof(words.into_iter().chain(bug.options(22)));
+        let ran = passproof(words.into_iter().chain(bug.options(major)));
         (repeat_with_cvc5(&scratch.path(out), 1), ran.stderr)
     };
-    assert_eq!(certify(bug.file("before.mir"), "wrong").0, ["sat"]);
-    let (statuses, notes) = certify(repository().join("examples/gate/vectors.ll").to_str().unwrap().into(), "right");
+    assert_eq!(certify(bug.file("before.mir"), 13, "wrong").0, ["sat"]);
+    let (statuses, notes) =
+        certify(repository().join("examples/gate/vectors.ll").to_str().unwrap().into(), 22, "right");
     assert!(!statuses.is_empty() && statuses.iter().all(|status| status == "unsat"), "{notes}");
     assert!(notes.contains("no certificate of sum_pairs: it has a loop"), "{notes}");
 }

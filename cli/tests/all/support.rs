@@ -3,9 +3,13 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use serde::Deserialize;
 use serde_json::Value;
+
+pub const MAIN_PASSES: [&str; 6] =
+    ["si-load-store-opt", "hexagon-copy-combine", "hexagon-packetizer", "packets", "arm-ldst-opt", "aarch64-ldst-opt"];
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
@@ -14,6 +18,18 @@ pub fn repository() -> &'static Path {
 /// The binary, ready for arguments.
 pub fn command() -> Command {
     Command::new(env!("CARGO_BIN_EXE_passproof"))
+}
+
+/// Builds the worker where `make worker` does, and gives the option that names it.
+pub fn worker() -> &'static str {
+    static OPTION: OnceLock<String> = OnceLock::new();
+    OPTION.get_or_init(|| {
+        let out = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap().display();
+        let built =
+            Ran::of(Command::new("make").arg("-C").arg(repository().join("passes/worker")).arg(format!("OUT={out}")));
+        assert_eq!(built.status, 0, "{}", built.stderr);
+        format!("--worker={out}/passproof-worker")
+    })
 }
 
 #[derive(Debug)]

@@ -1,27 +1,11 @@
 //! The worker runner, its coverage, and the corpus.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
-use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use crate::support::{KnownBug, Ran, Scratch, assert_refused, fuzz, passproof, repository};
-
-const MAIN_PASSES: [&str; 6] =
-    ["si-load-store-opt", "hexagon-copy-combine", "hexagon-packetizer", "packets", "arm-ldst-opt", "aarch64-ldst-opt"];
-
-/// Builds the worker where `make worker` does, and gives the option that names it.
-fn worker() -> &'static str {
-    static OPTION: OnceLock<String> = OnceLock::new();
-    OPTION.get_or_init(|| {
-        let out = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap().display();
-        let built =
-            Ran::of(Command::new("make").arg("-C").arg(repository().join("passes/worker")).arg(format!("OUT={out}")));
-        assert_eq!(built.status, 0, "{}", built.stderr);
-        format!("--worker={out}/passproof-worker")
-    })
-}
+use crate::support::{KnownBug, MAIN_PASSES, Ran, Scratch, assert_refused, fuzz, passproof, repository, worker};
 
 fn fuzz_worker(count: u64, pass: &str, more: &[&str]) -> Ran {
     fuzz(count, &[&["--runner=worker", worker(), "--no-reduce", "--pass", pass], more].concat())

@@ -15,6 +15,8 @@ use std::path::Path;
 pub use documents::{Document, Documents, documents};
 pub(crate) use scanner::{is_word_byte, unescape};
 
+use encoding_rs::{Encoding, UTF_8};
+
 use crate::{Instruction, MAX_FILE_BYTES, Module, VirtualRegisters};
 
 /// Why a text is not MIR, and where. Lines and columns count from 1.
@@ -59,7 +61,8 @@ fn offset_in(whole: &str, part: &str) -> usize {
 
 /// Reads a text file, or standard input for `-`, refusing one past [`MAX_FILE_BYTES`].
 ///
-/// The text is UTF-8, or UTF-16 with a byte-order mark. Other bytes, as in a Latin-1 comment, become U+FFFD.
+/// The text is UTF-8, or UTF-16 with a byte-order mark. The mark stays, since llc cannot read a file that has one.
+/// Other bytes, as in a Latin-1 comment, become U+FFFD.
 pub fn read_file(path: &Path) -> io::Result<String> {
     let too_large = || io::Error::other(format!("larger than the limit of {} MiB", MAX_FILE_BYTES >> 20));
     let mut bytes = Vec::new();
@@ -77,7 +80,9 @@ pub fn read_file(path: &Path) -> io::Result<String> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(too_large());
     }
-    Ok(String::from_utf8(bytes).unwrap_or_else(|error| encoding_rs::UTF_8.decode(error.as_bytes()).0.into_owned()))
+    let encoding: &Encoding = Encoding::for_bom(&bytes).map_or(UTF_8, |(encoding, _)| encoding);
+    Ok(String::from_utf8(bytes)
+        .unwrap_or_else(|error| encoding.decode_without_bom_handling(error.as_bytes()).0.into_owned()))
 }
 
 impl Module {

@@ -141,7 +141,7 @@ impl Machine<'_> {
                 ["synchronising load", "synchronising store"],
             ),
             (_, true, _) => (EffectKind::Ordered, ["atomic load", "atomic store"]),
-            (_, _, true) => (EffectKind::Ordered, ["volatile load", "volatile store"]),
+            (_, _, true) => (EffectKind::Ordered, VOLATILE),
             _ => return None,
         };
         let size = Term::constant(access.bytes.into(), 8);
@@ -152,6 +152,15 @@ impl Machine<'_> {
         };
         let values = [access.address, size, begins_instruction].into_iter().chain(value).collect();
         Some(self.emit(kind, label[usize::from(value.is_some())].into(), values))
+    }
+}
+
+const VOLATILE: [&str; 2] = ["volatile load", "volatile store"];
+
+impl Effect {
+    /// Where it is, if it is an access that is volatile and not atomic.
+    pub fn volatile_address(&self) -> Option<Term> {
+        VOLATILE.contains(&self.label.as_str()).then(|| self.values[0])
     }
 }
 

@@ -1,7 +1,7 @@
 //! Everything that must agree between two paths.
 
 use passproof_mir::{MemoryFlag, MemoryOperand, Operand, Pointer};
-use passproof_semantics::{Access, Effect, EffectKind, Memories, Place, Registers, Return, Stop};
+use passproof_semantics::{Access, Effect, EffectKind, Memories, Place, Registers, Return, Step, Stop};
 use passproof_smt::{Evaluator, Term};
 use rustc_hash::FxHashSet;
 
@@ -110,6 +110,11 @@ impl<'c> Checklist<'c> {
         loop {
             match (before.next(), after.next()) {
                 (None, None) => return true,
+                (Some((step, leading, _)), Some((_, following, _)))
+                    if self.are_parts_swapped(step, leading, following) =>
+                {
+                    return false;
+                }
                 (Some((one, leading, seen)), Some((other, following, seen_after))) if is_alike(leading, following) => {
                     for (&before, &after) in leading.values.iter().zip(&following.values) {
                         self.compare(Subject::Operand([one, other]), always, before, after);
@@ -137,6 +142,19 @@ impl<'c> Checklist<'c> {
                 }
             }
         }
+    }
+
+    /// Whether `following` is a later part of the volatile instruction that has `leading` at `step`: parts have no order.
+    fn are_parts_swapped(&self, step: usize, leading: &Effect, following: &Effect) -> bool {
+        let address: Option<Term> = following.volatile_address();
+        let is_that_part = |step: &Step| match step {
+            Step::Effect(part, _) => {
+                (part.site, part.label, part.volatile_address()) == (leading.site, following.label, address)
+            }
+            _ => false,
+        };
+        let mut rest_of_block = self.paths[0].trace.steps[step..].iter().take_while(|it| !matches!(it, Step::Enter(_)));
+        address.is_some() && address != leading.volatile_address() && rest_of_block.any(is_that_part)
     }
 
     /// Whether a store seems to have passed a one-way fence in the direction that it may.

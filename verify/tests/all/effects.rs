@@ -84,6 +84,9 @@ fn volatile_accesses_may_be_split_and_not_merged() {
     let together = "STPXi $x0, $x1, $x2, 0 :: (volatile store (s64)), (volatile store (s64)); ret";
     crate::not_proved(apart, together);
     crate::proved(together, apart);
+    let swapped = "STRXui $x1, $x2, 1 :: (volatile store (s64)); STRXui $x0, $x2, 0 :: (volatile store (s64)); ret";
+    assert_eq!(outcome(together, swapped).verdict, Verdict::Tested);
+    assert_eq!(outcome(apart, swapped).verdict, Verdict::Miscompile);
     crate::not_proved(
         &together.replace("volatile store", "store monotonic"),
         &apart.replace("volatile store", "store monotonic"),

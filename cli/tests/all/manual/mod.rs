@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 use std::process::Command;
 
-use crate::support::{Ran, Scratch, repository};
+use crate::support::{Ran, Scratch, repository, worker};
 
 const PROGRAMS: [&str; 3] = ["passproof ", "make ", "cargo "];
 
@@ -18,7 +18,7 @@ ln -s "$2" target
 cp -Rp "$1/scripts" "$1/examples" .
 cp -Rp "$1/passes/probe" passes
 cp -Rp "$1/corpus/known-bugs" "$1/corpus/programs" corpus
-sed -i 's/^bound = .*/bound = 1/; s/^fuzz = .*/fuzz = 20/; s/^rules = .*/rules = false/' examples/gate/policy.toml
+sed -i 's/^bound = .*/bound = 2/; s/^fuzz = .*/fuzz = 20/; s/^rules = .*/rules = false/' examples/gate/policy.toml
 echo 'format = 1' > corpus/known.toml
 
 finding=$1/corpus/findings/arm/ldst-step-past-flags
@@ -56,6 +56,7 @@ fn commands(page: &str) -> Vec<String> {
 #[test]
 fn every_command_runs() {
     let scratch = Scratch::new();
+    worker();
     let shell = |script: &str| {
         let mut shell = Command::new("sh");
         shell.args(["-ec", script, "sh"]).current_dir(scratch.path(""));
