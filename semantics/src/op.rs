@@ -51,7 +51,10 @@ impl<'f> Op<'f> {
             }
             _ => Ok(Storage::default()),
         };
-        let storage = instruction.operands.iter().map(resolve).collect::<Result<_, _>>()?;
+        let mut storage: Vec<Storage> = Vec::with_capacity(instruction.operands.len());
+        for operand in &instruction.operands {
+            storage.push(resolve(operand)?);
+        }
         let classes = instruction.registers().filter_map(|it| classes.get(&it.register.as_virtual()?).copied());
         Ok(Self { instruction, row, storage, classes: classes.collect() })
     }

@@ -1,10 +1,14 @@
 //! Where registers keep their bits. Registers that overlap share a slot.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use passproof_mir::{Name, VirtualRegister};
 use passproof_smt::Symbol;
 use smallvec::SmallVec;
+
+/// Making a name takes a lock that all threads share.
+static NO_NAME: LazyLock<Name> = LazyLock::new(Name::default);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Kind {
@@ -49,7 +53,7 @@ impl Slot {
 
     pub(crate) fn of_virtual(register: VirtualRegister, part: u32, bits: u32) -> Self {
         let (kind, number, name) = match register {
-            VirtualRegister::Numbered(number) => (Kind::Numbered, number, Name::default()),
+            VirtualRegister::Numbered(number) => (Kind::Numbered, number, *NO_NAME),
             VirtualRegister::Named(name) => (Kind::Named, 0, name),
         };
         Self { kind, number, part: part as u8, bits: bits as u8, name }

@@ -1,6 +1,6 @@
 //! The instruction table: one row states an opcode's operands, where it exists, its rules and its meaning.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::sync::{PoisonError, RwLock};
 
 use passproof_mir::{Flags, Instruction, Name, Operand, Register, RegisterOperand};
@@ -163,7 +163,7 @@ pub struct Row {
     pub(crate) meaning: Meaning,
     conditions: Vec<Condition>,
     pub(crate) rules: Vec<(&'static str, Rule)>,
-    facts: Vec<Box<dyn Any + Send + Sync>>,
+    facts: Vec<(TypeId, Box<dyn Any + Send + Sync>)>,
 }
 
 impl Row {
@@ -221,12 +221,12 @@ impl Row {
 
     /// Attaches something that only the target's own modules understand, such as issue slots. One of each type.
     pub fn fact(mut self, fact: impl Any + Send + Sync) -> Self {
-        self.facts.push(Box::new(fact));
+        self.facts.push((fact.type_id(), Box::new(fact)));
         self
     }
 
     pub fn get<T: Any>(&self) -> Option<&T> {
-        self.facts.iter().find_map(|fact| fact.downcast_ref())
+        self.facts.iter().find(|(id, _)| *id == TypeId::of::<T>())?.1.downcast_ref()
     }
 
     pub fn is(&self, property: Trait) -> bool {

@@ -78,7 +78,8 @@ pub struct Target {
     pub features: Features,
 }
 
-type RegisterCache = FxHashMap<(&'static str, Name), Option<Storage>>;
+/// By the address of the architecture's name, which is cheaper to hash than the name.
+type RegisterCache = FxHashMap<(*const u8, Name), Option<Storage>>;
 
 thread_local! {
     static REGISTERS: RefCell<RegisterCache> = RefCell::default();
@@ -114,7 +115,8 @@ impl Target {
     pub fn register(&self, name: impl Into<Name>) -> Option<Storage> {
         let name = name.into();
         REGISTERS.with_borrow_mut(|cache| {
-            cache.entry((self.architecture.name(), name)).or_insert_with(|| self.architecture.register(&name)).clone()
+            let key: (*const u8, Name) = (self.architecture.name().as_ptr(), name);
+            cache.entry(key).or_insert_with(|| self.architecture.register(&name)).clone()
         })
     }
 }

@@ -75,7 +75,12 @@ impl Arena {
     }
 
     fn intern(&mut self, kind: Kind, width: u32) -> Node {
-        *self.entries.entry((kind, width as u8)).or_default().interned.get_or_insert_with(|| {
+        self.interned_entry(kind, width).0
+    }
+
+    fn interned_entry(&mut self, kind: Kind, width: u32) -> (Node, &mut Entry) {
+        let entry: &mut Entry = self.entries.entry((kind, width as u8)).or_default();
+        let node: Node = *entry.interned.get_or_insert_with(|| {
             let undefined = match kind {
                 Kind::Undefined(_) => true,
                 Kind::Apply(_, _, list) => self.lists[list.0 as usize].iter().any(|node| node.is_undefined()),
@@ -83,7 +88,8 @@ impl Arena {
             };
             self.kinds.push(kind);
             Node::new(self.kinds.len() - 1, width, matches!(kind, Kind::Constant(_)), undefined)
-        })
+        });
+        (node, entry)
     }
 
     /// The answer, if no rule has to run for it.
@@ -137,9 +143,12 @@ pub(crate) fn build(kind: Kind, width: u32) -> Node {
         let rewritten = rules::rewrite(kind, width);
         CURRENT.with_borrow_mut(|arena| {
             arena.depth -= 1;
-            let node = rewritten.unwrap_or_else(|| arena.intern(kind, width));
+            let (node, entry): (Node, &mut Entry) = match rewritten {
+                Some(node) => (node, arena.entries.entry((kind, width as u8)).or_default()),
+                None => arena.interned_entry(kind, width),
+            };
             debug_assert_eq!(node.width(), width);
-            arena.entries.entry((kind, width as u8)).or_default().simplified = Some(node);
+            entry.simplified = Some(node);
             node
         })
     })

@@ -19,7 +19,9 @@ pub use arena::{Mode, scope};
 pub use evaluator::{Evaluator, Value};
 pub use memory::Memory;
 pub use node::FunctionKind;
-pub use solver::{Answer, Answers, DEFAULT_LIMIT, proves, proves_within, smtlib, solve, solver_calls, solver_load};
+pub use solver::{
+    Answer, Answers, DEFAULT_LIMIT, hurried, proves, proves_within, smtlib, solve, solver_calls, solver_load,
+};
 pub use substitution::Substitution;
 pub use symbol::Symbol;
 pub use term::{IntoTerm, Term, constants_of, inputs_of};

@@ -129,7 +129,10 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
         .into_iter()
         .filter(|&tier| options.only_refutes.is_none_or(|last| tier <= last))
     {
-        if tier == proves_at && options.only_refutes.is_none() {
+        if tier == proves_at && search.has_defeated_proofs {
+            let reason: &str = "they differ if two accesses overlap that LLVM may know to be apart";
+            gap = Gap::new(reason, "an unlikely overlap");
+        } else if tier == proves_at && options.only_refutes.is_none() {
             gap = match prove(pair, Effort::Solver)? {
                 Ok(assumptions) => return Ok(proved(pair, assumptions)),
                 Err(gap) => gap,

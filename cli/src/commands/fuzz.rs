@@ -7,7 +7,7 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use passproof_passes::Runner;
 use passproof_reports::{Checked, Entry, Finding, Source, Store, Tally};
-use passproof_verify::Verdict;
+use passproof_verify::{Verdict, hurried};
 
 use super::check::{MirFile, files_under};
 use super::{fuzz_ir, name_of, read};
@@ -79,7 +79,7 @@ pub fn execute(output: &mut Output, mut arguments: Fuzz) -> Result<Exit> {
         .take_while(|_| goes_on());
     let work = |batch: Batch| match &from_ir {
         Some(from_ir) => fuzz_ir::check(&campaign, from_ir, &session, &batch),
-        None => check(&campaign, corpus.as_ref(), &session, &batch),
+        None => check(&campaign, corpus.as_ref(), &session, &batch, arguments.results.strict),
     };
     parallel::for_each(session.jobs, generated, work, take)?;
 
@@ -111,15 +111,26 @@ impl Done {
     }
 }
 
-fn check(campaign: &Campaign, corpus: Option<&Corpus>, session: &Session, batch: &Batch) -> Result<Done> {
+fn check(
+    campaign: &Campaign,
+    corpus: Option<&Corpus>,
+    session: &Session,
+    batch: &Batch,
+    is_strict: bool,
+) -> Result<Done> {
     let starts_llc: bool = campaign.checker.runners().any(|runner| matches!(runner, Runner::Llc(_)));
     let mut done = Done::default();
     let mut failures: Vec<Checked> = Vec::new();
     for indices in batch.indices.chunks(if starts_llc { usize::MAX } else { CACHED_FUNCTIONS }) {
         let part = Batch { turn: batch.turn, indices: indices.to_vec() };
-        let mut checked: Vec<Checked> = campaign.check(&campaign.subtarget_of(&part).0, campaign.functions(&part)?)?;
-        checked.extend(corpus.map(|corpus| corpus.check_mutants(&part)).transpose()?.unwrap_or_default());
-        for each in checked {
+        let check = || -> Result<Vec<Checked>> {
+            let mut checked: Vec<Checked> =
+                campaign.check(&campaign.subtarget_of(&part).0, campaign.functions(&part)?)?;
+            checked.extend(corpus.map(|corpus| corpus.check_mutants(&part)).transpose()?.unwrap_or_default());
+            Ok(checked)
+        };
+        // One hard question for the solver costs as much as a thousand more functions.
+        for each in if is_strict { check()? } else { hurried(check)? } {
             if each.is_failure() { failures.push(each) } else { session.count(&mut done.tally, &each)? }
         }
     }

@@ -34,6 +34,7 @@ thread_local! {
     static CONTEXT: RefCell<Option<Context>> = const { RefCell::new(None) };
     static CALLS: Cell<u64> = const { Cell::new(0) };
     static NODES: Cell<u64> = const { Cell::new(0) };
+    static IS_HURRIED: Cell<bool> = const { Cell::new(false) };
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +53,14 @@ pub fn solver_calls() -> u64 {
 /// How many operations, and pairs of bytes that may overlap, those questions have held: a measure of their cost.
 pub fn solver_load() -> u64 {
     NODES.get()
+}
+
+/// Runs `body` with each question given only its quick first attempt, so that a hard one is soon [`Answer::Unknown`].
+pub fn hurried<R>(body: impl FnOnce() -> R) -> R {
+    let was_hurried: bool = IS_HURRIED.replace(true);
+    let result: R = body();
+    IS_HURRIED.set(was_hurried);
+    result
 }
 
 fn with_context<R>(body: impl FnOnce(&Context) -> R) -> R {
@@ -76,7 +85,8 @@ fn byte_pairs(nodes: &[Node]) -> u64 {
 /// Asserts the `roots`. Only `nodes` are given their meaning.
 fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answer {
     let pairs: u64 = byte_pairs(nodes);
-    if pairs > u64::from(limit / UNITS_PER_BYTE_PAIR) {
+    let quick_limit: u32 = limit.min(DEFAULT_LIMIT) / 8;
+    if pairs > u64::from(if IS_HURRIED.get() { quick_limit } else { limit } / UNITS_PER_BYTE_PAIR) {
         return Answer::Unknown;
     }
     NODES.set(NODES.get() + nodes.len() as u64 + pairs / 4);
@@ -104,8 +114,8 @@ fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answe
         };
         // Z3's core is the quicker on easy questions, and the logic's own solver on hard ones.
         let core = Tactic::new(context, "simplify").and_then(&Tactic::new(context, "smt")).solver();
-        let thorough = || attempt(Solver::new_for_logic(context, LOGIC)?, limit);
-        attempt(core, limit.min(DEFAULT_LIMIT) / 8).or_else(thorough).unwrap_or(Answer::Unknown)
+        let thorough = || if IS_HURRIED.get() { None } else { attempt(Solver::new_for_logic(context, LOGIC)?, limit) };
+        attempt(core, quick_limit).or_else(thorough).unwrap_or(Answer::Unknown)
     })
 }
 

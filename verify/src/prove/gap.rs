@@ -24,7 +24,7 @@ pub(crate) struct Gap {
 }
 
 impl Gap {
-    pub(super) fn new(reason: impl Into<String>, obstacle: impl Into<String>) -> Self {
+    pub(crate) fn new(reason: impl Into<String>, obstacle: impl Into<String>) -> Self {
         Self {
             reason: reason.into(),
             obstacle: obstacle.into(),

@@ -65,7 +65,14 @@ impl Experiment {
         if matches!(trial, Trial::Same) {
             return trial;
         }
-        self.broken_promise(pair, &mut evaluator).map_or(trial, Trial::Invalid)
+        self.broken_promise(pair, &mut evaluator, must_be_apart).map_or(trial, Trial::Invalid)
+    }
+
+    /// Whether the state, which takes these paths, shows a difference and keeps every promise that a proof may use.
+    pub fn defeats_proofs(&self, pair: &Pair, state: &Valuation) -> bool {
+        let evaluator: &mut Evaluator = &mut Evaluator::new(state);
+        self.broken_promise(pair, evaluator, are_promised_apart).is_none()
+            && matches!(self.difference(state, evaluator), Trial::Differs(_))
     }
 
     /// Whether the state takes these paths and is a counterexample by this check.
@@ -73,7 +80,7 @@ impl Experiment {
         let (check, evaluator) = (&self.checks[check], &mut Evaluator::new(state));
         self.takes(evaluator)
             && fails(check, evaluator)
-            && self.broken_promise(pair, evaluator).is_none()
+            && self.broken_promise(pair, evaluator, must_be_apart).is_none()
             && self.cloud(check, state).is_none()
     }
 
@@ -124,7 +131,12 @@ impl Experiment {
         after.get(position).or(before.get(position)).map(|(label, _)| Symbol::new(*label, 0))
     }
 
-    fn broken_promise(&self, pair: &Pair, state: &mut Evaluator) -> Option<Term> {
+    fn broken_promise(
+        &self,
+        pair: &Pair,
+        state: &mut Evaluator,
+        are_apart: fn(&Pair, &Touch, &Touch) -> bool,
+    ) -> Option<Term> {
         if let Some(&promise) = self.promises.iter().find(|&&promise| !state.holds(promise)) {
             return Some(promise);
         }
@@ -137,7 +149,7 @@ impl Experiment {
                 let mut others =
                     earlier.iter().rev().filter(|&&other| asked.insert((other, index))).map(|&other| &touches[other]);
                 if let Some(other) =
-                    others.find(|other| (touch.is_store || other.is_store) && must_be_apart(pair, other, touch))
+                    others.find(|other| (touch.is_store || other.is_store) && are_apart(pair, other, touch))
                 {
                     return Some(apart(&other.access, &touch.access));
                 }
@@ -168,11 +180,15 @@ fn apart(first: &Access, second: &Access) -> Term {
     (first.guard & second.guard).implies(Span::of(first).is_apart_from(&Span::of(second)))
 }
 
+fn are_promised_apart(pair: &Pair, first: &Touch, second: &Touch) -> bool {
+    pair.separation(&first.access, &second.access, first.visit == second.visit).is_some()
+}
+
 /// Whether a state in which the two overlap is no evidence. Accesses that overlap in every state promise nothing.
 fn must_be_apart(pair: &Pair, first: &Touch, second: &Touch) -> bool {
     let (one, other) = (&first.access, &second.access);
     Span::of(one).overlaps(&Span::of(other)).is_none()
-        && (pair.separation(one, other, first.visit == second.visit).is_some()
+        && (are_promised_apart(pair, first, second)
             || pair.may_be_separate(one, other)
             || is_in_own_frame(pair, one) != is_in_own_frame(pair, other))
 }

@@ -45,6 +45,8 @@ pub(crate) struct Search {
     pub hint: Option<Valuation>,
     /// An opcode with no model that some difference depends on.
     pub unmodelled: Option<Symbol>,
+    /// The two differ in a state that is no evidence for a finding, and that a proof would still have to cover.
+    pub has_defeated_proofs: bool,
 }
 
 impl Search {
@@ -64,6 +66,7 @@ impl Search {
             load: 0,
             hint: None,
             unmodelled: None,
+            has_defeated_proofs: false,
         }
     }
 
@@ -176,8 +179,12 @@ impl Search {
 
     fn try_state(&mut self, pair: &Pair, index: usize, state: &Valuation) -> Trial {
         let trial = self.experiments[index].try_state(pair, state);
-        if let Trial::Clouded(_, Some(cause)) = trial {
-            self.unmodelled.get_or_insert(cause);
+        match trial {
+            Trial::Clouded(_, Some(cause)) => _ = self.unmodelled.get_or_insert(cause),
+            Trial::Invalid(_) if !self.has_defeated_proofs => {
+                self.has_defeated_proofs = self.experiments[index].defeats_proofs(pair, state);
+            }
+            _ => {}
         }
         trial
     }

@@ -74,12 +74,13 @@ impl View {
 
     /// The view and number of a single register's name.
     pub fn parse(name: &str) -> Option<(Self, u32)> {
-        if !name.ends_with(|c: char| c.is_ascii_digit()) {
-            return ALIASES.iter().find(|alias| alias.0 == name).map(|&(_, view, number)| (view, number));
-        }
-        let first: char = name.chars().next()?;
-        let view = Self::ALL.into_iter().find(|view| view.letter().to_ascii_lowercase() == first)?;
-        Some((view, numbered(&name[1..], if view.is_general() { 31 } else { 32 })?))
+        let (letter, number): (u8, u8) = match *name.as_bytes() {
+            [letter, units @ b'0'..=b'9'] => (letter, units - b'0'),
+            [letter, tens @ b'1'..=b'3', units @ b'0'..=b'9'] => (letter, 10 * (tens - b'0') + (units - b'0')),
+            _ => return ALIASES.iter().find(|alias| alias.0 == name).map(|&(_, view, number)| (view, number)),
+        };
+        let view: Self = Self::ALL.into_iter().find(|view| view.letter().to_ascii_lowercase() == char::from(letter))?;
+        (number < if view.is_general() { 31 } else { 32 }).then_some((view, number.into()))
     }
 
     pub fn of(register: Register) -> Option<(Self, u32)> {
