@@ -21,6 +21,8 @@ pub(super) struct Code {
     pub may_call: bool,
     /// The size of the frame, if `allocframe` has made one.
     pub frame: Option<i64>,
+    /// Loads of what was spilled, whose results are returned. Without them a wrong spill would die with the frame.
+    pub reloads: Vec<Instruction>,
     /// LLVM forms them just before it packetizes, so no other pass meets one.
     pub has_new_value_jumps: bool,
     /// How often, in percent, an operand that can be a symbol is one.
@@ -56,6 +58,7 @@ impl Code {
             pointers: Vec::new(),
             may_call: false,
             frame: None,
+            reloads: Vec::new(),
             has_new_value_jumps: false,
             symbols: b.pick(&[0, 0, 8, 25]),
             exposes_pointers: b.chance(30),
@@ -144,6 +147,7 @@ impl Code {
     fn leave(&mut self, b: &mut Builder) {
         let frame = [Register::physical("d15").defined().into(), physical("r30").into()];
         let link = physical("r31").into();
+        self.reloads.iter().for_each(|reload| b.push(reload.clone()));
         if self.frame.is_some() && b.chance(60) {
             return self.finish_with(b, "L4_return", &frame);
         }
@@ -183,6 +187,8 @@ impl Code {
     /// Names most of what has a value, so that little of the function is dead.
     fn returning(&self, b: &mut Builder, opcode: &str, operands: &[Operand]) -> Instruction {
         let mut instruction = row(b, opcode).instruction(operands.iter().copied());
+        let reloaded = self.reloads.iter().flat_map(Instruction::defs);
+        instruction.operands.extend(reloaded.map(|result| Operand::from(result.register.used().implicit())));
         let pool = b.pool.iter().filter(|name| !(PAIR.admits)(name)).map(|name| physical(name));
         let registers: Vec<RegisterOperand> =
             pool.chain(self.pointers.iter().filter(|_| self.exposes_pointers).map(|pointer| pointer.base)).collect();

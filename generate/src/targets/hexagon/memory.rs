@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use passproof_mir::{MemoryFlag, MemoryOperand, Operand, Register, SymbolKind};
+use passproof_mir::{Instruction, MemoryFlag, MemoryOperand, Operand, Register, SymbolKind};
 use passproof_semantics::targets::hexagon::registers::{PAIR, WORD};
 use passproof_semantics::targets::hexagon::{Address, Form, Mode, Unit};
 use passproof_semantics::{FieldKind, Range, Row, Trait};
@@ -181,20 +181,29 @@ impl Code {
         }
     }
 
-    /// A store into the frame, such as follows `allocframe`.
+    /// A store into the frame, such as follows `allocframe`. It leaves a load of the slot for the function's end.
     pub fn spill(&mut self, b: &mut Builder) {
         let forms = [
-            ("S2_storerd_io", PAIR, 8),
-            ("S2_storeri_io", WORD, 4),
-            ("S2_storerh_io", WORD, 2),
-            ("S2_storerb_io", WORD, 1),
+            ("S2_storerd_io", "L2_loadrd_io", PAIR, 8),
+            ("S2_storeri_io", "L2_loadri_io", WORD, 4),
+            ("S2_storerh_io", "L2_loadruh_io", WORD, 2),
+            ("S2_storerb_io", "L2_loadrub_io", WORD, 1),
         ];
-        let ((opcode, class, bytes), size) = (b.pick(&forms), self.frame.unwrap_or(0));
+        let ((opcode, load, class, bytes), size) = (b.pick(&forms), self.frame.unwrap_or(0));
         let Some(value) = used(b, class).filter(|_| size > 0) else { return };
         let offset = b.immediate(Range::between(0, size / bytes - 1).scaled(bytes));
         let mut instruction = row(b, opcode).instruction([physical("r29").into(), offset.into(), value]);
         instruction.memory.push(MemoryOperand::new(MemoryFlag::Store, bytes as u64, bytes as u64));
-        b.try_push(instruction);
+        if b.try_push(instruction) {
+            // No other snippet uses r8 to r11.
+            let pair: usize = 4 + self.reloads.len();
+            let name: String = if bytes == 8 { format!("d{pair}") } else { format!("r{}", 2 * pair) };
+            let operands: [Operand; 3] =
+                [Register::physical(&name).defined().into(), physical("r29").into(), offset.into()];
+            let mut reload: Instruction = row(b, load).instruction(operands);
+            reload.memory.push(MemoryOperand::new(MemoryFlag::Load, bytes as u64, bytes as u64));
+            self.reloads.push(reload);
+        }
     }
 
     /// Neighbouring accesses of one size, which a wider one can replace.
