@@ -102,3 +102,13 @@ fn the_version_table_and_the_lit_test_agree_with_each_case() {
         assert!(bug.good.iter().all(|&major| passes(&test, major)), "{case}");
     }
 }
+
+#[test]
+fn reduction_keeps_the_frame_at_its_stated_size() {
+    let file = crate::support::repository().join("corpus/findings/hexagon/packet-stores-old-stack-pointer/before.mir");
+    let scratch = Scratch::new();
+    let text = std::fs::read_to_string(file).unwrap().replace("Y2_syncht", "$r8 = L2_loadruh_io $r29, 0");
+    let file = scratch.write("f.mir", &text.replace("implicit $framekey\n", "implicit $framekey, implicit $r8\n"));
+    let ran = passproof(["reduce", &file, "--pass=hexagon-packetizer", "--llc=llc-22"]);
+    assert!(ran.status == 1 && ran.stdout.contains("S2_allocframe $r29, 16376,"), "{ran:?}");
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use passproof_mir::{Flags, Function, Instruction, MemoryFlag, MemoryOperand, Operand, Register, RegisterFlag};
+use passproof_mir::{Flag, Flags, Function, Instruction, MemoryFlag, MemoryOperand, Operand, Register, RegisterFlag};
 use passproof_semantics::{Field, FieldKind, Op, Program, Site, Trait};
 
 use super::Edit;
@@ -54,9 +54,11 @@ struct Immediate {
     value: i64,
 }
 
-/// An immediate ahead of `$noreg` is left out: it is a predicate that says "always".
+/// An immediate ahead of `$noreg` is left out: it is a predicate that says "always". So is one that
+/// builds the frame: it must agree with the frame's stated size, which a pass may read in its place.
 fn immediates<'a>(program: &'a Program) -> impl DoubleEndedIterator<Item = Immediate> + 'a {
-    program.ops.iter().enumerate().flat_map(|(site, op)| {
+    let sizes_frame = |op: &Op| program.function.frame.stack_size > 0 && op.instruction.flags.has(Flag::FrameSetup);
+    program.ops.iter().enumerate().filter(move |(_, op)| !sizes_frame(op)).flat_map(|(site, op)| {
         let fields = op.row.map_or(&[][..], |row| &row.fields).iter().enumerate();
         let fields = fields.filter(|&(position, _)| op.register(position + 1) != Some(Register::None));
         fields.filter_map(move |(position, field)| {

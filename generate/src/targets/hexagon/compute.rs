@@ -200,8 +200,16 @@ impl Code {
                 self.locked(b, opcode);
             }
             _ => {
-                let opcode =
-                    b.pick(&["Y2_dcfetchbo", "Y2_dccleana", "Y2_dccleaninva", "Y4_l2fetch", "Y2_syncht", "Y2_isync"]);
+                let opcode = b.pick(&[
+                    "Y2_dcfetchbo",
+                    "Y2_dccleana",
+                    "Y2_dccleaninva",
+                    "Y2_dcinva",
+                    "Y4_l2fetch",
+                    "Y5_l2fetch",
+                    "Y2_syncht",
+                    "Y2_isync",
+                ]);
                 self.push(b, row(b, opcode));
             }
         }

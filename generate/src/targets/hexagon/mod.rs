@@ -15,11 +15,12 @@ use code::{Code, Mix};
 
 use crate::{Builder, Profile, Subtarget};
 
-/// V60 has no `:mem_noshuf`, and fewer slots for jumps.
+/// V60 has no `:mem_noshuf`, and fewer slots for jumps. V67T is a tiny core, with three slots.
 const SUBTARGETS: &[Subtarget] = &[
     Subtarget::new("hexagon", "hexagonv66", ""),
     Subtarget::new("hexagon", "hexagonv60", ""),
     Subtarget::new("hexagon", "hexagonv68", ""),
+    Subtarget::new("hexagon", "hexagonv67t", ""),
 ];
 
 const fn profile(passes: &'static [&'static str], write: fn(&mut Builder)) -> Profile {
