@@ -6,7 +6,7 @@
 use passproof_mir::{
     Flag, Function, Instruction, MemoryFlag, Operand, Pointer, Register, RegisterFlag, SymbolKind, VirtualRegister,
 };
-use passproof_semantics::{FieldKind, Op, Program, Range, Site, Target, Trait, annotate_liveness, violations};
+use passproof_semantics::{FieldKind, Op, Program, Range, Site, Storage, Target, Trait, annotate_liveness, violations};
 
 use crate::Choices;
 
@@ -54,7 +54,9 @@ pub fn mutate(parent: &Function, donor: &Function, target: &Target, choices: &mu
     if mutant.tracks_liveness {
         annotate_liveness(&mut mutant, target, || true).ok()?;
     }
-    Some(mutant.renumbered())
+    // A register that has become live-in can make the function look laid out, which LLVM will not take it for.
+    let [own, inherited] = [&mutant, parent].map(|function| target.architecture.abi(target, function));
+    std::ptr::eq(own, inherited).then(|| mutant.renumbered())
 }
 
 /// Whether the instruction may be changed, moved or copied within `home`.
@@ -86,9 +88,22 @@ fn keeps_rules(parent: &Program, edited: &mut Function) -> bool {
     let keeps_values = used.all(|used| used.register.as_virtual().is_none() || has_value(&program, used.register));
     let broken = violations(&program);
     keeps_values
+        && flag_sources(&program) == flag_sources(parent)
         && program.ops.len() <= parent.ops.len().max(MOST_INSTRUCTIONS)
         && (broken.is_empty()
             || (broken.iter().all(|each| !each.invalidates) && broken.len() <= violations(parent).len()))
+}
+
+/// For each instruction that reads condition flags, the opcode that last wrote them. LLVM takes every such write for
+/// one of all the flags, so code that reads a flag which the last writer left alone is not valid for it.
+fn flag_sources(program: &Program) -> Vec<Option<&'static str>> {
+    let are_flags = |(_, storage): (_, &Storage)| storage.is_flags();
+    let (mut sources, mut writer): (Vec<Option<&str>>, Option<&str>) = (Vec::new(), None);
+    for op in &program.ops {
+        sources.extend(op.uses().any(are_flags).then_some(writer));
+        writer = op.defs().any(are_flags).then(|| op.opcode()).or(writer);
+    }
+    sources
 }
 
 fn forget_promises(instruction: &mut Instruction) {

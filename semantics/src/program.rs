@@ -79,6 +79,10 @@ impl<'f> Program<'f> {
         Ok(program)
     }
 
+    pub fn with_abi(self, abi: &'static Abi) -> Self {
+        Self { abi, ..self }
+    }
+
     /// The layout position of `%bb.number`.
     pub fn position(&self, number: u32) -> Option<usize> {
         self.positions.get(&number).copied()

@@ -140,6 +140,11 @@ impl Storage {
         self.0.iter().map(|place| place.bits()).sum()
     }
 
+    /// Only a register of condition flags is this narrow.
+    pub fn is_flags(&self) -> bool {
+        self.bits() <= 4
+    }
+
     /// `None` if the bits are not all there.
     pub fn slice(&self, offset: u32, bits: u32) -> Option<Storage> {
         let mut start = 0;

@@ -17,6 +17,8 @@ pub(crate) struct Pair<'a> {
 
 impl<'a> Pair<'a> {
     pub fn new(before: Program<'a>, after: Program<'a>, options: &Options<'a>) -> Self {
+        // A convention is told from signs in the code, and a pass may remove those.
+        let after: Program = after.with_abi(before.abi);
         let observer = Observer::new(&before, &after, options.keeps_values);
         let has_tail_call = before.ops.iter().any(|op| op.is(Trait::Call) && op.is(Trait::Return));
         Self { before, after, ir: options.ir, observer, has_tail_call }

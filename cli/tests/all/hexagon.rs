@@ -235,3 +235,9 @@ fn a_wrong_spill_shows_in_a_generated_function() {
     let ran = fuzz(400, &["--pass=hexagon-packetizer", "--llc=llc-22", "--no-reduce"]);
     assert!(ran.count("tested") <= 8 && ran.count("miscompile") >= 16, "{}", ran.summary());
 }
+
+#[test]
+fn an_extended_offset_wraps() {
+    let load = |offset: i64| format!("$r0 = L2_loadri_io $r6, {offset}");
+    assert_eq!(compare(&load(0x7fff_fff8), &load(-0x8000_0008)).verdict, Verdict::Proved);
+}

@@ -9,7 +9,7 @@ mod rewrite;
 use std::collections::BTreeSet;
 use std::fmt;
 
-use passproof_mir::Function;
+use passproof_mir::{Function, RegisterFlag};
 use passproof_passes::Pass;
 use passproof_semantics::Program;
 use passproof_verify::{BrokenRule, Counterexample, DifferenceKind, Mention, Verdict};
@@ -47,8 +47,18 @@ impl Cause {
         let account = || {
             let example = failure.outcome.counterexample.as_ref()?;
             let (before, after) = (decoded(failure, &failure.before)?, decoded(failure, failure.after.as_ref()?)?);
+            let forms_packets: bool = Pass::named(&failure.setting.pass).is_none_or(|pass| pass.forms_packets);
+            // The value that a wrong offset spoils may first show anywhere.
+            if let Some(site) =
+                rewrite::changed_offset(&before, &after).filter(|_| forms_packets && !failure.setting.pass.is_empty())
+            {
+                let reads_its_packet = after.ops[site].uses().any(|(used, _)| used.is(RegisterFlag::Internal));
+                let family = after.target.architecture.finding_family(&after, site).filter(|_| reads_its_packet);
+                let family: &str = family.unwrap_or("an offset that was changed for a packet that was not formed");
+                return Some(format!("{} at {family}", kind(example)));
+            }
             let named_by_target = culprit(example)
-                .filter(|_| Pass::named(&failure.setting.pass).is_none_or(|pass| pass.forms_packets))
+                .filter(|_| forms_packets)
                 .and_then(|mention| after.target.architecture.finding_family(&after, mention.site));
             let rewrite = || rewrite::describe(&before, &after, Families::for_pass(&failure.setting.pass));
             named_by_target.is_none().then(|| format!("{} from {}", kind(example), rewrite()))

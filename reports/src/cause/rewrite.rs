@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use passproof_mir::{Instruction, MemoryFlag, MemoryOperand, Operand, Ordering, Register, RegisterOperand, SymbolKind};
-use passproof_semantics::{FieldKind, Op, Program, Trait};
+use passproof_semantics::{Field, FieldKind, Op, Program, Site, Trait};
 
 use super::family::{Families, role};
 
@@ -24,6 +24,10 @@ pub(super) fn describe(before: &Program, after: &Program, families: Families) ->
         let all: Vec<&Op> = before.ops.iter().filter(|op| !is_plumbing(op)).collect();
         let verb = if has_packets { "packing" } else { "reordering" };
         format!("{verb} {}{}", list(all.iter().map(|op| families.of(op))), particulars(&all))
+    } else if has_new_base(&removed, &added) {
+        let is_conditional = |op: &&Op| op.uses().any(|(_, storage)| storage.is_flags());
+        let condition: &str = if removed.iter().any(is_conditional) { ", under a condition" } else { "" };
+        format!("merging through a new base register{condition}")
     } else if let Some(hazard) = hazard(&removed, &crossed) {
         hazard
     } else if let Some(folded) = folded(before, after).filter(|_| families == Families::ByOpcode) {
@@ -33,6 +37,33 @@ pub(super) fn describe(before: &Program, after: &Program, families: Families) ->
     } else {
         memory(&removed, &accesses, &added, families)
     }
+}
+
+/// An access of `after` that is one of `before` but for a number with more than a few values.
+pub(super) fn changed_offset(before: &Program, after: &Program) -> Option<Site> {
+    let removed: Vec<&Op> = only_in(before, after);
+    let is_wide = |field: &Field| matches!(field.kind, FieldKind::Immediate(range) if range.max > 15);
+    let is_moved = |op: &&Op| {
+        let fields = || op.row.iter().flat_map(|row| &row.fields).filter(|field| is_wide(field));
+        let differs = |old: &&Op| fields().any(|field| old.immediate(field.name) != op.immediate(field.name));
+        let mut alike = removed.iter().filter(|old| old.opcode() == op.opcode()).peekable();
+        role(op).is_some() && alike.peek().is_some() && alike.all(differs)
+    };
+    let moved: &Op = only_in(after, before).into_iter().find(is_moved)?;
+    after.ops.iter().position(|op| std::ptr::eq(op, moved))
+}
+
+/// Whether the pass has chosen a physical register for a value of its own, which one of its accesses reads.
+fn has_new_base(removed: &[&Op], added: &[&Op]) -> bool {
+    let computes = |op: &&&Op| role(op).is_none() && !is_plumbing(op);
+    let is_new = |op: &&&Op| !removed.iter().filter(computes).any(|old| old.register(0) == op.register(0));
+    let feeds_access = |(position, op): (usize, &&Op)| {
+        let result: Option<Register> = op.register(0).filter(|it| matches!(it, Register::Physical(_)));
+        let reads =
+            |access: &&Op| role(access).is_some() && access.uses().any(|(used, _)| Some(used.register) == result);
+        computes(&op) && is_new(&op) && added.get(position + 1).is_some_and(reads)
+    };
+    added.iter().enumerate().any(feeds_access)
 }
 
 /// An operation on registers that the pass has left behind with no user, having worked it into one.
@@ -54,7 +85,9 @@ fn hazard(removed: &[&Op], crossed: &[&Op]) -> Option<String> {
     let written = || crossed.iter().flat_map(|op| op.defs()).filter(|(def, _)| is_physical(def.register));
     let own =
         removed.iter().flat_map(|op| op.row.iter().flat_map(|row| &row.implicit).map(move |own| (op, own.register)));
-    let mut implicit = own.filter_map(|(op, register)| op.uses().find(|(used, _)| used.register == register));
+    let flags = removed.iter().flat_map(|op| op.uses()).filter(|(_, storage)| storage.is_flags());
+    let mut implicit =
+        own.filter_map(|(op, register)| op.uses().find(|(used, _)| used.register == register)).chain(flags);
     if let Some((used, _)) = implicit.find(|(_, storage)| written().any(|(_, other)| other.overlaps(storage))) {
         return Some(format!("moving across a write to {}", used.register));
     }

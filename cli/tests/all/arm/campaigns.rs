@@ -62,3 +62,19 @@ fn every_planted_fault_is_caught() {
         }
     }
 }
+
+#[test]
+fn a_mutant_takes_its_carry_from_the_same_kind_of_instruction() {
+    let code = "tCMPr $r0, $r1, @al, implicit-def $cpsr; $r1, $cpsr = tADC $r1, $r2, @al, implicit $cpsr; \
+                $r2, $cpsr = tAND $r2, $r0, @al; tBX_RET @al, implicit $r1, implicit $r2";
+    let (parent, target) = (super::function(code), super::target(super::THUMB1));
+    let mutate = |index| {
+        passproof_generate::mutate(&parent, &parent, &target, &mut passproof_generate::Choices::seeded(1, index))
+    };
+    let mutants: Vec<_> = (0..200).filter_map(mutate).collect();
+    assert!(mutants.len() > 100);
+    for mutant in mutants {
+        let opcodes: Vec<&str> = mutant.instructions().map(|each| each.opcode.as_str()).collect();
+        assert!(opcodes.windows(2).all(|pair| pair[1] != "tADC" || pair[0] == "tCMPr"), "{mutant}");
+    }
+}

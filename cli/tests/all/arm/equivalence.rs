@@ -62,3 +62,14 @@ fn a_folded_step_keeps_its_condition() {
     assert_eq!(verdict(ARM, &before("1, $cpsr"), after), Verdict::Proved);
     assert_eq!(verdict(ARM, &before("@al"), after), Verdict::Miscompile);
 }
+
+#[test]
+fn both_sides_return_by_the_convention_of_the_first() {
+    let judge = |before: &str, after: &str| {
+        let [before, after] = [before, after].map(|code| function(&format!("{code}; tBX_RET @al")));
+        passproof_verify::compare(&before, &after, &target(THUMB2), &Default::default()).verdict
+    };
+    let popped = "$lr = t2LDRi12 $sp, 4, @al";
+    assert_eq!(judge(popped, "$lr = t2ADDri $sp, 4, @al, $noreg; $lr = t2LDRi12 $lr, 0, @al"), Verdict::Proved);
+    assert_eq!(judge(popped, "$lr = t2ADDri $sp, 4, @al, $noreg"), Verdict::Miscompile);
+}

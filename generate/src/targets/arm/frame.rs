@@ -191,7 +191,8 @@ impl Code<'_> {
         let (through, link) = (Register::physical("r3"), Register::physical("lr"));
         self.move_list(b, pops, &frame.saved[..frame.saved.len() - 1], Flag::FrameDestroy);
         self.move_list(b, pops, &[through], Flag::FrameDestroy);
-        self.emit(b, row(b, "tMOVr"), &[("Rd", link.defined().into()), ("Rm", through.used().into())]);
+        let given: [(&str, Operand); 2] = [("Rd", link.defined().into()), ("Rm", through.used().into())];
+        self.emit_with(b, row(b, "tMOVr"), &given, |instruction| instruction.flags.set(Flag::FrameDestroy, true));
         results.retain(|&register| register != through);
         b.needs_liveness_flags = true;
     }

@@ -36,7 +36,8 @@ pub(super) const PROFILES: &[Profile] = &[
     }),
     profile(&["hexagon-packetizer"], |b| {
         b.may_have_debug_info = true;
-        Code { has_new_value_jumps: true, ..Code::new(b, PACKETS) }.allocated(b, 35);
+        // LLVM forms none for a tiny core, because its packetizer cannot place them there.
+        Code { has_new_value_jumps: b.target.has("nvj"), ..Code::new(b, PACKETS) }.allocated(b, 35);
     }),
     profile(&["hexagon-gen-mux"], |b| Code::new(b, MUXES).allocated(b, 20)),
     profile(&["amode-opt"], |b| Code::new(b, ADDRESSES).allocated(b, 60)),

@@ -8,7 +8,8 @@ use super::form::{Form, Mark, Predicate, Unit, needs_extender};
 use super::packet::{is_control, is_emitted, is_predicate, keeps_memory_order, result_positions, results};
 use super::registers::named;
 use super::slots;
-use crate::{Op, Place, Program, Site, Target, Trait, Violation};
+use super::syntax::ANY_WORD;
+use crate::{FieldKind, Op, Place, Program, Site, Target, Trait, Violation};
 
 struct Packet<'a> {
     /// The instructions that take a slot.
@@ -264,6 +265,16 @@ pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
         }
     }
     check_loop_starts(program, found);
+    found.retain(|violation| violation.rule != "immediate-range" || !only_wraps(&program.ops[violation.site]));
+}
+
+/// The encoder keeps the low 32 bits of an extended operand, which are all that count, so no value is too large for one.
+fn only_wraps(op: &Op) -> bool {
+    let mut fields = op.row.iter().flat_map(|row| row.fields.iter().enumerate());
+    fields.all(|(position, field)| match (field.kind, op.immediate(position)) {
+        (FieldKind::Immediate(range), Some(value)) => range == ANY_WORD || range.contains(value),
+        _ => true,
+    })
 }
 
 /// The hardware goes back to where the set-up points, so an `ENDLOOP` must name such a block.

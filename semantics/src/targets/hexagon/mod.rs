@@ -73,7 +73,8 @@ impl Architecture for Hexagon {
         let mut features = Features::new(version.ok_or_else(|| TargetError::unknown_cpu(self, cpu))?, ["packets"]);
         features.set("mem_noshuf", features.generation >= 65);
         features.set("tinycore", name.ends_with('t'));
-        features.set("nvs", !name.ends_with('t'));
+        features.set("nvs", true);
+        features.set("nvj", !name.ends_with('t'));
         features.apply(attrs);
         Ok(features)
     }

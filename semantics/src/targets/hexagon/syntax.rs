@@ -19,7 +19,7 @@ use super::registers::{CONTROL, CONTROL_PAIR, MODIFIER, PAIR, PREDICATE, WORD};
 use crate::{Class, Field, Range};
 
 /// Any 32 bits, whether MIR prints them signed or unsigned.
-const ANY_WORD: Range = Range::between(i32::MIN as i64, u32::MAX as i64);
+pub(super) const ANY_WORD: Range = Range::between(i32::MIN as i64, u32::MAX as i64);
 
 /// A part of the syntax. Operands are given by position.
 #[derive(Clone, Copy, Debug)]
