@@ -241,3 +241,11 @@ fn an_extended_offset_wraps() {
     let load = |offset: i64| format!("$r0 = L2_loadri_io $r6, {offset}");
     assert_eq!(compare(&load(0x7fff_fff8), &load(-0x8000_0008)).verdict, Verdict::Proved);
 }
+
+#[test]
+fn volatile_accesses_of_one_packet_have_no_order() {
+    let store = "S2_storeri_io $r6, 32, $r7 :: (volatile store (s32))";
+    let load = "$r0 = L2_loadri_io $r6, 0 :: (volatile load (s32))";
+    assert_eq!(compare(&format!("{store}; {load}"), &format!("{store} | {load}")).verdict, Verdict::Tested);
+    assert_eq!(compare(&format!("{store}; {load}"), &format!("{load}; {store}")).verdict, Verdict::Miscompile);
+}

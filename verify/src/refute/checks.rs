@@ -1,7 +1,9 @@
 //! Everything that must agree between two paths.
 
 use passproof_mir::{MemoryFlag, MemoryOperand, Operand, Pointer};
-use passproof_semantics::{Access, Effect, EffectKind, Memories, Place, Registers, Return, Step, Stop};
+use passproof_semantics::{
+    Access, Bundle, Effect, EffectKind, Memories, Place, Program, Registers, Return, Site, Step, Stop, Trait,
+};
 use passproof_smt::{Evaluator, Term};
 use rustc_hash::FxHashSet;
 
@@ -110,8 +112,9 @@ impl<'c> Checklist<'c> {
         loop {
             match (before.next(), after.next()) {
                 (None, None) => return true,
-                (Some((step, leading, _)), Some((_, following, _)))
-                    if self.are_parts_swapped(step, leading, following) =>
+                (Some((one, leading, _)), Some((other, following, _)))
+                    if self.are_parts_swapped(one, leading, following)
+                        || self.share_a_packet(other, leading, following) =>
                 {
                     return false;
                 }
@@ -155,6 +158,24 @@ impl<'c> Checklist<'c> {
         };
         let mut rest_of_block = self.paths[0].trace.steps[step..].iter().take_while(|it| !matches!(it, Step::Enter(_)));
         address.is_some() && address != leading.volatile_address() && rest_of_block.any(is_that_part)
+    }
+
+    /// Whether `following`, at `step` of *after*, is an access whose packet also holds one like `leading`. LLVM takes
+    /// the volatile and atomic accesses of a packet to happen at once.
+    fn share_a_packet(&self, step: usize, leading: &Effect, following: &Effect) -> bool {
+        let after: &Program = &self.pair.after;
+        let is_access = |site: Site| after.ops[site].is(Trait::Loads) || after.ops[site].is(Trait::Stores);
+        let packet = || {
+            let bundles = after.blocks[after.block_of(following.site)].bundles.iter();
+            bundles.map(Bundle::sites).find(|sites| sites.contains(&following.site)).unwrap_or_default()
+        };
+        let is_companion = |(later, effect, _): (usize, &Effect, _)| {
+            later > step
+                && effect.label == leading.label
+                && (packet().start..following.site).contains(&effect.site)
+                && is_access(effect.site)
+        };
+        leading.label != following.label && is_access(following.site) && self.paths[1].effects().any(is_companion)
     }
 
     /// Whether a store seems to have passed a one-way fence in the direction that it may.
