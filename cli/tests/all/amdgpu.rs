@@ -3,10 +3,10 @@
 use passproof_generate::{Choices, profile};
 use passproof_mir::{Function, Module};
 use passproof_passes::Pass;
-use passproof_semantics::{Program, Target, violations};
+use passproof_semantics::{Program, Target, Trait, violations};
 use passproof_verify::{Options, Verdict, compare, run};
 
-use crate::support::{KnownBug, fuzz};
+use crate::support::{KnownBug, fuzz, measured};
 
 const MERGING: &str = "si-load-store-opt";
 
@@ -213,4 +213,12 @@ fn the_reference_pass_keeps_to_what_the_subtarget_has() {
         after.instructions().filter(|each| !each.memory.is_empty()).count()
     };
     assert_eq!(["hawaii", "tahiti", "hawaii -load-store-opt"].map(loads_left), [1, 2, 3]);
+}
+
+#[test]
+fn the_reference_removes_nearly_as_many_accesses_as_llvm() {
+    let [before, ours, theirs] = measured(MERGING, 1000, |program| {
+        program.ops.iter().filter(|op| op.is(Trait::Loads) || op.is(Trait::Stores)).count()
+    });
+    assert!(theirs < before && 10 * (before - ours) >= 8 * (before - theirs));
 }

@@ -3,10 +3,10 @@
 use passproof_generate::{Choices, profile};
 use passproof_mir::{Function, Module};
 use passproof_passes::Pass;
-use passproof_semantics::Target;
+use passproof_semantics::{Target, Trait};
 use passproof_verify::{Options, Outcome, Verdict};
 
-use crate::support::{KnownBug, fuzz};
+use crate::support::{KnownBug, fuzz, measured};
 
 const MAIN_PASSES: [&str; 2] = ["hexagon-copy-combine", "hexagon-packetizer"];
 const RETURN: &str = "PS_jmpret $r31, implicit-def $pc, implicit $d0, implicit $d1, implicit $p0";
@@ -248,4 +248,15 @@ fn volatile_accesses_of_one_packet_have_no_order() {
     let load = "$r0 = L2_loadri_io $r6, 0 :: (volatile load (s32))";
     assert_eq!(compare(&format!("{store}; {load}"), &format!("{store} | {load}")).verdict, Verdict::Tested);
     assert_eq!(compare(&format!("{store}; {load}"), &format!("{load}; {store}")).verdict, Verdict::Miscompile);
+}
+
+#[test]
+fn the_references_do_nearly_as_much_as_llvm() {
+    let [before, ours, theirs] = measured("hexagon-copy-combine", 1000, |program| program.ops.len());
+    assert!(theirs < before && 10 * (before - ours) >= 8 * (before - theirs));
+    let [before, ours, theirs] = measured("hexagon-packetizer", 1000, |program| {
+        let packets = program.blocks.iter().flat_map(|block| &block.bundles);
+        packets.filter(|packet| packet.sites().any(|site| !program.ops[site].is(Trait::Meta))).count()
+    });
+    assert!(theirs < before && 10 * ours <= 12 * theirs);
 }

@@ -5,6 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
+use passproof_generate::{Choices, profile};
+use passproof_mir::Module;
+use passproof_passes::Pass;
+use passproof_passes::llc::{Llc, Options, Outcome};
+use passproof_semantics::{Program, Target};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -188,4 +193,26 @@ impl Scratch {
         assert!(Command::new("install").args([&source, &path]).status().unwrap().success());
         path
     }
+}
+
+/// The sums of `measure` over generated functions: as they are, after the reference pass, and after llc-22's.
+pub fn measured(pass: &str, count: u64, measure: fn(&Program) -> usize) -> [usize; 3] {
+    let entry = Pass::named(pass).unwrap();
+    let (triple, cpu) = entry.home.unwrap();
+    let target = Target::new(triple, cpu, "").unwrap();
+    let generator = profile(pass, target.architecture.name()).unwrap();
+    let generate = |index| generator.generate(format!("f{index}"), &target, Choices::seeded(1, index), None);
+    let module = Module { ir: None, functions: (0..count).map(generate).collect() };
+    let options = Options { triple: Some(triple.into()), cpu: Some(cpu.into()), verify: false, ..Options::default() };
+    let outcomes = Llc::open("llc-22".as_ref()).unwrap().run_pass(&options, pass, &module).unwrap();
+    let mut sums = [0; 3];
+    for (before, outcome) in module.functions.iter().zip(outcomes) {
+        let Outcome::Ran(theirs) = outcome else { continue };
+        let ours = entry.reference.unwrap().run(before, &target, None);
+        for (sum, function) in sums.iter_mut().zip([before, &ours, &theirs]) {
+            *sum += measure(&Program::decode(function, &target).unwrap());
+        }
+    }
+    println!("{pass}: {sums:?}");
+    sums
 }
