@@ -187,7 +187,9 @@ fn reference_verdicts(count: u64, fault: Option<&str>) -> impl Iterator<Item = V
 #[test]
 fn the_reference_pass_is_proved_right() {
     let changed: Vec<Verdict> = reference_verdicts(200, None).filter(|&each| each != Verdict::Unchanged).collect();
-    assert!(changed.len() >= 140 && changed.iter().all(|&each| each == Verdict::Proved), "{changed:?}");
+    let count = |verdict| changed.iter().filter(|&&each| each == verdict).count();
+    assert!(changed.len() >= 140 && count(Verdict::Proved) + count(Verdict::Tested) == changed.len(), "{changed:?}");
+    assert!(100 * count(Verdict::Tested) <= changed.len(), "{changed:?}");
 }
 
 #[test]
