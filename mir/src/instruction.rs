@@ -282,6 +282,13 @@ impl Instruction {
         self.operands.iter().filter_map(Operand::register)
     }
 
+    pub fn registers_mut(&mut self) -> impl Iterator<Item = &mut RegisterOperand> {
+        self.operands.iter_mut().filter_map(|operand| match operand {
+            Operand::Register(register) => Some(register),
+            _ => None,
+        })
+    }
+
     pub fn defs(&self) -> impl Iterator<Item = &RegisterOperand> {
         self.registers().filter(|register| register.is_def())
     }

@@ -1,11 +1,16 @@
 //! Whether a pass left a function alone.
 
-use crate::{Block, Function, Instruction, MemoryOperand, Name, Operand, Pointer, Register, RegisterFlag, StackObject};
+use crate::{
+    Block, Flags, Function, Instruction, MemoryOperand, Name, Operand, Pointer, Register, RegisterFlag, StackObject,
+};
+
+/// llc sets or clears these as it reads an operand, by what it knows of the opcode.
+const FROM_THE_OPCODE: [RegisterFlag; 3] = [RegisterFlag::Debug, RegisterFlag::EarlyClobber, RegisterFlag::Renamable];
 
 impl Function {
     /// Whether the two have the same code once they are numbered alike. What llc merely normalises when it reads and
-    /// prints a function is ignored: probabilities, inferred successors, the order of live-ins, tied operands, `debug-use`,
-    /// the numbers of metadata and the spelling of constants.
+    /// prints a function is ignored: probabilities, inferred successors, the order of live-ins, tied operands, flags
+    /// that follow from the opcode, the numbers of metadata and the spelling of constants.
     pub fn same_code(&self, other: &Function) -> bool {
         let same_shape = same_each(&self.blocks, &other.blocks, |a, b| {
             same_each(&a.instructions, &b.instructions, |a, b| a.opcode == b.opcode)
@@ -76,10 +81,7 @@ fn same_instruction(a: &Instruction, b: &Instruction) -> bool {
 fn same_operand(a: &Operand, b: &Operand) -> bool {
     match (a, b) {
         (Operand::Register(a), Operand::Register(b)) => {
-            // llc prints `renamable` on physical registers only.
-            let ignored =
-                if matches!(a.register, Register::Physical(_)) { RegisterFlag::Debug } else { RegisterFlag::Renamable };
-            let flags = [a, b].map(|operand| operand.flags.with(RegisterFlag::Debug).with(ignored));
+            let flags = [a, b].map(|operand| FROM_THE_OPCODE.into_iter().fold(operand.flags, Flags::with));
             a.register == b.register && a.subregister == b.subregister && flags[0] == flags[1]
         }
         (Operand::Other(a), Operand::Other(b)) => a == b || (is_node(*a) && is_node(*b)) || same_constant(a, b),

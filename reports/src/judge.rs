@@ -60,8 +60,11 @@ pub struct Checked {
 
 impl Checked {
     pub fn is_changed(&self) -> bool {
-        match self.baseline {
-            Some(Baseline::Same) => self.after.as_ref().is_some_and(|after| !after.same_code(&self.before)),
+        match (&self.baseline, &self.after, &self.setting.target) {
+            (Some(Baseline::Same), Some(after), Ok(target)) => {
+                !passproof_verify::is_unchanged(&self.before, after, target)
+            }
+            (Some(Baseline::Same), Some(after), Err(_)) => !after.same_code(&self.before),
             _ => !matches!(self.outcome.verdict, Verdict::Unchanged | Verdict::Rejected),
         }
     }

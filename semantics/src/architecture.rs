@@ -117,6 +117,11 @@ pub trait Architecture: Sync {
     /// Adds the broken rules that span instructions, such as those of packets.
     fn check(&self, _program: &Program, _violations: &mut Vec<Violation>) {}
 
+    /// What llc makes of a function merely by reading it, if this target has it change any.
+    fn as_loaded(&self, _target: &Target, _function: &Function) -> Option<Function> {
+        None
+    }
+
     /// The opcode that this one was before a packetizer made it read from its own packet.
     fn unforwarded(&self, opcode: Name) -> Name {
         opcode

@@ -8,7 +8,7 @@ use passproof_semantics::{DecodeError, Program, Target, Violation, violations};
 use passproof_smt::{Mode, scope, solver_calls};
 use rustc_hash::FxHashSet;
 
-use crate::correspondence::{doubt, numbered_like, restored};
+use crate::correspondence::{doubt, is_unchanged, numbered_like, restored};
 use crate::pair::{Pair, mention};
 use crate::prove::{Effort, Gap, Separated, prove};
 use crate::refute::Search;
@@ -32,7 +32,7 @@ pub struct Options<'a> {
 }
 
 pub fn compare(before: &Function, after: &Function, target: &Target, options: &Options) -> Outcome {
-    if !options.proves_unchanged && before.same_code(after) {
+    if !options.proves_unchanged && is_unchanged(before, after, target) {
         return Outcome::new(Verdict::Unchanged);
     }
     let as_given: [&Function; 2] = [before, after];

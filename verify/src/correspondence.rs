@@ -8,6 +8,12 @@ use rustc_hash::FxHashSet;
 
 use crate::{DifferenceKind, Outcome, Verdict};
 
+/// Whether the pass has left the function as llc read it.
+pub fn is_unchanged(before: &Function, after: &Function, target: &Target) -> bool {
+    let as_loaded = || target.architecture.as_loaded(target, before).is_some_and(|loaded| loaded.same_code(after));
+    before.same_code(after) || (before.instructions().count() == after.instructions().count() && as_loaded())
+}
+
 /// llc numbers registers anew as it reads a file. Gives *before* those numbers if *after* seems to have them.
 pub(crate) fn numbered_like(before: &Function, after: &Function) -> Option<Function> {
     if before.is_numbered_like_llc() {

@@ -18,6 +18,7 @@ mod span;
 mod states;
 
 pub use comparison::{Options, compare, cross_check};
+pub use correspondence::is_unchanged;
 pub use obligation::{Decision, Obligation};
 pub use outcome::{
     Assumption, Binding, BrokenRule, Counterexample, DifferenceKind, Mention, Origin, Outcome, Side, Tier, Verdict,

@@ -1,9 +1,14 @@
 //! `fuzz` and `gen`: what they cover, and what they leave behind however they end.
 
+use std::collections::HashSet;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use passproof_generate::Choices;
 use passproof_mir::{Function, Module};
+use passproof_passes::llc::{Llc, Options, Outcome};
+use passproof_semantics::Target;
+use passproof_verify::is_unchanged;
 
 use crate::support::{Ran, Scratch, command, fuzz, passproof};
 
@@ -155,4 +160,28 @@ fn raw_artifacts_become_findings() {
     }
     let ran = passproof(["triage", &scratch.path("artifacts"), "--fault=program-order-pair", "--json"]);
     assert!(ran.status == 1 && !ran.ids().is_empty(), "{ran:?}");
+}
+
+/// llc edits some operands as it reads them, which must not count as the work of the pass.
+#[test]
+fn no_generated_function_changes_without_a_pass() {
+    let llc = Llc::open("llc-22".as_ref()).unwrap();
+    let mut seen = HashSet::new();
+    for profile in passproof_generate::profiles() {
+        for subtarget in profile.subtargets {
+            let [triple, cpu, attrs] = [subtarget.triple, subtarget.cpu, subtarget.attrs].map(|part| Some(part.into()));
+            let options = Options { triple, cpu, attrs, ..Options::default() };
+            let target = options.target().unwrap();
+            // Each start of llc is dear, and only the width of a wave and the instruction set make a difference.
+            if !seen.insert((profile.passes, subtarget.triple, subtarget.cpu.len())) {
+                continue;
+            }
+            let accepts = |_: &Target, instructions: &str| llc.accepts(&options, instructions).unwrap();
+            let generate = |i| profile.generate(format!("f{i}"), &target, Choices::seeded(1, i), Some(&accepts));
+            let module = Module { ir: None, functions: (0..40).map(generate).collect() };
+            for (before, outcome) in module.functions.iter().zip(llc.run_pass(&options, "none", &module).unwrap()) {
+                assert!(matches!(&outcome, Outcome::Ran(after) if is_unchanged(before, after, &target)), "{before}");
+            }
+        }
+    }
 }

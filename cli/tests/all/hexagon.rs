@@ -233,7 +233,9 @@ fn each_planted_fault_is_found() {
 #[test]
 fn a_wrong_spill_shows_in_a_generated_function() {
     let ran = fuzz(400, &["--pass=hexagon-packetizer", "--llc=llc-22", "--no-reduce"]);
-    assert!(ran.count("tested") <= 8 && ran.count("miscompile") >= 16, "{}", ran.summary());
+    let findings = ran.summary()["findings"].as_array().unwrap().clone();
+    let shows = findings.iter().any(|finding| finding["cause"] == "wrong value at a packet after allocframe");
+    assert!(shows && ran.count("tested") <= 8, "{}", ran.summary());
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn prove(arguments: &[&str]) -> Ran {
     passproof(["prove", "--json"].iter().chain(arguments))
 }
 
-/// Asserts that cvc5 gives every `step`th certificate of the folder its status, and returns the statuses.
+/// Asserts that cvc5 gives every `step`th guard and obligation of the folder its status, and returns the statuses.
 fn repeat_with_cvc5(folder: &str, step: usize) -> Vec<String> {
     let mut paths: Vec<_> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "smt2"));
@@ -25,7 +25,8 @@ fn repeat_with_cvc5(folder: &str, step: usize) -> Vec<String> {
         assert!(std::fs::read_to_string(path).unwrap().contains(&status), "{}: {answer}", path.display());
         answer.trim().to_owned()
     };
-    paths.iter().step_by(step).map(repeat).collect()
+    let (guards, others): (Vec<_>, Vec<_>) = paths.iter().partition(|path| path.to_string_lossy().contains(".guard."));
+    [guards, others].into_iter().flat_map(|kind| kind.into_iter().step_by(step)).map(repeat).collect()
 }
 
 /// `make prove` takes every subtarget and every certificate.

@@ -53,7 +53,10 @@ fn broken_mir_is_located() {
 #[test]
 fn a_campaign_in_which_nothing_changed_is_not_green() {
     for runner in ["--runner=llc", "--runner=reference"] {
-        assert_refused(&["fuzz", PASS, "--count=20", "--attrs=-load-store-opt", runner], "changed none of 20");
+        assert_refused(
+            &["fuzz", PASS, "--count=20", "--cpu=gfx1100", "--attrs=-load-store-opt", runner],
+            "changed none of 20",
+        );
     }
 }
 

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use passproof_mir::{Flag, Function, Instruction, MemoryFlag, Operand, Register, RegisterFlag};
+use passproof_mir::{Flag, Function, Instruction, MemoryFlag, Register, RegisterFlag};
 use passproof_semantics::scheduling::Model;
 use passproof_semantics::{Op, Program, Site, Storage, Trait};
 
@@ -60,11 +60,7 @@ fn schedule(function: &mut Function, context: &Context) {
 /// Another use may be the last one now, and leaving the flag out is always valid.
 fn unkilled(instruction: &Instruction) -> Instruction {
     let mut instruction = instruction.clone();
-    for operand in &mut instruction.operands {
-        if let Operand::Register(register) = operand {
-            register.flags.set(RegisterFlag::Killed, false);
-        }
-    }
+    instruction.registers_mut().for_each(|register| register.flags.set(RegisterFlag::Killed, false));
     instruction
 }
 

@@ -62,8 +62,8 @@ fn is_phi(instruction: &Instruction) -> bool {
 fn explicit(program: &Program) -> Function {
     let mut function = program.function.clone();
     for block in function.blocks.iter_mut().filter(|block| block.successors.is_none()) {
-        let pieces = program.blocks.iter().filter(|piece| piece.source.number == block.number);
-        let last = pieces.last().map_or(&[][..], |piece| &piece.successors);
+        let last_piece = program.blocks.iter().rfind(|piece| piece.source.number == block.number);
+        let last = last_piece.map_or(&[][..], |piece| &piece.successors);
         block.successors = Some(last.iter().map(|&position| program.blocks[position].source.number).collect());
     }
     function

@@ -11,8 +11,11 @@ fn broken(subtarget: (&str, &str), code: &str) -> Vec<&'static str> {
     violations(&program).into_iter().map(|violation| violation.rule).collect()
 }
 
+/// A subtarget, a rule, code and two operands.
+type Case = ((&'static str, &'static str), &'static str, &'static str, [&'static str; 2]);
+
 /// In the code, `#` stands for the operand that breaks the rule and then for one that keeps it.
-const CASES: &[((&str, &str), &str, &str, [&str; 2])] = &[
+const CASES: &[Case] = &[
     (ARM, "modified-immediate", "$r0 = ADDri $r0, #, @al, $noreg", ["510", "1020"]),
     (THUMB2, "modified-immediate", "$r0 = t2ADDri $r0, #, @al, $noreg", ["257", "510"]),
     (THUMB2, "immediate-range", "$r0 = t2LDRi8 $r0, #, @al", ["0", "-1"]),

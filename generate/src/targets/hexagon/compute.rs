@@ -166,10 +166,7 @@ impl Code {
         else {
             return;
         };
-        let results = again.operands.iter_mut().filter_map(|operand| match operand {
-            Operand::Register(result) if result.is_def() && !result.is(RegisterFlag::Implicit) => Some(result),
-            _ => None,
-        });
+        let results = again.registers_mut().filter(|result| result.is_def() && !result.is(RegisterFlag::Implicit));
         for result in results {
             if let Some(class) = b.class_of(result.register) {
                 result.register = b.new_register(class);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use passproof_mir::{Instruction, Operand, Register, RegisterFlag, RegisterOperand};
+use passproof_mir::{Instruction, Register, RegisterFlag, RegisterOperand};
 use passproof_semantics::Term;
 use passproof_semantics::targets::aarch64::registers::{View, ZERO};
 use passproof_semantics::targets::aarch64::{Addressing, Element, Operation, Transfer};
@@ -172,8 +172,7 @@ fn rename(
     let row = target.architecture.table().row_of(instruction, target)?;
     let is_tied = row.opcode == "KILL" || row.fields.iter().any(|field| field.tied_to.is_some());
     let mut renamed = instruction.clone();
-    for operand in &mut renamed.operands {
-        let Operand::Register(operand) = operand else { continue };
+    for operand in renamed.registers_mut() {
         if !block.overlap(operand.register, whole.register(old)) {
             continue;
         }

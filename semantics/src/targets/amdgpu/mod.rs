@@ -104,6 +104,10 @@ impl Architecture for Amdgpu {
         vector::constant_bus::check(program, violations);
     }
 
+    fn as_loaded(&self, target: &Target, function: &Function) -> Option<Function> {
+        wave::with_narrow_vcc(target, function)
+    }
+
     fn finding_family(&self, program: &Program, site: Site) -> Option<&'static str> {
         grouping::family(program, site)
     }

@@ -5,6 +5,7 @@
 
 use std::sync::LazyLock;
 
+use passproof_mir::{Function, Instruction, Register, RegisterFlag, RegisterOperand};
 use passproof_smt::{FunctionKind, Symbol, Term, Valuation};
 
 use super::registers::named;
@@ -26,6 +27,21 @@ pub(super) fn exec_register(bits: u32) -> &'static Storage {
 
 pub(super) fn vcc_register(m: &Machine) -> &'static Storage {
     &VCC[usize::from(lanes(m.target()) == 64)]
+}
+
+/// In waves of 32, llc demands an implicit `$vcc` of its input, and then turns it into `$vcc_lo`.
+pub(super) fn with_narrow_vcc(target: &Target, function: &Function) -> Option<Function> {
+    let [narrow, wide]: [Register; 2] = ["vcc_lo", "vcc"].map(|name| Register::Physical(name.into()));
+    let is_wide = |operand: &RegisterOperand| operand.register == wide && operand.is(RegisterFlag::Implicit);
+    if lanes(target) == 64 || !function.instructions().flat_map(Instruction::registers).any(is_wide) {
+        return None;
+    }
+    let mut loaded: Function = function.clone();
+    let instructions = loaded.blocks.iter_mut().flat_map(|block| &mut block.instructions);
+    for operand in instructions.flat_map(Instruction::registers_mut).filter(|operand| is_wide(operand)) {
+        operand.register = narrow;
+    }
+    Some(loaded)
 }
 
 /// The index of the modelled lane, `bits` wide.

@@ -353,7 +353,8 @@ fn selections() -> Vec<Row> {
             m.set("Rd", value);
         }))
     });
-    let alternatives: [(&str, fn(Term) -> Term); 4] =
+    type Otherwise = fn(Term) -> Term;
+    let alternatives: [(&str, Otherwise); 4] =
         [("t2CSEL", |m| m), ("t2CSINC", |m| m + 1), ("t2CSINV", |m| !m), ("t2CSNEG", |m| -m)];
     let selects = alternatives.map(|(opcode, otherwise)| {
         let condition = Field::immediate("choice", Range::between(0, 13));

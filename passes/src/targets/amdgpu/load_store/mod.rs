@@ -10,9 +10,7 @@ mod promote;
 mod rules;
 mod sketches;
 
-use passproof_mir::{
-    Function, Instruction, Operand, Property, Register, RegisterFlag, VirtualRegister, VirtualRegisters,
-};
+use passproof_mir::{Function, Instruction, Property, Register, RegisterFlag, VirtualRegister, VirtualRegisters};
 use passproof_semantics::targets::amdgpu::Bank;
 
 use self::access::Entry;
@@ -58,11 +56,7 @@ fn rewrite(function: &mut Function, context: &Context) {
 
 /// Uses have moved, so the last one may be another.
 fn without_kills(mut instruction: Instruction) -> Instruction {
-    for operand in &mut instruction.operands {
-        if let Operand::Register(register) = operand {
-            register.flags.set(RegisterFlag::Killed, false);
-        }
-    }
+    instruction.registers_mut().for_each(|register| register.flags.set(RegisterFlag::Killed, false));
     instruction
 }
 
