@@ -26,6 +26,10 @@ passproof)
     prove*--pass*) ;;
     prove*) short="--pass hexagon-copy-combine" ;;
     esac
+    case "$*" in
+    *--seed*) ;;
+    fuzz* | gen*) short="$short --seed 1" ;;
+    esac
     "$BINARY" "$@" $short || [ $? = 1 ]
     ;;
 sbatch)
