@@ -33,8 +33,8 @@ worker:
 
 bench: worker
 	scripts/setup bench
-	cargo build --locked --release -p passproof
-	scripts/bench $(subst /debug/,/release/,$(PASSPROOF))
+	cargo build --locked --profile dist -p passproof
+	scripts/bench $(subst /debug/,/dist/,$(PASSPROOF))
 
 prove: build
 	rm -rf $(CERTIFICATES)
@@ -43,7 +43,7 @@ prove: build
 
 install:
 	scripts/setup build
-	cargo install --locked --path cli
+	cargo install --locked --profile dist --path cli
 
 dist:
 	scripts/setup build

@@ -23,11 +23,11 @@ jobs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
       - uses: actions/checkout@v4
-      - run: scripts/setup build && cargo build --locked --release -p passproof
+      - run: scripts/setup build && cargo build --locked --profile dist -p passproof
       - uses: actions/upload-artifact@v4
         with:
           name: passproof
-          path: target/release/passproof
+          path: target/dist/passproof
       - id: plan
         run: echo "matrix={\"pass\":$PASSES,\"shard\":[$(seq -s , "$SHARDS")]}" >> "$GITHUB_OUTPUT"
 

@@ -21,6 +21,8 @@ enum Widening {
 pub(super) struct Address<'a> {
     pub base: &'a Value,
     pub constant: i64,
+    /// Every step from the base is `inbounds`.
+    pub is_in_bounds: bool,
     bits: u64,
     variables: Vec<(&'a str, Widening, i64)>,
 }
@@ -28,7 +30,7 @@ pub(super) struct Address<'a> {
 impl<'a> Address<'a> {
     /// The base is a [`Value::Local`] that is no further offset, a [`Value::Global`], or a constant of no known worth.
     pub fn of(pointer: &'a Value, body: &'a Body) -> Self {
-        let mut address = Self { base: pointer, constant: 0, bits: 64, variables: Vec::new() };
+        let mut address = Self { base: pointer, constant: 0, is_in_bounds: true, bits: 64, variables: Vec::new() };
         for _ in 0..MAX_STEPS {
             address.base = match body.definition(address.base) {
                 Value::Cast(source) => source,
@@ -39,6 +41,7 @@ impl<'a> Address<'a> {
                         .all(|(index, ..)| matches!(index, Value::Integer(_) | Value::Local(_))) =>
                 {
                     address.bits = address.bits.min(offset.bits);
+                    address.is_in_bounds &= offset.is_in_bounds;
                     address.constant = address.constant.wrapping_add(offset.constant);
                     for (index, bits, stride) in &offset.indices {
                         address.add(
@@ -89,8 +92,9 @@ impl<'a> Address<'a> {
         }
     }
 
-    pub fn has_variables(&self) -> bool {
-        !self.variables.is_empty()
+    /// Whether `constant` is all of the offset.
+    pub fn is_constant(&self) -> bool {
+        self.variables.is_empty() && self.bits > 0
     }
 
     /// How far `other` lies past `self`, if they have one base.

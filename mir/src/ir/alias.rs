@@ -14,6 +14,7 @@ pub enum Disjoint {
     DistinctObjects,
     NoAliasArgument,
     DisjointOffsets,
+    InBounds,
     Tbaa,
     AliasScopes,
     ConstantMemory,
@@ -25,6 +26,7 @@ impl fmt::Display for Disjoint {
             Self::DistinctObjects => "distinct objects",
             Self::NoAliasArgument => "noalias argument",
             Self::DisjointOffsets => "disjoint offsets from one pointer",
+            Self::InBounds => "an in-bounds offset",
             Self::Tbaa => "type-based alias analysis",
             Self::AliasScopes => "alias scopes",
             Self::ConstantMemory => "constant memory",
@@ -40,7 +42,8 @@ impl IrModule {
         let no_body = Body::default();
         let body = self.body(function).unwrap_or(&no_body);
         let (first, second) = (self.value(a.pointer), self.value(b.pointer));
-        let distance = Address::of(&first, body).distance_to(&Address::of(&second, body));
+        let (one, other) = (Address::of(&first, body), Address::of(&second, body));
+        let distance = one.distance_to(&other);
         if distance.as_ref().is_some_and(|distance| lie_apart(a, b, distance.bytes, distance.bits)) {
             return Some(Disjoint::DisjointOffsets);
         }
@@ -58,7 +61,10 @@ impl IrModule {
             return by_objects.filter(|&reason| reason == Disjoint::DistinctObjects);
         }
         let holds = |answer: Option<bool>, reason: Disjoint| answer?.then_some(reason);
+        let lies_past = |ahead, behind| self.lies_past(body, ahead, behind);
         by_objects
+            .or_else(|| holds(lies_past((&one, a), (&other, b)), Disjoint::InBounds))
+            .or_else(|| holds(lies_past((&other, b), (&one, a)), Disjoint::InBounds))
             .or_else(|| holds(self.metadata.types_differ(a, b), Disjoint::Tbaa))
             .or_else(|| holds(self.metadata.excludes(a, b), Disjoint::AliasScopes))
             .or_else(|| holds(self.metadata.excludes(b, a), Disjoint::AliasScopes))
@@ -66,6 +72,29 @@ impl IrModule {
                 (self.reads_constant(a, &firsts) || self.reads_constant(b, &seconds))
                     .then_some(Disjoint::ConstantMemory)
             })
+    }
+
+    /// A pointer that `inbounds` steps have moved forwards is at least that far into its object. So it misses an access
+    /// that ends earlier in an `alloca` or a global, whether or not that is its object.
+    fn lies_past(
+        &self,
+        body: &Body,
+        (ahead, first): (&Address, &MemoryOperand),
+        (behind, second): (&Address, &MemoryOperand),
+    ) -> Option<bool> {
+        let starts_object: bool = match body.definition(behind.base) {
+            Value::Global(name) => !self.aliases.contains(name),
+            other => matches!(other, Value::Alloca { .. }),
+        };
+        let start =
+            |address: &Address, access: &MemoryOperand| i128::from(address.constant) + i128::from(access.offset);
+        let has_moved: bool = ahead.is_in_bounds && ahead.constant > 0 && ahead.is_constant();
+        Some(
+            has_moved
+                && starts_object
+                && behind.is_constant()
+                && start(ahead, first) >= start(behind, second) + i128::from(second.size?),
+        )
     }
 
     /// Whether LLVM's own analysis might separate two accesses that [`Self::disjoint`] cannot.
@@ -88,13 +117,13 @@ impl IrModule {
             return !distance.is_exact;
         }
         let (firsts, seconds) = (body.objects(&first, self), body.objects(&second, self));
-        // It knows that a pointer which an `inbounds` offset has moved forwards is not at the start of a global.
-        let lies_past = |[ahead, behind]: [&Value; 2], access: &MemoryOperand| {
+        // It follows `inbounds` offsets that share their variables, too.
+        let may_lie_past = |[ahead, behind]: [&Value; 2], access: &MemoryOperand| {
             let (ahead, behind) = (Address::of(ahead, body), Address::of(behind, body));
             let gap = u64::try_from(ahead.constant.wrapping_sub(behind.constant)).ok();
             matches!(behind.base, Value::Global(_)) && gap.zip(access.size).is_some_and(|(gap, size)| gap >= size)
         };
-        if lies_past([&first, &second], b) || lies_past([&second, &first], a) {
+        if may_lie_past([&first, &second], b) || may_lie_past([&second, &first], a) {
             return true;
         }
         let is_open = |x, y, access: &MemoryOperand, pointer: &Value| match (x, y) {
@@ -123,7 +152,7 @@ impl IrModule {
     /// The offsets from `pointer` that can be read without a fault throughout `function`.
     pub fn dereferenceable(&self, function: &str, pointer: Pointer) -> Option<Range<i64>> {
         let (value, body) = (self.value(pointer), self.body(function)?);
-        let address = Some(Address::of(&value, body)).filter(|address| !address.has_variables())?;
+        let address = Some(Address::of(&value, body)).filter(Address::is_constant)?;
         let size = i64::try_from(self.extent(body, address.base)?).ok()?;
         Some(address.constant.checked_neg()?..size.checked_sub(address.constant)?)
     }

@@ -58,6 +58,7 @@ pub(super) struct Offset {
     pub constant: i64,
     /// Each index with its width and its stride.
     pub indices: Vec<(Value, u64, i64)>,
+    pub is_in_bounds: bool,
 }
 
 /// Words that may stand between an opcode and its first type.
@@ -181,7 +182,7 @@ impl Reader<'_, '_, '_> {
             self.cursor.expect('(')?;
         }
         match opcode {
-            "getelementptr" => self.element(),
+            "getelementptr" => self.element(flags.contains(&"inbounds")),
             "bitcast" | "addrspacecast" | "zext" | "sext" => self.conversion(opcode),
             "add" | "or" | "mul" | "shl" => self.affine(opcode, &flags),
             "call" | "invoke" => self.call(),
@@ -207,11 +208,12 @@ impl Reader<'_, '_, '_> {
         }
     }
 
-    fn element(&mut self) -> Option<Value> {
+    fn element(&mut self, is_in_bounds: bool) -> Option<Value> {
         let mut shape = self.layout.shape(&Type::parse(&mut self.cursor)?);
         self.cursor.expect(',')?;
         let (Type::Pointer(space), base) = self.typed()? else { return None };
-        let mut offset = Some(Offset { bits: self.layout.index_bits(space), constant: 0, indices: Vec::new() });
+        let mut offset =
+            Some(Offset { bits: self.layout.index_bits(space), constant: 0, indices: Vec::new(), is_in_bounds });
         let mut is_first = true;
         while matches!(self.cursor.0, [Token::Mark(','), next, ..] if !matches!(next, Token::Metadata(_))) {
             self.cursor.take();

@@ -46,6 +46,8 @@ entry:
   %wide = sext i32 %n1 to i64
   %pn1 = getelementptr i32, ptr %p, i64 %wide
   %d8 = getelementptr i8, ptr %d, i64 8
+  %kept8 = getelementptr inbounds i8, ptr %kept, i64 8
+  %kept4 = getelementptr i8, ptr %kept, i64 4
   %either = select i1 %c, ptr %slot, ptr @g
   br label %loop
 loop:                                             ; preds = %entry, %loop
@@ -114,6 +116,8 @@ fn names_the_reason() {
         ("%ir.pn", "%ir.pn1", DisjointOffsets),
         ("%ir.peven", "%ir.p + 4", DisjointOffsets),
         ("@g", "`ptr getelementptr inbounds ([16 x i32], ptr @g, i64 0, i64 1)`", DisjointOffsets),
+        ("%ir.kept8", "%ir.shared + 4", InBounds),
+        ("%ir.field", "@g", InBounds),
         ("%ir.p, !tbaa !11", "%ir.q, !tbaa !12", Tbaa),
         ("%ir.p, !tbaa !13", "%ir.q, !tbaa !14", Tbaa),
         ("%ir.p, !tbaa !13", "%ir.q, !tbaa !15", Tbaa),
@@ -161,11 +165,12 @@ fn admits_what_llvm_may_know() {
         ("%ir.next", "%ir.r"),
         ("%ir.shared", "%ir.loaded"),
         ("%ir.shared", "%ir.kept"),
+        ("%ir.shared", "%ir.kept4"),
+        ("%ir.shared + 5", "%ir.kept8"),
         ("%ir.leaked", "%ir.loaded"),
         ("%ir.either", "@g"),
         ("@other", "@g"),
         ("@tiny", "%ir.p"),
-        ("@g", "%ir.field"),
         ("%ir.p", "`ptr poison`"),
         ("%ir.p, addrspace 3", "%ir.q"),
     ];

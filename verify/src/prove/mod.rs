@@ -62,7 +62,7 @@ pub(crate) enum Effort {
 
 pub(crate) fn prove(pair: &mut Pair, effort: Effort) -> Result<Proof, DecodeError> {
     let mut anchors = Anchors::guess([&pair.before, &pair.after]);
-    let (mut first_gap, mut lifts) = (None, 0);
+    let (mut first_gap, mut lifts): (Option<Gap>, usize) = (None, 0);
     let samples: [Valuation; SAMPLES] = std::array::from_fn(|index| states::sample(pair.before.target, index as u64));
     let allowance: u64 = LEAST_ALLOWANCE + ALLOWANCE_AN_INSTRUCTION * pair.after.ops.len() as u64;
     let mut judge: Judge = Judge::new(&samples, if effort == Effort::Solver { allowance } else { 0 });
@@ -73,7 +73,11 @@ pub(crate) fn prove(pair: &mut Pair, effort: Effort) -> Result<Proof, DecodeErro
         };
         product.copied_blocks(0).for_each(|block| pair.before.allow_copies_of(block));
         product.copied_blocks(1).for_each(|block| pair.after.allow_copies_of(block));
-        let record = iterate(pair, &product, &mut judge)?;
+        let record = match (iterate(pair, &product, &mut judge), first_gap.clone()) {
+            // Only the lifted anchors have led here, so the gap that they were to close says more.
+            (Err(DecodeError::Unsupported(_)), Some(gap)) => return Ok(Err(gap)),
+            (record, _) => record?,
+        };
         let Some((gap, node)) = record.gap else { return Ok(Ok(record.assumptions)) };
         let may_retry = gap.is_at_cut && effort == Effort::Solver && lifts < MOST_LIFTS;
         let gap = first_gap.take().unwrap_or(Gap { crossed: record.crossed, ..gap });
