@@ -1,10 +1,11 @@
 //! From what a runner made of a function to its verdict.
 
+use std::collections::HashSet;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
-use passproof_mir::Function;
 use passproof_mir::ir::IrModule;
+use passproof_mir::{Function, Instruction, Register, RegisterOperand};
 use passproof_passes::Pass;
 use passproof_passes::llc::{self, Options, Pair};
 use passproof_semantics::{DecodeError, Program, Target, TargetError, violations};
@@ -153,6 +154,9 @@ impl Setting {
     pub(crate) fn judge(self: Arc<Self>, Pair { before, outcome }: Pair, like: Option<&Outcome>) -> Checked {
         let (outcome, after) = match outcome {
             llc::Outcome::Ran(after) => (self.compare(&before, &after, like), Some(after)),
+            llc::Outcome::RanButFailsVerifier { after, message } if is_loaders_mistake(&before, &message) => {
+                (self.compare(&before, &after, like), Some(after))
+            }
             llc::Outcome::RanButFailsVerifier { after, message } => {
                 (self.with_verifier_error(self.compare(&before, &after, like), message), Some(after))
             }
@@ -224,6 +228,16 @@ impl Setting {
             None => Outcome::because(Verdict::Crash, text),
         })
     }
+}
+
+/// If all tied operands of a function are one physical register, llc's reader takes it to be past two-address
+/// rewriting, though it is in SSA form. Its verifier then refuses the tied operands that any pass adds.
+fn is_loaders_mistake(before: &Function, message: &str) -> bool {
+    let mut defined: HashSet<Register> = HashSet::new();
+    let is_virtual = |def: &&RegisterOperand| def.register.as_virtual().is_some();
+    message.starts_with("Two-address instruction operands must be identical")
+        && before.instructions().flat_map(Instruction::defs).filter(is_virtual).all(|def| defined.insert(def.register))
+        && !defined.is_empty()
 }
 
 fn invalidity(function: &Function, target: &Target) -> Option<String> {

@@ -112,3 +112,28 @@ fn reduction_keeps_the_frame_at_its_stated_size() {
     let ran = passproof(["reduce", &file, "--pass=hexagon-packetizer", "--llc=llc-22"]);
     assert!(ran.status == 1 && ran.stdout.contains("S2_allocframe $r29, 16376,"), "{ran:?}");
 }
+
+#[test]
+fn a_tied_physical_register_does_not_end_ssa_form() {
+    let body = "%0:fpr64 = COPY $d2; $xzr = MOVKXi $xzr, 0, 0; %1:fpr64 = MULv2i32 %0, %0; %2:fpr64 = SUBv2i32 %1, %0";
+    let scratch = Scratch::new();
+    let text = format!("name: f\nbody: |\n  bb.0:\n    {}\n    RET_ReallyLR\n", body.replace("; ", "\n    "));
+    let file = scratch.write("f.mir", &text);
+    let ran = passproof(["check", &file, "--pass=machine-combiner", "--triple=aarch64", "--llc=llc-22", "--json"]);
+    assert_eq!((ran.status, ran.count("unchanged")), (0, 0), "{ran:?}");
+}
+
+#[test]
+fn a_function_that_differs_in_several_ways_is_reduced() {
+    let scratch = Scratch::new();
+    let options = ["--pass=si-optimize-exec-masking", "--llc=llc-22"];
+    let functions = passproof(["gen", "--cpu=gfx803", "--seed=1", "--count=146"].iter().chain(&options)).stdout;
+    let file = scratch.write("all.mir", &functions);
+    let out = scratch.path("out");
+    let ids = passproof(["check", &file, "--json", "--out", &out].iter().chain(&options)).ids();
+    assert!(!ids.is_empty());
+    for id in ids {
+        let reduced = std::fs::read_to_string(format!("{out}/{id}/before.mir")).unwrap();
+        assert!(length(&reduced) <= 10, "{reduced}");
+    }
+}

@@ -16,7 +16,7 @@ use passproof_mir::{Function, Instruction, Module, Name};
 use passproof_passes::llc::Options;
 use passproof_passes::{Input, RunError};
 use passproof_semantics::{Program, Target, annotate_liveness, violations};
-use passproof_verify::{BrokenRule, Verdict};
+use passproof_verify::{BrokenRule, Outcome, Verdict};
 
 use crate::checker::Ran;
 use crate::judge::{HANG, Ir, VERIFIER_RULE};
@@ -112,7 +112,7 @@ pub fn reduce(checker: &Checker, failures: Vec<Checked>) -> Result<Vec<Checked>,
             original.outcome.verdict == Verdict::Crash || original.outcome.broken_rules.iter().any(is_verifiers);
         let Checked { before, setting, .. } = reduction.best.clone();
         if was_hurried {
-            return if_it_still_fails(checker, before, setting.ir.as_deref(), original);
+            return if_it_still_fails(checker, before, setting.ir.as_deref(), &reduction.best.outcome, original);
         }
         let options =
             Options { verify: original.setting.options.verify, explains_crashes: true, ..setting.options.clone() };
@@ -135,16 +135,19 @@ fn is_hang(failure: &Checked) -> bool {
 }
 
 /// What `function` gives under the options of `original` if that is the same failure, and else `original`.
+/// A function can differ in several ways, so the counterexample of `like` is tried first.
 fn if_it_still_fails(
     checker: &Checker,
     function: Function,
     ir: Option<&Ir>,
+    like: &Outcome,
     original: Checked,
 ) -> Result<Checked, RunError> {
     let module = Module { ir: ir.map(|ir| ir.text.clone()), functions: vec![function] };
-    let checked = checker.check(&original.setting.options, &original.setting.pass, Input::Module(module))?;
-    let cause = Cause::rough(&original);
-    Ok(checked.into_iter().find(|other| is_same_failure(other, &cause, &original)).unwrap_or(original))
+    let ran: Vec<Ran> = checker.run(&original.setting.options, &original.setting.pass, Input::Module(module))?;
+    let (cause, like) = (Cause::rough(&original), Some(like).filter(|like| like.counterexample.is_some()));
+    let mut checked = ran.into_iter().map(|ran| ran.judge_with(like));
+    Ok(checked.find(|other| is_same_failure(other, &cause, &original)).unwrap_or(original))
 }
 
 fn can_share_a_run(first: &Checked, second: &Checked) -> bool {
@@ -188,7 +191,7 @@ fn without_ir(checker: &Checker, failure: Checked) -> Result<Checked, RunError> 
     if failure.setting.ir.is_none() {
         return Ok(failure);
     }
-    if_it_still_fails(checker, apart_from_ir(failure.before.clone()), None, failure)
+    if_it_still_fails(checker, apart_from_ir(failure.before.clone()), None, &failure.outcome.clone(), failure)
 }
 
 /// A crash as its candidates will show it: naming the frames of each would take far longer than running it.
