@@ -21,6 +21,7 @@ const CASES: &[Case] = &[
     (THUMB2, "immediate-range", "$r0 = t2LDRi8 $r0, #, @al", ["0", "-1"]),
     (THUMB1, "immediate-range", "$r0, $cpsr = tADDi8 $r0, #, @al", ["256", "255"]),
     (ARM, "shift-amount", "$r0 = MOVsi $r0, #, @al, $noreg", ["4", "12"]),
+    (ARM, "shift-amount", "$r0 = ADDrsi $r0, $r1, #, @al, $noreg", ["0", "2"]),
     (ARM, "bit-field", "$r0 = UBFX $r0, 16, #, @al", ["16", "15"]),
     (ARM, "bit-field", "$r0 = BFC $r0, #, @al", ["-6", "-7"]),
     (ARM, "addressing-mode", "$r0 = LDRH $r0, $r1, #, @al", ["4", "256"]),

@@ -137,8 +137,9 @@ impl Operand2 {
                 is_on_stack || op.immediate("modified").is_none_or(|value| is_modified_immediate(encoding, value))
             }),
             Self::Shifted => row.rule("shift-amount", |op: &Op, _| {
-                op.immediate("shift")
-                    .is_some_and(|it| it & 7 <= 5 && Shift::from_code(it & 7).amounts().contains(it >> 3))
+                // LLVM's encoder has no case for the code that means no shift: that is the plain register form.
+                let is_encoded = |it: i64, shift: Shift| shift as i64 == it & 7 && shift.amounts().contains(it >> 3);
+                op.immediate("shift").is_some_and(|it| Shift::ALL.into_iter().any(|shift| is_encoded(it, shift)))
             }),
             _ => row,
         }

@@ -49,6 +49,7 @@ fn fields() -> Vec<Definition> {
         Xtype.value("A2_swiz", "Rd=swiz(Rs)", |[s]| s.swap_bytes()),
         Xtype.value("S2_brev", "Rd=brev(Rs)", |[s]| s.reverse_bits()),
         Xtype.value("S2_brevp", "Rdd=brev(Rss)", |[s]| s.reverse_bits()),
+        Xtype.value("S2_lfsp", "Rdd=lfs(Rss,Rtt)", |[s, t]| (s & t).count_ones().bit_at(0).concat(s.extract(1, 63))),
     ]
 }
 
