@@ -224,3 +224,22 @@ fn the_reference_removes_nearly_as_many_accesses_as_llvm() {
     });
     assert!(theirs < before && 10 * (before - ours) >= 8 * (before - theirs));
 }
+
+#[test]
+fn a_saved_mask_brings_back_only_the_lanes_that_it_had() {
+    let code = |parts: [&str; 4]| {
+        let [first, second, third, fourth] = parts;
+        let result =
+            "%4:vgpr_32 = nuw V_ADD_U32_e32 1, %3, implicit $exec; $vgpr0 = COPY %4; S_ENDPGM 0, implicit $vgpr0";
+        format!("%0:sreg_64 = COPY $sgpr0_sgpr1; {first}; {second}; {third}; {fourth}; {result}")
+    };
+    let save = "%1:sreg_64 = S_MOV_B64 $exec";
+    let narrow = "%2:sreg_64 = S_AND_SAVEEXEC_B64 %0, implicit-def $exec, implicit-def dead $scc, implicit $exec";
+    let define = "%3:vgpr_32 = V_MOV_B32_e32 $vgpr1, implicit $exec";
+    let flip = "$exec = S_XOR_B64_term $exec, %2, implicit-def dead $scc";
+    for widen in ["$exec = S_MOV_B64 %1", "$exec = S_MOV_B64 %2", flip] {
+        let before = code([save, define, narrow, widen]);
+        assert_eq!(verdict("gfx900", &before, &code([define, save, narrow, widen])), Verdict::Proved, "{widen}");
+        assert_eq!(verdict("gfx900", &before, &code([save, narrow, define, widen])), Verdict::Miscompile, "{widen}");
+    }
+}

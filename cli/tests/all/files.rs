@@ -91,3 +91,16 @@ fn input_past_a_limit_is_refused() {
         assert_refused(&["compare", file, file, PASS[0]], cause);
     }
 }
+
+#[test]
+fn a_long_ir_section_gives_the_verdicts_of_a_short_one() {
+    let scratch = Scratch::new();
+    let options = ["--pass=aarch64-ldst-opt", "--cpu=cortex-a57", "--llc=llc-22"];
+    let short = passproof(["gen", "--seed=1", "--count=200"].iter().chain(&options)).stdout;
+    let long = short.replace("{ entry:", &format!("{{ ; {}\n  entry:", "-".repeat(4000)));
+    let [short, long] = [("short.mir", short), ("long.mir", long)].map(|(name, text)| {
+        let file = scratch.write(name, &text);
+        passproof(["check", &file, "--json", "--no-reduce", "--jobs=4"].iter().chain(&options)).summary()
+    });
+    assert!(short["verdicts"]["proved"].as_u64() > Some(150) && short["verdicts"] == long["verdicts"], "{long}");
+}

@@ -4,6 +4,7 @@
 
 mod address;
 mod alias;
+mod excerpt;
 mod metadata;
 mod tokens;
 mod types;
@@ -14,6 +15,7 @@ use std::sync::OnceLock;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use alias::Disjoint;
+pub use excerpt::Excerpts;
 use metadata::Metadata;
 use tokens::{Cursor, Statement, Token, statements, tokens};
 use types::{Layout, Type};

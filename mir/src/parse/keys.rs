@@ -87,10 +87,11 @@ impl<'a> Key<'a> {
 
     fn keep(&self, kept: &mut String) {
         let indent = indent_of(self.text);
-        if indent == 0 && memchr::memchr2(b'\r', b'#', self.text.as_bytes()).is_none() && self.text.ends_with('\n') {
-            return kept.push_str(self.text);
+        let text: &str = self.text.trim_ascii_start();
+        if indent == 0 && memchr::memchr2(b'\r', b'#', text.as_bytes()).is_none() && text.ends_with('\n') {
+            return kept.push_str(text);
         }
-        for line in lines(self.text).filter(|line| !is_blank(line)) {
+        for line in lines(text).filter(|line| !is_blank(line)) {
             kept.push_str(line[indent_of(line).min(indent)..].trim_ascii_end());
             kept.push('\n');
         }

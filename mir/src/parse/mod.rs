@@ -55,7 +55,7 @@ impl<'a> Fault<'a> {
 }
 
 /// Where `part`, a slice of `whole`, begins.
-fn offset_in(whole: &str, part: &str) -> usize {
+pub(crate) fn offset_in(whole: &str, part: &str) -> usize {
     part.as_ptr().addr().wrapping_sub(whole.as_ptr().addr())
 }
 

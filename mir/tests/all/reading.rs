@@ -164,3 +164,22 @@ fn renumbering_keeps_the_code_and_a_change_does_not() {
         assert!(!parse(&SAMPLE.replace(from, to)).functions[0].same_code(&renumbered), "{from}");
     }
 }
+
+#[test]
+fn a_key_after_a_tab_is_printed_as_a_key() {
+    let module = Module::parse("\talignment: 4\nname: f\nframeInfo:\n  hasCalls: true\n", "f.mir").unwrap();
+    assert_eq!(Module::parse(&module.to_string(), "printed").unwrap(), module);
+}
+
+#[test]
+fn an_excerpt_has_what_its_functions_refer_to() {
+    let define = |name: &str, body: &str| format!("define void @{name}() {{\n  {body}\nb:\n  ret void\n}}\n");
+    let others = ["callee", "\"in mir\"", "listed", "jumped", "0", "unused"].map(|name| define(name, "br label %b"));
+    let table = "@table = global [2 x ptr] [ptr @listed, ptr blockaddress(@jumped, %b)]\n";
+    let ir = [table, &define("f", "call void @callee()"), &others.concat(), "!0 = !{}\n"].concat();
+    let own: Vec<_> = passproof_mir::documents("name: f\nbody: |\n  bb.0:\n    BL @\"in mir\"\n").collect();
+    let excerpt = passproof_mir::ir::Excerpts::new(ir).text_for(&own);
+    let emptied = ["callee", "\"in mir\"", "listed"].map(|name| format!("define void @{name}() {{ unreachable }}\n"));
+    let whole = [table, &define("f", "call void @callee()"), &emptied.concat(), &others[3], &others[4], "!0 = !{}\n"];
+    assert_eq!(excerpt, whole.concat());
+}

@@ -16,6 +16,8 @@ const NEAREST_FACTS: usize = 6;
 const QUESTION_COST: u64 = 20;
 const REFUTED_FACTOR: u64 = 4;
 const TIMEOUT_COST: u64 = 12_000;
+/// A long function has a large allowance, of which only this much may go on questions that prove nothing.
+const MOST_WASTED: u64 = 150_000;
 /// Of a larger question only the top is asked. One that fails in some sample needs its facts, and rarely holds.
 const LARGEST_QUESTION: usize = 1500;
 const LARGEST_DOUBTFUL_QUESTION: usize = 200;
@@ -80,6 +82,7 @@ pub(super) struct Judge<'v> {
     collisions: Vec<Valuation>,
     answers: FxHashMap<(Vec<Term>, Term), bool>,
     allowance: u64,
+    wasted: u64,
     timeouts: u32,
 }
 
@@ -94,6 +97,7 @@ impl<'v> Judge<'v> {
             samples: samples.each_ref().map(Evaluator::new),
             answers: FxHashMap::default(),
             allowance,
+            wasted: 0,
             timeouts: 0,
         }
     }
@@ -204,7 +208,8 @@ impl<'v> Judge<'v> {
             log::trace!("{answer:?} in {} ms, with {} facts: {goal}", started.elapsed().as_millis(), facts.len());
             let size: u64 = solver_load() - load + QUESTION_COST;
             let cost: u64 = answer.map_or(TIMEOUT_COST, |holds| if holds { size } else { REFUTED_FACTOR * size });
-            self.allowance = self.allowance.saturating_sub(cost);
+            self.wasted += if answer == Some(true) { 0 } else { cost };
+            self.allowance = if self.wasted > MOST_WASTED { 0 } else { self.allowance.saturating_sub(cost) };
             self.timeouts += u32::from(answer.is_none());
             answer == Some(true)
         })

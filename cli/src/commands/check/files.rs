@@ -1,9 +1,11 @@
 //! Finding the input files, and cutting MIR into batches.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use passproof_mir::ir::Excerpts;
 use passproof_mir::{Document, MAX_FUNCTION_BYTES, documents};
 use passproof_passes::Input;
 use passproof_passes::llc::Options;
@@ -14,8 +16,10 @@ use walkdir::{DirEntry, WalkDir};
 const BATCH_BYTES: usize = 2 << 20;
 /// A file is cut for the sake of idle threads only into batches at least this large.
 const SMALLEST_BATCH_BYTES: usize = 128 << 10;
-/// llc reads the whole IR section again for each batch.
+/// llc reads the IR that all functions share again for each batch.
 const BYTES_A_BYTE_OF_IR: usize = 4;
+/// A batch that is larger only for that reason stops here, so that llc's memory stays bounded.
+const LARGEST_BATCH_BYTES: usize = 16 << 20;
 
 pub struct File {
     pub path: PathBuf,
@@ -57,10 +61,36 @@ pub fn files_under(inputs: &[PathBuf], extensions: &[&str]) -> Result<Vec<File>>
     Ok(files)
 }
 
+enum Ir {
+    Whole(String),
+    /// Too long to give whole to each batch.
+    Cut(Excerpts),
+}
+
+impl Ir {
+    fn new(text: String) -> Self {
+        if text.len() * BYTES_A_BYTE_OF_IR > BATCH_BYTES { Self::Cut(Excerpts::new(text)) } else { Self::Whole(text) }
+    }
+
+    fn shared_bytes(&self) -> usize {
+        match self {
+            Self::Whole(text) => text.len(),
+            Self::Cut(excerpts) => excerpts.shared_bytes(),
+        }
+    }
+
+    fn text_for(&self, documents: &[Document]) -> Cow<'_, str> {
+        match self {
+            Self::Whole(text) => text.into(),
+            Self::Cut(excerpts) => excerpts.text_for(documents).into(),
+        }
+    }
+}
+
 pub struct MirFile {
     pub name: String,
     pub text: String,
-    ir: Option<String>,
+    ir: Option<Ir>,
     /// Where each function is in `text`, and on which line it begins.
     functions: Vec<(Range<usize>, usize)>,
 }
@@ -75,12 +105,17 @@ impl MirFile {
             let start = document.text.as_ptr().addr() - text.as_ptr().addr();
             (start..start + document.text.len(), document.first_line)
         };
-        Ok(Self { name, ir: documents(&text).ir(), functions: documents(&text).map(place).collect(), text })
+        Ok(Self {
+            name,
+            ir: documents(&text).ir().map(Ir::new),
+            functions: documents(&text).map(place).collect(),
+            text,
+        })
     }
 
     /// Runs of functions, by position.
     pub fn batches(&self, jobs: usize) -> Vec<Range<usize>> {
-        let for_the_ir = self.ir.as_ref().map_or(0, String::len) * BYTES_A_BYTE_OF_IR;
+        let for_the_ir = (self.ir.as_ref().map_or(0, Ir::shared_bytes) * BYTES_A_BYTE_OF_IR).min(LARGEST_BATCH_BYTES);
         let bytes = self.text.len().div_ceil(jobs).clamp(SMALLEST_BATCH_BYTES, BATCH_BYTES).max(for_the_ir);
         let mut batches: Vec<Range<usize>> = Vec::new();
         for (position, (place, _)) in self.functions.iter().enumerate() {
@@ -106,7 +141,8 @@ impl MirFile {
             first_line: *first_line,
         };
         let documents: Vec<Document> = self.functions[batch].iter().map(document).collect();
-        let input = Input::Documents { file: &self.name, ir: self.ir.as_deref(), documents: &documents };
+        let ir: Option<Cow<str>> = self.ir.as_ref().map(|ir| ir.text_for(&documents));
+        let input = Input::Documents { file: &self.name, ir: ir.as_deref(), documents: &documents };
         Ok(checker.check_chain(options, passes, counts, input)?)
     }
 }

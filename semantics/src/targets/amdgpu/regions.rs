@@ -1,4 +1,4 @@
-//! Which values of `exec` lie within which, going by the pseudos of divergent control flow.
+//! Which values of `exec` lie within which, going by the pseudos of divergent control flow and by saved masks.
 //!
 //! A region stands for the latest value that `exec` took at one point: an instruction that writes it, or a join. That
 //! value has only lanes of the region's parent. Masks in SSA registers are bounded by regions in the same way.
@@ -6,7 +6,7 @@
 use passproof_mir::{Operand, Register};
 use rustc_hash::FxHashMap;
 
-use super::wave::exec_register;
+use super::wave::{exec_register, lanes};
 use crate::{Nesting, Op, Program, Trait};
 
 type Region = usize;
@@ -58,7 +58,12 @@ fn writes_exec(op: &Op, program: &Program) -> bool {
 }
 
 fn bounds_its_result(op: &Op) -> bool {
-    matches!(op.opcode(), "SI_IF" | "SI_ELSE" | "SI_IF_BREAK" | "COPY" | "PHI" | "S_MOV_B32" | "S_MOV_B64")
+    narrows_and_saves(op)
+        || matches!(op.opcode(), "SI_IF" | "SI_ELSE" | "SI_IF_BREAK" | "COPY" | "PHI" | "S_MOV_B32" | "S_MOV_B64")
+}
+
+fn narrows_and_saves(op: &Op) -> bool {
+    matches!(op.opcode(), "S_AND_SAVEEXEC_B32" | "S_AND_SAVEEXEC_B64")
 }
 
 impl Analysis<'_> {
@@ -107,6 +112,13 @@ impl Analysis<'_> {
             "SI_IF" | "SI_LOOP" => Some(exec),
             "SI_ELSE" => self.mask(op.operand("mask")),
             "SI_END_CF" => self.either(Some(exec), self.mask(op.operand("mask"))),
+            // The rest make the loop that gives a divergent operand each of its values in turn.
+            _ if narrows_and_saves(op) => Some(exec),
+            _ if !self.is_exec(op.operand(0)) => None,
+            "COPY" | "S_MOV_B32" | "S_MOV_B64" => self.mask_or_exec(op.operand(1), exec),
+            "S_XOR_B32_term" | "S_XOR_B64_term" => {
+                self.either(self.mask_or_exec(op.operand(1), exec), self.mask_or_exec(op.operand(2), exec))
+            }
             _ => None,
         }
         .unwrap_or(ALL)
@@ -118,15 +130,26 @@ impl Analysis<'_> {
         let bound: Option<Region> = match op.opcode() {
             _ if op.row.is_none() => Some(ALL),
             "SI_IF" | "SI_ELSE" => Some(exec),
+            _ if narrows_and_saves(op) => Some(exec),
             "SI_IF_BREAK" => self.either(Some(exec), self.mask(op.operand("left"))),
             "PHI" => {
                 let inputs = op.instruction.operands.iter().skip(1).step_by(2);
                 let common = inputs.fold(None, |common, input| self.either(common, self.mask(Some(input))));
                 common.map(|region| self.outside(region, block))
             }
-            _ => self.mask(op.operand(1)),
+            _ => self.mask_or_exec(op.operand(1), exec),
         };
         self.has_changed |= self.masks.insert(result, bound) != Some(bound);
+    }
+
+    /// Whether the operand is the mask of the whole wave.
+    fn is_exec(&self, operand: Option<&Operand>) -> bool {
+        let storage = operand.and_then(Operand::register).and_then(|used| self.program.storage(used.register));
+        storage.is_some_and(|storage| storage == *exec_register(lanes(self.program.target)))
+    }
+
+    fn mask_or_exec(&self, operand: Option<&Operand>, exec: Region) -> Option<Region> {
+        if self.is_exec(operand) { Some(exec) } else { self.mask(operand) }
     }
 
     fn mask(&self, operand: Option<&Operand>) -> Option<Region> {

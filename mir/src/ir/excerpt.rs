@@ -1,0 +1,91 @@
+//! The part of a long IR section that some of its functions need. A machine pass reads no other function's body.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+
+use super::tokens::{Token, statements, tokens};
+use crate::Document;
+use crate::parse::{is_word_byte, offset_in, unescape};
+
+const EMPTY_BODY: &str = "{ unreachable }";
+
+pub struct Excerpts {
+    text: String,
+    definitions: Vec<Definition>,
+}
+
+struct Definition {
+    name: String,
+    whole: Range<usize>,
+    brace: usize,
+    /// What every excerpt has refers to it.
+    is_shared: bool,
+}
+
+/// The globals that a text names, and perhaps some words of its strings.
+fn globals_in(text: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    memchr::memchr_iter(b'@', text.as_bytes()).map(|at| {
+        let rest: &str = &text[at + 1..];
+        match rest.strip_prefix('"') {
+            Some(quoted) => unescape(&quoted[..quoted.find(['"', '\n']).unwrap_or(0)]),
+            None => rest[..rest.bytes().take_while(|&byte| is_word_byte(byte)).count()].into(),
+        }
+    })
+}
+
+impl Excerpts {
+    pub fn new(text: String) -> Self {
+        let with_block_addresses: FxHashSet<Cow<str>> =
+            text.split("blockaddress").skip(1).filter_map(|rest| globals_in(rest).next()).collect();
+        let (mut definitions, mut shared): (Vec<Definition>, FxHashSet<Cow<str>>) = Default::default();
+        for statement in statements(&text) {
+            let brace: Option<usize> = statement.brace.filter(|_| statement.text.starts_with("define"));
+            let header: &str = &statement.text[..brace.unwrap_or(0)];
+            let name = tokens(header).into_iter().find_map(|token| match token {
+                Token::Global(name) => Some(name),
+                _ => None,
+            });
+            // A function with no name has a number, which those after it count on.
+            let can_go = |name: &Cow<str>| name.parse::<u64>().is_err() && !with_block_addresses.contains(name);
+            let Some(name) = name.filter(can_go) else {
+                shared.extend(globals_in(statement.text));
+                continue;
+            };
+            shared.extend(globals_in(header).filter(|other| *other != name));
+            let start: usize = offset_in(&text, statement.text);
+            let (whole, brace) = (start..start + statement.text.len(), start + header.len());
+            definitions.push(Definition { name: name.into_owned(), whole, brace, is_shared: false });
+        }
+        definitions.iter_mut().for_each(|each| each.is_shared = shared.contains(each.name.as_str()));
+        Self { definitions, text }
+    }
+
+    /// About how long every excerpt is at least.
+    pub fn shared_bytes(&self) -> usize {
+        let left_out = |each: &Definition| each.whole.end - if each.is_shared { each.brace } else { each.whole.start };
+        self.text.len() - self.definitions.iter().map(left_out).sum::<usize>()
+    }
+
+    /// The section with the bodies of these functions. Any other is empty if it is referred to, and else left out.
+    pub fn text_for(&self, documents: &[Document]) -> String {
+        let Some(own) = documents.iter().map(Document::name).collect::<Option<FxHashSet<Cow<str>>>>() else {
+            return self.text.clone();
+        };
+        let is_own = |each: &&Definition| own.contains(each.name.as_str());
+        let bodies = self.definitions.iter().filter(is_own).map(|each| &self.text[each.whole.clone()]);
+        let named: FxHashSet<Cow<str>> =
+            bodies.chain(documents.iter().map(|each| each.text)).flat_map(globals_in).collect();
+        let (mut excerpt, mut copied): (String, usize) = (String::new(), 0);
+        for other in self.definitions.iter().filter(|each| !is_own(each)) {
+            if other.is_shared || named.contains(other.name.as_str()) {
+                excerpt.extend([&self.text[copied..other.brace], EMPTY_BODY]);
+            } else {
+                excerpt.push_str(self.text[copied..other.whole.start].trim_ascii_end());
+            }
+            copied = other.whole.end;
+        }
+        excerpt + &self.text[copied..]
+    }
+}
