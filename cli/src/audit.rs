@@ -23,7 +23,8 @@ pub fn audit(checked: &Checked, times: u32) -> Audit {
     if !is_proof(verdict) && verdict != Verdict::Unchanged {
         return audit;
     }
-    let options = checked.setting.checker_options();
+    // What matters is whether a damaged function is proved, and refuting one can cost the solver far more.
+    let options = Options { refutes_only_by_testing: true, ..checked.setting.checker_options() };
     let itself = compare(before, before, target, &Options { proves_unchanged: true, ..options });
     audit.functions = 1;
     if itself.verdict != Verdict::Proved {

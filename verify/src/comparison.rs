@@ -27,6 +27,8 @@ pub struct Options<'a> {
     pub proves_unchanged: bool,
     /// Spend nothing on proofs, and look for a counterexample with no dearer means than this.
     pub only_refutes: Option<Tier>,
+    /// Ask the solver for proofs, but not for a counterexample that testing has missed.
+    pub refutes_only_by_testing: bool,
     /// That of a similar function, whose state is tried first.
     pub like: Option<&'a Counterexample>,
 }
@@ -138,7 +140,9 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
                 Err(gap) => gap,
             };
         }
-        if let Some(counterexample) = search.refute(pair, tier)? {
+        if (tier == Tier::Interpreter || !options.refutes_only_by_testing)
+            && let Some(counterexample) = search.refute(pair, tier)?
+        {
             return Ok(refuted(counterexample));
         }
     }

@@ -54,7 +54,8 @@ pub struct ClaimResult {
     pub verdict: ClaimVerdict,
     /// How many instructions the claim was about.
     pub instructions: usize,
-    /// The obligation in SMT-LIB, unsimplified. It is unsatisfiable where the claim holds.
+    /// The obligation in SMT-LIB, unsimplified. It is unsatisfiable where the claim holds. That of a refuted claim is
+    /// only about the counterexample's instruction, as cvc5 may not find it among hundreds.
     pub smtlib: String,
 }
 
@@ -177,12 +178,15 @@ impl Claim {
                 return ClaimResult { verdict: ClaimVerdict::Undecided, instructions: 0, smtlib: String::new() };
             };
             let verdict = decide(&obligations);
-            let status = match verdict {
-                ClaimVerdict::Proved | ClaimVerdict::Vacuous => "unsat",
-                ClaimVerdict::Refuted(_) => "sat",
-                ClaimVerdict::Undecided => "unknown",
+            let (denial, status): (Term, &str) = match &verdict {
+                ClaimVerdict::Proved | ClaimVerdict::Vacuous => (any_fails(&obligations), "unsat"),
+                ClaimVerdict::Refuted(example) => {
+                    let refuting = obligations.iter().filter(|it| it.instruction.to_string() == example.instruction);
+                    (Term::any(refuting.map(|it| it.denial)), "sat")
+                }
+                ClaimVerdict::Undecided => (any_fails(&obligations), "unknown"),
             };
-            ClaimResult { verdict, instructions: obligations.len(), smtlib: smtlib(&[any_fails(&obligations)], status) }
+            ClaimResult { verdict, instructions: obligations.len(), smtlib: smtlib(&[denial], status) }
         })
     }
 

@@ -1,6 +1,6 @@
 //! A block that is being rewritten: what each instruction reads and writes, and what is live where.
 
-use passproof_mir::{Flag, Function, Instruction, Operand, Register, RegisterFlag, VirtualRegisters};
+use passproof_mir::{Flag, Function, Instruction, Operand, Register, RegisterFlag, RegisterOperand, VirtualRegisters};
 use passproof_semantics::{FieldKind, Liveness, Op, PlaceSet, Program, ProgramBlock, Storage, Trait, is_legal};
 
 use super::access::{Access, Step, condition};
@@ -157,9 +157,16 @@ impl Block<'_> {
             let is_conditional = self.entries[kept].condition.is_some();
             let inherited =
                 accesses().flat_map(|it| it.operands.iter().copied()).filter(|it| is_access && it.is_implicit());
-            // The values that a conditional instruction may leave in place stay live.
-            let inherited: Vec<Operand> =
-                inherited.filter(|it| !is_conditional || it.register().is_some_and(|it| !it.is_def())).collect();
+            let is_written = |register: Register| {
+                let mut defs = accesses().flat_map(Instruction::defs);
+                defs.any(|def| def.is(RegisterFlag::Implicit) && def.register == register)
+            };
+            // The values that a conditional instruction may leave in place stay live. Otherwise a register that the
+            // members fill part by part may have had no value before them.
+            let is_kept = |it: &RegisterOperand| {
+                if is_conditional { !it.is_def() } else { it.is_def() || !is_written(it.register) }
+            };
+            let inherited: Vec<Operand> = inherited.filter(|it| it.register().is_some_and(is_kept)).collect();
             instruction.operands.extend(inherited);
             for flag in [Flag::FrameSetup, Flag::FrameDestroy] {
                 instruction.flags.set(flag, old().any(|entry| entry.instruction.flags.has(flag)));
