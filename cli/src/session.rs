@@ -37,9 +37,10 @@ pub struct Verdicts {
     pub tally: Tally,
 }
 
-/// A flag that Ctrl-C, SIGTERM and SIGHUP set.
+/// A flag that Ctrl-C, SIGTERM and SIGHUP set. A proof does not heed it, so a second Ctrl-C ends the program.
 pub fn interrupt_flag() -> Result<Arc<AtomicBool>> {
     let flag = Arc::default();
+    signal_hook::flag::register_conditional_default(SIGINT, Arc::clone(&flag))?;
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, Arc::clone(&flag))?;
     }

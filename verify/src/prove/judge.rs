@@ -76,6 +76,8 @@ impl Facts {
 pub(super) struct Judge<'v> {
     pub facts: Facts,
     pub uses_solver: bool,
+    /// The proof has failed already, so no question is worth its price.
+    pub is_resigned: bool,
     states: &'v [Valuation; SAMPLES],
     samples: [Evaluator<'v>; SAMPLES],
     /// States in which two accesses overlap that nothing keeps apart. A goal that fails in one is not worth a question.
@@ -92,6 +94,7 @@ impl<'v> Judge<'v> {
         Self {
             facts: Facts::default(),
             uses_solver: allowance > 0,
+            is_resigned: false,
             states: samples,
             collisions: Vec::new(),
             samples: samples.each_ref().map(Evaluator::new),
@@ -113,7 +116,10 @@ impl<'v> Judge<'v> {
         if goal.is_true() || self.facts.iter().take(NEAREST_FACTS).any(|fact| fact == goal) {
             return true;
         }
-        if !self.uses_solver || self.collisions.iter().any(|state| fails_only_in(state, goal, &mut self.samples)) {
+        if !self.uses_solver
+            || self.is_resigned
+            || self.collisions.iter().any(|state| fails_only_in(state, goal, &mut self.samples))
+        {
             return false;
         }
         let facts: Vec<Term> = self.facts.iter().take(NEAREST_FACTS).chain(promises.iter().copied()).collect();

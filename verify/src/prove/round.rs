@@ -52,6 +52,7 @@ impl Round<'_, '_, '_> {
             {
                 return Ok(true);
             }
+            self.shared.judge.is_resigned = record.gap.is_some() && !record.may_have_hoisted;
             let Some(state) = self.enter(node, std::mem::take(&mut arriving[node])) else { continue };
             if self.invariants.contains_key(&node) {
                 headers.insert(node, state.clone());
