@@ -1,6 +1,6 @@
 //! One instruction and its operands.
 
-use super::scanner::Scanner;
+use super::scanner::{Scanner, is_word_byte};
 use super::{Fault, Parsed, memory};
 use crate::instruction::{FLAG_WORDS, REGISTER_FLAG_WORDS};
 use crate::{
@@ -91,7 +91,10 @@ pub(super) fn parse<'a>(scanner: &mut Scanner<'a>, registers: &mut Annotations) 
 }
 
 pub(super) fn register<'a>(scanner: &mut Scanner<'a>) -> Parsed<'a, Register> {
-    if scanner.eat("$") {
+    // llc allows nothing after the sigil, and `% stack.0` would print as a stack object.
+    if matches!(scanner.rest().as_bytes(), [b'$' | b'%', next, ..] if !is_word_byte(*next)) {
+        Err(scanner.expected("a register's name"))
+    } else if scanner.eat("$") {
         let name = scanner.register_name()?;
         Ok(if name == "noreg" { Register::None } else { Register::physical(name) })
     } else if scanner.eat("%") {

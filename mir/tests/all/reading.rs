@@ -183,3 +183,11 @@ fn an_excerpt_has_what_its_functions_refer_to() {
     let whole = [table, &define("f", "call void @callee()"), &emptied.concat(), &others[3], &others[4], "!0 = !{}\n"];
     assert_eq!(excerpt, whole.concat());
 }
+
+#[test]
+fn a_space_after_a_sigil_is_refused() {
+    for operand in ["% subreg.sub0", "%/**/stack.0", "$ x0"] {
+        let error = passproof_mir::Instruction::parse(&format!("COPY {operand}")).unwrap_err();
+        assert!(error.to_string().contains("expected a register's name"), "{error}");
+    }
+}
