@@ -39,8 +39,8 @@ pub struct Registers {
 #[derive(Clone, Default)]
 pub struct Definitions {
     pub(crate) contents: FxHashMap<Slot, Slice>,
-    /// What a slot holds if the lane was active at its definition. Kept only for a world that asks for it.
-    pub(crate) in_active_lane: FxHashMap<Slot, Slice>,
+    /// Whether the lane was active at a slot's definition, and what the slot then holds. Only some worlds ask for it.
+    pub(crate) in_active_lane: FxHashMap<Slot, (Term, Slice)>,
 }
 
 impl Registers {

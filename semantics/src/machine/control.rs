@@ -277,7 +277,7 @@ impl<'a> Machine<'a> {
         let program = self.program;
         let results = program.blocks[self.block].phis.iter().filter_map(|&site| program.ops[site].storage(0));
         for slot in results.flat_map(Storage::places).map(|place| place.slot) {
-            if slot.virtual_register().is_some_and(|id| program.is_single_assignment(id)) {
+            if self.is_single_assignment(slot) {
                 let content: Slice = self.registers.content(slot);
                 self.registers.contents.remove(&slot);
                 self.definitions.contents.insert(slot, content);

@@ -78,8 +78,10 @@ impl Machine<'_> {
     }
 
     fn in_active_lane(&self, slot: Slot, reader: Reader) -> Option<Slice> {
-        let content: &Slice = self.definitions.in_active_lane.get(&slot)?;
-        self.program.is_defined_in_lanes_of(slot.virtual_register()?, reader).then_some(*content)
+        let &(was_active, content) = self.definitions.in_active_lane.get(&slot)?;
+        let is_covered: bool = self.program.is_defined_in_lanes_of(slot.virtual_register()?, reader)
+            || was_active.without_poison().given(self.guard).is_true();
+        is_covered.then_some(content)
     }
 
     /// An operand that must be a number.
@@ -194,8 +196,21 @@ impl Machine<'_> {
             }
         }
         let guard = self.guard;
-        let narrow = |run: Slice| if guard.is_true() { run } else { Slice { source: run.source.given(guard), ..run } };
+        // A value that is narrowed at each copy would differ from the same value read directly.
+        let is_kept_whole: bool = is_in_lane && places.iter().all(|place| self.is_single_assignment(place.slot));
+        let is_defined = |term: Term| !term.without_poison().contains_undefined();
+        let narrow = |run: Slice| {
+            if guard.is_true() || (is_kept_whole && is_defined(run.source)) {
+                return run;
+            }
+            let source: Term = run.source.given(guard);
+            if is_kept_whole && !is_defined(source) { run } else { Slice { source, ..run } }
+        };
         Term::from_parts(&runs.into_iter().map(|(run, bits)| narrow(run).term(bits)).collect::<Bits>())
+    }
+
+    pub(super) fn is_single_assignment(&self, slot: Slot) -> bool {
+        slot.virtual_register().is_some_and(|id| self.program.is_single_assignment(id))
     }
 
     /// Decides what a virtual register holds where the coming write does not reach.
@@ -251,9 +266,9 @@ impl Machine<'_> {
 
     fn write_place(&mut self, place: Place, mut content: Slice) {
         let slot = place.slot;
-        if !self.in_lane.is_true() && !slot.is_physical() {
+        if !self.in_lane.is_true() && self.is_single_assignment(slot) {
             match self.guard == self.in_lane && place.is_whole() {
-                true => self.definitions.in_active_lane.insert(slot, content),
+                true => self.definitions.in_active_lane.insert(slot, (self.in_lane, content)),
                 false => self.definitions.in_active_lane.remove(&slot),
             };
         }
@@ -280,9 +295,9 @@ impl Machine<'_> {
         if self.watched {
             self.report(place, content.at(place.offset()).term(place.bits()), true);
         }
-        match slot.virtual_register() {
-            Some(id) if self.program.is_single_assignment(id) => self.definitions.contents.insert(slot, content),
-            _ => self.registers.contents.insert(slot, content),
+        match self.is_single_assignment(slot) {
+            true => self.definitions.contents.insert(slot, content),
+            false => self.registers.contents.insert(slot, content),
         };
     }
 

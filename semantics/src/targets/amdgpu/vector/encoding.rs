@@ -65,7 +65,8 @@ fn fields(operation: &Operation, encoding: Encoding) -> Vec<Field> {
             _ => Field::source(name, either(bits)),
         });
     }
-    if is_long && operation.reads_mask {
+    // The mask takes the third source's field, or else is `vcc`.
+    if is_long && operation.reads_mask && operation.sources[2].is_none() {
         fields.push(Field::source("mask", MASK));
     }
     fields.extend(controls(operation, encoding));

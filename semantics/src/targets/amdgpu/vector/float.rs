@@ -2,12 +2,13 @@
 
 use passproof_smt::{FunctionKind, Symbol, Term};
 
-use super::{ALL, BARE, Compute, F16, F32, F64, I32, Inputs, NO_SDWA, Operation, Type, VOP3, op};
+use super::{ALL, BARE, Compute, F16, F32, F64, I32, Inputs, MaskUse, NO_SDWA, Operation, Type, VOP3, op};
 
 const UNARY: &[&str] = &["RCP", "RSQ", "SQRT", "TRUNC", "CEIL", "FLOOR", "RNDNE", "FRACT", "EXP", "LOG", "SIN", "COS"];
 
 pub(super) fn operations() -> Vec<Operation> {
     let mut operations: Vec<Operation> = [F16, F32].into_iter().flat_map(arithmetic).collect();
+    operations.extend([F32, F64].into_iter().flat_map(division));
     operations.extend(conversions());
     operations.extend([
         op("V_RCP_IFLAG_F32", ALL, &[F32; 2], by_name),
@@ -19,7 +20,6 @@ pub(super) fn operations() -> Vec<Operation> {
         op("V_FMA_F32", VOP3, &[F32; 4], fma),
         op("V_FMAAK_F32", BARE, &[F32; 4], fma).since(9),
         op("V_FMAMK_F32", BARE, &[F32; 4], fma).since(9),
-        op("V_DIV_FIXUP_F32", VOP3, &[F32; 4], by_name),
         op("V_LDEXP_F32", NO_SDWA, &[F32, F32, I32], by_name),
         op("V_ADD_F64", VOP3, &[F64; 3], |s| add(s, s.a, s.b)).until(11),
         op("V_MUL_F64", VOP3, &[F64; 3], |s| commuting(s, "multiply", s.a, s.b, &[])).until(11),
@@ -42,6 +42,16 @@ fn arithmetic(kind: Type) -> Vec<Operation> {
     let binary = binary.into_iter().map(|(stem, compute)| op(&name(stem), ALL, &[kind; 3], compute));
     let all = binary.chain(UNARY.iter().map(|stem| op(&name(stem), ALL, &[kind; 2], by_name)));
     all.map(|operation| if kind == F16 { operation.since(8).until(10) } else { operation }).collect()
+}
+
+/// The steps around a reciprocal's refinement that make it a correctly rounded quotient.
+fn division(kind: Type) -> [Operation; 3] {
+    let step = |stem: &str, compute: Compute| op(&format!("V_DIV_{stem}_F{}", kind.bits()), VOP3, &[kind; 4], compute);
+    [
+        step("SCALE", by_name).with_mask(MaskUse::Result, |s| unknown("needs scaling back", &[s.a, s.b, s.c, s.mode], 1)),
+        step("FMAS", |s| commuting(s, "scaled multiply and add", s.a, s.b, &[s.c, s.carry])).reading_mask(),
+        step("FIXUP", by_name),
+    ]
 }
 
 fn conversions() -> Vec<Operation> {
