@@ -155,17 +155,9 @@ pub(super) fn function(text: &str) -> Parsed<'_, Function> {
 }
 
 fn registers<'a>(key: &Key<'a>, function: &mut Function) -> Parsed<'a, ()> {
-    let as_printed = lines(key.value).filter(|line| !is_blank(line)).map(printed_declaration).collect();
-    let declarations: Vec<_> = match as_printed {
+    let declarations: Vec<(Declaration, Name)> = match mostly_as_printed(key) {
         Some(declarations) => declarations,
-        None => yaml::entries(key, &yaml::load(key)?, |entry| {
-            let (number, class) = (entry.required("id")?, entry.required::<String>("class")?);
-            if !class.bytes().all(super::scanner::is_word_byte) {
-                return Err(format!("`{}` is not a register class", class.escape_debug()));
-            }
-            let preferred = entry.register("preferred-register")?;
-            Ok((Declaration { number, preferred, other_keys: entry.rest() }, Name::from(&class)))
-        })?,
+        None => declarations_in_yaml(key)?,
     };
     function.classes.reserve(declarations.len());
     for (declaration, class) in declarations {
@@ -177,7 +169,31 @@ fn registers<'a>(key: &Key<'a>, function: &mut Function) -> Parsed<'a, ()> {
     Ok(())
 }
 
-/// The usual line of `registers:`. llc prints one for every register, which is too many for the YAML library.
+fn declarations_in_yaml<'a>(key: &Key<'a>) -> Parsed<'a, Vec<(Declaration, Name)>> {
+    yaml::entries(key, &yaml::load(key)?, |entry| {
+        let (number, class) = (entry.required("id")?, entry.required::<String>("class")?);
+        if !class.bytes().all(super::scanner::is_word_byte) {
+            return Err(format!("`{}` is not a register class", class.escape_debug()));
+        }
+        let preferred = entry.register("preferred-register")?;
+        Ok((Declaration { number, preferred, other_keys: entry.rest() }, Name::from(&class)))
+    })
+}
+
+/// llc prints a line for every register, which is too many for the YAML library, so that reads only the unusual ones.
+fn mostly_as_printed(key: &Key) -> Option<Vec<(Declaration, Name)>> {
+    let (mut usual, mut text): (Vec<Option<(Declaration, Name)>>, String) = Default::default();
+    for line in lines(key.value).filter(|line| !is_blank(line)) {
+        let declaration: Option<(Declaration, Name)> = printed_declaration(line);
+        text.push_str(if declaration.is_none() { line } else { "" });
+        usual.extend(line.trim_ascii_start().starts_with("- ").then_some(declaration));
+    }
+    let unusual: Key = Key { name: key.name, value: "", text: &format!("registers:\n{text}") };
+    let mut others = if text.is_empty() { Vec::new() } else { declarations_in_yaml(&unusual).ok()? }.into_iter();
+    let all: Option<Vec<(Declaration, Name)>> = usual.into_iter().map(|each| each.or_else(|| others.next())).collect();
+    all.filter(|_| others.next().is_none())
+}
+
 fn printed_declaration(line: &str) -> Option<(Declaration, Name)> {
     let line = line.trim_ascii().strip_prefix("- { id: ")?;
     let (number, line) = line.split_at(line.bytes().take_while(u8::is_ascii_digit).count());

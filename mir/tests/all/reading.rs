@@ -191,3 +191,18 @@ fn a_space_after_a_sigil_is_refused() {
         assert!(error.to_string().contains("expected a register's name"), "{error}");
     }
 }
+
+#[test]
+fn unusual_declarations_keep_their_places_among_the_usual_ones() {
+    let entries = [
+        "{ id: 2, class: gpr, preferred-register: '' }",
+        "{ id: 0, class: gpr, preferred-register: '%2',\n      flags: [  ] }",
+        "{ id: 3, class: dpr }",
+        "{ class: spr, id: 1 }",
+    ];
+    let as_block = parse(&format!("name: f\nregisters:\n  - {}\n", entries.join("\n  - ")));
+    assert_eq!(as_block, parse(&format!("name: f\nregisters: [ {} ]\n", entries.join(", "))));
+    let numbers: Vec<_> = as_block.functions[0].declarations.iter().map(|each| each.number).collect();
+    assert_eq!(numbers, [2, 0, 3, 1]);
+    assert!(error(&format!("name: f\nregisters:\n  - {}\n  - {{ id: 1 }}\n", entries[0])).contains("entry 2"));
+}

@@ -3,7 +3,9 @@
 use std::rc::Rc;
 use std::time::Instant;
 
-use passproof_smt::{Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, proves_within, solve, solver_load};
+use passproof_smt::{
+    Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, hurried, proves_within, solve, solver_load,
+};
 use rustc_hash::FxHashMap;
 
 use crate::span::Span;
@@ -18,8 +20,9 @@ const REFUTED_FACTOR: u64 = 4;
 const TIMEOUT_COST: u64 = 12_000;
 /// A long function has a large allowance, of which only this much may go on questions that prove nothing.
 const MOST_WASTED: u64 = 150_000;
-/// Of a larger question only the top is asked. One that fails in some sample needs its facts, and rarely holds.
+/// Of a larger question only the top is asked.
 const LARGEST_QUESTION: usize = 1500;
+/// A goal that fails in some sample needs its facts, and rarely holds. It gets only the solver's quick attempt.
 const LARGEST_DOUBTFUL_QUESTION: usize = 200;
 const MOST_COLLISIONS: usize = 4;
 
@@ -132,10 +135,9 @@ impl<'v> Judge<'v> {
                 }
             }
         }
-        let largest: usize =
-            if needs_facts && promises.is_empty() { LARGEST_DOUBTFUL_QUESTION } else { LARGEST_QUESTION };
-        (!needs_facts && self.ask(Vec::new(), goal, largest))
-            || (!facts.is_empty() && self.ask(facts, goal, largest) && self.can_hold(promises))
+        let is_doubtful: bool = needs_facts && promises.is_empty();
+        (!needs_facts && self.ask(Vec::new(), goal, is_doubtful))
+            || (!facts.is_empty() && self.ask(facts, goal, is_doubtful) && self.can_hold(promises))
     }
 
     /// Whether the facts contradict one another.
@@ -204,13 +206,16 @@ impl<'v> Judge<'v> {
             || matches!(solve(promises, DEFAULT_LIMIT), Answer::Satisfiable(_))
     }
 
-    fn ask(&mut self, facts: Vec<Term>, goal: Term, largest: usize) -> bool {
+    fn ask(&mut self, facts: Vec<Term>, goal: Term, is_doubtful: bool) -> bool {
         *self.answers.entry((facts, goal)).or_insert_with_key(|(facts, goal)| {
             if self.allowance == 0 {
                 return false;
             }
             let (started, load): (Instant, u64) = (Instant::now(), solver_load());
-            let answer = proves_within(facts, *goal, DEFAULT_LIMIT / 2, largest);
+            let answer: Option<bool> = match is_doubtful {
+                true => hurried(|| proves_within(facts, *goal, DEFAULT_LIMIT / 2, LARGEST_DOUBTFUL_QUESTION)),
+                false => proves_within(facts, *goal, DEFAULT_LIMIT / 2, LARGEST_QUESTION),
+            };
             log::trace!("{answer:?} in {} ms, with {} facts: {goal}", started.elapsed().as_millis(), facts.len());
             let size: u64 = solver_load() - load + QUESTION_COST;
             let cost: u64 = answer.map_or(TIMEOUT_COST, |holds| if holds { size } else { REFUTED_FACTOR * size });

@@ -48,7 +48,8 @@ fn arithmetic(kind: Type) -> Vec<Operation> {
 fn division(kind: Type) -> [Operation; 3] {
     let step = |stem: &str, compute: Compute| op(&format!("V_DIV_{stem}_F{}", kind.bits()), VOP3, &[kind; 4], compute);
     [
-        step("SCALE", by_name).with_mask(MaskUse::Result, |s| unknown("needs scaling back", &[s.a, s.b, s.c, s.mode], 1)),
+        step("SCALE", by_name)
+            .with_mask(MaskUse::Result, |s| unknown("needs scaling back", &[s.a, s.b, s.c, s.mode], 1)),
         step("FMAS", |s| commuting(s, "scaled multiply and add", s.a, s.b, &[s.c, s.carry])).reading_mask(),
         step("FIXUP", by_name),
     ]
