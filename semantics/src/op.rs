@@ -67,6 +67,13 @@ impl<'f> Op<'f> {
         self.row.is_some_and(|row| row.is(property))
     }
 
+    /// Whether it is a PHI with one way in, such as LLVM puts at the exit of a loop, of a whole register.
+    pub(crate) fn only_renames(&self) -> bool {
+        let is_whole = |input: &RegisterOperand| input.subregister.is_none() && !input.is(RegisterFlag::Undef);
+        matches!(&self.instruction.operands[..], [_, Operand::Register(input), Operand::Block(_)] if is_whole(input))
+            && self.opcode() == "PHI"
+    }
+
     /// One of the row's facts.
     pub fn fact<T: std::any::Any>(&self) -> Option<&'static T> {
         self.row?.get()

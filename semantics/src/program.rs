@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::nesting::Reader;
 use crate::structure::{self, Piece};
-use crate::{Abi, FrameLayout, Graph, Nesting, Op, Site, Storage, Target, Trait};
+use crate::{Abi, FrameLayout, Graph, Nesting, Op, Site, Slot, Storage, Target, Trait};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -108,6 +108,19 @@ impl<'f> Program<'f> {
     pub fn definition(&self, register: Register) -> Option<&Op<'f>> {
         let Register::Virtual(id) = register else { return None };
         self.definitions.get(&id).filter(|_| self.is_single_assignment(id)).map(|&(_, site)| &self.ops[site])
+    }
+
+    /// The slot whose value this one has under another name, or else itself.
+    pub(crate) fn original(&self, slot: Slot) -> Slot {
+        let renamed = |slot: &Slot| -> Option<Slot> {
+            let phi: &Op =
+                self.definition(Register::Virtual(slot.virtual_register()?)).filter(|op| op.only_renames())?;
+            let mut pairs = phi.storage(0)?.places().iter().zip(phi.storage(1)?.places());
+            let (_, input) = pairs.find(|(result, _)| result.slot == *slot)?;
+            Some(input.slot).filter(|input| input.bits() == slot.bits())
+        };
+        // Where nothing reaches them, PHIs may name one another.
+        std::iter::successors(Some(slot), renamed).take(self.blocks.len()).last().unwrap_or(slot)
     }
 
     /// Whether every lane that is active at `reader` was so at the register's one definition.

@@ -16,10 +16,13 @@ fn target(cpu: &str) -> Target {
     Target::new("amdgcn", cpu, attrs).unwrap()
 }
 
-/// One block, in which `;` parts the instructions. With no return, every register that it writes is observed.
+/// `;` parts the lines. With no return, every register that it writes is observed.
 fn function(code: &str) -> Function {
-    let body: String = code.split(';').map(|line| format!("    {}\n", line.trim())).collect();
-    Module::parse(&format!("---\nname: f\nbody: |\n  bb.0:\n{body}...\n"), "test").unwrap().functions.remove(0)
+    let indented = |line: &str| format!("{}{line}\n", if line.starts_with("bb.") { "  " } else { "    " });
+    let body: String = code.split(';').map(str::trim).map(indented).collect();
+    let stack =
+        if code.contains("%stack") { "stack: [{id: 0, type: spill-slot, size: 8, alignment: 4}]\n" } else { "" };
+    Module::parse(&format!("---\nname: f\n{stack}body: |\n  bb.0:\n{body}...\n"), "test").unwrap().functions.remove(0)
 }
 
 fn verdict(cpu: &str, before: &str, after: &str) -> Verdict {
@@ -242,4 +245,50 @@ fn a_saved_mask_brings_back_only_the_lanes_that_it_had() {
         assert_eq!(verdict("gfx900", &before, &code([define, save, narrow, widen])), Verdict::Proved, "{widen}");
         assert_eq!(verdict("gfx900", &before, &code([save, narrow, define, widen])), Verdict::Miscompile, "{widen}");
     }
+}
+
+#[test]
+fn a_value_leaves_a_divergent_loop_by_any_name() {
+    let code = |exit: &str, name: &str| {
+        format!(
+            "%0:sreg_64 = S_MOV_B64 0; %1:vgpr_32 = COPY $vgpr0; \
+             bb.1:; successors: %bb.1, %bb.2; %2:sreg_64 = PHI %0, %bb.0, %6, %bb.1; %3:vgpr_32 = PHI %1, %bb.0, %4, %bb.1; \
+             %4:vgpr_32 = V_ADD_U32_e32 1, %3, implicit $exec; %5:sreg_64 = V_CMP_LT_U32_e64 9, %4, implicit $exec; \
+             %6:sreg_64 = SI_IF_BREAK %5, %2; SI_LOOP %6, %bb.1; \
+             bb.2:; {exit}; %8:vgpr_32 = V_MUL_LO_U32_e64 {name}, {name}, implicit $exec; \
+             $vgpr0 = COPY %8; S_ENDPGM 0, implicit $vgpr0"
+        )
+    };
+    let direct = code("SI_END_CF %6", "%4");
+    for exit in ["%7:vgpr_32 = PHI %4, %bb.1; SI_END_CF %6", "SI_END_CF %6; %7:vgpr_32 = COPY %4"] {
+        assert_eq!(verdict("gfx900", &code(exit, "%7"), &direct), Verdict::Proved, "{exit}");
+        assert_eq!(verdict("gfx900", &code(exit, "%7"), &code("SI_END_CF %6", "%3")), Verdict::Miscompile, "{exit}");
+    }
+}
+
+#[test]
+fn a_spill_keeps_the_active_lanes() {
+    let code = |between: &str, offset: u32| {
+        format!(
+            "SI_SPILL_V64_SAVE $vgpr0_vgpr1, %stack.0, $sgpr32, 0; {between}; \
+             $vgpr2 = SI_SPILL_V32_RESTORE %stack.0, $sgpr32, {offset}; S_ENDPGM 0, implicit $vgpr2"
+        )
+    };
+    let moved = |between: &str| format!("{between}; $vgpr2 = V_MOV_B32_e32 $vgpr1; S_ENDPGM 0, implicit $vgpr2");
+    let widen = "$exec = S_MOV_B64 -1";
+    assert_eq!(verdict("gfx900", &code("", 4), &moved("")), Verdict::Proved);
+    assert_eq!(verdict("gfx900", &code("", 0), &moved("")), Verdict::Miscompile);
+    assert_eq!(verdict("gfx900", &moved(widen), &code(widen, 4)), Verdict::Miscompile);
+}
+
+#[test]
+fn the_last_step_of_a_division_depends_on_vcc() {
+    let code = |vcc: &str, factors: &str| {
+        format!(
+            "$vcc = S_MOV_B64 {vcc}; $vgpr3 = V_DIV_FMAS_F32_e64 {factors}, 0, $vgpr2, 0, 0; S_ENDPGM 0, implicit $vgpr3"
+        )
+    };
+    let before = code("0", "0, $vgpr0, 0, $vgpr1");
+    assert_eq!(verdict("gfx900", &before, &code("0", "0, $vgpr1, 0, $vgpr0")), Verdict::Proved);
+    assert_eq!(verdict("gfx900", &before, &code("-1", "0, $vgpr0, 0, $vgpr1")), Verdict::Unsupported);
 }

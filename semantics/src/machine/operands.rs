@@ -66,6 +66,9 @@ impl Machine<'_> {
     /// A PHI's input. The copy that stands for it leaves alone the lanes that are inactive on the edge.
     pub(super) fn get_on_edge(&mut self, position: usize) -> Bits {
         let mut bits: Bits = self.get_bits(position);
+        if self.op().only_renames() {
+            return bits;
+        }
         let is_defined: bool =
             self.op().operand(position).and_then(Operand::register).is_some_and(|used| !used.is(RegisterFlag::Undef));
         let places: &[Place] =
@@ -78,6 +81,7 @@ impl Machine<'_> {
     }
 
     fn in_active_lane(&self, slot: Slot, reader: Reader) -> Option<Slice> {
+        let slot: Slot = self.program.original(slot);
         let &(was_active, content) = self.definitions.in_active_lane.get(&slot)?;
         let is_covered: bool = self.program.is_defined_in_lanes_of(slot.virtual_register()?, reader)
             || was_active.without_poison().given(self.guard).is_true();

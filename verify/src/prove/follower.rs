@@ -293,6 +293,10 @@ impl Follower<'_, '_, '_, '_> {
 
     fn require_footprint(&mut self, access: &Access, span: Span, is_store: bool) {
         for byte in (0..span.bytes).map(|byte| span.part(byte, 1)) {
+            // After a gap the walk goes on only to weaken invariants, and these terms are large.
+            if self.0.shared.record.gap.is_some() {
+                return;
+            }
             let guards = self.so_far(byte).into_iter().map(|seen| seen.access.guard);
             if self.0.shared.judge.implies(access.guard, Term::any(guards))
                 || is_in_stack_object(&self.0.shared.pair.before, &byte).is_true()

@@ -19,7 +19,7 @@ const QUESTION_COST: u64 = 20;
 const REFUTED_FACTOR: u64 = 4;
 const TIMEOUT_COST: u64 = 12_000;
 /// A long function has a large allowance, of which only this much may go on questions that prove nothing.
-const MOST_WASTED: u64 = 150_000;
+const MOST_WASTED: u64 = 60_000;
 /// Of a larger question only the top is asked.
 const LARGEST_QUESTION: usize = 1500;
 /// A goal that fails in some sample needs its facts, and rarely holds. It gets only the solver's quick attempt.

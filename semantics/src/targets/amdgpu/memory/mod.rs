@@ -9,6 +9,7 @@ mod image;
 mod lds;
 mod location;
 mod scalar;
+mod spill;
 
 pub use format::Format;
 
@@ -108,7 +109,7 @@ impl Transfer {
 }
 
 pub(super) fn rows() -> Vec<Row> {
-    [lds::rows(), scalar::rows(), flat::rows(), buffer::rows()].into_iter().flatten().collect()
+    [lds::rows(), scalar::rows(), flat::rows(), buffer::rows(), spill::rows()].into_iter().flatten().collect()
 }
 
 pub(super) fn family(opcode: &str) -> Vec<Row> {
