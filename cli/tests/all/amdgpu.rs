@@ -268,17 +268,17 @@ fn a_value_leaves_a_divergent_loop_by_any_name() {
 
 #[test]
 fn a_spill_keeps_the_active_lanes() {
-    let code = |between: &str, offset: u32| {
+    let code = |between: &str, read: &str| {
         format!(
-            "SI_SPILL_V64_SAVE $vgpr0_vgpr1, %stack.0, $sgpr32, 0; {between}; \
-             $vgpr2 = SI_SPILL_V32_RESTORE %stack.0, $sgpr32, {offset}; S_ENDPGM 0, implicit $vgpr2"
+            "SI_SPILL_V64_SAVE $vgpr0_vgpr1, %stack.0, $sgpr32, 0; {between}; $vgpr2 = {read}; \
+             S_ENDPGM 0, implicit $vgpr2"
         )
     };
-    let moved = |between: &str| format!("{between}; $vgpr2 = V_MOV_B32_e32 $vgpr1; S_ENDPGM 0, implicit $vgpr2");
-    let widen = "$exec = S_MOV_B64 -1";
-    assert_eq!(verdict("gfx900", &code("", 4), &moved("")), Verdict::Proved);
-    assert_eq!(verdict("gfx900", &code("", 0), &moved("")), Verdict::Miscompile);
-    assert_eq!(verdict("gfx900", &moved(widen), &code(widen, 4)), Verdict::Miscompile);
+    let [low, high] = [0, 4].map(|offset| format!("SI_SPILL_V32_RESTORE %stack.0, $sgpr32, {offset}"));
+    let (moved, widen) = ("V_MOV_B32_e32 $vgpr1", "$exec = S_MOV_B64 -1");
+    assert_eq!(verdict("gfx900", &code("", &high), &code("", moved)), Verdict::Proved);
+    assert_eq!(verdict("gfx900", &code("", &low), &code("", moved)), Verdict::Miscompile);
+    assert_eq!(verdict("gfx900", &code(widen, moved), &code(widen, &high)), Verdict::Miscompile);
 }
 
 #[test]
