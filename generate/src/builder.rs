@@ -3,12 +3,15 @@
 use std::ops::{Deref, DerefMut};
 
 use passproof_mir::{Block, Function, Instruction, MemoryFlag, Name, Operand, Register, StackObject, VirtualRegister};
-use passproof_semantics::{Abi, Op, PlaceSet, Storage, Target, Trait, annotate_liveness, is_legal};
+use passproof_semantics::{Abi, Op, PlaceSet, Row, Target, Trait, annotate_liveness, is_legal};
 
+use crate::bundling::add_bundles;
 use crate::debugging::add_debug_info;
 use crate::{Choices, Dialect};
 
 const DEBUG_PERCENT: u32 = 8;
+const BUNDLES_PERCENT: u32 = 5;
+const USUAL_LENGTH: usize = 40;
 
 /// Appends instructions and tracks which registers they may read. It dereferences to its [`Choices`].
 ///
@@ -25,6 +28,8 @@ pub struct Builder<'a> {
     pub(crate) needs_liveness_flags: bool,
     /// Adds debug information to some functions.
     pub(crate) may_have_debug_info: bool,
+    /// Ties neighbours into bundles in some functions.
+    pub(crate) may_have_bundles: bool,
     pub(crate) clobbered: PlaceSet,
     /// The physical registers that were written last, oldest first.
     pub(crate) recent: Vec<Name>,
@@ -34,8 +39,10 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub(crate) fn new(name: String, target: &'a Target, choices: Choices<'a>, dialect: Option<Dialect<'a>>) -> Self {
-        let function = Function { name, tracks_liveness: true, blocks: vec![Block::default()], ..Function::default() };
-        let (pool, available, needs_liveness_flags, may_have_debug_info, clobbered, recent) = Default::default();
+        let entry: Block = Block { instructions: Vec::with_capacity(USUAL_LENGTH), ..Block::default() };
+        let function = Function { name, tracks_liveness: true, blocks: vec![entry], ..Function::default() };
+        let (pool, available, needs_liveness_flags, may_have_debug_info, may_have_bundles, clobbered, recent) =
+            Default::default();
         Self {
             target,
             function,
@@ -43,6 +50,7 @@ impl<'a> Builder<'a> {
             available,
             needs_liveness_flags,
             may_have_debug_info,
+            may_have_bundles,
             clobbered,
             recent,
             choices,
@@ -113,30 +121,32 @@ impl<'a> Builder<'a> {
 
     /// Whether a physical register holds a value here.
     pub fn is_readable(&self, name: impl Into<Name>) -> bool {
-        self.target.register(name).is_some_and(|storage| !self.clobbered.overlaps(&storage))
+        self.clobbered.is_empty() || self.target.register(name).is_some_and(|it| !self.clobbered.overlaps(&it))
     }
 
     /// Appends the instruction if it keeps the rules of its row, and reads nothing that a call has clobbered.
     pub fn try_push(&mut self, instruction: Instruction) -> bool {
-        let is_valid = Op::decode(&instruction, &self.function.classes, self.target).is_ok_and(|op| {
-            is_legal(&op, self.target) && !op.uses().any(|(_, storage)| self.clobbered.overlaps(storage))
-        });
-        if is_valid {
-            self.push(instruction);
-        }
-        is_valid
+        let is_valid =
+            |op: &Op| is_legal(op, self.target) && !op.uses().any(|(_, storage)| self.clobbered.overlaps(storage));
+        let op: Option<Op> = Op::decode(&instruction, &self.function.classes, self.target).ok().filter(is_valid);
+        let row: Option<Option<&Row>> = op.map(|op| op.row);
+        row.map(|row| self.push_as(row, instruction)).is_some()
     }
 
     pub fn push(&mut self, instruction: Instruction) {
-        let is_call =
-            self.target.architecture.table().row_of(&instruction, self.target).is_some_and(|row| row.is(Trait::Call));
-        if is_call {
+        self.push_as(self.target.architecture.table().row_of(&instruction, self.target), instruction);
+    }
+
+    fn push_as(&mut self, row: Option<&Row>, instruction: Instruction) {
+        if row.is_some_and(|row| row.is(Trait::Call)) {
             self.clobber();
         }
         for def in instruction.defs() {
             match def.register {
                 Register::Physical(name) => {
-                    self.clobbered.remove(&self.target.register(name).unwrap_or_default());
+                    if !self.clobbered.is_empty() {
+                        self.clobbered.remove(&self.target.register(name).unwrap_or_default());
+                    }
                     self.recent.extend((!def.is(passproof_mir::RegisterFlag::Implicit)).then_some(name));
                 }
                 Register::Virtual(_) => self.available.push(def.register),
@@ -148,15 +158,9 @@ impl<'a> Builder<'a> {
 
     /// Loses the pool, and whatever else has been named, but for what the ABI keeps.
     fn clobber(&mut self) {
-        let named = self.function.instructions().flat_map(Instruction::registers).filter_map(|operand| {
-            match operand.register {
-                Register::Physical(name) => Some(name),
-                _ => None,
-            }
-        });
-        let lost: Vec<Storage> =
-            named.chain(self.pool.iter().copied()).filter_map(|name| self.target.register(name)).collect();
-        lost.iter().for_each(|storage| self.clobbered.insert(storage));
+        let named = self.function.instructions().flat_map(Instruction::registers);
+        let names = named.filter_map(|operand| operand.register.as_physical()).chain(self.pool.iter().copied());
+        names.filter_map(|name| self.target.register(name)).for_each(|storage| self.clobbered.insert(&storage));
         let abi = self.abi();
         abi.callee_saved.iter().chain(abi.fixed()).for_each(|storage| self.clobbered.remove(storage));
     }
@@ -172,6 +176,9 @@ impl<'a> Builder<'a> {
         }
         if self.may_have_debug_info && self.chance(DEBUG_PERCENT) {
             add_debug_info(&mut self.function, self.target, &mut self.choices);
+        }
+        if self.may_have_bundles && self.chance(BUNDLES_PERCENT) {
+            add_bundles(&mut self.function, self.target, &mut self.choices);
         }
         if self.function.is_numbered_like_llc() { self.function } else { self.function.renumbered() }
     }

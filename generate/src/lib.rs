@@ -6,6 +6,7 @@
 
 mod alphabet;
 mod builder;
+mod bundling;
 mod choices;
 mod damage;
 mod debugging;

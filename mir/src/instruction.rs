@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::{MemoryOperand, Name};
+use crate::{MemoryOperand, Name, common_name};
 
 /// A set of one of the flag enums.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -194,11 +194,18 @@ pub enum SymbolKind {
 
 impl Register {
     pub fn physical(name: &str) -> Self {
-        Self::Physical(name.into())
+        Self::Physical(common_name(name))
     }
 
     pub fn numbered(number: u32) -> Self {
         Self::Virtual(VirtualRegister::Numbered(number))
+    }
+
+    pub fn as_physical(self) -> Option<Name> {
+        match self {
+            Self::Physical(name) => Some(name),
+            _ => None,
+        }
     }
 
     pub fn as_virtual(self) -> Option<VirtualRegister> {
@@ -224,7 +231,7 @@ impl RegisterOperand {
     }
 
     pub fn part(mut self, subregister: &str) -> Self {
-        self.subregister = Some(subregister.into());
+        self.subregister = Some(common_name(subregister));
         self
     }
 
@@ -275,7 +282,8 @@ impl Operand {
 
 impl Instruction {
     pub fn new(opcode: impl Into<Name>, operands: impl IntoIterator<Item = Operand>) -> Self {
-        Self { opcode: opcode.into(), operands: operands.into_iter().collect(), ..Self::default() }
+        let (flags, memory, target_flags, trailer) = Default::default();
+        Self { opcode: opcode.into(), operands: operands.into_iter().collect(), flags, memory, target_flags, trailer }
     }
 
     pub fn registers(&self) -> impl Iterator<Item = &RegisterOperand> {

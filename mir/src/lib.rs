@@ -13,6 +13,7 @@ mod function;
 mod instruction;
 pub mod ir;
 mod memory;
+mod name;
 mod numbering;
 mod parse;
 mod print;
@@ -24,11 +25,9 @@ pub use instruction::{
     VirtualRegister,
 };
 pub use memory::{MemoryFlag, MemoryOperand, Ordering, Pointer};
+pub use name::{Name, common_name};
 pub use parse::{Document, Documents, ParseError, documents, read_file};
 pub use print::{DEBUG_METADATA, module_text};
-
-/// An interned word: an opcode, a register, a class or a symbol. Cheap to copy and to compare.
-pub type Name = ustr::Ustr;
 
 /// The largest file that is read.
 pub const MAX_FILE_BYTES: u64 = 512 << 20;

@@ -117,6 +117,11 @@ pub trait Architecture: Sync {
     /// Adds the broken rules that span instructions, such as those of packets.
     fn check(&self, _program: &Program, _violations: &mut Vec<Violation>) {}
 
+    /// A change that the model would not see truly, if the pass has made one.
+    fn blind_spot(&self, _before: &Program, _after: &Program) -> Option<&'static str> {
+        None
+    }
+
     /// What llc makes of a function merely by reading it, if this target has it change any.
     fn as_loaded(&self, _target: &Target, _function: &Function) -> Option<Function> {
         None

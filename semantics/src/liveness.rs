@@ -7,6 +7,9 @@ use rustc_hash::FxHashMap;
 
 use crate::{DecodeError, Op, Place, Program, Slot, Storage, Target};
 
+/// Room for this many slots is made at once, as most sets grow to about that.
+pub(crate) const USUAL_SLOTS: usize = 28;
+
 /// A set of register bits.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PlaceSet(FxHashMap<Slot, u128>);
@@ -18,20 +21,26 @@ impl PlaceSet {
 
     pub fn insert_place(&mut self, place: Place) {
         if !place.slot.is_zero() {
+            self.0.reserve(if self.0.capacity() == 0 { USUAL_SLOTS } else { 0 });
             *self.0.entry(place.slot).or_default() |= place.mask();
         }
     }
 
     pub fn remove(&mut self, storage: &Storage) {
         for place in storage.places() {
-            match self.mask(place.slot) & !place.mask() {
-                0 => self.0.remove(&place.slot),
-                left => self.0.insert(place.slot, left),
-            };
+            if let Some(mask) = self.0.get_mut(&place.slot) {
+                *mask &= !place.mask();
+                if *mask == 0 {
+                    self.0.remove(&place.slot);
+                }
+            }
         }
     }
 
     pub fn add_all(&mut self, other: &PlaceSet) {
+        if self.0.is_empty() {
+            return self.clone_from(other);
+        }
         other.0.iter().for_each(|(&slot, mask)| *self.0.entry(slot).or_default() |= mask);
     }
 
@@ -41,6 +50,10 @@ impl PlaceSet {
             *mask &= if slot.is_physical() { kept.mask(slot) } else { u128::MAX };
             *mask != 0
         });
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// The bits of `slot` that are in the set.
@@ -76,13 +89,14 @@ pub struct Liveness(Vec<PlaceSet>);
 impl Liveness {
     pub fn of(program: &Program) -> Self {
         let mut liveness = Self(vec![PlaceSet::default(); program.blocks.len()]);
+        let goes_back: bool = (0..).zip(&program.blocks).any(|(at, block)| block.successors.iter().any(|&to| to <= at));
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for block in (0..program.blocks.len()).rev() {
                 let mut live = liveness.out_of(program, block);
                 let ops = &program.ops[program.blocks[block].sites.clone()];
                 ops.iter().rev().for_each(|op| Self::step_back(program, op, &mut live));
-                changed |= live != liveness.0[block] && !program.graph.predecessors[block].is_empty();
+                changed |= goes_back && live != liveness.0[block];
                 liveness.0[block] = live;
             }
         }
@@ -165,10 +179,10 @@ fn ending_operands(op: &Op, live_after: &PlaceSet, program: &Program, mark: &mut
     }
     let ends = |&position: &usize| {
         op.storage(position).is_some_and(|storage| {
-            let is_tracked = storage.places()[0].slot.is_physical() && !program.abi.is_untracked(storage);
+            let is_physical: bool = storage.places()[0].slot.is_physical();
             let is_undefined =
                 op.operand(position).and_then(Operand::register).is_some_and(|r| r.is(RegisterFlag::Undef));
-            is_tracked && !is_undefined && !live_after.overlaps(storage)
+            is_physical && !is_undefined && !live_after.overlaps(storage) && !program.abi.is_untracked(storage)
         })
     };
     let positions = (0..op.instruction.operands.len().min(64)).filter(ends);

@@ -1,12 +1,14 @@
 //! A decoded instruction.
 
 use std::ops;
+use std::rc::Rc;
 
 use passproof_mir::{Instruction, Name, Operand, Register, RegisterFlag, RegisterOperand, VirtualRegisters};
 use smallvec::SmallVec;
 
-use crate::table::explicit_operands;
-use crate::{DecodeError, Row, Slot, Storage, Target, Trait};
+use crate::outline::explicit_operands;
+use crate::resolution::{Resolved, Resolver};
+use crate::{DecodeError, Row, Storage, Target, Trait};
 
 /// An instruction's position in its function, counting through the blocks in layout order.
 pub type Site = usize;
@@ -17,6 +19,7 @@ pub trait Key: Copy + std::fmt::Display {
 }
 
 impl Key for &str {
+    #[inline]
     fn position(self, op: &Op) -> Option<usize> {
         op.row?.position(self)
     }
@@ -33,9 +36,8 @@ pub struct Op<'f> {
     pub instruction: &'f Instruction,
     /// `None` for an opcode, or a layout, that is not modelled.
     pub row: Option<&'static Row>,
-    /// For each operand; empty where it is no register.
-    storage: Vec<Storage>,
-    classes: SmallVec<[Name; 4]>,
+    /// For each operand; `None` where it is no register, or `$noreg`.
+    resolved: SmallVec<[Option<Rc<Resolved>>; 8]>,
 }
 
 impl<'f> Op<'f> {
@@ -44,19 +46,22 @@ impl<'f> Op<'f> {
         classes: &VirtualRegisters,
         target: &Target,
     ) -> Result<Self, DecodeError> {
-        let row = target.architecture.table().row_of(instruction, target);
-        let resolve = |operand: &Operand| match operand {
-            Operand::Register(register) if !row.is_some_and(|row| row.is(Trait::Meta)) => {
-                storage_of(register, classes, target)
-            }
-            _ => Ok(Storage::default()),
-        };
-        let mut storage: Vec<Storage> = Vec::with_capacity(instruction.operands.len());
-        for operand in &instruction.operands {
-            storage.push(resolve(operand)?);
+        let row: Option<&Row> = target.architecture.table().row_of(instruction, target);
+        let mut op: Self = Self { instruction, row, resolved: SmallVec::new() };
+        if op.is(Trait::Meta) {
+            return Ok(op);
         }
-        let classes = instruction.registers().filter_map(|it| classes.get(&it.register.as_virtual()?).copied());
-        Ok(Self { instruction, row, storage, classes: classes.collect() })
+        op.resolved.reserve_exact(instruction.operands.len());
+        Resolver::with(target, |resolver| {
+            for operand in &instruction.operands {
+                op.resolved.push(match operand.register() {
+                    None | Some(RegisterOperand { register: Register::None, subregister: None, .. }) => None,
+                    Some(named) => Some(resolver.resolve(named.register, named.subregister, classes, target)?),
+                });
+            }
+            Ok(())
+        })?;
+        Ok(op)
     }
 
     pub fn opcode(&self) -> &'static str {
@@ -106,7 +111,7 @@ impl<'f> Op<'f> {
 
     /// `None` unless the operand is a register.
     pub fn storage(&self, key: impl Key) -> Option<&Storage> {
-        self.storage.get(key.position(self)?).filter(|storage| !storage.places().is_empty())
+        Some(&self.resolved.get(key.position(self)?)?.as_ref()?.storage)
     }
 
     /// Whether the two operands are registers that share bits.
@@ -122,8 +127,9 @@ impl<'f> Op<'f> {
 
     /// Every register operand but `$noreg`, implicit ones included.
     pub fn registers(&self) -> impl Iterator<Item = (&'f RegisterOperand, &Storage)> {
-        let operands = self.instruction.operands.iter().zip(&self.storage);
-        operands.filter_map(|(operand, storage)| Some((operand.register()?, storage))).filter(|(_, s)| s.bits() > 0)
+        let operands = self.instruction.operands.iter().zip(&self.resolved);
+        operands
+            .filter_map(|(operand, resolved)| resolved.as_ref().and_then(|it| Some((operand.register()?, &it.storage))))
     }
 
     /// The position and storage of each operand that it writes.
@@ -143,8 +149,8 @@ impl<'f> Op<'f> {
     }
 
     /// The classes of the virtual registers that it names.
-    pub fn classes(&self) -> &[Name] {
-        &self.classes
+    pub fn classes(&self) -> impl Iterator<Item = Name> {
+        self.resolved.iter().flatten().filter_map(|resolved| resolved.class)
     }
 
     pub fn defs(&self) -> impl Iterator<Item = (&'f RegisterOperand, &Storage)> {
@@ -154,35 +160,4 @@ impl<'f> Op<'f> {
     pub fn uses(&self) -> impl Iterator<Item = (&'f RegisterOperand, &Storage)> {
         self.registers().filter(|(register, _)| !register.is_def())
     }
-}
-
-pub(crate) fn whole_storage(
-    register: Register,
-    classes: &VirtualRegisters,
-    target: &Target,
-) -> Result<Storage, DecodeError> {
-    match register {
-        Register::None => Ok(Storage::default()),
-        Register::Physical(name) => {
-            target.register(name).ok_or_else(|| DecodeError::Unsupported(format!("register ${name}")))
-        }
-        Register::Virtual(id) => {
-            let name = classes.get(&id).ok_or_else(|| DecodeError::Unsupported("a register with no class".into()))?;
-            let class = target.architecture.class(target, name);
-            let class = class.ok_or_else(|| DecodeError::Unsupported(format!("register class {name}")))?;
-            Ok((0..class.bits / class.slot_bits)
-                .map(|part| Slot::of_virtual(id, part, class.slot_bits).whole())
-                .collect())
-        }
-    }
-}
-
-fn storage_of(operand: &RegisterOperand, classes: &VirtualRegisters, target: &Target) -> Result<Storage, DecodeError> {
-    let whole = whole_storage(operand.register, classes, target)?;
-    let Some(index) = operand.subregister else { return Ok(whole) };
-    let range = target.architecture.subregister(&index);
-    let (offset, bits) = range.ok_or_else(|| DecodeError::Unsupported(format!("subregister index {index}")))?;
-    whole
-        .slice(offset, bits)
-        .ok_or_else(|| DecodeError::Invalid(format!("{} has no subregister {index}", operand.register)))
 }

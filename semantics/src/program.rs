@@ -66,8 +66,10 @@ impl<'f> Program<'f> {
         if function.blocks.is_empty() {
             return Err(DecodeError::Invalid("the function has no body".into()));
         }
-        let ops = function.instructions().map(|instruction| Op::decode(instruction, &function.classes, target));
-        let ops = ops.collect::<Result<Vec<_>, _>>()?;
+        let mut ops: Vec<Op> = Vec::with_capacity(function.blocks.iter().map(|block| block.instructions.len()).sum());
+        for instruction in function.instructions() {
+            ops.push(Op::decode(instruction, &function.classes, target)?);
+        }
         let (blocks, positions) = blocks(function, &ops)?;
         let graph = Graph::new(blocks.len(), |block| &blocks[block].successors);
         let abi = target.architecture.abi(target, function);
@@ -75,7 +77,9 @@ impl<'f> Program<'f> {
         let (definitions, reassigned, nesting) = Default::default();
         let mut program =
             Self { function, target, abi, ops, blocks, graph, frame, positions, definitions, reassigned, nesting };
-        (program.definitions, program.reassigned) = program.find_definitions();
+        if !function.classes.is_empty() {
+            (program.definitions, program.reassigned) = program.find_definitions();
+        }
         Ok(program)
     }
 
@@ -134,7 +138,7 @@ impl<'f> Program<'f> {
     }
 
     pub fn storage(&self, register: Register) -> Option<Storage> {
-        crate::op::whole_storage(register, &self.function.classes, self.target).ok()
+        self.target.storage(register, &self.function.classes)
     }
 
     /// What a call keeps, by its mask or else by the ABI. `None` for a mask that is not modelled.
@@ -150,6 +154,7 @@ impl<'f> Program<'f> {
     fn find_definitions(&self) -> (FxHashMap<VirtualRegister, (usize, Site)>, FxHashSet<VirtualRegister>) {
         let mut reassigned = FxHashSet::default();
         let mut definitions: FxHashMap<VirtualRegister, (usize, Site)> = FxHashMap::default();
+        definitions.reserve(self.function.classes.len());
         let sites =
             || self.blocks.iter().enumerate().flat_map(|(at, block)| block.sites.clone().map(move |site| (at, site)));
         for (block, site) in sites().filter(|&(_, site)| !self.ops[site].is(Trait::Meta)) {

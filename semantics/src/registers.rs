@@ -3,6 +3,7 @@
 use passproof_smt::{Symbol, Term};
 use rustc_hash::FxHashMap;
 
+use crate::liveness::USUAL_SLOTS;
 use crate::{Abi, Place, Slot};
 
 /// Bits of `source` from `offset` up. A wide value stays one term across the slots that hold it, so that
@@ -46,6 +47,7 @@ pub struct Definitions {
 impl Registers {
     pub fn at_entry(abi: &Abi) -> Self {
         let mut registers = Self::default();
+        registers.contents.reserve(USUAL_SLOTS);
         if let Some((storage, alignment)) = &abi.stack_pointer {
             let low = storage.places()[0];
             registers.set(low, registers.get(low) & -i64::from(*alignment));

@@ -1,9 +1,10 @@
 //! Where registers keep their bits. Registers that overlap share a slot.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
 
-use passproof_mir::{Name, VirtualRegister};
+use passproof_mir::{Name, VirtualRegister, common_name};
 use passproof_smt::Symbol;
 use smallvec::SmallVec;
 
@@ -19,13 +20,19 @@ enum Kind {
 }
 
 /// A unit of register storage, of at most 128 bits, that overlaps no other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot {
     kind: Kind,
     number: u32,
     part: u8,
     bits: u8,
     name: Name,
+}
+
+impl Hash for Slot {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.name.precomputed_hash() ^ u64::from(self.number) << 8 ^ u64::from(self.part));
+    }
 }
 
 /// Some adjacent bits of a slot.
@@ -37,13 +44,21 @@ pub struct Place {
 }
 
 /// The places that make up a register, least significant first.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Storage(SmallVec<[Place; 2]>);
+
+/// The derived one would copy place by place.
+impl Clone for Storage {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
+}
 
 impl Slot {
     /// Counterexamples show the slot as `$name`, so name it after the widest register that it holds whole.
     pub fn physical(name: &str, bits: u32) -> Self {
-        Self { kind: Kind::Physical, number: 0, part: 0, bits: bits as u8, name: name.into() }
+        Self { kind: Kind::Physical, number: 0, part: 0, bits: bits as u8, name: common_name(name) }
     }
 
     /// Reads as zero and ignores writes.
@@ -166,7 +181,7 @@ impl Storage {
 
 impl From<Place> for Storage {
     fn from(place: Place) -> Self {
-        Self::from_iter([place])
+        Self(SmallVec::from_buf_and_len([place; 2], 1))
     }
 }
 

@@ -5,7 +5,9 @@ use std::sync::{PoisonError, RwLock};
 
 use passproof_mir::{Flags, Instruction, Name, Operand, Register, RegisterOperand};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
+use crate::outline::Outline;
 use crate::{Machine, Op, Target};
 
 /// The registers that an operand takes.
@@ -111,20 +113,6 @@ impl Field {
         self.tied_to = Some(to);
         self
     }
-
-    fn fits(&self, operand: &Operand) -> bool {
-        match (self.kind, operand) {
-            (FieldKind::Def(_), Operand::Register(register)) => {
-                register.is_def() || register.register == Register::None
-            }
-            (FieldKind::Use(_) | FieldKind::Source(_), Operand::Register(register)) => !register.is_def(),
-            (FieldKind::Use(_) | FieldKind::Source(_) | FieldKind::Immediate(_), Operand::Symbol(_))
-            | (FieldKind::Source(_) | FieldKind::Immediate(_), Operand::Immediate(_))
-            | (FieldKind::Block, Operand::Block(_))
-            | (FieldKind::Any | FieldKind::List, _) => true,
-            _ => false,
-        }
-    }
 }
 
 /// What can be known of an instruction without running it.
@@ -157,13 +145,14 @@ type Rule = Box<dyn Fn(&Op, &Target) -> bool + Send + Sync>;
 pub struct Row {
     pub opcode: Name,
     pub fields: Vec<Field>,
+    outline: Outline,
     /// The implicit operands that llc expects. The meaning does not depend on them.
     pub implicit: Vec<RegisterOperand>,
     traits: Flags<Trait>,
     pub(crate) meaning: Meaning,
     conditions: Vec<Condition>,
     pub(crate) rules: Vec<(&'static str, Rule)>,
-    facts: Vec<(TypeId, Box<dyn Any + Send + Sync>)>,
+    facts: SmallVec<[(TypeId, Box<dyn Any + Send + Sync>); 2]>,
 }
 
 impl Row {
@@ -172,15 +161,17 @@ impl Row {
         fields: impl IntoIterator<Item = Field>,
         meaning: impl Fn(&mut Machine) + Send + Sync + 'static,
     ) -> Self {
+        let fields: Vec<Field> = fields.into_iter().collect();
         Self {
             opcode: opcode.into(),
-            fields: fields.into_iter().collect(),
+            outline: Outline::of(&fields),
+            fields,
             implicit: Vec::new(),
             traits: Flags::default(),
             meaning: Box::new(meaning),
             conditions: Vec::new(),
             rules: Vec::new(),
-            facts: Vec::new(),
+            facts: SmallVec::new(),
         }
     }
 
@@ -237,23 +228,10 @@ impl Row {
         self.conditions.iter().all(|condition| condition(target))
     }
 
+    #[inline]
     pub fn position(&self, field: &str) -> Option<usize> {
-        self.fields.iter().position(|candidate| candidate.name == field)
+        self.outline.candidates(field).find(|&position| self.fields[position].name == field)
     }
-
-    fn fits(&self, explicit: &[Operand]) -> bool {
-        let count_fits = match self.fields.last() {
-            Some(Field { kind: FieldKind::List, .. }) => explicit.len() + 1 >= self.fields.len(),
-            _ => explicit.len() == self.fields.len(),
-        };
-        count_fits && self.fields.iter().zip(explicit).all(|(field, operand)| field.fits(operand))
-    }
-}
-
-pub(crate) fn explicit_operands(instruction: &Instruction) -> &[Operand] {
-    let is_extra = |operand: &Operand| operand.is_implicit() || matches!(operand, Operand::RegisterMask(_));
-    let count = instruction.operands.iter().position(is_extra).unwrap_or(instruction.operands.len());
-    &instruction.operands[..count]
 }
 
 /// Builds the rows of an opcode from its name, for families too large to list.
@@ -305,9 +283,12 @@ impl Table {
 
     /// The row whose shape the instruction has, preferring one that exists on `target`.
     pub fn row_of(&self, instruction: &Instruction, target: &Target) -> Option<&Row> {
-        let explicit = explicit_operands(instruction);
-        let mut fitting = self.layouts(instruction.opcode).iter().filter(|row| row.fits(explicit));
-        let first = fitting.next()?;
-        if first.exists_on(target) { Some(first) } else { fitting.find(|row| row.exists_on(target)).or(Some(first)) }
+        let layouts: &[Row] = self.layouts(instruction.opcode);
+        let mut fitting = layouts.iter().filter(|row| row.outline.fits(&instruction.operands));
+        let first: &Row = fitting.next()?;
+        if layouts.len() == 1 || first.exists_on(target) {
+            return Some(first);
+        }
+        fitting.find(|row| row.exists_on(target)).or(Some(first))
     }
 }

@@ -63,6 +63,7 @@ impl Features {
         }
     }
 
+    #[inline]
     pub fn has(&self, name: &str) -> bool {
         self.names.contains(name)
     }
@@ -76,6 +77,8 @@ pub struct Target {
     pub cpu: String,
     pub attrs: String,
     pub features: Features,
+    /// Equal for equal targets, and cheap to compare.
+    pub(crate) id: Name,
 }
 
 /// By the address of the architecture's name, which is cheaper to hash than the name.
@@ -89,7 +92,8 @@ impl Target {
     pub fn new(triple: &str, cpu: &str, attrs: &str) -> Result<Self, TargetError> {
         let architecture = Self::architecture_of(triple)?;
         let features = architecture.features(triple, cpu, attrs)?;
-        Ok(Self { architecture, triple: triple.to_owned(), cpu: cpu.to_owned(), attrs: attrs.to_owned(), features })
+        let id: Name = Name::from(&format!("{triple} {cpu} {attrs}"));
+        Ok(Self { architecture, triple: triple.to_owned(), cpu: cpu.to_owned(), attrs: attrs.to_owned(), features, id })
     }
 
     pub fn architecture_of(triple: &str) -> Result<&'static dyn Architecture, TargetError> {
@@ -98,6 +102,7 @@ impl Target {
         found.copied().ok_or_else(|| TargetError::UnknownTriple(triple.to_owned()))
     }
 
+    #[inline]
     pub fn has(&self, feature: &str) -> bool {
         self.features.has(feature)
     }

@@ -1,5 +1,6 @@
 //! The plain world: it performs each access and records it.
 
+use passproof_mir::common_name;
 use passproof_smt::{Memory, Symbol, Term};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -22,8 +23,10 @@ impl Memories {
 
     pub fn get(&self, space: Space) -> Memory {
         let written = self.written.iter().find(|(candidate, _)| *candidate == space);
-        written
-            .map_or_else(|| Memory::variable(Symbol::new(space.name, self.epoch), space.address_bits), |entry| entry.1)
+        written.map_or_else(
+            || Memory::variable(Symbol::new(common_name(space.name), self.epoch), space.address_bits),
+            |entry| entry.1,
+        )
     }
 
     pub fn load(&self, access: &Access) -> Term {

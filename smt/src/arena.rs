@@ -1,9 +1,12 @@
 //! The thread's table of nodes.
 
 use std::cell::RefCell;
+use std::ops::ControlFlow;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use indexmap::map::Entry as MapEntry;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::node::{Kind, Node};
 use crate::rules::{self, Offset};
@@ -12,7 +15,7 @@ use crate::rules::{self, Offset};
 const REWRITE_DEPTH: u32 = 64;
 
 /// A larger arena is freed with its scope, because clearing it would slow every small scope that reused it.
-const REUSED_NODES: usize = 1 << 13;
+const REUSED_NODES: usize = 1 << 11;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -26,16 +29,15 @@ pub enum Mode {
 pub(crate) struct List(u32);
 
 /// What is known of one operation at one width.
-#[derive(Default)]
 struct Entry {
-    interned: Option<Node>,
+    /// The operation as it is. Its index is the entry's position.
+    node: Node,
     simplified: Option<Node>,
 }
 
 struct Arena {
     mode: Mode,
-    kinds: Vec<Kind>,
-    entries: FxHashMap<(Kind, u8), Entry>,
+    entries: IndexMap<(Kind, u8), Entry, FxBuildHasher>,
     offsets: FxHashMap<Node, Offset>,
     lists: Vec<Rc<[Node]>>,
     listed: FxHashMap<Rc<[Node]>, List>,
@@ -49,56 +51,44 @@ thread_local! {
 
 impl Arena {
     fn new() -> Self {
-        let mut arena: Self = Self {
-            mode: Mode::Simplified,
-            kinds: Vec::new(),
-            entries: FxHashMap::default(),
-            offsets: FxHashMap::default(),
-            lists: Vec::new(),
-            listed: FxHashMap::default(),
-            depth: 0,
-        };
-        arena.reset(Mode::Simplified);
-        arena
+        let (entries, offsets, lists, listed) = Default::default();
+        Self { mode: Mode::Simplified, entries, offsets, lists, listed, depth: 0 }
     }
 
     fn reset(&mut self, mode: Mode) {
         (self.mode, self.depth) = (mode, 0);
-        self.kinds.clear();
         self.entries.clear();
         self.offsets.clear();
         self.lists.clear();
         self.listed.clear();
-        // These become `Node::FALSE` and `Node::TRUE`.
-        self.intern(Kind::Constant(0), 1);
-        self.intern(Kind::Constant(1), 1);
     }
 
-    fn intern(&mut self, kind: Kind, width: u32) -> Node {
-        self.interned_entry(kind, width).0
-    }
-
-    fn interned_entry(&mut self, kind: Kind, width: u32) -> (Node, &mut Entry) {
-        let entry: &mut Entry = self.entries.entry((kind, width as u8)).or_default();
-        let node: Node = *entry.interned.get_or_insert_with(|| {
-            let undefined = match kind {
-                Kind::Undefined(_) => true,
-                Kind::Apply(_, _, list) => self.lists[list.0 as usize].iter().any(|node| node.is_undefined()),
-                _ => kind.operands().iter().any(|node| node.is_undefined()),
-            };
-            self.kinds.push(kind);
-            Node::new(self.kinds.len() - 1, width, matches!(kind, Kind::Constant(_)), undefined)
-        });
-        (node, entry)
-    }
-
-    /// The answer, if no rule has to run for it.
-    fn settled(&mut self, kind: Kind, width: u32) -> Option<Node> {
-        if self.mode == Mode::Raw {
-            return Some(self.intern(kind, width));
+    fn entry(&mut self, kind: Kind, width: u32) -> &Entry {
+        match self.entries.entry((kind, width as u8)) {
+            MapEntry::Occupied(known) => known.into_mut(),
+            MapEntry::Vacant(place) => {
+                let undefined: bool = match kind {
+                    Kind::Undefined(_) => true,
+                    Kind::Apply(_, _, list) => self.lists[list.0 as usize].iter().any(|node| node.is_undefined()),
+                    _ => kind.operands().iter().any(|node| node.is_undefined()),
+                };
+                let node: Node = Node::stored(place.index(), width, matches!(kind, Kind::Constant(_)), undefined);
+                place.insert(Entry { node, simplified: None })
+            }
         }
-        let known = self.entries.get(&(kind, width as u8)).and_then(|entry| entry.simplified);
-        known.or_else(|| (self.depth == REWRITE_DEPTH).then(|| self.intern(kind, width)))
+    }
+
+    /// The answer if no rule has to run for it, and otherwise the operation as it is.
+    fn begin(&mut self, kind: Kind, width: u32) -> ControlFlow<Node, Node> {
+        let &Entry { node, simplified } = self.entry(kind, width);
+        match simplified {
+            Some(simplified) => ControlFlow::Break(simplified),
+            None if self.mode == Mode::Raw || self.depth == REWRITE_DEPTH => ControlFlow::Break(node),
+            None => {
+                self.depth += 1;
+                ControlFlow::Continue(node)
+            }
+        }
     }
 }
 
@@ -121,37 +111,32 @@ pub fn scope<R>(mode: Mode, body: impl FnOnce() -> R) -> R {
     body()
 }
 
-pub(crate) fn kind_of(node: Node) -> Kind {
-    CURRENT.with_borrow(|arena| arena.kinds[node.index()])
+pub(crate) fn kind_at(index: usize) -> Kind {
+    CURRENT.with_borrow(|arena| arena.entries.get_index(index).expect("no term leaves its scope").0.0)
 }
 
-/// Builds a node without running any rule.
+/// Builds a node without running any rule. Constants are made by [`Node::constant`].
 pub(crate) fn intern(kind: Kind, width: u32) -> Node {
-    CURRENT.with_borrow_mut(|arena| arena.intern(kind, width))
+    CURRENT.with_borrow_mut(|arena| arena.entry(kind, width).node)
 }
 
+#[inline]
 pub(crate) fn build(kind: Kind, width: u32) -> Node {
-    if let Some(value) = kind.fold(width) {
-        return Node::constant(value, width);
-    }
-    let settled = CURRENT.with_borrow_mut(|arena| {
-        let settled = arena.settled(kind, width);
-        arena.depth += u32::from(settled.is_none());
-        settled
+    kind.fold(width).map_or_else(|| simplify(kind, width), |value| Node::constant(value, width))
+}
+
+fn simplify(kind: Kind, width: u32) -> Node {
+    let plain: Node = match CURRENT.with_borrow_mut(|arena| arena.begin(kind, width)) {
+        ControlFlow::Break(answer) => return answer,
+        ControlFlow::Continue(plain) => plain,
+    };
+    let node: Node = rules::rewrite(kind, width).unwrap_or(plain);
+    debug_assert_eq!(node.width(), width);
+    CURRENT.with_borrow_mut(|arena| {
+        arena.depth -= 1;
+        arena.entries[plain.index()].simplified = Some(node);
     });
-    settled.unwrap_or_else(|| {
-        let rewritten = rules::rewrite(kind, width);
-        CURRENT.with_borrow_mut(|arena| {
-            arena.depth -= 1;
-            let (node, entry): (Node, &mut Entry) = match rewritten {
-                Some(node) => (node, arena.entries.entry((kind, width as u8)).or_default()),
-                None => arena.interned_entry(kind, width),
-            };
-            debug_assert_eq!(node.width(), width);
-            entry.simplified = Some(node);
-            node
-        })
-    })
+    node
 }
 
 pub(crate) fn mode() -> Mode {

@@ -1,6 +1,5 @@
 //! The primitive operations of which every term is made. A node is a term without its poison.
 
-use std::hash::{Hash, Hasher};
 use std::{fmt, ops};
 
 use rustc_hash::FxHashSet;
@@ -84,6 +83,7 @@ impl Kind {
     }
 
     /// The result, if the operation is interpreted and `value` knows every operand.
+    #[inline]
     pub(crate) fn compute(self, width: u32, value: impl Fn(Node) -> Option<u128>) -> Option<u128> {
         let result = match self {
             Self::Constant(constant) => constant,
@@ -98,35 +98,47 @@ impl Kind {
         Some(result & mask(width))
     }
 
+    #[inline]
     pub(crate) fn fold(self, width: u32) -> Option<u128> {
         self.compute(width, Node::as_constant)
     }
 }
 
-/// Operands come before their users in the order of nodes.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// A handle. From the lowest bit up: the width, two flags, an index into the arena or else a small constant itself, and
+/// whether it is an index. So operands come before their users in the order of nodes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Node(u64);
 
-impl Hash for Node {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_usize(self.index());
-    }
-}
-
 impl Node {
-    pub(crate) const FALSE: Self = Self::new(0, 1, true, false);
-    pub(crate) const TRUE: Self = Self::new(1, 1, true, false);
+    pub(crate) const FALSE: Self = Self::small(0, 1);
+    pub(crate) const TRUE: Self = Self::small(-1, 1);
     const CONSTANT: u64 = 1 << 8;
     const UNDEFINED: u64 = 1 << 9;
+    const STORED: u64 = 1 << 63;
+    const PAYLOAD: u32 = 16;
+    /// A constant is small if it has at most this many bits as a signed number.
+    const SMALL_BITS: u32 = 63 - Self::PAYLOAD;
 
-    /// The handle carries what is asked most often, to spare a look into the arena.
-    pub(crate) const fn new(index: usize, width: u32, constant: bool, undefined: bool) -> Self {
-        let flags = (constant as u64 * Self::CONSTANT) | (undefined as u64 * Self::UNDEFINED);
-        Self((index as u64) << 16 | flags | width as u64)
+    pub(crate) const fn stored(index: usize, width: u32, constant: bool, undefined: bool) -> Self {
+        let flags: u64 = (constant as u64 * Self::CONSTANT) | (undefined as u64 * Self::UNDEFINED);
+        Self(Self::STORED | (index as u64) << Self::PAYLOAD | flags | width as u64)
     }
 
+    const fn small(value: i64, width: u32) -> Self {
+        Self((value as u64) << Self::PAYLOAD & !Self::STORED | Self::CONSTANT | width as u64)
+    }
+
+    /// Its value, if it is a constant that is not in the arena.
+    #[inline]
+    pub(crate) fn as_small(self) -> Option<u128> {
+        let value: i64 = (self.0 << 1) as i64 >> (Self::PAYLOAD + 1);
+        (self.0 & Self::STORED == 0).then(|| value as u128 & mask(self.width()))
+    }
+
+    /// Of a node that is not a small constant.
     pub(crate) fn index(self) -> usize {
-        (self.0 >> 16) as usize
+        debug_assert!(self.as_small().is_none());
+        ((self.0 & !Self::STORED) >> Self::PAYLOAD) as usize
     }
 
     pub(crate) fn width(self) -> u32 {
@@ -142,10 +154,12 @@ impl Node {
         self.0 & Self::UNDEFINED != 0
     }
 
+    #[inline]
     pub(crate) fn kind(self) -> Kind {
-        arena::kind_of(self)
+        self.as_small().map_or_else(|| arena::kind_at(self.index()), Kind::Constant)
     }
 
+    #[inline]
     pub(crate) fn as_constant(self) -> Option<u128> {
         match self.is_constant().then(|| self.kind())? {
             Kind::Constant(value) => Some(value),
@@ -153,8 +167,13 @@ impl Node {
         }
     }
 
+    #[inline]
     pub(crate) fn constant(value: u128, width: u32) -> Self {
-        if width == 1 { Self::bit(value & 1 == 1) } else { arena::intern(Kind::Constant(value & mask(width)), width) }
+        let number: i128 = signed(value, width);
+        match number == signed(number as u128, Self::SMALL_BITS) {
+            true => Self::small(number as i64, width),
+            false => arena::intern(Kind::Constant(value & mask(width)), width),
+        }
     }
 
     pub(crate) fn zero(width: u32) -> Self {

@@ -92,6 +92,9 @@ fn equivalence<'a>(before: Program<'a>, after: Program<'a>, options: &Options<'a
     if !have_one_layout(&before.function.frame, &after.function.frame) {
         return Outcome::blocked_by("a changed stack frame");
     }
+    if let Some(change) = before.target.architecture.blind_spot(&before, &after) {
+        return Outcome::blocked_by(change);
+    }
     let mut pair = Pair::new(before, after, options);
     let (questions, started): (u64, Instant) = (solver_calls(), Instant::now());
     let outcome = scope(Mode::Simplified, || decide(&mut pair, options))

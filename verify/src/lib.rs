@@ -23,5 +23,5 @@ pub use obligation::{Decision, Obligation};
 pub use outcome::{
     Assumption, Binding, BrokenRule, Counterexample, DifferenceKind, Mention, Origin, Outcome, Side, Tier, Verdict,
 };
-pub use passproof_smt::hurried;
+pub use passproof_smt::{hurried, rushed};
 pub use run::{Run, RunError, run};

@@ -7,7 +7,7 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use passproof_passes::Runner;
 use passproof_reports::{Checked, Entry, Finding, Source, Store, Tally};
-use passproof_verify::{Verdict, hurried};
+use passproof_verify::{Verdict, rushed};
 
 use super::check::{MirFile, files_under};
 use super::{fuzz_ir, name_of, read};
@@ -130,7 +130,7 @@ fn check(
             Ok(checked)
         };
         // One hard question for the solver costs as much as a thousand more functions.
-        for each in if is_strict { check()? } else { hurried(check)? } {
+        for each in if is_strict { check()? } else { rushed(check)? } {
             if each.is_failure() { failures.push(each) } else { session.count(&mut done.tally, &each)? }
         }
     }

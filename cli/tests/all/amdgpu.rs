@@ -267,6 +267,26 @@ fn a_value_leaves_a_divergent_loop_by_any_name() {
 }
 
 #[test]
+fn lanes_that_llvm_enables_early_are_not_judged() {
+    let code = |head: &str, then: &str, flow: &str| {
+        format!(
+            "successors: %bb.1, %bb.2; %0:sreg_64 = COPY $sgpr0_sgpr1; %1:vgpr_32 = COPY $vgpr0; {head}; \
+             %2:sreg_64 = SI_IF %0, %bb.2; bb.1:; {then}; \
+             bb.2:; successors: %bb.3, %bb.4; {flow}; %3:sreg_64 = SI_ELSE %2, %bb.4; \
+             bb.3:; $vgpr1 = COPY %4; bb.4:; SI_END_CF %3; S_ENDPGM 0, implicit $vgpr1, implicit $vgpr2"
+        )
+    };
+    let (define, write) = ("%4:vgpr_32 = COPY %1", "$vgpr2 = V_MOV_B32_e32 1, implicit $exec");
+    // In LLVM the first is right, and the second also writes the lanes of the `else`.
+    assert_eq!(verdict("gfx900", &code(define, "", ""), &code("", "", define)), Verdict::Unsupported);
+    assert_eq!(verdict("gfx900", &code(define, write, ""), &code(define, "", write)), Verdict::Unsupported);
+    assert_eq!(verdict("gfx900", &code(define, write, ""), &code(define, "", "")), Verdict::Miscompile);
+
+    let joined = code("", "", "%4:vgpr_32 = PHI %1, %bb.0, %1, %bb.1");
+    assert_eq!(verdict("gfx900", &joined, &code(define, define, "")), Verdict::Unsupported);
+}
+
+#[test]
 fn a_spill_keeps_the_active_lanes() {
     let code = |between: &str, read: &str| {
         format!(

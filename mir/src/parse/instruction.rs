@@ -5,7 +5,7 @@ use super::{Fault, Parsed, memory};
 use crate::instruction::{FLAG_WORDS, REGISTER_FLAG_WORDS};
 use crate::{
     Flags, Instruction, Name, Operand, Register, RegisterFlag, RegisterOperand, SymbolKind, SymbolOperand,
-    VirtualRegister, VirtualRegisters,
+    VirtualRegister, VirtualRegisters, common_name,
 };
 
 /// Where the `:class(type)` after a virtual register goes.
@@ -48,8 +48,8 @@ fn at_register(scanner: &Scanner) -> bool {
 }
 
 pub(super) fn parse<'a>(scanner: &mut Scanner<'a>, registers: &mut Annotations) -> Parsed<'a, Instruction> {
-    let mut instruction = Instruction::default();
-    let commas = scanner.rest().bytes().filter(|&byte| byte == b',').count();
+    let mut instruction = Instruction::new(common_name(""), []);
+    let commas: usize = memchr::memchr_iter(b',', scanner.rest().as_bytes()).count();
     instruction.operands.reserve(commas.min(64) + 2);
     while let Some(def) = register_operand(scanner, registers)? {
         instruction.operands.push(def.with(RegisterFlag::Def).into());
@@ -66,7 +66,7 @@ pub(super) fn parse<'a>(scanner: &mut Scanner<'a>, registers: &mut Annotations) 
     if !scanner.peek().is_some_and(|byte| byte.is_ascii_alphabetic() || byte == b'_') {
         return Err(scanner.expected("an opcode"));
     }
-    instruction.opcode = scanner.word("an opcode")?.into();
+    instruction.opcode = common_name(scanner.word("an opcode")?);
     while !matches!(scanner.peek(), None | Some(b':' | b'{')) {
         if at_trailer(scanner) {
             instruction.trailer = Some(scanner.list(|next| next.peek().is_none())?.into());
@@ -136,14 +136,14 @@ fn register_operand<'a>(scanner: &mut Scanner<'a>, registers: &mut Annotations) 
     let mut operand = RegisterOperand { flags, ..register(scanner)?.used() };
     // With no space between them, or `%stack .0` would print as a stack object.
     if scanner.peek() == Some(b'.') && start[scanner.since(start).len()..].starts_with('.') && scanner.eat(".") {
-        operand.subregister = Some(scanner.word("a subregister index")?.into());
+        operand.subregister = Some(common_name(scanner.word("a subregister index")?));
     }
     if !scanner.rest().starts_with("::") && scanner.eat(":") {
         let class = scanner.word("a register class")?;
         let Register::Virtual(register) = operand.register else {
             return Err(Fault::new(class, "only a virtual register has a class"));
         };
-        let known = registers.classes.entry(register).or_insert_with(|| class.into());
+        let known = registers.classes.entry(register).or_insert_with(|| common_name(class));
         if *known == "_" {
             *known = class.into();
         } else if *known != class && class != "_" {

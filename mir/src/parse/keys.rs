@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::yaml::{self, Entry};
 use super::{Fault, Parsed, body, offset_in};
 use crate::function::PROPERTY_KEYS;
-use crate::{Declaration, Frame, Function, Name, Register, StackObject, VirtualRegister};
+use crate::{Declaration, Frame, Function, Name, Register, StackObject, VirtualRegister, common_name};
 
 /// A key of a block mapping.
 pub(super) struct Key<'a> {
@@ -201,7 +201,7 @@ fn printed_declaration(line: &str) -> Option<(Declaration, Name)> {
     let (class, rest) = line.split_at(line.bytes().take_while(|&byte| super::scanner::is_word_byte(byte)).count());
     let usual = matches!(rest, " }" | ", preferred-register: '' }" | ", preferred-register: '', flags: [  ] }");
     let number = number.parse().ok().filter(|_| usual && !class.is_empty())?;
-    Some((Declaration { number, ..Declaration::default() }, class.into()))
+    Some((Declaration { number, ..Declaration::default() }, common_name(class)))
 }
 
 fn live_in(entry: &mut Entry) -> Result<(Name, Option<VirtualRegister>), String> {

@@ -61,9 +61,7 @@ impl Footprint {
                 .iter()
                 .any(|operand| operand.is(MemoryFlag::Volatile) || operand.ordering != Ordering::NotAtomic);
         let barriers = [Trait::SideEffects, Trait::Branch, Trait::Call, Trait::Return];
-        Self {
-            reads: op.uses().flat_map(|(_, storage)| storage.places()).copied().collect(),
-            writes: op.defs().flat_map(|(_, storage)| storage.places()).copied().collect(),
+        let mut footprint: Self = Self {
             memory: MemoryUse {
                 loads,
                 stores,
@@ -72,7 +70,15 @@ impl Footprint {
                 extent: None,
             },
             is_barrier: op.row.is_none() || barriers.into_iter().any(|barrier| op.is(barrier)),
+            ..Self::default()
+        };
+        for (operand, storage) in op.registers() {
+            match operand.is_def() {
+                true => footprint.writes.extend_from_slice(storage.places()),
+                false => footprint.reads.extend_from_slice(storage.places()),
+            }
         }
+        footprint
     }
 
     pub fn reads(&self, storage: &Storage) -> bool {

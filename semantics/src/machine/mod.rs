@@ -9,7 +9,7 @@ mod operands;
 mod unmodelled;
 
 use passproof_smt::Term;
-use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 pub use control::{Destination, Exit, Return};
 pub use memory::At;
@@ -41,7 +41,7 @@ pub struct Machine<'a> {
     leaving: Vec<control::Leaving>,
     exits: Vec<Exit>,
     /// While a packet is open: what the slots that it has written held before.
-    before_packet: Option<FxHashMap<Slot, Slice>>,
+    before_packet: Option<SmallVec<[(Slot, Slice); 10]>>,
     watched: bool,
     settles: bool,
     error: Option<DecodeError>,
@@ -57,6 +57,9 @@ impl<'a> Machine<'a> {
         world: &'a mut dyn World,
     ) -> Result<Vec<Exit>, DecodeError> {
         let always = Term::bit(true);
+        if definitions.contents.is_empty() {
+            definitions.contents.reserve(2 * program.function.classes.len());
+        }
         let mut machine = Machine {
             program,
             watched: world.watches_registers(),
@@ -107,7 +110,7 @@ impl<'a> Machine<'a> {
     /// Until the packet ends, plain reads see registers as they are now. Memory accesses still happen in the
     /// order of the steps.
     pub fn begin_packet(&mut self) {
-        self.before_packet = Some(FxHashMap::default());
+        self.before_packet = Some(SmallVec::new());
     }
 
     pub fn end_packet(&mut self) {

@@ -177,11 +177,15 @@ impl Machine<'_> {
     }
 
     fn content(&self, slot: Slot, moment: Moment) -> Slice {
-        let old = self.before_packet.as_ref().filter(|_| moment == Moment::Old).and_then(|old| old.get(&slot));
-        old.copied().unwrap_or_else(|| self.definitions.content(slot, &self.registers))
+        let old = self.before_packet.as_ref().filter(|_| moment == Moment::Old);
+        let old = old.and_then(|old| old.iter().find(|(written, _)| *written == slot));
+        old.map_or_else(|| self.definitions.content(slot, &self.registers), |&(_, content)| content)
     }
 
     fn read_places(&mut self, places: &[Place], undefined: bool, moment: Moment) -> Term {
+        if let ([place], false) = (places, undefined || self.watched || !self.guard.is_true()) {
+            return self.content(place.slot, moment).at(place.offset()).term(place.bits());
+        }
         let mut runs: SmallVec<[(Slice, u32); 4]> = SmallVec::new();
         let is_in_lane: bool = !self.in_lane.is_true() && self.guard == self.in_lane;
         for &place in places {
@@ -292,9 +296,9 @@ impl Machine<'_> {
                 current.term(slot.bits()).insert(place.offset(), value)
             });
         }
-        if self.before_packet.is_some() {
-            let old = self.content(slot, Moment::Old);
-            self.before_packet.iter_mut().for_each(|before| _ = before.insert(slot, old));
+        if let Some(before) = self.before_packet.as_mut().filter(|old| old.iter().all(|(written, _)| *written != slot))
+        {
+            before.push((slot, self.definitions.content(slot, &self.registers)));
         }
         if self.watched {
             self.report(place, content.at(place.offset()).term(place.bits()), true);

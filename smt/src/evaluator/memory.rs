@@ -41,12 +41,12 @@ impl Evaluator<'_> {
     /// The stored value is not evaluated until a load needs it.
     pub(super) fn store(&mut self, store: Store) -> Option<Evaluated> {
         self.require(&[store.memory, store.guard])?;
-        let (previous, guard) = (*self.value(store.memory), *self.value(store.guard));
+        let (previous, guard) = (self.value(store.memory), self.value(store.guard));
         if guard.bits | guard.suspect() == 0 {
             return Some(previous);
         }
         self.require(&[store.address])?;
-        let address = *self.value(store.address);
+        let address = self.value(store.address);
         Some(self.record(Write::Store {
             previous: previous.bits as usize,
             address: address.bits,
@@ -73,7 +73,7 @@ impl Evaluator<'_> {
                 loaded.bits |= u128::from(content) << (8 * byte);
             }
         }
-        loaded.depend(self.value(address), mask(8 * bytes));
+        loaded.depend(&self.value(address), mask(8 * bytes));
         Some(loaded)
     }
 
@@ -117,10 +117,10 @@ impl Evaluator<'_> {
             loaded.bits |= moved(value.bits);
             loaded.undefined |= moved(value.undefined);
             loaded.unknown |= moved(value.unknown);
-            loaded.blame(&Evaluated { unknown: moved(value.unknown), ..*value });
+            loaded.blame(&Evaluated { unknown: moved(value.unknown), ..value });
         }
         let threatened: u128 = each_byte(source.threatens).map(|byte| 0xff << (8 * byte)).sum();
-        loaded.depend(address, threatened);
-        loaded.depend(self.value(source.store.guard), threatened);
+        loaded.depend(&address, threatened);
+        loaded.depend(&self.value(source.store.guard), threatened);
     }
 }

@@ -123,6 +123,9 @@ impl<'v> Evaluator<'v> {
     }
 
     fn node(&mut self, root: Node) -> Evaluated {
+        if let Some(bits) = root.as_small() {
+            return Evaluated::clean(bits);
+        }
         if self.positions.len() <= root.index() {
             self.positions.resize(root.index() + 1, 0);
         }
@@ -135,17 +138,17 @@ impl<'v> Evaluator<'v> {
                 self.positions[node.index()] = self.values.len() as u32;
             }
         }
-        *self.value(root)
+        self.value(root)
     }
 
-    fn value(&self, node: Node) -> &Evaluated {
-        &self.values[self.positions[node.index()] as usize - 1]
+    fn value(&self, node: Node) -> Evaluated {
+        node.as_small().map_or_else(|| self.values[self.positions[node.index()] as usize - 1], Evaluated::clean)
     }
 
     /// Schedules those of the nodes that have no value yet, and succeeds if there is none.
     fn require(&mut self, nodes: &[Node]) -> Option<()> {
         let before = self.pending.len();
-        self.pending.extend(nodes.iter().filter(|node| self.positions[node.index()] == 0));
+        self.pending.extend(nodes.iter().filter(|node| node.as_small().is_none() && self.positions[node.index()] == 0));
         (self.pending.len() == before).then_some(())
     }
 
@@ -166,8 +169,8 @@ impl<'v> Evaluator<'v> {
                 self.require(&[condition])?;
                 let chosen = if self.value(condition).bits == 1 { then } else { otherwise };
                 self.require(&[chosen])?;
-                let mut value = *self.value(chosen);
-                value.depend(self.value(condition), mask(width));
+                let mut value = self.value(chosen);
+                value.depend(&self.value(condition), mask(width));
                 Some(value)
             }
             Kind::Memory(symbol) => Some(self.record(Write::Initial(symbol))),
@@ -186,7 +189,7 @@ impl<'v> Evaluator<'v> {
         if function != FunctionKind::Modelled {
             (value.unknown, value.cause) = (mask(width), Some(symbol));
         }
-        nodes.iter().for_each(|&node| value.depend(self.value(node), mask(width)));
+        nodes.iter().for_each(|&node| value.depend(&self.value(node), mask(width)));
         Some(value)
     }
 
@@ -199,13 +202,13 @@ impl<'v> Evaluator<'v> {
             let propagate = |taint: fn(&Evaluated) -> u128| {
                 taint::propagate(kind, width, |node| {
                     let operand = self.value(node);
-                    Tainted { bits: operand.bits, taint: taint(operand), suspect: operand.suspect() }
+                    Tainted { bits: operand.bits, taint: taint(&operand), suspect: operand.suspect() }
                 })
             };
             value.undefined = propagate(|operand| operand.undefined);
             value.unknown = propagate(|operand| operand.unknown);
             if value.unknown != 0 {
-                operands.iter().for_each(|&node| value.blame(self.value(node)));
+                operands.iter().for_each(|&node| value.blame(&self.value(node)));
             }
         }
         Some(value)

@@ -56,8 +56,11 @@ impl<'z> Encoding<'z> {
     }
 
     fn value(&self, node: Node) -> BV<'z> {
-        let arbitrary = || BV::new_const(self.context, format!("cut.{}", node.index()), node.width());
-        self.values.get(&node).cloned().unwrap_or_else(arbitrary)
+        let left_out = || match node.as_constant() {
+            Some(value) => self.constant(value, node.width()),
+            None => BV::new_const(self.context, format!("cut.{}", node.index()), node.width()),
+        };
+        self.values.get(&node).cloned().unwrap_or_else(left_out)
     }
 
     /// A memory whose stores, if it has any, are not looked at.

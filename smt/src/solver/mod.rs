@@ -30,11 +30,18 @@ const SMALL_QUESTION: usize = 64;
 /// How much of what the two sides of a goal share is kept in each of those tries.
 const SHARED_DEPTHS: [u32; 2] = [1, 6];
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Pace {
+    Thorough,
+    Hurried,
+    Rushed,
+}
+
 thread_local! {
     static CONTEXT: RefCell<Option<Context>> = const { RefCell::new(None) };
     static CALLS: Cell<u64> = const { Cell::new(0) };
     static NODES: Cell<u64> = const { Cell::new(0) };
-    static IS_HURRIED: Cell<bool> = const { Cell::new(false) };
+    static PACE: Cell<Pace> = const { Cell::new(Pace::Thorough) };
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,9 +64,18 @@ pub fn solver_load() -> u64 {
 
 /// Runs `body` with each question given only its quick first attempt, so that a hard one is soon [`Answer::Unknown`].
 pub fn hurried<R>(body: impl FnOnce() -> R) -> R {
-    let was_hurried: bool = IS_HURRIED.replace(true);
+    at_least(Pace::Hurried, body)
+}
+
+/// As [`hurried`], with a quarter of that attempt: for work that has thousands of other functions to get to.
+pub fn rushed<R>(body: impl FnOnce() -> R) -> R {
+    at_least(Pace::Rushed, body)
+}
+
+fn at_least<R>(pace: Pace, body: impl FnOnce() -> R) -> R {
+    let outer: Pace = PACE.replace(pace.max(PACE.get()));
     let result: R = body();
-    IS_HURRIED.set(was_hurried);
+    PACE.set(outer);
     result
 }
 
@@ -85,8 +101,9 @@ fn byte_pairs(nodes: &[Node]) -> u64 {
 /// Asserts the `roots`. Only `nodes` are given their meaning.
 fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answer {
     let pairs: u64 = byte_pairs(nodes);
-    let quick_limit: u32 = limit.min(DEFAULT_LIMIT) / 8;
-    if pairs > u64::from(if IS_HURRIED.get() { quick_limit } else { limit } / UNITS_PER_BYTE_PAIR) {
+    let is_thorough: bool = PACE.get() == Pace::Thorough;
+    let quick_limit: u32 = limit.min(DEFAULT_LIMIT) / if PACE.get() == Pace::Rushed { 32 } else { 8 };
+    if pairs > u64::from(if is_thorough { limit } else { quick_limit } / UNITS_PER_BYTE_PAIR) {
         return Answer::Unknown;
     }
     NODES.set(NODES.get() + nodes.len() as u64 + pairs / 4);
@@ -114,7 +131,7 @@ fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answe
         };
         // Z3's core is the quicker on easy questions, and the logic's own solver on hard ones.
         let core = Tactic::new(context, "simplify").and_then(&Tactic::new(context, "smt")).solver();
-        let thorough = || if IS_HURRIED.get() { None } else { attempt(Solver::new_for_logic(context, LOGIC)?, limit) };
+        let thorough = || if is_thorough { attempt(Solver::new_for_logic(context, LOGIC)?, limit) } else { None };
         attempt(core, quick_limit).or_else(thorough).unwrap_or(Answer::Unknown)
     })
 }

@@ -70,3 +70,17 @@ fn a_panic_in_a_scope_leaves_the_outer_one_whole() {
     assert!(std::panic::catch_unwind(|| scope(Mode::Raw, || variable("y", 8) + variable("z", 9))).is_err());
     assert_eq!(sum - 1, variable("x", 8));
 }
+
+#[test]
+fn a_constant_keeps_its_value_and_has_one_name_at_every_size() {
+    scope(Mode::Raw, || {
+        for (width, bit) in (1..=128).flat_map(|width| (0..width).map(move |bit| (width, bit))) {
+            let power = 1_u128 << bit;
+            for value in [power, power - 1, power.wrapping_neg(), !power] {
+                let (term, kept) = (Term::constant(value, width), value << (128 - width) >> (128 - width));
+                assert_eq!((term.as_constant(), term), (Some(kept), Term::constant(kept, width)));
+                assert_eq!(Evaluator::new(&Valuation::default()).eval(term).bits, kept);
+            }
+        }
+    });
+}

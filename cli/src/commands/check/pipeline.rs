@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context as _, Result};
 use passproof_mir::Module;
 use passproof_passes::llc::{self, Compilation, CompileCommand, Llc, Occurrence, Options, Pairs};
-use passproof_passes::{Input, Runner};
+use passproof_passes::{Input, Pass, Runner};
 use passproof_reports::{Checked, judge_pairs};
+use passproof_verify::hurried;
 use tempfile::NamedTempFile;
 
 use super::plan::trouble;
@@ -138,6 +139,11 @@ impl Pipeline {
                 occurrences.iter().find(|other| other.pass == occurrence.pass && other.instance == occurrence.instance);
             compilation.pairs(std::slice::from_ref(same?)).next()
         });
-        Ok(judge_pairs(&options, &occurrence.pass, pairs, baseline.transpose()?))
+        let baseline: Option<Pairs> = baseline.transpose()?;
+        let judge = || judge_pairs(&options, &occurrence.pass, pairs, baseline);
+        // A few passes that defeat the solver would take most of the time of a walk through them all.
+        let is_wanted: bool =
+            context.arguments.pass.contains(&occurrence.pass) || Pass::named(&occurrence.pass).is_some();
+        Ok(if is_wanted || context.arguments.results.strict { judge() } else { hurried(judge) })
     }
 }

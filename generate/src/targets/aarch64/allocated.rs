@@ -42,7 +42,7 @@ fn choose_registers(b: &mut Builder) -> (Vec<Operand>, Vec<(View, u32)>) {
     let data: Vec<(View, u32)> = general.chain((first..first + count).map(|number| (View::Q, number))).collect();
     for &(whole, number) in &data {
         let views = View::ALL.into_iter().filter(|view| view.widest() == whole);
-        b.pool.extend(views.map(|view| passproof_mir::Name::from(view.name(number).as_str())));
+        b.pool.extend(views.filter_map(|view| view.register(number).as_physical()));
     }
     b.pool.push(format!("q{first}_q{}", first + 1).as_str().into());
     (bases.into_iter().map(|number| used(View::X.register(number))).collect(), data)

@@ -20,6 +20,7 @@ const MERGING: &[Subtarget] = &[
     Subtarget::new("arm64-apple-ios", "apple-a14", ""),
     Subtarget::new("aarch64_be-linux-gnu", "generic", ""),
     Subtarget::new(LINUX, "cortex-a57", "+strict-align"),
+    Subtarget::new("aarch64-pc-windows-msvc", "generic", ""),
 ];
 
 const SCHEDULING: &[Subtarget] = &[
@@ -42,7 +43,7 @@ const fn profile(
 
 pub(crate) const PROFILES: &[Profile] = &[
     profile(&["aarch64-ldst-opt"], MERGING, |b| {
-        b.may_have_debug_info = true;
+        (b.may_have_debug_info, b.may_have_bundles) = (true, true);
         merging::function(b);
     }),
     profile(&["machine-scheduler"], SCHEDULING, ssa::for_scheduling),

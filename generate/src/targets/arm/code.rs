@@ -1,6 +1,6 @@
 //! The state of a function that is being written, and the mix of pieces that fills its blocks.
 
-use passproof_mir::{Instruction, Operand, Register, RegisterFlag};
+use passproof_mir::{Instruction, Operand, Register, RegisterFlag, common_name};
 use passproof_semantics::targets::arm::{InstructionSet, Shift, is_modified_immediate};
 use passproof_semantics::{Class, Field, FieldKind, Row};
 
@@ -97,7 +97,7 @@ fn allow_renaming(b: &mut Builder) {
 }
 
 pub(super) fn row(b: &Builder, opcode: &str) -> &'static Row {
-    &b.target.architecture.table().layouts(opcode.into())[0]
+    &b.target.architecture.table().layouts(common_name(opcode))[0]
 }
 
 pub(super) fn used(name: &str) -> Operand {

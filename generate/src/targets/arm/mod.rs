@@ -42,7 +42,7 @@ const fn profile(passes: &'static [&'static str], write: fn(&mut crate::Builder)
 
 pub(super) const PROFILES: &[Profile] = &[
     profile(&["arm-ldst-opt"], |b| {
-        b.may_have_debug_info = true;
+        (b.may_have_debug_info, b.may_have_bundles) = (true, true);
         let pieces = [
             (45, Run),
             (10, AnyAccess),

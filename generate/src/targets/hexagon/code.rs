@@ -1,9 +1,10 @@
 //! The frame of a function: its registers, its entry and exit, and the mix of snippets between them.
 
-use passproof_mir::{Flag, Instruction, Name, Operand, Register, RegisterOperand};
+use passproof_mir::{Flag, Instruction, Operand, Register, RegisterOperand, SymbolKind, common_name};
 use passproof_semantics::Row;
 use passproof_semantics::targets::hexagon::registers::{PAIR, PREDICATE, WORD};
 
+use super::compute::symbol;
 use super::control::callee;
 use super::pointers::Pointer;
 use crate::Builder;
@@ -32,7 +33,7 @@ pub(super) struct Code {
 }
 
 pub(super) fn row(b: &Builder, opcode: &str) -> &'static Row {
-    &b.target.architecture.table().layouts(opcode.into())[0]
+    &b.target.architecture.table().layouts(common_name(opcode))[0]
 }
 
 pub(super) fn physical(name: &str) -> RegisterOperand {
@@ -73,11 +74,11 @@ impl Code {
         for pair in [0].iter().chain(&values[..b.between(1, 4) as usize]) {
             b.pool.extend(
                 [format!("d{pair}"), format!("r{}", 2 * pair), format!("r{}", 2 * pair + 1)]
-                    .map(|name| Name::from(&name)),
+                    .map(|name| common_name(&name)),
             );
         }
         let predicates = b.between(1, 4) as usize;
-        b.pool.extend(["p0", "p1", "p2", "p3"][..predicates].iter().map(|&name| Name::from(name)));
+        b.pool.extend(["p0", "p1", "p2", "p3"][..predicates].iter().map(|&name| common_name(name)));
         let numbers = [2 * pointers[0], 2 * pointers[1] + 1, 2 * pointers[0] + 1];
         let count = b.between(1, 3) as usize;
         self.pointers.extend(numbers[..count].iter().map(|number| Pointer::aligned(physical(&format!("r{number}")))));
@@ -139,9 +140,21 @@ impl Code {
         b.push(allocate);
         b.function.frame.stack_size = size as u64;
         (self.frame, self.may_call) = (Some(size), true);
+        if size >= 16 && b.chance(10) {
+            return self.save_through_runtime(b);
+        }
         for _ in 0..b.below(3) {
             self.spill(b);
         }
+    }
+
+    /// As code that is built for size does. It is no ordinary call: the other registers keep their values.
+    fn save_through_runtime(&mut self, b: &mut Builder) {
+        self.compute(b);
+        let routine: Operand = symbol(SymbolKind::External("__save_r16_through_r19".into()), 0);
+        let mut call: Instruction = row(b, "SAVE_REGISTERS_CALL_V4").instruction([routine]);
+        call.operands.extend(["r29", "r31", "d8", "d9"].map(|name| Operand::from(physical(name).implicit())));
+        b.block().instructions.push(call);
     }
 
     fn leave(&mut self, b: &mut Builder) {

@@ -214,8 +214,14 @@ impl Code {
 
     /// Instructions that emit no code of ours.
     pub fn marker(&mut self, b: &mut Builder) {
-        let text = b.pick(&["CFI_INSTRUCTION def_cfa $r30, 8", "INLINEASM &nop, 1"]);
-        Instruction::parse(text).into_iter().for_each(|instruction| b.push(instruction));
+        let Some(word) = b.source(WORD) else { return };
+        let texts: [String; 4] = [
+            "CFI_INSTRUCTION def_cfa $r30, 8".into(),
+            "INLINEASM &nop, 1".into(),
+            format!("{word} = KILL {word}"),
+            format!("{word} = IMPLICIT_DEF"),
+        ];
+        Instruction::parse(&texts[b.below(texts.len())]).into_iter().for_each(|instruction| b.push(instruction));
     }
 }
 

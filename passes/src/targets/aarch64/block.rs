@@ -37,6 +37,7 @@ pub(super) struct Entry {
 impl Entry {
     fn new(instruction: Instruction, context: &Context) -> Self {
         let is_fixed = instruction.flags.has(Flag::InsideBundle)
+            || instruction.opcode == "BUNDLE"
             || FIXED_MARKERS.iter().any(|marker| instruction.opcode.starts_with(marker));
         let op = Op::decode(&instruction, &VirtualRegisters::default(), context.target).ok().filter(|_| !is_fixed);
         let mut footprint = op.as_ref().map_or(Footprint { is_barrier: true, ..Footprint::default() }, Footprint::of);

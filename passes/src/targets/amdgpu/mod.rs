@@ -22,5 +22,7 @@ pub(super) const PASSES: &[Pass] = &[
     pass("si-fix-sgpr-copies", "SIFixSGPRCopies").doing(SELECTION),
     pass("si-i1-copies", "SILowerI1Copies").doing(SELECTION),
     pass("si-lower-sgpr-spills", "SILowerSGPRSpills").doing(LAYOUT),
+    // It calls a value undefined that only inactive lanes still hold, and counts on the allocator to leave those alone.
+    pass("si-opt-vgpr-liverange", "SIOptimizeVGPRLiveRange").doing(ALLOCATION),
     pass("si-pre-allocate-wwm-regs", "SIPreAllocateWWMRegs").doing(ALLOCATION),
 ];

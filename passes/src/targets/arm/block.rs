@@ -66,7 +66,10 @@ pub(super) fn rewrite_blocks(function: &mut Function, context: &Context, rewrite
 }
 
 pub(crate) fn extent(op: &Op) -> Option<Extent> {
-    let access = Access::of(op)?;
+    extent_of(op, &Access::of(op)?)
+}
+
+fn extent_of(op: &Op, access: &Access) -> Option<Extent> {
     Some(Extent { base: op.storage("Rn")?.clone(), offset: access.offset, bytes: access.bytes() })
 }
 
@@ -77,8 +80,8 @@ impl Block<'_> {
         let op = self.decode(&instruction).filter(|_| !is_marker);
         let mut footprint = op.as_ref().map_or(Footprint { is_barrier: true, ..Footprint::default() }, Footprint::of);
         let (access, step) = (op.as_ref().and_then(Access::of), op.as_ref().and_then(Step::of));
-        footprint.memory.extent = op.as_ref().and_then(extent);
-        let condition = op.as_ref().and_then(condition);
+        footprint.memory.extent = op.as_ref().zip(access.as_ref()).and_then(|(op, access)| extent_of(op, access));
+        let condition = op.and_then(|op| condition(&op));
         Entry { instruction, footprint, condition, access, step }
     }
 
@@ -99,8 +102,7 @@ impl Block<'_> {
     }
 
     pub fn storage(&self, register: Register) -> Storage {
-        let instruction = Instruction::new("COPY", [register.used().into()]);
-        self.decode(&instruction).and_then(|op| op.storage(0).cloned()).unwrap_or_default()
+        self.context.target.storage(register, self.classes).unwrap_or_default()
     }
 
     pub fn is_legal(&self, instruction: &Instruction) -> bool {

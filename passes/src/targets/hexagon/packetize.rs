@@ -3,6 +3,7 @@
 use passproof_mir::{Flag, Function, Instruction, Operand, Register, RegisterFlag, RegisterOperand};
 use passproof_semantics::targets::hexagon::{Form, MEM_NOSHUF, Mode, Predicate, Unit, broken_packet_rules};
 use passproof_semantics::{FieldKind, Op, Place, Storage, Term, Trait};
+use smallvec::SmallVec;
 
 use super::rules::{fits, frame_step, is_inside_frame, offset_before_step, word};
 use crate::{Context, Extent, Fault, Footprint, Reference};
@@ -32,7 +33,7 @@ pub(super) const REFERENCE: Reference = Reference {
     ],
 };
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Packet {
     members: Vec<Instruction>,
     /// `:mem_noshuf`.
@@ -52,8 +53,8 @@ fn decode<'i>(instruction: &'i Instruction, context: &Context) -> Option<Op<'i>>
 
 fn packetize(mut rest: &[Instruction], context: &Context) -> Vec<Instruction> {
     let is_new_value_jump = |instruction: &Instruction| {
-        decode(instruction, context)
-            .is_some_and(|op| op.is(Trait::Branch) && form(&op).is_some_and(|f| f.new_value.is_some()))
+        let row = context.target.architecture.table().row_of(instruction, context.target);
+        row.is_some_and(|row| row.is(Trait::Branch) && row.get::<Form>().is_some_and(|form| form.new_value.is_some()))
     };
     let (mut done, mut open) = (Vec::with_capacity(rest.len()), Packet::default());
     while !rest.is_empty() {
@@ -66,11 +67,11 @@ fn packetize(mut rest: &[Instruction], context: &Context) -> Vec<Instruction> {
             done.push(debug.clone());
             continue;
         }
-        let joined = group.iter().try_fold(open.clone(), |packet, instruction| packet.with(instruction, context));
-        let fresh = || Packet { members: group.to_vec(), in_order: false };
-        match joined {
-            Some(packet) => open = packet,
-            None => std::mem::replace(&mut open, fresh()).close(&mut done),
+        let (length, in_order): (usize, bool) = (open.members.len(), open.in_order);
+        if group.iter().try_for_each(|instruction| open.add(instruction, context)).is_none() {
+            open.members.truncate(length);
+            Packet { members: open.members, in_order }.close(&mut done);
+            open = Packet { members: group.to_vec(), in_order: false };
         }
     }
     open.close(&mut done);
@@ -88,13 +89,20 @@ fn stands_alone(op: &Op) -> bool {
 }
 
 impl Packet {
-    /// The packet with one more instruction, changed as it must be to do there what it did afterwards.
-    fn with(mut self, instruction: &Instruction, context: &Context) -> Option<Self> {
+    fn add(&mut self, instruction: &Instruction, context: &Context) -> Option<()> {
+        let joining: Instruction;
+        (joining, self.in_order) = self.admit(instruction, context)?;
+        self.members.push(joining);
+        Some(())
+    }
+
+    /// The instruction as it must be to do in the packet what it did afterwards, and whether that needs `:mem_noshuf`.
+    fn admit(&self, instruction: &Instruction, context: &Context) -> Option<(Instruction, bool)> {
         if self.members.is_empty() {
-            self.members.push(instruction.clone());
-            return Some(self);
+            return Some((instruction.clone(), false));
         }
-        let members: Vec<Op> = self.members.iter().map(|member| decode(member, context)).collect::<Option<_>>()?;
+        let members: SmallVec<[Op; 4]> =
+            self.members.iter().map(|member| decode(member, context)).collect::<Option<_>>()?;
         let candidate = with_new_predicate(instruction, &members, context)?;
         let op = decode(&candidate, context).filter(|op| !stands_alone(op))?;
         let (mut joining, mut in_order) = (candidate.clone(), self.in_order);
@@ -116,8 +124,8 @@ impl Packet {
         };
         let broken = broken_packet_rules(members.iter().chain([&joined]), in_order, context.target);
         (broken.iter().all(is_overlooked) && joined.row?.exists_on(context.target)).then_some(())?;
-        self.members.push(joining);
-        Some(Self { in_order, ..self })
+        drop(joined);
+        Some((joining, in_order))
     }
 
     fn close(self, done: &mut Vec<Instruction>) {
@@ -148,6 +156,10 @@ fn is_control(op: &Op) -> bool {
     op.is(Trait::Branch) || op.is(Trait::Call) || op.is(Trait::Return)
 }
 
+fn writes(op: &Op, register: &Storage) -> bool {
+    op.defs().any(|(_, storage)| storage.overlaps(register))
+}
+
 fn predicate<'o>(op: &'o Op) -> Option<(Predicate, &'o Storage)> {
     let predicate = form(op)?.predicate?;
     Some((predicate, op.storage(predicate.position)?))
@@ -156,8 +168,7 @@ fn predicate<'o>(op: &'o Op) -> Option<(Predicate, &'o Storage)> {
 /// `None` if the packet writes the instruction's predicate, and it has no `.new` form.
 fn with_new_predicate(instruction: &Instruction, members: &[Op], context: &Context) -> Option<Instruction> {
     let op = decode(instruction, context)?;
-    let is_written =
-        |(_, register): (Predicate, &Storage)| members.iter().any(|member| Footprint::of(member).writes(register));
+    let is_written = |(_, register): (Predicate, &Storage)| members.iter().any(|member| writes(member, register));
     let is_new = predicate(&op).is_some_and(is_written) && !context.planted(STALE_PREDICATE);
     let opcode = if is_new { form(&op)?.with_new_predicate? } else { op.instruction.opcode };
     Some(Instruction { opcode, ..instruction.clone() })
@@ -173,7 +184,7 @@ fn are_exclusive(member: &Op, op: &Op, context: &Context) -> bool {
 
 /// Changes `joining` so that each operand that `member` writes still has its value. `None` if one cannot.
 fn resolve_reads(member: &Op, op: &Op, joining: &mut Instruction, context: &Context) -> Option<()> {
-    let (written, form) = (Footprint::of(member), form(op)?);
+    let form: &Form = form(op)?;
     let base = form.address.filter(|address| address.mode == Mode::Offset).map(|address| address.position);
     for (position, operand) in op.instruction.operands.iter().enumerate() {
         let Some(used) = operand.register().filter(|register| !register.is_def()) else { continue };
@@ -183,7 +194,7 @@ fn resolve_reads(member: &Op, op: &Op, joining: &mut Instruction, context: &Cont
         let is_argument = used.is(RegisterFlag::Implicit) && used.register != Register::physical("framekey");
         let is_handed_on = leaves && (is_argument || context.planted(STALE_TARGET));
         let is_stored_base = base.is_some_and(|base| base < position && op.overlap(base, position));
-        if !written.writes(op.storage(position)?) || is_forwarded || is_handed_on {
+        if !writes(member, op.storage(position)?) || is_forwarded || is_handed_on {
             continue;
         }
         if base == Some(position) {
@@ -224,8 +235,8 @@ fn adjusted_offset(member: &Op, op: &Op, base: usize, context: &Context) -> Opti
 /// A call writes its results after the packet, and any number of instructions may set the overflow bit.
 fn writes_same_register(member: &Op, op: &Op) -> bool {
     let counts = |place: &&Place| !["pc", "usr_ovf"].contains(&place.slot.name().as_str());
-    let earlier = Footprint::of(member);
-    !op.is(Trait::Call) && Footprint::of(op).writes.iter().filter(counts).any(|&place| earlier.writes(&place.into()))
+    let mut written = op.defs().flat_map(|(_, storage)| storage.places());
+    !op.is(Trait::Call) && written.any(|place| writes(member, &(*place).into()) && counts(&place))
 }
 
 fn footprint(op: &Op) -> Footprint {

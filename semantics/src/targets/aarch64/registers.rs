@@ -1,5 +1,7 @@
 //! The register file, its classes and its subregister indices.
 
+use std::sync::LazyLock;
+
 use passproof_mir::Register;
 
 use crate::targets::nzcv::Nzcv;
@@ -69,7 +71,10 @@ impl View {
     }
 
     pub fn register(self, number: u32) -> Register {
-        Register::physical(&self.name(number))
+        static ALL: LazyLock<[[Register; STACK_POINTER as usize + 1]; 7]> = LazyLock::new(|| {
+            View::ALL.map(|view| std::array::from_fn(|number| Register::physical(&view.name(number as u32))))
+        });
+        ALL[self as usize].get(number as usize).copied().unwrap_or_else(|| Register::physical(&self.name(number)))
     }
 
     /// The view and number of a single register's name.
@@ -79,7 +84,7 @@ impl View {
             [letter, tens @ b'1'..=b'3', units @ b'0'..=b'9'] => (letter, 10 * (tens - b'0') + (units - b'0')),
             _ => return ALIASES.iter().find(|alias| alias.0 == name).map(|&(_, view, number)| (view, number)),
         };
-        let view: Self = Self::ALL.into_iter().find(|view| view.letter().to_ascii_lowercase() == char::from(letter))?;
+        let view: Self = Self::ALL[b"wxbhsdq".iter().position(|&own| own == letter)?];
         (number < if view.is_general() { 31 } else { 32 }).then_some((view, number.into()))
     }
 

@@ -1,10 +1,11 @@
 //! Branches, calls, barriers, and the pseudos of divergent control flow.
 
+use passproof_mir::Property;
 use passproof_smt::{Symbol, Term};
 
-use super::registers::{M0, MASK, SCC, scalar};
+use super::registers::{Bank, M0, MASK, SCC, scalar};
 use super::wave::{exec, get_mask, set_exec, vcc_register};
-use crate::{Field, Machine, Range, Row, Trait};
+use crate::{Field, Machine, Op, Program, ProgramBlock, Range, Row, Trait};
 
 const TARGET: Field = Field::block("target");
 const ADDRESS: Field = Field::source("address", scalar(64));
@@ -112,6 +113,33 @@ fn divergence() -> Vec<Row> {
         })
         .writes("scc"),
     ]
+}
+
+/// A PHI takes the input of the edge that the wave took, and the copies that replace it heed each lane's own way.
+///
+/// Also, LLVM lowers `SI_ELSE` and `SI_END_CF` so that they enable their lanes at the start of their block, and the
+/// model does so where they stand. That shows if a pass puts vector code ahead of one, or lowers one that has such code.
+pub(super) fn blind_spot(before: &Program, after: &Program) -> Option<&'static str> {
+    let [old, new]: [Option<usize>; 2] = [before, after].map(vector_code_ahead_of_joins);
+    let is_ssa = |program: &Program| program.function.implies(Property::Ssa);
+    if old.is_some() && is_ssa(before) && !is_ssa(after) {
+        return Some("leaving SSA form in divergent control flow");
+    }
+    new.map_or(old > Some(0), |new| new > old.unwrap_or(0)).then_some("vector code ahead of SI_ELSE or SI_END_CF")
+}
+
+/// `None` if the function has neither.
+fn vector_code_ahead_of_joins(program: &Program) -> Option<usize> {
+    let is_vector = |op: &&Op| {
+        let mut banks = op.registers().filter_map(|(operand, _)| Bank::of_register(operand.register, program));
+        !matches!(op.opcode(), "PHI" | "IMPLICIT_DEF") && banks.any(Bank::is_per_lane)
+    };
+    let in_block = |block: &ProgramBlock| -> Option<usize> {
+        let ops: &[Op] = &program.ops[block.sites.clone()];
+        let join: usize = ops.iter().position(|op| matches!(op.opcode(), "SI_ELSE" | "SI_END_CF"))?;
+        Some(ops[..join].iter().filter(is_vector).count())
+    };
+    program.blocks.iter().filter_map(in_block).reduce(|sum, count| sum + count)
 }
 
 fn continue_with(m: &mut Machine, mask: Term) {

@@ -104,6 +104,10 @@ impl Architecture for Amdgpu {
         vector::constant_bus::check(program, violations);
     }
 
+    fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
+        control::blind_spot(before, after)
+    }
+
     fn as_loaded(&self, target: &Target, function: &Function) -> Option<Function> {
         wave::with_narrow_vcc(target, function)
     }

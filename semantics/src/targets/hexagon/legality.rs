@@ -44,10 +44,16 @@ static RESOURCE_RULES: [Rule; 6] = [
 static SLOTS: Rule =
     rule("slots", "the instructions cannot each have a slot", |p| !slots::fit(&p.members, p.in_order, p.target));
 
-static DATA_RULES: [Rule; 10] = [
-    rule("write-conflict", "two instructions write one register, and not under different predicates", writes_twice),
+/// All that an instruction can break alone in its packet, unless it reads a new value.
+static LONE_RULES: [Rule; 2] = [
     rule("read-only-register", "only a branch can write the program counter", writes_program_counter),
     rule("new-predicate", "a .new predicate must come from the same packet, and early enough", lacks_new_predicate),
+];
+
+static WRITE_CONFLICT: Rule =
+    rule("write-conflict", "two instructions write one register, and not under different predicates", writes_twice);
+
+static DATA_RULES: [Rule; 7] = [
     rule("new-value-producer", "a .new value must come from the same packet", |p| {
         p.consumers().any(|consumer| p.producer(consumer).is_none())
     }),
@@ -133,18 +139,23 @@ impl<'a> Packet<'a> {
             Register::Physical(name) if name != "pc" => self.target.register(name),
             _ => None,
         });
-        results(op).chain(implicit.flat_map(|storage| storage.places().to_vec())).collect()
+        let mut places: SmallVec<[Place; 4]> = results(op).collect();
+        implicit.for_each(|storage| places.extend_from_slice(storage.places()));
+        places
     }
 
     fn broken(&self) -> SmallVec<[&'static Rule; 2]> {
         let is_broken = |rule: &&Rule| (rule.is_broken)(self);
+        if self.members.len() + self.loop_ends.len() == 1 && !self.in_order && self.consumers().next().is_none() {
+            return LONE_RULES.iter().filter(is_broken).collect();
+        }
         let mut broken: SmallVec<[&Rule; 2]> = RESOURCE_RULES.iter().filter(is_broken).collect();
         if broken.is_empty() {
             broken.extend(Some(&SLOTS).filter(is_broken));
         }
         // The other rules compare members pair by pair.
         if self.members.len() <= 8 {
-            broken.extend(DATA_RULES.iter().filter(is_broken));
+            broken.extend([&WRITE_CONFLICT].into_iter().chain(&LONE_RULES).chain(&DATA_RULES).filter(is_broken));
         }
         broken
     }
@@ -184,7 +195,8 @@ fn has_bad_branches(packet: &Packet) -> bool {
 fn writes_twice(packet: &Packet) -> bool {
     let mut writes: SmallVec<[(Place, &Op); 8]> = SmallVec::new();
     writes.extend(packet.members.iter().flat_map(|&op| packet.writes(op).into_iter().map(move |place| (place, op))));
-    writes.iter().any(|&(place, _)| {
+    let again = writes.iter().enumerate().filter(|&(at, (place, _))| writes[..at].iter().any(|(it, _)| it == place));
+    again.map(|(_, write)| write).any(|&(place, _)| {
         let writers = writes.iter().filter(|(other, _)| *other == place).map(|&(_, op)| op);
         let mut writers: SmallVec<[&Op; 4]> = writers.collect();
         // An instruction that clashes with itself breaks `distinct-results`.
@@ -284,6 +296,9 @@ fn check_loop_starts(program: &Program, found: &mut Vec<Violation>) {
         let mut blocks = program.blocks[program.position(number)?..].iter();
         blocks.find_map(|block| Some(block.bundles.first()?.sites().start))
     };
+    if program.ops.iter().all(|op| unit(op) != Some(Unit::Endloop)) {
+        return;
+    }
     for (set_up, end) in [("J2_loop0", "ENDLOOP0"), ("J2_loop1", "ENDLOOP1")] {
         let set_ups = program.ops.iter().filter(|op| op.opcode().starts_with(set_up));
         let starts: FxHashSet<Option<Site>> = set_ups.map(first_instruction).collect();

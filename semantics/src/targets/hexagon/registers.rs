@@ -68,7 +68,12 @@ pub(super) static ABI: LazyLock<Abi> = LazyLock::new(|| {
 });
 
 fn number(name: &str, letter: char, count: u32) -> Option<u32> {
-    name.strip_prefix(letter)?.parse().ok().filter(|&number| number < count)
+    let number: u8 = match *name.strip_prefix(letter)?.as_bytes() {
+        [units @ b'0'..=b'9'] => units - b'0',
+        [tens @ b'1'..=b'9', units @ b'0'..=b'9'] => 10 * (tens - b'0') + (units - b'0'),
+        _ => return None,
+    };
+    Some(number.into()).filter(|&number| number < count)
 }
 
 fn word(number: u32) -> Place {

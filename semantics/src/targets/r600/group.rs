@@ -94,7 +94,7 @@ pub(super) fn execute(m: &mut Machine, sites: Range<Site>) {
 }
 
 fn stale(unit: Unit) -> Term {
-    Term::undefined(Symbol::new(unit.forwarding_register(), 1), 32)
+    Term::undefined(Symbol::new(FILE.previous(unit).places()[0].slot.name(), 1), 32)
 }
 
 fn forward(m: &mut Machine, result: impl Fn(Unit) -> Option<Term>) {

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::alu::{Alu, Kind, Units};
 use super::is_cayman;
-use super::registers::{self, CHANNELS};
+use super::registers::{self, CHANNELS, FILE};
 use crate::{Op, Target};
 
 /// By bank swizzle: the cycle in which a vector unit reads each source.
@@ -44,13 +44,17 @@ pub struct Gpr {
 impl Gpr {
     /// `addr3_x` encodes as `t3_x` does: a bit of the instruction makes it relative.
     pub(super) fn parse(name: &str) -> Option<Self> {
-        let (row, channel) = name.strip_prefix('t').or_else(|| name.strip_prefix("addr"))?.split_once('_')?;
+        let rest: &str = name.strip_prefix('t').or_else(|| name.strip_prefix("addr"))?;
+        let (row, channel) = rest.split_at_checked(rest.len().checked_sub(1)?)?;
+        let row: &str = row.strip_suffix('_')?;
         Some(Self { row: registers::row(row)?, channel: registers::channel(channel)?, is_relative: false })
     }
 
     pub fn register(self) -> Register {
-        let file = if self.is_relative { "addr" } else { "t" };
-        Register::physical(&format!("{file}{}_{}", self.row, CHANNELS[self.channel as usize]))
+        match self.is_relative {
+            true => Register::physical(&format!("addr{}_{}", self.row, CHANNELS[self.channel as usize])),
+            false => Register::Physical(FILE.gpr(self.row, self.channel).places()[0].slot.name()),
+        }
     }
 }
 

@@ -48,9 +48,9 @@ fn is_sign_mask_or_unshifted(op: &Op, bits: u32) -> bool {
 
 /// The views of the registers that the operands name. A virtual register counts by its class.
 fn views<'a>(op: &'a Op) -> impl Iterator<Item = View> + 'a {
-    let of_class = |class: &Name| View::ALL.into_iter().find(|view| class.starts_with(view.class().name));
+    let of_class = |class: Name| View::ALL.into_iter().find(|view| class.starts_with(view.class().name));
     let physical = op.registers().filter_map(|(operand, _)| Some(View::of(operand.register)?.0));
-    physical.chain(op.classes().iter().filter_map(of_class))
+    physical.chain(op.classes().filter_map(of_class))
 }
 
 /// The view and number of a physical destination.
