@@ -17,16 +17,17 @@ FLAGS := $(subst -I,-isystem ,$(call config,--cxxflags)) -O1 -Wall
 SYSTEM_LIBRARIES := $(filter-out -lxml2 %libz3.so,$(call config,--link-static --system-libs))
 LINKER := $(if $(wildcard $(call config,--bindir)/ld.lld),-B$(call config,--bindir) -fuse-ld=lld)
 
-# Coverage reads the symbol table, so the program must not be stripped.
+# Coverage reads the symbol table, so the program must not be stripped. It would also count the copies that are left of
+# functions which were inlined wherever they are called, so the linker drops those.
 $(OUT)/passproof-worker: $(OBJECTS)
-	$(CXX) $(LINKER) -no-pie -o $@ $(OBJECTS) $(call config,--ldflags) \
+	$(CXX) $(LINKER) -no-pie -Wl,--gc-sections -o $@ $(OBJECTS) $(call config,--ldflags) \
 	    $(call config,--link-static --libs $(TARGETS) mirparser) $(SYSTEM_LIBRARIES)
 
 $(OUT)/worker/%.o: %.cpp $(wildcard *.h) $(OUT)/worker/llvm
 	$(CXX) $(FLAGS) '-DEACH_TARGET(X)=$(foreach each,$(TARGETS),X($(each)))' '-DLLC="$(call config,--bindir)/llc"' \
 	    '-DSOURCE_FILES="$(OUT)/worker/source-files"' -c -o $@ $<
 
-$(OUT)/passproof-worker: $(ARCHIVES)
+$(OUT)/passproof-worker: $(ARCHIVES) Makefile
 $(OUT)/worker/coverage.o: $(OUT)/worker/source-files
 
 # Weak functions come from headers, and all of LLVM shares them. A pass's maker is listed, as it leads to its file.

@@ -9,6 +9,8 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
 
+#include <map>
+
 using namespace llvm;
 
 namespace {
@@ -191,7 +193,7 @@ void setProperties(MachineFunction &function, const yaml::MachineFunction &keys)
 
 } // namespace
 
-bool Loader::load(StringRef document, const SlotMapping &irSlots, MachineFunction &function) {
+bool load(StringRef document, const SlotMapping &irSlots, MachineFunction &function) {
   // The body never meets the YAML parser, which is slow.
   auto [header, body] = document.split("\nbody: |\n");
   body.consume_back("...\n");
@@ -206,7 +208,10 @@ bool Loader::load(StringRef document, const SlotMapping &irSlots, MachineFunctio
   SourceMgr sources;
   sources.AddNewSourceBuffer(MemoryBuffer::getMemBuffer(body, "", /*RequiresNullTerminator=*/false), SMLoc());
   const TargetSubtargetInfo &subtarget = function.getSubtarget();
-  PerFunctionMIParsingState state(function, sources, irSlots, names.try_emplace(&subtarget, subtarget).first->second);
+  // All subtargets of a target have the same names.
+  static std::map<const Target *, PerTargetMIParsingState> names;
+  PerFunctionMIParsingState state(function, sources, irSlots,
+                                  names.try_emplace(&function.getTarget().getTarget(), subtarget).first->second);
   if (!Reading{keys, state}.all(body))
     return false;
   function.getRegInfo().freezeReservedRegs();

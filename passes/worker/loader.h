@@ -4,12 +4,6 @@
 
 #include "llvm/CodeGen/MIRParser/MIParser.h"
 
-#include <map>
-
-class Loader {
-  std::map<const llvm::TargetSubtargetInfo *, llvm::PerTargetMIParsingState> names;
-
-public:
-  // Fills `function` from its document. It heeds only the keys that passes/src/worker/scope.rs lets through.
-  bool load(llvm::StringRef document, const llvm::SlotMapping &irSlots, llvm::MachineFunction &function);
-};
+// Fills `function` from its document. It heeds only the keys that passes/src/worker/scope.rs lets through.
+// The function's subtarget must last as long as the process.
+bool load(llvm::StringRef document, const llvm::SlotMapping &irSlots, llvm::MachineFunction &function);

@@ -3,8 +3,9 @@
 //     passproof-worker PASS [LLC OPTION...]
 //
 // Standard input is a socket, on which both sides write messages: a line `KIND LENGTH`, and then that many bytes.
-// passes/src/worker/process.rs describes them. On any trouble the program just ends, and llc takes the function.
+// passes/src/worker/process.rs describes them. On any other trouble than a crash the program just ends.
 
+#include "channel.h"
 #include "coverage.h"
 #include "pipeline.h"
 
@@ -16,14 +17,13 @@
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 
-#include <cstdio>
 #include <map>
 #include <sys/resource.h>
 #include <sys/time.h>
 
 using namespace llvm;
 
-static constexpr int PROTOCOL = 1;
+static constexpr int PROTOCOL = 2;
 static codegen::RegisterCodeGenFlags llcOptions;
 
 static void registerEverything() {
@@ -31,18 +31,6 @@ static void registerEverything() {
   EACH_TARGET(REGISTER)
   initializeCore(*PassRegistry::getPassRegistry());
   initializeCodeGen(*PassRegistry::getPassRegistry());
-}
-
-static void send(raw_ostream &socket, StringRef kind, StringRef text) {
-  socket << kind << ' ' << text.size() << '\n' << text;
-}
-
-static bool receive(std::string &text) {
-  size_t length;
-  if (scanf("batch %zu", &length) != 1 || getchar() != '\n')
-    return false;
-  text.resize(length);
-  return fread(text.data(), 1, length, stdin) == length;
 }
 
 // SIGALRM ends a pass that hangs, even if passproof is gone. Zero means no limit.
@@ -64,11 +52,11 @@ int main(int count, char **arguments) {
   if (StringRef(arguments[1]) != "none" && (!pass || !pass->getNormalCtor()))
     return 1;
 
-  raw_fd_ostream socket(0, /*shouldClose=*/false);
-  send(socket, "blocks", pass ? watchBlocks(*pass) : "");
-  socket.flush();
+  send("blocks", pass ? watchBlocks(*pass) : "");
+  flush();
+  continueInCopies();
   std::map<std::string, std::unique_ptr<Pipeline>> pipelines;
-  for (std::string batch; receive(batch);) {
+  for (std::string batch; receiveBatch(batch);) {
     SmallVector<StringRef> fields;
     StringRef(batch).split(fields, '\0');
     if (fields.size() < 5)
@@ -76,19 +64,19 @@ int main(int count, char **arguments) {
     std::unique_ptr<Pipeline> &pipeline = pipelines[(fields[0] + " " + fields[1] + " " + fields[2]).str()];
     if (!pipeline && !(pipeline = Pipeline::create(pass, fields[0], fields[1], fields[2])))
       return 1;
-    send(socket, "ready", "");
-    socket.flush();
+    send("ready", "");
+    flush();
     for (StringRef function : drop_begin(fields, 5)) {
       limitTime(atol(fields[4].data()));
       Result result = pipeline->run(function, fields[3] == "verify");
       limitTime(0);
       if (std::string reached = takeNewBlocks(); !reached.empty())
-        send(socket, "reached", reached);
+        send("reached", reached);
       if (!result.complaint.empty())
-        send(socket, "complaint", result.complaint);
-      send(socket, result.kind, result.after);
-      socket.flush();
+        send("complaint", result.complaint);
+      send(result.kind, result.after);
     }
+    flush();
   }
   _Exit(0);
 }

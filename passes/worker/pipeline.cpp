@@ -56,7 +56,6 @@ class LivePipeline : public Pipeline {
   // The pass manager owns these two.
   MachineModuleInfoWrapperPass *machineFunctions = new MachineModuleInfoWrapperPass(machine.get());
   Verifier *verifier = new Verifier;
-  Loader loader;
   std::string cpu, features;
 
 public:
@@ -83,7 +82,7 @@ public:
       MachineModuleInfo &all = machineFunctions->getMMI();
       MachineFunction &function = all.getOrCreateMachineFunction(*owner);
       raw_string_ostream complaint(result.complaint), after(result.after);
-      if (loader.load(file, irSlots, function))
+      if (load(file, irSlots, function))
         result.kind = function.verify(nullptr, nullptr, &complaint, /*AbortOnError=*/false) ? "ran" : "refused";
       if (result.kind == "ran") {
         verifier->complaint = verifiesOutput ? &result.complaint : nullptr;

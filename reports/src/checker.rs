@@ -47,9 +47,8 @@ impl Checker {
     pub fn confirm(&self, failure: Checked) -> Result<Option<Checked>, RunError> {
         let Setting { pass, options, ir, .. } = &*failure.setting;
         let ir: Option<String> = ir.as_ref().map(|ir| ir.text.clone());
-        // The worker hands its crashes, and all real IR, to llc.
-        let is_llcs =
-            failure.outcome.verdict == Verdict::Crash || ir.as_deref().is_some_and(|ir| !worker::is_made_up(ir));
+        // The worker hands all real IR to llc.
+        let is_llcs: bool = ir.as_deref().is_some_and(|ir| !worker::is_made_up(ir));
         if self.runner.worker().is_none() || is_llcs {
             return Ok(Some(failure));
         }

@@ -29,7 +29,8 @@ fn the_worker_prints_what_llc_prints() {
     for pass in MAIN_PASSES {
         let summary = fuzz_worker(200, pass, &["--baseline-llc=llc-22"]).summary();
         let crashes = number(&summary["worker"]["restarts"]);
-        assert_eq!(number(&summary["worker"]["ran"]) + crashes, 200, "{pass}: {}", summary["worker"]);
+        let handed_over = number(&summary["worker"]["handed_over"]["a crash or a hang"]);
+        assert_eq!(number(&summary["worker"]["ran"]) + handed_over, 200, "{pass}: {}", summary["worker"]);
         // One bug of hexagon-copy-combine prints an address of llc's own memory.
         let unstable = if pass == "hexagon-copy-combine" { 5 } else { crashes };
         assert!(number(&summary["baseline"]["different"]) <= unstable, "{pass}: {}", summary["baseline"]);
@@ -110,6 +111,17 @@ fn the_worker_starts_again_after_it_dies() {
     let ran = passproof(["check", &file, "--json", "--pass=aarch64-ldst-opt", "--runner=worker", "--worker", &dying]);
     let usage = &ran.summary()["worker"];
     assert_eq!((ran.count("proved"), number(&usage["restarts"]), number(&usage["ran"])), (3, 1, 2), "{ran:?}");
+}
+
+#[test]
+fn a_crash_goes_to_llc_once_and_loses_no_other_function() {
+    let (own, llc) = (
+        fuzz_worker(1500, "hexagon-packetizer", &["--jobs=1"]),
+        fuzz(1500, &["--no-reduce", "--pass=hexagon-packetizer"]),
+    );
+    let usage = &own.summary()["worker"];
+    assert!((1..own.count("crash")).contains(&number(&usage["handed_over"]["a crash or a hang"])), "{usage}");
+    assert_eq!((own.count("crash"), own.count("proved")), (llc.count("crash"), llc.count("proved")));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Runs machine passes in `passes/worker`, a small program that is linked with LLVM and outlives the batch.
 //!
-//! What it cannot take, and what it dies on, goes to the llc of the same LLVM, and is counted.
+//! What it cannot take, and the first function that crashes it in each way, goes to the llc of the same LLVM, and is
+//! counted.
 
 mod coverage;
 mod discovery;
@@ -40,6 +41,8 @@ struct State {
     usage: Usage,
     blocks: BTreeMap<String, Blocks>,
     discoveries: Vec<Discovery>,
+    /// What llc printed for the first function that crashed the worker with each stack.
+    crashes: BTreeMap<String, String>,
 }
 
 /// Who ran the functions, those of reductions included.
@@ -52,8 +55,19 @@ pub struct Usage {
     pub restarts: u64,
 }
 
-/// An outcome, or why llc has to give it.
-type Attempt = Result<Outcome, &'static str>;
+/// Why llc has to give an outcome.
+#[derive(Clone)]
+struct Handover {
+    reason: &'static str,
+    /// Of the worker's crash.
+    stack: Option<String>,
+}
+
+type Attempt = Result<Outcome, Handover>;
+
+fn handed_over(reason: &'static str) -> Attempt {
+    Err(Handover { reason, stack: None })
+}
 
 impl Worker {
     pub fn path(&self) -> &Path {
@@ -113,7 +127,14 @@ impl Worker {
             false => self.llc.run_pass(options, pass, &Module { ir: module.ir.clone(), functions })?,
         };
         let mut by_llc = by_llc.into_iter();
-        Ok(attempts.into_iter().filter_map(|attempt| attempt.ok().or_else(|| by_llc.next())).collect())
+        let mut learn = |Handover { stack, .. }: Handover| -> Option<Outcome> {
+            let outcome: Outcome = by_llc.next()?;
+            if let (Some(stack), Outcome::Crashed { text }, true) = (stack, &outcome, options.explains_crashes) {
+                self.state().crashes.insert(stack, text.clone());
+            }
+            Some(outcome)
+        };
+        Ok(attempts.into_iter().filter_map(|attempt| attempt.map_or_else(&mut learn, Some)).collect())
     }
 
     /// As [`Llc::run_documents`], for one pass.
@@ -129,10 +150,11 @@ impl Worker {
         let module = parsed.collect::<Option<_>>().map(|functions| Module { ir: ir.map(str::to_owned), functions });
         let attempts: Vec<Attempt> = match &module {
             Some(module) => self.attempt_all(options, pass, module)?,
-            None => vec![Err(scope::NOT_READ); documents.len()],
+            None => vec![handed_over(scope::NOT_READ); documents.len()],
         };
         // llc says on which line of the file a function is wrong.
-        let located = |attempt| if matches!(attempt, Ok(Outcome::Refused(_))) { Err(scope::NOT_READ) } else { attempt };
+        let located =
+            |attempt| if matches!(attempt, Ok(Outcome::Refused(_))) { handed_over(scope::NOT_READ) } else { attempt };
         let attempts: Vec<Attempt> = attempts.into_iter().map(located).collect();
         let left: Vec<Document> = self.left_over(&attempts, documents);
         let Some(module) = module.filter(|_| left.len() < documents.len()) else {
@@ -159,7 +181,7 @@ impl Worker {
         for (attempt, item) in attempts.iter().zip(items) {
             match attempt {
                 Ok(_) => usage.ran += 1,
-                Err(reason) => {
+                Err(Handover { reason, .. }) => {
                     *usage.handed_over.entry((*reason).to_owned()).or_default() += 1;
                     left.push(item.clone());
                 }
@@ -179,35 +201,35 @@ impl Worker {
             let functions: Vec<&Function> = alike.iter().flatten().map(|(_, function)| function).collect();
             attempts.extend(match &alike[0] {
                 Some((options, _)) => self.attempt(options, pass, &functions)?,
-                None => vec![Err(scope::NEEDS_IR); alike.len()],
+                None => vec![handed_over(scope::NEEDS_IR); alike.len()],
             });
         }
         Ok(attempts)
     }
 
     fn attempt(&self, options: &Options, pass: &str, functions: &[&Function]) -> Result<Vec<Attempt>, Error> {
-        let mut attempts: Vec<Attempt> = vec![Err(scope::OTHER_KEYS); functions.len()];
+        let mut attempts: Vec<Attempt> = vec![handed_over(scope::OTHER_KEYS); functions.len()];
         let taken: Vec<usize> = (0..functions.len()).filter(|&index| takes(functions[index])).collect();
         let texts: Vec<String> = taken.iter().map(|&index| process::text_of(functions[index])).collect();
         let mut next: usize = 0;
         while next < taken.len() {
             let Some(mut process) = self.started_on(options, pass, &texts[next..])? else {
-                taken[next..].iter().for_each(|&index| attempts[index] = Err("a target or option that it lacks"));
+                taken[next..]
+                    .iter()
+                    .for_each(|&index| attempts[index] = handed_over("a target or option that it lacks"));
                 break;
             };
-            let mut lives: bool = true;
-            while lives && let Some(&index) = taken.get(next) {
+            let (mut lives, mut goes_on): (bool, bool) = (true, true);
+            while goes_on && let Some(&index) = taken.get(next) {
                 next += 1;
-                attempts[index] = match process.answer()? {
-                    Some(Answer { outcome, reached }) => {
+                let answer: Option<Answer> = process.answer()?;
+                (lives, goes_on) = (answer.is_some(), matches!(answer, Some(Answer::Done { .. })));
+                attempts[index] = match answer.unwrap_or(Answer::Crashed(None)) {
+                    Answer::Done { outcome, reached } => {
                         self.note(pass, options, functions[index], reached);
-                        outcome.ok_or(scope::NOT_READ)
+                        outcome.map_or(handed_over(scope::NOT_READ), |outcome| Ok(*outcome))
                     }
-                    None => {
-                        lives = false;
-                        self.state().usage.restarts += 1;
-                        Err("a crash or a hang")
-                    }
+                    Answer::Crashed(stack) => self.crash(stack),
                 };
             }
             if lives && process.functions < FUNCTIONS_A_PROCESS {
@@ -215,6 +237,15 @@ impl Worker {
             }
         }
         Ok(attempts)
+    }
+
+    fn crash(&self, stack: Option<String>) -> Attempt {
+        let mut state: MutexGuard<State> = self.state();
+        state.usage.restarts += 1;
+        match stack.as_ref().and_then(|stack| state.crashes.get(stack)) {
+            Some(text) => Ok(Outcome::Crashed { text: text.clone() }),
+            None => Err(Handover { reason: "a crash or a hang", stack }),
+        }
     }
 
     /// A process that has been given `texts`, or `None` if it cannot run the pass under these options.

@@ -3,6 +3,7 @@
 //! A message is a line `KIND LENGTH`, and then that many bytes. The worker begins with `blocks`. It reads a whole
 //! `batch` before it says `ready`, so neither side waits for the other with a full buffer. For each function it may
 //! then send `reached` and `complaint`, and ends with `ran`, `refused` or `declined`. It keeps the time limit itself.
+//! After `crashed` it has dropped the rest of the batch, and waits for another.
 
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
@@ -30,11 +31,15 @@ pub(super) struct Process {
     socket: BufReader<Socket>,
 }
 
-pub(super) struct Answer {
-    /// `None` if the worker could not read the function.
-    pub outcome: Option<Outcome>,
-    /// The blocks that this process had not reached before.
-    pub reached: Vec<usize>,
+pub(super) enum Answer {
+    Done {
+        /// `None` if the worker could not read the function.
+        outcome: Option<Box<Outcome>>,
+        /// The blocks that this process had not reached before.
+        reached: Vec<usize>,
+    },
+    /// With the addresses on the stack, where they tell one crash from another.
+    Crashed(Option<String>),
 }
 
 /// Reads as if at its end once `interrupt` is set.
@@ -106,6 +111,7 @@ impl Process {
                     complaint = Some(verifier_complaint(&text).unwrap_or_default());
                     continue;
                 }
+                "crashed" => return Ok(Some(Answer::Crashed(Some(text).filter(|stack| !stack.is_empty())))),
                 "ran" => Some(match (read_outcome(document_in(&text).as_ref()), complaint) {
                     (Outcome::Ran(after), Some(message)) => Outcome::RanButFailsVerifier { after, message },
                     (outcome, _) => outcome,
@@ -113,7 +119,7 @@ impl Process {
                 "refused" => complaint.map(Outcome::Refused),
                 _ => None,
             };
-            return Ok(Some(Answer { outcome, reached }));
+            return Ok(Some(Answer::Done { outcome: outcome.map(Box::new), reached }));
         }
         Ok(None)
     }
@@ -140,6 +146,7 @@ fn document_in(text: &str) -> Option<Document<'_>> {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        // The copy that does the work ends when it finds the socket closed.
         _ = self.child.kill();
         _ = self.child.wait();
     }
