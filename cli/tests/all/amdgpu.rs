@@ -287,6 +287,22 @@ fn lanes_that_llvm_enables_early_are_not_judged() {
 }
 
 #[test]
+fn a_return_address_counts_though_llvm_calls_it_undefined() {
+    let [right, wrong] = ["sgpr30_sgpr31", "sgpr16_sgpr17"].map(|pair| format!("S_SETPC_B64_return undef ${pair}"));
+    assert_eq!(verdict("gfx900", &right, &wrong), Verdict::Miscompile);
+}
+
+#[test]
+fn a_scratch_offset_of_less_than_a_byte_a_lane_counts() {
+    let store = |offset: u32| {
+        format!(
+            "BUFFER_STORE_DWORD_OFFEN $vgpr0, %stack.0, $sgpr0_sgpr1_sgpr2_sgpr3, {offset}, 0, 0, 0, implicit $exec"
+        )
+    };
+    assert_eq!(verdict("gfx900", &store(0), &store(4)), Verdict::Miscompile);
+}
+
+#[test]
 fn a_spill_keeps_the_active_lanes() {
     let code = |between: &str, read: &str| {
         format!(

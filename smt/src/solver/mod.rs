@@ -120,6 +120,8 @@ fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answe
             let mut parameters = Params::new(context);
             // To Z3, zero means no limit.
             parameters.set_u32("rlimit", limit.max(1));
+            // Z3 would otherwise take Ctrl-C for itself, and only give up the question.
+            parameters.set_bool("ctrl_c", false);
             solver.set_params(&parameters);
             roots.iter().for_each(|&root| solver.assert(&encoding.condition(root)));
             match solver.check() {

@@ -31,6 +31,10 @@ fn write(b: &mut Builder) {
     let mut shader = Shader::new(b);
     let length = b.between(12, 40) as usize;
     b.body(&mut shader, length, 15);
+    if b.chance(5) {
+        let last: u32 = b.block().number + 1;
+        b.next_block(&[last]);
+    }
     b.push(Instruction::new("RETURN", []));
     // The packetizer looks at what follows a trans instruction, and no block that LLVM gives it ends in one.
     for block in &mut b.function.blocks {

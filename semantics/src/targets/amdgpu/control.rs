@@ -173,8 +173,9 @@ fn calls() -> Vec<Row> {
             m.return_to(None);
         })),
         returning(Row::new("S_SETPC_B64_return", [ADDRESS], |m| {
-            let address = m.get("address");
-            m.return_to(Some(address));
+            // LLVM marks the return address `undef`, to spare itself tracking it.
+            let address: Option<Term> = m.op().storage("address").map(|register| m.read(register));
+            m.return_to(address);
         })),
         returning(Row::new("SI_TCRETURN", tail, tail_call)).with(Trait::Call),
         returning(Row::new("SI_TCRETURN_GFX", tail, tail_call)).with(Trait::Call),
