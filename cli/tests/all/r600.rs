@@ -175,6 +175,11 @@ fn unbalanced_control_flow_is_rejected() {
 }
 
 #[test]
+fn a_predicate_selector_is_no_source() {
+    assert_breaks("register-class", &compare("redwood", "MOV t0_x zero", "MOV t0_x pred_sel_off"));
+}
+
+#[test]
 fn each_rule_has_a_group_that_breaks_it_alone() {
     let setter = "PRED_SETE_INT predicate_bit t1_x zero write=0 update_pred=1";
     let cases: &[(&str, &str, &str)] = &[

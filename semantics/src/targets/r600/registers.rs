@@ -12,8 +12,11 @@ pub const CHANNELS: [&str; 4] = ["x", "y", "z", "w"];
 /// How many LDS results may wait in the queue.
 pub(super) const QUEUE_ENTRIES: usize = 8;
 
-pub(super) const SCALAR: Class =
-    Class { name: "r600_reg32", bits: 32, admits: |name| Source::parse(name).is_some() || bits_of(name) == Some(32) };
+pub(super) const SCALAR: Class = Class {
+    name: "r600_reg32",
+    bits: 32,
+    admits: |name| Source::parse(name).is_some() || (bits_of(name) == Some(32) && !(PRED_SEL.admits)(name)),
+};
 pub(super) const IN_X: Class = Class {
     name: "r600_treg32_x",
     bits: 32,
