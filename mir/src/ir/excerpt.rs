@@ -35,10 +35,14 @@ fn globals_in(text: &str) -> impl Iterator<Item = Cow<'_, str>> {
     })
 }
 
+/// The functions of whose blocks a text takes an address.
+fn block_owners(text: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    text.split("blockaddress").skip(1).filter_map(|rest| globals_in(rest).next())
+}
+
 impl Excerpts {
     pub fn new(text: String) -> Self {
-        let with_block_addresses: FxHashSet<Cow<str>> =
-            text.split("blockaddress").skip(1).filter_map(|rest| globals_in(rest).next()).collect();
+        let with_block_addresses: FxHashSet<Cow<str>> = block_owners(&text).collect();
         let (mut definitions, mut shared): (Vec<Definition>, FxHashSet<Cow<str>>) = Default::default();
         for statement in statements(&text) {
             let brace: Option<usize> = statement.brace.filter(|_| statement.text.starts_with("define"));
@@ -68,11 +72,13 @@ impl Excerpts {
         self.text.len() - self.definitions.iter().map(left_out).sum::<usize>()
     }
 
-    /// The section with the bodies of these functions. Any other is empty if it is referred to, and else left out.
+    /// The section with the bodies of these functions, and of those whose blocks they name. Any other is empty if it
+    /// is referred to, and else left out.
     pub fn text_for(&self, documents: &[Document]) -> String {
-        let Some(own) = documents.iter().map(Document::name).collect::<Option<FxHashSet<Cow<str>>>>() else {
+        let Some(mut own) = documents.iter().map(Document::name).collect::<Option<FxHashSet<Cow<str>>>>() else {
             return self.text.clone();
         };
+        own.extend(documents.iter().flat_map(|each| block_owners(each.text)));
         let is_own = |each: &&Definition| own.contains(each.name.as_str());
         let bodies = self.definitions.iter().filter(is_own).map(|each| &self.text[each.whole.clone()]);
         let named: FxHashSet<Cow<str>> =

@@ -185,6 +185,14 @@ fn an_excerpt_has_what_its_functions_refer_to() {
 }
 
 #[test]
+fn an_excerpt_keeps_the_blocks_that_only_machine_code_names() {
+    let ir = "define void @owner() {\n  unreachable\nb:\n  ret void\n}\ndefine void @f() {\n  ret void\n}\n";
+    let mir = "name: f\nbody: |\n  bb.0:\n    $r0 = A2_tfrsi blockaddress(@owner, %ir-block.b)\n";
+    let own: Vec<_> = passproof_mir::documents(mir).collect();
+    assert_eq!(passproof_mir::ir::Excerpts::new(ir.into()).text_for(&own), ir);
+}
+
+#[test]
 fn a_space_after_a_sigil_is_refused() {
     for operand in ["% subreg.sub0", "%/**/stack.0", "$ x0"] {
         let error = passproof_mir::Instruction::parse(&format!("COPY {operand}")).unwrap_err();
