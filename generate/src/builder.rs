@@ -128,9 +128,12 @@ impl<'a> Builder<'a> {
     pub fn try_push(&mut self, instruction: Instruction) -> bool {
         let is_valid =
             |op: &Op| is_legal(op, self.target) && !op.uses().any(|(_, storage)| self.clobbered.overlaps(storage));
-        let op: Option<Op> = Op::decode(&instruction, &self.function.classes, self.target).ok().filter(is_valid);
-        let row: Option<Option<&Row>> = op.map(|op| op.row);
-        row.map(|row| self.push_as(row, instruction)).is_some()
+        let Some(Op { row, .. }) = Op::decode(&instruction, &self.function.classes, self.target).ok().filter(is_valid)
+        else {
+            return false;
+        };
+        self.push_as(row, instruction);
+        true
     }
 
     pub fn push(&mut self, instruction: Instruction) {

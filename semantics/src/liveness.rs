@@ -193,12 +193,8 @@ fn ending_operands(op: &Op, live_after: &PlaceSet, program: &Program, mark: &mut
 fn names_of(mut live: PlaceSet, program: &Program) -> Vec<(Name, Option<u64>)> {
     program.abi.fixed().for_each(|storage| live.remove(storage));
     let uses = program.ops.iter().flat_map(Op::uses).filter(|(_, storage)| live.overlaps(storage));
-    let mut named: Vec<(Name, &Storage)> = uses
-        .filter_map(|(used, storage)| match used.register {
-            Register::Physical(name) => Some((name, storage)),
-            _ => None,
-        })
-        .collect();
+    let mut named: Vec<(Name, &Storage)> =
+        uses.filter_map(|(used, storage)| Some((used.register.as_physical()?, storage))).collect();
     named.sort_by_key(|(_, storage)| std::cmp::Reverse(storage.bits()));
     let mut names = Vec::new();
     for (name, storage) in named {

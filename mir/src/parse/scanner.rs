@@ -13,7 +13,7 @@ pub(super) struct Scanner<'a> {
 
 /// What LLVM's lexer allows in an identifier.
 pub(crate) fn is_word_byte(byte: u8) -> bool {
-    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-' | b'.' | b'$')
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.' | b'$')
 }
 
 /// Decodes the `\\` and `\XX` of a quoted name. Bytes that are not UTF-8 stand for themselves as U+10FFXX, which is

@@ -87,6 +87,13 @@ impl<'a> Machine<'a> {
         self.exit_function(false, address.into_iter().collect());
     }
 
+    /// Returns to the address in the register of `field`. LLVM marks it `undef` to spare itself tracking it, but the
+    /// hardware reads it.
+    pub(crate) fn return_through(&mut self, field: &str) {
+        let address: Option<Term> = self.op().storage(field).map(|register| self.read(register));
+        self.return_to(address);
+    }
+
     /// `values` are the callee, the return address that it gets, and whatever else the opcode passes on.
     pub fn tail_call(&mut self, values: &[Term]) {
         self.exit_function(true, values.to_vec());

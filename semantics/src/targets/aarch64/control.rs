@@ -21,7 +21,7 @@ pub(super) fn rows() -> Vec<Row> {
         Row::new("B", [TARGET], |m| m.jump("target")).with(Trait::Branch).with(Trait::Barrier),
         Row::new("BR", [rn], branch_to_register).with(Trait::Branch).with(Trait::Barrier),
         branch("Bcc", &[COND], condition).reads("nzcv"),
-        exit("RET", [rn], return_to_register),
+        exit("RET", [rn], |m| m.return_through("Rn")),
         exit("RET_ReallyLR", [], return_to_caller),
         exit("RETAA", [], return_to_caller),
         exit("RETAB", [], return_to_caller),
@@ -78,12 +78,6 @@ fn tail_call(m: &mut Machine) {
     let mut values = vec![m.get_as("callee", 64), m.get_as("adjustment", 64)];
     values.extend(return_address(m));
     m.tail_call(&values);
-}
-
-/// LLVM marks the register `undef` to spare its verifier, but the hardware reads it.
-fn return_to_register(m: &mut Machine) {
-    let address = m.op().storage("Rn").map(|register| m.read(register));
-    m.return_to(address);
 }
 
 fn return_to_caller(m: &mut Machine) {

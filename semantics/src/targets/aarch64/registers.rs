@@ -84,13 +84,12 @@ impl View {
             [letter, tens @ b'1'..=b'3', units @ b'0'..=b'9'] => (letter, 10 * (tens - b'0') + (units - b'0')),
             _ => return ALIASES.iter().find(|alias| alias.0 == name).map(|&(_, view, number)| (view, number)),
         };
-        let view: Self = Self::ALL[b"wxbhsdq".iter().position(|&own| own == letter)?];
+        let view: Self = Self::ALL.into_iter().find(|view| view.letter().to_ascii_lowercase() == char::from(letter))?;
         (number < if view.is_general() { 31 } else { 32 }).then_some((view, number.into()))
     }
 
     pub fn of(register: Register) -> Option<(Self, u32)> {
-        let Register::Physical(name) = register else { return None };
-        Self::parse(&name)
+        Self::parse(&register.as_physical()?)
     }
 
     pub(super) fn storage(self, number: u32) -> Storage {

@@ -172,11 +172,7 @@ fn calls() -> Vec<Row> {
             m.effect("results for the epilogue", &values);
             m.return_to(None);
         })),
-        returning(Row::new("S_SETPC_B64_return", [ADDRESS], |m| {
-            // LLVM marks the return address `undef`, to spare itself tracking it.
-            let address: Option<Term> = m.op().storage("address").map(|register| m.read(register));
-            m.return_to(address);
-        })),
+        returning(Row::new("S_SETPC_B64_return", [ADDRESS], |m| m.return_through("address"))),
         returning(Row::new("SI_TCRETURN", tail, tail_call)).with(Trait::Call),
         returning(Row::new("SI_TCRETURN_GFX", tail, tail_call)).with(Trait::Call),
         Row::new("SI_CALL", [result, ADDRESS, callee], call).with(Trait::Call),

@@ -190,10 +190,7 @@ pub(super) fn writes(op: &Op) -> bool {
 }
 
 pub(super) fn physical_name(op: &Op, field: &str) -> Option<&'static str> {
-    match op.register(field)? {
-        Register::Physical(name) => Some(name.as_str()),
-        _ => None,
-    }
+    op.register(field)?.as_physical().map(|name| name.as_str())
 }
 
 /// Whether a general register goes by its `$addr` name, which has no storage.
