@@ -16,7 +16,7 @@ mod term;
 mod valuation;
 
 pub use arena::{Mode, scope};
-pub use evaluator::{Evaluator, Value};
+pub use evaluator::{Evaluator, Value, evaluation_load};
 pub use memory::Memory;
 pub use node::FunctionKind;
 pub use solver::{

@@ -1,12 +1,15 @@
 //! The value of a term in one state.
 
 mod memory;
+mod positions;
 mod taint;
 
 use crate::bits::mask;
 use crate::node::{Kind, Node};
 use crate::{Application, FunctionKind, Symbol, Term, Valuation};
 use memory::Write;
+use positions::Positions;
+pub use positions::evaluation_load;
 use taint::{Tainted, spread};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,8 +59,7 @@ impl Evaluated {
 /// Remembers each value, so it must stay within one scope.
 pub struct Evaluator<'v> {
     valuation: &'v Valuation,
-    /// For each node, its position in `values` plus one, or zero.
-    positions: Vec<u32>,
+    positions: Positions,
     values: Vec<Evaluated>,
     writes: Vec<Write>,
     pending: Vec<Node>,
@@ -70,7 +72,7 @@ impl<'v> Evaluator<'v> {
     pub fn new(valuation: &'v Valuation) -> Self {
         Self {
             valuation,
-            positions: Vec::new(),
+            positions: Positions::new(),
             values: Vec::new(),
             writes: Vec::new(),
             pending: Vec::new(),
@@ -126,29 +128,27 @@ impl<'v> Evaluator<'v> {
         if let Some(bits) = root.as_small() {
             return Evaluated::clean(bits);
         }
-        if self.positions.len() <= root.index() {
-            self.positions.resize(root.index() + 1, 0);
-        }
+        self.positions.reach(root);
         self.pending.push(root);
         while let Some(&node) = self.pending.last() {
-            if self.positions[node.index()] != 0 {
+            if self.positions.has(node) {
                 self.pending.pop();
             } else if let Some(value) = self.attempt(node) {
                 self.values.push(value);
-                self.positions[node.index()] = self.values.len() as u32;
+                self.positions.push(node);
             }
         }
         self.value(root)
     }
 
     fn value(&self, node: Node) -> Evaluated {
-        node.as_small().map_or_else(|| self.values[self.positions[node.index()] as usize - 1], Evaluated::clean)
+        node.as_small().map_or_else(|| self.values[self.positions.of(node)], Evaluated::clean)
     }
 
     /// Schedules those of the nodes that have no value yet, and succeeds if there is none.
     fn require(&mut self, nodes: &[Node]) -> Option<()> {
         let before = self.pending.len();
-        self.pending.extend(nodes.iter().filter(|node| node.as_small().is_none() && self.positions[node.index()] == 0));
+        self.pending.extend(nodes.iter().filter(|node| node.as_small().is_none() && !self.positions.has(**node)));
         (self.pending.len() == before).then_some(())
     }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use passproof_semantics::{Access, DecodeError, Site, Space};
 use passproof_smt::{
-    Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, constants_of, inputs_of, solve, solver_load,
+    Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, constants_of, evaluation_load, inputs_of, solve,
+    solver_load,
 };
 use rand::seq::{IteratorRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
@@ -20,6 +21,8 @@ const STATES: usize = 64;
 const MOST_REPAIRS: usize = 3;
 /// The most instructions that one search runs, in all its experiments.
 const MOST_STEPS: usize = 40_000;
+/// The most operations that testing evaluates. Only paths of thousands of accesses come near it.
+const MOST_EVALUATED: u64 = 20_000_000;
 const MOST_EXPERIMENTS: usize = 24;
 const MOST_QUESTIONS: usize = 16;
 const MOST_TIMEOUTS: usize = 1;
@@ -39,6 +42,8 @@ pub(crate) struct Search {
     /// Seeded alike for every function, so that a verdict can be repeated.
     random: ChaCha8Rng,
     steps: usize,
+    /// The [`evaluation_load`] at which testing ends.
+    deadline: u64,
     questions: usize,
     timeouts: usize,
     load: u64,
@@ -61,6 +66,7 @@ impl Search {
             constants,
             random,
             steps: 0,
+            deadline: 0,
             questions: 0,
             timeouts: 0,
             load: 0,
@@ -71,6 +77,7 @@ impl Search {
     }
 
     pub(super) fn test(&mut self, pair: &Pair) -> Result<Option<Witness>, DecodeError> {
+        self.deadline = evaluation_load() + MOST_EVALUATED;
         if let Some(state) = self.hint.take()
             && let Some(index) = self.experiment_for(pair, &state)?
             && let Trial::Differs(_) = self.try_state(pair, index, &state)
@@ -78,6 +85,9 @@ impl Search {
             return Ok(Some((state, index)));
         }
         for _ in 0..STATES {
+            if evaluation_load() > self.deadline {
+                break;
+            }
             let mut state = states::hurtful(pair.before.target, &self.inputs, &self.constants, &mut self.random);
             let Some(first) = self.experiment_for(pair, &state)? else { continue };
             if self.experiments[first].checks.is_empty() {
@@ -251,10 +261,16 @@ impl Search {
         if shuffles {
             alignments.shuffle(&mut self.random);
         }
-        for alignment in alignments {
-            if Evaluator::new(state).holds(alignment.guard) {
-                states::nudge(state, alignment.at.address(), 0, u128::from(alignment.bytes - 1));
-            }
+        let mut unchecked = alignments.into_iter();
+        while evaluation_load() <= self.deadline
+            && let Some(broken) = first_broken(&mut unchecked, state)
+        {
+            states::nudge(state, broken.at.address(), 0, u128::from(broken.bytes - 1));
         }
     }
+}
+
+fn first_broken<'a>(alignments: &mut impl Iterator<Item = &'a Alignment>, state: &Valuation) -> Option<&'a Alignment> {
+    let mut evaluator: Evaluator = Evaluator::new(state);
+    alignments.find(|it| evaluator.holds(it.guard) && evaluator.eval(it.at.address()).bits % u128::from(it.bytes) != 0)
 }
