@@ -9,6 +9,7 @@ use std::cell::{Cell, RefCell};
 use rustc_hash::FxHashMap;
 use z3::{Config, Context, Params, SatResult, Solver, Tactic};
 
+use crate::bits::Binary;
 use crate::node::{Kind, Node, reachable};
 use crate::{FunctionKind, Term, Valuation};
 pub use answers::Answers;
@@ -18,6 +19,9 @@ use encoding::Encoding;
 pub const DEFAULT_LIMIT: u32 = 2_000_000;
 
 const UNITS_PER_BYTE_PAIR: u32 = 64;
+
+/// About 64 products of 64 bits, which take Z3 some hundred megabytes.
+const MOST_ADDERS: u64 = 1 << 18;
 
 const LOGIC: &str = "QF_AUFBV";
 
@@ -98,12 +102,26 @@ fn byte_pairs(nodes: &[Node]) -> u64 {
     pairs
 }
 
+/// The one-bit adders of the products and quotients. Z3 builds them all before its limit counts anything.
+fn adders(nodes: &[Node]) -> u64 {
+    let rows = |node: &Node| -> u32 {
+        match node.kind() {
+            Kind::Binary(Binary::Mul, a, b) => a.as_constant().or(b.as_constant()).map_or(a.width(), u128::count_ones),
+            Kind::Binary(Binary::Udiv | Binary::Urem | Binary::Sdiv | Binary::Srem, a, _) => a.width(),
+            _ => 0,
+        }
+    };
+    nodes.iter().map(|node| u64::from(rows(node) * node.width())).sum()
+}
+
 /// Asserts the `roots`. Only `nodes` are given their meaning.
 fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answer {
     let pairs: u64 = byte_pairs(nodes);
     let is_thorough: bool = PACE.get() == Pace::Thorough;
     let quick_limit: u32 = limit.min(DEFAULT_LIMIT) / if PACE.get() == Pace::Rushed { 32 } else { 8 };
-    if pairs > u64::from(if is_thorough { limit } else { quick_limit } / UNITS_PER_BYTE_PAIR) {
+    if pairs > u64::from(if is_thorough { limit } else { quick_limit } / UNITS_PER_BYTE_PAIR)
+        || adders(nodes) > MOST_ADDERS
+    {
         return Answer::Unknown;
     }
     NODES.set(NODES.get() + nodes.len() as u64 + pairs / 4);
