@@ -109,6 +109,11 @@ pub trait Architecture: Sync {
         machine.uninterpreted(Unmodelled::Anything);
     }
 
+    /// Whether this return ends the program, so that no caller is left to see the reserved registers.
+    fn ends_program(&self, _op: &Op) -> bool {
+        false
+    }
+
     /// Whether this return says nothing about results, so that the function counts as a fragment.
     fn is_bare_return(&self, _op: &Op) -> bool {
         false

@@ -328,3 +328,16 @@ fn the_last_step_of_a_division_depends_on_vcc() {
     assert_eq!(verdict("gfx900", &before, &code("0", "0, $vgpr1, 0, $vgpr0")), Verdict::Proved);
     assert_eq!(verdict("gfx900", &before, &code("-1", "0, $vgpr0, 0, $vgpr1")), Verdict::Unsupported);
 }
+
+#[test]
+fn only_a_caller_sees_the_mask_at_the_end() {
+    for (end, expected) in [
+        ("S_ENDPGM 0", Verdict::Proved),
+        ("S_ENDPGM 0, implicit $exec", Verdict::Miscompile),
+        ("SI_RETURN", Verdict::Miscompile),
+        ("SI_RETURN_TO_EPILOG", Verdict::Miscompile),
+        ("DS_WRITE_B32_gfx9 $vgpr0, $vgpr1, 0, 0; S_ENDPGM 0", Verdict::Miscompile),
+    ] {
+        assert_eq!(verdict("gfx900", &format!("$exec = S_OR_B64 $exec, $sgpr0_sgpr1; {end}"), end), expected, "{end}");
+    }
+}

@@ -25,7 +25,7 @@ pub use registers::{Bank, subregister_name};
 pub use wave::lanes;
 
 use crate::{
-    Abi, Architecture, Features, Machine, Program, Site, Space, Storage, Table, Target, TargetError, Violation,
+    Abi, Architecture, Features, Machine, Op, Program, Site, Space, Storage, Table, Target, TargetError, Violation,
     VirtualClass,
 };
 
@@ -87,6 +87,10 @@ impl Architecture for Amdgpu {
 
     fn pointer_bits(&self) -> u32 {
         64
+    }
+
+    fn ends_program(&self, op: &Op) -> bool {
+        op.opcode() == "S_ENDPGM"
     }
 
     fn prepare_copy(&self, machine: &mut Machine) {

@@ -11,7 +11,7 @@ use self::idioms::{
     vector, with_constant,
 };
 use super::flow;
-use super::values::{Values, flipped, physical, push};
+use super::values::{Values, flipped, mask_register, physical, push};
 use crate::{Builder, Writer};
 
 type Idiom = fn(&mut Builder, &Values);
@@ -84,7 +84,9 @@ fn allocated(b: &mut Builder, weights: Weights, body: fn(&mut Builder, &mut Mix)
     push(b, "S_MOV_B32", [flipped(physical("m0")), (-1).into()]);
     body(b, &mut mix);
     let names = (0..Values::ALLOCATED).flat_map(|number| ["vgpr", "sgpr"].map(|file| format!("{file}{number}")));
-    let results: Vec<Register> = names.filter(|_| b.chance(60)).map(|name| Register::physical(&name)).collect();
+    let mut results: Vec<Register> = names.filter(|_| b.chance(60)).map(|name| Register::physical(&name)).collect();
+    // Nothing else would show the mask that the program ends with.
+    results.extend(mask_register(b, "exec").register().map(|exec| exec.register));
     flow::finish(b, &results);
 }
 
