@@ -5,3 +5,5 @@ mod hexagon;
 
 #[cfg(any(feature = "arm", feature = "aarch64"))]
 mod scheduling;
+
+mod traits;

@@ -42,7 +42,7 @@ pub(super) fn rows() -> Vec<Row> {
     }));
     rows.extend(["di", "ri", "riALL", "riBTI", "rinotx16", "rix16x17", "rix17"].map(|form| {
         let adjustment = Field::immediate("adjustment", Range::ANY);
-        exit(&format!("TCRETURN{form}"), [CALLEE, adjustment], tail_call).reads("sp")
+        exit(&format!("TCRETURN{form}"), [CALLEE, adjustment], tail_call).with(Trait::Call).reads("sp")
     }));
     // Frame layout moves the stack pointer once, or for these; a pass before it sees the same one on both sides.
     rows.extend(["ADJCALLSTACKDOWN", "ADJCALLSTACKUP"].map(|opcode| {
