@@ -26,6 +26,8 @@ const OPERATIONS: &[Operation] = &[
     ("sum with carry", |a, b| a.add_with_carry(b, 1).0, |a, b| a.wrapping_add(b).wrapping_add(1)),
     ("carry with carry", |a, b| a.add_with_carry(b, 1).1, |a, b| (u16::from(a) + u16::from(b) >= 255).into()),
     ("overflow with carry", |a, b| a.add_with_carry(b, 1).2, |a, b| overflows_with_carry(a, b).into()),
+    ("carry with none", |a, b| a.add_with_carry(b, 0).1, |a, b| a.overflowing_add(b).1.into()),
+    ("overflow with none", |a, b| a.add_with_carry(b, 0).2, |a, b| (a as i8).overflowing_add(b as i8).1.into()),
     ("count_ones", |a, _| a.count_ones(), |a, _| a.count_ones() as u8),
     ("leading_zeros", |a, _| a.leading_zeros(), |a, _| a.leading_zeros() as u8),
     ("trailing_zeros", |a, _| a.trailing_zeros(), |a, _| a.trailing_zeros() as u8),

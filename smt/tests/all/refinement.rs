@@ -1,4 +1,4 @@
-use passproof_smt::{Substitution, Symbol, Term};
+use passproof_smt::{DEFAULT_LIMIT, Substitution, Symbol, Term, proves};
 
 use crate::{memory, undefined, variable};
 
@@ -39,4 +39,22 @@ fn substitution_is_simultaneous_and_simplifies() {
     assert_eq!(substitution.apply(x - y), (y - x + 1).poisoned_if(p));
     substitution.insert_memory(memory(8), memory(8).store(y + 1, y, Term::bit(true)));
     assert_eq!(substitution.apply(memory(8).load(x, 1)), y);
+}
+
+#[test]
+fn poison_comes_only_from_the_arm_that_is_chosen() {
+    let (x, y, p, q) = (variable("x", 8), variable("y", 8), variable("p", 1), variable("q", 1));
+    assert_eq!(p.select(x.poisoned_if(q), y).poison(), p & q);
+    assert_eq!(p.select(x, y.poisoned_if(q)).poison(), !p & q);
+    let mut substitution = Substitution::from_iter([(x, x.poisoned_if(q))]);
+    assert_eq!(substitution.apply(p.select(x, y)).poison(), p & q);
+    let stored = |value: Term| memory(8).store(y, value, p).load(variable("a", 8), 1);
+    assert_eq!(substitution.apply(stored(x)), stored(x.poisoned_if(q)));
+}
+
+#[test]
+fn inputs_of_one_name_differ_by_their_index() {
+    let [first, second] = [1, 2].map(|index| Symbol::new("x", index));
+    assert_eq!((first.index(), second.index()), (1, 2));
+    assert_eq!(proves(&[], Term::variable(first, 8).equals(Term::variable(second, 8)), DEFAULT_LIMIT), Some(false));
 }

@@ -328,7 +328,7 @@ fn memories() {
 
 #[test]
 fn undefined_values_do_not_cancel() {
-    let operations: [fn(Term, Term) -> Term; 8] = [
+    let operations: [fn(Term, Term) -> Term; 10] = [
         |a, b| a - b,
         |a, b| (a + 1 - b) + 2,
         |a, b| a ^ b,
@@ -337,9 +337,57 @@ fn undefined_values_do_not_cancel() {
         Term::ult,
         |a, b| a.sign() | !b.sign(),
         |a, b| a.sign().select(b.sign(), !b.sign()),
+        |a, b| a.sign().select(b.sign(), yes()),
+        |a, b| a.sign().select(!b.sign(), !yes()),
     ];
     for (number, operation) in operations.iter().enumerate() {
         let value = undefined("u", 8);
         assert!(operation(value, value).contains_undefined(), "operation {number}");
     }
+}
+
+/// Each is one step away from what some rule looks for.
+#[test]
+fn near_misses_keep_their_value() {
+    let terms: &[fn(&Inputs) -> Term] = &[
+        |v| v.x + Term::constant(5, 31).concat(v.y.carry(v.z)),
+        |v| v.x.zext(128) + v.y.sext(128).carry(v.z.sext(128)).zext(128),
+        |v| v.p.select(v.x, v.y).equals(v.q.select(v.y, v.z)),
+        |v| (v.x ^ 5).equals(3),
+        |v| v.x.truncate(4).zext(32).ult(15),
+        |v| !v.x.bit_at(3) & !v.x.is_zero(),
+        |v| ((v.x & v.y) >> v.z).truncate(4),
+        |v| (v.x << v.y).bit_of(v.z),
+        |v| v.m.load(v.a, 2) + (v.m.load(v.a, 2) << 8),
+        |v| v.p.select(v.x, v.y).truncate(8) + (v.p.select(v.x, v.y).truncate(8) << 4),
+        |v| (!v.x).sext(64) + ((!v.x).sext(64) << 48),
+    ];
+    for (number, term) in terms.iter().enumerate() {
+        assert!(are_equal(|| term(&inputs(32)), || term(&inputs(32))), "term {number}");
+    }
+}
+
+#[test]
+fn a_raw_scope_runs_no_rule() {
+    for mode in [Mode::Simplified, Mode::Raw, Mode::Simplified] {
+        let is_folded = scope(mode, || (variable("x", 8) - variable("x", 8)).as_constant().is_some());
+        assert_eq!(is_folded, mode == Mode::Simplified);
+    }
+}
+
+#[test]
+fn only_what_is_plain_is_known() {
+    let Inputs { x, y, p, .. } = inputs(8);
+    assert_eq!((x.known_bits(), (x & 0x3f | 3).known_bits()), ((0, 0), (0xc0, 3)));
+    assert_eq!([yes(), !yes(), p].map(Term::is_false), [false, true, false]);
+    assert_eq!([x, x.poisoned_if(p), undefined("u", 8)].map(Term::contains_undefined), [false, true, true]);
+    let fixed = |condition: Term, term: Term| condition.fixed_terms().iter().find(|it| it.0 == term).map(|it| it.1);
+    assert_eq!([p, x].map(|term| fixed(p & x.equals(7), term)), [Some(yes()), Some(like(x, 7))]);
+    assert_eq!([x, y].map(|term| fixed(x.equals(y), term)), [None, None]);
+    // No rule turns this comparison into a negation, so each part is fixed at zero.
+    scope(Mode::Raw, || {
+        let Inputs { x, p, q, .. } = inputs(8);
+        let cleared = (p & q).concat(x.equals(7)).is_zero();
+        assert_eq!([p & q, p, x].map(|term| fixed(cleared, term)), [Some(!yes()), None, None]);
+    });
 }

@@ -1,7 +1,7 @@
 use passproof_verify::DifferenceKind::{Effect, Memory, Register};
 use passproof_verify::Verdict;
 
-use crate::{expect, outcome, proved, refuted};
+use crate::{expect, outcome, proved, refuted, wrong};
 
 const CALL: &str = "BL @g, csr_aarch64_aapcs, implicit-def $lr, implicit $sp, implicit $x0, implicit-def $x0";
 
@@ -105,4 +105,26 @@ fn a_call_may_not_claim_to_keep_more() {
     let call = "BL @g, csr_aarch64_aapcs, implicit-def dead $lr, implicit $sp";
     let before = format!("$x19 = COPY $x1; {call}; $x0 = COPY $x19; ret");
     crate::not_proved(&before, &format!("{}; $x0 = COPY $x1; ret", call.replace("aapcs", "allregs")));
+}
+
+#[test]
+fn no_effect_is_added_and_none_loses_its_flag() {
+    let [plain, volatile] = ["", "volatile"].map(|flag| format!("$x2 = LDRXui $x1, 0 :: ({flag} load (s64)); ret"));
+    wrong(&plain, &volatile);
+    wrong(&volatile, &plain);
+}
+
+#[test]
+fn a_callee_sees_memory_and_may_change_it() {
+    let storing = |early: &str| format!("STRXui {early}, $x20, 0; {CALL}; STRXui $x21, $x20, 0; ret");
+    wrong(&storing("$x1"), &storing("$x2"));
+    let twice = |late: &str| format!("{CALL}; $x19 = COPY $x0; {CALL}; {late}; ret");
+    wrong(&twice(""), &twice("$x0 = COPY $x19"));
+}
+
+#[test]
+fn a_return_keeps_its_kind_and_its_operands() {
+    let function = |end: &str| format!("%0:gpr64 = COPY $x1; {end}");
+    crate::not_proved(&function("RET $lr, implicit %0"), &function("RET $lr"));
+    crate::not_proved(&function("RET $lr"), &function("TCRETURNri $lr, 0"));
 }

@@ -1,7 +1,7 @@
 use passproof_verify::DifferenceKind::{Footprint, Memory, Register};
 use passproof_verify::{Tier, Verdict};
 
-use crate::{expect, not_proved, outcome_in, proved, refuted};
+use crate::{expect, not_proved, outcome_in, proved, refuted, wrong};
 
 const TWO_LOADS: &str = "$x2 = LDRXui $x1, 0; $x3 = LDRXui $x1, 1; $x0 = SUBXrr $x2, $x3; ret";
 
@@ -134,4 +134,89 @@ fn an_address_may_be_computed_in_another_way() {
     };
     proved(&through("ADDXrr $x1, $x2"), &through("ADDXrr $x4, $x5"));
     not_proved(&through("ADDXrr $x1, $x2"), &through("EORXrr $x4, $x5"));
+}
+
+#[test]
+fn no_store_is_lost_or_added_among_others() {
+    let stores = ["STRXui $x2, $x1, 0", "STRXui $x3, $x1, 1", "STRXui $x4, $x1, 2"];
+    let function = |order: &[usize]| order.iter().map(|&at| format!("{}; ", stores[at])).collect::<String>() + "ret";
+    proved(&function(&[0, 1, 2]), &function(&[2, 0, 1]));
+    for order in [&[1][..], &[2], &[1, 2], &[2, 1], &[0, 2], &[2, 0], &[1, 0]] {
+        wrong(&function(&[0, 1, 2]), &function(order));
+    }
+    wrong("$x0 = LDRXui $x1, 0; ret", "$x0 = LDRXui $x1, 0; STRXui $x2, $x1, 0; ret");
+    wrong(
+        "$x0 = LDRXui $x1, 0; STRXui $x3, $x1, 0; ret",
+        "STRXui $x2, $x1, 0; $x0 = LDRXui $x1, 0; STRXui $x3, $x1, 0; ret",
+    );
+}
+
+#[test]
+fn a_load_passes_each_of_several_stores() {
+    let (stores, load) = ("STRXui $x2, $x1, 1; STRXui $x2, $x3, 0", "$x0 = LDRXui $x1, 0");
+    wrong(&format!("{stores}; {load}; ret"), &format!("{load}; {stores}; ret"));
+}
+
+#[test]
+fn a_load_does_not_sink_past_a_store_into_another_block() {
+    let function = |early: &str, late: &str| {
+        format!("bb.0:; {early}; STRXui $x2, $x3, 0; CBZX $x4, %bb.2; bb.1:; {late}; $x0 = COPY $x5; bb.2:; ret")
+    };
+    let load = "$x5 = LDRXui $x1, 0";
+    wrong(&function(load, ""), &function("", load));
+}
+
+#[test]
+fn a_wide_load_takes_each_part_from_its_own_bytes() {
+    for flag in ["", "invariant"] {
+        let parts = |upper: &str| {
+            format!(
+                "STRWui $w2, $x1, 1; $w0 = LDRWui $x1, 0 :: ({flag} load (s32), align 1); $x0 = BFMXri $x0, {upper}, 32, 31; ret"
+            )
+        };
+        let whole = "STRWui $w2, $x1, 1; $x0 = LDRXui $x1, 0; ret";
+        proved(&parts("$x2"), whole);
+        wrong(&parts("$x0"), whole);
+    }
+}
+
+#[test]
+fn part_of_an_invariant_load_may_be_made_again_later() {
+    let function = |late: &str| {
+        format!(
+            "bb.0:; $x5 = LDRXui $x1, 0 :: (invariant load (s64)); STRXui $x2, $x3, 0; CBZX $x4, %bb.2; bb.1:; {late}; bb.2:; ret"
+        )
+    };
+    proved(&function("$x0 = UBFMXri $x5, 32, 63"), &function("$w0 = LDRWui $x1, 1"));
+    wrong(&function("$x0 = UBFMXri $x5, 32, 63"), &function("$w0 = LDRWui $x1, 0"));
+}
+
+#[test]
+fn the_bytes_beside_an_access_are_not_touched() {
+    let load = "$x0 = LDRXui $x1, 0";
+    for stray in ["$w9 = LDRBBui $x1, 8", "$w9 = LDURBBi $x1, -1", "$x9 = SUBXrr $xzr, $x1; $w9 = LDRBBui $x9, 0"] {
+        refuted(Footprint, &format!("{load}; ret"), &format!("{load}; {stray}; ret"));
+    }
+}
+
+#[test]
+fn no_byte_of_a_store_is_invariant() {
+    for offset in [9, 15, 16, 23] {
+        let [before, after] =
+            swapped("", "LDRBBui $x1, 16 :: (invariant load (s8))", &format!("STURXi $x2, $x1, {}", offset.min(16)))
+                .map(|it| it.replace("$x0 = LDRBBui $x1, 16", &format!("$w0 = LDRBBui $x1, {}", offset.max(16))));
+        wrong(&after, &before);
+    }
+}
+
+#[test]
+fn offsets_from_an_ir_value_count_only_within_one_block() {
+    let ir = "define void @f(ptr %p) {\n  %q = getelementptr i8, ptr %p, i64 8\n  ret void\n}\n";
+    for into in ["%ir.q", "%ir.p + 8"] {
+        let load = "$x0 = LDRXui $x1, 0 :: (load (s64) from %ir.p)";
+        let store = format!("STRXui $x2, $x3, 0 :: (store (s64) into {into})");
+        let after = format!("{store}; {load}; ret");
+        assert!(outcome_in(ir, &format!("{load}; {store}; ret"), &after).verdict <= Verdict::Assumed);
+        assert!(outcome_in(ir, &format!("bb.0:; {load}; bb.1:; {store}; ret"), &after).verdict > Verdict::Assumed);
+    }
 }

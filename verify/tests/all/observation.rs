@@ -1,7 +1,7 @@
 use passproof_verify::DifferenceKind::{Memory, Register};
 use passproof_verify::{Options, Verdict, run};
 
-use crate::{expect, function, outcome, outcome_with, proved, refuted, target};
+use crate::{expect, function, outcome, outcome_with, proved, refuted, target, wrong};
 
 #[test]
 fn a_return_shows_results_and_the_stack_pointer_but_no_scratch() {
@@ -89,4 +89,45 @@ fn liveness_stays_true_across_blocks() {
 #[test]
 fn a_function_may_lose_its_last_virtual_register() {
     crate::proved("%0:gpr64sp = ADDXri $x1, 1, 0; $x0 = COPY %0; ret", "$x0 = ADDXri $x1, 1, 0; ret");
+}
+
+#[test]
+fn a_register_that_is_named_twice_is_seen() {
+    let returning =
+        |source: &str| format!("$x0 = BFMXri $x0, {source}, 0, 31; RET_ReallyLR implicit $x0, implicit $w0");
+    wrong(&returning("$x1"), &returning("$x2"));
+    wrong("RET_ReallyLR implicit $sp", "$sp = SUBXri $sp, 16, 0; RET_ReallyLR implicit $sp");
+}
+
+#[test]
+fn a_fragment_shows_copies_whatever_follows_them() {
+    for rest in ["", "STRXui $x5, $x6, 0", "$x3 = SUBXrr $x2, $x2"] {
+        let [before, after] = ["$x1", "$x4"].map(|source| format!("$x2 = COPY {source}; {rest}"));
+        for keeps_values in [None, Some(false), Some(true)] {
+            let options = Options { keeps_values, ..Options::default() };
+            assert_eq!(outcome_with(&before, &after, &options).verdict, Verdict::Miscompile, "{before}");
+        }
+    }
+    wrong("$x2 = COPY $x1; $x3 = ADDXri $x1, 1, 0", "$x3 = ADDXri $x1, 1, 0");
+}
+
+#[test]
+fn a_fragment_shows_what_it_wrote_late_in_a_loop() {
+    let function = |source: &str| {
+        format!("bb.0:; bb.1:; CBZX $x1, %bb.3; bb.2:; $x2 = COPY {source}; $x1 = COPY $xzr; B %bb.1; bb.3:")
+    };
+    wrong(&function("$x3"), &function("$x4"));
+}
+
+#[test]
+fn one_broken_rule_does_not_excuse_another() {
+    let start = "tracksRegLiveness: true|bb.0:; liveins: $x1; $x8 = COPY killed $x1";
+    let after = format!("{start}; $x9 = SUBXri $x1, 1, 0; $x0 = LDURXi $x9, 256; ret");
+    let outcome = expect(Verdict::Illegal, &format!("{start}; $x0 = LDURXi $x1, 255; ret"), &after);
+    assert_eq!(outcome.broken_rules.iter().map(|broken| &*broken.rule).collect::<Vec<_>>(), ["immediate-range"]);
+}
+
+#[test]
+fn the_same_text_is_unchanged() {
+    expect(Verdict::Unchanged, "ret", "ret");
 }

@@ -1,6 +1,6 @@
 use passproof_verify::DifferenceKind::Register;
 
-use crate::{not_proved, proved, refuted};
+use crate::{not_proved, proved, refuted, wrong};
 
 fn returning(code: &str) -> String {
     format!("%0:gpr64 = COPY $x0; %1:gpr64 = COPY $x1; {code}; $x0 = COPY %2; ret")
@@ -63,4 +63,28 @@ fn bits_that_a_loop_sets_late_are_not_taken_for_clear() {
         )
     };
     crate::not_proved(&counting("$x0 = UBFMXri $x0, 0, 31"), &counting("$x5 = COPY $x5"));
+}
+
+#[test]
+fn no_address_and_no_branch_becomes_poison() {
+    for user in ["%2:gpr64 = LDRXui %3, 0; %2:gpr64 = COPY %0", "CBZX %3, %bb.2; bb.1:; bb.2:; %2:gpr64 = COPY %0"] {
+        let function = |flag: &str| returning(&format!("%3:gpr64common = {flag} ADDXrr %0, %1; {user}"));
+        proved(&function("nsw"), &function(""));
+        not_proved(&function(""), &function("nsw"));
+    }
+}
+
+#[test]
+fn a_value_is_not_taken_for_one_that_most_states_agree_with() {
+    let function = |rare: &str| {
+        returning(&format!(
+            "%3:gpr64 = nsw ADDXrr %0, %1; $xzr = SUBSXri $x0, 2731, 0, implicit-def $nzcv; %2:gpr64 = CSELXr {rare}, %3, 0, implicit $nzcv"
+        ))
+    };
+    wrong(&function("%3"), &function("%0"));
+}
+
+#[test]
+fn a_pass_may_add_a_virtual_register() {
+    proved(&returning("%2:gpr64 = COPY %1"), &returning("%3:gpr64 = COPY %1; %2:gpr64 = COPY %3"));
 }
