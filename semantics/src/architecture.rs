@@ -104,6 +104,11 @@ pub trait Architecture: Sync {
         None
     }
 
+    /// A function that may stand for `before` in a proof, as it only makes values more defined, and is more like `after`.
+    fn refined_towards(&self, _before: &Program, _after: &Program) -> Option<Function> {
+        None
+    }
+
     /// Runs an opcode that has no row.
     fn execute_unmodelled(&self, machine: &mut Machine) {
         machine.uninterpreted(Unmodelled::Anything);

@@ -127,6 +127,9 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
         Err(gap) => gap,
     };
     log::debug!("{}: no proof by normal forms: {}", pair.before.function.name, gap.reason);
+    if let Some(outcome) = proof_of_refinement(pair, options) {
+        return Ok(outcome);
+    }
     let mut search = Search::new(pair, std::mem::take(&mut gap.crossed));
     search.hint = options.like.map(|example| example.witness.clone());
     let proves_at = if pair.before.ops.len() <= MOST_TESTED_FIRST { Tier::Solver } else { Tier::Interpreter };
@@ -152,6 +155,17 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
     let Gap { reason, obstacle, is_unmodelled, .. } = gap.behind(search.unmodelled);
     let verdict = if is_unmodelled { Verdict::Unsupported } else { Verdict::Tested };
     Ok(Outcome { obstacle: Some(obstacle), tier: Tier::Interpreter, ..Outcome::because(verdict, reason) })
+}
+
+/// What refines a refinement of *before* refines *before*. A failure here says nothing.
+fn proof_of_refinement(pair: &Pair, options: &Options) -> Option<Outcome> {
+    let target: &Target = Some(pair.before.target).filter(|_| options.only_refutes.is_none())?;
+    let refined: Function = target.architecture.refined_towards(&pair.before, &pair.after)?;
+    let [before, after] = [&refined, pair.after.function].map(|function| Program::decode(function, target).ok());
+    let mut nearer: Pair = Pair::new(before?, after?, options);
+    let mut efforts = [Effort::NormalForms, Effort::Solver].into_iter();
+    let assumptions = efforts.find_map(|effort| prove(&mut nearer, effort).ok()?.ok())?;
+    Some(proved(&nearer, assumptions))
 }
 
 fn proved(pair: &Pair, assumed: impl IntoIterator<Item = Separated>) -> Outcome {

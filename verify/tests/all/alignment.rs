@@ -33,6 +33,7 @@ fn a_promise_about_another_address_is_none() {
     let unaligned = ", align 1";
     for earlier in [
         load("$r12", 2, ", align 4"),
+        load("$r12", -2, ", align 4"),
         load("$r12", 1, " from %ir.p + 2, align 2, basealign 4"),
         load("$r12", 2, " from %ir.p + 1, align 1, basealign 4"),
         load("$r12", 3, " from %ir.p + 1, align 1, basealign 4"),

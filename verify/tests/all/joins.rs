@@ -144,3 +144,14 @@ fn poison_goes_round_a_loop() {
     };
     wrong(&stepping("", "$x1"), &stepping("nsw", "$x1"));
 }
+
+#[test]
+fn poison_that_a_loop_carries_does_not_cancel() {
+    for flags in [["nsw", ""], ["", "nsw"]] {
+        let function = |result: &str| {
+            let body = format!("%2:gpr64 = PHI %1, %bb.0, %3, %bb.1; %3:gpr64 = {} ADDXrr %0, %0", flags[1]);
+            looping(&format!("%0:gpr64 = COPY $x0; %1:gpr64 = {} ADDXrr %0, %0", flags[0]), &body, result)
+        };
+        wrong(&function("$x0 = COPY $xzr"), &function("$x0 = EORXrr %2, %2"));
+    }
+}

@@ -59,3 +59,45 @@ fn a_fragment_shows_what_it_wrote_indirectly() {
     };
     R600.wrong(&function("$t5_y"), &function("$t6_y"));
 }
+
+/// A divergent loop with a vector counter `%2`, a scalar one `%3`, and `inside`. `outside` leaves the result in `%9`.
+fn leaving(inside: &str, outside: &str) -> String {
+    format!(
+        "bb.0:; %0:vgpr_32 = COPY $vgpr0; %1:sreg_64 = S_MOV_B64 0; %11:sreg_32 = COPY $sgpr0; bb.1:; %2:vgpr_32 = PHI %0, %bb.0, %5, %bb.1; %3:sreg_32 = PHI %11, %bb.0, %12, %bb.1; %4:sreg_64 = PHI %1, %bb.0, %7, %bb.1; %12:sreg_32 = S_ADD_I32 %3, 1; %5:vgpr_32 = V_ADD_U32_e32 1, %2; {inside}; %6:sreg_64 = V_CMP_EQ_U32_e64 %5, 0; %7:sreg_64 = SI_IF_BREAK %6, %4; SI_LOOP %7, %bb.1; bb.2:; SI_END_CF %7; {outside}; S_ENDPGM 0, implicit %9"
+    )
+}
+
+#[test]
+fn a_lane_that_left_a_loop_early_may_compute_a_value_anew() {
+    let compared = "%9:sreg_64 = V_CMP_EQ_U32_e64 %8, 7";
+    let sunk = |computed: &str| leaving("", &format!("{computed}; {compared}"));
+    for computed in [
+        "%8:vgpr_32 = V_AND_B32_e32 255, %5",
+        "%13:vgpr_32 = V_AND_B32_e32 255, %2; %8:vgpr_32 = V_XOR_B32_e32 %11, %13",
+    ] {
+        GCN.proved(&leaving(computed, compared), &sunk(computed));
+        GCN.not_proved(&leaving(computed, compared), &sunk(&computed.replace("255", "254")));
+        GCN.not_proved(&sunk(computed), &leaving(computed, compared));
+    }
+}
+
+#[test]
+fn a_value_is_not_computed_anew_from_what_has_changed() {
+    let compared = "%9:sreg_64 = V_CMP_EQ_U32_e64 %8, 7";
+    for (source, between) in [("%3", ""), ("$sgpr5", "$sgpr5 = COPY %11"), ("$exec_lo", "")] {
+        let computed = format!("%8:vgpr_32 = V_AND_B32_e64 {source}, %5");
+        let before = leaving(&computed, &format!("{between}; {compared}"));
+        GCN.not_proved(&before, &leaving("", &format!("{between}; {computed}; {compared}")));
+    }
+    let (selected, changed) = ("%8:vgpr_32 = V_CNDMASK_B32_e32 0, %5", "$vcc = S_MOV_B64 0");
+    let before = leaving(selected, &format!("{changed}; {compared}"));
+    GCN.not_proved(&before, &leaving("", &format!("{changed}; {selected}; {compared}")));
+}
+
+#[test]
+fn a_value_is_not_computed_anew_for_fewer_lanes_than_see_it() {
+    let computed = "%8:vgpr_32 = V_AND_B32_e32 255, %5";
+    let read = "%9:sreg_32 = V_READLANE_B32 %8, 0";
+    let before = leaving(computed, &format!("%13:vgpr_32 = COPY %8; $exec = S_MOV_B64 0; {read}"));
+    GCN.not_proved(&before, &leaving("", &format!("$exec = S_MOV_B64 0; {computed}; {read}")));
+}

@@ -99,7 +99,7 @@ impl Subtarget {
 
     #[track_caller]
     fn not_proved(self, before: &str, after: &str) {
-        let outcome = self.outcome(before, after, &Options::default());
+        let outcome = self.outcome(before, after, &Options { refutes_only_by_testing: true, ..Options::default() });
         let is_judged = !matches!(outcome.verdict, Verdict::Unchanged | Verdict::Rejected);
         assert!(is_judged && !is_proof(&outcome), "{before}\n{after}\n{outcome:#?}");
     }

@@ -201,11 +201,9 @@ fn the_bytes_beside_an_access_are_not_touched() {
 
 #[test]
 fn no_byte_of_a_store_is_invariant() {
-    for offset in [9, 15, 16, 23] {
-        let [before, after] =
-            swapped("", "LDRBBui $x1, 16 :: (invariant load (s8))", &format!("STURXi $x2, $x1, {}", offset.min(16)))
-                .map(|it| it.replace("$x0 = LDRBBui $x1, 16", &format!("$w0 = LDRBBui $x1, {}", offset.max(16))));
-        wrong(&after, &before);
+    for (store, offset) in [("STURXi $x2, $x1, 9", 16), ("STURXi $x2, $x1, 16", 23), ("STURQi $q2, $x1, 15", 30)] {
+        let load = format!("$w0 = LDRBBui $x1, {offset} :: (invariant load (s8))");
+        wrong(&format!("{store}; {load}; ret"), &format!("{load}; {store}; ret"));
     }
 }
 
@@ -219,4 +217,13 @@ fn offsets_from_an_ir_value_count_only_within_one_block() {
         assert!(outcome_in(ir, &format!("{load}; {store}; ret"), &after).verdict <= Verdict::Assumed);
         assert!(outcome_in(ir, &format!("bb.0:; {load}; bb.1:; {store}; ret"), &after).verdict > Verdict::Assumed);
     }
+}
+
+#[test]
+fn a_store_is_made_only_once_all_its_bytes_are() {
+    let (whole, low) = ("STRXui $x2, $x1, 0; ret", "STRWui $w2, $x1, 0");
+    let halves = format!("{low}; $x9 = UBFMXri $x2, 32, 63; STRWui $w9, $x1, 1; ret");
+    proved(whole, &halves);
+    proved(&halves, whole);
+    wrong(whole, &format!("{low}; ret"));
 }

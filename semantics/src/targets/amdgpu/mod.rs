@@ -10,6 +10,7 @@ mod memory;
 mod regions;
 mod registers;
 mod scalar;
+mod stragglers;
 mod subtargets;
 mod unmodelled;
 mod vector;
@@ -122,6 +123,10 @@ impl Architecture for Amdgpu {
 
     fn nesting(&self, program: &Program) -> Option<crate::Nesting> {
         regions::nesting(program)
+    }
+
+    fn refined_towards(&self, before: &Program, after: &Program) -> Option<Function> {
+        stragglers::recomputed(before, after)
     }
 
     fn idle_state(&self, _: &Target, state: &mut Valuation) {

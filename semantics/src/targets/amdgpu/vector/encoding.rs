@@ -35,7 +35,8 @@ pub(super) fn rows(operation: Operation) -> impl Iterator<Item = Row> {
         let generations = first..=operation.generations.1.min(last);
         let opcode = format!("{}{suffix}", operation.name);
         let row = Row::new(opcode.as_str(), fields(&operation, encoding), move |m| execute(m, &operation, encoding));
-        with_implicit_operands(row, &operation).only(move |target| generations.contains(&target.generation()))
+        with_implicit_operands(row.fact(super::Lanewise), &operation)
+            .only(move |target| generations.contains(&target.generation()))
     })
 }
 

@@ -12,6 +12,9 @@ use passproof_smt::Term;
 
 use crate::{Machine, Row};
 
+/// Marks the rows that read and write only the active lanes, each on its own.
+pub(super) struct Lanewise;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Type {
     Int(u32),

@@ -1,0 +1,130 @@
+//! Values that are read after a divergent loop, by lanes that left it on an earlier trip.
+//!
+//! To the model such a lane holds an undefined value. A pass may read the value's operands in its place, which hold
+//! other undefined values, and no two of those are the same term. So *before* is given the same freedom: it computes the
+//! value anew where it is read. In SSA form that changes nothing for a lane in which the value was defined.
+
+use passproof_mir::{Flag, Function, Instruction, Register, RegisterFlag, RegisterOperand, VirtualRegister};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::registers::Bank;
+use super::vector::Lanewise;
+use super::{Transfer, wave};
+use crate::nesting::Reader;
+use crate::{Op, Program, Site};
+
+/// How many instructions deep a value is computed anew.
+const DEEPEST: u32 = 8;
+
+struct Recomputation<'p> {
+    before: &'p Program<'p>,
+    /// What *after* too reads in lanes that may lack it.
+    kept: FxHashSet<Register>,
+    function: Function,
+    next_number: u32,
+    /// The new registers for the current reader.
+    copies: FxHashMap<Register, Register>,
+    code: Vec<Instruction>,
+}
+
+/// A function that does what `before` does, with some of its undefined values chosen. `None` if no choice would help.
+pub(super) fn recomputed(before: &Program, after: &Program) -> Option<Function> {
+    let [old, kept]: [FxHashSet<Register>; 2] = [before, after].map(read_in_other_lanes);
+    if old.is_subset(&kept) || kept.is_subset(&old) {
+        return None;
+    }
+    let number = |id: &VirtualRegister| if let VirtualRegister::Numbered(number) = id { Some(*number) } else { None };
+    let highest: u32 = [before, after].iter().flat_map(|it| it.function.classes.keys()).filter_map(number).max()?;
+    let (function, copies, code) = (before.function.clone(), FxHashMap::default(), Vec::new());
+    let mut work: Recomputation = Recomputation { before, kept, function, next_number: highest, copies, code };
+    let mut sites = 0..before.ops.len();
+    for (position, block) in before.function.blocks.iter().enumerate() {
+        sites.by_ref().take(block.instructions.len()).for_each(|site| work.add(site));
+        work.function.blocks[position].instructions = std::mem::take(&mut work.code);
+    }
+    (work.next_number > highest).then_some(work.function)
+}
+
+fn is_per_lane(program: &Program, register: Register) -> bool {
+    Bank::of_register(register, program).is_some_and(Bank::is_per_lane)
+}
+
+fn is_covered(program: &Program, register: Register, reader: Site) -> bool {
+    register.as_virtual().is_none_or(|id| program.is_defined_in_lanes_of(id, Reader::Instruction(reader)))
+}
+
+fn read_in_other_lanes(program: &Program) -> FxHashSet<Register> {
+    let counts = |op: &Op| reads_active_lanes(program, op) || op.opcode() == "REG_SEQUENCE";
+    let readers = program.ops.iter().enumerate().filter(|(_, op)| counts(op));
+    let reads = readers.flat_map(|(site, op)| op.instruction.uses().map(move |used| (used.register, site)));
+    let lacking = reads.filter(|&(read, site)| is_per_lane(program, read) && !is_covered(program, read, site));
+    lacking.map(|(read, _)| read).collect()
+}
+
+fn computes_by_lane(program: &Program, op: &Op) -> bool {
+    op.fact::<Lanewise>().is_some()
+        || (op.opcode() == "COPY" && op.register(0).is_some_and(|it| is_per_lane(program, it)))
+}
+
+/// Any other reader would also see the lanes that were active at the definition and are no longer.
+fn reads_active_lanes(program: &Program, op: &Op) -> bool {
+    (computes_by_lane(program, op) || op.fact::<Transfer>().is_some()) && !op.instruction.flags.has(Flag::InsideBundle)
+}
+
+impl Recomputation<'_> {
+    fn add(&mut self, reader: Site) {
+        let op: &Op = &self.before.ops[reader];
+        let mut instruction: Instruction = op.instruction.clone();
+        if reads_active_lanes(self.before, op) {
+            self.copies.clear();
+            self.recompute_sources(&mut instruction, reader, DEEPEST);
+        }
+        self.code.push(instruction);
+    }
+
+    fn recompute_sources(&mut self, instruction: &mut Instruction, reader: Site, depth: u32) {
+        // An implicit source shows through in the lanes that are off.
+        for source in instruction.registers_mut().filter(|it| !it.is_def() && !it.is(RegisterFlag::Implicit)) {
+            source.register = self.recompute(source.register, reader, depth).unwrap_or(source.register);
+        }
+    }
+
+    fn recompute(&mut self, value: Register, reader: Site, depth: u32) -> Option<Register> {
+        let program: &Program = self.before;
+        if self.kept.contains(&value) || !is_per_lane(program, value) || is_covered(program, value, reader) {
+            return None;
+        }
+        if let Some(&copy) = self.copies.get(&value) {
+            return Some(copy);
+        }
+        let definition: &Op = program.definition(value).filter(|op| self.can_repeat(op, reader))?;
+        let mut instruction: Instruction = definition.instruction.clone();
+        self.recompute_sources(&mut instruction, reader, depth.checked_sub(1)?);
+        self.next_number = self.next_number.checked_add(1)?;
+        let copy: Register = Register::numbered(self.next_number);
+        self.function.classes.insert(copy.as_virtual()?, *program.function.classes.get(&value.as_virtual()?)?);
+        instruction.operands[0] = copy.defined().into();
+        instruction.flags.set(Flag::InsideBundle, false);
+        self.code.push(instruction);
+        self.copies.insert(value, copy);
+        Some(copy)
+    }
+
+    /// Whether the instruction gives one whole register from sources that are still the same at `reader`.
+    fn can_repeat(&self, op: &Op, reader: Site) -> bool {
+        let program: &Program = self.before;
+        let is_exec = |register: Register| {
+            program.storage(register).is_some_and(|storage| storage.overlaps(wave::exec_register(64)))
+        };
+        let is_steady = |source: &RegisterOperand| match program.definition(source.register) {
+            // A scalar of the loop has moved on since a lane left, though the model would not mind.
+            Some(_) => is_per_lane(program, source.register) || is_covered(program, source.register, reader),
+            None => source.is(RegisterFlag::Implicit) && is_exec(source.register),
+        };
+        let mut implied = op.row.iter().flat_map(|row| &row.implicit);
+        (computes_by_lane(program, op) || op.opcode() == "REG_SEQUENCE")
+            && op.instruction.defs().enumerate().all(|(count, def)| count == 0 && def.subregister.is_none())
+            && op.instruction.uses().all(is_steady)
+            && implied.all(|operand| !operand.is_def() && is_exec(operand.register))
+    }
+}
