@@ -11,6 +11,7 @@ fn undefined_parts_accept_anything_and_nothing_else_does() {
     assert_eq!(u.concat(x).refined_by(x.concat(y)), x.equals(y));
     assert!(p.select(x, u).refined_by(x).is_true());
     assert_eq!(p.select(x, u).refined_by(y), p.implies(x.equals(y)));
+    assert_eq!(p.select(u, x).refined_by(p.select(x, y)), p | x.equals(y));
     assert!((u + x).refined_by(u + x).is_true());
     assert!(!(u & x).refined_by(y).is_true());
 }

@@ -126,6 +126,14 @@ fn a_reason_from_the_ir_is_named() {
 }
 
 #[test]
+fn a_reason_from_the_ir_excuses_nothing_else() {
+    let accesses = "$x5 = LDRXui $x1, 0 :: (load (s64) from %ir.p); STRXui $x2, $x3, 0 :: (store (s64) into %ir.q)";
+    let [before, after] = ["$x5", "$x2"].map(|result| format!("{accesses}; $x0 = COPY {result}; ret"));
+    let outcome = outcome_in("define void @f(ptr noalias %p, ptr %q) {\n  ret void\n}\n", &before, &after);
+    assert_eq!(outcome.verdict, Verdict::Miscompile);
+}
+
+#[test]
 fn an_address_may_be_computed_in_another_way() {
     let through = |sum: &str| {
         format!(

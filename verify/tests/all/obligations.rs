@@ -24,18 +24,27 @@ fn x1_is(value: i64) -> Term {
 #[test]
 fn right_rewrites_hold() {
     let call = "BL @g, csr_aarch64_aapcs, implicit-def $lr, implicit $sp, implicit $x0";
-    let (called, branched) = (format!("$x0 = COPY $x1; {call}; ret"), "bb.0:; CBZX $x1, %bb.2; bb.1:; bb.2:; ret");
+    let (called, branched) =
+        (format!("$x0 = COPY $x1; {call}; ret"), "bb.0:; CBZX $x1, %bb.2; bb.1:; $x0 = COPY $x2; bb.2:; ret");
     for (before, after) in [
         ("STRXui $x2, $x1, 1; STRXui $x3, $x1, 0; ret", "STPXi $x3, $x2, $x1, 0; ret"),
         ("$x2 = LDRXui $x1, 0; $x3 = LDRXui $x1, 1", "$x2, $x3 = LDPXi $x1, 0"),
         ("STURXi $x1, $sp, -8; ret", "ret"),
         (&called, &called.replace("COPY $x1", "ADDXri $x1, 0, 0")),
-        (branched, "ret"),
+        (branched, &branched.replace("CBZX $x1, %bb.2", "CBNZX $x1, %bb.1; B %bb.2")),
     ] {
         assert_eq!(decide(AARCH64, before, after, |it| it), "holds", "{before}");
     }
     let written = |opcode: &str| format!("$vgpr2 = {opcode} $vgpr0; S_ENDPGM 0, implicit $vgpr2");
     assert_eq!(decide(GCN, &written("V_MOV_B32_e32"), &written("COPY"), |it| it), "holds");
+}
+
+#[test]
+fn what_testing_does_not_judge_fails_too() {
+    for (before, after) in [("STURXi $x1, $sp, -4; ret", "ret"), ("RET $lr", "TCRETURNri $lr, 0")] {
+        assert_eq!(decide(AARCH64, before, after, |it| it), "fails", "{before}");
+    }
+    assert_eq!(decide(AARCH64, "%0:gpr64 = COPY $x1; RET $lr, implicit %0", "RET $lr", |it| it), "fails");
 }
 
 #[test]
