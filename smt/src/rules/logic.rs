@@ -31,8 +31,19 @@ pub(super) fn bitwise(op: Binary, a: Node, b: Node) -> Node {
     match op {
         Binary::And if a.width() == 1 => condition::and(a, b),
         Binary::Or if a.width() == 1 => !(!a & !b),
-        _ => by_fields(op, a, b).unwrap_or_else(|| chained(op, a, b)),
+        _ => by_fields(op, a, b).or_else(|| difference(op, a, b)).unwrap_or_else(|| chained(op, a, b)),
     }
+}
+
+/// `(x | y) ^ y` is `x & !y`, which is how a GPU's `else` finds its lanes.
+fn difference(op: Binary, a: Node, b: Node) -> Option<Node> {
+    let without = |whole: Node, part: Node| -> Option<Node> {
+        whole.operands_of(Binary::Or).filter(|_| op == Binary::Xor && !part.is_undefined())?;
+        let (all, gone): (Chain, Chain) = (links(Binary::Or, whole), links(Binary::Or, part));
+        gone.iter().all(|link| all.contains(link)).then_some(())?;
+        Some(all.into_iter().filter(|link| !gone.contains(link)).reduce(|rest, link| rest | link)? & !part)
+    };
+    without(a, b).or_else(|| without(b, a))
 }
 
 /// Splits the operation where constant bits make part of it trivial.

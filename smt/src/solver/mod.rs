@@ -20,8 +20,7 @@ pub const DEFAULT_LIMIT: u32 = 2_000_000;
 
 const UNITS_PER_BYTE_PAIR: u32 = 64;
 
-/// About 64 products of 64 bits, which take Z3 some hundred megabytes.
-const MOST_ADDERS: u64 = 1 << 18;
+const UNITS_PER_GATE: u32 = 4;
 
 const LOGIC: &str = "QF_AUFBV";
 
@@ -102,12 +101,13 @@ fn byte_pairs(nodes: &[Node]) -> u64 {
     pairs
 }
 
-/// The one-bit adders of the products and quotients. Z3 builds them all before its limit counts anything.
-fn adders(nodes: &[Node]) -> u64 {
+/// About how many one-bit operations the nodes come to. Z3 builds them all before its limit counts anything.
+fn gates(nodes: &[Node]) -> u64 {
     let rows = |node: &Node| -> u32 {
         match node.kind() {
             Kind::Binary(Binary::Mul, a, b) => a.as_constant().or(b.as_constant()).map_or(a.width(), u128::count_ones),
             Kind::Binary(Binary::Udiv | Binary::Urem | Binary::Sdiv | Binary::Srem, a, _) => a.width(),
+            Kind::Binary(..) | Kind::Select(..) | Kind::Load(..) => 1,
             _ => 0,
         }
     };
@@ -120,7 +120,7 @@ fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answe
     let is_thorough: bool = PACE.get() == Pace::Thorough;
     let quick_limit: u32 = limit.min(DEFAULT_LIMIT) / if PACE.get() == Pace::Rushed { 32 } else { 8 };
     if pairs > u64::from(if is_thorough { limit } else { quick_limit } / UNITS_PER_BYTE_PAIR)
-        || adders(nodes) > MOST_ADDERS
+        || gates(nodes) > u64::from(limit.max(DEFAULT_LIMIT) / UNITS_PER_GATE)
     {
         return Answer::Unknown;
     }

@@ -173,6 +173,8 @@ fn logic() {
     check(
         &[8, 32],
         &[
+            |v| ((v.x | v.y) ^ v.y, v.x & !v.y),
+            |v| ((v.y | v.z) ^ (v.x | v.y | v.z), v.x & !(v.y | v.z)),
             |v| (!!v.x, v.x),
             |v| (v.x & -1 | 0, v.x ^ 0),
             |v| (v.x | -1, !(v.x & like(v.x, 0))),
@@ -353,6 +355,8 @@ fn near_misses_keep_their_value() {
         |v| v.x + Term::constant(5, 31).concat(v.y.carry(v.z)),
         |v| v.x.zext(128) + v.y.sext(128).carry(v.z.sext(128)).zext(128),
         |v| v.p.select(v.x, v.y).equals(v.q.select(v.y, v.z)),
+        |v| (v.x | v.y) ^ (v.y | v.z),
+        |v| (v.x | v.y) & v.y,
         |v| (v.x ^ 0x5555_5555).equals(3),
         |v| v.x.truncate(4).zext(32).ult(15),
         |v| !v.x.bit_at(3) & !v.x.is_zero(),

@@ -66,6 +66,6 @@ fn a_question_with_too_many_accesses_is_not_even_encoded() {
 #[test]
 fn a_question_with_too_many_products_is_not_asked() {
     let before = solver_calls();
-    assert_eq!(solve(&[hash(100).is_zero()], DEFAULT_LIMIT), Answer::Unknown);
+    assert_eq!(solve(&[hash(200).is_zero()], DEFAULT_LIMIT), Answer::Unknown);
     assert_eq!(solver_calls(), before);
 }

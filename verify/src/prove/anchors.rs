@@ -46,7 +46,8 @@ impl Anchors {
             let source = program.blocks[block].source;
             source.name.or(source.attributes.filter(|text| text.contains("%ir-block.")))
         });
-        let guesses = [numbered.spread(sides), named.spread(sides), Self::entries(sides).spread(sides)];
+        let placed = Self::by_key(sides, |_, block| Some(block));
+        let guesses = [numbered, named, Self::entries(sides), placed].map(|guess| guess.spread(sides));
         let mut best = guesses.into_iter().min_by_key(irregular).unwrap_or_else(|| Self::entries(sides));
         best.reconcile(sides);
         best

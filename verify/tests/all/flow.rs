@@ -105,3 +105,17 @@ fn the_return_address_counts() {
     refuted(Control, "RET $lr", "$lr = COPY $x1; RET $lr");
     refuted(Control, "$x0 = COPY $x1; ret", "$x0 = COPY $x1");
 }
+
+#[test]
+fn blocks_that_are_numbered_anew_are_paired_by_their_places() {
+    let function = |number: fn(usize) -> usize, skips_first: bool| {
+        let step = |at: usize| {
+            let [own, inner, next] = [2 * at, 2 * at + 1, 2 * at + 2].map(number);
+            let branch = if at > 0 || skips_first { format!("CBZX $x2, %bb.{next}") } else { String::new() };
+            format!("bb.{own}:; {branch}; bb.{inner}:; $x0 = MADDXrrr $x2, $x3, $x0; $x2 = LDRXui $x1, {at}; ")
+                .replacen("; $x2 = LDRXui $x1, 0", "", 1)
+        };
+        (0..40).map(step).collect::<String>() + &format!("bb.{}:; ret", number(80))
+    };
+    proved(&function(|at| if at == 0 { 0 } else { 81 - at }, true), &function(|at| at, false));
+}
