@@ -272,5 +272,6 @@ impl Search {
 
 fn first_broken<'a>(alignments: &mut impl Iterator<Item = &'a Alignment>, state: &Valuation) -> Option<&'a Alignment> {
     let mut evaluator: Evaluator = Evaluator::new(state);
-    alignments.find(|it| evaluator.holds(it.guard) && evaluator.eval(it.at.address()).bits % u128::from(it.bytes) != 0)
+    alignments
+        .find(|it| evaluator.holds(it.guard) && !evaluator.eval(it.at.address()).bits.is_multiple_of(it.bytes.into()))
 }

@@ -73,6 +73,7 @@ fn a_lane_that_left_a_loop_early_may_compute_a_value_anew() {
     let sunk = |computed: &str| leaving("", &format!("{computed}; {compared}"));
     for computed in [
         "%8:vgpr_32 = V_AND_B32_e32 255, %5",
+        "%13:sreg_32 = S_MOV_B32 255; %8:vgpr_32 = V_AND_B32_e32 %13, %5",
         "%13:vgpr_32 = V_AND_B32_e32 255, %2; %8:vgpr_32 = V_XOR_B32_e32 %11, %13",
     ] {
         GCN.proved(&leaving(computed, compared), &sunk(computed));
@@ -100,4 +101,11 @@ fn a_value_is_not_computed_anew_for_fewer_lanes_than_see_it() {
     let read = "%9:sreg_32 = V_READLANE_B32 %8, 0";
     let before = leaving(computed, &format!("%13:vgpr_32 = COPY %8; $exec = S_MOV_B64 0; {read}"));
     GCN.not_proved(&before, &leaving("", &format!("$exec = S_MOV_B64 0; {computed}; {read}")));
+}
+
+#[test]
+fn a_change_to_a_field_with_no_model_is_not_proved() {
+    let before = "CF_ALU 0, 0, 0, 2, 0, 0, 0, 0, 1; RAT_WRITE_CACHELESS_32_eg $t0_x, $t1_x, 1; RETURN";
+    R600.not_proved(before, &before.replace("$t1_x, 1", "$t1_x, 0"));
+    R600.not_proved(before, &before.replace("0, 2, 0", "0, 1, 0"));
 }

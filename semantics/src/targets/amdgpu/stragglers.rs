@@ -117,6 +117,7 @@ impl Recomputation<'_> {
             program.storage(register).is_some_and(|storage| storage.overlaps(wave::exec_register(64)))
         };
         let is_steady = |source: &RegisterOperand| match program.definition(source.register) {
+            Some(op) if op.opcode().starts_with("S_MOV_B") && op.immediate(1).is_some() => true,
             // A scalar of the loop has moved on since a lane left, though the model would not mind.
             Some(_) => is_per_lane(program, source.register) || is_covered(program, source.register, reader),
             None => source.is(RegisterFlag::Implicit) && is_exec(source.register),

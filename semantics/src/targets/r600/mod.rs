@@ -126,6 +126,10 @@ impl Architecture for R600 {
         group::execute_bundle(machine, bundle);
     }
 
+    fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
+        control::blind_spot(before, after)
+    }
+
     fn finding_family(&self, program: &Program, site: Site) -> Option<&'static str> {
         group::family(program, site)
     }
