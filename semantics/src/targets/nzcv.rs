@@ -28,8 +28,10 @@ impl Nzcv {
         &FLAGS
     }
 
+    /// One by one, so that a flag is not poison because another is.
     pub fn read(m: &mut Machine) -> Self {
-        Self::from_bits(m.read(&FLAGS))
+        let [overflow, carry, zero, negative] = std::array::from_fn(|flag| m.read(&FLAGS.places()[flag].into()));
+        Self { negative, zero, carry, overflow }
     }
 
     pub fn write(self, m: &mut Machine) {

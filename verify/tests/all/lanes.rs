@@ -109,3 +109,26 @@ fn a_change_to_a_field_with_no_model_is_not_proved() {
     R600.not_proved(before, &before.replace("$t1_x, 1", "$t1_x, 0"));
     R600.not_proved(before, &before.replace("0, 2, 0", "0, 1, 0"));
 }
+
+#[test]
+fn a_comparison_in_no_lane_is_not_poison() {
+    let function = |flag: &str, exec: &str| {
+        format!(
+            "$vgpr0 = {flag} V_ADD_U32_e32 $vgpr1, $vgpr2; $exec = S_MOV_B64 {exec}; $sgpr0_sgpr1 = V_CMP_EQ_U32_e64 $vgpr0, 7; S_ENDPGM 0, implicit $sgpr0_sgpr1"
+        )
+    };
+    GCN.proved(&function("", "0"), &function("nsw", "0"));
+    GCN.not_proved(&function("", "1"), &function("nsw", "1"));
+}
+
+#[test]
+fn a_value_from_an_outer_divergent_loop_reaches_an_inner_one() {
+    let function = |operand: &str| {
+        format!(
+            "bb.0:; %0:vgpr_32 = COPY $vgpr0; %1:sreg_64 = S_MOV_B64 0; bb.1:; %2:vgpr_32 = PHI %0, %bb.0, %5, %bb.3; %3:sreg_64 = PHI %1, %bb.0, %9, %bb.3; %20:vgpr_32 = V_MOV_B32_e32 5; %21:vgpr_32 = V_MOV_B32_e32 6; bb.2:; %4:vgpr_32 = PHI %2, %bb.1, %5, %bb.2; %6:sreg_64 = PHI %1, %bb.1, %8, %bb.2; %5:vgpr_32 = V_ADD_U32_e32 {operand}, %4; DS_WRITE_B32_gfx9 %5, %2, 0, 0; %7:sreg_64 = V_CMP_EQ_U32_e64 %5, 0; %8:sreg_64 = SI_IF_BREAK %7, %6; SI_LOOP %8, %bb.2; bb.3:; SI_END_CF %8; %10:sreg_64 = V_CMP_EQ_U32_e64 %2, 9; %9:sreg_64 = SI_IF_BREAK %10, %3; SI_LOOP %9, %bb.1; bb.4:; SI_END_CF %9; S_ENDPGM 0"
+        )
+    };
+    GCN.proved(&function("%20"), &function("5"));
+    GCN.proved(&function("5"), &function("%20"));
+    GCN.not_proved(&function("%21"), &function("5"));
+}

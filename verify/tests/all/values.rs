@@ -1,6 +1,6 @@
 use passproof_verify::DifferenceKind::Register;
 
-use crate::{not_proved, proved, refuted, wrong};
+use crate::{ARM, not_proved, proved, refuted, wrong};
 
 fn returning(code: &str) -> String {
     format!("%0:gpr64 = COPY $x0; %1:gpr64 = COPY $x1; {code}; $x0 = COPY %2; ret")
@@ -87,4 +87,25 @@ fn a_value_is_not_taken_for_one_that_most_states_agree_with() {
 #[test]
 fn a_pass_may_add_a_virtual_register() {
     proved(&returning("%2:gpr64 = COPY %1"), &returning("%3:gpr64 = COPY %1; %2:gpr64 = COPY %3"));
+}
+
+#[test]
+fn a_narrow_copy_replaces_the_poison_of_its_register() {
+    let function = |flag: &str, source: &str| {
+        format!("$x0 = {flag} ADDXrr $x1, $x2; $w0 = COPY {source}; RET_ReallyLR implicit $w0")
+    };
+    proved(&function("", "$w3"), &function("nsw", "$w3"));
+    wrong(&function("nsw", "$w3"), &function("nsw", "$w4"));
+}
+
+#[test]
+fn a_flag_is_not_poison_because_another_is() {
+    let function = |flag: &str, condition: &str| {
+        format!(
+            "$r1 = {flag} ADDrr $r1, $r2, @al, $noreg; CMPri $r1, 0, @al, implicit-def $cpsr; $r3 = ORRrr $r3, $r2, @al, def $cpsr; $r0 = MOVi 1, {condition}, $cpsr, $noreg, implicit $r0; BX_RET @al, implicit $r0"
+        )
+    };
+    let (is_zero, has_overflowed) = ("0", "6");
+    ARM.proved(&function("", is_zero), &function("nsw", is_zero));
+    ARM.not_proved(&function("", has_overflowed), &function("nsw", has_overflowed));
 }

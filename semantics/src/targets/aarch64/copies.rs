@@ -27,12 +27,11 @@ fn forget(m: &mut Machine, place: Place) {
 /// A narrow copy becomes a move, which clears the rest of the register, or vanishes and leaves it alone.
 fn copy(m: &mut Machine) {
     let op = m.op();
-    generic::copy(m);
-    if let Some(above) = bits_above(op, "result").filter(|above| above.slot.is_physical())
-        && op.storage("result") != op.storage("source")
-    {
-        forget(m, above);
-    }
+    let is_moved = |above: &Place| above.slot.is_physical() && op.storage("result") != op.storage("source");
+    let Some(above) = bits_above(op, "result").filter(is_moved) else { return generic::copy(m) };
+    // In one write, or the register would stay poison if it was.
+    let value: Term = m.get_as("source", above.offset());
+    m.write(&above.slot.whole().into(), Term::undefined(above.undefined_symbol(), above.bits()).concat(value));
 }
 
 /// Emits no code, so the upper bits are only zero if the source's own instruction cleared them.

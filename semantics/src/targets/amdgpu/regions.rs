@@ -70,7 +70,7 @@ impl Analysis<'_> {
     /// Returns whether anything changed.
     fn round(&mut self) -> bool {
         let program: &Program = self.program;
-        let mut next: Region = ENTRY + 1;
+        let (mut next, joins): (Region, Vec<bool>) = (ENTRY + 1, self.is_join.clone());
         for &block in &program.graph.order {
             let mut exec: Region = self.enter(block, next);
             let mut at_edge: Option<Region> = None;
@@ -87,6 +87,12 @@ impl Analysis<'_> {
             next += 1;
             self.at_edges[block] = at_edge.unwrap_or(exec);
             self.has_changed |= self.at_ends[block].replace(exec) != Some(exec);
+        }
+        // An inner loop would go on confirming the bound that it had before the outer one got a region.
+        if self.is_join != joins {
+            self.at_ends.fill(None);
+            self.masks.clear();
+            self.has_changed = true;
         }
         std::mem::take(&mut self.has_changed)
     }

@@ -75,6 +75,9 @@ pub(super) fn in_active_lanes(m: &mut Machine) {
 /// The mask of the active lanes in which `condition` holds.
 pub(super) fn ballot(m: &mut Machine, condition: Term) -> Term {
     let exec = exec(m);
+    if exec.without_poison().as_constant() == Some(0) {
+        return exec;
+    }
     if condition.as_constant().is_some() {
         return condition.select(exec, Term::zero(exec.width()));
     }
