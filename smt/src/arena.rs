@@ -13,6 +13,8 @@ use crate::rules::{self, Offset};
 
 /// Rules build nodes, which runs further rules. Past this depth a node is kept as it is.
 const REWRITE_DEPTH: u32 = 64;
+/// A rule may build several nodes at each depth, so the rewrites that one operation sets off are counted too.
+const REWRITE_STEPS: u32 = 1 << 12;
 
 /// A larger arena is freed with its scope, because clearing it would slow every small scope that reused it.
 const REUSED_NODES: usize = 1 << 11;
@@ -42,6 +44,8 @@ struct Arena {
     lists: Vec<Rc<[Node]>>,
     listed: FxHashMap<Rc<[Node]>, List>,
     depth: u32,
+    /// Since the depth was last zero.
+    steps: u32,
 }
 
 thread_local! {
@@ -52,11 +56,11 @@ thread_local! {
 impl Arena {
     fn new() -> Self {
         let (entries, offsets, lists, listed) = Default::default();
-        Self { mode: Mode::Simplified, entries, offsets, lists, listed, depth: 0 }
+        Self { mode: Mode::Simplified, entries, offsets, lists, listed, depth: 0, steps: 0 }
     }
 
     fn reset(&mut self, mode: Mode) {
-        (self.mode, self.depth) = (mode, 0);
+        (self.mode, self.depth, self.steps) = (mode, 0, 0);
         self.entries.clear();
         self.offsets.clear();
         self.lists.clear();
@@ -84,7 +88,9 @@ impl Arena {
         match simplified {
             Some(simplified) => ControlFlow::Break(simplified),
             None if self.mode == Mode::Raw || self.depth == REWRITE_DEPTH => ControlFlow::Break(node),
+            None if self.depth > 0 && self.steps == REWRITE_STEPS => ControlFlow::Break(node),
             None => {
+                self.steps = if self.depth == 0 { 0 } else { self.steps + 1 };
                 self.depth += 1;
                 ControlFlow::Continue(node)
             }

@@ -165,7 +165,9 @@ impl Round<'_, '_, '_> {
         for place in differing.into_iter().flat_map(|slot| pieces(slot, &live)).filter(matters) {
             let [before, after] = state.registers.each_ref().map(|registers| registers.get(place));
             if before != after && self.shared.judge.refines(Term::bit(true), before, after) {
-                state.registers[1].set(place, before);
+                // A slot is poison as a whole, and that of *after* has just been shown to be so no more often.
+                let whole: Term = state.registers[1].get(place.slot.whole()).without_poison();
+                state.registers[1].set(place.slot.whole(), whole.insert(place.offset(), before));
             } else if before != after {
                 log::trace!(
                     "{place} differs at {}:\n  before {before}\n  after  {after}",
