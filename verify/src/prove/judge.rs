@@ -76,6 +76,21 @@ impl Facts {
     }
 }
 
+/// What may still be spent on the solver.
+#[derive(Clone, Copy)]
+struct Budget {
+    left: u64,
+    wasted: u64,
+}
+
+impl Budget {
+    fn spend(&mut self, size: u64, answer: Option<bool>) {
+        let cost: u64 = answer.map_or(TIMEOUT_COST, |holds| if holds { size } else { REFUTED_FACTOR * size });
+        self.wasted += if answer == Some(true) { 0 } else { cost };
+        self.left = if self.wasted > MOST_WASTED { 0 } else { self.left.saturating_sub(cost) };
+    }
+}
+
 pub(super) struct Judge<'v> {
     pub facts: Facts,
     pub uses_solver: bool,
@@ -86,14 +101,16 @@ pub(super) struct Judge<'v> {
     /// States in which two accesses overlap that nothing keeps apart. A goal that fails in one is not worth a question.
     collisions: Vec<Valuation>,
     answers: FxHashMap<(Vec<Term>, Term), bool>,
-    allowance: u64,
-    wasted: u64,
+    budget: Budget,
+    /// Most routes can be taken, and finding that out must leave enough for the obligations.
+    budget_for_routes: Budget,
     timeouts: u32,
 }
 
 impl<'v> Judge<'v> {
     /// With no `allowance` for the solver, it goes by normal forms alone.
     pub fn new(samples: &'v [Valuation; SAMPLES], allowance: u64) -> Self {
+        let budget = Budget { left: allowance, wasted: 0 };
         Self {
             facts: Facts::default(),
             uses_solver: allowance > 0,
@@ -102,8 +119,8 @@ impl<'v> Judge<'v> {
             collisions: Vec::new(),
             samples: samples.each_ref().map(Evaluator::new),
             answers: FxHashMap::default(),
-            allowance,
-            wasted: 0,
+            budget,
+            budget_for_routes: budget,
             timeouts: 0,
         }
     }
@@ -142,7 +159,10 @@ impl<'v> Judge<'v> {
 
     /// Whether the facts contradict one another.
     pub fn is_unreachable(&mut self) -> bool {
-        Term::all(self.facts.iter().take(NEAREST_FACTS)).is_false() || self.holds(Term::bit(false))
+        std::mem::swap(&mut self.budget, &mut self.budget_for_routes);
+        let contradict = Term::all(self.facts.iter().take(NEAREST_FACTS)).is_false() || self.holds(Term::bit(false));
+        std::mem::swap(&mut self.budget, &mut self.budget_for_routes);
+        contradict
     }
 
     pub fn implies(&mut self, premise: Term, conclusion: Term) -> bool {
@@ -198,7 +218,7 @@ impl<'v> Judge<'v> {
     }
 
     pub fn has_met_limit(&self) -> bool {
-        self.timeouts > 0 || (self.uses_solver && self.allowance == 0)
+        self.timeouts > 0 || (self.uses_solver && self.budget.left == 0)
     }
 
     fn can_hold(&mut self, promises: &[Term]) -> bool {
@@ -208,7 +228,7 @@ impl<'v> Judge<'v> {
 
     fn ask(&mut self, facts: Vec<Term>, goal: Term, is_doubtful: bool) -> bool {
         *self.answers.entry((facts, goal)).or_insert_with_key(|(facts, goal)| {
-            if self.allowance == 0 {
+            if self.budget.left == 0 {
                 return false;
             }
             let (started, load): (Instant, u64) = (Instant::now(), solver_load());
@@ -217,10 +237,7 @@ impl<'v> Judge<'v> {
                 false => proves_within(facts, *goal, DEFAULT_LIMIT / 2, LARGEST_QUESTION),
             };
             log::trace!("{answer:?} in {} ms, with {} facts: {goal}", started.elapsed().as_millis(), facts.len());
-            let size: u64 = solver_load() - load + QUESTION_COST;
-            let cost: u64 = answer.map_or(TIMEOUT_COST, |holds| if holds { size } else { REFUTED_FACTOR * size });
-            self.wasted += if answer == Some(true) { 0 } else { cost };
-            self.allowance = if self.wasted > MOST_WASTED { 0 } else { self.allowance.saturating_sub(cost) };
+            self.budget.spend(solver_load() - load + QUESTION_COST, answer);
             self.timeouts += u32::from(answer.is_none());
             answer == Some(true)
         })

@@ -83,6 +83,17 @@ fn a_lane_that_left_a_loop_early_may_compute_a_value_anew() {
 }
 
 #[test]
+fn a_value_may_be_computed_anew_for_one_reader_of_two() {
+    let function = |compared: &str| {
+        let outside = format!("DS_WRITE_B32_gfx9 %0, %8, 0, 0; %9:sreg_64 = {compared}");
+        leaving("%8:vgpr_32 = V_AND_B32_e32 255, %5", &outside)
+    };
+    let before = function("V_CMP_EQ_U32_e64 %8, %11");
+    GCN.proved(&before, &function("V_CMP_EQ_U32_sdwa 0, %5, 0, %11, 0, 0, 6"));
+    GCN.not_proved(&before, &function("V_CMP_EQ_U32_sdwa 0, %5, 0, %11, 0, 1, 6"));
+}
+
+#[test]
 fn a_value_is_not_computed_anew_from_what_has_changed() {
     let compared = "%9:sreg_64 = V_CMP_EQ_U32_e64 %8, 7";
     for (source, between) in [("%3", ""), ("$sgpr5", "$sgpr5 = COPY %11"), ("$exec_lo", "")] {

@@ -16,10 +16,15 @@ use crate::{Op, Program, Site};
 /// How many instructions deep a value is computed anew.
 const DEEPEST: u32 = 8;
 
+/// A register that is read in lanes that may lack it, and the reader's result, by which the other side knows the reader.
+type Read = (Register, Option<Register>);
+
 struct Recomputation<'p> {
     before: &'p Program<'p>,
     /// What *after* too reads in lanes that may lack it.
     kept: FxHashSet<Register>,
+    /// Reads of which *after* has put another in the place, though it may keep the register for other readers.
+    replaced: FxHashSet<Read>,
     function: Function,
     next_number: u32,
     /// The new registers for the current reader.
@@ -29,14 +34,19 @@ struct Recomputation<'p> {
 
 /// A function that does what `before` does, with some of its undefined values chosen. `None` if no choice would help.
 pub(super) fn recomputed(before: &Program, after: &Program) -> Option<Function> {
-    let [old, kept]: [FxHashSet<Register>; 2] = [before, after].map(read_in_other_lanes);
-    if old.is_subset(&kept) || kept.is_subset(&old) {
+    let [old, new]: [FxHashSet<Read>; 2] = [before, after].map(read_in_other_lanes);
+    if old.is_subset(&new) || new.is_subset(&old) {
         return None;
     }
+    let kept: FxHashSet<Register> = new.iter().map(|read| read.0).collect();
+    let changed: FxHashSet<Register> = new.difference(&old).filter_map(|read| read.1).collect();
+    let is_replaced = |read: &Read| read.1.is_some_and(|result| changed.contains(&result));
+    let replaced: FxHashSet<Read> = old.difference(&new).copied().filter(is_replaced).collect();
     let number = |id: &VirtualRegister| if let VirtualRegister::Numbered(number) = id { Some(*number) } else { None };
     let highest: u32 = [before, after].iter().flat_map(|it| it.function.classes.keys()).filter_map(number).max()?;
     let (function, copies, code) = (before.function.clone(), FxHashMap::default(), Vec::new());
-    let mut work: Recomputation = Recomputation { before, kept, function, next_number: highest, copies, code };
+    let mut work: Recomputation =
+        Recomputation { before, kept, replaced, function, next_number: highest, copies, code };
     let mut sites = 0..before.ops.len();
     for (position, block) in before.function.blocks.iter().enumerate() {
         sites.by_ref().take(block.instructions.len()).for_each(|site| work.add(site));
@@ -53,12 +63,16 @@ fn is_covered(program: &Program, register: Register, reader: Site) -> bool {
     register.as_virtual().is_none_or(|id| program.is_defined_in_lanes_of(id, Reader::Instruction(reader)))
 }
 
-fn read_in_other_lanes(program: &Program) -> FxHashSet<Register> {
+fn result(op: &Op) -> Option<Register> {
+    op.instruction.defs().next().map(|def| def.register)
+}
+
+fn read_in_other_lanes(program: &Program) -> FxHashSet<Read> {
     let counts = |op: &Op| reads_active_lanes(program, op) || op.opcode() == "REG_SEQUENCE";
     let readers = program.ops.iter().enumerate().filter(|(_, op)| counts(op));
     let reads = readers.flat_map(|(site, op)| op.instruction.uses().map(move |used| (used.register, site)));
     let lacking = reads.filter(|&(read, site)| is_per_lane(program, read) && !is_covered(program, read, site));
-    lacking.map(|(read, _)| read).collect()
+    lacking.map(|(read, site)| (read, result(&program.ops[site]))).collect()
 }
 
 fn computes_by_lane(program: &Program, op: &Op) -> bool {
@@ -91,7 +105,8 @@ impl Recomputation<'_> {
 
     fn recompute(&mut self, value: Register, reader: Site, depth: u32) -> Option<Register> {
         let program: &Program = self.before;
-        if self.kept.contains(&value) || !is_per_lane(program, value) || is_covered(program, value, reader) {
+        let is_kept = self.kept.contains(&value) && !self.replaced.contains(&(value, result(&program.ops[reader])));
+        if is_kept || !is_per_lane(program, value) || is_covered(program, value, reader) {
             return None;
         }
         if let Some(&copy) = self.copies.get(&value) {
