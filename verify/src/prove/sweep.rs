@@ -10,10 +10,13 @@ use super::judge::{Facts, Judge, SAMPLES};
 const MOST_CANDIDATES: usize = 2;
 /// Samples tell too little about flags. What is computed from them is settled instead.
 const LEAST_BITS: u32 = 8;
+const WORD_BITS: u32 = 32;
 
 #[derive(Default)]
 pub(super) struct Sweep {
     known: FxHashSet<Term>,
+    /// The words of the known values, in which a copy moves them from one pair of registers to another.
+    words: FxHashSet<Term>,
     in_node: FxHashSet<Term>,
     /// Values that are not in `by_signature` yet.
     fresh: Vec<Term>,
@@ -37,12 +40,15 @@ impl Sweep {
         if self.known.insert(value) {
             self.by_shape.entry(shape(value)).or_default().push(value);
             self.fresh.push(value);
+            if value.width() == 2 * WORD_BITS {
+                self.words.extend([0, WORD_BITS].map(|offset| value.extract(offset, WORD_BITS)));
+            }
         }
     }
 
     /// A value of *before* that `value` refines where `guard` holds, or else `value`.
     pub fn settle(&mut self, value: Term, guard: Term, judge: &mut Judge) -> Term {
-        if self.known.contains(&value) || value.as_constant().is_some() {
+        if self.known.contains(&value) || self.words.contains(&value) || value.as_constant().is_some() {
             return value;
         }
         let mut candidates = self.by_shape.get(&shape(value)).cloned().unwrap_or_default();
