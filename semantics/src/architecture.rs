@@ -104,7 +104,8 @@ pub trait Architecture: Sync {
         None
     }
 
-    /// A function that may stand for `before` in a proof, as it only makes values more defined, and is more like `after`.
+    /// A function that may stand for `before` in a proof, as it computes the same, and is more like `after`.
+    /// It has the same accesses to memory, in the same order.
     fn refined_towards(&self, _before: &Program, _after: &Program) -> Option<Function> {
         None
     }
@@ -114,9 +115,9 @@ pub trait Architecture: Sync {
         machine.uninterpreted(Unmodelled::Anything);
     }
 
-    /// Whether this return ends the program, so that no caller is left to see the reserved registers.
-    fn ends_program(&self, _op: &Op) -> bool {
-        false
+    /// A reserved register that nothing can see after this return.
+    fn unseen_at(&self, _op: &Op) -> Option<&'static Storage> {
+        None
     }
 
     /// Whether this return says nothing about results, so that the function counts as a fragment.

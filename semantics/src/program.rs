@@ -110,8 +110,7 @@ impl<'f> Program<'f> {
 
     /// The only instruction that writes a single-assignment register.
     pub fn definition(&self, register: Register) -> Option<&Op<'f>> {
-        let Register::Virtual(id) = register else { return None };
-        self.definitions.get(&id).filter(|_| self.is_single_assignment(id)).map(|&(_, site)| &self.ops[site])
+        self.defining_site(register.as_virtual()?).map(|site| &self.ops[site])
     }
 
     /// The slot whose value this one has under another name, or else itself.
@@ -129,8 +128,11 @@ impl<'f> Program<'f> {
 
     /// Whether every lane that is active at `reader` was so at the register's one definition.
     pub(crate) fn is_defined_in_lanes_of(&self, register: VirtualRegister, reader: Reader) -> bool {
-        let definition = self.definitions.get(&register).filter(|_| self.is_single_assignment(register));
-        definition.zip(self.nesting()).is_some_and(|(&(_, site), nesting)| nesting.covers(site, reader))
+        self.defining_site(register).zip(self.nesting()).is_some_and(|(site, nesting)| nesting.covers(site, reader))
+    }
+
+    pub(crate) fn defining_site(&self, register: VirtualRegister) -> Option<Site> {
+        self.definitions.get(&register).filter(|_| self.is_single_assignment(register)).map(|&(_, site)| site)
     }
 
     fn nesting(&self) -> Option<&Nesting> {

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::fmt;
 
 use passproof_mir::Name;
+use passproof_smt::{Symbol, Term};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Architecture, Row, Storage, targets};
@@ -105,6 +106,10 @@ impl Target {
     #[inline]
     pub fn has(&self, feature: &str) -> bool {
         self.features.has(feature)
+    }
+
+    pub fn address_of_global(&self, name: &str) -> Term {
+        Term::variable(Symbol::new(format!("@{name}").as_str(), 0), self.architecture.pointer_bits())
     }
 
     pub fn generation(&self) -> u32 {

@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use passproof_mir::ir::IrModule;
 use passproof_mir::{Frame, Function};
-use passproof_semantics::{DecodeError, Program, Target, Violation, violations};
+use passproof_semantics::{DecodeError, Program, Site, Target, Violation, violations};
 use passproof_smt::{Mode, scope, solver_calls};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::correspondence::{doubt, is_unchanged, numbered_like, restored};
 use crate::pair::{Pair, mention};
@@ -165,7 +165,13 @@ fn proof_of_refinement(pair: &Pair, options: &Options) -> Option<Outcome> {
     let mut nearer: Pair = Pair::new(before?, after?, options);
     let mut efforts = [Effort::NormalForms, Effort::Solver].into_iter();
     let assumptions = efforts.find_map(|effort| prove(&mut nearer, effort).ok()?.ok())?;
-    Some(proved(&nearer, assumptions))
+    let original: FxHashMap<Site, Site> = accesses(&nearer.before).zip(accesses(&pair.before)).collect();
+    let as_given = |(first, second, reason): Separated| Some((*original.get(&first)?, *original.get(&second)?, reason));
+    Some(proved(pair, assumptions.into_iter().map(as_given).collect::<Option<Vec<Separated>>>()?))
+}
+
+fn accesses(program: &Program) -> impl Iterator<Item = Site> {
+    (0..program.ops.len()).filter(|&site| !program.ops[site].instruction.memory.is_empty())
 }
 
 fn proved(pair: &Pair, assumed: impl IntoIterator<Item = Separated>) -> Outcome {

@@ -91,10 +91,9 @@ impl Pair<'_> {
         slots.sort_unstable();
         slots.dedup();
         let is_fragment = self.is_fragment(block, returned);
-        let has_no_caller: bool =
-            returned.is_some_and(|it| self.before.target.architecture.ends_program(&self.before.ops[it.site]));
+        let unseen = returned.and_then(|it| self.before.target.architecture.unseen_at(&self.before.ops[it.site]));
         let observed = |slot: Slot| {
-            let mut mask = mask_of_places(results, slot) | if has_no_caller { 0 } else { mask_of(abi.fixed(), slot) };
+            let mut mask = mask_of_places(results, slot) | mask_of(abi.fixed(), slot) & !mask_of(unseen, slot);
             if returned.is_some() && mask_of(&abi.callee_saved, slot) != 0 {
                 // A register that the function only reads is the caller's, whatever its flags say.
                 let (usage, is_declared) = (self.usage(), self.before.function.frame.callee_saves_valid);

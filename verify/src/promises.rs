@@ -1,7 +1,9 @@
-//! What the memory operands of *before* promise.
+//! What the memory operands and the symbols of *before* promise.
+
+use std::collections::BTreeSet;
 
 use passproof_mir::ir::Disjoint;
-use passproof_mir::{MemoryFlag, MemoryOperand, Operand, Pointer, StackObject, SymbolKind};
+use passproof_mir::{MemoryFlag, MemoryOperand, Operand, Pointer, StackObject, SymbolKind, SymbolOperand};
 use passproof_semantics::{Access, Described, Op, Program, Trait};
 use passproof_smt::Term;
 
@@ -74,6 +76,14 @@ impl<'a> Pair<'a> {
             is_constant && !operand.is(MemoryFlag::Store) && !operand.is(MemoryFlag::Volatile)
         };
         self.all_operands(access, is_invariant)
+    }
+
+    /// That no global lies at address 0, for those whose address *after* no longer takes, and which are not weak.
+    pub fn globals_exist(&self) -> impl Iterator<Item = Term> {
+        let [old, new]: [BTreeSet<&str>; 2] = [&self.before, &self.after].map(globals);
+        let is_weak = |name: &str| self.ir.and_then(|ir| ir.global(name)).is_some_and(|global| global.may_be_null);
+        let gone = old.into_iter().filter(move |name| !new.contains(name) && !is_weak(name));
+        gone.map(|name| self.before.target.address_of_global(name).is_nonzero())
     }
 
     /// Whether no pointer leads to what this access of *before* touches.
@@ -152,6 +162,14 @@ impl<'a> Pair<'a> {
             (None, _) => one.pointer == Pointer::CallFrame && is_from_ir,
         }
     }
+}
+
+fn globals(program: &Program) -> BTreeSet<&'static str> {
+    let name = |operand: &Operand| match operand {
+        Operand::Symbol(SymbolOperand { kind: SymbolKind::Global(name), .. }) => Some(name.as_str()),
+        _ => None,
+    };
+    program.ops.iter().flat_map(|op| &op.instruction.operands).filter_map(name).collect()
 }
 
 fn stack_object<'f>(program: &Program<'f>, operand: &MemoryOperand) -> Option<&'f StackObject> {

@@ -341,3 +341,59 @@ fn only_a_caller_sees_the_mask_at_the_end() {
         assert_eq!(verdict("gfx900", &format!("$exec = S_OR_B64 $exec, $sgpr0_sgpr1; {end}"), end), expected, "{end}");
     }
 }
+
+#[test]
+fn ending_the_program_is_no_return_and_hides_only_the_mask() {
+    assert_ne!(verdict("gfx900", "SI_RETURN", "S_ENDPGM 0"), Verdict::Proved);
+    assert_eq!(verdict("gfx900", "$flat_scr_lo = S_MOV_B32 $sgpr0; S_ENDPGM 0", "S_ENDPGM 0"), Verdict::Miscompile);
+}
+
+#[test]
+fn vector_code_does_not_move_to_or_from_the_head_of_a_join() {
+    let code = |[early, first, late]: [&str; 3]| {
+        format!(
+            "{early}; bb.1:; {first}; SI_END_CF $sgpr0_sgpr1; bb.2:; {late}; SI_END_CF $sgpr2_sgpr3; S_ENDPGM 0, implicit $vgpr2"
+        )
+    };
+    let [write, dead] = ["$vgpr2 = V_MOV_B32_e32 1", "%0:vgpr_32 = V_MOV_B32_e32 1"];
+    assert_eq!(verdict("gfx900", &code(["", write, ""]), &code([write, "", ""])), Verdict::Unsupported);
+    assert_eq!(verdict("gfx900", &code(["", dead, ""]), &code(["", "", dead])), Verdict::Unsupported);
+    assert_eq!(verdict("gfx900", &code(["", dead, ""]), &code(["", "", ""])), Verdict::Proved);
+}
+
+#[test]
+fn a_scratch_offset_counts_by_its_value() {
+    let code = |offset: &str| {
+        format!(
+            "successors: %bb.1, %bb.2; S_CMP_EQ_U32 $sgpr4, 4; S_CBRANCH_SCC1 %bb.2; bb.1:; S_ENDPGM 0; bb.2:; $sgpr5 = S_MOV_B32 {offset}; \
+             $vgpr2 = BUFFER_LOAD_DWORD_OFFSET $sgpr0_sgpr1_sgpr2_sgpr3, $sgpr5, 0, 0, 0 :: (load (s32), addrspace 5); S_ENDPGM 0, implicit $vgpr2"
+        )
+    };
+    assert_eq!(verdict("gfx900", &code("4"), &code("$sgpr4")), Verdict::Proved);
+}
+
+#[test]
+fn a_nop_reads_and_writes_the_registers_that_it_names() {
+    let read = |value: u32| format!("%0:sreg_32 = S_MOV_B32 {value}; S_NOP 0, implicit %0; S_ENDPGM 0");
+    assert_eq!(verdict("gfx900", &read(1), &read(2)), Verdict::Miscompile);
+    let written = "S_NOP 0, implicit-def $sgpr0; S_ENDPGM 0, implicit $sgpr0";
+    assert_eq!(verdict("gfx900", &format!("$sgpr0 = S_MOV_B32 1; {written}"), written), Verdict::Proved);
+}
+
+#[test]
+fn a_scalar_or_may_be_disjoint() {
+    let scalar =
+        |flag: &str| format!("%0:sreg_32 = {flag} S_OR_B32 $sgpr0, 64; %1:vgpr_32 = COPY %0; SI_RETURN implicit %1");
+    let vector = "%1:vgpr_32 = disjoint V_OR_B32_e64 64, $sgpr0; SI_RETURN implicit %1";
+    let with_scc = |code: &str| code.replace("SI_RETURN", "S_CMP_EQ_U32 0, 0; SI_RETURN");
+    assert_eq!(verdict("gfx900", &with_scc(&scalar("disjoint")), &with_scc(vector)), Verdict::Proved);
+    assert_eq!(verdict("gfx900", &scalar(""), &scalar("disjoint")), Verdict::Miscompile);
+}
+
+#[test]
+fn accumulation_registers_that_the_input_has_are_no_fault_of_the_pass() {
+    let written = "%1:agpr_32 = V_ACCVGPR_WRITE_B32_e64 0; S_ENDPGM 0, implicit %1";
+    let copied = "%0:vgpr_32 = V_MOV_B32_e32 0; %1:agpr_32 = COPY %0; S_ENDPGM 0, implicit %1";
+    assert_eq!(verdict("tahiti", copied, written), Verdict::Proved);
+    assert_eq!(verdict("gfx900", "%1:vgpr_32 = V_MOV_B32_e32 0; S_ENDPGM 0, implicit %1", written), Verdict::Illegal);
+}

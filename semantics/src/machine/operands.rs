@@ -317,7 +317,7 @@ impl Machine<'_> {
         let named = |name: Name| Some(Term::variable(Symbol::new(name, 0), architecture.pointer_bits()));
         let stack_bits = architecture.stack_space().address_bits;
         let base = match operand.kind {
-            SymbolKind::Global(name) | SymbolKind::External(name) => named(format!("@{name}").as_str().into()),
+            SymbolKind::Global(name) | SymbolKind::External(name) => Some(self.target().address_of_global(&name)),
             SymbolKind::Label(text) => named(text),
             SymbolKind::JumpTable(id) => named(format!("%jump-table.{id}").as_str().into()),
             // By content, since a pass may number the pool anew.

@@ -50,7 +50,7 @@ impl Experiment {
         let (alignments, are_reliable) = alignments(pair, &touches[0]);
         checks.retain(|check| are_reliable || !matches!(check.subject, Subject::Alignment(_)));
         let promised = alignments.iter().map(Alignment::condition).chain(paths[0].trace.promises.iter().copied());
-        let promises = promised.filter(|promise| !promise.is_true()).collect();
+        let promises = promised.chain(pair.globals_exist()).filter(|promise| !promise.is_true()).collect();
         Ok(Self { paths, touches, checks, conditions, alignments, promises })
     }
 

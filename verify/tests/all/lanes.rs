@@ -115,10 +115,30 @@ fn a_value_is_not_computed_anew_for_fewer_lanes_than_see_it() {
 }
 
 #[test]
+fn a_value_is_not_computed_anew_for_lanes_that_never_computed_it() {
+    let function = |inside: &str, outside: &str| {
+        format!(
+            "%0:vgpr_32 = COPY $vgpr0; %1:vgpr_32 = COPY $vgpr1; %2:sreg_64 = S_AND_SAVEEXEC_B64 $sgpr0_sgpr1; {inside}; $exec = S_MOV_B64 %2; {outside}; S_ENDPGM 0, implicit %9"
+        )
+    };
+    let (other, its_reader) = ("%20:vgpr_32 = V_MOV_B32_e32 %0", "%21:vgpr_32 = V_MOV_B32_e32 %20");
+    let (sum, cleared) = ("%8:vgpr_32 = nuw V_ADD_U32_e32 %0, %1", "%9:vgpr_32 = V_AND_B32_e32 0, %8");
+    GCN.not_proved(&function(sum, cleared), &function(other, &format!("{its_reader}; {sum}; {cleared}")));
+
+    let merged = "%8:vgpr_32 = V_MOV_B32_sdwa 0, %0, 0, 5, 2, 4, implicit $exec, implicit %1(tied-def 0)";
+    let read = "%9:vgpr_32 = V_MOV_B32_e32 %8";
+    GCN.not_proved(&function(merged, read), &function(other, &format!("{its_reader}; {merged}; {read}")));
+}
+
+#[test]
 fn a_change_to_a_field_with_no_model_is_not_proved() {
     let before = "CF_ALU 0, 0, 0, 2, 0, 0, 0, 0, 1; RAT_WRITE_CACHELESS_32_eg $t0_x, $t1_x, 1; RETURN";
     R600.not_proved(before, &before.replace("$t1_x, 1", "$t1_x, 0"));
     R600.not_proved(before, &before.replace("0, 2, 0", "0, 1, 0"));
+    let with_two_clauses = format!("CF_ALU 0, 0, 0, 2, 0, 0, 0, 0, 1; {before}");
+    R600.proved(&with_two_clauses, before);
+    R600.not_proved(&with_two_clauses, &before.replace("$t1_x, 1", "$t1_x, 0"));
+    R600.not_proved(&with_two_clauses, &before.replace("0, 2, 0", "0, 1, 0"));
 }
 
 #[test]
@@ -130,6 +150,11 @@ fn a_comparison_in_no_lane_is_not_poison() {
     };
     GCN.proved(&function("", "0"), &function("nsw", "0"));
     GCN.not_proved(&function("", "1"), &function("nsw", "1"));
+    let when_zero = |exec: &str| {
+        let compared = function("nsw", exec);
+        format!("bb.0:; S_CMP_EQ_U64 $sgpr4_sgpr5, 0; S_CBRANCH_SCC1 %bb.2; bb.1:; S_ENDPGM 0; bb.2:; {compared}")
+    };
+    GCN.proved(&when_zero("0"), &when_zero("$sgpr4_sgpr5"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 use passproof_verify::DifferenceKind::Register;
+use passproof_verify::Verdict;
 
-use crate::{ARM, not_proved, proved, refuted, wrong};
+use crate::{ARM, not_proved, outcome_in, proved, refuted, wrong};
 
 fn returning(code: &str) -> String {
     format!("%0:gpr64 = COPY $x0; %1:gpr64 = COPY $x1; {code}; $x0 = COPY %2; ret")
@@ -108,4 +109,13 @@ fn a_flag_is_not_poison_because_another_is() {
     let (is_zero, has_overflowed) = ("0", "6");
     ARM.proved(&function("", is_zero), &function("nsw", is_zero));
     ARM.not_proved(&function("", has_overflowed), &function("nsw", has_overflowed));
+}
+
+#[test]
+fn a_global_is_not_at_address_zero_unless_it_is_weak() {
+    let before =
+        "$x1 = ADR @g; $xzr = SUBSXri $x1, 0, 0, implicit-def $nzcv; $x0 = CSINCXr $xzr, $xzr, 1, implicit $nzcv; ret";
+    let verdict = |ir: &str| outcome_in(ir, before, "$x0 = COPY $xzr; ret").verdict;
+    assert_ne!(verdict("@g = global i32 0"), Verdict::Miscompile);
+    assert_eq!(verdict("@g = extern_weak global i32"), Verdict::Miscompile);
 }

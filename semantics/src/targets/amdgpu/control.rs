@@ -1,18 +1,16 @@
 //! Branches, calls, barriers, and the pseudos of divergent control flow.
 
-use passproof_mir::Property;
 use passproof_smt::{Symbol, Term};
 
-use super::registers::{Bank, M0, MASK, SCC, scalar};
+use super::registers::{M0, MASK, SCC, scalar};
 use super::wave::{exec, get_mask, set_exec, vcc_register};
-use crate::{Field, Machine, Op, Program, ProgramBlock, Range, Row, Trait};
+use crate::{Bits, Field, Machine, Op, Range, Row, Storage, Trait};
 
 const TARGET: Field = Field::block("target");
 const ADDRESS: Field = Field::source("address", scalar(64));
 
 /// Waits and hints, which change only when things happen.
 const TIMING: &[&str] = &[
-    "S_NOP",
     "S_WAITCNT",
     "S_WAITCNT_soft",
     "S_WAITCNT_VSCNT",
@@ -42,6 +40,7 @@ pub(super) fn rows() -> Vec<Row> {
     let rest = Field::list("rest");
     let mut rows: Vec<Row> = [branches(), divergence(), calls()].into_iter().flatten().collect();
     rows.extend(TIMING.iter().map(|&opcode| Row::new(opcode, [rest], |_| {}).with(Trait::SideEffects)));
+    rows.push(Row::new("S_NOP", [rest], stand_in).with(Trait::SideEffects));
     rows.extend(FENCES.iter().map(|&opcode| Row::new(opcode, [rest], fence).with(Trait::SideEffects)));
     let init_m0 = Row::new("SI_INIT_M0", [Field::source("src0", scalar(32))], |m| {
         let value = m.get("src0");
@@ -49,6 +48,29 @@ pub(super) fn rows() -> Vec<Row> {
     });
     rows.push(init_m0.writes("m0"));
     rows
+}
+
+/// LLVM's tests hang registers on an `S_NOP`, which then stands for any instruction that reads and writes them.
+fn stand_in(m: &mut Machine) {
+    let op: &Op = m.op();
+    let positions = |is_def: bool| {
+        let has_role = move |&position: &usize| {
+            op.instruction.operands[position].register().is_some_and(|it| it.is_def() == is_def)
+        };
+        (0..op.instruction.operands.len()).filter(has_role)
+    };
+    if op.registers().next().is_none() {
+        return;
+    }
+    let values: Vec<Term> = positions(false).flat_map(|position| m.get_bits(position)).collect();
+    let occurrence: u64 = m.effect(op.opcode(), &values);
+    let mut numbers = (0..=u8::MAX).cycle();
+    for position in positions(true) {
+        let places = op.storage(position).into_iter().flat_map(Storage::places);
+        let result: Bits =
+            places.zip(&mut numbers).map(|(place, number)| m.outcome(occurrence, number, place.bits())).collect();
+        m.set_bits(position, &result);
+    }
 }
 
 fn fence(m: &mut Machine) {
@@ -115,31 +137,9 @@ fn divergence() -> Vec<Row> {
     ]
 }
 
-/// A PHI takes the input of the edge that the wave took, and the copies that replace it heed each lane's own way.
-///
-/// Also, LLVM lowers `SI_ELSE` and `SI_END_CF` so that they enable their lanes at the start of their block, and the
-/// model does so where they stand. That shows if a pass puts vector code ahead of one, or lowers one that has such code.
-pub(super) fn blind_spot(before: &Program, after: &Program) -> Option<&'static str> {
-    let [old, new]: [Option<usize>; 2] = [before, after].map(vector_code_ahead_of_joins);
-    let is_ssa = |program: &Program| program.function.implies(Property::Ssa);
-    if old.is_some() && is_ssa(before) && !is_ssa(after) {
-        return Some("leaving SSA form in divergent control flow");
-    }
-    new.map_or(old > Some(0), |new| new > old.unwrap_or(0)).then_some("vector code ahead of SI_ELSE or SI_END_CF")
-}
-
-/// `None` if the function has neither.
-fn vector_code_ahead_of_joins(program: &Program) -> Option<usize> {
-    let is_vector = |op: &&Op| {
-        let mut banks = op.registers().filter_map(|(operand, _)| Bank::of_register(operand.register, program));
-        !matches!(op.opcode(), "PHI" | "IMPLICIT_DEF") && banks.any(Bank::is_per_lane)
-    };
-    let in_block = |block: &ProgramBlock| -> Option<usize> {
-        let ops: &[Op] = &program.ops[block.sites.clone()];
-        let join: usize = ops.iter().position(|op| matches!(op.opcode(), "SI_ELSE" | "SI_END_CF"))?;
-        Some(ops[..join].iter().filter(is_vector).count())
-    };
-    program.blocks.iter().filter_map(in_block).reduce(|sum, count| sum + count)
+/// No code has this address, so ending the program differs from every return.
+fn end_program(m: &mut Machine) {
+    m.return_to(Some(Term::ones(64)));
 }
 
 fn continue_with(m: &mut Machine, mask: Term) {
@@ -165,7 +165,7 @@ fn calls() -> Vec<Row> {
     let tail = [ADDRESS, callee, Field::immediate("stack_change", Range::ANY)];
     let halves = [result, Field::immediate("low", Range::ANY), Field::immediate("high", Range::ANY)];
     vec![
-        returning(Row::new("S_ENDPGM", [Field::immediate("code", Range::ANY)], |m| m.return_to(None))),
+        returning(Row::new("S_ENDPGM", [Field::immediate("code", Range::ANY)], end_program)),
         returning(Row::new("SI_RETURN", [], |m| m.return_to(None))),
         returning(Row::new("SI_RETURN_TO_EPILOG", [rest], |m| {
             let values: Vec<Term> = m.op().list("rest").flat_map(|position| m.get_bits(position)).collect();

@@ -4,6 +4,7 @@
 //! register holds that lane's 32 bits. See [`wave`] for how the other lanes show in masks.
 
 mod abi;
+mod blind_spots;
 mod control;
 mod grouping;
 mod memory;
@@ -90,8 +91,8 @@ impl Architecture for Amdgpu {
         64
     }
 
-    fn ends_program(&self, op: &Op) -> bool {
-        op.opcode() == "S_ENDPGM"
+    fn unseen_at(&self, op: &Op) -> Option<&'static Storage> {
+        (op.opcode() == "S_ENDPGM").then(|| wave::exec_register(64))
     }
 
     fn prepare_copy(&self, machine: &mut Machine) {
@@ -107,10 +108,11 @@ impl Architecture for Amdgpu {
 
     fn check(&self, program: &Program, violations: &mut Vec<Violation>) {
         vector::constant_bus::check(program, violations);
+        registers::check_accumulators(program, violations);
     }
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
-        control::blind_spot(before, after)
+        blind_spots::find(before, after)
     }
 
     fn as_loaded(&self, target: &Target, function: &Function) -> Option<Function> {
@@ -122,7 +124,7 @@ impl Architecture for Amdgpu {
     }
 
     fn nesting(&self, program: &Program) -> Option<crate::Nesting> {
-        regions::nesting(program)
+        regions::nesting(program, regions::Trip::OfTheWave)
     }
 
     fn refined_towards(&self, before: &Program, after: &Program) -> Option<Function> {

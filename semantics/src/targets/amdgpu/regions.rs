@@ -6,7 +6,7 @@
 use passproof_mir::{Operand, Register};
 use rustc_hash::FxHashMap;
 
-use super::wave::{exec_register, lanes};
+use super::wave::{exec_register, lanes, overlaps_exec};
 use crate::{Nesting, Op, Program, Trait};
 
 type Region = usize;
@@ -16,8 +16,18 @@ const ALL: Region = 0;
 const ENTRY: Region = 1;
 const MOST_ROUNDS: usize = 32;
 
+/// What a region means to a lane that has left a divergent loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Trip {
+    /// The last that the wave made, of which the lane may have had no part.
+    OfTheWave,
+    /// The last that the lane made.
+    OfTheLane,
+}
+
 struct Analysis<'p> {
     program: &'p Program<'p>,
+    trip: Trip,
     /// Regions are numbered in the order of the graph, so a parent comes first.
     parents: Vec<Region>,
     /// The block in which each region begins.
@@ -33,10 +43,11 @@ struct Analysis<'p> {
 }
 
 /// `None` where nothing can be told.
-pub(super) fn nesting(program: &Program) -> Option<Nesting> {
+pub(super) fn nesting(program: &Program, trip: Trip) -> Option<Nesting> {
     let blocks: usize = program.blocks.len();
     let mut analysis: Analysis = Analysis {
         program,
+        trip,
         parents: vec![ALL; 2 + blocks + program.ops.len()],
         homes: vec![0; 2 + blocks + program.ops.len()],
         masks: FxHashMap::default(),
@@ -53,8 +64,7 @@ pub(super) fn nesting(program: &Program) -> Option<Nesting> {
 fn writes_exec(op: &Op, program: &Program) -> bool {
     let implied = op.row.iter().flat_map(|row| &row.implicit).filter(|operand| operand.is_def());
     let mut implied = implied.filter_map(|operand| program.storage(operand.register));
-    op.defs().any(|(_, storage)| storage.overlaps(exec_register(64)))
-        || implied.any(|storage| storage.overlaps(exec_register(64)))
+    op.defs().any(|(_, storage)| overlaps_exec(storage)) || implied.any(|storage| overlaps_exec(&storage))
 }
 
 fn bounds_its_result(op: &Op) -> bool {
@@ -137,15 +147,25 @@ impl Analysis<'_> {
             _ if op.row.is_none() => Some(ALL),
             "SI_IF" | "SI_ELSE" => Some(exec),
             _ if narrows_and_saves(op) => Some(exec),
-            "SI_IF_BREAK" => self.either(Some(exec), self.mask(op.operand("left"))),
-            "PHI" => {
-                let inputs = op.instruction.operands.iter().skip(1).step_by(2);
-                let common = inputs.fold(None, |common, input| self.either(common, self.mask(Some(input))));
-                common.map(|region| self.outside(region, block))
-            }
+            "SI_IF_BREAK" => self.either(Some(exec), self.left_earlier(op)),
+            "PHI" => self.either_input(op).map(|region| self.outside(region, block)),
             _ => self.mask_or_exec(op.operand(1), exec),
         };
         self.has_changed |= self.masks.insert(result, bound) != Some(bound);
+    }
+
+    fn either_input(&self, phi: &Op) -> Option<Region> {
+        let inputs = phi.instruction.operands.iter().skip(1).step_by(2);
+        inputs.fold(None, |common, input| self.either(common, self.mask(Some(input))))
+    }
+
+    /// The lanes that an `SI_IF_BREAK` took out of its loop on earlier trips.
+    fn left_earlier(&self, op: &Op) -> Option<Region> {
+        let phi = op.register("left").and_then(|left| self.program.definition(left)).filter(|it| it.opcode() == "PHI");
+        match phi {
+            Some(phi) if self.trip == Trip::OfTheLane => self.either_input(phi),
+            _ => self.mask(op.operand("left")),
+        }
     }
 
     /// Whether the operand is the mask of the whole wave.

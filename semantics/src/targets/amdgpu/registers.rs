@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use passproof_mir::Register;
 
 use super::wave::lanes;
-use crate::{Class, Program, Slot, Storage, Target, VirtualClass};
+use crate::{Class, Op, Program, Slot, Storage, Target, Violation, VirtualClass};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bank {
@@ -132,6 +132,16 @@ impl Bank {
             (Self::Accumulator, 32) => "agpr_32".into(),
             (Self::Accumulator, bits) => format!("areg_{bits}{even}"),
         }
+    }
+}
+
+pub(super) fn check_accumulators(program: &Program, violations: &mut Vec<Violation>) {
+    let is_accumulator = |register: Register| Bank::of_register(register, program) == Some(Bank::Accumulator);
+    let uses_one = |op: &Op| op.instruction.defs().any(|def| is_accumulator(def.register));
+    if !program.target.has("mai-insts")
+        && let Some(site) = program.ops.iter().position(uses_one)
+    {
+        violations.push(Violation::new("subtarget", site, "this subtarget has no accumulation registers").tolerated());
     }
 }
 

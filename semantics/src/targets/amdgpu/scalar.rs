@@ -132,7 +132,8 @@ fn mask_operations(bits: u32) -> Vec<Row> {
         for &(name, compute) in LOGIC {
             if suffix.is_empty() || ["AND", "OR", "XOR", "ANDN2"].contains(&name) {
                 let opcode = format!("S_{name}_B{bits}{suffix}");
-                rows.push(sop2(&opcode, [bits; 3], Scc::NonZero, move |_, a, b, _| compute(a, b)));
+                let meaning = move |m: &Machine, a, b, _| if name == "OR" { m.or(a, b) } else { compute(a, b) };
+                rows.push(sop2(&opcode, [bits; 3], Scc::NonZero, meaning));
             }
             if suffix.is_empty() || name == "AND" {
                 rows.push(save_exec(&format!("S_{name}_SAVEEXEC_B{bits}{suffix}"), bits, compute));

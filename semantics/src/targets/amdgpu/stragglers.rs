@@ -2,16 +2,18 @@
 //!
 //! To the model such a lane holds an undefined value. A pass may read the value's operands in its place, which hold
 //! other undefined values, and no two of those are the same term. So *before* is given the same freedom: it computes the
-//! value anew where it is read. In SSA form that changes nothing for a lane in which the value was defined.
+//! value anew where it is read. If every lane of the reader computed it on its own last trip, that is the value
+//! which the hardware holds.
 
 use passproof_mir::{Flag, Function, Instruction, Register, RegisterFlag, RegisterOperand, VirtualRegister};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::regions::{self, Trip};
 use super::registers::Bank;
 use super::vector::Lanewise;
 use super::{Transfer, wave};
 use crate::nesting::Reader;
-use crate::{Op, Program, Site};
+use crate::{Nesting, Op, Program, Site};
 
 /// How many instructions deep a value is computed anew.
 const DEEPEST: u32 = 8;
@@ -21,6 +23,7 @@ type Read = (Register, Option<Register>);
 
 struct Recomputation<'p> {
     before: &'p Program<'p>,
+    by_lane: Nesting,
     /// What *after* too reads in lanes that may lack it.
     kept: FxHashSet<Register>,
     /// Reads of which *after* has put another in the place, though it may keep the register for other readers.
@@ -32,7 +35,7 @@ struct Recomputation<'p> {
     code: Vec<Instruction>,
 }
 
-/// A function that does what `before` does, with some of its undefined values chosen. `None` if no choice would help.
+/// `None` if it would not help.
 pub(super) fn recomputed(before: &Program, after: &Program) -> Option<Function> {
     let [old, new]: [FxHashSet<Read>; 2] = [before, after].map(read_in_other_lanes);
     if old.is_subset(&new) || new.is_subset(&old) {
@@ -45,8 +48,9 @@ pub(super) fn recomputed(before: &Program, after: &Program) -> Option<Function> 
     let number = |id: &VirtualRegister| if let VirtualRegister::Numbered(number) = id { Some(*number) } else { None };
     let highest: u32 = [before, after].iter().flat_map(|it| it.function.classes.keys()).filter_map(number).max()?;
     let (function, copies, code) = (before.function.clone(), FxHashMap::default(), Vec::new());
+    let by_lane: Nesting = regions::nesting(before, Trip::OfTheLane)?;
     let mut work: Recomputation =
-        Recomputation { before, kept, replaced, function, next_number: highest, copies, code };
+        Recomputation { before, by_lane, kept, replaced, function, next_number: highest, copies, code };
     let mut sites = 0..before.ops.len();
     for (position, block) in before.function.blocks.iter().enumerate() {
         sites.by_ref().take(block.instructions.len()).for_each(|site| work.add(site));
@@ -112,7 +116,9 @@ impl Recomputation<'_> {
         if let Some(&copy) = self.copies.get(&value) {
             return Some(copy);
         }
-        let definition: &Op = program.definition(value).filter(|op| self.can_repeat(op, reader))?;
+        let has_run = |&site: &Site| self.by_lane.covers(site, Reader::Instruction(reader));
+        let site: Site = program.defining_site(value.as_virtual()?).filter(has_run)?;
+        let definition: &Op = Some(&program.ops[site]).filter(|op| self.can_repeat(op, reader))?;
         let mut instruction: Instruction = definition.instruction.clone();
         self.recompute_sources(&mut instruction, reader, depth.checked_sub(1)?);
         self.next_number = self.next_number.checked_add(1)?;
@@ -128,10 +134,10 @@ impl Recomputation<'_> {
     /// Whether the instruction gives one whole register from sources that are still the same at `reader`.
     fn can_repeat(&self, op: &Op, reader: Site) -> bool {
         let program: &Program = self.before;
-        let is_exec = |register: Register| {
-            program.storage(register).is_some_and(|storage| storage.overlaps(wave::exec_register(64)))
-        };
+        let is_exec = |register: Register| program.storage(register).as_ref().is_some_and(wave::overlaps_exec);
         let is_steady = |source: &RegisterOperand| match program.definition(source.register) {
+            // It would show through in other lanes than it did.
+            Some(_) if source.is(RegisterFlag::Implicit) => false,
             Some(op) if op.opcode().starts_with("S_MOV_B") && op.immediate(1).is_some() => true,
             // A scalar of the loop has moved on since a lane left, though the model would not mind.
             Some(_) => is_per_lane(program, source.register) || is_covered(program, source.register, reader),

@@ -25,6 +25,10 @@ pub(super) fn exec_register(bits: u32) -> &'static Storage {
     &EXEC[usize::from(bits == 64)]
 }
 
+pub(super) fn overlaps_exec(storage: &Storage) -> bool {
+    storage.overlaps(exec_register(64))
+}
+
 pub(super) fn vcc_register(m: &Machine) -> &'static Storage {
     &VCC[usize::from(lanes(m.target()) == 64)]
 }
@@ -75,14 +79,13 @@ pub(super) fn in_active_lanes(m: &mut Machine) {
 /// The mask of the active lanes in which `condition` holds.
 pub(super) fn ballot(m: &mut Machine, condition: Term) -> Term {
     let exec = exec(m);
-    if exec.without_poison().as_constant() == Some(0) {
-        return exec;
-    }
+    let is_active: Term = own_bit(m, exec);
+    let condition: Term = condition.without_poison().poisoned_if(is_active.without_poison() & condition.poison());
     if condition.as_constant().is_some() {
         return condition.select(exec, Term::zero(exec.width()));
     }
     let others = across_lanes("other lanes", &[exec, condition], exec.width());
-    (others & exec).with_bit(lane(m, exec.width()), own_bit(m, exec) & condition)
+    (others & exec).with_bit(lane(m, exec.width()), is_active & condition)
 }
 
 pub(super) fn across_lanes(name: &str, inputs: &[Term], bits: u32) -> Term {

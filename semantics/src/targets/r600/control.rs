@@ -3,7 +3,7 @@
 use passproof_smt::Term;
 
 use super::registers::FILE;
-use crate::{Field, Machine, Op, Program, Range, Row, Statement, Trait};
+use crate::{Field, Machine, Op, Range, Row, Statement, Trait};
 
 /// The fields that lock a buffer's lines into each bank of the constant cache.
 const LOCKS: [(&str, &str); 2] = [("kcache_bank0", "kcache_addr0"), ("kcache_bank1", "kcache_addr1")];
@@ -15,13 +15,6 @@ pub(super) fn is_clause(op: &Op) -> bool {
 /// If-conversion disables the marker of a clause that it joins to the one before.
 pub(super) fn is_disabled_clause(op: &Op) -> bool {
     op.opcode() == "CF_ALU" && op.immediate("enabled") == Some(0)
-}
-
-/// The hardware heeds these fields, and the model does not.
-pub(super) fn blind_spot(before: &Program, after: &Program) -> Option<&'static str> {
-    let of_op = |op: &Op| ["kcache_mode0", "kcache_mode1", "eop"].map(|field| op.immediate(field));
-    let [old, new]: [Vec<i64>; 2] = [before, after].map(|it| it.ops.iter().flat_map(of_op).flatten().collect());
-    (old.len() == new.len() && old != new).then_some("a changed cache mode or end of the program")
 }
 
 fn clause(opcode: &str, meaning: fn(&mut Machine)) -> Row {

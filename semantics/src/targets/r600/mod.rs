@@ -1,6 +1,7 @@
 //! R600 to Northern Islands: one thread of a VLIW5 or VLIW4 GPU.
 
 mod alu;
+mod blind_spots;
 mod control;
 mod group;
 mod lane;
@@ -127,7 +128,7 @@ impl Architecture for R600 {
     }
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
-        control::blind_spot(before, after)
+        blind_spots::find(before, after)
     }
 
     fn finding_family(&self, program: &Program, site: Site) -> Option<&'static str> {

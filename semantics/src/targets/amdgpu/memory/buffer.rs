@@ -196,13 +196,11 @@ fn is_scratch(m: &Machine) -> bool {
         || matches!(op.register("srsrc"), Some(Register::Physical(name)) if is_stack_descriptor(&name))
 }
 
-/// `soffset` counts bytes of the whole wave. A remainder moves the access among the lanes, so where it is plain it
-/// leads far from this lane's stack.
+/// `soffset` counts bytes of the whole wave. A remainder moves the access among the lanes, so it leads far from
+/// this lane's stack.
 fn locate_in_scratch(m: &mut Machine) -> Location {
     let own = if m.op().has("vaddr") { m.get_as("vaddr", 32) } else { Term::zero(32) };
-    let (for_wave, shift): (Term, u32) = (m.get("soffset"), lanes(m.target()).ilog2());
-    let astray: Term = Term::constant(for_wave.known_bits().1 << (32 - shift), 32);
-    let frame: Term = (for_wave >> i64::from(shift)) + astray;
+    let frame: Term = m.get("soffset").rotate_right(i64::from(lanes(m.target()).ilog2()));
     Location::new(Reach::Only(SCRATCH), frame + own + m.get_as("offset", 32))
 }
 

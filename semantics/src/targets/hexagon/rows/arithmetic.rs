@@ -21,7 +21,7 @@ fn predicable() -> Vec<Definition> {
         ("add", add),
         ("sub", Alu32.value_with("A2_sub", "Rd=sub(Rt,Rs)", |m, [t, s]| m.subtract(t, s))),
         ("and", Alu32.value("A2_and", "Rd=and(Rs,Rt)", |[s, t]| s & t)),
-        ("or", Alu32.value("A2_or", "Rd=or(Rs,Rt)", |[s, t]| s | t)),
+        ("or", Alu32.value_with("A2_or", "Rd=or(Rs,Rt)", |m, [s, t]| m.or(s, t))),
         ("xor", Alu32.value("A2_xor", "Rd=xor(Rs,Rt)", |[s, t]| s ^ t)),
     ] {
         all.extend(plain.conditional(|sense, new| format!("A2_p{name}{sense}{new}")));
@@ -34,7 +34,7 @@ fn words() -> Vec<Definition> {
     vec![
         Alu32.value("A2_subri", "Rd=sub(#s10x,Rs)", |[i, s]| i - s),
         Alu32.value("A2_andir", "Rd=and(Rs,#s10x)", |[s, i]| s & i),
-        Alu32.value("A2_orir", "Rd=or(Rs,#s10x)", |[s, i]| s | i),
+        Alu32.value_with("A2_orir", "Rd=or(Rs,#s10x)", |m, [s, i]| m.or(s, i)),
         Alu32.value("A4_andn", "Rd=and(Rt,~Rs)", |[t, s]| t & !s),
         Alu32.value("A4_orn", "Rd=or(Rt,~Rs)", |[t, s]| t | !s),
         Alu32.value("A2_neg", "Rd=neg(Rs)", |[s]| -s),
@@ -55,7 +55,7 @@ fn pairs() -> Vec<Definition> {
         Xtype.value("A2_addspl", "Rdd=add(Rss,Rtt):raw:lo", |[s, t]| s.extract(0, 32).sext(64) + t),
         Xtype.value("A2_addsph", "Rdd=add(Rss,Rtt):raw:hi", |[s, t]| s.extract(32, 32).sext(64) + t),
         Xtype.value("A2_andp", "Rdd=and(Rss,Rtt)", |[s, t]| s & t),
-        Xtype.value("A2_orp", "Rdd=or(Rss,Rtt)", |[s, t]| s | t),
+        Xtype.value_with("A2_orp", "Rdd=or(Rss,Rtt)", |m, [s, t]| m.or(s, t)),
         Xtype.value("A2_xorp", "Rdd=xor(Rss,Rtt)", |[s, t]| s ^ t),
         Xtype.value("A4_andnp", "Rdd=and(Rtt,~Rss)", |[t, s]| t & !s),
         Xtype.value("A4_ornp", "Rdd=or(Rtt,~Rss)", |[t, s]| t | !s),
