@@ -91,6 +91,9 @@ pub trait Architecture: Sync {
         false
     }
 
+    /// Runs once a block's PHIs have their values, ahead of its other instructions.
+    fn enter_block(&self, _machine: &mut Machine, _block: usize) {}
+
     /// Runs a bundle, or a lone instruction. Targets with packets override this.
     fn execute_bundle(&self, machine: &mut Machine, bundle: &Bundle) {
         bundle.sites().for_each(|site| machine.step(site));

@@ -267,7 +267,7 @@ fn a_value_leaves_a_divergent_loop_by_any_name() {
 }
 
 #[test]
-fn lanes_that_llvm_enables_early_are_not_judged() {
+fn a_join_enables_its_lanes_from_the_start_of_its_block() {
     let code = |head: &str, then: &str, flow: &str| {
         format!(
             "successors: %bb.1, %bb.2; %0:sreg_64 = COPY $sgpr0_sgpr1; %1:vgpr_32 = COPY $vgpr0; {head}; \
@@ -277,9 +277,8 @@ fn lanes_that_llvm_enables_early_are_not_judged() {
         )
     };
     let (define, write) = ("%4:vgpr_32 = COPY %1", "$vgpr2 = V_MOV_B32_e32 1, implicit $exec");
-    // In LLVM the first is right, and the second also writes the lanes of the `else`.
-    assert_eq!(verdict("gfx900", &code(define, "", ""), &code("", "", define)), Verdict::Unsupported);
-    assert_eq!(verdict("gfx900", &code(define, write, ""), &code(define, "", write)), Verdict::Unsupported);
+    assert_eq!(verdict("gfx900", &code(define, "", ""), &code("", "", define)), Verdict::Proved);
+    assert_eq!(verdict("gfx900", &code(define, write, ""), &code(define, "", write)), Verdict::Miscompile);
     assert_eq!(verdict("gfx900", &code(define, write, ""), &code(define, "", "")), Verdict::Miscompile);
 
     let joined = code("", "", "%4:vgpr_32 = PHI %1, %bb.0, %1, %bb.1");
@@ -349,16 +348,20 @@ fn ending_the_program_is_no_return_and_hides_only_the_mask() {
 }
 
 #[test]
-fn vector_code_does_not_move_to_or_from_the_head_of_a_join() {
+fn code_ahead_of_a_join_runs_in_its_lanes() {
     let code = |[early, first, late]: [&str; 3]| {
         format!(
             "{early}; bb.1:; {first}; SI_END_CF $sgpr0_sgpr1; bb.2:; {late}; SI_END_CF $sgpr2_sgpr3; S_ENDPGM 0, implicit $vgpr2"
         )
     };
-    let [write, dead] = ["$vgpr2 = V_MOV_B32_e32 1", "%0:vgpr_32 = V_MOV_B32_e32 1"];
-    assert_eq!(verdict("gfx900", &code(["", write, ""]), &code([write, "", ""])), Verdict::Unsupported);
-    assert_eq!(verdict("gfx900", &code(["", dead, ""]), &code(["", "", dead])), Verdict::Unsupported);
-    assert_eq!(verdict("gfx900", &code(["", dead, ""]), &code(["", "", ""])), Verdict::Proved);
+    let write = "$vgpr2 = V_MOV_B32_e32 1";
+    assert_eq!(verdict("gfx900", &code(["", write, ""]), &code([write, "", ""])), Verdict::Miscompile);
+    assert_eq!(verdict("gfx900", &code(["", write, ""]), &code(["", "", write])), Verdict::Miscompile);
+    let behind = code(["", "", ""]).replace("bb.2:", &format!("{write}; bb.2:"));
+    assert_eq!(verdict("gfx900", &code(["", write, ""]), &behind), Verdict::Proved);
+    // A join stays behind the instruction that makes its mask.
+    let (mask, with_write) = ("$sgpr0_sgpr1 = COPY $sgpr4_sgpr5", format!("$sgpr0_sgpr1 = COPY $sgpr4_sgpr5; {write}"));
+    assert_eq!(verdict("gfx900", &code(["", &with_write, ""]), &code([write, mask, ""])), Verdict::Proved);
 }
 
 #[test]

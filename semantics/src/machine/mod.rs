@@ -42,6 +42,8 @@ pub struct Machine<'a> {
     exits: Vec<Exit>,
     /// While a packet is open: what the slots that it has written held before.
     before_packet: Option<SmallVec<[(Slot, Slice); 10]>>,
+    /// What `Architecture::enter_block` has kept for an instruction of the block.
+    pub(crate) on_entry: Option<Term>,
     watched: bool,
     settles: bool,
     error: Option<DecodeError>,
@@ -77,9 +79,11 @@ impl<'a> Machine<'a> {
             leaving: Vec::new(),
             exits: Vec::new(),
             before_packet: None,
+            on_entry: None,
             error: None,
         };
         machine.settle_phis();
+        program.target.architecture.enter_block(&mut machine, block);
         for bundle in &program.blocks[block].bundles {
             program.target.architecture.execute_bundle(&mut machine, bundle);
             machine.close_bundle();

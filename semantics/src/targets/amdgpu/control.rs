@@ -112,7 +112,7 @@ fn divergence() -> Vec<Row> {
         }))
         .with(Trait::Branch),
         steering(Row::new("SI_ELSE", [saved, mask, TARGET], |m| {
-            let (done, waiting) = (exec(m), get_mask(m, "mask"));
+            let (done, waiting) = (m.on_entry.unwrap_or_else(|| exec(m)), get_mask(m, "mask"));
             m.set("saved", done);
             continue_with(m, waiting & !done);
             m.jump_if((waiting & !done).is_zero(), "target");

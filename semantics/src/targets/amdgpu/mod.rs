@@ -4,9 +4,9 @@
 //! register holds that lane's 32 bits. See [`wave`] for how the other lanes show in masks.
 
 mod abi;
-mod blind_spots;
 mod control;
 mod grouping;
+mod joins;
 mod memory;
 mod regions;
 mod registers;
@@ -95,6 +95,10 @@ impl Architecture for Amdgpu {
         (op.opcode() == "S_ENDPGM").then(|| wave::exec_register(64))
     }
 
+    fn enter_block(&self, machine: &mut Machine, block: usize) {
+        joins::enter(machine, block);
+    }
+
     fn prepare_copy(&self, machine: &mut Machine) {
         let bank = machine.op().register(0).and_then(|result| Bank::of_register(result, machine.program()));
         if bank.is_some_and(Bank::is_per_lane) {
@@ -112,7 +116,7 @@ impl Architecture for Amdgpu {
     }
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
-        blind_spots::find(before, after)
+        joins::blind_spot(before, after)
     }
 
     fn as_loaded(&self, target: &Target, function: &Function) -> Option<Function> {

@@ -6,8 +6,9 @@
 use passproof_mir::{Operand, Register};
 use rustc_hash::FxHashMap;
 
-use super::wave::{exec_register, lanes, overlaps_exec};
-use crate::{Nesting, Op, Program, Trait};
+use super::joins;
+use super::wave::{exec_register, lanes, writes_exec};
+use crate::{Nesting, Op, Program, Site, Trait};
 
 type Region = usize;
 
@@ -48,8 +49,8 @@ pub(super) fn nesting(program: &Program, trip: Trip) -> Option<Nesting> {
     let mut analysis: Analysis = Analysis {
         program,
         trip,
-        parents: vec![ALL; 2 + blocks + program.ops.len()],
-        homes: vec![0; 2 + blocks + program.ops.len()],
+        parents: vec![ALL; 2 + 2 * blocks + program.ops.len()],
+        homes: vec![0; 2 + 2 * blocks + program.ops.len()],
         masks: FxHashMap::default(),
         at_ends: vec![None; blocks],
         at_sites: vec![ALL; program.ops.len()],
@@ -59,12 +60,6 @@ pub(super) fn nesting(program: &Program, trip: Trip) -> Option<Nesting> {
     };
     (0..MOST_ROUNDS).find(|_| !analysis.round())?;
     Some(Nesting::new(&analysis.parents, analysis.at_sites, analysis.at_edges))
-}
-
-fn writes_exec(op: &Op, program: &Program) -> bool {
-    let implied = op.row.iter().flat_map(|row| &row.implicit).filter(|operand| operand.is_def());
-    let mut implied = implied.filter_map(|operand| program.storage(operand.register));
-    op.defs().any(|(_, storage)| overlaps_exec(storage)) || implied.any(|storage| overlaps_exec(&storage))
 }
 
 fn bounds_its_result(op: &Op) -> bool {
@@ -83,6 +78,13 @@ impl Analysis<'_> {
         let (mut next, joins): (Region, Vec<bool>) = (ENTRY + 1, self.is_join.clone());
         for &block in &program.graph.order {
             let mut exec: Region = self.enter(block, next);
+            next += 1;
+            let early: Vec<Site> = joins::early(program, block).collect();
+            if !early.is_empty() {
+                let masks = early.iter().map(|&site| self.mask(program.ops[site].operand("mask")));
+                let bound: Option<Region> = masks.fold(Some(exec), |all, mask| self.either(all, mask));
+                exec = self.begin(next, block, bound.unwrap_or(ALL));
+            }
             let mut at_edge: Option<Region> = None;
             for site in program.blocks[block].sites.clone() {
                 let op: &Op = &program.ops[site];
@@ -91,7 +93,8 @@ impl Analysis<'_> {
                 at_edge = at_edge.or(op.is(Trait::Branch).then_some(exec));
                 self.bound_result(op, block, exec);
                 if writes_exec(op, program) {
-                    exec = self.begin(next, block, self.bound_of_exec(op, exec));
+                    let bound: Region = if early.contains(&site) { exec } else { self.bound_of_exec(op, exec) };
+                    exec = self.begin(next, block, bound);
                 }
             }
             next += 1;

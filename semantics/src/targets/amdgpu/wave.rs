@@ -9,7 +9,7 @@ use passproof_mir::{Function, Instruction, Register, RegisterFlag, RegisterOpera
 use passproof_smt::{FunctionKind, Symbol, Term, Valuation};
 
 use super::registers::named;
-use crate::{Key, Machine, Storage, Target};
+use crate::{Key, Machine, Op, Program, Storage, Target};
 
 static EXEC: LazyLock<[Storage; 2]> = LazyLock::new(|| ["exec_lo", "exec"].map(named));
 static VCC: LazyLock<[Storage; 2]> = LazyLock::new(|| ["vcc_lo", "vcc"].map(named));
@@ -27,6 +27,12 @@ pub(super) fn exec_register(bits: u32) -> &'static Storage {
 
 pub(super) fn overlaps_exec(storage: &Storage) -> bool {
     storage.overlaps(exec_register(64))
+}
+
+pub(super) fn writes_exec(op: &Op, program: &Program) -> bool {
+    let implied = op.row.iter().flat_map(|row| &row.implicit).filter(|operand| operand.is_def());
+    let mut implied = implied.filter_map(|operand| program.storage(operand.register));
+    op.defs().any(|(_, storage)| overlaps_exec(storage)) || implied.any(|storage| overlaps_exec(&storage))
 }
 
 pub(super) fn vcc_register(m: &Machine) -> &'static Storage {
