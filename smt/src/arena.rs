@@ -1,6 +1,6 @@
 //! The thread's table of nodes.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
@@ -51,6 +51,8 @@ struct Arena {
 thread_local! {
     static CURRENT: RefCell<Arena> = RefCell::new(Arena::new());
     static SPARE: RefCell<Vec<Arena>> = const { RefCell::new(Vec::new()) };
+    static OPEN_SCOPES: Cell<u32> = const { Cell::new(0) };
+    static JOB: Cell<u64> = const { Cell::new(0) };
 }
 
 impl Arena {
@@ -103,6 +105,7 @@ struct Suspended(Option<Arena>);
 
 impl Drop for Suspended {
     fn drop(&mut self) {
+        OPEN_SCOPES.set(OPEN_SCOPES.get() - 1);
         let inner = self.0.take().map(|outer| CURRENT.replace(outer));
         let small = inner.filter(|arena| arena.entries.len() <= REUSED_NODES);
         SPARE.with_borrow_mut(|spare| spare.extend(small));
@@ -113,8 +116,16 @@ impl Drop for Suspended {
 pub fn scope<R>(mode: Mode, body: impl FnOnce() -> R) -> R {
     let mut inner = SPARE.with_borrow_mut(Vec::pop).unwrap_or_else(Arena::new);
     inner.reset(mode);
+    if OPEN_SCOPES.replace(OPEN_SCOPES.get() + 1) == 0 {
+        JOB.set(JOB.get() + 1);
+    }
     let _outer = Suspended(Some(CURRENT.replace(inner)));
     body()
+}
+
+/// A number for the outermost scope.
+pub(crate) fn job() -> u64 {
+    JOB.get()
 }
 
 pub(crate) fn kind_at(index: usize) -> Kind {

@@ -117,11 +117,12 @@ fn the_worker_starts_again_after_it_dies() {
 fn a_crash_goes_to_llc_once_and_loses_no_other_function() {
     let (own, llc) = (
         fuzz_worker(1500, "hexagon-packetizer", &["--jobs=1"]),
-        fuzz(1500, &["--no-reduce", "--pass=hexagon-packetizer"]),
+        fuzz(1500, &["--no-reduce", "--pass=hexagon-packetizer", "--jobs=2"]),
     );
     let usage = &own.summary()["worker"];
     assert!((1..own.count("crash")).contains(&number(&usage["handed_over"]["a crash or a hang"])), "{usage}");
-    assert_eq!((own.count("crash"), own.count("proved")), (llc.count("crash"), llc.count("proved")));
+    // One of these proofs is at the solver's limit, so this also shows that the number of jobs has no say.
+    assert_eq!(own.summary()["verdicts"], llc.summary()["verdicts"]);
 }
 
 #[test]

@@ -2,17 +2,19 @@
 
 mod abstraction;
 mod answers;
+mod context;
 mod encoding;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 use rustc_hash::FxHashMap;
-use z3::{Config, Context, Params, SatResult, Solver, Tactic};
+use z3::{Params, SatResult, Solver, Tactic};
 
 use crate::bits::Binary;
 use crate::node::{Kind, Node, reachable};
 use crate::{FunctionKind, Term, Valuation};
 pub use answers::Answers;
+use context::with_context;
 use encoding::Encoding;
 
 /// In Z3's resource units, which do not depend on the speed or load of the machine.
@@ -23,9 +25,6 @@ const UNITS_PER_BYTE_PAIR: u32 = 64;
 const UNITS_PER_GATE: u32 = 4;
 
 const LOGIC: &str = "QF_AUFBV";
-
-/// A context never gives memory back, so it is replaced after this many questions.
-const QUESTIONS_PER_CONTEXT: u64 = 256;
 
 /// A question with more nodes is first tried without the parts that seem not to matter.
 const SMALL_QUESTION: usize = 64;
@@ -41,7 +40,6 @@ enum Pace {
 }
 
 thread_local! {
-    static CONTEXT: RefCell<Option<Context>> = const { RefCell::new(None) };
     static CALLS: Cell<u64> = const { Cell::new(0) };
     static NODES: Cell<u64> = const { Cell::new(0) };
     static PACE: Cell<Pace> = const { Cell::new(Pace::Thorough) };
@@ -80,10 +78,6 @@ fn at_least<R>(pace: Pace, body: impl FnOnce() -> R) -> R {
     let result: R = body();
     PACE.set(outer);
     result
-}
-
-fn with_context<R>(body: impl FnOnce(&Context) -> R) -> R {
-    CONTEXT.with_borrow_mut(|context| body(context.get_or_insert_with(|| Context::new(&Config::new()))))
 }
 
 /// The encoding compares each loaded byte with each byte stored before it, at a cost that Z3's limit does not count.
@@ -126,9 +120,6 @@ fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answe
     }
     NODES.set(NODES.get() + nodes.len() as u64 + pairs / 4);
     CALLS.set(CALLS.get() + 1);
-    if CALLS.get().is_multiple_of(QUESTIONS_PER_CONTEXT) {
-        CONTEXT.set(None);
-    }
     // A proof must not conclude from equal arguments that two opaque values are equal: they stand for more than that.
     let is_opaque = |node: &Node| matches!(node.kind(), Kind::Apply(FunctionKind::Opaque, ..));
     let nodes: Vec<Node> = nodes.iter().copied().filter(|node| wants_state || !is_opaque(node)).collect();

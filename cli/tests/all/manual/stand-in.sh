@@ -53,6 +53,7 @@ cargo)
     cd "$REPOSITORY"
     case $1 in
     fuzz | hfuzz) [ $# = 1 ] || [ -f "fuzz/fuzz_targets/$3.rs" ] ;;
+    mutants) [ -f .cargo/mutants.toml ] ;;
     install) for package; do :; done && real cargo pkgid --offline "$package" ;;
     build) shift && real cargo tree --offline --depth 0 "$@" ;;
     *) [ "$2" = -p ] && real cargo pkgid --offline "$3" ;;
