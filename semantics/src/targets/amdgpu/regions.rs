@@ -82,7 +82,7 @@ impl Analysis<'_> {
             let early: Vec<Site> = joins::early(program, block).collect();
             if !early.is_empty() {
                 let masks = early.iter().map(|&site| self.mask(program.ops[site].operand("mask")));
-                let bound: Option<Region> = masks.fold(Some(exec), |all, mask| self.either(all, mask));
+                let bound: Option<Region> = masks.chain([Some(exec)]).fold(None, |all, mask| self.either(all, mask));
                 exec = self.begin(next, block, bound.unwrap_or(ALL));
             }
             let mut at_edge: Option<Region> = None;
