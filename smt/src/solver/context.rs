@@ -13,7 +13,7 @@ use crate::arena::job;
 /// A context never gives memory back, so it is replaced after this many questions.
 const QUESTIONS_PER_CONTEXT: u32 = 256;
 
-/// Solving equations inside disjunctions heeds no limit, and takes half an hour or more on some lane masks.
+/// Solving equations inside disjunctions heeds no limit, and takes over twenty minutes on some lane masks.
 const UNBOUNDED_STEP: &str = "tactic.solve_eqs.context_solve";
 
 struct Kept {
