@@ -5,7 +5,7 @@ use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::operands::Bits;
 use super::{Destination, Machine};
-use crate::EffectKind;
+use crate::{EffectKind, Storage};
 
 /// What is known of an opcode whose meaning is not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,10 +30,17 @@ impl Machine<'_> {
 
     /// As [`Self::uninterpreted`], for an opcode that also depends on state that it does not name.
     pub fn uninterpreted_with(&mut self, knowledge: Unmodelled, hidden: &[Term]) {
+        self.uninterpreted_changing(knowledge, hidden, &[]);
+    }
+
+    /// As [`Self::uninterpreted_with`], for an opcode that may also read and write the registers of `state` without
+    /// naming them. LLVM's description of an opcode can leave one out, and that can be the bug.
+    pub fn uninterpreted_changing(&mut self, knowledge: Unmodelled, hidden: &[Term], state: &[Storage]) {
         let op = self.op();
         let opcode = op.instruction.opcode;
         let mut inputs = self.inputs();
         inputs.extend(hidden);
+        inputs.extend(state.iter().map(|register| self.read(register)));
         let steers = op
             .instruction
             .operands
@@ -68,6 +75,9 @@ impl Machine<'_> {
         let result = |position: usize, part: usize, bits: u32| {
             Term::apply(function, Symbol::new(opcode, (position << 8 | part) as u64), &inputs, bits)
         };
+        for (index, register) in state.iter().enumerate() {
+            self.write(register, result(op.instruction.operands.len() + index, 0, register.bits()));
+        }
         for (position, operand) in op.instruction.operands.iter().enumerate() {
             match (operand, op.storage(position)) {
                 (Operand::Register(register), Some(storage)) if register.is_def() => {
