@@ -47,7 +47,7 @@ impl<'a> Emulator<'a> {
     /// The functions must have distinct names.
     pub fn run(&self, jobs: &[Job]) -> Result<Vec<Answer>, Error> {
         let mut answers: Vec<Answer> = vec![Ok(Vec::new()); jobs.len()];
-        let objects = self.encode(jobs, &mut answers)?;
+        let objects = self.encode(jobs, &[], &mut answers)?;
         let encoded: Vec<usize> = (0..jobs.len()).filter(|&index| answers[index].is_ok()).collect();
         self.link(encoded.iter().map(|&index| jobs[index].function), &objects)?;
         let mut next = 0;
@@ -78,6 +78,17 @@ impl<'a> Emulator<'a> {
         Ok(module.and_then(|mut module| module.functions.pop().ok_or_else(|| "llc printed no function".into())))
     }
 
+    /// The assembly of those functions that llc does not refuse.
+    pub fn print(&self, functions: &[Function]) -> Result<String, Error> {
+        let jobs: Vec<Job> = functions.iter().map(|function| Job { function, starts: &[] }).collect();
+        let mut answers = vec![Ok(Vec::new()); jobs.len()];
+        let mut text = String::new();
+        for file in self.encode(&jobs, &["-filetype=asm", "-asm-verbose=false"], &mut answers)? {
+            text += &fs::read_to_string(self.folder.path().join(file))?;
+        }
+        Ok(text)
+    }
+
     fn execute(&self, command: &mut Command, input: &[u8]) -> Result<Finished, Error> {
         run(command, self.folder.path(), input, LIMIT)
     }
@@ -91,14 +102,15 @@ impl<'a> Emulator<'a> {
 
     /// Returns the names of the object files. llc stops at the first function that it refuses, so the functions on
     /// either side of that one are encoded apart.
-    fn encode(&self, jobs: &[Job], answers: &mut [Answer]) -> Result<Vec<String>, Error> {
+    fn encode(&self, jobs: &[Job], options: &[&str], answers: &mut [Answer]) -> Result<Vec<String>, Error> {
         let mut objects = Vec::new();
         let mut pending = Vec::from([Range { start: 0, end: jobs.len() }]);
         while let Some(range) = pending.pop() {
             let functions = jobs[range.clone()].iter().map(|job| job.function);
             let (text, object) = (module_text(None, functions).to_string(), format!("{}.o", range.start));
             let mut llc = self.llc(self.driver.subtarget, &object);
-            let Some(message) = self.execute(llc.arg("-x=mir").args(self.driver.llc), text.as_bytes())?.failure else {
+            llc.arg("-x=mir").args(self.driver.llc).args(options);
+            let Some(message) = self.execute(&mut llc, text.as_bytes())?.failure else {
                 objects.push(object);
                 continue;
             };

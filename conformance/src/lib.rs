@@ -5,6 +5,7 @@
 //! [`standing`] says which rows are held to that, and [`confirm`] runs a finding in the same way.
 //! `docs/conformance.md` describes the method.
 
+mod assembler;
 mod check;
 mod confirm;
 mod draft;
@@ -17,6 +18,7 @@ mod states;
 mod targets;
 mod tools;
 
+pub use assembler::{Disagreement, Listing};
 pub use check::{Effort, Tally};
 pub use confirm::{Confirmation, confirm};
 pub use driver::Driver;

@@ -17,7 +17,7 @@ pub enum Standing {
     NoEmulator,
 }
 
-static GENERIC: LazyLock<Table> = LazyLock::new(|| Table::new([]));
+pub(crate) static GENERIC: LazyLock<Table> = LazyLock::new(|| Table::new([]));
 
 fn suite_of(architecture: &dyn Architecture) -> Option<&'static Suite> {
     SUITES.iter().copied().find(|suite| suite.architecture == architecture.name())

@@ -1,3 +1,4 @@
 mod agreement;
 #[cfg(feature = "aarch64")]
 mod sensitivity;
+mod subtargets;
