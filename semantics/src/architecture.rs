@@ -76,6 +76,11 @@ pub trait Architecture: Sync {
         true
     }
 
+    /// How many bytes below the stack pointer no signal or interrupt overwrites.
+    fn red_zone(&self, _target: &Target, _function: &Function) -> u32 {
+        0
+    }
+
     /// The width of a global's address.
     fn pointer_bits(&self) -> u32 {
         self.stack_space().address_bits

@@ -2,7 +2,7 @@
 
 use passproof_mir::{Operand, Register};
 
-use crate::{Field, Machine, Row, Trait, Unmodelled};
+use crate::{EffectKind, Field, Machine, Row, Trait, assembly};
 
 const META: &[&str] = &[
     "BUNDLE",
@@ -12,13 +12,17 @@ const META: &[&str] = &[
     "DBG_PHI",
     "DBG_VALUE",
     "DBG_VALUE_LIST",
-    "EH_LABEL",
-    "GC_LABEL",
-    "ANNOTATION_LABEL",
     "JUMP_TABLE_DEBUG_INFO",
-    "LIFETIME_START",
-    "LIFETIME_END",
     "PSEUDO_PROBE",
+];
+
+/// They emit no code either, but a later stage reads where they stand.
+const MARKERS: [(&str, EffectKind); 5] = [
+    ("EH_LABEL", EffectKind::Label),
+    ("GC_LABEL", EffectKind::Label),
+    ("ANNOTATION_LABEL", EffectKind::Label),
+    ("LIFETIME_START", EffectKind::Lifetime),
+    ("LIFETIME_END", EffectKind::Lifetime),
 ];
 
 pub(crate) fn rows() -> Vec<Row> {
@@ -41,9 +45,14 @@ pub(crate) fn rows() -> Vec<Row> {
         // The edge that leads to a PHI performs it.
         Row::new("PHI", [result, rest], |_| {}),
         Row::new("MEMBARRIER", [], |m| m.fence("compiler barrier", &[])).with(Trait::SideEffects),
-        Row::new("INLINEASM", [rest], inline_assembly).with(Trait::SideEffects),
+        Row::new("INLINEASM", [rest], assembly::execute).with(Trait::SideEffects),
     ];
     rows.extend(META.iter().map(|&opcode| Row::new(opcode, [rest], |_| {}).with(Trait::Meta)));
+    rows.extend(
+        MARKERS.map(|(opcode, kind)| {
+            Row::new(opcode, [rest], move |m| m.mark(kind)).with(Trait::Meta).with(Trait::Marker)
+        }),
+    );
     rows
 }
 
@@ -121,15 +130,4 @@ fn extract_subregister(m: &mut Machine) {
         return m.unsupported("its subregister index");
     }
     m.set("result", crate::machine::slice(&source, offset, bits));
-}
-
-/// The second operand has LLVM's `InlineAsm::Extra_*` bits.
-fn inline_assembly(m: &mut Machine) {
-    const SIDE_EFFECTS: i64 = 1;
-    const LOADS_STORES_OR_CONVERGENT: i64 = 8 | 16 | 32;
-    m.uninterpreted(match m.op().immediate(1).map(|extra| extra & (SIDE_EFFECTS | LOADS_STORES_OR_CONVERGENT)) {
-        Some(0) => Unmodelled::AcrossLanes,
-        Some(SIDE_EFFECTS) => Unmodelled::Ordered,
-        _ => Unmodelled::Anything,
-    });
 }

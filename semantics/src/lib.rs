@@ -5,6 +5,8 @@
 //! rules and the generators all read those rows.
 
 mod architecture;
+mod assembly;
+mod edges;
 mod frame;
 mod generic;
 mod graph;
@@ -15,6 +17,7 @@ mod nesting;
 mod numbers;
 mod op;
 mod outline;
+mod pool;
 mod program;
 mod registers;
 mod resolution;
@@ -38,12 +41,13 @@ pub use nesting::Nesting;
 pub use numbers::{number_of, unknown};
 pub use op::{Key, Op, Site};
 pub use passproof_smt::{Mode, Term, scope};
-pub use program::{Bundle, DecodeError, Program, ProgramBlock};
+pub use pool::pool_alignment;
+pub use program::{Bundle, DecodeError, Distrust, Point, Program, ProgramBlock};
 pub use registers::{Definitions, Registers};
-pub use rules::{Violation, is_legal, violations};
+pub use rules::{Claim, Lapse, Violation, is_legal, lapses, violations, violations_but_liveness};
 pub use storage::{Place, Slot, Storage};
 pub use structure::Statement;
 pub use table::{Class, Field, FieldKind, Range, Row, Table, Trait};
 pub use target::{Features, Target, TargetError};
 pub use trace::{Memories, Step, Trace, Transfer};
-pub use world::{Access, Described, Effect, EffectKind, Space, World};
+pub use world::{Access, Described, Effect, EffectKind, Space, StackTop, World};

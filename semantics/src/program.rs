@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::nesting::Reader;
 use crate::structure::{self, Piece};
-use crate::{Abi, FrameLayout, Graph, Nesting, Op, Site, Slot, Storage, Target, Trait};
+use crate::{Abi, FrameLayout, Graph, Nesting, Op, Place, Site, Slot, Storage, Target, Trait};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -39,10 +39,28 @@ pub struct ProgramBlock<'f> {
     pub source: &'f Block,
     pub sites: Range<Site>,
     pub phis: Vec<Site>,
-    /// Everything but PHIs and lone meta instructions.
+    /// Everything but PHIs, and lone meta instructions that are no markers.
     pub bundles: Vec<Bundle>,
     /// Positions in the layout, each once.
     pub successors: Vec<usize>,
+}
+
+/// A point between bundles. A bundle goes by its first site.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Point {
+    /// The start of a block.
+    Entry(usize),
+    Before(Site),
+    After(Site),
+}
+
+/// Claims of a function that are put to the test, by running it as a later pass that believed them might leave it.
+#[derive(Clone, Default)]
+pub struct Distrust {
+    /// Registers that become undefined, because the function says that they are dead there.
+    pub forgotten: FxHashMap<Point, Vec<Place>>,
+    /// Flags that a pass has added, with their words. One that the opcode's model ignores may make the result poison.
+    pub added_flags: FxHashMap<Site, Vec<(Flag, &'static str)>>,
 }
 
 pub struct Program<'f> {
@@ -53,6 +71,7 @@ pub struct Program<'f> {
     pub blocks: Vec<ProgramBlock<'f>>,
     pub graph: Graph,
     pub frame: FrameLayout<'f>,
+    pub distrust: Distrust,
     positions: FxHashMap<u32, usize>,
     /// The block and site of each virtual register's last definition.
     definitions: FxHashMap<VirtualRegister, (usize, Site)>,
@@ -74,9 +93,21 @@ impl<'f> Program<'f> {
         let graph = Graph::new(blocks.len(), |block| &blocks[block].successors);
         let abi = target.architecture.abi(target, function);
         let frame = FrameLayout::new(&function.frame);
-        let (definitions, reassigned, nesting) = Default::default();
-        let mut program =
-            Self { function, target, abi, ops, blocks, graph, frame, positions, definitions, reassigned, nesting };
+        let (distrust, definitions, reassigned, nesting) = Default::default();
+        let mut program = Self {
+            function,
+            target,
+            abi,
+            ops,
+            blocks,
+            graph,
+            frame,
+            distrust,
+            positions,
+            definitions,
+            reassigned,
+            nesting,
+        };
         if !function.classes.is_empty() {
             (program.definitions, program.reassigned) = program.find_definitions();
         }
@@ -87,6 +118,10 @@ impl<'f> Program<'f> {
         Self { abi, ..self }
     }
 
+    pub fn distrusted(self, distrust: Distrust) -> Self {
+        Self { distrust, ..self }
+    }
+
     /// The layout position of `%bb.number`.
     pub fn position(&self, number: u32) -> Option<usize> {
         self.positions.get(&number).copied()
@@ -94,6 +129,13 @@ impl<'f> Program<'f> {
 
     pub fn block_of(&self, site: Site) -> usize {
         self.blocks.partition_point(|block| block.sites.end <= site)
+    }
+
+    /// The first site of the bundle that holds `site`.
+    pub fn bundle_start(&self, site: Site) -> Site {
+        let bundles = &self.blocks[self.block_of(site)].bundles;
+        let holding = bundles.get(bundles.partition_point(|bundle| bundle.sites.end <= site));
+        holding.map_or(site, |bundle| bundle.sites.start)
     }
 
     /// Whether the register has one definition, and it dominates every use.
@@ -168,6 +210,19 @@ impl<'f> Program<'f> {
                 }
             }
         }
+        // An instruction that follows the call of an `invoke` has not run on the way to the landing pad.
+        let exits: Vec<Option<Site>> = (0..self.blocks.len()).map(|block| self.first_exit(block)).collect();
+        let is_skippable = |home: usize, definition: Site| {
+            exits[home].is_some_and(|exit| self.bundle_start(exit) < self.bundle_start(definition))
+        };
+        // Whether every way to `reader` has run the definition. A PHI reads at the end of `from`.
+        let is_passed = |home: usize, definition: Site, from: usize, reader: usize| {
+            if !is_skippable(home, definition) {
+                return self.graph.dominates(home, from);
+            }
+            let below = if from == home { reader } else { from };
+            self.normal_successor(home).is_some_and(|next| self.graph.dominates(next, below))
+        };
         for (block, site) in
             sites().filter(|&(block, site)| self.graph.is_reachable(block) && !self.ops[site].is(Trait::Meta))
         {
@@ -181,9 +236,9 @@ impl<'f> Program<'f> {
                 let dominated = match operands.get(position + 1) {
                     Some(&Operand::Block(from)) if is_phi(&self.ops[site]) => self
                         .position(from)
-                        .is_none_or(|from| !self.graph.is_reachable(from) || self.graph.dominates(home, from)),
+                        .is_none_or(|from| !self.graph.is_reachable(from) || is_passed(home, definition, from, block)),
                     _ if home == block => definition < site,
-                    _ => self.graph.dominates(home, block),
+                    _ => is_passed(home, definition, block, block),
                 };
                 if !dominated {
                     reassigned.insert(id);
@@ -237,7 +292,7 @@ fn bundles(ops: &[Op], sites: Range<Site>) -> (Vec<Site>, Vec<Bundle>) {
             Some(open) if op.instruction.flags.has(Flag::InsideBundle) && open.sites.end == site => open.sites.end += 1,
             _ if op.opcode() == "BUNDLE" => bundles.push(Bundle { header: Some(site), sites: site + 1..site + 1 }),
             _ if is_phi(op) => phis.push(site),
-            _ if op.is(Trait::Meta) => {}
+            _ if op.is(Trait::Meta) && !op.is(Trait::Marker) => {}
             _ => bundles.push(Bundle { header: None, sites: site..site + 1 }),
         }
     }

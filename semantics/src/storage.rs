@@ -138,6 +138,11 @@ impl Place {
         self.slot == other.slot && !self.slot.is_zero() && self.mask() & other.mask() != 0
     }
 
+    pub fn is_covered_by(self, places: &[Place]) -> bool {
+        let same_slot = places.iter().filter(|place| place.slot == self.slot);
+        self.slot.is_zero() || same_slot.fold(self.mask(), |rest, place| rest & !place.mask()) == 0
+    }
+
     /// Names what the place holds while it is undefined, alike before and after a pass.
     pub(crate) fn undefined_symbol(self) -> Symbol {
         let Slot { number, part, name, .. } = self.slot;

@@ -128,8 +128,10 @@ pub enum Trait {
     Return,
     /// LLVM's `isBarrier`: no fall-through edge is inferred after it.
     Barrier,
-    /// Emits nothing and does nothing: debug information, CFI, labels.
+    /// Emits nothing and changes no value: debug information, CFI, labels.
     Meta,
+    /// A meta instruction that must keep its place, and so is run: a label or a lifetime marker.
+    Marker,
 }
 
 impl From<Trait> for u32 {

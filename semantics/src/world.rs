@@ -29,11 +29,24 @@ pub struct Access {
     pub space: Space,
     pub address: Term,
     pub bytes: u32,
+    /// Of the contiguous transfer that it is a part of.
+    pub total_bytes: u32,
     /// The access happens only if this holds.
     pub guard: Term,
     /// What the hardware needs, in bytes.
     pub alignment: u32,
     pub described: Described,
+    pub stack_top: StackTop,
+}
+
+/// Where the stack pointer stands during an access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StackTop {
+    At(Term),
+    /// The instruction moves it over the bytes that it accesses, as a push or a pop does.
+    Stepping,
+    /// The space holds no stack that grows down, or another instruction of the packet moves the pointer.
+    Unknown,
 }
 
 impl Access {
@@ -63,15 +76,26 @@ pub enum EffectKind {
     /// Not modelled, and known to do no more than read memory.
     UnmodelledRead,
     Unmodelled,
+    /// A label, which tells the unwinder which calls it covers.
+    Label,
+    /// The start or end of a call sequence. No store passes it, as the outgoing arguments exist only within.
+    CallFrame,
+    /// No access passes it, as stack colouring gives an object's bytes to others outside its lifetime.
+    Lifetime,
 }
 
 impl EffectKind {
+    /// A marker does nothing at run time. A proof needs it kept, and no state shows that it was not.
+    pub fn is_marker(self) -> bool {
+        matches!(self, Self::Label | Self::CallFrame | Self::Lifetime)
+    }
+
     pub fn reads_memory(self) -> bool {
-        self != Self::Ordered
+        !matches!(self, Self::Ordered | Self::Label)
     }
 
     pub fn writes_memory(self) -> bool {
-        !matches!(self, Self::Ordered | Self::UnmodelledRead)
+        !matches!(self, Self::Ordered | Self::UnmodelledRead | Self::Label | Self::CallFrame)
     }
 
     pub fn is_modelled(self) -> bool {
@@ -90,6 +114,13 @@ pub struct Effect {
     /// The physical registers that a call passes, and the contents of all registers as it starts.
     pub arguments: Vec<Place>,
     pub registers: Option<Registers>,
+}
+
+impl Effect {
+    /// Whether a call names all of `place` as an argument.
+    pub fn passes(&self, place: Place) -> bool {
+        place.is_covered_by(&self.arguments)
+    }
 }
 
 pub trait World {

@@ -2,13 +2,14 @@
 
 use std::time::Instant;
 
+use passproof_mir::Function;
 use passproof_mir::ir::IrModule;
-use passproof_mir::{Frame, Function};
-use passproof_semantics::{DecodeError, Program, Site, Target, Violation, violations};
+use passproof_semantics::{DecodeError, Program, Site, Target, Violation, violations_but_liveness};
 use passproof_smt::{Mode, scope, solver_calls};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use crate::correspondence::{doubt, is_unchanged, numbered_like, restored};
+use crate::claims::{Review, changed_declaration};
+use crate::correspondence::{changed_layout, doubt, is_unchanged, numbered_like, restored};
 use crate::pair::{Pair, mention};
 use crate::prove::{Effort, Gap, Separated, prove};
 use crate::refute::Search;
@@ -45,7 +46,7 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
         Err(DecodeError::Invalid(why)) => return Outcome::because(Verdict::Rejected, why),
         Err(DecodeError::Unsupported(what)) => return Outcome::blocked_by(what),
     };
-    let broken_before = violations(&before);
+    let broken_before = violations_but_liveness(&before);
     if let Some(violation) = broken_before.iter().find(|violation| violation.invalidates) {
         return Outcome::because(Verdict::Rejected, broken_rule(&before, violation).to_string());
     }
@@ -57,11 +58,30 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
             return Outcome { broken_rules, ..Outcome::new(Verdict::Illegal) };
         }
     };
-    let is_new = |violation: &&Violation| broken_before.iter().all(|old| old.rule != violation.rule);
-    let broken_rules: Vec<BrokenRule> =
-        violations(&after).iter().filter(is_new).map(|violation| broken_rule(&after, violation)).collect();
-    let outcome = equivalence(before, after, options);
-    let outcome: Outcome = doubt(as_given[0], as_given[1], target, &outcome).map_or(outcome, Outcome::blocked_by);
+    let Review { broken, doubt: mut obstacle, distrust, suspect } = Review::of(&before, &after, &broken_before);
+    let mut broken_rules: Vec<BrokenRule> = broken.iter().map(|violation| broken_rule(&after, violation)).collect();
+    let (is_distrusted, functions) = (!distrust.forgotten.is_empty(), [before.function, after.function]);
+    let suspect = suspect.map(|violation| broken_rule(&after, &violation));
+    let mut outcome = equivalence(before, after.distrusted(distrust), options);
+    if is_distrusted && outcome.verdict > Verdict::Assumed {
+        // The code is wrong, or else only what it says of liveness is.
+        let [Ok(before), Ok(after)] = functions.map(|function| Program::decode(function, target)) else {
+            return outcome;
+        };
+        let as_it_stands = equivalence(before, after, options);
+        match suspect {
+            _ if as_it_stands.verdict > Verdict::Assumed => {}
+            Some(rule) if outcome.verdict == Verdict::Miscompile => broken_rules.push(rule),
+            _ => obstacle = Some("liveness that may be wrong".into()),
+        }
+        outcome = as_it_stands;
+    }
+    if outcome.verdict <= Verdict::Assumed {
+        obstacle = obstacle.or_else(|| changed_declaration(as_given[0], as_given[1], target));
+    } else {
+        obstacle = doubt(as_given[0], as_given[1], target, &outcome).map(String::from);
+    }
+    let outcome = obstacle.map_or(outcome, Outcome::blocked_by);
     match outcome.verdict {
         _ if broken_rules.is_empty() => outcome,
         Verdict::Miscompile => Outcome { broken_rules, ..outcome },
@@ -77,20 +97,9 @@ fn broken_rule(program: &Program, violation: &Violation) -> BrokenRule {
     }
 }
 
-fn have_one_layout(before: &Frame, after: &Frame) -> bool {
-    let shape = |frame: &Frame| {
-        frame
-            .objects
-            .iter()
-            .map(|o| (o.fixed, o.id, o.size, o.alignment, o.fixed.then_some(o.offset)))
-            .collect::<FxHashSet<_>>()
-    };
-    shape(before) == shape(after)
-}
-
 fn equivalence<'a>(before: Program<'a>, after: Program<'a>, options: &Options<'a>) -> Outcome {
-    if !have_one_layout(&before.function.frame, &after.function.frame) {
-        return Outcome::blocked_by("a changed stack frame");
+    if let Some(change) = changed_layout(before.function, after.function) {
+        return Outcome::blocked_by(change);
     }
     if let Some(change) = before.target.architecture.blind_spot(&before, &after) {
         return Outcome::blocked_by(change);
@@ -162,7 +171,7 @@ fn proof_of_refinement(pair: &Pair, options: &Options) -> Option<Outcome> {
     let target: &Target = Some(pair.before.target).filter(|_| options.only_refutes.is_none())?;
     let refined: Function = target.architecture.refined_towards(&pair.before, &pair.after)?;
     let [before, after] = [&refined, pair.after.function].map(|function| Program::decode(function, target).ok());
-    let mut nearer: Pair = Pair::new(before?, after?, options);
+    let mut nearer: Pair = Pair::new(before?, after?.distrusted(pair.after.distrust.clone()), options);
     let mut efforts = [Effort::NormalForms, Effort::Solver].into_iter();
     let assumptions = efforts.find_map(|effort| prove(&mut nearer, effort).ok()?.ok())?;
     let original: FxHashMap<Site, Site> = accesses(&nearer.before).zip(accesses(&pair.before)).collect();

@@ -1,17 +1,34 @@
 //! Changes that LLVM makes to a function's text and not to its meaning, and those whose meaning is out of sight.
 
-use passproof_mir::{
-    Block, Function, Instruction, MemoryFlag, MemoryOperand, Name, Operand, Ordering, Pointer, Register,
-};
-use passproof_semantics::{Target, Trait};
+use passproof_mir::{Block, Function, Instruction, MemoryFlag, MemoryOperand, Name, Ordering, Register};
+use passproof_semantics::{Target, Trait, pool_alignment};
 use rustc_hash::FxHashSet;
 
-use crate::{DifferenceKind, Outcome, Verdict};
+use crate::claims::{changed_declaration, claims_more_in_place};
+use crate::{DifferenceKind, Outcome};
 
 /// Whether the pass has left the function as llc read it.
 pub fn is_unchanged(before: &Function, after: &Function, target: &Target) -> bool {
     let as_loaded = || target.architecture.as_loaded(target, before).is_some_and(|loaded| loaded.same_code(after));
-    before.same_code(after) || (before.instructions().count() == after.instructions().count() && as_loaded())
+    let has_same_code =
+        before.same_code(after) || (before.instructions().count() == after.instructions().count() && as_loaded());
+    has_same_code && !claims_more_in_place(before, after) && changed_declaration(before, after, target).is_none()
+}
+
+/// A change that gives stack objects or constants other addresses, so that neither side's terms mean the other's.
+pub(crate) fn changed_layout(before: &Function, after: &Function) -> Option<&'static str> {
+    let shape = |function: &Function| -> FxHashSet<_> {
+        let objects = function.frame.objects.iter();
+        objects.map(|it| (it.fixed, it.id, it.size, if it.fixed { it.offset } else { it.alignment as i64 })).collect()
+    };
+    if shape(before) != shape(after) {
+        return Some("a changed stack frame");
+    }
+    let is_realigned = |(new, text): &(u32, String)| {
+        let mut same = before.constants.iter().filter(|(_, other)| other == text).peekable();
+        same.peek().is_some() && !same.any(|(old, _)| pool_alignment(before, *old) == pool_alignment(after, *new))
+    };
+    after.constants.iter().any(is_realigned).then_some("a changed alignment in the constant pool")
 }
 
 /// llc numbers registers anew as it reads a file. Gives *before* those numbers if *after* seems to have them.
@@ -57,28 +74,11 @@ pub(crate) fn restored(before: &Function, after: &Function, target: &Target) -> 
     restored
 }
 
-/// A change that neither the prover nor the refuter sees truly, if it may be behind this outcome.
+/// A change that the refuter does not see truly, if it may be behind this outcome.
 pub(crate) fn doubt(before: &Function, after: &Function, target: &Target, outcome: &Outcome) -> Option<&'static str> {
-    let masks = |function: &Function| -> FxHashSet<Name> {
-        let mask = |operand: &Operand| if let Operand::RegisterMask(mask) = operand { Some(*mask) } else { None };
-        function.instructions().flat_map(|each| &each.operands).filter_map(mask).collect()
-    };
-    let reads_pool = |function: &Function| -> bool {
-        function
-            .instructions()
-            .flat_map(|each| &each.memory)
-            .any(|operand| matches!(operand.pointer, Pointer::Table(_)))
-    };
-    match outcome.counterexample.as_ref().map(|example| example.kind) {
-        None if outcome.verdict <= Verdict::Assumed => {
-            (!masks(after).is_subset(&masks(before))).then_some("a changed register mask")
-        }
-        None => None,
-        Some(DifferenceKind::Effect) if may_hide_ordering(before, after, target) => {
-            Some("an ordered access that may have lost its memory operand")
-        }
-        Some(_) => (reads_pool(before) != reads_pool(after)).then_some("the contents of a constant pool"),
-    }
+    let is_in_effects = outcome.counterexample.as_ref()?.kind == DifferenceKind::Effect;
+    (is_in_effects && may_hide_ordering(before, after, target))
+        .then_some("an ordered access that may have lost its memory operand")
 }
 
 /// To LLVM, an access with no memory operand may be volatile or atomic, so a pass may drop the operand that says so.

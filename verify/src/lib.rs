@@ -1,9 +1,11 @@
 //! From a function before and after a pass to a verdict.
 //!
 //! [`compare`] has two independent halves: `prove` can only say that the two are equivalent, and `refute` only that
-//! they are not. What they share is the meaning of equivalence: `observer` and `promises`.
+//! they are not. What they share is the meaning of equivalence: `observer`, `promises` and `stack`.
+//! `claims` checks what *after* says of itself.
 
 mod bindings;
+mod claims;
 mod comparison;
 mod correspondence;
 mod obligation;
@@ -15,6 +17,7 @@ mod prove;
 mod refute;
 mod run;
 mod span;
+mod stack;
 mod states;
 
 pub use comparison::{Options, compare, cross_check};

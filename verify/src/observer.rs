@@ -2,19 +2,31 @@
 
 use std::cell::OnceCell;
 
-use passproof_mir::{Flag, MemoryFlag, RegisterFlag, VirtualRegister};
+use passproof_mir::{Flag, MemoryFlag, Operand, RegisterFlag, SymbolKind, SymbolOperand, VirtualRegister};
 use passproof_semantics::{Op, Place, PlaceSet, Program, Registers, Return, Slot, Space, Storage, Trait};
 use passproof_smt::Term;
 use rustc_hash::FxHashSet;
 
+use crate::Options;
 use crate::pair::Pair;
+use crate::stack::DEEPEST_FRAME;
 
-/// How far below the stack pointer memory counts as a dead frame.
-const DEEPEST_FRAME: i64 = 1 << 20;
+/// MIR does not always say whether the frame is laid out, or whether a fragment's registers are read. A proof must
+/// then hold for either answer, and so must a finding.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Aim {
+    Proof,
+    Finding,
+}
+
+/// Conventions that keep no more registers than C's.
+const PLAIN_CONVENTIONS: [&str; 6] = ["ccc", "fastcc", "tailcc", "swift", "arm_a", "amdgpu_"];
 
 pub(crate) struct Observer {
     keeps_values: Option<bool>,
     returns: bool,
+    /// Its convention keeps registers that C's does not, as that of an interrupt handler does.
+    keeps_more: bool,
     /// For each block of *before*: what it defines, *after* defines too, and nothing uses.
     pub unused: Vec<Vec<Place>>,
     usage: OnceCell<Usage>,
@@ -25,6 +37,11 @@ struct Usage {
     at_block_ends: Vec<Fate>,
     /// The callee-saved bits that must be the same on both sides.
     preserved: PlaceSet,
+    /// What *before* writes and does not restore, so that its caller cannot be counting on it.
+    spent: PlaceSet,
+    /// What the frame says is saved and restored.
+    saved: PlaceSet,
+    awaits_layout: bool,
     written_after: PlaceSet,
     /// What *after* writes and leaves live, on some path to some end.
     left_after: PlaceSet,
@@ -38,11 +55,18 @@ struct Fate {
 }
 
 impl Observer {
-    pub fn new(before: &Program, after: &Program, keeps_values: Option<bool>) -> Self {
+    pub fn new(before: &Program, after: &Program, options: &Options) -> Self {
+        let keeps_values = options.keeps_values;
+        let declared = options.ir.and_then(|ir| ir.function(&before.function.name));
+        let is_plain = |convention: &str| PLAIN_CONVENTIONS.iter().any(|plain| convention.starts_with(plain));
+        let keeps_more = declared.is_some_and(|function| {
+            function.attribute("interrupt").is_some() || !function.calling_convention().is_none_or(is_plain)
+        });
         let architecture = before.target.architecture;
         let returns = before.ops.iter().any(|op| op.is(Trait::Return) && !architecture.is_bare_return(op));
         let keeps = |op: &Op| keeps_values.unwrap_or(!returns || op.is(Trait::Loads));
-        Self { keeps_values, returns, unused: unused_definitions(before, after, keeps), usage: OnceCell::new() }
+        let unused = unused_definitions(before, after, keeps);
+        Self { keeps_values, returns, keeps_more, unused, usage: OnceCell::new() }
     }
 }
 
@@ -82,7 +106,13 @@ fn mask_of_places<'p>(places: impl IntoIterator<Item = &'p Place>, slot: Slot) -
 
 impl Pair<'_> {
     /// The physical registers that are compared when *before* leaves from `block`, but for those that plainly agree.
-    pub fn observed(&self, block: usize, returned: Option<&Return>, [before, after]: [&Registers; 2]) -> Vec<Place> {
+    pub fn observed(
+        &self,
+        aim: Aim,
+        block: usize,
+        returned: Option<&Return>,
+        [before, after]: [&Registers; 2],
+    ) -> Vec<Place> {
         let (abi, results) = (self.before.abi, returned.map_or(&[][..], |returned| &returned.results));
         let named = results.iter().chain(abi.fixed().flat_map(Storage::places)).map(|place| place.slot);
         let slots = before.slots().chain(after.slots()).chain(named);
@@ -92,6 +122,8 @@ impl Pair<'_> {
         slots.dedup();
         let is_fragment = self.is_fragment(block, returned);
         let unseen = returned.and_then(|it| self.before.target.architecture.unseen_at(&self.before.ops[it.site]));
+        let last = self.before.ops[self.before.blocks[block].sites.clone()].iter().rfind(|op| !op.is(Trait::Meta));
+        let may_return = last.is_some_and(|op| op.row.is_none());
         let observed = |slot: Slot| {
             let mut mask = mask_of_places(results, slot) | mask_of(abi.fixed(), slot) & !mask_of(unseen, slot);
             if returned.is_some() && mask_of(&abi.callee_saved, slot) != 0 {
@@ -102,12 +134,42 @@ impl Pair<'_> {
                     fate.ended.mask(slot) & if is_declared { fate.written.mask(slot) } else { u128::MAX };
                 mask |= usage.preserved.mask(slot) & !given_up;
             }
-            if is_fragment {
+            if aim == Aim::Proof && (returned.is_some() || may_return) {
+                mask |= self.maybe_callers(slot);
+            }
+            // Nothing says that such a pass keeps a register which nothing reads.
+            if is_fragment && (aim == Aim::Proof || self.observer.keeps_values != Some(false)) {
                 mask |= self.left_by_fragment(block, slot);
             }
             slot.places(mask & !mask_of(&abi.scratch, slot) & slot.whole().mask())
         };
         slots.into_iter().flat_map(observed).collect()
+    }
+
+    /// The bits that the caller may count on, unless the frame is known to await its prologue.
+    fn maybe_callers(&self, slot: Slot) -> u128 {
+        let kept = match self.observer.keeps_more && !Storage::from(slot.whole()).is_flags() {
+            true => slot.whole().mask(),
+            false => mask_of(&self.before.abi.callee_saved, slot),
+        };
+        if kept == 0 && self.before.function.frame.objects.is_empty() {
+            return 0;
+        }
+        let usage = self.usage();
+        let is_spent = usage.awaits_layout || usage.spent.mask(slot) != 0;
+        usage.saved.mask(slot) | if is_spent { 0 } else { kept }
+    }
+
+    /// The condition that `address` lies below the stack pointer of these registers, where a callee's frame will be.
+    pub fn is_free_stack(&self, space: Space, address: Term, registers: &Registers) -> Term {
+        let architecture = self.before.target.architecture;
+        let is_stack = space == architecture.stack_space() && architecture.stack_grows_down();
+        match &self.before.abi.stack_pointer {
+            Some((pointer, _)) if is_stack && pointer.bits() == address.width() => {
+                (registers.get(pointer.places()[0]) - address - 1).ult(DEEPEST_FRAME)
+            }
+            _ => Term::bit(false),
+        }
     }
 
     /// Whether `address` is in the function's own frame once it has returned with these registers.
@@ -118,12 +180,7 @@ impl Pair<'_> {
         }
         let frame = &self.before.frame;
         let is_in_object = (address - frame.base(address.width())).ult(frame.size as i64);
-        match &self.before.abi.stack_pointer {
-            Some((pointer, _)) if architecture.stack_grows_down() && pointer.bits() == address.width() => {
-                is_in_object | (registers.get(pointer.places()[0]) - address - 1).ult(DEEPEST_FRAME)
-            }
-            _ => is_in_object,
-        }
+        is_in_object | self.is_free_stack(space, address, registers)
     }
 
     /// Whether the block's end shows registers. Nothing is seen after a trap, or a call that never comes back.
@@ -161,6 +218,9 @@ impl Pair<'_> {
         self.observer.usage.get_or_init(|| Usage {
             at_block_ends: fates(&self.before),
             preserved: preserved(&self.before, self.observer.keeps_values.is_some()),
+            spent: spent(&self.before),
+            saved: saved(&self.before),
+            awaits_layout: awaits_layout(&self.before),
             left_after: left_live(&self.after),
             written_after: code(&self.after).flat_map(Op::defs).map(|(_, storage)| storage).collect(),
         })
@@ -232,4 +292,31 @@ fn preserved(program: &Program, is_from_llvm: bool) -> PlaceSet {
     let counts =
         |storage: &&Storage| is_restored(storage) || (has_prologue && !is_from_llvm && !written.overlaps(storage));
     program.abi.callee_saved.iter().filter(counts).collect()
+}
+
+/// Frame layout leaves no virtual register, frame index or call-frame pseudo-instruction.
+fn awaits_layout(program: &Program) -> bool {
+    let is_frame_index = |operand: &Operand| {
+        matches!(operand, Operand::Symbol(SymbolOperand { kind: SymbolKind::Stack(_) | SymbolKind::FixedStack(_), .. }))
+    };
+    let is_early = |op: &Op| {
+        op.opcode().contains("ADJCALLSTACK")
+            || op.instruction.operands.iter().any(is_frame_index)
+            || op.registers().any(|(operand, _)| operand.register.as_virtual().is_some())
+    };
+    !program.function.frame.callee_saves_valid && code(program).any(is_early)
+}
+
+fn saved(program: &Program) -> PlaceSet {
+    let restored = program.function.frame.objects.iter().filter(|object| !object.not_restored);
+    restored.filter_map(|object| program.target.register(object.saved_register?)).collect::<Vec<_>>().iter().collect()
+}
+
+/// A register that the function both stores and loads may be one that it saves and restores.
+fn spent(program: &Program) -> PlaceSet {
+    let with = |direction: Trait| code(program).filter(move |op| op.is(direction));
+    let stored: PlaceSet = with(Trait::Stores).flat_map(Op::uses).map(|(_, storage)| storage).collect();
+    let loaded: PlaceSet = with(Trait::Loads).flat_map(Op::defs).map(|(_, storage)| storage).collect();
+    let written = code(program).flat_map(Op::defs).map(|(_, storage)| storage);
+    written.filter(|storage| !stored.overlaps(storage) || !loaded.overlaps(storage)).collect()
 }

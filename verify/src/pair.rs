@@ -1,7 +1,7 @@
 //! The two functions under comparison.
 
 use passproof_mir::ir::IrModule;
-use passproof_semantics::{Program, Site, Trait};
+use passproof_semantics::{Op, PlaceSet, Program, Site, Trait};
 
 use crate::observer::Observer;
 use crate::{Mention, Options};
@@ -13,15 +13,27 @@ pub(crate) struct Pair<'a> {
     pub observer: Observer,
     /// A tail call may overwrite the incoming stack arguments.
     pub has_tail_call: bool,
+    /// Outside its lifetime, the bytes of a stack object may be another's.
+    pub has_lifetimes: bool,
 }
 
 impl<'a> Pair<'a> {
     pub fn new(before: Program<'a>, after: Program<'a>, options: &Options<'a>) -> Self {
         // A convention is told from signs in the code, and a pass may remove those.
         let after: Program = after.with_abi(before.abi);
-        let observer = Observer::new(&before, &after, options.keeps_values);
+        let observer = Observer::new(&before, &after, options);
         let has_tail_call = before.ops.iter().any(|op| op.is(Trait::Call) && op.is(Trait::Return));
-        Self { before, after, ir: options.ir, observer, has_tail_call }
+        let has_lifetimes = after.ops.iter().any(|op| op.opcode().starts_with("LIFETIME_"));
+        Self { before, after, ir: options.ir, observer, has_tail_call, has_lifetimes }
+    }
+
+    /// Whether a call of *after* counts on no register that the one of *before* may overwrite.
+    pub fn keeps_no_more(&self, before: &Op, after: &Op) -> bool {
+        let (Some(old), Some(new)) = (self.before.preserved_by(before), self.after.preserved_by(after)) else {
+            return false;
+        };
+        let kept: PlaceSet = old.iter().collect();
+        after.mask().is_some() && new.iter().all(|register| kept.covers(register))
     }
 }
 

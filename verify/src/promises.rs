@@ -55,16 +55,7 @@ impl<'a> Pair<'a> {
 
     /// The access, moved to the address of which most is known, as if it needed that alignment.
     pub fn as_promised(&self, access: &Access) -> Access {
-        let Described::Exactly { operand, offset } = access.described else { return *access };
-        let operand = &self.before.ops[access.site].instruction.memory[operand];
-        let (bytes, back) = match operand.base_alignment {
-            Some(bytes) => (bytes, operand.offset.wrapping_add(offset.into())),
-            None => (operand.alignment, offset.into()),
-        };
-        if bytes <= access.alignment.into() || !bytes.is_power_of_two() {
-            return *access;
-        }
-        Access { address: access.address - back, alignment: bytes.min(1 << 31) as u32, ..*access }
+        as_described(&self.before, access)
     }
 
     /// Whether nothing ever changes what this access of *before* reads.
@@ -162,6 +153,33 @@ impl<'a> Pair<'a> {
             (None, _) => one.pointer == Pointer::CallFrame && is_from_ir,
         }
     }
+}
+
+/// The access, moved to the address of which its memory operand says most, as if it needed that alignment.
+pub(crate) fn as_described(program: &Program, access: &Access) -> Access {
+    let Described::Exactly { operand, offset } = access.described else { return *access };
+    let operand = &program.ops[access.site].instruction.memory[operand];
+    let (bytes, back) = match operand.base_alignment {
+        Some(bytes) => (bytes, operand.offset.wrapping_add(offset.into())),
+        None => (operand.alignment, offset.into()),
+    };
+    if bytes <= access.alignment.into() || !bytes.is_power_of_two() {
+        return *access;
+    }
+    Access { address: access.address - back, alignment: bytes.min(1 << 31) as u32, ..*access }
+}
+
+/// Whether the access is to the constant pool, a jump table or the GOT, whose contents are not modelled.
+pub(crate) fn reads_table(program: &Program, access: &Access) -> bool {
+    let instruction = program.ops[access.site].instruction;
+    let is_entry = |operand: &Operand| {
+        matches!(
+            operand,
+            Operand::Symbol(SymbolOperand { kind: SymbolKind::ConstantPool(_) | SymbolKind::JumpTable(_), .. })
+        )
+    };
+    instruction.memory.iter().any(|operand| matches!(operand.pointer, Pointer::Table(_)))
+        || instruction.operands.iter().any(is_entry)
 }
 
 fn globals(program: &Program) -> BTreeSet<&'static str> {

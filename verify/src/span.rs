@@ -26,6 +26,11 @@ impl Span {
         Self { offset: self.wrapped(self.offset.wrapping_add(start.into())), bytes, ..self }
     }
 
+    /// The same length, from `bytes` earlier.
+    pub fn back(self, bytes: u32) -> Self {
+        Self { offset: self.wrapped(self.offset.wrapping_sub(bytes.into())), ..self }
+    }
+
     pub fn address(&self) -> Term {
         let offset = Term::constant(self.offset, self.space.address_bits);
         self.base.map_or(offset, |base| base + offset)

@@ -43,6 +43,7 @@ impl Machine<'_> {
     }
 
     pub fn poison_if(&self, flag: Flag, value: Term, broken: impl FnOnce() -> Term) -> Term {
+        self.modelled_flags.set(self.modelled_flags.get().with(flag));
         if self.op().instruction.flags.has(flag) { value.poisoned_if(broken().without_poison()) } else { value }
     }
 }

@@ -73,13 +73,18 @@ impl<'a> Machine<'a> {
 
     /// Goes to the successor that `selector` picks, through a jump table or a block's address.
     pub fn jump_indirect(&mut self, selector: &[Term]) {
+        self.choose_successor(self.tables_name("jump through"), selector);
+    }
+
+    /// Names a choice among the successors.
+    fn tables_name(&self, how: &str) -> Name {
         let successors = self.successors();
         let rank = |number: &u32| successors.iter().position(|&block| self.program.position(*number) == Some(block));
         // The tables are part of the choice, with blocks named in a way that survives renumbering.
         let tables = self.program.function.jump_tables.iter();
         let tables = tables.filter_map(|(id, blocks)| Some((id, blocks.iter().map(rank).collect::<Option<Vec<_>>>()?)));
-        let name = format!("jump through {:?}", tables.collect::<Vec<_>>());
-        self.choose_successor(name.as_str().into(), selector);
+        let tables: Vec<_> = tables.collect();
+        if tables.is_empty() { how.into() } else { format!("{how} {tables:?}").as_str().into() }
     }
 
     /// Returns to `address`, with the registers that the instruction names implicitly.
@@ -152,15 +157,10 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// The last call of a block may continue in any landing pad among its successors.
-    fn unwind(&mut self, occurrence: u64) {
-        let program = self.program;
-        let pads = self.successors().iter().filter(|&&block| program.blocks[block].source.is_landing_pad);
-        for (index, &pad) in pads.enumerate() {
-            if !program.ops[self.site + 1..program.blocks[self.block].sites.end].iter().any(|op| op.is(Trait::Call)) {
-                let thrown = Term::variable(Symbol::new("exception thrown", occurrence << 8 | index as u64), 1);
-                self.leave(self.guard & thrown, Destination::Block(pad));
-            }
+    pub(super) fn unwind(&mut self, occurrence: u64) {
+        for (index, pad) in self.program.unwind_targets(self.block, self.site).into_iter().enumerate() {
+            let thrown = Term::variable(Symbol::new("exception thrown", occurrence << 8 | index as u64), 1);
+            self.leave(self.guard & thrown, Destination::Block(pad));
         }
     }
 
@@ -238,7 +238,8 @@ impl<'a> Machine<'a> {
         let branches = program.ops[block.sites.clone()].iter().any(|op| op.is(Trait::Branch));
         if ways > 1 && !branches && self.exits.is_empty() {
             // Hand-written tests list successors and leave the branch out.
-            self.choose_successor("a branch that is left out".into(), &[Term::constant(self.block as u128, 32)]);
+            let name = self.tables_name("a branch that is left out");
+            self.choose_successor(name, &[Term::constant(self.block as u128, 32)]);
         } else {
             let falls = block.successors.contains(&next) && !program.blocks[next].source.is_landing_pad;
             self.leave(Term::bit(true), if falls { Destination::Block(next) } else { Destination::End });

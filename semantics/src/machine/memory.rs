@@ -1,11 +1,11 @@
 //! Loads, stores and ordered effects.
 
-use passproof_mir::{MemoryFlag, MemoryOperand, Name, Ordering, Pointer};
+use passproof_mir::{MemoryFlag, MemoryOperand, Name, Operand, Ordering, Pointer};
 use passproof_smt::{Symbol, Term};
 
 use super::Machine;
 use super::operands::Bits;
-use crate::{Access, Described, Effect, EffectKind, Space};
+use crate::{Access, Described, Effect, EffectKind, Space, StackTop};
 
 #[derive(Clone, Copy)]
 enum Extent {
@@ -106,6 +106,20 @@ impl Machine<'_> {
         self.emit(kind, label.into(), values.to_vec())
     }
 
+    /// Runs the instruction as a marker, which must keep its place and its numbers and symbols.
+    pub fn mark(&mut self, kind: EffectKind) {
+        let op = self.op();
+        let mut values = Vec::new();
+        for operand in &op.instruction.operands[op.list(0)] {
+            match operand {
+                Operand::Immediate(value) => values.push(Term::signed(*value, 64)),
+                Operand::Symbol(symbol) => values.push(self.symbol(symbol, 64)),
+                _ => {}
+            }
+        }
+        self.emit(kind, op.instruction.opcode, values);
+    }
+
     /// The `index`th result of an effect, which the outside world is free to choose.
     pub fn outcome(&self, occurrence: u64, index: u8, bits: u32) -> Term {
         Term::variable(Symbol::new("outcome", occurrence << 8 | u64::from(index)), bits)
@@ -123,7 +137,42 @@ impl Machine<'_> {
     fn access(&self, at: At, bytes: u32, direction: MemoryFlag) -> Access {
         let described = describe(&self.op().instruction.memory, direction, at.extent, bytes);
         let At { space, address, alignment, .. } = at;
-        Access { site: self.site, space, address, bytes, guard: self.happens(), alignment, described }
+        let stack_top = self.stack_top(space);
+        let total_bytes = if let Extent::Part { total, .. } = at.extent { total } else { bytes };
+        Access {
+            site: self.site,
+            space,
+            address,
+            bytes,
+            total_bytes,
+            guard: self.happens(),
+            alignment,
+            described,
+            stack_top,
+        }
+    }
+
+    fn stack_top(&self, space: Space) -> StackTop {
+        let (program, architecture) = (self.program, self.target().architecture);
+        let Some((pointer, _)) = &program.abi.stack_pointer else { return StackTop::Unknown };
+        if space != architecture.stack_space()
+            || !architecture.stack_grows_down()
+            || pointer.bits() != space.address_bits
+        {
+            return StackTop::Unknown;
+        }
+        let moves_it = |op: &crate::Op| op.defs().any(|(_, storage)| storage.overlaps(pointer));
+        if moves_it(self.op()) {
+            return StackTop::Stepping;
+        }
+        if self.before_packet.is_some() {
+            let bundles = &program.blocks[self.block].bundles;
+            let packet = &bundles[bundles.partition_point(|bundle| bundle.sites().end <= self.site)];
+            if program.ops[packet.sites()].iter().any(|op| moves_it(op) && !op.is(crate::Trait::Call)) {
+                return StackTop::Unknown;
+            }
+        }
+        StackTop::At(self.registers.get(pointer.places()[0]).without_poison())
     }
 
     /// Makes a volatile or atomic access an effect too.

@@ -3,11 +3,15 @@
 //! A meaning cannot fail. It reports trouble through [`Machine::unsupported`] and carries on with any value.
 
 mod arithmetic;
+mod claims;
 mod control;
 mod memory;
 mod operands;
 mod unmodelled;
 
+use std::cell::Cell;
+
+use passproof_mir::{Flag, Flags};
 use passproof_smt::Term;
 use smallvec::SmallVec;
 
@@ -18,7 +22,7 @@ pub(crate) use operands::slice;
 pub use unmodelled::Unmodelled;
 
 use crate::registers::Slice;
-use crate::{DecodeError, Definitions, Op, Place, Program, Registers, Site, Slot, Target, Transfer, World};
+use crate::{DecodeError, Definitions, Op, Place, Point, Program, Registers, Site, Slot, Target, Transfer, World};
 
 pub struct Machine<'a> {
     program: &'a Program<'a>,
@@ -33,6 +37,8 @@ pub struct Machine<'a> {
     in_lane: Term,
     /// The current instruction has made a volatile or atomic access.
     has_ordered: bool,
+    /// The flags of the current instruction to which its model has given a meaning.
+    modelled_flags: Cell<Flags<Flag>>,
     /// No earlier bundle has left the block.
     reached: Term,
     /// No earlier instruction, of this bundle either, has left the block.
@@ -74,6 +80,7 @@ impl<'a> Machine<'a> {
             guard: always,
             in_lane: always,
             has_ordered: false,
+            modelled_flags: Cell::default(),
             reached: always,
             staying: always,
             leaving: Vec::new(),
@@ -84,8 +91,11 @@ impl<'a> Machine<'a> {
         };
         machine.settle_phis();
         program.target.architecture.enter_block(&mut machine, block);
+        machine.forget(Point::Entry(block));
         for bundle in &program.blocks[block].bundles {
+            machine.forget(Point::Before(bundle.sites().start));
             program.target.architecture.execute_bundle(&mut machine, bundle);
+            machine.forget(Point::After(bundle.sites().start));
             machine.close_bundle();
             if machine.reached.is_false() {
                 break;
@@ -108,6 +118,7 @@ impl<'a> Machine<'a> {
     /// Makes operands refer to the instruction at `site`, with no guard, without running it.
     pub fn focus(&mut self, site: Site) {
         self.site = site;
+        self.modelled_flags.take();
         (self.guard, self.in_lane, self.has_ordered) = (Term::bit(true), Term::bit(true), false);
     }
 

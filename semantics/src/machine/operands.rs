@@ -8,7 +8,7 @@ use super::Machine;
 use crate::nesting::Reader;
 use crate::op::Key;
 use crate::registers::Slice;
-use crate::{FieldKind, Place, Slot, Storage, number_of};
+use crate::{FieldKind, Place, PlaceSet, Slot, Storage, number_of, pool};
 
 /// A value of any width, as terms from least to most significant.
 pub type Bits = SmallVec<[Term; 4]>;
@@ -56,7 +56,7 @@ impl Machine<'_> {
         match (op.operand(key), op.storage(key)) {
             (Some(Operand::Register(operand)), Some(storage)) => {
                 let undefined = self.reads_undefined(operand, storage);
-                storage.places().iter().map(|&place| self.read_places(&[place], undefined, Moment::Old)).collect()
+                storage.places().iter().map(|&place| self.read_places(&[place], &undefined, Moment::Old)).collect()
             }
             (Some(Operand::Register(_)), None) => Bits::new(),
             _ => smallvec![self.get(key)],
@@ -109,6 +109,8 @@ impl Machine<'_> {
         {
             self.prepare_virtual(position, operand, storage);
         }
+        let flagged = self.with_unmodelled_flags(position, value);
+        let value = flagged.as_deref().unwrap_or(value);
         let is_read: bool = op.instruction.operands[position].register().is_none_or(|def| !def.is(RegisterFlag::Dead));
         let settles: bool = self.settles;
         self.settles &= is_read;
@@ -124,12 +126,12 @@ impl Machine<'_> {
 
     /// A physical register, of at most 128 bits, that the opcode reads without naming it.
     pub fn read(&mut self, storage: &Storage) -> Term {
-        self.read_places(storage.places(), false, Moment::Old)
+        self.read_places(storage.places(), &PlaceSet::default(), Moment::Old)
     }
 
     /// As [`Self::read`], but sees what the open packet has written so far.
     pub fn read_new(&mut self, storage: &Storage) -> Term {
-        self.read_places(storage.places(), false, Moment::New)
+        self.read_places(storage.places(), &PlaceSet::default(), Moment::New)
     }
 
     pub fn write(&mut self, storage: &Storage, value: Term) {
@@ -157,9 +159,9 @@ impl Machine<'_> {
                 let undefined = self.reads_undefined(operand, storage);
                 let Some(missing) = bits.checked_sub(storage.bits()) else {
                     let low = storage.slice(0, bits).unwrap_or_default();
-                    return self.read_places(low.places(), undefined, moment);
+                    return self.read_places(low.places(), &undefined, moment);
                 };
-                let value = self.read_places(storage.places(), undefined, moment);
+                let value = self.read_places(storage.places(), &undefined, moment);
                 return if missing == 0 { value } else { undefined_bits(missing).concat(value) };
             }
             _ => {}
@@ -168,12 +170,16 @@ impl Machine<'_> {
         Term::zero(bits.min(128))
     }
 
-    /// LLVM marks a wide register `undef` beside a real use of the part that matters.
-    fn reads_undefined(&self, operand: &RegisterOperand, storage: &Storage) -> bool {
-        let is_really_used = |(other, part): (&RegisterOperand, &Storage)| {
-            other.is(RegisterFlag::Implicit) && !other.is(RegisterFlag::Undef) && part.overlaps(storage)
-        };
-        !operand.is_def() && operand.is(RegisterFlag::Undef) && !self.op().uses().any(is_really_used)
+    /// Which places of an operand are undefined. LLVM marks a wide register `undef` beside a real use of the part that
+    /// matters.
+    fn reads_undefined(&self, operand: &RegisterOperand, storage: &Storage) -> PlaceSet {
+        let mut undefined = PlaceSet::default();
+        if !operand.is_def() && operand.is(RegisterFlag::Undef) {
+            undefined.insert(storage);
+            let real = self.op().uses().filter(|(it, _)| it.is(RegisterFlag::Implicit) && !it.is(RegisterFlag::Undef));
+            real.for_each(|(_, part)| undefined.remove(part));
+        }
+        undefined
     }
 
     fn content(&self, slot: Slot, moment: Moment) -> Slice {
@@ -182,15 +188,21 @@ impl Machine<'_> {
         old.map_or_else(|| self.definitions.content(slot, &self.registers), |&(_, content)| content)
     }
 
-    fn read_places(&mut self, places: &[Place], undefined: bool, moment: Moment) -> Term {
-        if let ([place], false) = (places, undefined || self.watched || !self.guard.is_true()) {
+    fn read_places(&mut self, places: &[Place], undefined: &PlaceSet, moment: Moment) -> Term {
+        if let ([place], false) = (places, !undefined.is_empty() || self.watched || !self.guard.is_true()) {
             return self.content(place.slot, moment).at(place.offset()).term(place.bits());
         }
         let mut runs: SmallVec<[(Slice, u32); 4]> = SmallVec::new();
         let is_in_lane: bool = !self.in_lane.is_true() && self.guard == self.in_lane;
         for &place in places {
-            let content = if undefined && !place.slot.is_zero() {
-                Slice::of(Term::undefined(place.undefined_symbol(), place.bits()))
+            let missing = undefined.mask(place.slot) & place.mask();
+            let content = if missing != 0 {
+                let mut value = self.content(place.slot, moment).at(place.offset()).term(place.bits());
+                for part in place.slot.places(missing) {
+                    let garbage = Term::undefined(part.undefined_symbol(), part.bits());
+                    value = if part == place { garbage } else { value.insert(part.offset() - place.offset(), garbage) };
+                }
+                Slice::of(value)
             } else {
                 let nested = is_in_lane.then(|| self.in_active_lane(place.slot, Reader::Instruction(self.site)));
                 nested.flatten().unwrap_or_else(|| self.content(place.slot, moment)).at(place.offset())
@@ -320,11 +332,7 @@ impl Machine<'_> {
             SymbolKind::Global(name) | SymbolKind::External(name) => Some(self.target().address_of_global(&name)),
             SymbolKind::Label(text) => named(text),
             SymbolKind::JumpTable(id) => named(format!("%jump-table.{id}").as_str().into()),
-            // By content, since a pass may number the pool anew.
-            SymbolKind::ConstantPool(id) => {
-                let entry = self.program.function.constants.iter().find(|(candidate, _)| *candidate == id);
-                entry.and_then(|(_, text)| named(format!("%const({text})").as_str().into()))
-            }
+            SymbolKind::ConstantPool(id) => pool::address(self.program.function, id, architecture.pointer_bits()),
             SymbolKind::Stack(id) => self.program.frame.address(false, id, stack_bits),
             SymbolKind::FixedStack(id) => self.program.frame.address(true, id, stack_bits),
         };

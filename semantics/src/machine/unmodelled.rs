@@ -5,7 +5,7 @@ use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::operands::Bits;
 use super::{Destination, Machine};
-use crate::{EffectKind, Storage};
+use crate::{EffectKind, Storage, assembly};
 
 /// What is known of an opcode whose meaning is not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +69,7 @@ impl Machine<'_> {
             inputs.push(Term::constant(occurrence.into(), 64));
             if op.mask().is_some() {
                 self.clobber(occurrence);
+                self.unwind(occurrence);
             }
         }
         let function = if knowledge == Unmodelled::AcrossLanes { FunctionKind::Opaque } else { FunctionKind::Unknown };
@@ -94,6 +95,11 @@ impl Machine<'_> {
                 _ => {}
             }
         }
+        if kind == Some(EffectKind::Unmodelled) && op.row.is_none() {
+            for (rank, block) in self.program.unexplained_successors(self.block).into_iter().enumerate() {
+                self.leave(self.guard & result(usize::from(u16::MAX) + rank, 0, 1), Destination::Block(block));
+            }
+        }
     }
 
     fn inputs(&mut self) -> Vec<Term> {
@@ -114,6 +120,13 @@ impl Machine<'_> {
                 Operand::Block(_) => {}
             }
         }
+        // Which registers it overwrites, or may name in its text, is part of what it is.
+        let is_side_result = |position: usize| {
+            op.instruction.operands[position].is_implicit() && !op.list(0).any(|other| op.overlap(position, other))
+        };
+        let side_results = op.written().filter(|&(position, _)| is_side_result(position));
+        let side_results = side_results.filter_map(|(position, _)| op.register(position)?.as_physical());
+        inputs.extend(side_results.chain(assembly::fixed_registers(op)).map(token));
         inputs
     }
 }

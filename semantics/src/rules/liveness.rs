@@ -1,114 +1,333 @@
-//! `killed`, `dead` and the live-in lists are true: nothing reads a value that they give up.
+//! Holds what a function says of liveness against what it reads.
+//!
+//! Later passes act on `killed`, `dead`, `undef`, the live-in lists and the implicit operands without looking further.
+//! A [`Lapse`] is a read of bits that one of those has given up.
 
-use passproof_mir::{Register, RegisterFlag};
+use std::cell::OnceCell;
 
-use crate::{Op, PlaceSet, Program, ProgramBlock, Site, Storage, Trait, Violation};
+use passproof_mir::{Operand, Register, RegisterFlag, RegisterOperand, VirtualRegister};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
+use crate::{Bundle, Liveness, Op, Place, PlaceSet, Program, Site, Slot, Storage, Trait, Violation};
+
+/// What says that a register holds nothing of value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Claim {
+    /// The live-in list of this block leaves it out.
+    LiveIns(usize),
+    /// The call here neither keeps nor defines it.
+    Clobbered(Site),
+    /// It is `killed` or `dead` here.
+    Ended(Site),
+    /// The instruction here has an `undef` implicit use or an implicit definition of it, which its opcode ignores.
+    Disowned(Site),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Lapse {
+    pub claim: Claim,
+    pub place: Place,
+    /// The instruction that reads it, or the last one ahead of a block that needs it.
+    pub site: Site,
+    pub register: Register,
+    /// Nothing of the register is left, which LLVM's verifier refuses too. Otherwise the bits may be padding of a wider
+    /// register, and the claim is false only if their value matters.
+    pub is_whole: bool,
+}
+
+impl Lapse {
+    pub fn violation(&self) -> Violation {
+        let (rule, what) = match self.claim {
+            Claim::LiveIns(_) => ("live-ins", "is not live into the block"),
+            Claim::Clobbered(_) => ("liveness", "is read after a call that does not keep or define it"),
+            Claim::Ended(_) => ("liveness", "is read after it was marked killed or dead"),
+            Claim::Disowned(_) => ("liveness", "is read though an implicit operand gives up its value"),
+        };
+        Violation::new(rule, self.site, format!("{} {what}", self.register)).tolerated()
+    }
+}
+
+/// Without `tracksRegLiveness` there are none, since LLVM then trusts no claim.
+pub fn lapses(program: &Program) -> Vec<Lapse> {
+    let mut walk = Walk { program, needed: OnceCell::new(), state: State::default(), found: Vec::new() };
     if !program.function.tracks_liveness {
-        return;
+        return walk.found;
     }
-    for block in &program.blocks {
-        check_flags(program, block, found);
+    let mut ended_at_exits = Vec::new();
+    for (position, block) in program.blocks.iter().enumerate() {
+        let begins_block = position == 0 || !std::ptr::eq(program.blocks[position - 1].source, block.source);
+        if begins_block {
+            walk.state = State { block: position, ..State::default() };
+            live_ins(program, position).for_each(|(_, storage)| walk.state.live.insert(&storage));
+        }
+        if !program.graph.is_reachable(position) {
+            continue;
+        }
+        for bundle in &block.bundles {
+            walk.bundle(bundle);
+            for site in bundle.sites() {
+                named_blocks(program, &program.ops[site]).for_each(|next| walk.edge(site, next));
+            }
+        }
+        let last = block.sites.end.saturating_sub(1);
+        block.successors.iter().for_each(|&next| walk.edge(last, next));
+        if block.successors.is_empty() {
+            walk.restored_registers(position);
+        }
+        ended_at_exits.extend(walk.state.ended_virtuals.drain().map(|(register, site)| (register, position, site)));
     }
-    if program.blocks.len() > 1 {
-        check_live_ins(program, found);
+    if program.blocks.iter().any(|block| !block.successors.is_empty()) {
+        virtuals_across_blocks(program, ended_at_exits, &mut walk.found);
     }
+    walk.found
+}
+
+fn live_ins<'p>(program: &'p Program, block: usize) -> impl Iterator<Item = (Register, Storage)> + 'p {
+    let registers = program.blocks[block].source.live_ins.iter().map(|(name, _)| Register::Physical(*name));
+    registers.filter_map(|register| Some((register, program.storage(register)?)))
+}
+
+fn named_blocks<'p>(program: &'p Program, op: &'p Op) -> impl Iterator<Item = usize> + 'p {
+    op.instruction.operands.iter().filter_map(|operand| match operand {
+        Operand::Block(number) if op.is(Trait::Branch) || op.row.is_none() => program.position(*number),
+        _ => None,
+    })
 }
 
 fn is_always_live(program: &Program, storage: &Storage) -> bool {
     program.abi.is_untracked(storage) || program.abi.scratch.iter().any(|scratch| scratch.overlaps(storage))
 }
 
-fn live_ins<'p>(program: &'p Program, block: &'p ProgramBlock) -> impl Iterator<Item = (Register, Storage)> + 'p {
-    let names = block.source.live_ins.iter().map(|(name, _)| Register::Physical(*name));
-    names.filter_map(|register| Some((register, program.storage(register)?)))
+/// What is live at one point of a block.
+#[derive(Default)]
+struct State {
+    block: usize,
+    live: PlaceSet,
+    /// The latest claim on each physical slot. One with none has been missing since the live-in list.
+    claims: FxHashMap<Slot, Claim>,
+    ended_virtuals: FxHashMap<VirtualRegister, Site>,
 }
 
-fn check_flags(program: &Program, block: &ProgramBlock, found: &mut Vec<Violation>) {
-    let mut dead: PlaceSet = PlaceSet::default();
-    let mut stale = |site: Site, register: Register, how: &str| {
-        let detail: String = format!("{register} is {how} after it was marked killed or dead");
-        found.push(Violation::new("liveness", site, detail).tolerated());
-    };
-    // A branch in the middle of a block leads to a successor with what was live there.
-    let mut ways_out: usize = 0;
-    for bundle in &block.bundles {
-        let ops: &[Op] = &program.ops[bundle.sites()];
-        // Passes that form packets leave the flags of their members as they were.
-        if let [op] = ops {
-            for (operand, storage) in op.uses().filter(|(operand, _)| !operand.is(RegisterFlag::Undef)) {
-                if dead.covers(storage) && !is_always_live(program, storage) {
-                    stale(bundle.sites().start, operand.register, "read");
-                }
-            }
-            let ends = op
-                .registers()
-                .filter(|(operand, _)| operand.is(RegisterFlag::Killed) || operand.is(RegisterFlag::Dead));
-            ends.for_each(|(_, storage)| dead.insert(storage));
+struct Walk<'p> {
+    program: &'p Program<'p>,
+    needed: OnceCell<Liveness>,
+    state: State,
+    found: Vec<Lapse>,
+}
+
+impl Walk<'_> {
+    /// Members keep the flags that they had in sequence, so they are taken in that order, and then the header.
+    fn bundle(&mut self, bundle: &Bundle) {
+        let program = self.program;
+        for site in bundle.sites() {
+            self.instruction(site, bundle.sites().len() == 1);
         }
-        for op in ops {
-            let steers: bool =
-                op.row.is_none() || [Trait::Branch, Trait::Call, Trait::Return].iter().any(|&it| op.is(it));
-            ways_out += usize::from(steers);
-            if op.mask().is_some() {
-                dead.keep_physical(&program.preserved_by(op).unwrap_or_default().iter().collect());
+        let Some(header) = bundle.header.filter(|_| !bundle.sites().is_empty()) else { return };
+        let operands = || {
+            let registers = program.ops[header].instruction.registers();
+            registers.filter_map(|operand| Some((operand, program.target.register(operand.register.as_physical()?)?)))
+        };
+        let written: PlaceSet = program.ops[bundle.sites()].iter().flat_map(Op::defs).map(|(_, it)| it).collect();
+        let kept = operands().filter(|(operand, _)| operand.is_def() && !operand.is(RegisterFlag::Dead));
+        let kept: Vec<Storage> = kept.map(|(_, storage)| storage).collect();
+        for (operand, storage) in operands() {
+            let is_killed = operand.is(RegisterFlag::Killed) && !written.overlaps(&storage);
+            if is_killed || (operand.is(RegisterFlag::Dead) && !kept.iter().any(|other| other.overlaps(&storage))) {
+                self.give_up(&storage, Claim::Ended(bundle.sites().start));
             }
-            let live = op.defs().filter(|(operand, _)| ops.len() > 1 || !operand.is(RegisterFlag::Dead));
-            live.for_each(|(_, storage)| dead.remove(storage));
         }
     }
-    let successors = block.successors.iter().map(|&next| &program.blocks[next]);
-    let is_plain = |next: &&ProgramBlock| !next.source.is_landing_pad && !std::ptr::eq(next.source, block.source);
-    for (register, storage) in successors.filter(is_plain).flat_map(|next| live_ins(program, next)) {
-        if ways_out <= 2
-            && dead.covers(&storage)
-            && !is_always_live(program, &storage)
-            && is_needed(program, block, &storage)
-        {
-            stale(block.sites.end - 1, register, "live into a successor");
+
+    fn instruction(&mut self, site: Site, is_alone: bool) {
+        let op = &self.program.ops[site];
+        for (operand, storage) in op.registers() {
+            if is_disowned(op, operand, storage) {
+                self.give_up(storage, Claim::Disowned(site));
+            }
+        }
+        for (operand, storage) in op.uses() {
+            self.read(site, operand, storage, is_alone);
+        }
+        for (operand, storage) in op.uses().filter(|(operand, _)| operand.is(RegisterFlag::Killed)) {
+            match operand.register {
+                // The flag is about all of a virtual register, whichever part is read.
+                Register::Virtual(register) => _ = self.state.ended_virtuals.insert(register, site),
+                _ => self.give_up(storage, Claim::Ended(site)),
+            }
+        }
+        if op.mask().is_some() && !op.is(Trait::Return) {
+            self.clobber(site);
+        }
+        for (operand, storage) in op.defs().filter(|(operand, _)| operand.is(RegisterFlag::Dead)) {
+            match operand.register {
+                Register::Virtual(_) if operand.subregister.is_some() => {}
+                Register::Virtual(register) => _ = self.state.ended_virtuals.insert(register, site),
+                _ => self.give_up(storage, Claim::Ended(site)),
+            }
+        }
+        for (operand, storage) in op.defs() {
+            match operand.register {
+                _ if operand.is(RegisterFlag::Dead) && operand.subregister.is_none() => {}
+                Register::Virtual(register) => _ = self.state.ended_virtuals.remove(&register),
+                _ if is_disowned(op, operand, storage) => {}
+                _ => self.state.live.insert(storage),
+            }
+        }
+    }
+
+    fn read(&mut self, site: Site, operand: &RegisterOperand, storage: &Storage, is_alone: bool) {
+        let (op, register) = (&self.program.ops[site], operand.register);
+        if operand.is(RegisterFlag::Undef) && !is_read_by_opcode(op, operand, storage) {
+            return;
+        }
+        if let Register::Virtual(id) = register {
+            if let Some(&ended) = self.state.ended_virtuals.get(&id) {
+                let (claim, place) = (Claim::Ended(ended), storage.places()[0]);
+                self.found.push(Lapse { claim, place, site, register, is_whole: is_alone });
+            }
+            return;
+        }
+        if self.state.live.covers(storage) {
+            return;
+        }
+        // An implicit use of a wider register lets an instruction read a part that holds nothing.
+        let is_part = op.uses().any(|(_, other)| other.bits() > storage.bits() && other.overlaps(storage));
+        let is_gone = is_alone && !is_part && !self.state.live.overlaps(storage);
+        let is_implicit = operand.is(RegisterFlag::Implicit);
+        self.require(site, register, storage, |claim| match claim {
+            Claim::Ended(_) => is_gone,
+            Claim::LiveIns(_) | Claim::Clobbered(_) => is_gone && !is_implicit,
+            Claim::Disowned(_) => false,
+        });
+    }
+
+    /// Records a lapse for each part that is not live, once.
+    fn require(&mut self, site: Site, register: Register, storage: &Storage, is_whole: impl Fn(Claim) -> bool) {
+        if is_always_live(self.program, storage) {
+            return;
+        }
+        for wanted in storage.places().iter().filter(|place| place.slot.is_physical()) {
+            let claim = self.state.claims.get(&wanted.slot).copied().unwrap_or(Claim::LiveIns(self.state.block));
+            let missing = wanted.slot.places(wanted.mask() & !self.state.live.mask(wanted.slot));
+            self.found.extend(missing.map(|place| Lapse { claim, place, site, register, is_whole: is_whole(claim) }));
+        }
+        self.state.live.insert(storage);
+    }
+
+    fn give_up(&mut self, storage: &Storage, claim: Claim) {
+        self.state.live.remove(storage);
+        self.state.claims.extend(storage.places().iter().map(|place| (place.slot, claim)));
+    }
+
+    fn clobber(&mut self, site: Site) {
+        let Some(preserved) = self.program.preserved_by(&self.program.ops[site]) else { return };
+        let old = self.state.live.clone();
+        self.state.live.keep_physical(&preserved.iter().collect());
+        let lost = old.places().filter(|place| self.state.live.mask(place.slot) != old.mask(place.slot));
+        self.state.claims.extend(lost.map(|place| (place.slot, Claim::Clobbered(site))));
+        // What was missing before is now missing because of the call.
+        for (slot, claim) in &mut self.state.claims {
+            if !preserved.iter().flat_map(Storage::places).any(|place| place.slot == *slot) {
+                *claim = Claim::Clobbered(site);
+            }
+        }
+    }
+
+    /// Passes leave live-in lists longer than they need be, so only what some path reads counts.
+    fn edge(&mut self, site: Site, next: usize) {
+        let program = self.program;
+        let target = program.blocks[next].source;
+        if next > 0 && std::ptr::eq(program.blocks[next - 1].source, target) {
+            return;
+        }
+        for (register, storage) in live_ins(program, next) {
+            let is_clobbered = |place: &Place| !matches!(self.state.claims.get(&place.slot), Some(Claim::Ended(_)));
+            // The unwinder sets the registers in which a landing pad gets the exception.
+            let is_from_unwinder = target.is_landing_pad
+                && storage.places().iter().all(is_clobbered)
+                && !program.abi.callee_saved.iter().any(|saved| saved.overlaps(&storage));
+            if self.state.live.covers(&storage) || is_from_unwinder {
+                continue;
+            }
+            let needed = self.needed.get_or_init(|| Liveness::of(program)).at_start_of(next);
+            let parts = storage.places().iter().flat_map(|it| it.slot.places(it.mask() & needed.mask(it.slot)));
+            let parts: Storage = parts.collect();
+            self.require(site, register, &parts, |_| false);
+        }
+    }
+
+    /// A return does not name the registers that the epilogue has restored.
+    fn restored_registers(&mut self, block: usize) {
+        let program = self.program;
+        let Some(site) = program.blocks[block].sites.clone().rfind(|&site| program.ops[site].is(Trait::Return)) else {
+            return;
+        };
+        for object in program.function.frame.objects.iter().filter(|object| !object.not_restored) {
+            let Some(register) = object.saved_register.map(Register::Physical) else { continue };
+            let Some(storage) = program.storage(register) else { continue };
+            let is_ended = |place: &Place| matches!(self.state.claims.get(&place.slot), Some(Claim::Ended(_)));
+            if storage.places().iter().any(is_ended) {
+                self.require(site, register, &storage, |_| false);
+            }
         }
     }
 }
 
-/// Whether a successor reads the register before it writes it. Passes leave live-in lists longer than they need be.
-fn is_needed(program: &Program, block: &ProgramBlock, storage: &Storage) -> bool {
-    block.successors.iter().any(|&next| {
-        let ops = program.ops[program.blocks[next].sites.clone()].iter();
-        let first = ops
-            .filter(|op| !op.is(Trait::Meta))
-            .find(|op| op.mask().is_some() || op.registers().any(|(_, it)| it.overlaps(storage)));
-        first.is_some_and(|op| explicit_reads(op).any(|(_, read)| read.overlaps(storage)))
-    })
+/// Whether the opcode reads this implicit use, whatever its flags say.
+fn is_read_by_opcode(op: &Op, operand: &RegisterOperand, storage: &Storage) -> bool {
+    let is_listed = |row: &crate::Row| row.implicit.iter().any(|it| !it.is_def() && it.register == operand.register);
+    operand.is(RegisterFlag::Implicit) && storage.places()[0].slot.is_physical() && op.row.is_some_and(is_listed)
 }
 
-fn explicit_reads<'o>(op: &'o Op) -> impl Iterator<Item = (Register, &'o Storage)> {
-    let reads =
-        op.uses().filter(|(used, _)| ![RegisterFlag::Implicit, RegisterFlag::Undef].iter().any(|&flag| used.is(flag)));
-    reads.filter(|(used, _)| used.register.as_virtual().is_none()).map(|(used, storage)| (used.register, storage))
+/// Whether this operand says that the register's value is of no use, though the instruction reads it or leaves it be.
+fn is_disowned(op: &Op, operand: &RegisterOperand, storage: &Storage) -> bool {
+    let (Some(row), Register::Physical(_)) = (op.row, operand.register) else { return false };
+    if !operand.is_def() {
+        return operand.is(RegisterFlag::Undef) && is_read_by_opcode(op, operand, storage);
+    }
+    let is_nominal = op.opcode() == "KILL" || operand.is(RegisterFlag::Implicit);
+    let writes_what_it_names = op.is(Trait::Call) || op.opcode().starts_with("INLINEASM");
+    is_nominal
+        && !writes_what_it_names
+        && !row.implicit.iter().any(|listed| listed.is_def() && listed.register == operand.register)
+        && op.registers().filter(|(_, other)| other.overlaps(storage)).count() == 1
 }
 
-/// A register that one block writes and another reads is in the live-in list of the second.
-fn check_live_ins(program: &Program, found: &mut Vec<Violation>) {
-    let written: PlaceSet = program.ops.iter().flat_map(Op::defs).map(|(_, storage)| storage).collect();
-    let mut available: PlaceSet = PlaceSet::default();
-    for (previous, block) in program.blocks.iter().zip(&program.blocks[1..]) {
-        if !std::ptr::eq(previous.source, block.source) {
-            available = PlaceSet::default();
-            live_ins(program, block).for_each(|(_, storage)| available.insert(&storage));
-        } else if std::ptr::eq(block.source, program.blocks[0].source) {
-            continue;
-        }
-        for site in block.sites.clone().filter(|&site| !program.ops[site].is(Trait::Meta)) {
-            let op: &Op = &program.ops[site];
-            for (register, storage) in explicit_reads(op) {
-                if !available.overlaps(storage) && written.overlaps(storage) && !is_always_live(program, storage) {
-                    found.push(
-                        Violation::new("live-ins", site, format!("{register} is not live into the block")).tolerated(),
-                    );
+/// `ended` has each virtual register that is killed or dead at the end of a block, with that block and the instruction.
+fn virtuals_across_blocks(program: &Program, mut ended: Vec<(VirtualRegister, usize, Site)>, found: &mut Vec<Lapse>) {
+    let wanted: FxHashSet<VirtualRegister> = ended.iter().map(|(register, ..)| *register).collect();
+    let mut defined = FxHashSet::default();
+    // A block at whose end a register is needed, and the instruction that reads it.
+    let mut pending = Vec::new();
+    for &block in &program.graph.order {
+        for site in program.blocks[block].sites.clone().filter(|&site| !program.ops[site].is(Trait::Meta)) {
+            let op = &program.ops[site];
+            for (position, _) in op.read() {
+                let register = op.register(position).and_then(Register::as_virtual);
+                let Some(register) = register.filter(|register| wanted.contains(register)) else { continue };
+                match op.operand(position + 1) {
+                    Some(&Operand::Block(from)) if op.opcode() == "PHI" => {
+                        pending.extend(program.position(from).map(|from| (register, from, site)));
+                    }
+                    _ if defined.contains(&(register, block)) => {}
+                    _ => pending.extend(program.graph.predecessors[block].iter().map(|&from| (register, from, site))),
                 }
             }
-            op.defs().for_each(|(_, storage)| available.insert(storage));
+            defined.extend(op.defs().filter_map(|(def, _)| Some((def.register.as_virtual()?, block))));
+        }
+    }
+    let mut readers = FxHashMap::default();
+    while let Some((register, block, site)) = pending.pop() {
+        if readers.insert((register, block), site).is_none() && !defined.contains(&(register, block)) {
+            pending.extend(program.graph.predecessors[block].iter().map(|&from| (register, from, site)));
+        }
+    }
+    ended.sort_unstable();
+    for (id, block, ending) in ended {
+        let register = Register::Virtual(id);
+        if let (Some(&site), Some(storage)) = (readers.get(&(id, block)), program.storage(register)) {
+            let (claim, place) = (Claim::Ended(ending), storage.places()[0]);
+            found.push(Lapse { claim, place, site, register, is_whole: true });
         }
     }
 }

@@ -2,8 +2,11 @@
 
 mod liveness;
 mod operands;
+mod structure;
 
-use crate::{Op, Program, Site, Target};
+pub use liveness::{Claim, Lapse, lapses};
+
+use crate::{Op, PlaceSet, Program, Site, Target};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
@@ -26,11 +29,29 @@ impl Violation {
 }
 
 pub fn violations(program: &Program) -> Vec<Violation> {
+    let mut found = violations_but_liveness(program);
+    let mut lapses = lapses(program);
+    lapses.retain(|lapse| lapse.is_whole);
+    if !lapses.is_empty() {
+        // A register that nothing writes may be a reserved one, which no list need name.
+        let written: PlaceSet = program.ops.iter().flat_map(Op::defs).map(|(_, storage)| storage).collect();
+        lapses.retain(|lapse| match lapse.claim {
+            Claim::LiveIns(block) => block > 0 && written.overlaps(&lapse.place.into()),
+            _ => true,
+        });
+        lapses.dedup_by_key(|lapse| (lapse.site, lapse.register));
+        found.extend(lapses.iter().map(Lapse::violation));
+    }
+    found
+}
+
+/// Whether a [`Lapse`] breaks a rule is best told from the function before the pass, so this leaves those out.
+pub fn violations_but_liveness(program: &Program) -> Vec<Violation> {
     let mut found = Vec::new();
     for (site, op) in program.ops.iter().enumerate() {
         check_alone(op, site, program.target, &mut found);
     }
-    liveness::check(program, &mut found);
+    structure::check(program, &mut found);
     program.target.architecture.check(program, &mut found);
     found
 }

@@ -4,6 +4,8 @@ use passproof_semantics::{Access, Memories, Registers};
 use passproof_smt::Term;
 
 use super::paths::Path;
+use crate::claims::weakening;
+use crate::observer::Aim;
 use crate::pair::Pair;
 use crate::promises::is_in_stack_object;
 use crate::span::Span;
@@ -63,6 +65,8 @@ impl Sides<'_> {
         let mut differences = Vec::new();
         for ((one, seen), (other, seen_after)) in self.before.effects().zip(self.after.effects()) {
             ((one.kind, one.label, one.values.len()) == (other.kind, other.label, other.values.len())).then_some(())?;
+            let is_passed = one.arguments.iter().all(|&place| other.passes(place));
+            (is_passed && weakening(self.pair, one.site, other.site).is_none()).then_some(())?;
             let mut given: Vec<Term> = one.values.iter().zip(&other.values).map(|(&a, &b)| differs(a, b)).collect();
             if let (Some(before), Some(after)) = (&one.registers, &other.registers) {
                 given.extend(one.arguments.iter().map(|&place| differs(before.get(place), after.get(place))));
@@ -85,8 +89,12 @@ impl Sides<'_> {
             }
             _ => return None,
         };
-        let physical =
-            pair.observed(*before.blocks.last()?, before.returned.as_ref(), [&before.registers, &after.registers]);
+        let physical = pair.observed(
+            Aim::Proof,
+            *before.blocks.last()?,
+            before.returned.as_ref(),
+            [&before.registers, &after.registers],
+        );
         let unused = before.blocks.iter().flat_map(|&block| &pair.observer.unused[block]).copied();
         for place in physical.into_iter().chain(unused) {
             let [one, other] = [before, after].map(|path| path.definitions.get(place, &path.registers));

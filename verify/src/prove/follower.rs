@@ -1,15 +1,16 @@
 //! The world of *after*, which matches what it does with what *before* did.
 
 use passproof_mir::{MemoryFlag, Pointer};
-use passproof_semantics::{Access, Effect, Memories, Site, World};
+use passproof_semantics::{Access, Effect, EffectKind, Memories, Site, World};
 use passproof_smt::Term;
 use smallvec::SmallVec;
 
 use super::history::Seen;
-use super::session::{MOST_PROMISING, Session, adds_no_poison};
+use super::session::{Cut, MOST_PROMISING, Session, adds_no_poison};
 use super::state::unique;
 use super::{Gap, Separated};
-use crate::promises::{Alignment, Separation, is_in_stack_object};
+use crate::claims::{Inherited, Source, are_inherited, weakening};
+use crate::promises::{Alignment, Separation, as_described, is_in_stack_object};
 use crate::span::Span;
 
 /// How many of the leader's accesses to one address are tried.
@@ -28,6 +29,7 @@ fn bytes_of(value: Term, start: u32, count: u32) -> Term {
 impl World for Follower<'_, '_, '_, '_> {
     fn load(&mut self, access: Access) -> Term {
         let span = self.locate(&access);
+        self.require_claims(&access, span, false);
         let mut parts: SmallVec<[Term; 4]> = SmallVec::new();
         let mut done = 0;
         while done < access.bytes {
@@ -45,6 +47,7 @@ impl World for Follower<'_, '_, '_, '_> {
 
     fn store(&mut self, access: Access, value: Term) {
         let span = self.locate(&access);
+        self.require_claims(&access, span, true);
         let mut done = 0;
         while done < access.bytes && !self.0.follower.has_strayed {
             let rest = access.bytes - done;
@@ -93,10 +96,23 @@ impl World for Follower<'_, '_, '_, '_> {
         for (before, after) in leading.values.iter().copied().zip(effect.values.iter().copied()).chain(arguments) {
             session.require_refinement(leading.guard, before, after, || gap("may get other operands"));
         }
+        if let Some(registers) = &leading.registers {
+            session.require_named(leading.guard, &leading.arguments, &effect.arguments, registers, effect.site);
+        }
+        if let Some(what) = weakening(pair, leading.site, effect.site) {
+            session.shared.record.fail(|| Gap::unmodelled(what));
+        }
         if effect.kind.reads_memory() {
-            session.compare_memories(stores, memories, None, || gap("may see other memory"));
+            // A call that does not happen leaves the stack below as it is.
+            let at_call = leading.registers.as_ref().filter(|_| leading.guard.is_true());
+            session.compare_memories(stores, memories, at_call.map_or(Cut::Plain, Cut::Call), || {
+                gap("may see other memory")
+            });
         }
         let occurrence = unique(session.node, index + 1);
+        if effect.kind == EffectKind::Call {
+            session.follower.epoch = occurrence;
+        }
         if effect.kind.writes_memory() {
             session.follower.agree(stores, Memories::fresh(occurrence));
             session.follower.era += 1;
@@ -291,20 +307,74 @@ impl Follower<'_, '_, '_, '_> {
         true
     }
 
+    /// What the access's memory operands say is true, and the stack pointer has not left it unprotected.
+    fn require_claims(&mut self, access: &Access, span: Span, is_store: bool) {
+        let shared = &*self.0.shared;
+        let pair = shared.pair;
+        if shared.record.gap.is_some() {
+            return;
+        }
+        let sources = self.sources(access, span);
+        let same_bytes = sources.iter().filter(|source| source.span.overlaps(&span) == Some(true));
+        let has_called = self.0.follower.epoch != 0;
+        if !pair.is_as_sheltered(access, same_bytes.map(|source| source.access), has_called) {
+            return self.require_of(access, Term::bit(false), "may touch the stack below the stack pointer");
+        }
+        if pair.after.ops[access.site].instruction.memory.is_empty() {
+            return;
+        }
+        match are_inherited(pair, access, span, is_store, &sources) {
+            Inherited::Wholly => {}
+            Inherited::No => self.require_of(access, Term::bit(false), "has a memory operand that may be false"),
+            Inherited::ButForAlignment => {
+                let claimed = as_described(&pair.after, &Access { address: span.address(), alignment: 1, ..*access });
+                let claimed = Alignment::needed_by(&claimed);
+                let is_stated = |source: &Source| pair.alignment_of(&source.access).gives(&claimed);
+                if claimed.bytes > 1 && !sources.iter().any(is_stated) {
+                    self.require_alignment(access, claimed);
+                }
+            }
+        }
+    }
+
+    /// The leader's latest accesses to the bytes of the whole transfer that `span` is a part of.
+    fn sources(&self, access: &Access, span: Span) -> SmallVec<[Source; 4]> {
+        let reach = access.total_bytes - access.bytes;
+        let around = Span { bytes: span.bytes + 2 * reach, ..span.back(reach) };
+        let shared = &*self.0.shared;
+        let near = shared.history.overlapping(around).into_iter().chain(shared.earlier_history.overlapping(around));
+        near.map(|seen| Source { access: seen.access, span: seen.span }).collect()
+    }
+
+    /// A store needs bytes that *before* stores to, since others may be read-only or another thread's. After a call,
+    /// what *before* touched earlier may have been freed.
     fn require_footprint(&mut self, access: &Access, span: Span, is_store: bool) {
+        let (pair, epoch) = (self.0.shared.pair, self.0.follower.epoch);
+        let counts = |seen: &Seen| {
+            let lasts =
+                || seen.is_invariant || pair.is_private(&seen.access) || pair.is_in_allocated_stack(&seen.access);
+            (seen.is_store || !is_store) && (seen.epoch == epoch || lasts())
+        };
+        if is_store && pair.has_lifetimes {
+            return self.require_of(access, Term::bit(false), "may store to a stack object outside its lifetime");
+        }
+        if pair.is_in_allocated_stack(access) {
+            return;
+        }
         for byte in (0..span.bytes).map(|byte| span.part(byte, 1)) {
             // After a gap the walk goes on only to weaken invariants, and these terms are large.
             if self.0.shared.record.gap.is_some() {
                 return;
             }
-            let guards = self.so_far(byte).into_iter().map(|seen| seen.access.guard);
+            let guards = self.so_far(byte).into_iter().filter(counts).map(|seen| seen.access.guard);
             if self.0.shared.judge.implies(access.guard, Term::any(guards))
-                || is_in_stack_object(&self.0.shared.pair.before, &byte).is_true()
+                || is_in_stack_object(&pair.before, &byte).is_true()
             {
                 continue;
             }
             self.0.shared.record.may_have_hoisted |= !is_store;
             let latest = self.0.shared.history.all[self.0.first..].iter().rev().take(MOST_PROMISING);
+            let latest = latest.filter(|seen| counts(seen));
             let is_touched = Term::any(latest.map(|seen| seen.access.guard & seen.span.holds_start_of(&byte)));
             self.require_of(access, is_touched, "may touch memory that was not touched");
         }

@@ -34,6 +34,10 @@ impl Gap {
         }
     }
 
+    pub(super) fn unmodelled(what: &str) -> Self {
+        Self { is_unmodelled: true, ..Self::new(what, what) }
+    }
+
     pub(super) fn at(program: &Program, site: Site, what: &str) -> Self {
         let op = &program.ops[site];
         Self::new(format!("`{}` {what}", op.instruction), format!("{} that {what}", op.opcode()))

@@ -22,6 +22,8 @@ pub(super) struct Seen {
     pub stores_before: usize,
     /// How many effects of its node that may write memory came first.
     pub era: usize,
+    /// The registers' epoch, which is the same at two points only if no call comes between them.
+    pub epoch: u64,
 }
 
 #[derive(Default)]
@@ -47,6 +49,20 @@ impl History {
     /// Whether some store plainly overlaps `span`, so that a promise of invariance there is false.
     pub fn is_stored_to(&self, span: Span) -> bool {
         (0..span.bytes).any(|byte| self.holding(span.part(byte, 1)).any(|(_, seen)| seen.is_store))
+    }
+
+    /// The latest accesses that overlap each part of `span`.
+    pub fn overlapping(&self, span: Span) -> SmallVec<[&Seen; 4]> {
+        const MOST_IN_A_GROUP: usize = 64;
+        let mut positions: SmallVec<[u32; 8]> = SmallVec::new();
+        for start in (0..span.bytes).step_by(16).chain([span.bytes - 1]) {
+            let near = self.near.get(&group(&span.part(start, 1))).into_iter().flatten().rev();
+            let near = near.filter(|&&index| self.all[index as usize].span.overlaps(&span) == Some(true));
+            positions.extend(near.take(MOST_IN_A_GROUP).copied());
+        }
+        positions.sort_unstable_by(|one, other| other.cmp(one));
+        positions.dedup();
+        positions.into_iter().map(|index| &self.all[index as usize]).collect()
     }
 
     /// The accesses that hold the first byte of `span`, latest first, with their positions.

@@ -15,10 +15,11 @@ use super::follower::Follower;
 use super::invariant::Invariant;
 use super::live::LiveVirtuals;
 use super::product::{Node, Product};
-use super::session::{Session, Shared, adds_no_poison};
+use super::session::{Cut, Session, Shared, adds_no_poison};
 use super::state::{State, pieces, sorted};
 use super::sweep::Sweep;
 use super::{Gap, judge::Facts};
+use crate::observer::Aim;
 use crate::pair::{Pair, block_name};
 
 pub(super) struct Round<'r, 'a, 'v> {
@@ -104,7 +105,7 @@ impl Round<'_, '_, '_> {
         self.shared.sweep.iter_mut().for_each(Sweep::begin_node);
         let earlier_gap = self.shared.record.gap.clone().filter(|_| node.is_route);
         self.shared.judge.facts = facts;
-        let mut session = Session::new(self.shared, number, memories);
+        let mut session = Session::new(self.shared, number, memories, before.epoch);
         let mut exits = [Vec::new(), Vec::new()];
         let earlier_facts: Facts = session.shared.judge.facts.clone();
         for (side, registers) in [before, after].into_iter().enumerate() {
@@ -246,8 +247,8 @@ fn close(session: &mut Session, node: &Node, exits: &[Exit]) {
         session.require(!guard, || gap.at_cut());
     }
     let returned = match exits {
-        [Exit { destination: Destination::Return(_), registers, .. }] => Some(registers),
-        _ => None,
+        [Exit { destination: Destination::Return(_), registers, .. }] => Cut::Return(registers),
+        _ => Cut::Plain,
     };
     let block = block_name(before, node.legs[0].last().copied().unwrap_or(node.start[0]));
     let gap = || Gap::new(format!("memory may differ at the end of {block}"), "memory at a block's end").at_cut();
@@ -314,8 +315,9 @@ fn finish(session: &mut Session, block: usize, returns: Option<[&Return; 2]>, re
             session
                 .require_refinement(always, one, other, || Gap::at(&pair.after, after.site, "may get other operands"));
         }
+        session.require_named(always, &before.results, &after.results, registers[0], after.site);
     }
-    for place in pair.observed(block, returns.map(|[before, _]| before), registers) {
+    for place in pair.observed(Aim::Proof, block, returns.map(|[before, _]| before), registers) {
         session
             .require_refinement(always, registers[0].get(place), registers[1].get(place), || Gap::in_register(place));
     }

@@ -5,8 +5,8 @@
 
 use std::cell::RefCell;
 
-use passproof_semantics::{Access, Effect, Graph, Memories, Registers, World};
-use passproof_smt::Term;
+use passproof_semantics::{Access, Effect, EffectKind, Graph, Memories, Place, Registers, Site, World};
+use passproof_smt::{Symbol, Term};
 use rustc_hash::FxHashSet;
 
 use super::history::{History, Seen};
@@ -39,6 +39,14 @@ pub(super) struct Happened {
     pub memories: Memories,
 }
 
+/// Where memories are compared, with the registers of *before* if they tell which of the stack is dead.
+#[derive(Clone, Copy)]
+pub(super) enum Cut<'r> {
+    Plain,
+    Call(&'r Registers),
+    Return(&'r Registers),
+}
+
 /// How far the follower has come.
 #[derive(Default)]
 pub(super) struct Progress {
@@ -48,6 +56,8 @@ pub(super) struct Progress {
     pub high_water: usize,
     pub effects: usize,
     pub era: usize,
+    /// That of its registers.
+    pub epoch: u64,
     /// It has made a store that has no match, so matching says nothing more until the memories are compared.
     pub has_strayed: bool,
     /// The sides last had the same memory before this store of the leader's.
@@ -96,14 +106,15 @@ pub(super) struct Session<'s, 'a, 'v> {
     pub effects: Vec<Happened>,
     pub follower: Progress,
     era: usize,
+    epoch: u64,
     promises: Vec<Term>,
     /// What the leader asked about before it was promised. The answer stays the same, so that both sides split alike.
     denied: RefCell<FxHashSet<Term>>,
 }
 
 impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
-    pub fn new(shared: &'s mut Shared<'a, 'v>, node: usize, memories: Memories) -> Self {
-        let follower = Progress { memories: memories.clone(), ..Progress::default() };
+    pub fn new(shared: &'s mut Shared<'a, 'v>, node: usize, memories: Memories, epoch: u64) -> Self {
+        let follower = Progress { memories: memories.clone(), epoch, ..Progress::default() };
         let (stores, effects, promises, denied) = Default::default();
         Self {
             node,
@@ -114,6 +125,7 @@ impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
             effects,
             follower,
             era: 0,
+            epoch,
             promises,
             denied,
         }
@@ -143,15 +155,21 @@ impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
         }
     }
 
+    /// A call or a return of *after* must still name what it passes, or a later pass deletes the code that makes it.
+    pub fn require_named(&mut self, guard: Term, before: &[Place], after: &[Place], values: &Registers, site: Site) {
+        let pair = self.shared.pair;
+        let abi = pair.before.abi;
+        for &place in before.iter().filter(|place| !place.is_covered_by(after)) {
+            if !abi.fixed().chain(&abi.scratch).any(|untracked| untracked.overlaps(&place.into())) {
+                let unnamed = Term::undefined(Symbol::new("not passed", 0), place.bits());
+                let gap = || Gap::at(&pair.after, site, "no longer names a register that it passes");
+                self.require_refinement(guard, values.get(place), unnamed, gap);
+            }
+        }
+    }
+
     /// Compares the follower's memory with the leader's after `stores` stores, then takes them to be the same.
-    /// `returned` has the registers with which the function returns, if it does.
-    pub fn compare_memories(
-        &mut self,
-        stores: usize,
-        memories: Memories,
-        returned: Option<&Registers>,
-        gap: impl Fn() -> Gap,
-    ) {
+    pub fn compare_memories(&mut self, stores: usize, memories: Memories, point: Cut, gap: impl Fn() -> Gap) {
         let is_matched = !self.follower.has_strayed && self.follower.first_pending >= stores;
         if !is_matched && *self.follower.memories() != memories {
             let leading = self.stores[self.follower.agreed..stores]
@@ -161,9 +179,11 @@ impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
             {
                 let is_dead = |byte: u32| {
                     let address = access.address + i64::from(byte);
-                    returned.map_or(Term::bit(false), |registers| {
-                        self.shared.pair.is_in_dead_frame(access.space, address, registers)
-                    })
+                    match point {
+                        Cut::Plain => Term::bit(false),
+                        Cut::Call(registers) => self.shared.pair.is_free_stack(access.space, address, registers),
+                        Cut::Return(registers) => self.shared.pair.is_in_dead_frame(access.space, address, registers),
+                    }
                 };
                 let matters = access.guard & !(is_dead(0) & is_dead(access.bytes - 1));
                 self.require_refinement(matters, memories.load(&access), self.follower.memories.load(&access), &gap);
@@ -217,8 +237,9 @@ impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
     }
 
     fn remember(&mut self, access: Access, span: Span, value: Term, is_store: bool, is_invariant: bool) {
-        let (node, stores_before, era) = (self.node, self.stores.len(), self.era);
-        let seen = Seen { access, span, value, node, is_store, is_invariant, is_matched: false, stores_before, era };
+        let (node, stores_before, era, epoch) = (self.node, self.stores.len(), self.era, self.epoch);
+        let seen =
+            Seen { access, span, value, node, is_store, is_invariant, is_matched: false, stores_before, era, epoch };
         self.shared.history.push(seen);
     }
 }
@@ -250,6 +271,9 @@ impl World for Session<'_, '_, '_> {
         if effect.kind.writes_memory() {
             self.memories = Memories::fresh(occurrence);
             self.era += 1;
+        }
+        if effect.kind == EffectKind::Call {
+            self.epoch = occurrence;
         }
         self.effects.push(Happened { effect, stores_before: self.stores.len(), memories });
         occurrence

@@ -1,15 +1,17 @@
 //! Everything that must agree between two paths.
 
-use passproof_mir::{MemoryFlag, MemoryOperand, Operand, Pointer};
+use passproof_mir::{MemoryFlag, MemoryOperand, Operand};
 use passproof_semantics::{
     Access, Bundle, Effect, EffectKind, Memories, Place, Program, Registers, Return, Site, Step, Stop, Trait,
 };
 use passproof_smt::{Evaluator, Term};
 use rustc_hash::FxHashSet;
 
+use super::experiment::is_in_own_frame;
 use super::path::{Path, Touch};
+use crate::observer::Aim;
 use crate::pair::Pair;
-use crate::promises::{Alignment, is_in_stack_object};
+use crate::promises::{Alignment, is_in_stack_object, reads_table};
 use crate::span::{Span, bytes_in};
 
 /// The most stores whose bytes are compared at one point.
@@ -33,6 +35,8 @@ pub(super) enum Subject {
     /// An access of *after*, and the address of one of its bytes.
     Footprint(Touch, Term),
     Alignment(Touch),
+    /// An access of *after* to bytes that a signal may overwrite.
+    BelowStack(Touch),
 }
 
 impl Subject {
@@ -40,9 +44,9 @@ impl Subject {
         match (self, other) {
             (Self::Register(one, _), Self::Register(other, _)) => one == other,
             (Self::Memory(one, _), Self::Memory(other, _)) => one.site == other.site,
-            (Self::Footprint(one, _), Self::Footprint(other, _)) | (Self::Alignment(one), Self::Alignment(other)) => {
-                one.access.site == other.access.site
-            }
+            (Self::Footprint(one, _), Self::Footprint(other, _))
+            | (Self::Alignment(one), Self::Alignment(other))
+            | (Self::BelowStack(one), Self::BelowStack(other)) => one.access.site == other.access.site,
             _ => std::mem::discriminant(self) == std::mem::discriminant(other),
         }
     }
@@ -86,6 +90,7 @@ impl<'c> Checklist<'c> {
                 list.footprint(only);
             }
             list.alignment();
+            list.below_stack();
         }
         list.checks
     }
@@ -137,6 +142,12 @@ impl<'c> Checklist<'c> {
                         self.memory([seen, seen_after], [one, other], None);
                     }
                 }
+                // A call and a return may become a tail call, if the frame allows. That is not modelled.
+                (Some((_, call, _)), None) | (None, Some((_, call, _)))
+                    if call.kind == EffectKind::Call && self.ends_in_one_tail_call() =>
+                {
+                    return false;
+                }
                 (one, other) => {
                     if is_whole || (one.is_some() && other.is_some()) {
                         self.forbid(Subject::Effects([one.map(|one| one.0), other.map(|other| other.0)]), always);
@@ -145,6 +156,11 @@ impl<'c> Checklist<'c> {
                 }
             }
         }
+    }
+
+    fn ends_in_one_tail_call(&self) -> bool {
+        let is_tail_call = |path: &&Path| matches!(&path.execution.stop, Stop::Returned(it) if it.is_tail_call);
+        self.paths.iter().filter(is_tail_call).count() == 1
     }
 
     /// Whether `following` is a later part of the volatile instruction that has `leading` at `step`: parts have no order.
@@ -208,7 +224,7 @@ impl<'c> Checklist<'c> {
             }
             _ => return self.forbid(Subject::Ending, always),
         };
-        let physical = self.pair.observed(before.block, returned, [&before.registers, &after.registers]);
+        let physical = self.pair.observed(Aim::Finding, before.block, returned, [&before.registers, &after.registers]);
         let entered = self.paths[0].blocks().collect::<FxHashSet<usize>>();
         let unused = self
             .pair
@@ -241,7 +257,11 @@ impl<'c> Checklist<'c> {
         for Touch { access, .. } in stores(0).chain(stores(1)).copied().collect::<Vec<Touch>>().into_iter().rev() {
             let span = Span::of(&access);
             let is_private = !is_at_end && private.iter().any(|slot| slot.overlaps(&span) == Some(true));
-            if done.insert((span, access.guard)) && !is_private {
+            // Nor can they see stack that *after* has allocated for itself.
+            let is_scratch = !is_at_end
+                && pair.is_in_allocated_stack(&access)
+                && touches[0].iter().all(|touch| Span::of(&touch.access).overlaps(&span) != Some(true));
+            if done.insert((span, access.guard)) && !is_private && !is_scratch {
                 let is_dead = |byte: u32| {
                     returned.map_or(Term::bit(false), |registers| {
                         pair.is_in_dead_frame(access.space, access.address + i64::from(byte), registers)
@@ -259,20 +279,30 @@ impl<'c> Checklist<'c> {
     }
 
     fn footprint(&mut self, mut only: Option<&mut Evaluator>) {
+        // Only what *before* stores to is known to be writable.
+        for is_store in [false, true] {
+            self.footprint_of(is_store, only.as_deref_mut());
+        }
+    }
+
+    fn footprint_of(&mut self, is_store: bool, mut only: Option<&mut Evaluator>) {
         let (pair, [before, after]) = (self.pair, self.touches);
-        let allowed: Vec<(Span, Term)> =
-            before.iter().map(|touch| (Span::of(&touch.access), touch.access.guard)).collect();
+        let before = || before.iter().filter(|touch| touch.is_store || !is_store);
+        let allowed: Vec<(Span, Term)> = before().map(|touch| (Span::of(&touch.access), touch.access.guard)).collect();
         let exact: FxHashSet<(Span, Term)> = allowed.iter().copied().collect();
         let concrete: FxHashSet<(&str, u128)> = only
             .iter_mut()
-            .flat_map(|state| before.iter().flat_map(|touch| bytes_in(state, &touch.access)).collect::<Vec<_>>())
+            .flat_map(|state| before().flat_map(|touch| bytes_in(state, &touch.access)).collect::<Vec<_>>())
             .collect();
-        for touch in after.iter().filter(|touch| !exact.contains(&(Span::of(&touch.access), touch.access.guard))) {
+        for touch in after.iter().filter(|touch| touch.is_store == is_store) {
             let (span, guard) = (Span::of(&touch.access), touch.access.guard);
+            if exact.contains(&(span, guard)) || pair.is_in_allocated_stack(&touch.access) {
+                continue;
+            }
             let passes = only
                 .as_mut()
                 .is_some_and(|state| bytes_in(state, &touch.access).iter().all(|byte| concrete.contains(byte)));
-            if passes || (!touch.is_store && self.is_dereferenceable(&touch.access)) {
+            if passes || (!is_store && self.is_dereferenceable(&touch.access)) {
                 continue;
             }
             for byte in (0..span.bytes).map(|byte| span.part(byte, 1)) {
@@ -282,12 +312,25 @@ impl<'c> Checklist<'c> {
                 if !allowed.iter().any(is_plain) {
                     let is_touched =
                         Term::any(allowed.iter().map(|(other, its_guard)| *its_guard & other.holds_start_of(&byte)));
-                    self.forbid(
-                        Subject::Footprint(*touch, byte.address()),
-                        guard & !is_touched & !is_in_stack_object(&pair.before, &byte),
-                    );
+                    let is_own = is_in_stack_object(&pair.before, &byte) | pair.lies_in_allocated_stack(&touch.access);
+                    self.forbid(Subject::Footprint(*touch, byte.address()), guard & !is_touched & !is_own);
                 }
             }
+        }
+    }
+
+    /// If *before* goes below the stack pointer too, it may know of a red zone that we do not.
+    fn below_stack(&mut self) {
+        let is_below = |touch: &Touch| touch.access.guard & self.pair.is_below_stack(&touch.access);
+        let in_frame =
+            |side: usize| self.touches[side].iter().filter(|touch| is_in_own_frame(self.pair, &touch.access));
+        let exposed: Vec<(Touch, Term)> = in_frame(1).map(|touch| (*touch, is_below(touch))).collect();
+        if exposed.iter().all(|(_, is_below)| is_below.is_false()) {
+            return;
+        }
+        let is_safe_before = !Term::any(in_frame(0).map(is_below));
+        for (touch, is_below) in exposed {
+            self.forbid(Subject::BelowStack(touch), is_below & is_safe_before);
         }
     }
 
@@ -295,21 +338,16 @@ impl<'c> Checklist<'c> {
     fn is_dereferenceable(&self, access: &Access) -> bool {
         let (before, after) = (&self.pair.before, &self.pair.after);
         let is_known = |operand: &MemoryOperand| {
-            let is_marked = operand.is(MemoryFlag::Dereferenceable) || matches!(operand.pointer, Pointer::Table(_));
-            is_marked && before.ops.iter().any(|op| op.instruction.memory.contains(operand))
+            operand.is(MemoryFlag::Dereferenceable)
+                && before.ops.iter().any(|op| op.instruction.memory.contains(operand))
         };
         // The linker makes such an address, perhaps of a table entry that a pseudo-instruction read unseen.
         let is_relocated =
             |operand: &Operand| matches!(operand, Operand::Symbol(symbol) if symbol.target_flags.is_some());
-        let entry = Registers::at_entry(before.abi);
-        let stack = before
-            .abi
-            .stack_pointer
-            .as_ref()
-            .map(|(pointer, _)| entry.get(pointer.places()[0]))
-            .filter(|top| top.width() == access.address.width());
+        let stack = self.pair.stack_on_entry().filter(|top| top.width() == access.address.width());
         let depth = stack.and_then(|top| (top - access.address).as_constant());
         depth.is_some_and(|depth| (access.bytes.into()..=before.function.frame.stack_size.into()).contains(&depth))
+            || reads_table(after, access)
             || after.ops[access.site].instruction.operands.iter().any(is_relocated)
             || matches!(access.operands(after).collect::<Vec<_>>()[..], [operand] if is_known(operand))
     }

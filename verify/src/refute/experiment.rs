@@ -1,14 +1,15 @@
 //! A pair of paths, and what any state that takes them shows.
 
 use passproof_mir::Pointer;
-use passproof_semantics::{Access, DecodeError, Described, Registers, Space, Trace};
+use passproof_semantics::{Access, DecodeError, Described, Space, Trace};
 use passproof_smt::{Evaluator, Symbol, Term, Valuation, inputs_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::checks::{Check, Checklist, Subject};
 use super::path::{Path, Touch, UNMODELLED};
+use super::shrink::read_by;
 use crate::pair::Pair;
-use crate::promises::Alignment;
+use crate::promises::{Alignment, reads_table};
 use crate::span::{Span, bytes_in};
 
 pub(super) struct Experiment {
@@ -20,6 +21,8 @@ pub(super) struct Experiment {
     pub alignments: Vec<Alignment>,
     /// What *before* promises, but for accesses that do not overlap.
     pub promises: Vec<Term>,
+    /// Each side's loads from the constant pool and other tables.
+    table_loads: [Vec<Access>; 2],
 }
 
 pub(super) enum Trial {
@@ -51,7 +54,11 @@ impl Experiment {
         checks.retain(|check| are_reliable || !matches!(check.subject, Subject::Alignment(_)));
         let promised = alignments.iter().map(Alignment::condition).chain(paths[0].trace.promises.iter().copied());
         let promises = promised.chain(pair.globals_exist()).filter(|promise| !promise.is_true()).collect();
-        Ok(Self { paths, touches, checks, conditions, alignments, promises })
+        let table_loads = [(&pair.before, &touches[0]), (&pair.after, &touches[1])].map(|(program, touches)| {
+            let loads = touches.iter().filter(|touch| !touch.is_store && reads_table(program, &touch.access));
+            loads.map(|touch| touch.access).collect()
+        });
+        Ok(Self { paths, touches, checks, conditions, alignments, promises, table_loads })
     }
 
     pub fn takes(&self, state: &mut Evaluator) -> bool {
@@ -112,8 +119,32 @@ impl Experiment {
         let writer = left_by_unmodelled.and_then(|epoch| unmodelled.nth((epoch - UNMODELLED - 1) as usize));
         let cause = unknown
             .or(writer.map(|(_, effect, _)| Symbol::new(effect.label, 0)))
-            .or_else(|| self.changed_unmodelled_effect(&mut evaluator));
+            .or_else(|| self.changed_unmodelled_effect(&mut evaluator))
+            .or_else(|| {
+                self.depends_on_tables(check, state).then(|| Symbol::new("the contents of a constant pool", 0))
+            });
         (cause.is_some() || premises().any(|&term| evaluator.eval(term).undefined)).then_some(cause)
+    }
+
+    /// Whether a pass may have used what it knows of a constant: the sides load other bytes of tables, and the two
+    /// values of the check come from other bytes of them.
+    fn depends_on_tables(&self, check: &Check, state: &Valuation) -> bool {
+        let mut evaluator = Evaluator::new(state);
+        let loaded = self.table_loads.each_ref().map(|loads| {
+            let mut bytes: Vec<u128> =
+                loads.iter().flat_map(|load| bytes_in(&mut evaluator, load)).map(|byte| byte.1).collect();
+            bytes.sort_unstable();
+            bytes
+        });
+        if loaded[0] == loaded[1] {
+            return false;
+        }
+        let behind = |terms: &[Term]| -> FxHashSet<u128> {
+            let read = read_by(state, terms.iter().copied()).bytes.into_keys().map(|(_, address)| address);
+            read.filter(|address| loaded.iter().any(|bytes| bytes.binary_search(address).is_ok())).collect()
+        };
+        let ways = self.paths.each_ref().map(|path| behind(&path.execution.path));
+        ways[0] != ways[1] || behind(&[check.before]) != behind(&[check.after]) || !behind(&[check.when]).is_empty()
     }
 
     /// An opcode with no model that only one side runs, or that gets other operands.
@@ -156,6 +187,21 @@ impl Experiment {
                 earlier.push(index);
             }
         }
+        // No pointer of *before*'s leads to stack that only *after* allocates, and no callee writes there.
+        for own in self.touches[1].iter().filter(|touch| pair.is_in_allocated_stack(&touch.access)) {
+            let span = Span::of(&own.access);
+            if touches.iter().any(|touch| Span::of(&touch.access).overlaps(&span) == Some(true)) {
+                continue;
+            }
+            let bytes = bytes_in(state, &own.access);
+            let mut others = touches.iter().map(|touch| &touch.access).chain(&self.paths[0].disturbances);
+            let is_stray = |other: &&Access| {
+                !is_in_own_frame(pair, other) && bytes_in(state, other).iter().any(|byte| bytes.contains(byte))
+            };
+            if let Some(other) = others.find(is_stray) {
+                return Some(apart(other, &own.access));
+            }
+        }
         self.paths[0].disturbances.iter().find_map(|disturbance| {
             let there = bytes_in(state, disturbance).first().and_then(|byte| occupants.get(byte))?;
             // No other thread writes what this one touches before it acquires.
@@ -194,15 +240,9 @@ fn must_be_apart(pair: &Pair, first: &Touch, second: &Touch) -> bool {
 }
 
 /// Whether the address is computed from where the function's own frame lies. No pointer that the caller has is.
-fn is_in_own_frame(pair: &Pair, access: &Access) -> bool {
+pub(super) fn is_in_own_frame(pair: &Pair, access: &Access) -> bool {
     let (program, bits) = (&pair.before, access.address.width());
-    let entry = Registers::at_entry(program.abi);
-    let top = program
-        .abi
-        .stack_pointer
-        .as_ref()
-        .map(|(pointer, _)| entry.get(pointer.places()[0]))
-        .filter(|top| top.width() == bits);
+    let top = pair.stack_on_entry().filter(|top| top.width() == bits);
     let is_argument =
         top.and_then(|top| (access.address - top).as_constant()).is_some_and(|offset| offset >> (bits - 1) == 0);
     let roots = inputs_of(&top.into_iter().chain([program.frame.base(bits)]).collect::<Vec<Term>>());

@@ -107,6 +107,13 @@ fn difference(pair: &Pair, experiment: &Experiment, check: &Check, state: &mut E
             let values = ["not touched", if touch.is_store { "written" } else { "read" }].map(String::from);
             (DifferenceKind::Footprint, location, values, [None, Some(touch.access.site)])
         }
+        Subject::BelowStack(touch) => {
+            let Access { space, address, bytes, site, .. } = touch.access;
+            let location = memory_location(space.name, state.eval(address).bits, bytes as usize);
+            let how = if touch.is_store { "written" } else { "read" };
+            let values = ["not touched below the stack pointer".into(), format!("{how} below the stack pointer")];
+            (DifferenceKind::Footprint, location, values, [None, Some(site)])
+        }
         Subject::Alignment(touch) => {
             let Access { space, address, bytes, alignment, site, .. } = touch.access;
             let location = memory_location(space.name, state.eval(address).bits, bytes as usize);

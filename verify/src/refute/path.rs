@@ -1,8 +1,8 @@
 //! One function, run along the path that a state takes.
 
 use passproof_semantics::{
-    Access, DecodeError, Described, Effect, EffectKind, Execution, Memories, Program, Site, Space, Step, Trace,
-    Transfer, World, interpret,
+    Access, DecodeError, Described, Effect, EffectKind, Execution, Memories, Program, Site, Space, StackTop, Step,
+    Trace, Transfer, World, interpret,
 };
 use passproof_smt::{Evaluator, Symbol, Term, Valuation};
 
@@ -112,7 +112,9 @@ impl Outside<'_> {
                 bytes: 1,
                 guard: address.is_nonzero(),
                 alignment: 1,
+                total_bytes: 1,
                 described: Described::No,
+                stack_top: StackTop::Unknown,
             };
             self.trace.memories.store(&access, unknown("new value of the byte", 8));
             self.disturbances.push(access);
@@ -136,6 +138,9 @@ impl World for Outside<'_> {
     }
 
     fn effect(&mut self, effect: Effect) -> u64 {
+        if effect.kind.is_marker() {
+            return SKIPPED;
+        }
         let (site, kind, happens) = (effect.site, effect.kind, self.evaluator.holds(effect.guard));
         self.guards.extend((!effect.guard.is_true()).then(|| if happens { effect.guard } else { !effect.guard }));
         if !happens {

@@ -47,7 +47,10 @@ pub(super) fn rows() -> Vec<Row> {
     // Frame layout moves the stack pointer once, or for these; a pass before it sees the same one on both sides.
     rows.extend(["ADJCALLSTACKDOWN", "ADJCALLSTACKUP"].map(|opcode| {
         let sizes = ["size", "popped"].map(|name| Field::immediate(name, Range::ANY));
-        Row::new(opcode, sizes, |_| {}).with(Trait::SideEffects).writes("sp").reads("sp")
+        Row::new(opcode, sizes, |m| m.mark(crate::EffectKind::CallFrame))
+            .with(Trait::SideEffects)
+            .writes("sp")
+            .reads("sp")
     }));
     rows
 }

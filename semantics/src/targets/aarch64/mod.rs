@@ -100,6 +100,18 @@ impl Architecture for AArch64 {
         memory::DATA
     }
 
+    /// Darwin's ABI has one and Windows keeps 16 bytes. Elsewhere it takes `-aarch64-redzone`.
+    fn red_zone(&self, target: &Target, function: &Function) -> u32 {
+        let is_for = |platform: &str| target.triple.contains(platform);
+        if is_for("apple") || is_for("darwin") || function.key("hasRedZone") == Some("true") {
+            128
+        } else if is_for("windows") {
+            16
+        } else {
+            0
+        }
+    }
+
     fn relocate(&self, flags: &str, address: Term, bits: u32) -> Option<Term> {
         operands::relocate(flags, address).map(|value| value.resize(bits))
     }

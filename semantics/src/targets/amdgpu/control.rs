@@ -151,6 +151,11 @@ fn clobber_scc(m: &mut Machine) {
     m.write(&SCC, Term::undefined(Symbol::new("clobbered scc", 0), 1));
 }
 
+fn call_frame(m: &mut Machine) {
+    m.mark(crate::EffectKind::CallFrame);
+    clobber_scc(m);
+}
+
 fn calls() -> Vec<Row> {
     let (result, callee, rest) = (Field::def("sdst", scalar(64)), Field::any("callee"), Field::list("rest"));
     let returning = |row: Row| row.with(Trait::Return).with(Trait::Barrier);
@@ -177,8 +182,8 @@ fn calls() -> Vec<Row> {
         returning(Row::new("SI_TCRETURN_GFX", tail, tail_call)).with(Trait::Call),
         Row::new("SI_CALL", [result, ADDRESS, callee], call).with(Trait::Call),
         Row::new("SI_CALL_ISEL", [ADDRESS, callee], call).with(Trait::Call),
-        Row::new("ADJCALLSTACKUP", [rest], clobber_scc).writes("scc").with(Trait::SideEffects),
-        Row::new("ADJCALLSTACKDOWN", [rest], clobber_scc).writes("scc").with(Trait::SideEffects),
+        Row::new("ADJCALLSTACKUP", [rest], call_frame).writes("scc").with(Trait::SideEffects),
+        Row::new("ADJCALLSTACKDOWN", [rest], call_frame).writes("scc").with(Trait::SideEffects),
         Row::new("S_GETPC_B64", [result], |m| m.set("sdst", program_counter())),
         Row::new("S_GETPC_B64_pseudo", [result], |m| m.set("sdst", program_counter())),
         Row::new("SI_PC_ADD_REL_OFFSET", halves, |m| {

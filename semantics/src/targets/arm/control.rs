@@ -165,8 +165,9 @@ fn others() -> Vec<Row> {
     // These only mark where a call's stack arguments are in use. Frame layout moves the stack pointer.
     let sizes = [word("size"), word("popped")];
     let call_frames = ["DOWN", "UP"].into_iter().flat_map(|way| {
-        let wide = Any.row(format!("ADJCALLSTACK{way}"), &[&sizes, CONDITION], |_| {});
-        let narrow = Narrow.row(format!("tADJCALLSTACK{way}"), &[&sizes], |_| {});
+        let wide =
+            Any.row(format!("ADJCALLSTACK{way}"), &[&sizes, CONDITION], |m| m.mark(crate::EffectKind::CallFrame));
+        let narrow = Narrow.row(format!("tADJCALLSTACK{way}"), &[&sizes], |m| m.mark(crate::EffectKind::CallFrame));
         [wide, narrow].map(|row| row.with(Trait::SideEffects).writes("sp").reads("sp"))
     });
     // The instructions of the block carry their conditions, and a rule holds them to its mask.

@@ -63,10 +63,13 @@ fn pop_frame(m: &mut Machine, address: Term) -> Term {
 fn pseudos() -> Vec<Definition> {
     vec![
         Alu32
-            .action("ADJCALLSTACKDOWN", "#s32,#S32", |_, [_, _]| {})
+            .action("ADJCALLSTACKDOWN", "#s32,#S32", |m, [_, _]| m.mark(crate::EffectKind::CallFrame))
             .writes(&["r29", "r30"])
             .reads(&["r31", "r30", "r29"]),
-        Alu32.action("ADJCALLSTACKUP", "#s32,#S32", |_, [_, _]| {}).writes(&["r29", "r30", "r31"]).reads(&["r29"]),
+        Alu32
+            .action("ADJCALLSTACKUP", "#s32,#S32", |m, [_, _]| m.mark(crate::EffectKind::CallFrame))
+            .writes(&["r29", "r30", "r31"])
+            .reads(&["r29"]),
         Alu32.value("PS_fi", "Rd=add(Rs,#s16x)", |[object, offset]| object + offset),
         Alu32.value_with("PS_aligna", "Rd=align(#u32)", |m, [size]| m.read(&named("r30")) & -size).reads(&["r30"]),
         Load.value_with("LDriw_pred", "Pd=memw(Rs+#s13x)", |m, [s, i]| load(m, s + i, 4).truncate(8)),

@@ -1,0 +1,71 @@
+//! Inline assembly. Its text is not read: it is an unknown function of its operands.
+//!
+//! The operands are the text, a word of `InlineAsm::Extra_*` bits, and then groups: an `InlineAsm::Flag` word and the
+//! operands that it counts.
+
+use passproof_mir::Name;
+
+use crate::{Machine, Op, Unmodelled};
+
+const FIRST_GROUP: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    EarlyOutput,
+    Clobber,
+    Other,
+}
+
+pub(crate) struct AssemblyOperand {
+    pub position: usize,
+    pub role: Role,
+    /// The position of the output that shares its register.
+    pub tied_to: Option<usize>,
+    /// Its constraint names one register, as `{x8}` does, so the text may use that without `$0`.
+    pub is_fixed: bool,
+}
+
+pub(crate) fn is_assembly(op: &Op) -> bool {
+    op.opcode().starts_with("INLINEASM")
+}
+
+/// Nothing unless `op` is inline assembly.
+pub(crate) fn operands(op: &Op) -> impl Iterator<Item = AssemblyOperand> {
+    let (mut found, mut groups) = (Vec::new(), Vec::new());
+    let mut start = FIRST_GROUP;
+    while is_assembly(op)
+        && let Some(word) = op.immediate(start)
+    {
+        let word = word as u32;
+        let (kind, count, data) = (word & 7, (word >> 3 & 0x1fff) as usize, (word >> 16 & 0x7fff) as usize);
+        let partner: Option<usize> = if word >> 31 == 1 { groups.get(data).copied() } else { None };
+        let role = match kind {
+            3 => Role::EarlyOutput,
+            4 => Role::Clobber,
+            _ => Role::Other,
+        };
+        let is_fixed = (1..=4).contains(&kind) && word >> 16 == 0;
+        groups.push(start);
+        found.extend((1..=count).map(|index| {
+            let tied_to = partner.map(|group| group + index);
+            AssemblyOperand { position: start + index, role, tied_to, is_fixed }
+        }));
+        start += count + 1;
+    }
+    found.into_iter()
+}
+
+/// The physical registers that the text may name itself.
+pub(crate) fn fixed_registers(op: &Op) -> impl Iterator<Item = Name> {
+    operands(op).filter(|operand| operand.is_fixed).filter_map(|operand| op.register(operand.position)?.as_physical())
+}
+
+pub(crate) fn execute(m: &mut Machine) {
+    const SIDE_EFFECTS: i64 = 1;
+    const LOADS_STORES_OR_CONVERGENT: i64 = 8 | 16 | 32;
+    m.uninterpreted(match m.op().immediate(1).map(|extra| extra & (SIDE_EFFECTS | LOADS_STORES_OR_CONVERGENT)) {
+        Some(0) => Unmodelled::AcrossLanes,
+        Some(SIDE_EFFECTS) => Unmodelled::Ordered,
+        _ => Unmodelled::Anything,
+    });
+}

@@ -1,0 +1,80 @@
+//! The edges that leave a block other than by a branch: to landing pads, from `asm goto`, and from opcodes with no model.
+
+use std::ops::Range;
+
+use passproof_mir::{Block, Operand};
+
+use crate::{Op, Program, Site, Trait};
+
+fn is_call(op: &Op) -> bool {
+    (op.is(Trait::Call) && !op.is(Trait::Return)) || (op.row.is_none() && op.mask().is_some())
+}
+
+fn is_asm_goto_target(block: &Block) -> bool {
+    block.attributes.is_some_and(|text| text.contains("inlineasm-br-indirect-target"))
+}
+
+impl Program<'_> {
+    fn landing_pads(&self, block: usize) -> impl Iterator<Item = usize> {
+        self.blocks[block].successors.iter().copied().filter(|&next| self.blocks[next].source.is_landing_pad)
+    }
+
+    /// The landing pads in which the call at `site` may continue. It is the call of the `invoke`: the last one that an
+    /// `EH_LABEL` follows, or with no labels the last of all.
+    pub(crate) fn unwind_targets(&self, block: usize, site: Site) -> Vec<usize> {
+        let pads: Vec<usize> = self.landing_pads(block).collect();
+        if pads.is_empty() {
+            return pads;
+        }
+        let sites = self.blocks[block].sites.clone();
+        let last_call = |within: Range<Site>| within.rev().find(|&site| is_call(&self.ops[site]));
+        let last_label = sites.clone().rfind(|&site| self.ops[site].opcode() == "EH_LABEL");
+        let invoke = last_label.and_then(|label| last_call(sites.start..label)).or_else(|| last_call(sites));
+        if invoke == Some(site) { pads } else { Vec::new() }
+    }
+
+    /// The successors that no branch, call or fall-through of the block leads to. Any instruction with no model may.
+    pub(crate) fn unexplained_successors(&self, block: usize) -> Vec<usize> {
+        let ops = &self.ops[self.blocks[block].sites.clone()];
+        let names_block = |op: &Op| op.instruction.operands.iter().any(|operand| matches!(operand, Operand::Block(_)));
+        let has_branch = ops.iter().any(|op| op.is(Trait::Branch));
+        // An indirect branch may go to any successor, and so may a block that shows no branch at all.
+        let goes_anywhere = !has_branch || ops.iter().any(|op| op.is(Trait::Branch) && !names_block(op));
+        let falls_through = !ops.iter().rfind(|op| !op.is(Trait::Meta)).is_some_and(|op| op.is(Trait::Barrier));
+        let is_explained = |next: usize| {
+            let source = self.blocks[next].source;
+            if source.is_landing_pad {
+                return ops.iter().any(is_call);
+            }
+            let is_named = |op: &Op| op.instruction.operands.contains(&Operand::Block(source.number));
+            if is_asm_goto_target(source) && ops.iter().any(|op| op.opcode() == "INLINEASM_BR" && !names_block(op)) {
+                return false;
+            }
+            goes_anywhere || ops.iter().any(is_named) || (falls_through && next == block + 1)
+        };
+        self.blocks[block].successors.iter().copied().filter(|&next| !is_explained(next)).collect()
+    }
+
+    /// The first instruction at which control may leave the block for another.
+    pub(crate) fn first_exit(&self, block: usize) -> Option<Site> {
+        let has_unexplained = !self.unexplained_successors(block).is_empty();
+        self.blocks[block].sites.clone().find(|&site| {
+            let op = &self.ops[site];
+            let names_block = || op.instruction.operands.iter().any(|operand| matches!(operand, Operand::Block(_)));
+            op.is(Trait::Branch)
+                || (is_call(op) && !self.unwind_targets(block, site).is_empty())
+                || (op.row.is_none() && (has_unexplained || names_block()))
+        })
+    }
+
+    /// The one successor that only the end of the block leads to, if no other block leads there.
+    pub(crate) fn normal_successor(&self, block: usize) -> Option<usize> {
+        let successors = self.blocks[block].successors.iter().copied();
+        let mut normal = successors.filter(|&next| !self.blocks[next].source.is_landing_pad);
+        let is_only_invoke = self.blocks[block].successors.len() > 1 && self.unexplained_successors(block).is_empty();
+        match (normal.next(), normal.next()) {
+            (Some(next), None) if is_only_invoke && self.graph.predecessors[next].len() == 1 => Some(next),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Makes a false claim show in the values: what it gives up becomes undefined, and what it promises may be poison.
+
+use passproof_mir::{Flag, RegisterFlag};
+use passproof_smt::{FunctionKind, Symbol, Term};
+
+use super::Machine;
+use super::operands::Bits;
+use crate::{Point, Storage};
+
+/// Each lets later passes change a floating-point result.
+const FAST_MATH: [(Flag, &str); 7] = [
+    (Flag::NoNans, "nnan"),
+    (Flag::NoInfinities, "ninf"),
+    (Flag::NoSignedZeros, "nsz"),
+    (Flag::AllowReciprocal, "arcp"),
+    (Flag::AllowContraction, "contract"),
+    (Flag::ApproximateFunctions, "afn"),
+    (Flag::AllowReassociation, "reassoc"),
+];
+
+impl Machine<'_> {
+    pub(super) fn forget(&mut self, point: Point) {
+        let program = self.program;
+        for &place in program.distrust.forgotten.get(&point).into_iter().flatten() {
+            let (Point::Entry(at) | Point::Before(at) | Point::After(at)) = point;
+            let name = format!("{place}, given up at {at}");
+            let value = Term::undefined(Symbol::new(name.as_str(), 0), place.bits());
+            self.regardless(|m| m.write(&Storage::from(place), value));
+        }
+    }
+
+    /// The value for an explicit result, if the instruction has flags whose condition is not modelled. Each breaks in
+    /// an unknown way that depends on the result, so *after* may keep such a flag on a value, and never add one.
+    pub(super) fn with_unmodelled_flags(&self, position: usize, value: &[Term]) -> Option<Bits> {
+        let instruction = self.op().instruction;
+        if instruction.flags.is_empty() || instruction.operands[position].register()?.is(RegisterFlag::Implicit) {
+            return None;
+        }
+        let added = self.program.distrust.added_flags.get(&self.site).into_iter().flatten().copied();
+        let added = added.filter(|(flag, _)| !self.modelled_flags.get().has(*flag));
+        let flags: Vec<(Flag, &str)> =
+            FAST_MATH.into_iter().filter(|(flag, _)| instruction.flags.has(*flag)).chain(added).collect();
+        if flags.is_empty() {
+            return None;
+        }
+        let poisoned = |&term: &Term| {
+            let breaks = |(_, word): &(Flag, &str)| {
+                let name = format!("the flag {word}");
+                Term::apply(FunctionKind::Unknown, Symbol::new(name.as_str(), 0), &[term.without_poison()], 1)
+            };
+            term.poisoned_if(Term::any(flags.iter().map(breaks)))
+        };
+        Some(value.iter().map(poisoned).collect())
+    }
+}

@@ -1,0 +1,85 @@
+//! The flags that a pass has put on instructions, where their meaning may not be modelled.
+
+use passproof_mir::{Flag, Instruction, Name, Register};
+use passproof_semantics::{Program, Site};
+use rustc_hash::FxHashMap;
+
+const PROMISING: [Flag; 10] = [
+    Flag::NoSignedWrap,
+    Flag::NoUnsignedWrap,
+    Flag::Exact,
+    Flag::Disjoint,
+    Flag::NonNegative,
+    Flag::NoUnsignedSignedWrap,
+    Flag::SameSign,
+    Flag::InBounds,
+    Flag::NoFpException,
+    Flag::NoConvergent,
+];
+
+/// The word of a flag that must be inherited from *before* or be shown true.
+fn word(flag: Flag) -> Option<&'static str> {
+    match flag {
+        Flag::NoSignedWrap => Some("nsw"),
+        Flag::NoUnsignedWrap => Some("nuw"),
+        Flag::Exact => Some("exact"),
+        Flag::Disjoint => Some("disjoint"),
+        Flag::NonNegative => Some("nneg"),
+        Flag::NoUnsignedSignedWrap => Some("nusw"),
+        Flag::SameSign => Some("samesign"),
+        Flag::InBounds => Some("inbounds"),
+        Flag::NoFpException => Some("nofpexcept"),
+        Flag::NoConvergent => Some("noconvergent"),
+        // These make a result poison in an unknown way, on both sides.
+        Flag::NoNans
+        | Flag::NoInfinities
+        | Flag::NoSignedZeros
+        | Flag::AllowReciprocal
+        | Flag::AllowContraction
+        | Flag::ApproximateFunctions
+        | Flag::AllowReassociation => None,
+        // It says what is run together.
+        Flag::InsideBundle => None,
+        // These cannot matter: the first two steer unwind and line tables, and the last is a hint about cost.
+        Flag::FrameSetup | Flag::FrameDestroy | Flag::Unpredictable => None,
+    }
+}
+
+fn result(instruction: &Instruction) -> Option<Register> {
+    instruction.defs().next().map(|def| def.register)
+}
+
+/// For each opcode and result, how many instructions lack the flag and how many have it.
+fn census(program: &Program, flag: Flag) -> FxHashMap<(Name, Option<Register>), [usize; 2]> {
+    let mut counts: FxHashMap<_, [usize; 2]> = FxHashMap::default();
+    for instruction in program.function.instructions() {
+        counts.entry((instruction.opcode, result(instruction))).or_default()
+            [usize::from(instruction.flags.has(flag))] += 1;
+    }
+    counts
+}
+
+/// A flag is inherited if the instruction had it. A new instruction may take it from one with its result or its opcode.
+pub(super) fn added(before: &Program, after: &Program) -> FxHashMap<Site, Vec<(Flag, &'static str)>> {
+    let mut added: FxHashMap<Site, Vec<_>> = FxHashMap::default();
+    for (flag, word) in PROMISING.into_iter().filter_map(|flag| Some((flag, word(flag)?))) {
+        let flagged = || after.function.instructions().enumerate().filter(|(_, it)| it.flags.has(flag));
+        if flagged().next().is_none() {
+            continue;
+        }
+        let (old, new) = (census(before, flag), census(after, flag));
+        for (site, instruction) in flagged() {
+            let key = (instruction.opcode, result(instruction));
+            let is_added = match old.get(&key) {
+                Some(&[without, with]) => new[&key][1] > with && new[&key][0] < without,
+                // It may replace instructions that raise no exception in the first place.
+                None if flag == Flag::NoFpException => false,
+                None => !old.iter().any(|(other, [_, with])| *with > 0 && (other.0 == key.0 || other.1 == key.1)),
+            };
+            if is_added {
+                added.entry(site).or_default().push((flag, word));
+            }
+        }
+    }
+    added
+}

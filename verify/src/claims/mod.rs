@@ -1,0 +1,42 @@
+//! What *after* says of itself, which the next pass will believe.
+//!
+//! Equal values are not enough: one pass's *after* is the next one's *before*, so whatever a proof takes on trust from
+//! *before* it must show of *after*. [`declarations`] goes through every field of MIR and says where it is checked.
+
+mod declarations;
+mod flags;
+mod keys;
+mod liveness;
+mod memory;
+mod operands;
+mod rules;
+
+use passproof_semantics::{Distrust, Program, Violation};
+
+pub(crate) use declarations::{changed_declaration, claims_more_in_place};
+pub(crate) use memory::{Inherited, Source, are_inherited, weakening};
+
+/// The claims of *after* that are not those of *before*.
+#[derive(Default)]
+pub(crate) struct Review {
+    /// Rules that the pass has broken.
+    pub broken: Vec<Violation>,
+    /// Something that rules out a proof, and is no evidence against the pass.
+    pub doubt: Option<String>,
+    /// Claims that hold if the functions are still equivalent once they are acted on.
+    pub distrust: Distrust,
+    /// The rule that is broken if they are not, unless *before* is itself wrong about the same register.
+    pub suspect: Option<Violation>,
+}
+
+impl Review {
+    /// `broken_before` are the rules that *before* breaks, apart from liveness.
+    pub fn of(before: &Program, after: &Program, broken_before: &[Violation]) -> Self {
+        let mut review = Self::default();
+        rules::review(before, after, broken_before, &mut review);
+        liveness::review(before, after, &mut review);
+        review.distrust.added_flags = flags::added(before, after);
+        review.doubt = review.doubt.or_else(|| operands::lost(before, after));
+        review
+    }
+}

@@ -1,0 +1,113 @@
+//! Operands and operand flags that change no value here, and that keep later passes from going wrong.
+
+use passproof_mir::{Name, Register, RegisterFlag, RegisterOperand};
+use passproof_semantics::{Bundle, Op, PlaceSet, Program, Storage, Trait};
+use rustc_hash::FxHashSet;
+
+type Test = fn(&Program, &Op) -> bool;
+
+/// An instruction of *after* may fail one of these only if one of *before* with its opcode does.
+const OMISSIONS: [(&str, Test); 3] = [
+    ("an implicit operand that is left out", lacks_implicit_operand),
+    ("an early-clobber result that shares a register with a source", shares_early_clobber),
+    ("a register that is renamable though its use fixes it", renames_fixed_register),
+];
+
+/// The first of them that *after* has lost.
+pub(super) fn lost(before: &Program, after: &Program) -> Option<String> {
+    for (what, fails) in OMISSIONS {
+        let failing = |program: &Program| -> FxHashSet<Name> {
+            program.ops.iter().filter(|op| fails(program, op)).map(|op| op.instruction.opcode).collect()
+        };
+        let new = failing(after);
+        if !new.is_empty() && !new.is_subset(&failing(before)) {
+            return Some(what.into());
+        }
+    }
+    if loses_early_clobber(before, after) {
+        return Some("a result that is no longer early-clobber".into());
+    }
+    let incomplete = |program: &Program| {
+        let bundles = program.blocks.iter().flat_map(|block| &block.bundles);
+        bundles.filter(|bundle| !is_summed_up(program, bundle)).count()
+    };
+    let new = incomplete(after);
+    (new > 0 && new > incomplete(before)).then(|| "a BUNDLE header that leaves out a register of its members".into())
+}
+
+fn lacks_implicit_operand(program: &Program, op: &Op) -> bool {
+    let is_named = |listed: &RegisterOperand| {
+        // Most are spelled as the row has them.
+        op.instruction.registers().any(|it| it.register == listed.register && it.is_def() == listed.is_def())
+            || program.storage(listed.register).is_none_or(|wanted| {
+                // Calls and returns name the stack pointer and the link register as their convention pleases.
+                let is_conventional = op.is(Trait::Call) || op.is(Trait::Return);
+                is_conventional
+                    || op.registers().any(|(it, storage)| it.is_def() == listed.is_def() && storage.overlaps(&wanted))
+            })
+    };
+    op.row.is_some_and(|row| !row.implicit.iter().all(is_named))
+}
+
+/// The write-back of a base register is early-clobber, and tied to the one source that is the same register.
+fn shares_early_clobber(_: &Program, op: &Op) -> bool {
+    let explicit = op.list(0);
+    let is_early = |position: usize| {
+        let def = op.operand(position).and_then(|operand| operand.register());
+        explicit.contains(&position) && def.is_some_and(|def| def.is(RegisterFlag::EarlyClobber))
+    };
+    let is_tied = |def: usize, used: usize| {
+        let Some(row) = op.row else { return op.register(def) == op.register(used) };
+        let names = |one: usize, other: usize| {
+            row.fields.get(one).zip(row.fields.get(other)).is_some_and(|(one, other)| one.tied_to == Some(other.name))
+        };
+        names(def, used) || names(used, def)
+    };
+    !op.opcode().starts_with("INLINEASM")
+        && op.written().filter(|&(def, _)| is_early(def)).any(|(def, _)| {
+            let mut sources = op.read().filter(|(used, _)| explicit.contains(used));
+            sources.any(|(used, _)| op.overlap(def, used) && !is_tied(def, used))
+        })
+}
+
+fn renames_fixed_register(program: &Program, op: &Op) -> bool {
+    let is_convention = op.is(Trait::Call) || op.is(Trait::Return);
+    op.registers().any(|(operand, storage)| {
+        operand.is(RegisterFlag::Renamable)
+            && ((is_convention && operand.is(RegisterFlag::Implicit)) || program.abi.is_untracked(storage))
+    })
+}
+
+/// The register allocator keeps such a result apart from the sources only if the flag says so.
+fn loses_early_clobber(before: &Program, after: &Program) -> bool {
+    let results = |program: &Program, is_early: bool| -> FxHashSet<(Name, Register)> {
+        let mut results = FxHashSet::default();
+        for instruction in program.function.instructions() {
+            let defs = instruction.defs().filter(|def| def.is(RegisterFlag::EarlyClobber) == is_early);
+            results.extend(
+                defs.filter(|def| def.register.as_virtual().is_some()).map(|def| (instruction.opcode, def.register)),
+            );
+        }
+        results
+    };
+    let early = results(before, true);
+    !early.is_empty() && results(after, false).iter().any(|result| early.contains(result))
+}
+
+/// Later passes read the header in place of the members.
+fn is_summed_up(program: &Program, bundle: &Bundle) -> bool {
+    let Some(header) = bundle.header.filter(|_| program.function.tracks_liveness) else { return true };
+    let [mut reads, mut writes]: [PlaceSet; 2] = Default::default();
+    for operand in program.ops[header].instruction.registers() {
+        let set = if operand.is_def() { &mut writes } else { &mut reads };
+        set.insert(&program.storage(operand.register).unwrap_or_default());
+    }
+    let is_tracked = |storage: &Storage| !storage.places()[0].slot.is_zero() && !program.abi.is_untracked(storage);
+    program.ops[bundle.sites()].iter().all(|op| {
+        op.written().all(|(_, storage)| !is_tracked(storage) || writes.overlaps(storage))
+            && op.uses().all(|(operand, storage)| {
+                let is_from_outside = !operand.is(RegisterFlag::Internal) && !operand.is(RegisterFlag::Undef);
+                !is_from_outside || !is_tracked(storage) || reads.overlaps(storage)
+            })
+    })
+}

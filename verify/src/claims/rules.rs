@@ -1,0 +1,33 @@
+//! Which of the rules that *after* breaks are the pass's doing.
+
+use passproof_mir::Name;
+use passproof_semantics::{Program, Violation, violations_but_liveness};
+use rustc_hash::FxHashMap;
+
+use super::Review;
+
+/// The rule, the opcode and what is wrong with it.
+type Fault<'v> = (&'static str, Name, &'v str);
+
+fn fault<'v>(program: &Program, violation: &'v Violation) -> Fault<'v> {
+    (violation.rule, program.ops[violation.site].instruction.opcode, &violation.detail)
+}
+
+/// A fault of *before* excuses only itself. One that a pass may have copied or rewritten is left undecided.
+pub(super) fn review(before: &Program, after: &Program, broken_before: &[Violation], review: &mut Review) {
+    let broken_after = violations_but_liveness(after);
+    let mut excuses: FxHashMap<Fault, usize> = FxHashMap::default();
+    for violation in broken_before {
+        *excuses.entry(fault(before, violation)).or_default() += 1;
+    }
+    for violation in &broken_after {
+        let count = |all: &[Violation]| all.iter().filter(|other| other.rule == violation.rule).count();
+        match excuses.get_mut(&fault(after, violation)) {
+            Some(left @ 1..) => *left -= 1,
+            None if count(&broken_after) > count(broken_before) => review.broken.push(violation.clone()),
+            _ => {
+                _ = review.doubt.get_or_insert_with(|| format!("the rule {}, which before breaks too", violation.rule))
+            }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The stack of a function whose frame is laid out.
+//!
+//! A signal or an interrupt may overwrite whatever lies below the stack pointer, but for a red zone. What lies between
+//! the stack pointer and where it stood on entry is the function's own.
+
+use passproof_semantics::{Access, Registers, StackTop};
+use passproof_smt::{Term, inputs_of};
+
+use crate::pair::Pair;
+
+/// How far below the stack pointer memory counts as part of the stack.
+pub(crate) const DEEPEST_FRAME: i64 = 1 << 20;
+
+/// How far `address` lies above `top`, if that is a constant.
+fn height(address: Term, top: Term) -> Option<i64> {
+    let distance = (address.without_poison() - top).as_constant()?;
+    let unused = 128 - top.width();
+    Some(((distance << unused) as i128 >> unused) as i64)
+}
+
+impl Pair<'_> {
+    /// The stack pointer as the function is entered.
+    pub fn stack_on_entry(&self) -> Option<Term> {
+        let (pointer, _) = self.before.abi.stack_pointer.as_ref()?;
+        Some(Registers::at_entry(self.before.abi).get(pointer.places()[0]))
+    }
+
+    fn red_zone(&self) -> i64 {
+        self.before.target.architecture.red_zone(self.before.target, self.before.function).into()
+    }
+
+    /// The condition that the access begins below the stack pointer and the red zone.
+    pub fn is_below_stack(&self, access: &Access) -> Term {
+        let StackTop::At(top) = access.stack_top else { return Term::bit(false) };
+        (top - self.red_zone() - 1 - access.address.without_poison()).ult(DEEPEST_FRAME)
+    }
+
+    /// Whether the access is plainly to stack that the function has allocated and not yet released.
+    pub fn is_in_allocated_stack(&self, access: &Access) -> bool {
+        let is_above_top = match access.stack_top {
+            StackTop::At(top) => height(access.address, top).is_some_and(|height| height >= -self.red_zone()),
+            StackTop::Stepping => true,
+            StackTop::Unknown => false,
+        };
+        let below_entry = || height(access.address, self.stack_on_entry()?);
+        is_above_top && below_entry().is_some_and(|height| height + i64::from(access.bytes) <= 0)
+    }
+
+    /// As [`Self::is_in_allocated_stack`], as a condition on the state.
+    pub fn lies_in_allocated_stack(&self, access: &Access) -> Term {
+        let (StackTop::At(top), Some(entry)) = (access.stack_top, self.stack_on_entry()) else {
+            return Term::bit(false);
+        };
+        let (lowest, last) = (top - self.red_zone(), access.address + i64::from(access.bytes - 1));
+        (entry - lowest).ult(DEEPEST_FRAME)
+            & (access.address - lowest).ult(entry - lowest)
+            & (last - lowest).ult(entry - lowest)
+    }
+
+    /// Whether an access of *after* is no more exposed to a signal than those of *before* to the same address.
+    /// `has_called` says whether a callee may have handed back a pointer into the frame.
+    pub fn is_as_sheltered(&self, access: &Access, sources: impl Iterator<Item = Access>, has_called: bool) -> bool {
+        let StackTop::At(top) = access.stack_top else { return true };
+        let own_height = height(access.address, top);
+        if own_height.is_some_and(|height| height >= -self.red_zone()) {
+            return true;
+        }
+        let mut sources = sources.peekable();
+        if sources.peek().is_none() {
+            return own_height.is_none();
+        }
+        let is_no_safer = |source: Access| match source.stack_top {
+            StackTop::At(old) => height(old, top).is_some_and(|height| height >= 0),
+            // A push or a pop is within the stack, so it excuses no access that is plainly below it.
+            StackTop::Stepping | StackTop::Unknown => own_height.is_none(),
+        };
+        sources.any(is_no_safer) || (own_height.is_none() && !has_called && self.is_from_caller(access.address))
+    }
+
+    /// Whether the address is made only of what the function is entered with, other than the stack pointer.
+    fn is_from_caller(&self, address: Term) -> bool {
+        let pointer = inputs_of(self.stack_on_entry().as_slice());
+        inputs_of(&[address]).iter().all(|input| input.0.index() == 0 && !pointer.contains(input))
+    }
+}
