@@ -67,7 +67,7 @@ impl Line {
         let reasons: BTreeSet<&str> = self.outcome.assumptions.iter().map(|each| &*each.reason).collect();
         match (self.outcome.verdict, &self.outcome.reason) {
             (Verdict::Assumed, _) => format!(": no overlap, by {}", Vec::from_iter(reasons).join(", ")),
-            (verdict, Some(reason)) if verdict.is_undecided() => format!(": {reason}"),
+            (verdict, Some(reason)) if !verdict.is_finding() => format!(": {reason}"),
             _ => self.id.as_ref().map(|id| format!(": {id}")).unwrap_or_default(),
         }
     }
@@ -304,6 +304,11 @@ fn totals(summary: &Summary) -> String {
     }
     for (reason, count) in summary.worker.iter().flat_map(|worker| &worker.handed_over) {
         text += &format!("\nThe worker left {} to llc, for {reason}.", counted(*count, "function"));
+    }
+    for pass in tally.passes.iter().filter(|pass| pass.verdicts.keys().any(|&it| it == Verdict::Proved)) {
+        if let Some(job) = passproof_passes::job_outside_model(&pass.pass) {
+            text += &format!("\n{} is {}.", printable(&pass.pass), passproof_reports::values_only(job));
+        }
     }
     if summary.interrupted {
         text += "\nInterrupted.";

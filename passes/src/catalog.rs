@@ -84,6 +84,29 @@ impl Pass {
     }
 }
 
+/// What a pass is for, if that lies outside the model. A proof then shows only that it keeps values.
+pub fn job_outside_model(pass: &str) -> Option<&'static str> {
+    const JOBS: [(&str, &str); 8] = [
+        ("wait counts", "si-insert-waitcnts"),
+        (
+            "hazards",
+            "post-RA-hazard-rec amdgpu-insert-delay-alu amdgpu-wait-sgpr-hazards si-insert-hard-clauses \
+             si-form-memory-clauses aarch64-fix-cortex-a53-835769-pass arm-fix-cortex-a57-aes-1742098",
+        ),
+        ("the memory model", "si-memory-legalizer"),
+        ("floating-point modes", "si-mode-register"),
+        ("unwind tables", "cfi-fixup cfi-instr-inserter funclet-layout"),
+        ("debug information", "livedebugvalues removeredundantdebugvalues"),
+        ("branch distances", "branch-relaxation hexagon-branch-relaxation hwloopsfixup"),
+        (
+            "hardening",
+            "aarch64-branch-targets arm-branch-targets aarch64-ptrauth aarch64-sls-hardening arm-sls-hardening \
+             aarch64-speculation-hardening kcfi",
+        ),
+    ];
+    JOBS.iter().find(|(_, passes)| passes.split_whitespace().any(|name| name == pass)).map(|(job, _)| *job)
+}
+
 pub(crate) const SELECTION: &str = "instruction selection";
 pub(crate) const ALLOCATION: &str = "register allocation";
 pub(crate) const LAYOUT: &str = "frame layout";

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use passproof_mir::ir::IrModule;
 use passproof_mir::{Function, Instruction, Register, RegisterOperand};
-use passproof_passes::Pass;
 use passproof_passes::llc::{self, Options, Pair};
+use passproof_passes::{Pass, job_outside_model};
 use passproof_semantics::{DecodeError, Program, Target, TargetError, violations};
 use passproof_verify::{BrokenRule, Outcome, Tier, Verdict};
 use serde::{Deserialize, Serialize};
@@ -187,7 +187,7 @@ impl Setting {
             (_, Some(job)) => return Outcome::blocked_by(format!("{job}, which cannot be followed")),
             (Err(error), None) => return Outcome::blocked_by(error.to_string()),
         };
-        guarded(|| {
+        let mut outcome = guarded(|| {
             passproof_verify::compare(
                 before,
                 after,
@@ -198,7 +198,11 @@ impl Setting {
                     ..self.checker_options()
                 },
             )
-        })
+        });
+        if let (Verdict::Proved | Verdict::Assumed, Some(job)) = (outcome.verdict, job_outside_model(&self.pass)) {
+            outcome.reason = Some(values_only(job));
+        }
+        outcome
     }
 
     pub fn checker_options(&self) -> passproof_verify::Options<'_> {
@@ -228,6 +232,11 @@ impl Setting {
             None => Outcome::because(Verdict::Crash, text),
         })
     }
+}
+
+/// What a proof says of a pass whose job lies outside the model.
+pub fn values_only(job: &str) -> String {
+    format!("proved only to keep values: what it does about {job} is not checked")
 }
 
 /// If all tied operands of a function are one physical register, llc's reader takes it to be past two-address

@@ -112,5 +112,5 @@ fn may_hide_ordering(before: &Function, after: &Function, target: &Target) -> bo
         };
         function.blocks.iter().map(in_block).sum()
     };
-    has_lost_ordering(before, after) && bare(after) > bare(before)
+    count_ordered(before.instructions()) > 0 && bare(after) > bare(before)
 }

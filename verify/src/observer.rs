@@ -2,7 +2,9 @@
 
 use std::cell::OnceCell;
 
-use passproof_mir::{Flag, MemoryFlag, Operand, RegisterFlag, SymbolKind, SymbolOperand, VirtualRegister};
+use passproof_mir::{
+    Flag, MemoryFlag, Operand, Register, RegisterFlag, RegisterOperand, SymbolKind, SymbolOperand, VirtualRegister,
+};
 use passproof_semantics::{Op, Place, PlaceSet, Program, Registers, Return, Slot, Space, Storage, Trait};
 use passproof_smt::Term;
 use rustc_hash::FxHashSet;
@@ -82,10 +84,16 @@ fn unused_definitions(before: &Program, after: &Program, keeps: impl Fn(&Op) -> 
         code(before).flat_map(Op::uses).filter_map(|(used, _)| used.register.as_virtual()).collect();
     let defined: FxHashSet<Slot> =
         code(after).flat_map(Op::defs).flat_map(|(_, storage)| storage.places()).map(|place| place.slot).collect();
+    // A scheduler works liveness out anew, and may then drop the parts of a register that nothing reads.
+    let is_partly_dead = |def: &RegisterOperand| def.is(RegisterFlag::Dead) && def.subregister.is_some();
+    let given_up: FxHashSet<Register> =
+        code(after).flat_map(Op::defs).filter(|(def, _)| is_partly_dead(def)).map(|(def, _)| def.register).collect();
     let of_block = |ops: &[Op]| {
         let defs = ops.iter().filter(|op| !op.is(Trait::Meta) && keeps(op)).flat_map(Op::defs);
         let unused = defs.filter(|(def, _)| {
-            !def.is(RegisterFlag::Dead) && def.register.as_virtual().is_some_and(|id| !used.contains(&id))
+            !def.is(RegisterFlag::Dead)
+                && !given_up.contains(&def.register)
+                && def.register.as_virtual().is_some_and(|id| !used.contains(&id))
         });
         unused
             .flat_map(|(_, storage)| storage.places())

@@ -151,7 +151,7 @@ pub struct Outcome {
     pub verdict: Verdict,
     #[serde(default)]
     pub tier: Tier,
-    /// Why there is no proof, or what the crash said.
+    /// Why there is no proof, what a proof leaves out, or what the crash said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The opcode or construct in the way of a proof, worded alike wherever it occurs, for ranking.

@@ -48,13 +48,14 @@ impl Pair<'_> {
 
     /// As [`Self::is_in_allocated_stack`], as a condition on the state.
     pub fn lies_in_allocated_stack(&self, access: &Access) -> Term {
-        let (StackTop::At(top), Some(entry)) = (access.stack_top, self.stack_on_entry()) else {
-            return Term::bit(false);
+        let Some(entry) = self.stack_on_entry() else { return Term::bit(false) };
+        let (depth, bytes) = match access.stack_top {
+            StackTop::At(top) => (entry - top + self.red_zone(), i64::from(access.bytes)),
+            StackTop::Stepping => (Term::signed(DEEPEST_FRAME - 1, entry.width()), i64::from(access.bytes)),
+            StackTop::Unknown => return Term::bit(false),
         };
-        let (lowest, last) = (top - self.red_zone(), access.address + i64::from(access.bytes - 1));
-        (entry - lowest).ult(DEEPEST_FRAME)
-            & (access.address - lowest).ult(entry - lowest)
-            & (last - lowest).ult(entry - lowest)
+        let below_entry = entry - access.address;
+        depth.ult(DEEPEST_FRAME) & below_entry.uge(bytes) & depth.uge(below_entry)
     }
 
     /// Whether an access of *after* is no more exposed to a signal than those of *before* to the same address.

@@ -156,6 +156,21 @@ impl Compilation {
         })
     }
 
+    /// Whether the two compilations of this occurrence give `function` to the pass in the same form.
+    ///
+    /// Stopping early can change what earlier passes do: with `-enable-ipra`, a caller's allocation depends on how far
+    /// its callees have come. The pair is then no evidence against the pass.
+    pub fn agree_ahead_of(&self, occurrence: &Occurrence, function: &str) -> Result<bool, Error> {
+        let filter = format!("-filter-print-funcs={function}");
+        let dumps = |stop: &Stop| -> Result<String, Error> {
+            let limit = self.options.timeout.saturating_mul(WHOLE_FILE);
+            Ok(self.compile(Source::File, &[&stop.option, "-print-after-all", &filter], limit)?.errors)
+        };
+        let (ahead, through) = (dumps(&occurrence.before)?, dumps(&occurrence.after)?);
+        let (ahead, through) = (machine_dumps(&ahead), machine_dumps(&through));
+        Ok(ahead.len().checked_sub(1).is_none_or(|last| through.get(last).is_none_or(|dump| *dump == ahead[last])))
+    }
+
     /// Also gives the run in which the verifier rejected the result of this very pass, if it did.
     fn compile_after(&self, occurrence: &Occurrence, usual: Duration) -> Result<(Finished, Option<Finished>), Error> {
         const VERIFY: &str = "-verify-machineinstrs";
@@ -216,6 +231,15 @@ impl Compilation {
     fn bad_input(&self, cause: String) -> Error {
         Error::BadInput { file: self.file.clone(), cause }
     }
+}
+
+/// The words of each machine function that `-print-after-all` has printed, but for addresses in LLVM's own memory.
+fn machine_dumps(errors: &str) -> Vec<Vec<&str>> {
+    fn words(dump: &str) -> Vec<&str> {
+        let code = dump.split("# End machine code").next().unwrap_or_default();
+        code.split_whitespace().filter(|word| !word.contains("<0x")).collect()
+    }
+    errors.split("# Machine code for function ").skip(1).map(words).collect()
 }
 
 fn pair(before: &Document, outcome: impl FnOnce(&Function) -> Outcome) -> Pair {

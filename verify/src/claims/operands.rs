@@ -1,14 +1,13 @@
 //! Operands and operand flags that change no value here, and that keep later passes from going wrong.
 
-use passproof_mir::{Name, Register, RegisterFlag, RegisterOperand};
+use passproof_mir::{Instruction, Name, Register, RegisterFlag, RegisterOperand};
 use passproof_semantics::{Bundle, Op, PlaceSet, Program, Storage, Trait};
 use rustc_hash::FxHashSet;
 
 type Test = fn(&Program, &Op) -> bool;
 
 /// An instruction of *after* may fail one of these only if one of *before* with its opcode does.
-const OMISSIONS: [(&str, Test); 3] = [
-    ("an implicit operand that is left out", lacks_implicit_operand),
+const OMISSIONS: [(&str, Test); 2] = [
     ("an early-clobber result that shares a register with a source", shares_early_clobber),
     ("a register that is renamable though its use fixes it", renames_fixed_register),
 ];
@@ -24,6 +23,9 @@ pub(super) fn lost(before: &Program, after: &Program) -> Option<String> {
             return Some(what.into());
         }
     }
+    if loses_implicit_operand(before, after) {
+        return Some("an implicit operand that is left out".into());
+    }
     if loses_early_clobber(before, after) {
         return Some("a result that is no longer early-clobber".into());
     }
@@ -35,8 +37,22 @@ pub(super) fn lost(before: &Program, after: &Program) -> Option<String> {
     (new > 0 && new > incomplete(before)).then(|| "a BUNDLE header that leaves out a register of its members".into())
 }
 
-fn lacks_implicit_operand(program: &Program, op: &Op) -> bool {
-    let is_named = |listed: &RegisterOperand| {
+/// Releases of LLVM differ in which reserved registers an opcode lists, so one that *before* never names is not missed.
+fn loses_implicit_operand(before: &Program, after: &Program) -> bool {
+    let omissions = |program: &Program| -> FxHashSet<(Name, Register)> {
+        let of_op = |op: &Op| missing_operands(program, op).map(|it| (op.instruction.opcode, it)).collect::<Vec<_>>();
+        program.ops.iter().flat_map(of_op).collect()
+    };
+    let is_missed = |register: Register| {
+        !before.storage(register).is_some_and(|storage| before.abi.is_untracked(&storage))
+            || before.function.instructions().flat_map(Instruction::registers).any(|it| it.register == register)
+    };
+    let new = omissions(after);
+    !new.is_empty() && new.difference(&omissions(before)).any(|&(_, register)| is_missed(register))
+}
+
+fn missing_operands(program: &Program, op: &Op) -> impl Iterator<Item = Register> {
+    let is_named = move |listed: &RegisterOperand| {
         // Most are spelled as the row has them.
         op.instruction.registers().any(|it| it.register == listed.register && it.is_def() == listed.is_def())
             || program.storage(listed.register).is_none_or(|wanted| {
@@ -46,7 +62,11 @@ fn lacks_implicit_operand(program: &Program, op: &Op) -> bool {
                     || op.registers().any(|(it, storage)| it.is_def() == listed.is_def() && storage.overlaps(&wanted))
             })
     };
-    op.row.is_some_and(|row| !row.implicit.iter().all(is_named))
+    op.row
+        .into_iter()
+        .flat_map(|row| &row.implicit)
+        .filter(move |listed| !is_named(listed))
+        .map(|listed| listed.register)
 }
 
 /// The write-back of a base register is early-clobber, and tied to the one source that is the same register.

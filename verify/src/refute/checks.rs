@@ -4,7 +4,7 @@ use passproof_mir::{MemoryFlag, MemoryOperand, Operand};
 use passproof_semantics::{
     Access, Bundle, Effect, EffectKind, Memories, Place, Program, Registers, Return, Site, Step, Stop, Trait,
 };
-use passproof_smt::{Evaluator, Term};
+use passproof_smt::{Evaluator, Term, inputs_of};
 use rustc_hash::FxHashSet;
 
 use super::experiment::is_in_own_frame;
@@ -257,17 +257,18 @@ impl<'c> Checklist<'c> {
         for Touch { access, .. } in stores(0).chain(stores(1)).copied().collect::<Vec<Touch>>().into_iter().rev() {
             let span = Span::of(&access);
             let is_private = !is_at_end && private.iter().any(|slot| slot.overlaps(&span) == Some(true));
-            // Nor can they see stack that *after* has allocated for itself.
-            let is_scratch = !is_at_end
-                && pair.is_in_allocated_stack(&access)
-                && touches[0].iter().all(|touch| Span::of(&touch.access).overlaps(&span) != Some(true));
-            if done.insert((span, access.guard)) && !is_private && !is_scratch {
+            if done.insert((span, access.guard)) && !is_private {
                 let is_dead = |byte: u32| {
                     returned.map_or(Term::bit(false), |registers| {
                         pair.is_in_dead_frame(access.space, access.address + i64::from(byte), registers)
                     })
                 };
-                let when = access.guard & !(is_dead(0) | is_dead(access.bytes - 1));
+                let mut when = access.guard & !(is_dead(0) | is_dead(access.bytes - 1));
+                // Nor can they see stack that only *after* uses.
+                if !is_at_end && is_in_own_frame(pair, &access) {
+                    let shared = touches[0].iter().map(|touch| !Span::of(&touch.access).is_apart_from(&span));
+                    when = when & (!pair.lies_in_allocated_stack(&access) | Term::any(shared));
+                }
                 self.compare(
                     Subject::Memory(access, steps),
                     when,
@@ -305,6 +306,10 @@ impl<'c> Checklist<'c> {
             if passes || (!is_store && self.is_dereferenceable(&touch.access)) {
                 continue;
             }
+            let is_allocated = match is_in_own_frame(pair, &touch.access) {
+                true => pair.lies_in_allocated_stack(&touch.access),
+                false => Term::bit(false),
+            };
             for byte in (0..span.bytes).map(|byte| span.part(byte, 1)) {
                 let is_plain = |(other, its_guard): &(Span, Term)| {
                     other.position_of(&byte).is_some() && (*its_guard == guard || its_guard.is_true())
@@ -312,7 +317,7 @@ impl<'c> Checklist<'c> {
                 if !allowed.iter().any(is_plain) {
                     let is_touched =
                         Term::any(allowed.iter().map(|(other, its_guard)| *its_guard & other.holds_start_of(&byte)));
-                    let is_own = is_in_stack_object(&pair.before, &byte) | pair.lies_in_allocated_stack(&touch.access);
+                    let is_own = is_in_stack_object(&pair.before, &byte) | is_allocated;
                     self.forbid(Subject::Footprint(*touch, byte.address()), guard & !is_touched & !is_own);
                 }
             }
@@ -322,8 +327,11 @@ impl<'c> Checklist<'c> {
     /// If *before* goes below the stack pointer too, it may know of a red zone that we do not.
     fn below_stack(&mut self) {
         let is_below = |touch: &Touch| touch.access.guard & self.pair.is_below_stack(&touch.access);
-        let in_frame =
-            |side: usize| self.touches[side].iter().filter(|touch| is_in_own_frame(self.pair, &touch.access));
+        // Objects that await their layout lie wherever the stack pointer will be put.
+        let pointer = inputs_of(self.pair.stack_on_entry().as_slice());
+        let is_on_stack =
+            |touch: &&Touch| pointer.iter().any(|(it, _)| touch.access.address.depends_outside_memory_on(*it));
+        let in_frame = |side: usize| self.touches[side].iter().filter(is_on_stack);
         let exposed: Vec<(Touch, Term)> = in_frame(1).map(|touch| (*touch, is_below(touch))).collect();
         if exposed.iter().all(|(_, is_below)| is_below.is_false()) {
             return;

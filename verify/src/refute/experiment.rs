@@ -1,7 +1,7 @@
 //! A pair of paths, and what any state that takes them shows.
 
 use passproof_mir::Pointer;
-use passproof_semantics::{Access, DecodeError, Described, Space, Trace};
+use passproof_semantics::{Access, DecodeError, Described, Space, StackTop, Trace};
 use passproof_smt::{Evaluator, Symbol, Term, Valuation, inputs_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -188,12 +188,17 @@ impl Experiment {
             }
         }
         // No pointer of *before*'s leads to stack that only *after* allocates, and no callee writes there.
-        for own in self.touches[1].iter().filter(|touch| pair.is_in_allocated_stack(&touch.access)) {
-            let span = Span::of(&own.access);
-            if touches.iter().any(|touch| Span::of(&touch.access).overlaps(&span) == Some(true)) {
+        for own in self.touches[1].iter().filter(|touch| touch.is_store && touch.access.stack_top != StackTop::Unknown)
+        {
+            if !state.holds(pair.lies_in_allocated_stack(&own.access)) || !is_in_own_frame(pair, &own.access) {
                 continue;
             }
-            let bytes = bytes_in(state, &own.access);
+            let mut bytes = bytes_in(state, &own.access);
+            let is_in_frame = |&index: &usize| is_in_own_frame(pair, &touches[index].access);
+            bytes.retain(|byte| !occupants.get(byte).is_some_and(|there| there.iter().any(is_in_frame)));
+            if bytes.is_empty() {
+                continue;
+            }
             let mut others = touches.iter().map(|touch| &touch.access).chain(&self.paths[0].disturbances);
             let is_stray = |other: &&Access| {
                 !is_in_own_frame(pair, other) && bytes_in(state, other).iter().any(|byte| bytes.contains(byte))

@@ -13,7 +13,8 @@ fn a_return_shows_results_and_the_stack_pointer_but_no_scratch() {
 
 #[test]
 fn callee_saved_registers_count_once_the_frame_is_laid_out() {
-    proved("$x9 = COPY $x1; ret", "$x19 = COPY $x1; ret");
+    proved("%0:gpr64 = COPY $x1; ret", "$x19 = COPY $x1; ret");
+    expect(Verdict::Tested, "$x9 = COPY $x1; ret", "$x19 = COPY $x1; ret");
     for frame in ["frameInfo: {isCalleeSavedInfoValid: true}", "frameInfo: {stackSize: 16}"] {
         refuted(Register, &format!("{frame}|$x9 = COPY $x1; ret"), &format!("{frame}|$x19 = COPY $x1; ret"));
     }
@@ -103,9 +104,11 @@ fn a_register_that_is_named_twice_is_seen() {
 fn a_fragment_shows_copies_whatever_follows_them() {
     for rest in ["", "STRXui $x5, $x6, 0", "$x3 = SUBXrr $x2, $x2"] {
         let [before, after] = ["$x1", "$x4"].map(|source| format!("$x2 = COPY {source}; {rest}"));
-        for keeps_values in [None, Some(false), Some(true)] {
+        for (keeps_values, verdict) in
+            [(None, Verdict::Miscompile), (Some(true), Verdict::Miscompile), (Some(false), Verdict::Tested)]
+        {
             let options = Options { keeps_values, ..Options::default() };
-            assert_eq!(outcome_with(&before, &after, &options).verdict, Verdict::Miscompile, "{before}");
+            assert_eq!(outcome_with(&before, &after, &options).verdict, verdict, "{before}");
         }
     }
     wrong("$x2 = COPY $x1; $x3 = ADDXri $x1, 1, 0", "$x3 = ADDXri $x1, 1, 0");

@@ -8,7 +8,7 @@ use passproof_mir::Module;
 use passproof_passes::llc::{self, Compilation, CompileCommand, Llc, Occurrence, Options, Pairs};
 use passproof_passes::{Input, Pass, Runner};
 use passproof_reports::{Checked, judge_pairs};
-use passproof_verify::hurried;
+use passproof_verify::{Outcome, hurried};
 use tempfile::NamedTempFile;
 
 use super::plan::trouble;
@@ -144,6 +144,13 @@ impl Pipeline {
         // A few passes that defeat the solver would take most of the time of a walk through them all.
         let is_wanted: bool =
             context.arguments.pass.contains(&occurrence.pass) || Pass::named(&occurrence.pass).is_some();
-        Ok(if is_wanted || context.arguments.results.strict { judge() } else { hurried(judge) })
+        let mut checked = if is_wanted || context.arguments.results.strict { judge() } else { hurried(judge) };
+        let is_compiled_twice = !matches!(context.checker.as_ref().map(|it| &it.runner), Some(Runner::Reference(_)));
+        for each in checked.iter_mut().filter(|each| is_compiled_twice && each.after.is_some()) {
+            if each.outcome.verdict.is_finding() && !places.compilation.agree_ahead_of(occurrence, &each.before.name)? {
+                each.outcome = Outcome::blocked_by("two compilations that differ ahead of the pass");
+            }
+        }
+        Ok(checked)
     }
 }
