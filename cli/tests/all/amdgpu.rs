@@ -397,6 +397,7 @@ fn a_scalar_or_may_be_disjoint() {
 fn accumulation_registers_that_the_input_has_are_no_fault_of_the_pass() {
     let written = "%1:agpr_32 = V_ACCVGPR_WRITE_B32_e64 0; S_ENDPGM 0, implicit %1";
     let copied = "%0:vgpr_32 = V_MOV_B32_e32 0; %1:agpr_32 = COPY %0; S_ENDPGM 0, implicit %1";
-    assert_eq!(verdict("tahiti", copied, written), Verdict::Proved);
+    assert_eq!(verdict("tahiti", copied, written), Verdict::Rejected);
+    assert_eq!(verdict("gfx908", copied, written), Verdict::Proved);
     assert_eq!(verdict("gfx900", "%1:vgpr_32 = V_MOV_B32_e32 0; S_ENDPGM 0, implicit %1", written), Verdict::Illegal);
 }

@@ -1,5 +1,8 @@
 //! Tests of the rows and rules of each target.
 
+#[cfg(feature = "amdgpu")]
+mod amdgpu;
+
 #[cfg(feature = "hexagon")]
 mod hexagon;
 

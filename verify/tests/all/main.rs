@@ -4,6 +4,7 @@ mod alignment;
 mod effects;
 mod flow;
 mod frames;
+mod gcn;
 mod joins;
 mod lanes;
 mod memory;

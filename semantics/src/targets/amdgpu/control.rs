@@ -1,5 +1,7 @@
 //! Branches, calls, barriers, and the pseudos of divergent control flow.
 
+use std::ops::RangeInclusive;
+
 use passproof_smt::{Symbol, Term};
 
 use super::registers::{M0, MASK, SCC, scalar};
@@ -9,39 +11,23 @@ use crate::{Bits, Field, Machine, Op, Range, Row, Storage, Trait};
 const TARGET: Field = Field::block("target");
 const ADDRESS: Field = Field::source("address", scalar(64));
 
-/// Waits and hints, which change only when things happen.
-const TIMING: &[&str] = &[
-    "S_WAITCNT",
-    "S_WAITCNT_soft",
-    "S_WAITCNT_VSCNT",
-    "S_WAITCNT_VSCNT_soft",
-    "S_WAITCNT_DEPCTR",
-    "S_WAIT_LOADCNT",
-    "S_WAIT_LOADCNT_DSCNT",
-    "S_WAIT_STORECNT",
-    "S_WAIT_STORECNT_DSCNT",
-    "S_WAIT_SAMPLECNT",
-    "S_WAIT_BVHCNT",
-    "S_WAIT_EXPCNT",
-    "S_WAIT_DSCNT",
-    "S_WAIT_KMCNT",
-    "S_DELAY_ALU",
-    "S_CLAUSE",
-    "S_SLEEP",
-    "S_SETPRIO",
-    "SCHED_BARRIER",
-    "SCHED_GROUP_BARRIER",
-    "SI_MASKED_UNREACHABLE",
+/// With the generations that have each.
+const FENCES: &[(&str, RangeInclusive<u32>)] = &[
+    ("S_BARRIER", 6..=11),
+    ("S_BARRIER_SIGNAL_IMM", 12..=12),
+    ("S_BARRIER_WAIT", 12..=12),
+    ("WAVE_BARRIER", 6..=12),
+    ("ATOMIC_FENCE", 6..=12),
 ];
-
-const FENCES: &[&str] = &["S_BARRIER", "S_BARRIER_SIGNAL_IMM", "S_BARRIER_WAIT", "WAVE_BARRIER", "ATOMIC_FENCE"];
 
 pub(super) fn rows() -> Vec<Row> {
     let rest = Field::list("rest");
     let mut rows: Vec<Row> = [branches(), divergence(), calls()].into_iter().flatten().collect();
-    rows.extend(TIMING.iter().map(|&opcode| Row::new(opcode, [rest], |_| {}).with(Trait::SideEffects)));
     rows.push(Row::new("S_NOP", [rest], stand_in).with(Trait::SideEffects));
-    rows.extend(FENCES.iter().map(|&opcode| Row::new(opcode, [rest], fence).with(Trait::SideEffects)));
+    for (opcode, generations) in FENCES {
+        let row = Row::new(*opcode, [rest], fence).with(Trait::SideEffects);
+        rows.push(row.only(|target| generations.contains(&target.generation())));
+    }
     let init_m0 = Row::new("SI_INIT_M0", [Field::source("src0", scalar(32))], |m| {
         let value = m.get("src0");
         m.write(&M0, value);
@@ -174,7 +160,10 @@ fn calls() -> Vec<Row> {
         returning(Row::new("SI_RETURN", [], |m| m.return_to(None))),
         returning(Row::new("SI_RETURN_TO_EPILOG", [rest], |m| {
             let values: Vec<Term> = m.op().list("rest").flat_map(|position| m.get_bits(position)).collect();
-            m.effect("results for the epilogue", &values);
+            // The epilogue finds each result by its register.
+            let registers = m.op().list("rest").filter_map(|position| m.op().register(position)?.as_physical());
+            let names: Vec<&str> = registers.map(|name| name.as_str()).collect();
+            m.effect(&format!("results for the epilogue ({})", names.join(", ")), &values);
             m.return_to(None);
         })),
         returning(Row::new("S_SETPC_B64_return", [ADDRESS], |m| m.return_through("address"))),

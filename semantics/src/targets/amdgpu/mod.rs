@@ -4,15 +4,20 @@
 //! register holds that lane's 32 bits. See [`wave`] for how the other lanes show in masks.
 
 mod abi;
+mod blind_spots;
 mod control;
 mod grouping;
+mod info;
 mod joins;
+mod literals;
 mod memory;
 mod regions;
 mod registers;
+mod relocations;
 mod scalar;
 mod stragglers;
 mod subtargets;
+mod timing;
 mod unmodelled;
 mod vector;
 mod wave;
@@ -34,7 +39,7 @@ use crate::{
 pub(crate) struct Amdgpu;
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    let rows = [scalar::rows(), control::rows(), vector::rows(), memory::rows()];
+    let rows = [scalar::rows(), control::rows(), timing::rows(), vector::rows(), memory::rows()];
     Table::new(rows.into_iter().flatten()).with_family(memory::family)
 });
 
@@ -71,8 +76,8 @@ impl Architecture for Amdgpu {
         registers::subregister(index)
     }
 
-    fn abi(&self, _: &Target, function: &Function) -> &'static Abi {
-        abi::of(function)
+    fn abi(&self, target: &Target, function: &Function) -> &'static Abi {
+        abi::of(target, function)
     }
 
     fn preserved(&self, mask: &str) -> Option<&'static [Storage]> {
@@ -113,10 +118,15 @@ impl Architecture for Amdgpu {
     fn check(&self, program: &Program, violations: &mut Vec<Violation>) {
         vector::constant_bus::check(program, violations);
         registers::check_accumulators(program, violations);
+        for (site, op) in program.ops.iter().enumerate() {
+            literals::check(op, site, program.target, violations);
+            registers::check_operands(program, site, violations);
+            abi::check(op, site, violations);
+        }
     }
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
-        joins::blind_spot(before, after)
+        blind_spots::find(before, after)
     }
 
     fn as_loaded(&self, target: &Target, function: &Function) -> Option<Function> {

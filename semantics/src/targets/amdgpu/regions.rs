@@ -3,7 +3,7 @@
 //! A region stands for the latest value that `exec` took at one point: an instruction that writes it, or a join. That
 //! value has only lanes of the region's parent. Masks in SSA registers are bounded by regions in the same way.
 
-use passproof_mir::{Operand, Register};
+use passproof_mir::{Operand, Register, RegisterFlag};
 use rustc_hash::FxHashMap;
 
 use super::joins;
@@ -186,6 +186,7 @@ impl Analysis<'_> {
             Some(Operand::Immediate(0)) => None,
             Some(Operand::Register(used))
                 if used.subregister.is_none()
+                    && !used.is(RegisterFlag::Undef)
                     && self.program.definition(used.register).is_some_and(bounds_its_result) =>
             {
                 self.masks.get(&used.register).copied().flatten()

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use passproof_mir::Register;
 
 use super::wave::lanes;
-use crate::{Class, Op, Program, Slot, Storage, Target, Violation, VirtualClass};
+use crate::{Class, FieldKind, Op, Program, Site, Slot, Storage, Target, Violation, VirtualClass};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bank {
@@ -137,12 +137,42 @@ impl Bank {
 
 pub(super) fn check_accumulators(program: &Program, violations: &mut Vec<Violation>) {
     let is_accumulator = |register: Register| Bank::of_register(register, program) == Some(Bank::Accumulator);
-    let uses_one = |op: &Op| op.instruction.defs().any(|def| is_accumulator(def.register));
+    let uses_one = |op: &Op| op.instruction.registers().any(|named| is_accumulator(named.register));
     if !program.target.has("mai-insts")
         && let Some(site) = program.ops.iter().position(uses_one)
     {
-        violations.push(Violation::new("subtarget", site, "this subtarget has no accumulation registers").tolerated());
+        violations.push(Violation::new("subtarget", site, "this subtarget has no accumulation registers"));
     }
+}
+
+/// A virtual register is of the bank that its field takes, and from gfx90a a vector tuple starts at an even register.
+pub(super) fn check_operands(program: &Program, site: Site, violations: &mut Vec<Violation>) {
+    let op = &program.ops[site];
+    let Some(row) = op.row else { return };
+    for (field, operand) in row.fields.iter().zip(&op.instruction.operands) {
+        let (FieldKind::Def(class) | FieldKind::Use(class) | FieldKind::Source(class)) = field.kind else { continue };
+        let detail = match operand.register().map(|named| named.register) {
+            Some(Register::Virtual(id)) => {
+                let is_selected = |name: &str| name.contains("reg_") || name.contains("gpr_");
+                let own = program.function.classes.get(&id);
+                if own.is_none_or(|own| !is_selected(own) || (class.admits)(own)) {
+                    continue;
+                }
+                format!("{} must be in {}", field.name, class.name)
+            }
+            Some(Register::Physical(name)) if is_odd_tuple(&name) && program.target.has("gfx90a-insts") => {
+                format!("{} must start at an even register", field.name)
+            }
+            _ => continue,
+        };
+        violations.push(Violation::new("register-class", site, detail).tolerated());
+    }
+}
+
+fn is_odd_tuple(name: &str) -> bool {
+    name.split_once('_').is_some_and(|(first, rest)| {
+        !is_scalar(first) && rest.contains("gpr") && first.ends_with(['1', '3', '5', '7', '9'])
+    })
 }
 
 fn is_scalar(name: &str) -> bool {

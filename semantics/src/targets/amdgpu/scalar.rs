@@ -2,10 +2,11 @@
 
 use passproof_smt::Term;
 
+use super::literals::get_source;
 use super::registers::{SCC, scalar};
 use super::since;
 use super::wave::exec_register;
-use crate::{Field, Machine, Range, Row, Trait};
+use crate::{Field, Machine, Range, Row, Target, Trait};
 
 type Unary = fn(Term) -> Term;
 type Binary = fn(Term, Term) -> Term;
@@ -63,8 +64,10 @@ fn arithmetic() -> Vec<Row> {
         word("S_SUBB_U32", Scc::Is(borrows), |_, a, b, c| a - b - c.zext(32)).reads("scc"),
         word("S_MIN_I32", Scc::Is(|a, b, _| a.slt(b)), |_, a, b, _| a.smin(b)),
         word("S_MIN_U32", Scc::Is(|a, b, _| a.ult(b)), |_, a, b, _| a.umin(b)),
-        word("S_MAX_I32", Scc::Is(|a, b, _| a.sgt(b)), |_, a, b, _| a.smax(b)),
-        word("S_MAX_U32", Scc::Is(|a, b, _| a.ugt(b)), |_, a, b, _| a.umax(b)),
+        word("S_MAX_I32", Scc::Is(|a, b, _| a.sgt(b)), |_, a, b, _| a.smax(b)).only(|it| !max_takes_ties(it)),
+        word("S_MAX_U32", Scc::Is(|a, b, _| a.ugt(b)), |_, a, b, _| a.umax(b)).only(|it| !max_takes_ties(it)),
+        word("S_MAX_I32", Scc::Is(|a, b, _| a.sge(b)), |_, a, b, _| a.smax(b)).only(max_takes_ties),
+        word("S_MAX_U32", Scc::Is(|a, b, _| a.uge(b)), |_, a, b, _| a.umax(b)).only(max_takes_ties),
         word("S_MUL_I32", Scc::Kept, |m, a, b, _| m.multiply(a, b)),
         word("S_MUL_HI_U32", Scc::Kept, |_, a, b, _| (a.zext(64) * b.zext(64)).extract(32, 32)).only(since(9)),
         word("S_MUL_HI_I32", Scc::Kept, |_, a, b, _| (a.sext(64) * b.sext(64)).extract(32, 32)).only(since(9)),
@@ -89,6 +92,11 @@ fn arithmetic() -> Vec<Row> {
         .only(since(9))
     }));
     rows
+}
+
+/// Whether `S_MAX` sets SCC for equal sources, as in the manuals from RDNA3 and CDNA3 on.
+fn max_takes_ties(target: &Target) -> bool {
+    target.generation() >= 11 || target.has("gfx940-insts")
 }
 
 fn bit_operations(bits: u32) -> Vec<Row> {
@@ -146,7 +154,7 @@ fn mask_operations(bits: u32) -> Vec<Row> {
 fn save_exec(opcode: &str, bits: u32, compute: Binary) -> Row {
     let row = Row::new(opcode, sop1_fields([bits; 2]), move |m| {
         let old = m.read(exec_register(bits));
-        let new = compute(m.get("src0"), old);
+        let new = compute(get_source(m, "src0"), old);
         m.set("sdst", old);
         m.write(exec_register(bits), new);
         m.write(&SCC, new.is_nonzero());
@@ -206,7 +214,7 @@ fn sop2_fields([result, first, second]: [u32; 3]) -> [Field; 3] {
 /// `bits` are those of the result and the source.
 fn sop1(opcode: &str, bits: [u32; 2], scc: Scc, compute: Unary) -> Row {
     scc.declare(Row::new(opcode, sop1_fields(bits), move |m| {
-        let result = compute(m.get("src0"));
+        let result = compute(get_source(m, "src0"));
         m.set("sdst", result);
         if let Scc::NonZero = scc {
             m.write(&SCC, result.is_nonzero());
@@ -223,7 +231,8 @@ fn sop2(
 ) -> Row {
     scc.declare(Row::new(opcode, sop2_fields(bits), move |m| {
         let reads_scc = m.op().row.is_some_and(|row| row.implicit.iter().any(|operand| !operand.is_def()));
-        let (a, b, old) = (m.get("src0"), m.get("src1"), if reads_scc { m.read(&SCC) } else { Term::bit(false) });
+        let (a, b, old) =
+            (get_source(m, "src0"), get_source(m, "src1"), if reads_scc { m.read(&SCC) } else { Term::bit(false) });
         let result = compute(m, a, b, old);
         m.set("sdst", result);
         match scc {
@@ -237,7 +246,7 @@ fn sop2(
 fn sopc(opcode: &str, [first, second]: [u32; 2], compare: Binary) -> Row {
     let fields = [Field::source("src0", scalar(first)), Field::source("src1", scalar(second))];
     let row = Row::new(opcode, fields, move |m| {
-        let holds = compare(m.get("src0"), m.get("src1"));
+        let holds = compare(get_source(m, "src0"), get_source(m, "src1"));
         m.write(&SCC, holds);
     });
     row.writes("scc")

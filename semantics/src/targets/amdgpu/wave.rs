@@ -9,6 +9,7 @@ use passproof_mir::{Function, Instruction, Register, RegisterFlag, RegisterOpera
 use passproof_smt::{FunctionKind, Symbol, Term, Valuation};
 
 use super::registers::named;
+use super::unmodelled::may_write_exec;
 use crate::{Key, Machine, Op, Program, Storage, Target};
 
 static EXEC: LazyLock<[Storage; 2]> = LazyLock::new(|| ["exec_lo", "exec"].map(named));
@@ -32,7 +33,9 @@ pub(super) fn overlaps_exec(storage: &Storage) -> bool {
 pub(super) fn writes_exec(op: &Op, program: &Program) -> bool {
     let implied = op.row.iter().flat_map(|row| &row.implicit).filter(|operand| operand.is_def());
     let mut implied = implied.filter_map(|operand| program.storage(operand.register));
-    op.defs().any(|(_, storage)| overlaps_exec(storage)) || implied.any(|storage| overlaps_exec(&storage))
+    op.defs().any(|(_, storage)| overlaps_exec(storage))
+        || implied.any(|storage| overlaps_exec(&storage))
+        || may_write_exec(op, program.target)
 }
 
 pub(super) fn vcc_register(m: &Machine) -> &'static Storage {

@@ -45,9 +45,8 @@ impl Stream for Lds {
         let Some(row) = row(b, &format!("DS_{name}{suffix}")) else { return };
         let bytes = i64::from(bytes_of(row));
         let distance = b.between(0, 4) * self.stride * i64::from(self.bits / 8);
-        // Wider accesses need their natural alignment.
-        let offset =
-            (self.origin + distance + mostly(b, 0, &[1, 2, 4])).min(0xffff) & if bytes > 4 { -bytes } else { -1 };
+        // Without unaligned-access-mode, an LDS access needs its natural alignment.
+        let offset = (self.origin + distance + mostly(b, 0, &[1, 2, 4])).min(0xffff) & -bytes;
         let operands = [
             ("vaddr", self.address),
             ("offset", offset.into()),

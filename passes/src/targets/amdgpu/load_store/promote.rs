@@ -31,7 +31,8 @@ type Sum = ([Operand; 2], Term);
 struct Known {
     additions: FxHashMap<Operand, Addition>,
     sums: FxHashMap<Operand, Sum>,
-    anchors: FxHashMap<[Operand; 2], Vec<(Operand, Term)>>,
+    /// By base, and whether for FLAT, which chooses the aperture by its anchor.
+    anchors: FxHashMap<([Operand; 2], bool), Vec<(Operand, Term)>>,
 }
 
 pub(super) fn constants(function: &Function) -> Constants {
@@ -102,10 +103,11 @@ impl Known {
         let is_eligible = |transfer: &&Transfer| {
             matches!(transfer.unit, Unit::Flat | Unit::Global) && transfer.direction != Direction::ToLds
         };
-        let range = op.fact::<Transfer>().filter(is_eligible)?.unit.offsets(rewriter.context.target);
+        let unit = op.fact::<Transfer>().filter(is_eligible)?.unit;
+        let range = unit.offsets(rewriter.context.target);
         let (address, offset) = (plain(*op.operand("vaddr")?), rules::offset_of(op)?);
         let &(base, constant) = self.sums.get(&address)?;
-        let anchors = self.anchors.entry(base).or_default();
+        let anchors = self.anchors.entry((base, unit == Unit::Flat)).or_default();
         let reached = anchors.iter().find_map(|&(anchor, at)| {
             let (promoted, fits) = rules::promoted_offset(constant, offset, at, range);
             rewriter.context.holds(fits).then_some((anchor, promoted))

@@ -6,13 +6,12 @@ use passproof_mir::{Operand, Register};
 use passproof_smt::Term;
 
 use super::super::registers::{scalar, vector};
-use super::super::since;
 use super::super::wave::{in_active_lanes, lanes};
 use super::data::{Action, LOADS, STORES, atomics, modelled};
 use super::format::{Format, Packing};
-use super::location::{Location, Piece, Reach};
+use super::location::{Location, Piece, Reach, add_offset, is_not_negative};
 use super::{CACHE_POLICY, Direction, GLOBAL, OFFSET, SCRATCH, Transfer, Unit, flag};
-use crate::{Bits, Field, Machine, Op, Range, Row};
+use crate::{Bits, Field, Machine, Op, Range, Row, Target};
 
 /// What `vaddr` holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -91,8 +90,21 @@ pub(super) fn variant_rows(opcode: &str) -> Vec<Row> {
     let plain = opcode.trim_end_matches("_exact").replace("_VBUFFER", "");
     let Some(&(name, mode)) = MODES.iter().find(|(name, _)| plain.contains(name)) else { return Vec::new() };
     let found = stems().into_iter().find(|(stem, suffix, _)| plain == format!("{stem}_{name}{suffix}"));
-    let first = if opcode.contains("_VBUFFER") { 12 } else { 6 };
-    found.into_iter().flat_map(|(_, _, work)| layouts(opcode, mode, work)).map(|row| row.only(since(first))).collect()
+    found.into_iter().flat_map(|(_, _, work)| layouts(opcode, mode, work)).collect()
+}
+
+impl Work {
+    fn exists_on(self, target: &Target) -> bool {
+        match self {
+            Self::Raw(action) => action.exists_on(target),
+            Self::Formatted { packing: Packing::Dwords, .. } => true,
+            // One channel lies alike in both packings.
+            Self::Formatted { channels, packing, .. } => {
+                let is_own_packing = (packing == Packing::SpacedHalves) == target.has("unpacked-d16-vmem");
+                target.generation() >= 8 && (is_own_packing || channels == 1)
+            }
+        }
+    }
 }
 
 /// Through LLVM 15, loads and stores have a `tfe` operand.
@@ -124,12 +136,13 @@ fn layouts(opcode: &str, mode: Mode, work: Work) -> Vec<Row> {
         let fields =
             [result, data, vaddr].into_iter().chain(descriptor).chain([format, Some(CACHE_POLICY), tfe, swizzle, old]);
         let row = transfer.describe(Row::new(opcode, fields.flatten(), move |m| execute(m, mode, work))).reads("exec");
-        let row = row.only(move |target| mode != Mode::Address || target.generation() < 8);
-        if transfer.direction == Direction::ToLds {
-            row.reads("m0").only(|target| target.generation() <= 10)
-        } else {
-            row
-        }
+        let last = match transfer.direction {
+            _ if mode == Mode::Address => 7,
+            Direction::Atomic if !opcode.contains("_VBUFFER") => 11,
+            _ => u32::MAX,
+        };
+        let row = row.only(move |target| target.generation() <= last && work.exists_on(target));
+        if transfer.direction == Direction::ToLds { row.reads("m0") } else { row }
     });
     layouts.collect()
 }
@@ -199,9 +212,20 @@ fn is_scratch(m: &Machine) -> bool {
 /// `soffset` counts bytes of the whole wave. A remainder moves the access among the lanes, so it leads far from
 /// this lane's stack.
 fn locate_in_scratch(m: &mut Machine) -> Location {
-    let own = if m.op().has("vaddr") { m.get_as("vaddr", 32) } else { Term::zero(32) };
+    // Once registers are allocated, a kernel builds the descriptor itself.
+    let is_placeholder = m.op().register("srsrc") == Some(Register::physical("private_rsrc_reg"));
+    if !is_placeholder && m.program().function.classes.is_empty() {
+        let descriptor = m.get("srsrc");
+        within(m, "not the stack's descriptor", descriptor);
+    }
+    let mut own = m.get_as("offset", 32);
+    if m.op().has("vaddr") {
+        // Until gfx9, the range check fails for a negative `vaddr`.
+        let base = m.get_as("vaddr", 32);
+        own = if m.target().generation() < 9 { add_offset(m, base, own, is_not_negative) } else { base + own };
+    }
     let frame: Term = m.get("soffset").rotate_right(i64::from(lanes(m.target()).ilog2()));
-    Location::new(Reach::Only(SCRATCH), frame + own + m.get_as("offset", 32))
+    Location::new(Reach::Only(SCRATCH), frame + own)
 }
 
 fn locate(m: &mut Machine, mode: Mode) -> Location {
@@ -234,8 +258,13 @@ fn locate(m: &mut Machine, mode: Mode) -> Location {
 
 /// The upper half of a descriptor bounds its buffer. *Before* stays within it, which says nothing of another one.
 pub(super) fn within_descriptor(m: &mut Machine, descriptor: Term) {
+    within(m, "out of range", descriptor.extract(64, 64));
+}
+
+/// The access happens with the `bounds` that *before* uses, and may not with others.
+pub(super) fn within(m: &mut Machine, failure: &str, bounds: Term) {
     // Four bits, so that few random states break the promise.
-    let is_within: Term = modelled("out of range", &[descriptor.extract(64, 64)], 4).differs(15);
+    let is_within = modelled(failure, &[bounds], 4).differs(15);
     m.regardless(|m| m.promise(is_within));
     if !m.regardless(|m| m.is_promised(is_within)) {
         m.only_if(is_within);

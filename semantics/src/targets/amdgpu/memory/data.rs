@@ -6,7 +6,7 @@ use super::super::registers::{M0, vector};
 use super::super::wave::lane;
 use super::location::{Location, Piece, Reach};
 use super::{Direction, LDS, Transfer, Unit};
-use crate::{Bits, Field, Machine};
+use crate::{Bits, Field, Machine, Target};
 
 /// The size of a transfer, and how it fills a register.
 #[derive(Clone, Copy)]
@@ -145,6 +145,16 @@ impl Action {
         Transfer { unit, direction, bytes: Some(bytes) }
     }
 
+    /// In the FLAT and MUBUF families.
+    pub fn exists_on(self, target: &Target) -> bool {
+        match self {
+            Self::Load(payload) | Self::Store(payload) => !payload.is_half() || target.generation() >= 9,
+            Self::ToLds(payload) if payload.bytes > 4 => target.has("gfx950-insts"),
+            Self::ToLds(_) => target.generation() <= 10,
+            Self::Atomic { .. } => true,
+        }
+    }
+
     pub fn result_field(self) -> Option<Field> {
         match self {
             Self::Load(payload) => Some(Field::def("result", vector(payload.register_bits()))),
@@ -172,7 +182,7 @@ impl Action {
             Self::Load(payload) => {
                 let mut value = payload.load(m, location);
                 if let Some(offset) = payload.half {
-                    value[0] = m.get("old").insert(offset, value[0].truncate(16));
+                    value[0] = has_ecc(m).select(Term::zero(32), m.get("old")).insert(offset, value[0].truncate(16));
                 }
                 m.set_bits("result", &value);
             }
@@ -194,6 +204,14 @@ impl Action {
             }
         }
     }
+}
+
+/// With ECC, a load writes a whole register, so a D16 load clears the other half. Code for "any" runs with and without.
+fn has_ecc(m: &Machine) -> Term {
+    if m.target().has("sramecc-any") {
+        return Term::variable(Symbol::new("sramecc", 0), 1);
+    }
+    Term::bit(m.target().has("sramecc"))
 }
 
 /// A function that the hardware's tables or the state decide, so that any interpretation is a real one.

@@ -1,14 +1,14 @@
 //! The FLAT, GLOBAL and SCRATCH families.
 
+use passproof_mir::MemoryOperand;
 use passproof_smt::Term;
 
 use super::super::registers::{scalar, vector};
-use super::super::since;
 use super::super::wave::in_active_lanes;
 use super::data::{Action, LOADS, STORES, atomics};
-use super::location::{Location, Reach};
+use super::location::{Location, Reach, add_offset, is_clear_of_aperture_edges, is_not_negative};
 use super::{CACHE_POLICY, OFFSET, SCRATCH, Unit};
-use crate::{Field, Machine, Row};
+use crate::{Field, Machine, Row, Target};
 
 #[derive(Clone, Copy)]
 struct Mode {
@@ -41,6 +41,17 @@ const MODES: &[Mode] = &[
     mode("SCRATCH", "_ST", Unit::Scratch, [None, None], 9),
 ];
 
+impl Mode {
+    fn exists_on(self, target: &Target) -> bool {
+        let is_recent = target.generation() >= 11 || target.has("gfx940-insts");
+        match self.suffix {
+            "_SVS" => is_recent,
+            "_ST" => is_recent || target.has("gfx10-3-insts"),
+            _ => target.generation() >= self.since,
+        }
+    }
+}
+
 pub(super) fn rows() -> Vec<Row> {
     let mut rows = Vec::new();
     for &mode in MODES {
@@ -49,7 +60,12 @@ pub(super) fn rows() -> Vec<Row> {
         };
         for &(name, payload) in LOADS {
             add(format!("LOAD_{name}"), "", Action::Load(payload));
-            if mode.unit != Unit::Flat && !payload.is_half() && payload.bytes != 8 {
+            let reaches_lds = match mode.unit {
+                Unit::Global => payload.bytes != 8,
+                Unit::Scratch => payload.bytes <= 4,
+                _ => false,
+            };
+            if reaches_lds && !payload.is_half() {
                 add(format!("LOAD_LDS_{name}"), "", Action::ToLds(payload));
             }
         }
@@ -82,14 +98,9 @@ fn row(opcode: &str, mode: Mode, action: Action) -> Row {
         let location = locate(m, mode.unit);
         action.perform(m, location);
     });
-    let row = action.transfer(mode.unit).describe(row).only(since(mode.since));
-    match (action, mode.unit) {
-        (Action::ToLds(_), _) => row.reads("m0").reads("exec").only(|target| target.generation() <= 10),
-        (Action::Load(payload) | Action::Store(payload), _) if payload.is_half() => {
-            reading_state(row, mode).only(since(9))
-        }
-        _ => reading_state(row, mode),
-    }
+    let row =
+        action.transfer(mode.unit).describe(row).only(move |target| mode.exists_on(target) && action.exists_on(target));
+    if let Action::ToLds(_) = action { row.reads("m0").reads("exec") } else { reading_state(row, mode) }
 }
 
 fn reading_state(row: Row, mode: Mode) -> Row {
@@ -104,5 +115,17 @@ fn locate(m: &mut Machine, unit: Unit) -> Location {
     };
     let mut part = |field: &str| if m.op().has(field) { m.get(field).zext(bits) } else { Term::zero(bits) };
     let base = part("saddr") + part("vaddr");
-    Location::new(reach, base + m.get_as("offset", 32).sext(bits))
+    let (offset, generation) = (m.get_as("offset", 32).sext(bits), m.target().generation());
+    let is_said_global = |operand: &MemoryOperand| matches!(operand.address_space, 1 | 4);
+    let operands = &m.op().instruction.memory;
+    let address = match unit {
+        // The base alone chooses the aperture.
+        Unit::Flat if generation >= 9 && (operands.is_empty() || !operands.iter().all(is_said_global)) => {
+            add_offset(m, base, offset, is_clear_of_aperture_edges)
+        }
+        // Until gfx12, the base is unsigned.
+        Unit::Scratch if generation < 12 => add_offset(m, base, offset, is_not_negative),
+        _ => base + offset,
+    };
+    Location::new(reach, address)
 }

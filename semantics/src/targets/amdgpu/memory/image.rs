@@ -54,7 +54,12 @@ pub(super) fn rows(opcode: &str) -> Option<Vec<Row>> {
         let (operation, generations) = (operation.to_owned(), generations.clone());
         let row = Row::new(opcode, fields, move |m| execute(m, &operation)).reads("exec");
         let row = Transfer { unit: Unit::Image, direction, bytes: None }.describe(row);
-        row.only(move |target| generations.contains(&target.generation()))
+        let is_for_gfx90a = encoding == "_gfx90a";
+        row.only(move |target| {
+            generations.contains(&target.generation())
+                && target.has("gfx90a-insts") == is_for_gfx90a
+                && !target.has("gfx940-insts")
+        })
     });
     Some(rows.collect())
 }

@@ -6,7 +6,7 @@ use super::super::registers::{M0, vector};
 use super::super::since;
 use super::super::wave::in_active_lanes;
 use super::data::{ATOMICS, Action, Payload, signed, unsigned};
-use super::location::{Location, Reach};
+use super::location::{Location, Reach, add_offset, is_not_negative};
 use super::{Direction, GDS, LDS, OFFSET, Transfer, Unit, flag};
 use crate::{At, Bits, Field, Machine, Range, Row};
 
@@ -56,7 +56,7 @@ pub(super) fn rows() -> Vec<Row> {
                 ]);
             }
         }
-        rows.extend(own.into_iter().map(|row| if suffix.is_empty() { row.reads("m0") } else { row.only(since(9)) }));
+        rows.extend(own.into_iter().map(|row| if suffix.is_empty() { row.reads("m0") } else { row.only(since(8)) }));
     }
     rows.extend(HALVES.iter().map(|&(name, action)| single(&format!("DS_{name}"), action).only(since(9))));
     rows.into_iter().map(|row| row.reads("exec")).collect()
@@ -131,18 +131,26 @@ fn locate_pair(m: &mut Machine, payload: Payload, stride: u32) -> [Location; 2] 
 }
 
 fn locate(m: &mut Machine, offset: Term, bytes: u32) -> Location {
-    let mut address = m.get("vaddr") + offset;
-    let generation = m.target().generation();
+    let (base, target) = (m.get("vaddr"), m.target());
+    let generation = target.generation();
+    // gfx6 takes a negative base to be out of bounds, whatever the offset.
+    let checks_base = generation == 6 && !target.has("unsafe-ds-offset-folding");
+    let mut address = if checks_base { add_offset(m, base, offset, is_not_negative) } else { base + offset };
     let mut reach = Reach::Only(LDS);
     if m.immediate("gds") != 0 {
-        address = m.read(&M0).extract(16, 16).zext(32) + address;
+        // `m0` has the start of the wave's share, and below it the size.
+        let share = m.read(&M0);
+        super::buffer::within(m, "beyond the GDS share", share.truncate(16));
+        address = share.extract(16, 16).zext(32) + address;
         reach = Reach::Only(GDS);
     } else if generation < 9 {
         // All ones is how LLVM turns the limit off.
         let limit = m.read(&M0);
         reach = if limit == Term::ones(32) { reach } else { Reach::Below(LDS, limit) };
     }
-    let takes_any_address = bytes <= 4 || (generation >= 9 && m.target().has("unaligned-access-mode"));
+    let is_atomic = m.op().fact::<Transfer>().is_some_and(|transfer| transfer.direction == Direction::Atomic);
+    let has_bug = bytes > 4 && target.has("lds-misaligned-bug") && !target.has("cumode");
+    let takes_any_address = generation >= 9 && target.has("unaligned-access-mode") && !is_atomic && !has_bug;
     Location {
         alignment: if takes_any_address { 1 } else { bytes.next_power_of_two() },
         ..Location::new(reach, address)

@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
-use passproof_mir::{MemoryFlag, MemoryOperand, Ordering, Pointer};
-use passproof_smt::{Symbol, Term};
+use passproof_mir::{MemoryFlag, MemoryOperand, Operand, Ordering, Pointer};
+use passproof_smt::{FunctionKind, Symbol, Term};
 use smallvec::{SmallVec, smallvec};
 
 use super::super::registers::named;
 use super::{GLOBAL, LDS, SCRATCH};
-use crate::{At, Machine, Space, Storage};
+use crate::{At, Machine, Op, Space, Storage};
 
 static APERTURES: LazyLock<[Storage; 2]> = LazyLock::new(|| ["src_shared_base_hi", "src_private_base_hi"].map(named));
 
@@ -122,6 +122,35 @@ fn apertures(m: &mut Machine, address: Term) -> [Term; 2] {
     })
 }
 
+/// `base + offset`, where the hardware looks at the base alone and goes astray unless `is_usable` holds of it.
+///
+/// *Before* works, so its bases and its addresses are usable. A pass may take either as a base, but may not move a
+/// constant from just any addition into the offset.
+pub(super) fn add_offset(m: &mut Machine, base: Term, offset: Term, is_usable: fn(&mut Machine, Term) -> Term) -> Term {
+    let address = base + offset;
+    let [has_usable_base, has_usable_address] = [base, address].map(|term| is_usable(m, term));
+    m.promise(has_usable_base);
+    m.promise(has_usable_address);
+    let is_stack_object =
+        ["vaddr", "saddr"].iter().any(|&field| matches!(m.op().operand(field), Some(Operand::Symbol(_))));
+    if offset.as_constant() == Some(0) || is_stack_object || m.is_promised(has_usable_base) {
+        return address;
+    }
+    let name = Symbol::new("an offset from a base that is out of bounds", base.width().into());
+    has_usable_base.select(address, Term::apply(FunctionKind::Unknown, name, &[address], base.width()))
+}
+
+pub(super) fn is_not_negative(_: &mut Machine, base: Term) -> Term {
+    base.sge(0)
+}
+
+/// Whether no offset leads from the flat address into or out of an aperture.
+pub(super) fn is_clear_of_aperture_edges(m: &mut Machine, address: Term) -> Term {
+    let reach = 1 << 23;
+    let [own, above] = [address, address + reach].map(|address| apertures(m, address));
+    own[0].equals(above[0]) & own[1].equals(above[1])
+}
+
 /// Whether the memory operands put a transfer of `bytes` in these LLVM address spaces.
 pub(super) fn names_only_spaces(m: &Machine, bytes: u32, spaces: &[u32]) -> bool {
     let is_sound = |operand: &MemoryOperand| {
@@ -131,19 +160,24 @@ pub(super) fn names_only_spaces(m: &Machine, bytes: u32, spaces: &[u32]) -> bool
     !operands.is_empty() && operands.iter().all(|operand| is_sound(operand) && spaces.contains(&operand.address_space))
 }
 
-/// Accesses with different cache bits may see different data, by as much as the state says for those bits.
-///
-/// LLVM derives the bits of ordered and non-temporal accesses late, from their memory operands, so those count alone.
-fn through_cache(m: &Machine, value: Term) -> Term {
+/// Whether the access is known to be neither ordered nor non-temporal.
+pub(super) fn is_plain(op: &Op) -> bool {
     let is_plain = |operand: &MemoryOperand| {
         !operand.is(MemoryFlag::Volatile)
             && !operand.is(MemoryFlag::NonTemporal)
             && operand.ordering == Ordering::NotAtomic
     };
-    let (op, operands) = (m.op(), &m.op().instruction.memory);
+    let operands = &op.instruction.memory;
     let is_atomic = op.fact::<super::Transfer>().is_some_and(|transfer| transfer.direction == super::Direction::Atomic);
-    match op.immediate("cpol") {
-        Some(policy) if policy != 0 && !is_atomic && !operands.is_empty() && operands.iter().all(is_plain) => {
+    !is_atomic && !operands.is_empty() && operands.iter().all(is_plain)
+}
+
+/// Accesses with different cache bits may see different data, by as much as the state says for those bits.
+///
+/// LLVM adds the bits of other than plain accesses late, so [`super::controls`] checks only that those are not lost.
+fn through_cache(m: &Machine, value: Term) -> Term {
+    match m.op().immediate("cpol") {
+        Some(policy) if policy != 0 && is_plain(m.op()) => {
             let change = Term::variable(Symbol::new(format!("change seen with cpol {policy}").as_str(), 0), 8);
             value ^ change.repeat(value.width() / 8)
         }

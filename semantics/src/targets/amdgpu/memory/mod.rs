@@ -2,6 +2,7 @@
 //! same terms as its parts.
 
 mod buffer;
+mod controls;
 mod data;
 mod flat;
 mod format;
@@ -11,6 +12,7 @@ mod location;
 mod scalar;
 mod spill;
 
+pub(super) use controls::blind_spot;
 pub use format::Format;
 
 use crate::{Field, Range, Row, Space, Target, Trait};

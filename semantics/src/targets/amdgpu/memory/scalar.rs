@@ -27,7 +27,7 @@ const SOFFSET: Field = Field::register("soffset", scalar(32));
 /// The suffix, its operands, and the generations that have it.
 const MODES: &[(&str, &[Field], (u32, u32))] = &[
     ("IMM", &[OFFSET], (6, u32::MAX)),
-    ("SGPR", &[SOFFSET], (6, u32::MAX)),
+    ("SGPR", &[SOFFSET], (6, 11)),
     ("SGPR_IMM", &[SOFFSET, OFFSET], (9, u32::MAX)),
     ("IMM_ci", &[Field::immediate("literal", Range::ANY)], (7, 7)),
 ];
@@ -37,6 +37,9 @@ pub(super) fn rows() -> Vec<Row> {
     for (stem, unit, base_bits) in [("S_LOAD", Unit::Scalar, 64), ("S_BUFFER_LOAD", Unit::ScalarBuffer, 128)] {
         for &(size, payload) in SIZES {
             for &(mode, offsets, (first, last)) in MODES {
+                if mode == "IMM_ci" && (payload.bytes < 4 || payload.bytes == 12) {
+                    continue;
+                }
                 let operands = [
                     Field::def("result", scalar(payload.register_bits())),
                     Field::register("sbase", scalar(base_bits)),

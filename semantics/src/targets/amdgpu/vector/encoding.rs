@@ -3,6 +3,7 @@
 use passproof_mir::RegisterFlag;
 use passproof_smt::Term;
 
+use super::super::literals::get_source;
 use super::super::registers::{MASK, MODE, either, vector};
 use super::super::wave::{ballot, get_mask, in_active_lanes, own_bit, set_exec, vcc_register};
 use super::{Compute, Encoding, Inputs, MaskUse, Operation, Type, float};
@@ -24,28 +25,26 @@ const SELECTOR: Range = Range::between(0, 6);
 
 pub(super) fn rows(operation: Operation) -> impl Iterator<Item = Row> {
     operation.encodings.iter().map(move |&encoding| {
-        let (suffix, last) = match encoding {
-            Encoding::Short => ("_e32", u32::MAX),
-            Encoding::Long => ("_e64", u32::MAX),
-            Encoding::Selecting => ("_opsel_e64", u32::MAX),
-            Encoding::Sdwa => ("_sdwa", 10),
-            Encoding::Bare => ("", u32::MAX),
+        let (suffix, first, last) = match encoding {
+            Encoding::Short => ("_e32", 6, operation.last_short),
+            Encoding::Long => ("_e64", 6, u32::MAX),
+            Encoding::Selecting => ("_opsel_e64", 8, 10),
+            Encoding::Sdwa => ("_sdwa", 8, operation.last_short.min(10)),
+            Encoding::Bare => ("", 6, u32::MAX),
         };
-        let first = operation.generations.0.max(if encoding == Encoding::Sdwa { 8 } else { 0 });
-        let generations = first..=operation.generations.1.min(last);
+        let generations = operation.generations.0.max(first)..=operation.generations.1.min(last);
         let opcode = format!("{}{suffix}", operation.name);
         let row = Row::new(opcode.as_str(), fields(&operation, encoding), move |m| execute(m, &operation, encoding));
         with_implicit_operands(row.fact(super::Lanewise), &operation)
-            .only(move |target| generations.contains(&target.generation()))
+            .only(move |target| generations.contains(&target.generation()) && (operation.condition)(target))
     })
 }
 
 fn fields(operation: &Operation, encoding: Encoding) -> Vec<Field> {
     let is_long = matches!(encoding, Encoding::Long | Encoding::Selecting);
-    let is_selection = operation.reads_mask && operation.mask.is_none();
     let has_modifiers = match encoding {
         Encoding::Short | Encoding::Bare => false,
-        Encoding::Long => operation.has_float_source() || is_selection,
+        Encoding::Long => operation.has_float_source() || operation.is_selection(),
         Encoding::Selecting | Encoding::Sdwa => true,
     };
     let mut fields = Vec::new();
@@ -118,12 +117,15 @@ fn with_implicit_operands(mut row: Row, operation: &Operation) -> Row {
 fn execute(m: &mut Machine, operation: &Operation, encoding: Encoding) {
     in_active_lanes(m);
     let unused = Term::bit(false);
-    let [a, b, c] =
-        [0, 1, 2].map(|index| operation.sources[index].map_or(unused, |kind| source(m, index, kind, encoding)));
+    let [a, b, c] = [0, 1, 2]
+        .map(|index| operation.sources[index].map_or(unused, |kind| source(m, operation, index, kind, encoding)));
     let carry = if operation.reads_mask { mask_bit(m) } else { unused };
     let mode = if float::reads_mode(operation) { m.read(&MODE) } else { unused };
     let is_clamped = control(m, "clamp") != 0;
-    if is_clamped && !operation.is_float() && operation.saturated.is_none() && operation.result.is_some() {
+    // Integers saturate from gfx8, and the manuals do not say at which width if SDWA writes a part of the result.
+    let is_partial = m.op().immediate("dst_sel").is_some_and(|selector| selection(selector).1 < 32);
+    let saturates = operation.saturated.is_some() && m.target().generation() >= 8 && !is_partial;
+    if is_clamped && !operation.is_float() && !saturates && operation.result.is_some() {
         return m.unsupported("clamp");
     }
     let inputs = Inputs { m, operation, a, b, c, carry, mode };
@@ -151,17 +153,18 @@ fn selection(selector: i64) -> (u32, u32) {
     }
 }
 
-fn source(m: &mut Machine, index: usize, kind: Type, encoding: Encoding) -> Term {
+fn source(m: &mut Machine, operation: &Operation, index: usize, kind: Type, encoding: Encoding) -> Term {
     let mut modifiers = control(m, MODIFIERS[index]);
-    let mut value = m.get(SOURCES[index]);
+    let mut value = get_source(m, SOURCES[index]);
     if modifiers & OPERAND_SELECT != 0 {
         m.unsupported("op_sel");
     }
     if encoding == Encoding::Sdwa && m.op().has(SELECTORS[index]) {
         let (offset, bits) = selection(control(m, SELECTORS[index]));
-        let extends_sign = !kind.is_float() && modifiers & SIGN_EXTEND != 0;
+        let float_modifiers = if kind.is_float() || operation.is_selection() { NEGATE | ABSOLUTE } else { 0 };
+        let extends_sign = !kind.is_float() && modifiers & SIGN_EXTEND & !float_modifiers != 0;
         value = if extends_sign { value.extract(offset, bits).sext(32) } else { value.extract(offset, bits).zext(32) };
-        modifiers = if kind.is_float() { modifiers } else { 0 };
+        modifiers &= float_modifiers;
     }
     value = value.truncate(kind.bits());
     if modifiers & ABSOLUTE != 0 {
@@ -179,8 +182,8 @@ fn result(inputs: Inputs, kind: Type, compute: Compute, is_clamped: bool) -> Ter
     if !kind.is_float() {
         return inputs.operation.saturated.filter(|_| is_clamped).unwrap_or(compute)(inputs);
     }
-    let value = float::scale(inputs, compute(inputs), control(inputs.m, "omod"));
-    if is_clamped { float::clamp(value) } else { value }
+    let value = float::modify_output(inputs, compute(inputs), control(inputs.m, "omod"));
+    if is_clamped { float::clamp(inputs, value) } else { value }
 }
 
 fn write_result(m: &mut Machine, value: Term, encoding: Encoding) {

@@ -2,7 +2,10 @@
 
 use passproof_smt::{FunctionKind, Symbol, Term};
 
+use super::super::info::FloatMode;
+use super::super::unmodelled::may_write_mode;
 use super::{ALL, BARE, Compute, F16, F32, F64, I32, Inputs, MaskUse, NO_SDWA, Operation, Type, VOP3, op};
+use crate::Target;
 
 const UNARY: &[&str] = &["RCP", "RSQ", "SQRT", "TRUNC", "CEIL", "FLOOR", "RNDNE", "FRACT", "EXP", "LOG", "SIN", "COS"];
 
@@ -12,21 +15,29 @@ pub(super) fn operations() -> Vec<Operation> {
     operations.extend(conversions());
     operations.extend([
         op("V_RCP_IFLAG_F32", ALL, &[F32; 2], by_name),
-        op("V_MAC_F32", NO_SDWA, &[F32; 4], mad).accumulating().until(9),
-        op("V_MAD_F32", VOP3, &[F32; 4], mad).until(9),
-        op("V_MADAK_F32", BARE, &[F32; 4], mad).until(9),
-        op("V_MADMK_F32", BARE, &[F32; 4], mad).until(9),
-        op("V_FMAC_F32", NO_SDWA, &[F32; 4], fma).accumulating().since(9),
+        op("V_MAC_F32", NO_SDWA, &[F32; 4], mad).accumulating().only(has_mad),
+        op("V_MAD_F32", VOP3, &[F32; 4], mad).only(has_mad),
+        op("V_MADAK_F32", BARE, &[F32; 4], mad).only(has_mad),
+        op("V_MADMK_F32", BARE, &[F32; 4], mad).only(has_mad),
+        op("V_FMAC_F32", NO_SDWA, &[F32; 4], fma).accumulating().only(|target| target.has("dl-insts")),
         op("V_FMA_F32", VOP3, &[F32; 4], fma),
-        op("V_FMAAK_F32", BARE, &[F32; 4], fma).since(9),
-        op("V_FMAMK_F32", BARE, &[F32; 4], fma).since(9),
-        op("V_LDEXP_F32", NO_SDWA, &[F32, F32, I32], by_name),
+        op("V_FMAAK_F32", BARE, &[F32; 4], fma).only(has_fma_with_literal),
+        op("V_FMAMK_F32", BARE, &[F32; 4], fma).only(has_fma_with_literal),
+        op("V_LDEXP_F32", NO_SDWA, &[F32, F32, I32], by_name).short_until(7),
         op("V_ADD_F64", VOP3, &[F64; 3], |s| add(s, s.a, s.b)).until(11),
         op("V_MUL_F64", VOP3, &[F64; 3], |s| commuting(s, "multiply", s.a, s.b, &[])).until(11),
         op("V_FMA_F64", VOP3, &[F64; 4], fma),
-        op("V_FMAC_F64", NO_SDWA, &[F64; 4], fma).accumulating().since(9).until(9),
+        op("V_FMAC_F64", NO_SDWA, &[F64; 4], fma).accumulating().only(|target| target.has("gfx90a-insts")),
     ]);
     operations
+}
+
+fn has_mad(target: &Target) -> bool {
+    target.has("mad-mac-f32-insts")
+}
+
+fn has_fma_with_literal(target: &Target) -> bool {
+    target.generation() >= 10 || target.has("gfx940-insts")
 }
 
 fn arithmetic(kind: Type) -> Vec<Operation> {
@@ -140,20 +151,41 @@ fn power_of_two(exponent: i64, bits: u32) -> Term {
     Term::signed((bias + exponent) << fraction_bits(bits), bits)
 }
 
-/// Applies an output modifier: none, times 2, times 4, or half.
-pub(super) fn scale(s: Inputs, value: Term, omod: i64) -> Term {
+/// The hardware may ignore `omod` in IEEE mode, and where results keep their denormals.
+pub(super) fn modify_output(s: Inputs, value: Term, omod: i64) -> Term {
+    if omod == 0 {
+        return value;
+    }
+    let (program, target) = (s.m.program(), s.m.target());
+    let mode = FloatMode::of(program.function, target);
+    let is_ignored = mode.ieee || mode.output_denormals[usize::from(value.width() != 32)];
+    if is_ignored || program.ops.iter().any(|op| may_write_mode(op, target)) {
+        return unknown(
+            "omod in a mode that may ignore it",
+            &[value, Term::signed(omod, 8), s.mode.zext(32)],
+            value.width(),
+        );
+    }
+    scale(s, value, omod)
+}
+
+/// By the code of an output modifier: times 2, times 4, or half.
+fn scale(s: Inputs, value: Term, omod: i64) -> Term {
     let exponent = match omod {
-        0 => return value,
         3 => -1,
         doublings => doublings & 3,
     };
     commuting(s, "multiply", value, power_of_two(exponent, value.width()), &[])
 }
 
-/// Into 0.0 to 1.0, with NaN becoming 0.0.
-pub(super) fn clamp(value: Term) -> Term {
+/// Into 0.0 to 1.0. A NaN becomes 0.0 if the mode says so.
+pub(super) fn clamp(s: Inputs, value: Term) -> Term {
     let bits = value.width();
-    value.ugt(infinity(bits)).select(Term::zero(bits), value.umin(power_of_two(0, bits)))
+    let clamped = value.ugt(infinity(bits)).select(Term::zero(bits), value.umin(power_of_two(0, bits)));
+    if FloatMode::of(s.m.program().function, s.m.target()).clamps_nan {
+        return clamped;
+    }
+    is_nan(value).select(unknown("clamped NaN", &[value], bits), clamped)
 }
 
 fn sign_bit(bits: u32) -> Term {

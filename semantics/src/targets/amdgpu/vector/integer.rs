@@ -4,6 +4,7 @@ use passproof_smt::Term;
 
 use super::super::scalar::{amount, borrows, field, low_ones, unless_zero};
 use super::super::wave::lane;
+use super::float::unknown;
 use super::{ALL, BARE, Compute, Encoding, I16, I32, I64, Inputs, MaskUse, NO_SDWA, Operation, VOP3, op};
 
 pub(super) fn operations() -> Vec<Operation> {
@@ -31,11 +32,12 @@ fn moves() -> Vec<Operation> {
     vec![
         vop1("V_MOV_B32", |s| s.a),
         op("V_MOV_B64_PSEUDO", BARE, &[I64; 2], |s| s.a),
-        op("V_MOV_B64", NO_SDWA, &[I64; 2], |s| s.a).since(9).until(9),
+        op("V_MOV_B64", NO_SDWA, &[I64; 2], |s| s.a).only(|target| target.has("gfx940-insts")),
         op("AV_MOV_B32_IMM_PSEUDO", BARE, &[I32; 2], |s| s.a),
         op("AV_MOV_B64_IMM_PSEUDO", BARE, &[I64; 2], |s| s.a),
-        op("V_ACCVGPR_READ_B32", VOP3, &[I32; 2], |s| s.a).since(9).until(9),
-        op("V_ACCVGPR_WRITE_B32", VOP3, &[I32; 2], |s| s.a).since(9).until(9),
+        op("V_ACCVGPR_READ_B32", VOP3, &[I32; 2], |s| s.a).only(|target| target.has("mai-insts")),
+        op("V_ACCVGPR_WRITE_B32", VOP3, &[I32; 2], |s| s.a).only(|target| target.has("mai-insts")),
+        op("V_ACCVGPR_MOV_B32", BARE, &[I32; 2], |s| s.a).only(|target| target.has("gfx90a-insts")),
         vop2("V_CNDMASK_B32", |s| s.carry.select(s.b, s.a)).reading_mask(),
     ]
 }
@@ -52,9 +54,9 @@ fn sums() -> Vec<Operation> {
         half("V_ADD_U16", |s| s.m.add(s.a, s.b)).saturating(add),
         half("V_SUB_U16", |s| s.m.subtract(s.a, s.b)).saturating(subtract),
         half("V_SUBREV_U16", |s| s.m.subtract(s.b, s.a)).saturating(reverse),
-        carrying("V_ADD_CO_U32", |s| s.a + s.b, |s| s.a.carry(s.b)).saturating(add),
-        carrying("V_SUB_CO_U32", |s| s.a - s.b, |s| s.a.ult(s.b)).saturating(subtract),
-        carrying("V_SUBREV_CO_U32", |s| s.b - s.a, |s| s.b.ult(s.a)).saturating(reverse),
+        carrying("V_ADD_CO_U32", |s| s.a + s.b, |s| s.a.carry(s.b)).saturating(add).short_until(9),
+        carrying("V_SUB_CO_U32", |s| s.a - s.b, |s| s.a.ult(s.b)).saturating(subtract).short_until(9),
+        carrying("V_SUBREV_CO_U32", |s| s.b - s.a, |s| s.b.ult(s.a)).saturating(reverse).short_until(9),
         carrying("V_ADDC_U32", |s| s.a + s.b + s.carry.zext(32), |s| s.a.add_with_carry(s.b, s.carry).1)
             .saturating(|s| saturate(s.a.zext(64) + s.b.zext(64) + s.carry.zext(64), false))
             .reading_mask(),
@@ -100,7 +102,7 @@ fn products() -> Vec<Operation> {
 }
 
 fn bits() -> Vec<Operation> {
-    let no_sdwa = |name, compute| op(name, NO_SDWA, &[I32; 3], compute);
+    let no_sdwa = |name, compute| op(name, NO_SDWA, &[I32; 3], compute).short_until(7);
     vec![
         vop1("V_NOT_B32", |s| !s.a),
         vop1("V_BFREV_B32", |s| s.a.reverse_bits()),
@@ -109,7 +111,7 @@ fn bits() -> Vec<Operation> {
         vop2("V_AND_B32", |s| s.a & s.b),
         vop2("V_OR_B32", |s| s.m.or(s.a, s.b)),
         vop2("V_XOR_B32", |s| s.a ^ s.b),
-        vop2("V_XNOR_B32", |s| !(s.a ^ s.b)).since(10),
+        vop2("V_XNOR_B32", |s| !(s.a ^ s.b)).only(|target| target.has("dl-insts")),
         no_sdwa("V_BCNT_U32_B32", |s| s.a.count_ones() + s.b),
         no_sdwa("V_BFM_B32", |s| low_ones(amount(s.a, 32)) << amount(s.b, 32)),
         no_sdwa("V_MBCNT_LO_U32_B32", |s| (s.a & low_ones(lane(s.m, 64)).truncate(32)).count_ones() + s.b),
@@ -140,15 +142,18 @@ fn shifts() -> Vec<Operation> {
         ("LSHR", "B", right, right_reversed),
         ("ASHR", "I", signed, signed_reversed),
     ];
-    let each = kinds.into_iter().flat_map(|(name, kind, plain, reversed)| {
-        [
-            vop2(&format!("V_{name}_{kind}32"), plain).until(7),
-            op(&format!("V_{name}_{kind}64"), VOP3, &[I64, I64, I32], plain).until(7),
-            half(&format!("V_{name}REV_{kind}16"), reversed),
-            vop2(&format!("V_{name}REV_{kind}32"), reversed),
-            op(&format!("V_{name}REV_{kind}64"), VOP3, &[I64, I32, I64], reversed).since(8),
-        ]
-    });
+    let each =
+        kinds.into_iter().flat_map(|(name, kind, plain, reversed)| {
+            [
+                vop2(&format!("V_{name}_{kind}32"), plain).until(7),
+                op(&format!("V_{name}_{kind}64"), VOP3, &[I64, I64, I32], plain).until(7),
+                half(&format!("V_{name}REV_{kind}16"), reversed),
+                vop2(&format!("V_{name}REV_{kind}32"), reversed),
+                op(&format!("V_{name}REV_{kind}64"), VOP3, &[I64, I32, I64], reversed)
+                    .since(8)
+                    .until(if name == "LSHL" { 11 } else { u32::MAX }),
+            ]
+        });
     let others = [
         op("V_LSHLREV_B64_pseudo", NO_SDWA, &[I64, I32, I64], left_reversed).since(12),
         op("V_ALIGNBIT_B32", ALIGNING, &[I32; 4], |s| (s.a.concat(s.b) >> s.c.truncate(5).zext(64)).truncate(32)),
@@ -158,11 +163,15 @@ fn shifts() -> Vec<Operation> {
         vop3("V_LSHL_ADD_U32", |s| (s.a << amount(s.b, 32)) + s.c).since(9),
         vop3("V_ADD_LSHL_U32", |s| (s.a + s.b) << amount(s.c, 32)).since(9),
         vop3("V_LSHL_OR_B32", |s| s.a << amount(s.b, 32) | s.c).since(9),
-        op("V_LSHL_ADD_U64", VOP3, &[I64, I64, I32, I64], |s| (s.a << s.b.truncate(3).zext(64)) + s.c)
-            .since(9)
-            .until(9),
+        op("V_LSHL_ADD_U64", VOP3, &[I64, I64, I32, I64], shift_and_add).only(|target| target.has("gfx940-insts")),
     ];
     each.chain(others).collect()
+}
+
+/// The hardware supports shifts of up to 4.
+fn shift_and_add(s: Inputs) -> Term {
+    let count = s.b.truncate(3);
+    count.ule(4).select(s.a << count.zext(64), unknown("unsupported shift", &[s.a, count], 64)) + s.c
 }
 
 fn extremes() -> Vec<Operation> {

@@ -10,7 +10,7 @@ mod integer;
 use passproof_mir::Name;
 use passproof_smt::Term;
 
-use crate::{Machine, Row};
+use crate::{Machine, Row, Target};
 
 /// Marks the rows that read and write only the active lanes, each on its own.
 pub(super) struct Lanewise;
@@ -96,6 +96,10 @@ struct Operation {
     /// The last source is the old value of the result.
     accumulates: bool,
     generations: (u32, u32),
+    /// The last generation with an encoding other than VOP3.
+    last_short: u32,
+    /// What else a subtarget needs to have it.
+    condition: fn(&Target) -> bool,
 }
 
 impl Operation {
@@ -110,6 +114,8 @@ impl Operation {
             reads_mask: false,
             accumulates: false,
             generations: (6, u32::MAX),
+            last_short: u32::MAX,
+            condition: |_| true,
         }
     }
 
@@ -135,6 +141,19 @@ impl Operation {
 
     fn until(self, generation: u32) -> Self {
         Self { generations: (self.generations.0, generation), ..self }
+    }
+
+    fn short_until(self, last_short: u32) -> Self {
+        Self { last_short, ..self }
+    }
+
+    fn only(self, condition: fn(&Target) -> bool) -> Self {
+        Self { condition, ..self }
+    }
+
+    /// `V_CNDMASK_B32`, whose sources take the modifiers of floats.
+    fn is_selection(&self) -> bool {
+        self.reads_mask && self.mask.is_none()
     }
 
     fn sources(&self) -> impl Iterator<Item = Type> + use<> {

@@ -1,0 +1,108 @@
+//! Changes that the model would not see truly. Each withholds the verdict.
+
+use passproof_mir::Flag;
+
+use super::info::{self, FloatMode, Release};
+use super::registers::Bank;
+use super::{abi, joins, memory, relocations, timing};
+use crate::{Op, Program, Trait};
+
+const CHECKS: &[fn(&Program, &Program) -> Option<&'static str>] = &[
+    joins::blind_spot,
+    timing::blind_spot,
+    abi::blind_spot,
+    relocations::blind_spot,
+    memory::blind_spot,
+    float_mode,
+    sign_of_zero,
+    sign_extension_bit,
+    indexed_registers,
+    reserved_vgpr,
+];
+
+pub(super) fn find(before: &Program, after: &Program) -> Option<&'static str> {
+    CHECKS.iter().find_map(|check| check(before, after))
+}
+
+fn float_mode(before: &Program, after: &Program) -> Option<&'static str> {
+    let [old, new] = [before, after].map(|program| FloatMode::of(program.function, program.target));
+    (old != new).then_some("a changed floating-point mode")
+}
+
+/// `omod` turns -0 into +0, so only a multiplication with `nsz` may become one.
+fn sign_of_zero(before: &Program, after: &Program) -> Option<&'static str> {
+    let count = |program: &Program, counts: fn(&Op) -> bool| program.ops.iter().filter(|op| counts(op)).count();
+    let has_omod: fn(&Op) -> bool = |op| op.immediate("omod").is_some_and(|omod| omod != 0);
+    let minds_sign: fn(&Op) -> bool = |op| {
+        ["V_MUL_F", "V_ADD_F"].iter().any(|stem| op.opcode().starts_with(stem))
+            && !op.instruction.flags.has(Flag::NoSignedZeros)
+    };
+    let is_folded = count(after, has_omod) > count(before, has_omod);
+    (is_folded && count(after, minds_sign) < count(before, minds_sign) && !info::ignores_sign_of_zero(before.function))
+        .then_some("an output modifier where the sign of zero may count")
+}
+
+/// The model takes either bit for SDWA's `sext`, and each release of LLVM ignores one of them.
+fn sign_extension_bit(before: &Program, after: &Program) -> Option<&'static str> {
+    let uses = |program: &Program, bit: i64| {
+        let is_integer = |op: &&Op| {
+            op.opcode().ends_with("_sdwa") && !op.opcode().contains("_F") && !op.opcode().contains("CNDMASK")
+        };
+        let has_bit = |op: &Op| {
+            ["src0_modifiers", "src1_modifiers"]
+                .iter()
+                .any(|&field| op.immediate(field).is_some_and(|it| it & bit != 0))
+        };
+        program.ops.iter().filter(is_integer).any(has_bit)
+    };
+    let is_stray = |bit: i64, other: i64, ignored_in: Release| {
+        uses(after, bit)
+            && !uses(before, bit)
+            && (uses(before, other) || Release::of(after.function) == Some(ignored_in))
+    };
+    (is_stray(1, 16, Release::Since21) || is_stray(16, 1, Release::Before21))
+        .then_some("an SDWA sign extension in the bit of another LLVM release")
+}
+
+/// From `S_SET_GPR_IDX_ON` to `S_SET_GPR_IDX_OFF`, `m0` is added to the register numbers of every vector ALU
+/// instruction. Only the `_indirect` moves say so in their operands.
+fn indexed_registers(before: &Program, after: &Program) -> Option<&'static str> {
+    (has_indexed_code(before) || has_indexed_code(after)).then_some("vector code in GPR index mode")
+}
+
+fn has_indexed_code(program: &Program) -> bool {
+    let is_affected = |op: &Op| {
+        let mut banks = op.registers().filter_map(|(operand, _)| Bank::of_register(operand.register, program));
+        op.is(Trait::Call) || (banks.any(Bank::is_per_lane) && !op.opcode().contains("_indirect_"))
+    };
+    let starts = (0..program.ops.len()).filter(|&site| program.ops[site].opcode() == "S_SET_GPR_IDX_ON");
+    let mut pending: Vec<_> = starts.map(|site| (program.block_of(site), site)).collect();
+    let mut is_entered = vec![false; program.blocks.len()];
+    while let Some((block, start)) = pending.pop() {
+        let ops = &program.ops[start..program.blocks[block].sites.end];
+        let end = ops.iter().position(|op| op.opcode() == "S_SET_GPR_IDX_OFF");
+        if ops[..end.unwrap_or(ops.len())].iter().any(is_affected) {
+            return true;
+        }
+        if end.is_some() {
+            continue;
+        }
+        for &next in &program.blocks[block].successors {
+            if !std::mem::replace(&mut is_entered[next], true) {
+                pending.push((next, program.blocks[next].sites.start));
+            }
+        }
+    }
+    false
+}
+
+/// gfx908 copies one AGPR to another through a reserved VGPR, so a function may not be given a value in that one.
+fn reserved_vgpr(before: &Program, after: &Program) -> Option<&'static str> {
+    let reserved = after.target.register(after.function.key("vgprForAGPRCopy")?.strip_prefix('$')?)?;
+    let mut live_ins = before.function.blocks[0].live_ins.iter().filter_map(|&(name, _)| before.target.register(name));
+    let writes = |program: &Program| {
+        program.ops.iter().filter(|op| op.defs().any(|(_, storage)| storage.overlaps(&reserved))).count()
+    };
+    (live_ins.any(|live| live.overlaps(&reserved)) && writes(after) > writes(before))
+        .then_some("a value in the VGPR that is reserved for copies of AGPRs")
+}
