@@ -1,56 +1,172 @@
-//! Tests the checker against itself: `--audit`.
+//! Tests the checker itself: `--audit`.
 //!
 //! Each function that is not refuted must prove against itself. Its output is then damaged, and wherever the checker
-//! still finds a proof, the interpreter and the solver look for a counterexample on unsimplified terms.
+//! still finds a proof, the interpreter and the solver look for a counterexample on unsimplified terms. Every proved
+//! pair, damaged or not, is also finished by llc and run under QEMU.
 
+use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
+use passproof_conformance::{Driver, Error, Execution, Proof, Tools, execute};
 use passproof_generate::{Choices, damage};
-use passproof_reports::{Audit, Checked};
+use passproof_mir::Function;
+use passproof_passes::llc::Llc;
+use passproof_reports::{Audit, Checked, Tally};
+use passproof_semantics::Target;
 use passproof_verify::{Options, Verdict, compare, cross_check};
 
-use crate::output::note;
+use crate::output::{counted, note, verdict_counts};
 
-fn is_proof(verdict: Verdict) -> bool {
-    matches!(verdict, Verdict::Proved | Verdict::Assumed)
+/// Proved pairs wait until they have this many instructions, so that llc and QEMU start seldom.
+const BATCH_INSTRUCTIONS: usize = 20_000;
+
+pub struct Auditor {
+    times: u32,
+    tools: OnceLock<Option<Tools>>,
+    waiting: Mutex<Batch>,
 }
 
-/// Damages the output of a proved function `times` times. Each damaged function that is still proved is named.
-pub fn audit(checked: &Checked, times: u32) -> Audit {
-    let mut audit = Audit::default();
-    let (Some(after), Ok(target)) = (&checked.after, &checked.setting.target) else { return audit };
-    let (before, verdict) = (&checked.before, checked.outcome.verdict);
-    if !is_proof(verdict) && verdict != Verdict::Unchanged {
-        return audit;
+#[derive(Default)]
+struct Batch {
+    proofs: Vec<Proof>,
+    /// What each *after* of each proof is.
+    labels: Vec<Vec<String>>,
+    instructions: usize,
+}
+
+fn is_proof(verdict: Verdict) -> bool {
+    matches!(verdict, Verdict::Proved | Verdict::Assumed | Verdict::Unchanged)
+}
+
+impl Auditor {
+    pub fn new(times: u32) -> Self {
+        Self { times, tools: OnceLock::new(), waiting: Mutex::default() }
     }
-    // What matters is whether a damaged function is proved, and refuting one can cost the solver far more.
-    let options = Options { refutes_only_by_testing: true, ..checked.setting.checker_options() };
-    let itself = compare(before, before, target, &Options { proves_unchanged: true, ..options });
-    audit.functions = 1;
-    if itself.verdict != Verdict::Proved {
-        audit.unproved_against_itself = 1;
-        note(format!(
-            "audit: {} against itself is {}: {}",
-            before.name,
-            itself.verdict,
-            itself.reason.unwrap_or_default()
-        ));
-    }
-    let mut seed = DefaultHasher::new();
-    (&before.name, before.instructions().count()).hash(&mut seed);
-    let attempts = (0..times).filter(|_| is_proof(verdict));
-    for damaged in attempts.filter_map(|index| damage(after, target, &mut Choices::seeded(seed.finish(), index.into())))
-    {
-        let verdict = compare(before, &damaged.function, target, &options).verdict;
-        *audit.damaged.entry(verdict).or_default() += 1;
-        if !is_proof(verdict) {
-            continue;
+
+    /// Damages the output of a proved function. Each damaged function that is still proved is named.
+    pub fn audit(&self, checked: &Checked, audit: &mut Audit) {
+        let (before, verdict) = (&checked.before, checked.outcome.verdict);
+        let (Some(after), Ok(target), true) = (&checked.after, &checked.setting.target, is_proof(verdict)) else {
+            return;
+        };
+        // What matters is whether a damaged function is proved, and refuting one can cost the solver far more.
+        let options = Options { refutes_only_by_testing: true, ..checked.setting.checker_options() };
+        let itself = compare(before, before, target, &Options { proves_unchanged: true, ..options });
+        audit.functions += 1;
+        if itself.verdict != Verdict::Proved {
+            audit.unproved_against_itself += 1;
+            let reason = itself.reason.unwrap_or_default();
+            note(format!("audit: {} against itself is {}: {reason}", before.name, itself.verdict));
         }
-        let contradiction = cross_check(before, &damaged.function, target, &options);
-        audit.contradictions += u64::from(contradiction.is_some());
-        let fate = contradiction
-            .map_or("no state tells it apart".into(), |found| format!("WRONGLY, as {} differs", found.location));
-        note(format!("audit: {} is still {verdict} ({fate}): {}", before.name, damaged.mistake));
+        if verdict == Verdict::Unchanged {
+            return;
+        }
+        let mut seed = DefaultHasher::new();
+        (&before.name, before.instructions().count(), &checked.setting.pass).hash(&mut seed);
+        let mut proved = vec![(after.clone(), format!("the output of {}", checked.setting.pass))];
+        for index in 0..self.times {
+            let Some(damaged) = damage(after, target, &mut Choices::seeded(seed.finish(), index.into())) else {
+                continue;
+            };
+            let verdict = compare(before, &damaged.function, target, &options).verdict;
+            *audit.damaged.entry(verdict).or_default() += 1;
+            let count = audit.kinds.entry(damaged.kind.to_owned()).or_default();
+            count.made += 1;
+            if !is_proof(verdict) {
+                continue;
+            }
+            count.still_proved += 1;
+            let (mistake, found) = (damaged.describe(after), cross_check(before, &damaged.function, target, &options));
+            if let Some(found) = found {
+                audit.contradictions += 1;
+                note(format!(
+                    "audit: {} is still {verdict} (WRONGLY, as {} differs): {mistake}",
+                    before.name, found.location
+                ));
+                log::info!("the pair, for {target:?}:\n{before}{}", damaged.function);
+            } else {
+                note(format!("audit: {} is still {verdict} (no state tells it apart): {mistake}", before.name));
+                proved.push((damaged.function, mistake));
+            }
+        }
+        self.offer(target, before, proved, audit);
     }
-    audit
+
+    fn offer(&self, target: &Target, before: &Function, proved: Vec<(Function, String)>, audit: &mut Audit) {
+        if Driver::all().all(|driver| driver.target().architecture.name() != target.architecture.name()) {
+            return not_run(audit, "QEMU has no such target", proved.len());
+        }
+        let (afters, labels): (Vec<_>, _) = proved.into_iter().unzip();
+        let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        waiting.instructions += before.instructions().count() * (afters.len() + 1);
+        waiting.proofs.push(Proof { target: target.clone(), before: before.clone(), afters });
+        waiting.labels.push(labels);
+        let is_full = waiting.instructions >= BATCH_INSTRUCTIONS;
+        drop(waiting);
+        if is_full {
+            self.finish(audit);
+        }
+    }
+
+    /// Runs the pairs that wait.
+    pub fn finish(&self, audit: &mut Audit) {
+        let batch = std::mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
+        let pairs = batch.labels.iter().map(Vec::len).sum();
+        if pairs == 0 {
+            return;
+        }
+        let Some(tools) = self.tools.get_or_init(|| Llc::newest().ok().as_ref().map(Tools::beside)) else {
+            return not_run(audit, "there is no llc", pairs);
+        };
+        let results = match execute(tools, &batch.proofs) {
+            Ok(results) => results,
+            Err(error @ Error::CannotRun { .. }) => return not_run(audit, &error.to_string(), pairs),
+            Err(error) => {
+                note(format!("audit: {error}"));
+                return not_run(audit, "the program for QEMU could not be built", pairs);
+            }
+        };
+        for ((proof, labels), results) in batch.proofs.iter().zip(&batch.labels).zip(results) {
+            for ((after, label), result) in proof.afters.iter().zip(labels).zip(results) {
+                match result {
+                    Execution::NotRun(reason) => not_run(audit, reason, 1),
+                    Execution::Agrees(_) => audit.qemu.run += 1,
+                    Execution::Differs(what) => {
+                        audit.qemu.run += 1;
+                        audit.qemu.differ += 1;
+                        audit.contradictions += 1;
+                        note(format!("audit: {} is proved WRONGLY, as under QEMU {what}: {label}", proof.before.name));
+                        log::info!("the pair, for {:?}:\n{}{after}", proof.target, proof.before);
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn not_run(audit: &mut Audit, reason: &str, pairs: usize) {
+    *audit.qemu.not_run.entry(reason.to_owned()).or_default() += pairs as u64;
+}
+
+/// The audit's part of a summary.
+pub fn report(audit: &Audit) -> String {
+    let damaged = verdict_counts(&Tally { verdicts: audit.damaged.clone(), ..Tally::default() });
+    let proved = audit.functions - audit.unproved_against_itself;
+    let mut text = format!(
+        "Audit: {proved} of {} proved against themselves. Damaged: {damaged}. Proofs refuted: {}.",
+        audit.functions, audit.contradictions
+    );
+    if !audit.kinds.is_empty() {
+        text.push_str("\n    made  still proved");
+    }
+    for (kind, count) in &audit.kinds {
+        _ = write!(text, "\n{:>8}{:>14}  {kind}", count.made, count.still_proved);
+    }
+    let (run, left_out) = (counted(audit.qemu.run, "proved pair"), audit.qemu.not_run.values().sum::<u64>());
+    _ = write!(text, "\nQEMU ran {run}, of which {} differ. Not run: {left_out}.", audit.qemu.differ);
+    for (reason, pairs) in &audit.qemu.not_run {
+        _ = write!(text, "\n{pairs:>8}  {reason}");
+    }
+    text
 }

@@ -59,6 +59,7 @@ impl<'a> Log<'a> {
 
     pub fn finish(mut self, is_flawed: bool) -> Result<Summary> {
         (self.record.finished, self.record.is_flawed) = (true, is_flawed);
+        self.session.finish(&mut self.tally);
         self.save()?;
         Ok(self.record.summary)
     }

@@ -173,7 +173,7 @@ impl Output {
             let parts = [
                 table(&summary.tally),
                 obstacles(&summary.tally),
-                audit(&summary.tally),
+                summary.tally.audit.as_ref().map(crate::audit::report).unwrap_or_default(),
                 summary.coverage.iter().map(coverage).collect::<Vec<_>>().join("\n\n"),
                 findings(&summary.findings),
                 totals(summary),
@@ -203,16 +203,6 @@ pub fn verdict_counts(tally: &Tally) -> String {
         .iter()
         .map(|(&verdict, count)| verdict_style(verdict).apply_to(format!("{count} {verdict}")).to_string());
     each.collect::<Vec<_>>().join(", ")
-}
-
-fn audit(tally: &Tally) -> String {
-    let Some(audit) = &tally.audit else { return String::new() };
-    let damaged = verdict_counts(&Tally { verdicts: audit.damaged.clone(), ..Tally::default() });
-    let proved = audit.functions - audit.unproved_against_itself;
-    format!(
-        "Audit: {proved} of {} proved against themselves. Damaged: {damaged}. Proofs refuted: {}.",
-        audit.functions, audit.contradictions
-    )
 }
 
 /// Verdicts by pass, where there are several.

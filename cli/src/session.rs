@@ -12,7 +12,7 @@ use passproof_verify::{Outcome, Verdict};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::arguments::ResultArgs;
-use crate::audit::audit;
+use crate::audit::Auditor;
 use crate::certifier::Certifier;
 use crate::collector::{Collector, Effort, Filed, seconds_since};
 use crate::exit::Exit;
@@ -26,7 +26,7 @@ pub struct Session {
     pub jobs: usize,
     pub started: Instant,
     strict: bool,
-    audit: Option<u32>,
+    auditor: Option<Auditor>,
     certifier: Option<Certifier>,
 }
 
@@ -70,7 +70,7 @@ impl Session {
             jobs: results.jobs(),
             started: Instant::now(),
             strict: results.strict,
-            audit: results.audit,
+            auditor: results.audit.map(Auditor::new),
             certifier,
         })
     }
@@ -81,8 +81,17 @@ impl Session {
 
     pub fn count(&self, tally: &mut Tally, checked: &Checked) -> Result<()> {
         tally.add(checked);
-        self.audit.into_iter().for_each(|times| tally.audit.get_or_insert_default().merge(&audit(checked, times)));
+        if let Some(auditor) = &self.auditor {
+            auditor.audit(checked, tally.audit.get_or_insert_default());
+        }
         self.certifier.iter().try_for_each(|certifier| certifier.offer(checked))
+    }
+
+    /// Does the work that has waited for a batch to fill.
+    pub fn finish(&self, tally: &mut Tally) {
+        if let Some(auditor) = &self.auditor {
+            auditor.finish(tally.audit.get_or_insert_default());
+        }
     }
 
     /// Files the failures among `functions`, each under its position. One that llc does not confirm becomes `tested`.

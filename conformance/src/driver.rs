@@ -27,6 +27,12 @@ pub struct Driver {
     pub(crate) host: [&'static str; 3],
     /// Where llc starts, and what keeps it from changing instructions.
     pub(crate) llc: &'static [&'static str],
+    /// What llc needs to finish a whole function with optimisation, and where it starts on one that has bundles.
+    pub(crate) finishing: (&'static [&'static str], &'static str),
+    /// Spells an instruction in a way that llc can encode and the linker can relocate.
+    pub(crate) respell: fn(&mut Instruction),
+    /// The offset that LLVM gives the fixed stack object at which the stack pointer points on entry.
+    pub(crate) first_argument: u32,
     pub(crate) linker: &'static [&'static str],
     pub(crate) qemu: &'static [&'static str],
     /// Defines what `runtime.ll` declares.

@@ -17,6 +17,16 @@ use crate::{Driver, Error, Tools};
 pub(crate) const DATA: &str = "data";
 const END: u32 = u32::MAX;
 const LIMIT: Duration = Duration::from_secs(120);
+/// Where the code lies that is no pad. Branches reach the pads from here, and AArch64's literal loads the image.
+const TEXT: u32 = 0x20_0000;
+
+/// The program around the code under test.
+pub(crate) struct Runtime {
+    pub source: &'static str,
+    pub linker: &'static [&'static str],
+}
+
+const SCANNING: Runtime = Runtime { source: include_str!("runtime.ll"), linker: &[] };
 
 /// Some words of the image, each with its index.
 pub(crate) type Words = Vec<(usize, u32)>;
@@ -46,14 +56,16 @@ impl<'a> Emulator<'a> {
 
     /// The functions must have distinct names.
     pub fn run(&self, jobs: &[Job]) -> Result<Vec<Answer>, Error> {
-        let mut answers: Vec<Answer> = vec![Ok(Vec::new()); jobs.len()];
-        let objects = self.encode(jobs, &[], &mut answers)?;
+        let functions: Vec<_> = jobs.iter().map(|job| job.function).collect();
+        let mut objects = Vec::new();
+        let refusals = self.encode(&functions, self.driver.llc, &mut objects)?;
+        let mut answers: Vec<Answer> = refusals.into_iter().map(|it| it.map_or(Ok(Vec::new()), Err)).collect();
         let encoded: Vec<usize> = (0..jobs.len()).filter(|&index| answers[index].is_ok()).collect();
-        self.link(encoded.iter().map(|&index| jobs[index].function), &objects)?;
+        self.link(&SCANNING, encoded.iter().map(|&index| jobs[index].function), &objects)?;
         let mut next = 0;
         while next < encoded.len() {
             let requests = (next..encoded.len()).flat_map(|stub| request(stub, &jobs[encoded[stub]]));
-            let Finished { output, failure } = self.emulate(requests)?;
+            let Finished { output, failure } = self.emulate(requests, LIMIT)?;
             let mut runs = self.replies(&output).into_iter();
             while next < encoded.len() && runs.len() > 0 {
                 answers[encoded[next]] = Ok(runs.by_ref().take(jobs[encoded[next]].starts.len()).collect());
@@ -80,10 +92,10 @@ impl<'a> Emulator<'a> {
 
     /// The assembly of those functions that llc does not refuse.
     pub fn print(&self, functions: &[Function]) -> Result<String, Error> {
-        let jobs: Vec<Job> = functions.iter().map(|function| Job { function, starts: &[] }).collect();
-        let mut answers = vec![Ok(Vec::new()); jobs.len()];
-        let mut text = String::new();
-        for file in self.encode(&jobs, &["-filetype=asm", "-asm-verbose=false"], &mut answers)? {
+        let arguments = [self.driver.llc, &["-filetype=asm", "-asm-verbose=false"]].concat();
+        let (mut files, mut text) = (Vec::new(), String::new());
+        self.encode(&functions.iter().collect::<Vec<_>>(), &arguments, &mut files)?;
+        for file in files {
             text += &fs::read_to_string(self.folder.path().join(file))?;
         }
         Ok(text)
@@ -100,63 +112,73 @@ impl<'a> Emulator<'a> {
         command
     }
 
-    /// Returns the names of the object files. llc stops at the first function that it refuses, so the functions on
-    /// either side of that one are encoded apart.
-    fn encode(&self, jobs: &[Job], options: &[&str], answers: &mut [Answer]) -> Result<Vec<String>, Error> {
-        let mut objects = Vec::new();
-        let mut pending = Vec::from([Range { start: 0, end: jobs.len() }]);
+    /// Adds the names of object files to `objects`, and returns for each function why llc refused it, if it did.
+    /// llc stops at the first function that it refuses, so the functions on either side of that one are encoded apart.
+    pub fn encode(
+        &self,
+        functions: &[&Function],
+        arguments: &[&str],
+        objects: &mut Vec<String>,
+    ) -> Result<Vec<Option<String>>, Error> {
+        let mut refusals = vec![None; functions.len()];
+        let mut pending = Vec::from([Range { start: 0, end: functions.len() }]);
         while let Some(range) = pending.pop() {
-            let functions = jobs[range.clone()].iter().map(|job| job.function);
-            let (text, object) = (module_text(None, functions).to_string(), format!("{}.o", range.start));
+            let some = &functions[range.clone()];
+            let (text, object) = (module_text(None, some.iter().copied()).to_string(), format!("{}.o", objects.len()));
             let mut llc = self.llc(self.driver.subtarget, &object);
-            llc.arg("-x=mir").args(self.driver.llc).args(options);
-            let Some(message) = self.execute(&mut llc, text.as_bytes())?.failure else {
+            let Some(message) = self.execute(llc.arg("-x=mir").args(arguments), text.as_bytes())?.failure else {
                 objects.push(object);
                 continue;
             };
-            let blamed = if range.len() == 1 { Some(0) } else { blamed(&message, &text, &jobs[range.clone()]) };
+            let blamed = if range.len() == 1 { Some(0) } else { blamed(&message, &text, some) };
             let split = range.start + blamed.unwrap_or(range.len() / 2);
             if blamed.is_some() {
-                answers[split] = Err(format!("llc refused it: {}", complaint(&message)));
+                refusals[split] = Some(format!("llc refused it: {}", complaint(&message)));
             }
             let sides = [range.start..split, split + usize::from(blamed.is_some())..range.end];
             pending.extend(sides.into_iter().filter(|side| !side.is_empty()));
         }
-        Ok(objects)
+        Ok(refusals)
     }
 
-    fn link<'f>(&self, functions: impl Iterator<Item = &'f Function>, objects: &[String]) -> Result<(), Error> {
+    /// Each function gets a stub, in order.
+    pub fn link<'f>(
+        &self,
+        runtime: &Runtime,
+        functions: impl Iterator<Item = &'f Function>,
+        objects: &[String],
+    ) -> Result<(), Error> {
         let (window, driver) = (self.layout.window.end - self.layout.window.start, self.driver.assembly.join("\n"));
         let mut assembly = format!(".set WINDOW, {window}\n{driver}\n.text\n.balign 16\n.globl stubs\nstubs:\n");
         functions.for_each(|function| _ = writeln!(assembly, ".balign 16\nstub {}", function.name));
-        let mut runtime = include_str!("runtime.ll").replace("WORDS", &self.layout.words().to_string());
+        let mut source = runtime.source.replace("WORDS", &self.layout.words().to_string());
         assembly.lines().for_each(|line| {
-            _ = writeln!(runtime, "module asm \"{}\"", line.replace('\\', "\\5C").replace('"', "\\22"))
+            _ = writeln!(source, "module asm \"{}\"", line.replace('\\', "\\5C").replace('"', "\\22"))
         });
-        let compiled = self.execute(&mut self.llc(self.driver.host, "runtime.o"), runtime.as_bytes())?;
+        let compiled = self.execute(&mut self.llc(self.driver.host, "runtime.o"), source.as_bytes())?;
         compiled.failure.map_or(Ok(()), |message| Err(Error::Failed { program: "llc", message }))?;
 
         let symbols: String = self.symbols.iter().map(|(name, value)| format!("{name} = {value:#x};\n")).collect();
         let script = format!(
-            "{symbols}SECTIONS {{ .text {CODE:#x} : {{ *(.pads) *(.text*) }} .rodata : {{ *(.rodata*) }} \
-             .image {IMAGE:#x} : {{ *(.image) }} .data : ALIGN(4096) {{ *(.got*) }} .bss : {{ *(.bss*) }} \
-             /DISCARD/ : {{ *(.eh_frame .ARM.exidx*) }} }}"
+            "{symbols}SECTIONS {{ .pads {CODE:#x} : {{ *(.pads) }} .image {IMAGE:#x} : {{ *(.image) }} \
+             .text {TEXT:#x} : {{ *(.text*) }} .rodata : {{ *(.rodata*) }} .data : ALIGN(0x10000) {{ *(.got*) }} \
+             .bss : ALIGN(0x10000) {{ *(.bss*) }} /DISCARD/ : {{ *(.eh_frame .ARM.exidx*) }} }}"
         );
         fs::write(self.folder.path().join("script"), script)?;
         let mut linker = Command::new(&self.tools.linker);
         linker.args(["-static", "-znorelro", "--threads=1", "-T", "script", "-o", "program", "runtime.o"]);
-        let linked = self.execute(linker.args(self.driver.linker).args(objects), &[])?;
+        let linked = self.execute(linker.args(self.driver.linker).args(runtime.linker).args(objects), &[])?;
         linked.failure.map_or(Ok(()), |message| Err(Error::Failed { program: "ld.lld", message }))
     }
 
-    fn emulate(&self, words: impl Iterator<Item = u32>) -> Result<Finished, Error> {
+    pub fn emulate(&self, words: impl Iterator<Item = u32>, limit: Duration) -> Result<Finished, Error> {
         let mut input = Vec::new();
         words.for_each(|word| input.extend_from_slice(&in_order(word, self.layout.is_big_endian).to_le_bytes()));
         let mut qemu = Command::new(self.driver.qemu[0]);
-        self.execute(qemu.args(&self.driver.qemu[1..]).arg("./program"), &input)
+        run(qemu.args(&self.driver.qemu[1..]).arg("./program"), self.folder.path(), &input, limit)
     }
 
-    fn replies(&self, output: &[u8]) -> Vec<Words> {
+    pub fn replies(&self, output: &[u8]) -> Vec<Words> {
         let read = |bytes: &[u8; 4]| in_order(u32::from_le_bytes(*bytes), self.layout.is_big_endian);
         let mut words = output.as_chunks().0.iter().map(read).peekable();
         let mut runs = Vec::new();
@@ -179,7 +201,7 @@ fn request(stub: usize, job: &Job) -> Vec<u32> {
 }
 
 /// The parser names a line, while the verifier and a crash name the function.
-fn blamed(message: &str, text: &str, jobs: &[Job]) -> Option<usize> {
+fn blamed(message: &str, text: &str, functions: &[&Function]) -> Option<usize> {
     let after = |mark: &str| {
         let rest = message.split_once(mark)?.1.trim_start();
         rest.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next()
@@ -188,7 +210,7 @@ fn blamed(message: &str, text: &str, jobs: &[Job]) -> Option<usize> {
         return text.lines().take(line).filter(|line| line.starts_with("name:")).count().checked_sub(1);
     }
     let name = after("- function:").or_else(|| after("on function '@"))?;
-    jobs.iter().position(|job| job.function.name == name)
+    functions.iter().position(|function| function.name == name)
 }
 
 fn complaint(message: &str) -> String {

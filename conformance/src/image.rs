@@ -8,7 +8,7 @@ use passproof_semantics::{Place, Slot, Space, Target};
 
 use crate::Driver;
 
-/// Where the code begins, with the pad [`Way::Left`].
+/// The address of the pad [`Way::Left`].
 pub(crate) const CODE: u32 = 0x10_0000;
 pub(crate) const IMAGE: u32 = 0x1c_0000;
 /// The runtime looks for changes this many words at a time.

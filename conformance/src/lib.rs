@@ -3,6 +3,7 @@
 //! For each row of a target's table, [`Driver::check`] drafts legal instructions, has LLVM encode them, runs them
 //! under `qemu-user` and compares registers, memory and control flow with what the row's meaning gives.
 //! [`standing`] says which rows are held to that, and [`confirm`] runs a finding in the same way.
+//! [`execute`] runs both sides of proved pairs, once llc has finished them.
 //! `docs/conformance.md` describes the method.
 
 mod assembler;
@@ -13,6 +14,7 @@ mod driver;
 mod emulator;
 mod image;
 mod model;
+mod proofs;
 mod standing;
 mod states;
 mod targets;
@@ -22,5 +24,6 @@ pub use assembler::{Disagreement, Listing};
 pub use check::{Effort, Tally};
 pub use confirm::{Confirmation, confirm};
 pub use driver::Driver;
+pub use proofs::{Execution, Proof, execute};
 pub use standing::{Standing, idle_excuses, standing};
 pub use tools::{Error, Tools};

@@ -22,7 +22,7 @@ mod targets;
 pub use alphabet::{Alphabet, alphabet, enumerated_passes};
 pub use builder::Builder;
 pub use choices::Choices;
-pub use damage::{Damaged, damage};
+pub use damage::{Damaged, damage, damage_kinds};
 pub use enumeration::Enumeration;
 pub use flow::Writer;
 pub use ir::{IrFunction, IrProfile, ir_module};

@@ -33,5 +33,5 @@ pub use render::PAGE;
 pub use rules::{Refutation, RuleProof, RuleProver, RuleVerdict};
 pub use store::{FORMAT, RECORD_FILE, Store, StoreError};
 pub use summary::{CorpusTally, Entry, RUNS, RunRecord, Sample, Shard, Status, Summary};
-pub use tally::{Audit, BaselineTally, PassTally, Tally, Verdicts};
+pub use tally::{Audit, BaselineTally, Damage, Executions, PassTally, Tally, Verdicts};
 pub use triage::{Replay, Triage, Triaged};

@@ -38,13 +38,35 @@ pub struct Tally {
 
 /// How the checker did against itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Audit {
     pub functions: u64,
     pub unproved_against_itself: u64,
     /// The verdicts on damaged output.
     pub damaged: Verdicts,
-    /// Proofs of damaged output for which there is a counterexample.
+    /// Proofs for which there is a counterexample, in the model or under QEMU.
     pub contradictions: u64,
+    /// By the kind of damage.
+    pub kinds: BTreeMap<String, Damage>,
+    pub qemu: Executions,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Damage {
+    pub made: u64,
+    /// Those that were `proved`, `assumed` or `unchanged`.
+    pub still_proved: u64,
+}
+
+/// The proved pairs, damaged or not, that were handed to QEMU.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Executions {
+    /// Those of which both sides ran.
+    pub run: u64,
+    /// Those of them that differ.
+    pub differ: u64,
+    /// The others, by the reason.
+    pub not_run: BTreeMap<String, u64>,
 }
 
 impl Audit {
@@ -53,6 +75,14 @@ impl Audit {
         self.unproved_against_itself += other.unproved_against_itself;
         add_counts(&mut self.damaged, &other.damaged);
         self.contradictions += other.contradictions;
+        for (kind, damage) in &other.kinds {
+            let own = self.kinds.entry(kind.clone()).or_default();
+            own.made += damage.made;
+            own.still_proved += damage.still_proved;
+        }
+        self.qemu.run += other.qemu.run;
+        self.qemu.differ += other.qemu.differ;
+        add_counts(&mut self.qemu.not_run, &other.qemu.not_run);
     }
 }
 

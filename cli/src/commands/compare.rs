@@ -100,6 +100,7 @@ pub fn execute(arguments: &Compare) -> Result<Exit> {
         }
         Ok(())
     })?;
+    session.finish(&mut tally);
     let summary = session.summary(&tally, None);
     output.summary(&summary)?;
     Ok(session.exit(&summary, summary.interrupted.then(String::new)))

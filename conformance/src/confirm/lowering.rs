@@ -30,21 +30,29 @@ pub(super) fn standalone(driver: &Driver, target: &Target, function: &Function) 
     // Wrong code may well read a register that holds nothing, for which llc would refuse it.
     function.tracks_liveness &= !function.classes.is_empty() || awaits_frame(&function);
     let is = |opcode, property| target.row(opcode).is_some_and(|row| row.is(property));
-    let last = function.blocks.len() - 1;
     function.frame.objects.iter_mut().for_each(|object| (object.name, object.other_keys) = (None, None));
-    for (position, block) in function.blocks.iter_mut().enumerate() {
+    for block in &mut function.blocks {
         block.name = None;
         block.instructions.retain(|it| it.opcode == "BUNDLE" || !is(it.opcode, Trait::Meta));
         for instruction in &mut block.instructions {
             instruction.memory.clear();
             instruction.trailer = None;
         }
+    }
+    close_dead_ends(driver, target, &mut function);
+    function
+}
+
+/// Gives each block that has no way out a jump to a pad.
+pub(crate) fn close_dead_ends(driver: &Driver, target: &Target, function: &mut Function) {
+    let last = function.blocks.len() - 1;
+    let is_barrier = |opcode| target.row(opcode).is_some_and(|row| row.is(Trait::Barrier));
+    for (position, block) in function.blocks.iter_mut().enumerate() {
         let is_dead_end = block.successors.as_ref().map_or(position == last, Vec::is_empty);
-        if is_dead_end && !block.instructions.iter().any(|it| is(it.opcode, Trait::Barrier)) {
+        if is_dead_end && !block.instructions.iter().any(|it| is_barrier(it.opcode)) {
             block.instructions.push(driver.jump_to(Way::FellThrough));
         }
     }
-    function
 }
 
 /// Gives each symbol a name that is plain and free, for the linker. Returns the old names with the new.

@@ -1,7 +1,7 @@
 //! Runs both sides of a finding under QEMU, from its counterexample.
 
 mod location;
-mod lowering;
+pub(crate) mod lowering;
 mod relocation;
 
 use std::fmt;

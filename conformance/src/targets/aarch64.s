@@ -105,6 +105,25 @@ leave:
 transfer read_input, 0, 63
 transfer write_output, 1, 64
 
+// mmap(address, length, protection, MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS, -1, 0)
+.globl map
+map:
+    mov w0, w0
+    mov w1, w1
+    mov x3, #0x32
+    mov x4, #-1
+    mov x5, #0
+    mov x8, #222
+    svc #0
+    ret
+
+// Returns from a call that ended in a pad.
+.globl resume
+resume:
+    mov x16, x30
+    adrp x30, left
+    br x16
+
 .globl _start
 _start:
 .if TAGS

@@ -22,6 +22,9 @@ const ARM: Driver = Driver {
     host: ["armv8a-none-eabi", "generic", A_PROFILE],
     // Without the limits, llc makes narrow instructions of wide ones.
     llc: &["-O0", "-start-before=arm-pseudo", "-t2-reduce-limit=0", "-t2-reduce-limit2=0", "-t2-reduce-limit3=0"],
+    finishing: (&[], "-start-before=unpack-mi-bundles"),
+    respell: |_| {},
+    first_argument: 0,
     linker: &[],
     qemu: &["qemu-arm", "-cpu", "max"],
     assembly: &["THUMB = 0", ASSEMBLY],

@@ -87,6 +87,22 @@ function \name
 transfer read_input, 0, 3
 transfer write_output, 1, 4
 
+// mmap2(address, length, protection, MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS, -1, 0)
+function map
+    push {r4, r5, r7, lr}
+    mov r3, #0x32
+    mvn r4, #0
+    mov r5, #0
+    mov r7, #192
+    svc #0
+    pop {r4, r5, r7, pc}
+
+// Returns from a call that ended in a pad.
+function resume
+    mov r12, lr
+    address lr, left
+    bx r12
+
 function _start
     bl serve
     mov r0, #0

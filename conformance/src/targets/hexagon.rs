@@ -22,6 +22,13 @@ pub(super) static SUITE: Suite = Suite {
         subtarget: SUBTARGET,
         host: SUBTARGET,
         llc: &["-start-after=hexagon-packetizer", "-mno-compound"],
+        // There is no small data, and no library to save registers.
+        finishing: (
+            &["-mno-compound", "-hexagon-small-data-threshold=0", "-spill-func-threshold=99"],
+            "-start-after=hexagon-packetizer",
+        ),
+        respell,
+        first_argument: 8,
         linker: &[],
         qemu: &["qemu-hexagon"],
         assembly: &[include_str!("hexagon.s")],
@@ -58,6 +65,19 @@ pub(super) static SUITE: Suite = Suite {
         ("modelled as a fence, after which memory may hold anything", "Y2_dczeroa"),
     ],
 };
+
+/// Expands the assembler's aliases, and makes an absolute address of one that is relative to GP.
+fn respell(instruction: &mut Instruction) {
+    let opcode = instruction.opcode.as_str();
+    if let "A2_neg" | "A2_not" = opcode {
+        instruction.operands.insert(1, if opcode == "A2_neg" { 0 } else { -1 }.into());
+        instruction.opcode = "A2_subri".into();
+    } else if let Some(access) = opcode.strip_prefix("L2_").or(opcode.strip_prefix("S2_"))
+        && let Some(access) = access.strip_suffix("gp")
+    {
+        instruction.opcode = format!("PS_{access}abs").as_str().into();
+    }
+}
 
 const CONTROLS: [&str; 11] = ["m0", "m1", "sa0", "lc0", "sa1", "lc1", "gp", "ugp", "framekey", "cs0", "cs1"];
 

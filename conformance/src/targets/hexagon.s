@@ -90,6 +90,18 @@ leave:
 transfer read_input, 0, 63
 transfer write_output, 1, 64
 
+// mmap(address, length, protection, MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS, -1, 0)
+.globl map
+map:
+    { r3 = #0x32; r4 = #-1; r5 = #0; r6 = #222 }
+    trap0(#1)
+    jumpr r31
+
+// Returns from a call that ended in a pad.
+.globl resume
+resume:
+    { r31 = ##left; jumpr r31 }
+
 .globl _start
 _start:
     call serve

@@ -1,4 +1,5 @@
 mod agreement;
 #[cfg(feature = "aarch64")]
+mod proofs;
 mod sensitivity;
 mod subtargets;
