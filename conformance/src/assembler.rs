@@ -103,6 +103,13 @@ impl Driver {
 }
 
 impl Listing {
+    /// Leaves out pseudo-instructions that llc prints in whatever way suits the subtarget.
+    pub fn without(self, opcodes: &[&str]) -> Self {
+        let pairs = self.instances.into_iter().zip(self.expected);
+        let (instances, expected) = pairs.filter(|(instance, _)| !opcodes.contains(&instance.opcode)).unzip();
+        Self { instances, expected, ..self }
+    }
+
     /// The instances about which the rules and the assembler disagree on `target`.
     pub fn disagreements(&self, target: &Target) -> Result<Vec<Disagreement>, Error> {
         let classes = VirtualRegisters::default();

@@ -21,7 +21,7 @@ fn function(code: &str) -> Function {
 
 /// What `code` leaves in `$x0`, when `$x1` and `$x2` start with the `inputs` and all else is zero.
 fn result(triple: &str, inputs: [u64; 2], code: &str) -> u64 {
-    let target = Target::new(triple, "", "").unwrap();
+    let target = Target::new(triple, "", "+v8.5a,+fullfp16,+mte").unwrap();
     let [x1, x2] = inputs.map(|input| input as i64);
     let function = function(&format!("$x1 = MOVi64imm {x1}; $x2 = MOVi64imm {x2}; {code}"));
     let program = Program::decode(&function, &target).unwrap();

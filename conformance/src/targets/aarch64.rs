@@ -66,7 +66,7 @@ pub(super) static SUITE: Suite = Suite {
         ),
         ("floating-point arithmetic is uninterpreted", "FMULv*"),
         ("the entries of the global offset table are uninterpreted", "LOADgot"),
-        ("the model leaves out the authentication of the return address", "RETAA RETAB"),
+        ("the authentication of the return address is uninterpreted", "RETAA RETAB"),
         (
             "QEMU 7.2 lacks the extension CSSC",
             "UMINWr* UMINXr* UMAXWr* UMAXXr* SMINWr* SMINXr* SMAXWr* SMAXXr* CTZWr CTZXr CNTWr CNTXr ABSWr ABSXr",

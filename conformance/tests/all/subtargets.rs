@@ -34,3 +34,20 @@ fn hexagon() {
     assert_eq!(Vec::from_iter(listing.unprinted.clone()), ["ADJCALLSTACKDOWN", "ADJCALLSTACKUP"]);
     assert_agreement(&listing, every_cpu("hexagon", ATTRS));
 }
+
+#[cfg(feature = "aarch64")]
+#[test]
+fn aarch64() {
+    const TRIPLE: &str = "aarch64-linux-gnu";
+    const ATTRS: &str = "-neon -fp-armv8 -fp-armv8,+fullfp16 -fp-armv8,+sve -fp-armv8,+crypto -neon,+sme2 +lse128 +rcpc3 \
+        +fp16fml +v8r +v8.1a +v8.3a +v8.9a +v9a +v9.4a +v9.7a +mtetc +v8.3a,-lse +all";
+    let listing = driver("aarch64").listing(&tools(), [TRIPLE, "generic", "+v8.9a,+fullfp16,+mte"], 1).unwrap();
+    let listing = listing.without(&["FMOVH0", "FMOVS0", "FMOVD0"]);
+    let is_pseudo_or_renamed = |opcode: &&str| {
+        ["ADJCALLSTACK", "CPYi", "F128CSEL", "LOADgot", "Offset", "TCRETURNriBTI"].iter().any(|it| opcode.contains(it))
+    };
+    assert!(listing.unprinted.iter().all(is_pseudo_or_renamed), "{:?}", listing.unprinted);
+    let mut targets = every_cpu(TRIPLE, "");
+    targets.extend(ATTRS.split_whitespace().map(|attrs| Target::new(TRIPLE, "generic", attrs).unwrap()));
+    assert_agreement(&listing, targets);
+}

@@ -5,6 +5,8 @@ mod effects;
 mod flow;
 mod frames;
 mod gcn;
+mod hidden_aarch64;
+mod hidden_hexagon;
 mod joins;
 mod lanes;
 mod memory;

@@ -5,6 +5,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use super::hidden::{EXCEPTIONS, FPSR, MODES, THREAD_POINTER};
 use super::registers::{self, STACK_POINTER, View};
 use crate::{Abi, Storage, Target};
 
@@ -59,10 +60,11 @@ pub(super) fn of(target: &Target) -> &'static Abi {
 
 fn with_reserved(numbers: &[u32]) -> Abi {
     let general = numbers.iter().map(|&number| View::X.storage(number));
+    let hidden = [&THREAD_POINTER, &EXCEPTIONS, &MODES].map(|state| Storage::clone(state));
     Abi {
         stack_pointer: Some((View::X.storage(STACK_POINTER), 16)),
-        reserved: general.chain(["fpcr", "vg"].into_iter().filter_map(registers::storage)).collect(),
+        reserved: general.chain(["fpcr", "vg"].into_iter().filter_map(registers::storage)).chain(hidden).collect(),
         callee_saved: list(STANDARD),
-        scratch: vec![View::X.storage(30)],
+        scratch: vec![View::X.storage(30), FPSR.clone()],
     }
 }

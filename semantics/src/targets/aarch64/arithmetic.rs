@@ -2,6 +2,7 @@
 
 use passproof_smt::Term;
 
+use super::cpus::Needs;
 use super::operands::{COND, Extend, Shift, ShiftKind, bit_mask, encodable, extended, get_rn, put};
 use super::registers::{GPR32, GPR64, View};
 use crate::targets::nzcv::{self, Nzcv};
@@ -176,6 +177,7 @@ fn two_sources(view: View) -> [Row; 10] {
             let (a, b) = (m.get("Rn"), m.get("Rm"));
             put(m, "Rd", compute(m, a, b));
         })
+        .needs_if(name.ends_with("MIN") || name.ends_with("MAX"), "cssc")
     })
 }
 

@@ -2,6 +2,7 @@
 
 use passproof_smt::Term;
 
+use super::cpus::Needs;
 use super::operands::{extended, put, table_entry};
 use super::registers::{GPR64, GPR64_SP, View};
 use crate::{Field, Machine, Range, Row};
@@ -114,9 +115,9 @@ fn one_source(view: View) -> [Row; 8] {
         row("REV16", |a| swap_bytes_within(a, 16)),
         row("CLZ", Term::leading_zeros),
         row("CLS", |a| (a ^ a.sign().sext(a.width())).leading_zeros() - 1),
-        row("CTZ", Term::trailing_zeros),
-        row("CNT", Term::count_ones),
-        row("ABS", Term::abs),
+        row("CTZ", Term::trailing_zeros).needs("cssc"),
+        row("CNT", Term::count_ones).needs("cssc"),
+        row("ABS", Term::abs).needs("cssc"),
     ]
 }
 

@@ -2,18 +2,20 @@
 
 use std::sync::LazyLock;
 
-use passproof_mir::Function;
-use passproof_smt::Term;
+use passproof_mir::{Flag, Function};
+use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::arithmetic::condition;
+use super::cpus::Needs;
+use super::hidden::MODES;
 use super::operands::COND;
-use super::registers::{GPR64, View};
-use crate::{Field, Machine, Range, Row, Storage, Trait};
+use super::registers::{GPR64, STACK_POINTER, View};
+use crate::{Field, Machine, Op, Range, Row, Storage, Trait};
 
 const TARGET: Field = Field::block("target");
 const CALLEE: Field = Field::any("callee");
 
-static LINK_REGISTER: LazyLock<Storage> = LazyLock::new(|| View::X.storage(30));
+pub(super) static LINK_REGISTER: LazyLock<Storage> = LazyLock::new(|| View::X.storage(30));
 
 pub(super) fn rows() -> Vec<Row> {
     let rn = Field::register("Rn", GPR64);
@@ -23,9 +25,10 @@ pub(super) fn rows() -> Vec<Row> {
         branch("Bcc", &[COND], condition).reads("nzcv"),
         exit("RET", [rn], |m| m.return_through("Rn")),
         exit("RET_ReallyLR", [], return_to_caller),
-        exit("RETAA", [], return_to_caller),
-        exit("RETAB", [], return_to_caller),
     ];
+    for opcode in ["RETAA", "RETAB"] {
+        rows.push(exit(opcode, [], authenticate_and_return).reads("lr").reads("sp").needs("pauth"));
+    }
     for (view, bits) in [(View::W, Range::between(0, 31)), (View::X, Range::between(32, 63))] {
         let (letter, rt, bit) = (view.letter(), Field::register("Rt", view.class()), Field::immediate("bit", bits));
         let tested = move |m: &mut Machine| m.get("Rt").bit_at(m.immediate("bit") as u32 % view.bits());
@@ -42,7 +45,10 @@ pub(super) fn rows() -> Vec<Row> {
     }));
     rows.extend(["di", "ri", "riALL", "riBTI", "rinotx16", "rix16x17", "rix17"].map(|form| {
         let adjustment = Field::immediate("adjustment", Range::ANY);
-        exit(&format!("TCRETURN{form}"), [CALLEE, adjustment], tail_call).with(Trait::Call).reads("sp")
+        exit(&format!("TCRETURN{form}"), [CALLEE, adjustment], tail_call)
+            .with(Trait::Call)
+            .reads("sp")
+            .rule("tail-call-register", move |op, _| suits_tail_call(form, op))
     }));
     // Frame layout moves the stack pointer once, or for these; a pass before it sees the same one on both sides.
     rows.extend(["ADJCALLSTACKDOWN", "ADJCALLSTACKUP"].map(|opcode| {
@@ -83,9 +89,27 @@ fn tail_call(m: &mut Machine) {
     m.tail_call(&values);
 }
 
+/// `BTI c` admits a jump only through x16 or x17, and signing the return address may need x16.
+fn suits_tail_call(form: &str, op: &Op) -> bool {
+    let Some((_, number)) = op.register("callee").and_then(View::of) else { return true };
+    match form {
+        "riBTI" | "rix16x17" => matches!(number, 16 | 17),
+        "rix17" => number == 17,
+        "rinotx16" => number != 16,
+        _ => true,
+    }
+}
+
 fn return_to_caller(m: &mut Machine) {
     let address = return_address(m);
     m.return_to(address);
+}
+
+/// The opcode chooses the key, and the stack pointer is the modifier.
+fn authenticate_and_return(m: &mut Machine) {
+    let inputs = [m.read(&LINK_REGISTER), m.read(&View::X.storage(STACK_POINTER)), m.read(&MODES)];
+    let address = Term::apply(FunctionKind::Unknown, Symbol::new(m.op().opcode(), 0), &inputs, 64);
+    m.return_to(Some(address));
 }
 
 fn return_address(m: &mut Machine) -> Option<Term> {
@@ -94,7 +118,16 @@ fn return_address(m: &mut Machine) -> Option<Term> {
 
 /// Until then the link register is free for any use, since the prologue and epilogue that keep it are yet to come.
 /// The register allocator leaves `tracksDebugUserValues` set; a function written by hand is taken as it stands.
-fn awaits_frame_layout(function: &Function) -> bool {
-    let is_from_allocator = || function.key("tracksDebugUserValues") == Some("true");
-    !function.frame.callee_saves_valid && (!function.classes.is_empty() || is_from_allocator())
+/// Older releases print no `isCalleeSavedInfoValid`, so a prologue counts too.
+pub(super) fn awaits_frame_layout(function: &Function) -> bool {
+    if function.frame.callee_saves_valid {
+        return false;
+    }
+    if !function.classes.is_empty() {
+        return true;
+    }
+    let mut instructions = function.blocks.iter().flat_map(|block| &block.instructions);
+    function.key("tracksDebugUserValues") == Some("true")
+        && function.frame.objects.iter().all(|object| object.saved_register.is_none())
+        && !instructions.any(|instruction| instruction.flags.has(Flag::FrameSetup))
 }

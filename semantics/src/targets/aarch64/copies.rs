@@ -1,14 +1,13 @@
 //! Where LLVM's generic copies meet the rule that every write clears the rest of its register.
 
-use passproof_mir::RegisterOperand;
-use passproof_smt::Term;
+use passproof_mir::{Operand, RegisterFlag, RegisterOperand};
+use passproof_smt::{FunctionKind, Symbol, Term};
+use rustc_hash::FxHashSet;
 
 use super::operands::bits_above;
 use super::registers::{View, ZERO};
-use crate::{Field, Machine, Place, Program, Row, generic};
-
-/// How many copies and PHIs to look through for the instruction that made a value.
-const DEPTH: u32 = 3;
+use super::unmodelled::writes_whole_registers;
+use crate::{Field, Machine, Op, Place, Row, generic};
 
 pub(super) fn rows() -> Vec<Row> {
     let [result, base, source, index] = ["result", "base", "source", "index"].map(Field::any);
@@ -20,25 +19,56 @@ pub(super) fn rows() -> Vec<Row> {
     ]
 }
 
-fn forget(m: &mut Machine, place: Place) {
-    m.write(&place.into(), Term::undefined(place.undefined_symbol(), place.bits()));
-}
-
-/// A narrow copy becomes a move, which clears the rest of the register, or vanishes and leaves it alone.
+/// A narrow copy becomes a move, which clears the rest of the register, or vanishes and leaves it alone. One that
+/// also defines the whole register stands for a zero extension, which `SUBREG_TO_REG` has left to it.
 fn copy(m: &mut Machine) {
     let op = m.op();
-    let is_moved = |above: &Place| above.slot.is_physical() && op.storage("result") != op.storage("source");
-    let Some(above) = bits_above(op, "result").filter(is_moved) else { return generic::copy(m) };
-    // In one write, or the register would stay poison if it was.
-    let value: Term = m.get_as("source", above.offset());
-    m.write(&above.slot.whole().into(), Term::undefined(above.undefined_symbol(), above.bits()).concat(value));
+    let Some(above) = bits_above(op, "result") else { return generic::copy(m) };
+    if !above.slot.is_physical() || op.storage("result") == op.storage("source") {
+        return generic::copy(m);
+    }
+    let defines_whole = op.defs().any(|(_, storage)| storage.overlaps(&above.into()));
+    move_low_part(m, above, defines_whole);
 }
 
-/// Emits no code, so the upper bits are only zero if the source's own instruction cleared them.
+fn move_low_part(m: &mut Machine, above: Place, is_extension: bool) {
+    let upper =
+        if is_extension && moves_exactly(m, above.offset()) { Term::zero(above.bits()) } else { undefined(above) };
+    // In one write, or the register would stay poison if it was.
+    let value = m.get_as("source", above.offset());
+    m.write(&above.slot.whole().into(), upper.concat(value));
+}
+
+/// LLVM copies a B or H register with a wider move, and so it does any register where wide moves take no cycle.
+fn moves_exactly(m: &Machine, bits: u32) -> bool {
+    let is_zero = m.op().storage("source").is_some_and(|source| source.places()[0].slot.is_zero());
+    let widens = ["zcm", "zcm-gpr64", "zcm-fpr64", "zcm-fpr128"].iter().any(|feature| m.target().has(feature));
+    is_zero || (bits >= 32 && !widens)
+}
+
+fn undefined(place: Place) -> Term {
+    Term::undefined(place.undefined_symbol(), place.bits())
+}
+
+/// Emits no code, so the upper bits are only zero if the source's own instruction cleared them. Between physical
+/// registers it is a copy.
 fn widen(m: &mut Machine) {
+    let Some(above) = above_source(m) else { return generic::subregister_to_register(m) };
+    if above.slot.is_physical() && m.op().register("source").and_then(View::of).is_some() {
+        if !m.op().overlap("result", "source") {
+            move_low_part(m, above, true);
+        }
+        return;
+    }
+    let source = m.get("source");
     generic::subregister_to_register(m);
-    if let Some(above) = above_source(m).filter(|_| !is_source_cleared(m)) {
-        forget(m, above);
+    match upper_bits(m) {
+        Upper::Cleared => {}
+        Upper::Unknown => {
+            let name = Symbol::new("bits above a value", above.bits().into());
+            m.write(&above.into(), Term::apply(FunctionKind::Unknown, name, &[source], above.bits()));
+        }
+        Upper::Arbitrary => m.write(&above.into(), undefined(above)),
     }
 }
 
@@ -47,8 +77,8 @@ fn insert(m: &mut Machine) {
     generic::insert_subregister(m);
     let base = m.op().register("base").and_then(|base| m.program().definition(base));
     let is_into_nothing = base.is_some_and(|base| base.opcode() == "IMPLICIT_DEF");
-    if let Some(above) = above_source(m).filter(|above| above.offset() == 64 && is_into_nothing && is_source_cleared(m))
-    {
+    let Some(above) = above_source(m) else { return };
+    if above.offset() == 64 && is_into_nothing && upper_bits(m) == Upper::Cleared {
         m.write(&above.into(), Term::zero(above.bits()));
     }
 }
@@ -59,25 +89,55 @@ fn above_source(m: &Machine) -> Option<Place> {
     (bits < result.bits()).then(|| result.slot.place(bits, result.bits() - bits))
 }
 
-fn is_source_cleared(m: &Machine) -> bool {
-    m.op()
-        .operand("source")
-        .and_then(|source| source.register())
-        .is_some_and(|source| is_cleared(m.program(), source, DEPTH))
+/// What the machine register that holds a narrow value has above it, from the best case to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Upper {
+    Cleared,
+    Unknown,
+    /// The value is the low part of something wider, or no instruction made it.
+    Arbitrary,
 }
 
-/// False where the value is known to be the low part of something wider.
-fn is_cleared(program: &Program, value: &RegisterOperand, depth: u32) -> bool {
-    let Some(maker) = program.definition(value.register).filter(|_| depth > 0) else {
-        return value.subregister.is_none();
-    };
-    let passes_on = |source: &RegisterOperand| {
-        let is_argument = View::of(source.register).is_some_and(|(view, number)| !view.is_general() || number != ZERO);
-        !is_argument && is_cleared(program, source, depth - 1)
-    };
-    value.subregister.is_none()
-        && match maker.opcode() {
-            "COPY" | "PHI" => maker.instruction.uses().all(passes_on),
-            opcode => opcode != "IMPLICIT_DEF",
+/// Follows the source through all copies and PHIs, to the instructions that made it.
+fn upper_bits(m: &Machine) -> Upper {
+    let mut pending = Vec::from_iter(m.op().operand("source").and_then(Operand::register));
+    let (mut worst, mut seen) = (Upper::Cleared, FxHashSet::default());
+    while let Some(value) = pending.pop() {
+        if value.subregister.is_some() || value.is(RegisterFlag::Undef) {
+            return Upper::Arbitrary;
         }
+        let Some(id) = value.register.as_virtual() else {
+            if View::of(value.register).is_some_and(|(view, number)| view.is_general() && number == ZERO) {
+                continue;
+            }
+            return Upper::Arbitrary;
+        };
+        if !seen.insert(id) {
+            continue;
+        }
+        // Out of SSA form, any of its definitions may be the one.
+        let defines = |op: &&Op| op.instruction.defs().any(|def| def.register == value.register);
+        let makers: Vec<&Op> = match m.program().definition(value.register) {
+            Some(maker) => vec![maker],
+            None => m.program().ops.iter().filter(defines).collect(),
+        };
+        if makers.is_empty() {
+            worst = Upper::Unknown;
+        }
+        for maker in makers {
+            match maker.opcode() {
+                "COPY" | "PHI" | "SUBREG_TO_REG" => pending.extend(maker.instruction.uses().filter(is_explicit)),
+                "IMPLICIT_DEF" | "INIT_UNDEF" | "EXTRACT_SUBREG" | "INLINEASM" | "INLINEASM_BR" => {
+                    return Upper::Arbitrary;
+                }
+                opcode if !writes_whole_registers(opcode) => worst = Upper::Unknown,
+                _ => {}
+            }
+        }
+    }
+    worst
+}
+
+fn is_explicit(operand: &&RegisterOperand) -> bool {
+    !operand.is(RegisterFlag::Implicit)
 }

@@ -4,6 +4,7 @@ use passproof_smt::Term;
 
 use super::arithmetic::selection;
 use super::bits::{assignment, unary};
+use super::cpus::Needs;
 use super::registers::{FPR128, GPR64, View};
 use crate::{Field, Machine, Range, Row};
 
@@ -13,14 +14,15 @@ pub(super) fn rows() -> Vec<Row> {
     let mut rows = Vec::new();
     for view in [View::H, View::S, View::D] {
         let (letter, bits, rd) = (view.letter(), view.bits(), Field::def("Rd", view.class()));
-        rows.extend([
+        let of_view = [
             unary(&format!("FMOV{letter}r"), view, |a| a),
             unary(&format!("FABS{letter}r"), view, absolute),
             unary(&format!("FNEG{letter}r"), view, negated),
             selection(&format!("FCSEL{letter}rrr"), view, |b| b),
-            assignment(&format!("FMOV{letter}0"), [rd], move |_| Term::zero(bits)),
             assignment(&format!("FMOV{letter}i"), [rd, IMM8], move |m| float_immediate(m, bits)),
-        ]);
+        ];
+        rows.extend(of_view.map(|row| row.needs_if(view == View::H, "fullfp16")));
+        rows.push(assignment(&format!("FMOV{letter}0"), [rd], move |_| Term::zero(bits)));
     }
     for (general, float) in [(View::W, View::H), (View::X, View::H), (View::W, View::S), (View::X, View::D)] {
         rows.extend([(general, float), (float, general)].map(|(from, to)| {
@@ -28,6 +30,7 @@ pub(super) fn rows() -> Vec<Row> {
             assignment(&format!("FMOV{}{}r", from.letter(), to.letter()), fields, move |m| {
                 m.get("Rn").resize(to.bits())
             })
+            .needs_if(float == View::H, "fullfp16")
         }));
     }
     let upper =

@@ -6,10 +6,12 @@
 mod abi;
 mod arithmetic;
 mod bits;
+mod blind_spots;
 mod control;
 mod copies;
 mod cpus;
 mod float;
+mod hidden;
 mod memory;
 pub mod operands;
 mod products;
@@ -26,8 +28,12 @@ use passproof_smt::Term;
 
 pub use memory::{Addressing, Element, Operation, Transfer};
 
+use self::cpus::Needs;
 use crate::scheduling::Scheduling;
-use crate::{Abi, Architecture, Features, Machine, Space, Storage, Table, Target, TargetError, VirtualClass};
+use crate::{
+    Abi, Architecture, Bundle, Features, Machine, Program, Space, Storage, Table, Target, TargetError, Violation,
+    VirtualClass,
+};
 
 pub struct AArch64;
 
@@ -43,7 +49,11 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
         system::rows,
         vector::rows,
     ];
-    Table::new(families.into_iter().flat_map(|rows| rows())).with_family(system::annotation)
+    let rows = families.into_iter().flat_map(|rows| rows()).map(|row| {
+        let is_float = row.fields.iter().any(registers::is_float_field);
+        row.needs_if(is_float, "fp-armv8")
+    });
+    Table::new(rows).with_family(system::annotation)
 });
 
 impl Architecture for AArch64 {
@@ -56,16 +66,17 @@ impl Architecture for AArch64 {
     }
 
     fn cpus(&self) -> Vec<&'static str> {
-        cpus::NAMES.split_whitespace().collect()
+        cpus::names()
     }
 
     fn features(&self, triple: &str, cpu: &str, attrs: &str) -> Result<Features, TargetError> {
-        if !cpu.is_empty() && !self.cpus().contains(&cpu) {
-            return Err(TargetError::unknown_cpu(self, cpu));
-        }
-        let mut features = Features::new(8, ["fp-armv8", "neon"]);
+        let name = match cpu {
+            "" if triple.starts_with("arm64e-") || triple == "arm64e" => "apple-a12",
+            "" => "generic",
+            _ => cpu,
+        };
+        let mut features = cpus::features(name, attrs).ok_or_else(|| TargetError::unknown_cpu(self, cpu))?;
         features.big_endian = triple.starts_with("aarch64_be");
-        features.apply(attrs);
         if abi::reserves_x18(triple) {
             features.set("reserve-x18", true);
         }
@@ -118,6 +129,21 @@ impl Architecture for AArch64 {
 
     fn scheduling(&self) -> Option<&'static dyn Scheduling> {
         Some(&scheduling::Models)
+    }
+
+    fn execute_bundle(&self, machine: &mut Machine, bundle: &Bundle) {
+        for site in bundle.sites() {
+            machine.step(site);
+            hidden::show_to_assembly(machine);
+        }
+    }
+
+    fn check(&self, program: &Program, violations: &mut Vec<Violation>) {
+        unmodelled::check_scratch_registers(program, violations);
+    }
+
+    fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
+        blind_spots::find(before, after)
     }
 
     fn execute_unmodelled(&self, machine: &mut Machine) {

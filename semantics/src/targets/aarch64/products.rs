@@ -3,8 +3,10 @@
 use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::bits::{assignment, joined, lanes};
+use super::cpus::Needs;
+use super::hidden::{FPCR, raise_exceptions};
 use super::operands::extended;
-use super::registers::{self, FPR128, View};
+use super::registers::{FPR128, View};
 use super::vector::{Arrangement, lane_field, lane_offset};
 use crate::{Field, Machine, Row};
 
@@ -26,17 +28,19 @@ pub(super) fn rows() -> Vec<Row> {
         }
         if each.lane_bits > 8 && each.count() > 1 {
             let plain = by_vector(&format!("FMUL{}", each.typed('f')), each, false, float_product);
-            rows.extend([plain, by_element("FMUL", each, false, float_product)]);
+            let forms = [plain, by_element("FMUL", each, false, float_product)];
+            rows.extend(forms.map(|row| row.reads("fpcr").needs_if(each.lane_bits == 16, "fullfp16")));
         }
     }
-    rows
+    rows.into_iter().map(|row| row.needs("neon")).collect()
 }
 
 /// Uninterpreted but commutative, since LLVM does not promise which operand's NaN comes out.
 fn float_product(m: &mut Machine, a: Term, b: Term) -> Term {
-    let control = m.read(&registers::storage("fpcr").unwrap_or_default());
+    let inputs = [a.umin(b), a.umax(b), m.read(&FPCR)];
     let name = Symbol::new("floating-point multiplication", a.width().into());
-    Term::apply(FunctionKind::Unknown, name, &[a.umin(b), a.umax(b), control], a.width())
+    raise_exceptions(m, "floating-point multiplication", &inputs);
+    Term::apply(FunctionKind::Unknown, name, &inputs, a.width())
 }
 
 /// `Rd` is the lanes that `compute` gives, added to its old ones if it accumulates.

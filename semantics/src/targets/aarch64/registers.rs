@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use passproof_mir::Register;
 
 use crate::targets::nzcv::Nzcv;
-use crate::{Class, Slot, Storage, VirtualClass};
+use crate::{Class, Field, FieldKind, Slot, Storage, VirtualClass};
 
 /// One of the widths under which a register can be named.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -118,6 +118,10 @@ pub const FPR16: Class = Class { name: "fpr16", bits: 16, admits: |name| is_in(n
 pub const FPR32: Class = Class { name: "fpr32", bits: 32, admits: |name| is_in(name, View::S, STACK_POINTER) };
 pub const FPR64: Class = Class { name: "fpr64", bits: 64, admits: |name| is_in(name, View::D, STACK_POINTER) };
 pub const FPR128: Class = Class { name: "fpr128", bits: 128, admits: |name| is_in(name, View::Q, STACK_POINTER) };
+
+pub(super) fn is_float_field(field: &Field) -> bool {
+    matches!(field.kind, FieldKind::Def(class) | FieldKind::Use(class) if !class.name.starts_with("gpr"))
+}
 
 const fn list<const LETTER: char, const COUNT: u32>(name: &'static str) -> Class {
     let admits = |name: &str| name.split('_').filter(|member| member.starts_with(LETTER)).count() == COUNT as usize;

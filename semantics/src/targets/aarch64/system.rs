@@ -1,17 +1,24 @@
 //! Barriers, traps, system registers, and the pseudo-instructions that only inform the assembler.
 
-use passproof_smt::{Symbol, Term};
+use passproof_smt::Term;
 
 use super::bits::assignment;
+use super::hidden::{self, THREAD_POINTER};
 use super::operands::put;
 use super::registers::GPR64;
-use super::unmodelled;
 use crate::targets::nzcv::Nzcv;
-use crate::{Field, Machine, Range, Row, Trait};
+use crate::{Field, Machine, Range, Row, Storage, Target, Trait, Unmodelled};
 
 /// `op0:op1:CRn:CRm:op2`.
 const NZCV: i64 = 0xda10;
+const FPCR: i64 = 0xda20;
+const FPSR: i64 = 0xda21;
+const FPMR: i64 = 0xda22;
 const TPIDR_EL0: i64 = 0xde82;
+const THREAD_REGISTERS: [(&str, i64); 4] =
+    [("tpidr-el3", 0xf682), ("tpidr-el2", 0xe682), ("tpidr-el1", 0xc684), ("tpidrro-el0", 0xde83)];
+/// `RNDR` and `RNDRRS`, which report a failure in the flag Z.
+const RANDOM_NUMBERS: [i64; 2] = [0xd920, 0xd921];
 
 pub(super) fn rows() -> Vec<Row> {
     let (rd, imm) = (Field::def("Rd", GPR64), Field::immediate("imm", Range::unsigned(16)));
@@ -30,19 +37,27 @@ pub(super) fn rows() -> Vec<Row> {
         Row::new("MSR", [imm, Field::register("Rt", GPR64)], write_system_register),
     ];
     let effects = barriers.into_iter().chain(others).map(|row| row.with(Trait::SideEffects));
-    effects.chain([assignment("MOVbaseTLS", [rd], |_| thread_pointer())]).collect()
+    effects.chain([assignment("MOVbaseTLS", [rd], |m| m.read(&THREAD_POINTER))]).collect()
 }
 
-fn thread_pointer() -> Term {
-    Term::variable(Symbol::new("thread pointer", 0), 64)
+/// The system register that code generation takes the thread pointer from.
+fn thread_register(target: &Target) -> i64 {
+    THREAD_REGISTERS.iter().find(|(feature, _)| target.has(feature)).map_or(TPIDR_EL0, |&(_, number)| number)
 }
 
 fn read_system_register(m: &mut Machine) {
     let value = match m.immediate("imm") {
         NZCV => Term::zero(64).insert(28, Nzcv::read(m).bits()),
-        TPIDR_EL0 => thread_pointer(),
+        number if number == thread_register(m.target()) => m.read(&THREAD_POINTER),
         number => {
-            let occurrence = m.effect("system register read", &[Term::signed(number, 64)]);
+            let mut values = vec![Term::signed(number, 64)];
+            if number == FPSR {
+                values.extend(hidden::sticky_flags(m));
+            }
+            let occurrence = m.effect("system register read", &values);
+            if RANDOM_NUMBERS.contains(&number) {
+                Nzcv::from_bits(m.outcome(occurrence, 1, 4) & 0b0100).write(m);
+            }
             m.outcome(occurrence, 0, 64)
         }
     };
@@ -50,14 +65,26 @@ fn read_system_register(m: &mut Machine) {
 }
 
 fn write_system_register(m: &mut Machine) {
-    match m.immediate("imm") {
-        NZCV => Nzcv::from_bits(m.get("Rt").extract(28, 4)).write(m),
-        _ => unmodelled::execute(m),
+    let (number, value) = (m.immediate("imm"), m.get("Rt"));
+    if number == NZCV {
+        return Nzcv::from_bits(value.extract(28, 4)).write(m);
+    }
+    let written: &Storage = match number {
+        FPCR => &hidden::FPCR,
+        FPSR => &hidden::FPSR,
+        FPMR => &hidden::FPMR,
+        _ if number == thread_register(m.target()) => &THREAD_POINTER,
+        _ => &hidden::MODES,
+    };
+    let flags = hidden::sticky_flags(m);
+    m.uninterpreted_changing(Unmodelled::Anything, &flags, std::slice::from_ref(written));
+    if *written == *THREAD_POINTER {
+        m.write(written, value);
     }
 }
 
 /// Unwind directives and the like, which emit no code.
 pub(super) fn annotation(opcode: &str) -> Vec<Row> {
-    let emits_nothing = opcode.starts_with("SEH_") || ["EMITBKEY", "EMITMTETAGGED", "TLSDESCCALL"].contains(&opcode);
+    let emits_nothing = opcode.starts_with("SEH_") || ["EMITBKEY", "EMITMTETAGGED"].contains(&opcode);
     emits_nothing.then(|| Row::new(opcode, [Field::list("rest")], |_| {}).with(Trait::Meta)).into_iter().collect()
 }

@@ -1,9 +1,13 @@
 //! What the name of an opcode with no row tells about it.
 
+use passproof_mir::Operand;
 use passproof_smt::Term;
 
+use super::hidden::{EXCEPTIONS, FPCR, FPSR, MODES, THREAD_POINTER, accumulate, may_raise, raise_exceptions};
 use super::operands::bits_above;
-use crate::{Machine, Unmodelled};
+use super::registers::{STACK_POINTER, View};
+use crate::targets::nzcv::Nzcv;
+use crate::{Machine, Op, Program, Storage, Unmodelled, Violation};
 
 /// Prefixes of the opcodes that only read memory.
 const READING: &str = "LD1 LD2 LD3 LD4 LDR_ LDNT1 LDTR GLD1";
@@ -20,29 +24,138 @@ const PURE: &str = "FAB FAC FAD FCCMP FCM FCSEL FCVT FDIV FJCVT FMA FMIN FMOV FM
 /// Marks of the matrix opcodes, not all of which name the array that they work on.
 const MATRIX: [&str; 4] = ["_M", "MXI", "LUTI", "_ZT"];
 
+/// Prefixes of the opcodes that compute, and write the flags too. So does a predicate operation that ends in `S`.
+const SETTING_FLAGS: &str = "FCMP FCCMP FJCVT CMP MATCH NMATCH PTEST PTRUES WHILE TLSDESC";
+
+/// Prefixes of the opcodes with effects that leave the flags and the system registers alone, and the exceptions.
+const PLAIN_EFFECTS: &str = "LD ST GLD SST PRF CAS SWP CLREX HINT FILL_ SPILL_";
+const LOOPS_AND_CALLS: &str = "STGloop STZGloop STATEPOINT";
+
+/// Prefixes of floating-point operations, and of those among them that only move bits.
+const FLOATING: &str = "F BF SCVTF UCVTF";
+const EXACT: &str = "FMOV FABS FNEG FCSEL FDUP FCPY";
+
+/// Prefixes of the operations that set `FPSR.QC`, unless they are scalable.
+const SATURATING: &str = "SQ UQ SUQ USQ";
+
+/// Prefixes of the opcodes in whose result number 31 means the stack pointer.
+const INTO_STACK_POINTER: &str = "ADDG SUBG IRG ADDVL ADDPL ADDSVL ADDSPL ADDPT_ SUBPT_";
+
+/// Prefixes of the pseudo-instructions whose results may be registers that no instruction has written.
+const PASSING_ON: &str = "G_ ARITH_FENCE COALESCER_ COPY FAULTING_ INSERT_SUBREG KILL PATCH REG_SEQUENCE STATEPOINT";
+
+/// Prefixes of the pseudo-instructions whose expansion reads its own results.
+const WITH_SCRATCH: &str = "CMP_SWAP JumpTableDest STGloop STZGloop PROBED_STACKALLOC AUTxMxN";
+
+fn begins(opcode: &str, prefixes: &str) -> bool {
+    prefixes.split_ascii_whitespace().any(|prefix| opcode.starts_with(prefix))
+}
+
+fn is_scalable(opcode: &str) -> bool {
+    opcode.contains("_Z") || opcode.contains("_PP")
+}
+
 fn knowledge(opcode: &str) -> Unmodelled {
-    let begins = |prefixes: &str| prefixes.split_whitespace().any(|prefix| opcode.starts_with(prefix));
     let has_arrangement =
         opcode.split('v').skip(1).any(|rest| rest.trim_start_matches('i').starts_with(|c: char| c.is_ascii_digit()));
-    let is_scalable = opcode.contains("_Z") || opcode.contains("_PP");
     let is_matrix = MATRIX.iter().any(|mark| opcode.contains(mark));
-    if begins(READING) {
+    let computes = has_arrangement || is_scalable(opcode) || begins(opcode, PURE);
+    if begins(opcode, READING) {
         Unmodelled::Reads
-    } else if !begins(IMPURE) && !is_matrix && (has_arrangement || is_scalable || begins(PURE)) {
+    } else if computes && !begins(opcode, IMPURE) && !is_matrix {
         Unmodelled::Pure
     } else {
         Unmodelled::Anything
     }
 }
 
+pub(super) fn writes_whole_registers(opcode: &str) -> bool {
+    !begins(opcode, PASSING_ON)
+}
+
+/// The positions of the results that the instruction lists before its sources.
+fn results<'a>(op: &'a Op) -> impl Iterator<Item = usize> + 'a {
+    op.list(0).filter(|&position| op.operand(position).and_then(Operand::register).is_some_and(|it| it.is_def()))
+}
+
+fn is_zero_register(op: &Op, position: usize) -> bool {
+    op.storage(position).is_some_and(|storage| storage.places()[0].slot.is_zero())
+}
+
+/// What the opcode may read and write, whether or not LLVM's description says so. That can be the bug: `CMP_SWAP_32`
+/// expands to a comparison, and names no flags.
+fn changed_state(op: &Op, knowledge: Unmodelled) -> Vec<Storage> {
+    let opcode = op.opcode();
+    let is_call = op.mask().is_some() && !opcode.starts_with("MSR");
+    let is_plain = begins(opcode, PLAIN_EFFECTS) && !begins(opcode, LOOPS_AND_CALLS);
+    let is_unknown = knowledge == Unmodelled::Anything && !is_plain && !is_call;
+    let mut state = Vec::new();
+    if is_unknown {
+        state.extend([&FPCR, &FPSR, &EXCEPTIONS, &MODES, &THREAD_POINTER].map(|register| Storage::clone(register)));
+    }
+    let sets_flags = is_unknown || opcode.contains("S_PP") || begins(opcode, SETTING_FLAGS);
+    if sets_flags && !op.defs().any(|(_, written)| written == Nzcv::storage()) {
+        state.push(Nzcv::storage().clone());
+    }
+    if begins(opcode, INTO_STACK_POINTER) && is_zero_register(op, 0) {
+        state.push(View::X.storage(STACK_POINTER));
+    }
+    state
+}
+
 pub(super) fn execute(m: &mut Machine) {
     let op = m.op();
-    m.uninterpreted(knowledge(op.opcode()));
-    let results = op
-        .list(0)
-        .filter(|&position| op.operand(position).and_then(|operand| operand.register()).is_some_and(|r| r.is_def()));
-    for above in results.filter_map(|position| bits_above(op, position)) {
-        m.write(&above.into(), Term::zero(above.bits()));
+    let (opcode, knowledge) = (op.opcode(), knowledge(op.opcode()));
+    let mut hidden = vec![m.read(&FPCR), m.read(&MODES)];
+    if opcode.starts_with("FCCMP") {
+        hidden.push(Nzcv::read(m).bits());
+    }
+    if op.mask().is_some() {
+        hidden.push(m.read(&EXCEPTIONS));
+    }
+    if knowledge == Unmodelled::Pure {
+        set_sticky_flags(m, &hidden);
+    } else {
+        // A result in the zero register can change what an instruction does: an atomic update no longer acquires.
+        let discarded = results(op).filter(|&position| is_zero_register(op, position));
+        hidden.extend(discarded.map(|position| Term::constant(position as u128, 8)));
+    }
+    m.uninterpreted_changing(knowledge, &hidden, &changed_state(op, knowledge));
+    if writes_whole_registers(opcode) {
+        for above in results(op).filter_map(|position| bits_above(op, position)) {
+            m.write(&above.into(), Term::zero(above.bits()));
+        }
+    }
+}
+
+fn set_sticky_flags(m: &mut Machine, hidden: &[Term]) {
+    let op = m.op();
+    let opcode = op.opcode();
+    let saturates = begins(opcode, SATURATING) && !is_scalable(opcode);
+    let raises = begins(opcode, FLOATING) && !begins(opcode, EXACT) && may_raise(op);
+    if !saturates && !raises {
+        return;
+    }
+    let mut inputs = hidden.to_vec();
+    for position in op.list(0).skip(results(op).count()) {
+        inputs.extend(m.get_bits(position));
+    }
+    if saturates {
+        accumulate(m, &FPSR, opcode, &inputs);
+    } else {
+        raise_exceptions(m, opcode, &inputs);
+    }
+}
+
+/// The expansion reads these results, so the zero register will not do, though the operand's class may admit it.
+pub(super) fn check_scratch_registers(program: &Program, violations: &mut Vec<Violation>) {
+    for (site, op) in program.ops.iter().enumerate() {
+        if op.row.is_none() && begins(op.opcode(), WITH_SCRATCH) {
+            for position in results(op).filter(|&position| is_zero_register(op, position)) {
+                let detail = format!("result {position} is the zero register, and the expansion reads it");
+                violations.push(Violation::new("scratch-register", site, detail).tolerated());
+            }
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use passproof_smt::Term;
 
 use super::bits::{assignment, joined, lanes, unary};
+use super::cpus::Needs;
 use super::float::{IMM8, absolute, float_immediate, negated};
 use super::operands::extended;
 use super::registers::{FPR128, View};
@@ -88,7 +89,7 @@ pub(super) fn rows() -> Vec<Row> {
         rows.extend(constants(arrangement));
         rows.extend((arrangement.count() > 1).then(|| duplications(arrangement)).into_iter().flatten());
     }
-    rows
+    rows.into_iter().map(|row| row.needs("neon")).collect()
 }
 
 fn whole_registers(view: View) -> [Row; 11] {
@@ -121,13 +122,14 @@ fn arithmetic(each: Arrangement) -> Vec<Row> {
         each.lanewise(&name("NEG", 'i'), ["Rn"], |[a]| -a),
     ];
     if each.lane_bits > 8 && each.count() > 1 {
-        rows.extend([
+        let floats = [
             each.lanewise(&name("FABS", 'f'), ["Rn"], |[a]| absolute(a)),
             each.lanewise(&name("FNEG", 'f'), ["Rn"], |[a]| negated(a)),
             assignment(&(name("FMOV", 'f') + "_ns"), [each.destination(), IMM8], move |m| {
                 each.filled(float_immediate(m, each.lane_bits))
             }),
-        ]);
+        ];
+        rows.extend(floats.map(|row| row.needs_if(each.lane_bits == 16, "fullfp16")));
     }
     rows
 }

@@ -305,7 +305,28 @@ fn check_loop_starts(program: &Program, found: &mut Vec<Violation>) {
         for (site, op) in program.ops.iter().enumerate().filter(|(_, op)| op.opcode() == end) {
             if !starts.is_empty() && !starts.contains(&first_instruction(op)) {
                 found.push(Violation::new("loop-start", site, "no loop set-up names this block").tolerated());
+            } else if reaching(program, site, set_up).iter().any(|it| first_instruction(it) != first_instruction(op)) {
+                found.push(Violation::new("loop-start", site, "the set-up of another loop reaches it").tolerated());
             }
         }
     }
+}
+
+/// The last instruction with this prefix on each path to `site`.
+fn reaching<'p>(program: &'p Program, site: Site, prefix: &str) -> Vec<&'p Op<'p>> {
+    let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+    let mut pending = vec![(program.block_of(site), site)];
+    while let Some((block, end)) = pending.pop() {
+        let ops = &program.ops[program.blocks[block].sites.start..end];
+        if let Some(last) = ops.iter().rfind(|op| op.opcode().starts_with(prefix)) {
+            found.push(last);
+            continue;
+        }
+        for &from in &program.graph.predecessors[block] {
+            if seen.insert(from) {
+                pending.push((from, program.blocks[from].sites.end));
+            }
+        }
+    }
+    found
 }

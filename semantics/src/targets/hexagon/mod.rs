@@ -3,6 +3,7 @@
 mod definition;
 mod form;
 mod grouping;
+mod hidden;
 mod legality;
 mod packet;
 pub mod registers;
@@ -20,7 +21,7 @@ pub use legality::broken_packet_rules;
 pub use packet::{MEM_NOSHUF, keeps_memory_order};
 
 use crate::{
-    Abi, Architecture, Bundle, Features, Machine, Program, Site, Space, Storage, Table, Target, TargetError,
+    Abi, Architecture, Bundle, Features, Machine, Place, Program, Site, Space, Storage, Table, Target, TargetError,
     Unmodelled, Violation, VirtualClass,
 };
 
@@ -71,6 +72,11 @@ impl Architecture for Hexagon {
         let version = name.strip_prefix("hexagonv").filter(|_| CPUS.contains(&name));
         let version = version.and_then(|digits| digits.trim_end_matches('t').parse().ok());
         let mut features = Features::new(version.ok_or_else(|| TargetError::unknown_cpu(self, cpu))?, ["packets"]);
+        for attr in attrs.split(',') {
+            if let Some(version) = attr.trim().strip_prefix("+v").and_then(|digits| digits.parse().ok()) {
+                features.generation = features.generation.max(version);
+            }
+        }
         features.set("mem_noshuf", features.generation >= 65);
         features.set("tinycore", name.ends_with('t'));
         features.set("nvs", true);
@@ -128,11 +134,32 @@ impl Architecture for Hexagon {
     }
 
     fn execute_unmodelled(&self, machine: &mut Machine) {
-        machine.uninterpreted(knowledge_of(machine.op().opcode()));
+        let op = machine.op();
+        let is_access = ["load", "store", "PS_alloca"].iter().any(|word| op.opcode().contains(word));
+        match knowledge_of(op.opcode()) {
+            Unmodelled::Pure => hidden::compute(machine),
+            // Circular addressing starts over at `CS0` or `CS1`.
+            knowledge if op.opcode().ends_with("_pci") || op.opcode().ends_with("_pcr") => {
+                let starts = machine.read(&registers::named("cs"));
+                machine.uninterpreted_with(knowledge, &[starts]);
+            }
+            knowledge if is_access || op.mask().is_some() => machine.uninterpreted(knowledge),
+            knowledge => machine.uninterpreted_changing(knowledge, &[], &hidden::control_state()),
+        }
     }
 
     fn check(&self, program: &Program, violations: &mut Vec<Violation>) {
         legality::check(program, violations);
+    }
+
+    /// An `ENDLOOP` goes to the block that it names, whatever a transfer has put in `SA0` or `SA1`.
+    fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
+        let is_blind = |program: &Program| {
+            let is_start = |place: Place| matches!(place.slot.name().as_str(), "sa0" | "sa1");
+            program.ops.iter().any(|op| op.opcode().starts_with("ENDLOOP"))
+                && program.ops.iter().flat_map(packet::results).any(is_start)
+        };
+        (is_blind(before) || is_blind(after)).then_some("a hardware loop whose start is set by a transfer")
     }
 
     fn unforwarded(&self, opcode: Name) -> Name {

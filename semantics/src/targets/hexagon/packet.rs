@@ -10,8 +10,8 @@ use passproof_smt::{Symbol, Term};
 use smallvec::SmallVec;
 
 use super::form::{Form, Predicate};
-use super::knowledge_of;
 use super::registers::PREDICATE;
+use super::{hidden, knowledge_of};
 use crate::{Bundle, Machine, Op, Place, Site, Trait, Unmodelled};
 
 /// The bit of a `BUNDLE`'s first operand that stands for `:mem_noshuf`.
@@ -75,8 +75,12 @@ pub(super) fn results<'a>(op: &'a Op) -> impl Iterator<Item = Place> + 'a {
 }
 
 pub(super) fn execute(m: &mut Machine, bundle: &Bundle) {
+    for site in bundle.sites() {
+        m.focus(site);
+        hidden::refresh(m);
+    }
     if bundle.sites().len() == 1 {
-        return m.step(bundle.sites().start);
+        return step(m, bundle.sites().start, &[]);
     }
     let ops = &m.program().ops;
     let in_order = bundle.header.is_some_and(|header| keeps_memory_order(ops[header].instruction));
@@ -100,6 +104,7 @@ pub(super) fn execute(m: &mut Machine, bundle: &Bundle) {
 fn step(m: &mut Machine, site: Site, rivals: &[(Place, Site)]) {
     let earlier: SmallVec<[Term; 2]> = rivals.iter().map(|&(place, _)| m.read_new(&place.into())).collect();
     m.step(site);
+    hidden::settle(m);
     for (&(place, rival), earlier) in rivals.iter().zip(earlier) {
         if is_predicate(place) {
             let both = earlier & m.read_new(&place.into());

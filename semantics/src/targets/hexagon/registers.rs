@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use super::hidden::{OVERFLOW_WRITTEN, RAISED};
 use crate::{Abi, Class, Place, Slot, Storage, VirtualClass};
 
 pub const WORD: Class = Class { name: "intregs", bits: 32, admits: |name| number(name, 'r', 32).is_some() };
@@ -58,12 +59,12 @@ const CONTROL_PAIRS: &[(&str, [&str; 2])] = &[
 const STATUS: [(&str, u32); 2] = [("usr_ovf", 1), ("usr_modes", 31)];
 
 pub(super) static ABI: LazyLock<Abi> = LazyLock::new(|| {
-    let all = |names: &[&str]| names.iter().copied().map(named).collect();
+    let all = |names: &[&str], hidden: &Storage| names.iter().copied().map(named).chain([hidden.clone()]).collect();
     Abi {
         stack_pointer: Some((named("r29"), 8)),
-        reserved: all(&["r30", "gp", "ugp", "framekey", "framelimit", "usr_modes"]),
+        reserved: all(&["r30", "gp", "ugp", "framekey", "framelimit", "usr_modes"], &OVERFLOW_WRITTEN),
         callee_saved: (16..28).map(|number| word(number).into()).collect(),
-        scratch: all(&["pc", "r31", "sa0", "lc0", "sa1", "lc1", "usr_ovf"]),
+        scratch: all(&["pc", "r31", "sa0", "lc0", "sa1", "lc1", "usr_ovf"], &RAISED),
     }
 });
 

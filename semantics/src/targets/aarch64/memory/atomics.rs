@@ -1,12 +1,14 @@
 //! Ordered, exclusive and read-modify-write accesses. All need natural alignment.
 
+use passproof_mir::Name;
 use passproof_smt::Term;
 
 use super::DATA;
 use super::transfer::share;
+use crate::targets::aarch64::cpus::Needs;
 use crate::targets::aarch64::operands::put;
 use crate::targets::aarch64::registers::{GPR32, GPR64_SP, View};
-use crate::{At, EffectKind, Field, Machine, Row, Trait};
+use crate::{At, EffectKind, Field, Machine, Op, Row, Trait};
 
 type Combine = fn(Term, Term) -> Term;
 /// An opcode's suffix, and which accesses may pass it.
@@ -34,14 +36,22 @@ pub(super) fn rows() -> Vec<Row> {
     let mut rows = Vec::new();
     for (letter, view, bytes) in SIZES {
         let size = Size { letter, view, bytes };
-        rows.extend(["LDAR", "LDAPR", "LDXR", "LDAXR"].map(|name| size.ordered_load(name)));
+        rows.extend(
+            ["LDAR", "LDAPR", "LDXR", "LDAXR"].map(|name| size.ordered_load(name).needs_if(name == "LDAPR", "rcpc")),
+        );
         rows.extend([size.release_store(), size.exclusive_store("STXR"), size.exclusive_store("STLXR")]);
         for order in ORDERS {
-            rows.extend(UPDATES.map(|(name, combine)| size.update(name, order, combine)));
-            rows.push(size.compare_and_swap(order));
+            rows.extend(UPDATES.map(|(name, combine)| size.update(name, order, combine).needs("lse")));
+            rows.push(size.compare_and_swap(order).needs("lse"));
         }
     }
     rows.into_iter().map(|row| row.with(Trait::SideEffects)).collect()
+}
+
+/// An update into the zero register does not count as a load. It does not acquire, and `DMB LD` does not wait for it.
+fn label(op: &Op) -> &'static str {
+    let is_discarded = op.has("Rs") && op.storage("Rd").is_some_and(|result| result.places()[0].slot.is_zero());
+    if is_discarded { Name::from(&format!("{} with no result", op.opcode())).as_str() } else { op.opcode() }
 }
 
 #[derive(Clone, Copy)]
@@ -62,7 +72,7 @@ impl Size {
     ) -> Row {
         let opcode = format!("{name}{}", self.letter);
         Row::new(opcode.as_str(), fields.iter().copied().chain([BASE]), move |m| {
-            let (address, label) = (m.get("Rn"), m.op().opcode());
+            let (address, label) = (m.get("Rn"), label(m.op()));
             let occurrence = m.effect_of_kind(kind, label, &[address]);
             access(m, At::new(DATA, address).aligned(self.bytes), occurrence);
         })

@@ -10,12 +10,17 @@ use passproof_smt::Term;
 
 pub use transfer::{Addressing, Element, Operation, Transfer};
 
+use super::cpus::Needs;
 use crate::{At, Machine, Row, Space};
 
 pub(super) const DATA: Space = Space { name: "memory", address_bits: 64 };
 
 pub(super) fn rows() -> Vec<Row> {
-    [registers::rows, structures::rows, atomics::rows, tags::rows].into_iter().flat_map(|rows| rows()).collect()
+    let mut rows = registers::rows();
+    rows.extend(structures::rows().into_iter().map(|row| row.needs("neon")));
+    rows.extend(atomics::rows());
+    rows.extend(tags::rows().into_iter().map(|row| row.needs("mte")));
+    rows
 }
 
 /// Plain accesses need no alignment, unless the target checks it.

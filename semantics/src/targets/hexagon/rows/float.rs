@@ -1,5 +1,4 @@
-//! Floating point, as unknown functions of the sources and the rounding mode. Exception flags are left out, as
-//! LLVM leaves them out.
+//! Floating point, as unknown functions of the sources and the rounding mode.
 
 use passproof_mir::RegisterFlag;
 use passproof_smt::{FunctionKind, Symbol, Term};
@@ -8,6 +7,7 @@ use crate::Machine;
 use crate::targets::hexagon::definition::{Definition, set_result};
 use crate::targets::hexagon::form::Mark;
 use crate::targets::hexagon::form::Unit::Float;
+use crate::targets::hexagon::hidden::raise_exceptions;
 use crate::targets::hexagon::registers::named;
 
 /// With the first version that has it.
@@ -76,6 +76,7 @@ fn rounded(opcode: &str, syntax: &str) -> Definition {
 /// A comparison gives a truth value, and the approximations give eight bits of scale.
 fn unknown(m: &mut Machine, sources: &[Term]) {
     let op = m.op();
+    raise_exceptions(m, sources);
     for (position, (_, storage)) in op.defs().take_while(|(def, _)| !def.is(RegisterFlag::Implicit)).enumerate() {
         let bits = if position == 0 && storage.bits() == 8 { 1 } else { storage.bits() };
         let symbol = Symbol::new(op.instruction.opcode, position as u64);

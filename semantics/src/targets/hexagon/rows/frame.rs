@@ -108,6 +108,14 @@ fn library_calls() -> Vec<Definition> {
 /// The routine runs after the packet that calls it.
 fn saved_pairs(m: &mut Machine) -> Vec<(String, Term)> {
     m.end_packet();
+    if m.op().opcode().ends_with("_PIC") {
+        for name in ["r14", "r15", "r28"] {
+            m.write(
+                &named(name),
+                Term::variable(Symbol::new(format!("{name} after the linker's stub").as_str(), 0), 32),
+            );
+        }
+    }
     let last = match m.op().operand("callee") {
         Some(Operand::Symbol(symbol)) => match symbol.kind {
             SymbolKind::External(name) => {

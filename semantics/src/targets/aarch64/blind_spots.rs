@@ -1,0 +1,87 @@
+//! Changes that matter to the hardware, and to no value or effect of the model.
+
+use std::collections::BTreeMap;
+
+use super::control::{LINK_REGISTER, awaits_frame_layout};
+use super::registers::View;
+use crate::{Op, Program, Trait};
+
+pub(super) fn find(before: &Program, after: &Program) -> Option<&'static str> {
+    if exclusive_accesses(after) > exclusive_accesses(before) {
+        Some("a new access between an exclusive load and its store")
+    } else if landing_pads(after) < landing_pads(before) {
+        Some("a BTI landing pad that is moved or lost")
+    } else if narrow_writes_of_scalable(before, before) != narrow_writes_of_scalable(before, after) {
+        Some("a changed write to the low part of a scalable register")
+    } else if may_be_laid_out(before) && !writes_link_register(before) && writes_link_register(after) {
+        Some("a new write to the link register, in a function that may have its prologue")
+    } else {
+        None
+    }
+}
+
+/// Any access may clear the exclusive monitor, and then the loop around the pair never ends.
+fn exclusive_accesses(program: &Program) -> usize {
+    let (mut total, mut since_load) = (0, None);
+    for op in &program.ops {
+        let begins = |prefixes: [&str; 2]| prefixes.iter().any(|prefix| op.opcode().starts_with(prefix));
+        if begins(["LDX", "LDAX"]) {
+            since_load = Some(0);
+        } else if begins(["STX", "STLX"]) {
+            total += since_load.take().unwrap_or(0);
+        } else if let Some(count) = &mut since_load {
+            *count += usize::from(op.is(Trait::Loads) || op.is(Trait::Stores) || !op.instruction.memory.is_empty());
+        }
+    }
+    total
+}
+
+/// A `BTI` works only as the first instruction of a block, or the first after a call that returns twice.
+fn landing_pads(program: &Program) -> usize {
+    let mut count = 0;
+    for block in &program.blocks {
+        let mut is_first = true;
+        for op in program.ops[block.sites.clone()].iter().filter(|op| !op.is(Trait::Meta)) {
+            let is_pad = match op.opcode() {
+                "HINT" => matches!(op.immediate(0), Some(34 | 36 | 38)),
+                opcode => matches!(opcode, "PACIASP" | "PACIBSP"),
+            };
+            count += usize::from((is_pad && is_first) || op.opcode() == "BLR_BTI");
+            is_first = op.is(Trait::Call);
+        }
+    }
+    count
+}
+
+/// A write to `$d0` or `$q0` clears the rest of `$z0`, of which the model clears only the first 128 bits. Counts such
+/// writes for each scalable register that `reader` reads.
+fn narrow_writes_of_scalable(reader: &Program, writer: &Program) -> BTreeMap<u32, usize> {
+    let used = reader.ops.iter().flat_map(|op| op.instruction.uses()).filter_map(|used| used.register.as_physical());
+    let numbers = used.filter_map(|name| name.strip_prefix('z')?.parse().ok());
+    let mut counts: BTreeMap<u32, usize> = numbers.map(|number| (number, 0)).collect();
+    if counts.is_empty() {
+        return counts;
+    }
+    for op in writer.ops.iter().filter(|op| emits_code(op)) {
+        if let Some((view, number)) = op.instruction.defs().next().and_then(|def| View::of(def.register))
+            && !view.is_general()
+        {
+            counts.entry(number).and_modify(|count| *count += 1);
+        }
+    }
+    counts
+}
+
+fn emits_code(op: &Op) -> bool {
+    let is_idle_copy = op.opcode() == "COPY" && op.register(0) == op.register(1);
+    !op.is(Trait::Meta) && !is_idle_copy && !matches!(op.opcode(), "KILL" | "IMPLICIT_DEF")
+}
+
+/// A leaf function with no frame looks the same before frame layout and after it.
+fn may_be_laid_out(program: &Program) -> bool {
+    program.function.classes.is_empty() && awaits_frame_layout(program.function)
+}
+
+fn writes_link_register(program: &Program) -> bool {
+    program.ops.iter().flat_map(Op::defs).any(|(_, written)| written.overlaps(&LINK_REGISTER))
+}
