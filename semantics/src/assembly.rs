@@ -8,6 +8,7 @@ use passproof_mir::Name;
 use crate::{Machine, Op, Unmodelled};
 
 const FIRST_GROUP: usize = 2;
+const SIDE_EFFECTS: i64 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -60,8 +61,12 @@ pub(crate) fn fixed_registers(op: &Op) -> impl Iterator<Item = Name> {
     operands(op).filter(|operand| operand.is_fixed).filter_map(|operand| op.register(operand.position)?.as_physical())
 }
 
+/// Whether `op` is inline assembly that C calls `volatile`.
+pub(crate) fn has_side_effects(op: &Op) -> bool {
+    is_assembly(op) && op.immediate(1).is_none_or(|extra| extra & SIDE_EFFECTS != 0)
+}
+
 pub(crate) fn execute(m: &mut Machine) {
-    const SIDE_EFFECTS: i64 = 1;
     const LOADS_STORES_OR_CONVERGENT: i64 = 8 | 16 | 32;
     m.uninterpreted(match m.op().immediate(1).map(|extra| extra & (SIDE_EFFECTS | LOADS_STORES_OR_CONVERGENT)) {
         Some(0) => Unmodelled::AcrossLanes,

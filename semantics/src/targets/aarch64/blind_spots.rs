@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use passproof_mir::RegisterFlag;
+
 use super::control::{LINK_REGISTER, awaits_frame_layout};
 use super::registers::View;
 use crate::{Op, Program, Trait};
@@ -63,9 +65,8 @@ fn narrow_writes_of_scalable(reader: &Program, writer: &Program) -> BTreeMap<u32
         return counts;
     }
     for op in writer.ops.iter().filter(|op| emits_code(op)) {
-        if let Some((view, number)) = op.instruction.defs().next().and_then(|def| View::of(def.register))
-            && !view.is_general()
-        {
+        let results = op.instruction.defs().filter(|def| !def.is(RegisterFlag::Implicit));
+        for (_, number) in results.filter_map(|def| View::of(def.register)).filter(|(view, _)| !view.is_general()) {
             counts.entry(number).and_modify(|count| *count += 1);
         }
     }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use passproof_mir::Flag;
 use passproof_smt::{FunctionKind, Symbol, Term};
 
-use crate::{Machine, Op, Slot, Storage};
+use crate::{Machine, Op, Slot, Storage, assembly};
 
 fn register(name: &str) -> Storage {
     Slot::physical(name, 64).whole().into()
@@ -55,9 +55,7 @@ pub(super) fn raise_exceptions(m: &mut Machine, operation: &str, inputs: &[Term]
 
 /// Inline assembly with side effects is how C reads the sticky flags and writes system registers.
 pub(super) fn show_to_assembly(m: &mut Machine) {
-    const SIDE_EFFECTS: i64 = 1;
-    let op = m.op();
-    if !op.opcode().starts_with("INLINEASM") || op.immediate(1).is_some_and(|extra| extra & SIDE_EFFECTS == 0) {
+    if !assembly::has_side_effects(m.op()) {
         return;
     }
     let flags = sticky_flags(m);

@@ -7,7 +7,7 @@ use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::packet::result_positions;
 use super::registers::named;
-use crate::{EffectKind, Machine, Op, Slot, Storage, Unmodelled};
+use crate::{EffectKind, Machine, Op, Slot, Storage, Unmodelled, assembly};
 
 static STATUS: LazyLock<Storage> = LazyLock::new(|| named("usr"));
 static OVERFLOW: LazyLock<Storage> = LazyLock::new(|| named("usr_ovf"));
@@ -77,9 +77,8 @@ fn transfers(op: &Op) -> bool {
 
 /// Brings the registers that the instruction reads up to date. Runs before its packet begins.
 pub(super) fn refresh(m: &mut Machine) {
-    const SIDE_EFFECTS: i64 = 1;
     let op = m.op();
-    if op.opcode().starts_with("INLINEASM") && op.immediate(1).is_none_or(|extra| extra & SIDE_EFFECTS != 0) {
+    if assembly::has_side_effects(op) {
         // LLVM may move saturation past it, so a difference here is no finding.
         let flags = [m.read(&OVERFLOW), m.read(&RAISED)];
         let seen = Term::apply(FunctionKind::Unknown, Symbol::new("inline assembly", 0), &flags, 32);
