@@ -136,6 +136,14 @@ pub(super) fn add_offset(m: &mut Machine, base: Term, offset: Term, is_usable: f
     if offset.as_constant() == Some(0) || is_stack_object || m.is_promised(has_usable_base) {
         return address;
     }
+    // A base that lies between one of *before*'s and the address is usable too.
+    if let ((Some(root), 1..0x1_0000), Some(..0x10_0000)) = (base.split_offset(), offset.as_constant())
+        && let has_usable_root = is_usable(m, root)
+        && m.is_promised(has_usable_root)
+        && m.is_promised(has_usable_address)
+    {
+        return address;
+    }
     let name = Symbol::new("an offset from a base that is out of bounds", base.width().into());
     has_usable_base.select(address, Term::apply(FunctionKind::Unknown, name, &[address], base.width()))
 }
