@@ -73,3 +73,15 @@ fn a_loop_starts_where_its_own_set_up_points() {
     HEXAGON.proved(&loops(1, 3), &loops(1, 3).replace("bb.4:;", "bb.4:; A2_nop;"));
     HEXAGON.expect(Verdict::Illegal, &loops(1, 3), &loops(3, 1));
 }
+
+#[test]
+fn an_opcode_with_no_model_needs_a_slot_too() {
+    let pair = |members: &[&str]| [returning(members), returning(&[&format!("BUNDLE {{; {}; }}", members.join("; "))])];
+    let (first, second) = ("$r0 = M2_vdmpyrs_s0 $d2, $d3", "$r1 = M2_vdmpyrs_s0 $d4, $d5");
+    let [before, after] = pair(&[first, second, "$r2 = A2_svavgh $r3, $r4"]);
+    HEXAGON.proved(&before, &after);
+    let [before, after] = pair(&[first, second, "$r2 = S2_asl_i_r $r3, 1"]);
+    HEXAGON.expect(Verdict::Illegal, &before, &after);
+    let [before, after] = pair(&["$r0 = A2_tfr $r2", "J2_trap0 0"]);
+    HEXAGON.not_proved(&before, &after);
+}

@@ -1,5 +1,6 @@
 //! Hexagon's scalar core. HVX registers are unknown here, so a function that uses them is unsupported.
 
+mod blind_spots;
 mod definition;
 mod form;
 mod grouping;
@@ -21,7 +22,7 @@ pub use legality::broken_packet_rules;
 pub use packet::{MEM_NOSHUF, keeps_memory_order};
 
 use crate::{
-    Abi, Architecture, Bundle, Features, Machine, Place, Program, Site, Space, Storage, Table, Target, TargetError,
+    Abi, Architecture, Bundle, Features, Machine, Program, Site, Space, Storage, Table, Target, TargetError,
     Unmodelled, Violation, VirtualClass,
 };
 
@@ -152,14 +153,8 @@ impl Architecture for Hexagon {
         legality::check(program, violations);
     }
 
-    /// An `ENDLOOP` goes to the block that it names, whatever a transfer has put in `SA0` or `SA1`.
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
-        let is_blind = |program: &Program| {
-            let is_start = |place: Place| matches!(place.slot.name().as_str(), "sa0" | "sa1");
-            program.ops.iter().any(|op| op.opcode().starts_with("ENDLOOP"))
-                && program.ops.iter().flat_map(packet::results).any(is_start)
-        };
-        (is_blind(before) || is_blind(after)).then_some("a hardware loop whose start is set by a transfer")
+        blind_spots::find(before, after)
     }
 
     fn unforwarded(&self, opcode: Name) -> Name {

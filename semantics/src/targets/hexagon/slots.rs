@@ -3,18 +3,31 @@
 use smallvec::SmallVec;
 
 use super::form::{Form, Mark, Mode, Unit};
+use super::knowledge_of;
 use super::packet::is_control;
-use crate::{Op, Target, Trait};
+use crate::{Op, Target, Trait, Unmodelled};
 
 const ANY: u8 = 0b1111;
 const SLOT_0: u8 = 0b0001;
 const SLOT_1: u8 = 0b0010;
 
+/// The slots of an opcode with no row, where its name tells them, and it has no rule of its own about its company.
+pub(super) fn of_unmodelled(opcode: &str) -> Option<u8> {
+    let is_plain_access = ["_pbr", "_pci", "_pcr", "_pi", "_pr", "_io"].iter().any(|mode| opcode.ends_with(mode));
+    match knowledge_of(opcode) {
+        _ if opcode.starts_with("A2_sv") || matches!(opcode, "HI" | "LO") => Some(ANY),
+        _ if opcode.starts_with("dup_") || opcode.contains("new") => None,
+        Unmodelled::Pure if opcode != "A4_ext" => Some(0b1100),
+        _ if is_plain_access && (opcode.contains("_load") || opcode.contains("_store")) => Some(SLOT_0 | SLOT_1),
+        _ => None,
+    }
+}
+
 /// `in_order` is `:mem_noshuf`.
 pub(super) fn fit(members: &[&Op], in_order: bool, target: &Target) -> bool {
     let has = |mark: Mark| members.iter().filter_map(|op| op.fact::<Form>()).any(|form| form.is(mark));
     let allowed = |op: &&Op| {
-        let Some(form) = op.fact::<Form>() else { return ANY };
+        let Some(form) = op.fact::<Form>() else { return of_unmodelled(op.opcode()).unwrap_or(ANY) };
         let is_barred = (has(Mark::OnlyAluInSlot1) && form.unit != Unit::Alu32)
             || (has(Mark::NoStoreInSlot1) && op.is(Trait::Stores));
         // Direct jumps got slots 0 and 1 in V62.
