@@ -1,20 +1,77 @@
 //! The checker against damaged functions, and the reference passes against LLVM's verifier.
 
-use passproof_generate::{Choices, profile};
+use std::collections::BTreeSet;
+
+use passproof_generate::{Choices, damage_kinds, profile};
 use passproof_mir::Module;
 use passproof_passes::Pass;
 use passproof_passes::llc::{Llc, Options, Outcome};
 
-use crate::support::{MAIN_PASSES, fuzz};
+use crate::support::{Ran, command, fuzz, repository};
+
+/// The kinds of damage that the manual lets survive.
+fn harmless_kinds() -> BTreeSet<String> {
+    let page = std::fs::read_to_string(repository().join("docs/soundness.md")).unwrap();
+    let section = page.split_once("### What cannot matter").unwrap().1.split("\n#").next().unwrap();
+    let cells = section.lines().filter_map(|line| line.strip_suffix('|')?.rsplit('|').next());
+    cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(str::to_owned).collect()
+}
 
 #[test]
-fn no_damaged_function_that_differs_is_proved() {
-    for pass in MAIN_PASSES {
-        let ran = fuzz(12, &["--pass", pass, "--runner=reference", "--audit=4"]);
-        let audit = &ran.summary()["audit"];
-        assert!(ran.status == 0 && audit["contradictions"] == 0 && audit["unproved_against_itself"] == 0, "{ran:?}");
-        assert!(audit["damaged"]["miscompile"].as_u64() > Some(10), "{pass}: {audit}");
+fn what_cannot_matter_names_kinds_of_damage() {
+    let (listed, kinds) = (harmless_kinds(), damage_kinds().map(str::to_owned).collect::<BTreeSet<_>>());
+    assert_eq!(kinds.len(), damage_kinds().count(), "two kinds have one name");
+    assert!(!listed.is_empty() && listed.is_subset(&kinds), "{:?}", listed.difference(&kinds));
+}
+
+fn audit(pass: &str, runs_under_qemu: bool) {
+    let ran = fuzz(12, &["--pass", pass, "--runner=reference", "--audit=10"]);
+    let audit = &ran.summary()["audit"];
+    assert!(ran.status == 0 && audit["contradictions"] == 0 && audit["unproved_against_itself"] == 0, "{ran:?}");
+    assert!(audit["damaged"]["miscompile"].as_u64() > Some(10), "{pass}: {audit}");
+    assert_eq!(audit["qemu"]["run"].as_u64() > Some(10), runs_under_qemu, "{pass}: {audit}");
+    let (kinds, harmless) = (audit["kinds"].as_object().unwrap(), harmless_kinds());
+    assert!(kinds.len() > 25, "{pass}: {audit}");
+    for (kind, _) in kinds.iter().filter(|(_, count)| count["still_proved"] != 0) {
+        let examples: Vec<_> = ran.stderr.lines().filter(|line| line.contains(kind)).collect();
+        assert!(harmless.contains(kind), "{pass}: {examples:#?}");
     }
+}
+
+#[test]
+fn only_harmless_damage_is_proved_on_aarch64() {
+    audit("aarch64-ldst-opt", true);
+}
+
+#[test]
+fn only_harmless_damage_is_proved_on_arm() {
+    audit("arm-ldst-opt", true);
+    audit("arm-prera-ldst-opt", true);
+}
+
+#[test]
+fn only_harmless_damage_is_proved_on_hexagon() {
+    audit("hexagon-copy-combine", true);
+    audit("hexagon-packetizer", true);
+}
+
+#[test]
+fn only_harmless_damage_is_proved_on_gcn() {
+    audit("si-load-store-opt", false);
+}
+
+#[test]
+fn only_harmless_damage_is_proved_on_r600() {
+    audit("packets", false);
+}
+
+#[test]
+fn an_audit_without_qemu_says_what_it_left_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let arguments = "fuzz --json --seed=1 --count=3 --pass=aarch64-ldst-opt --runner=reference --audit=2";
+    let ran = Ran::of(command().args(arguments.split(' ')).current_dir(&folder).env("PATH", folder.path()));
+    let qemu = &ran.summary()["audit"]["qemu"];
+    assert!(ran.status == 0 && qemu["run"] == 0 && !qemu["not_run"].as_object().unwrap().is_empty(), "{ran:?}");
 }
 
 #[test]

@@ -79,7 +79,10 @@ pub(super) fn prepared(
         block.instructions.retain(|it| acts(it) || it.opcode.starts_with("LIFETIME_"));
     }
     for instruction in function.instructions_mut() {
-        let callee = (is(instruction, Trait::Call) || is(instruction, Trait::Return)).then(|| Way::Branched.pad());
+        let callee = [Trait::Call, Trait::Return, Trait::Branch]
+            .into_iter()
+            .any(|it| is(instruction, it))
+            .then(|| Way::Branched.pad());
         instruction.trailer = None;
         (driver.respell)(instruction);
         instruction.memory.iter_mut().for_each(|operand| forget_ir(operand, symbols));
@@ -89,10 +92,10 @@ pub(super) fn prepared(
             *name = callee.map(Name::from).or(symbols.plain(*name)).unwrap_or(*name);
         }
     }
-    // llc labels a block only if something goes there, which the set-up of a hardware loop does not.
+    // llc labels a block only if something goes there, which the set-up of a hardware loop and a table may not.
     let set_ups = function.instructions().filter(|it| !is(it, Trait::Branch) && it.opcode != "PHI");
-    let named: Vec<_> =
-        set_ups.flat_map(|it| it.operands.iter().copied()).filter(|it| matches!(it, Operand::Block(_))).collect();
+    let mut named: Vec<_> = set_ups.flat_map(|it| it.operands.iter().copied()).collect();
+    named.extend(function.jump_tables.iter().flat_map(|(_, blocks)| blocks).map(|&number| Operand::Block(number)));
     for block in function.blocks.iter_mut().filter(|block| named.contains(&Operand::Block(block.number))) {
         block.attributes = Some("machine-block-address-taken".into());
     }

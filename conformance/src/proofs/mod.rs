@@ -232,7 +232,9 @@ impl Built<'_> {
                 results.push(script.difference(self.layout, &stops).map_or(Run::AsExpected, Run::Differs));
             }
             if is_suspect && results.len() < goal {
-                results.push(Run::Stopped(finished.failure.unwrap_or_default()));
+                results.push(Run::Stopped(
+                    finished.failure.unwrap_or_default().lines().next().unwrap_or_default().to_owned(),
+                ));
             }
             is_suspect = results.len() < goal;
         }
@@ -246,7 +248,10 @@ fn conclusion(case: &Case, runs: Vec<Run>) -> Execution {
         match run {
             Run::AsExpected => {}
             Run::Differs(what) => return Execution::Differs(what),
-            Run::Stopped(why) if why.contains("SIGILL") => execution = Execution::NotRun(BEYOND_QEMU),
+            // The second is how QEMU says of a Hexagon packet that it cannot decode it.
+            Run::Stopped(why) if why.contains("SIGILL") || why.contains("CPU exception 0x15") => {
+                execution = Execution::NotRun(BEYOND_QEMU)
+            }
             Run::Stopped(why) if why.contains("SIGSEGV") && case.may_speculate => {
                 execution = Execution::NotRun("after may read dereferenceable memory that the state lacks")
             }

@@ -5,9 +5,6 @@ use passproof_mir::Block;
 use super::Kind;
 use super::victim::Victim;
 
-const ATTRIBUTES: [&str; 4] =
-    ["machine-block-address-taken", "inlineasm-br-indirect-target", "ehfunclet-entry", "call-frame-size 16"];
-
 pub(super) const KINDS: &[Kind] = &[
     ("a live-in added", |v| {
         let register = v.physical_register()?;
@@ -31,11 +28,11 @@ pub(super) const KINDS: &[Kind] = &[
     ("branch probabilities changed", |v| v.block(|it| it.probabilities.len() > 1).map(|it| it.probabilities.reverse())),
     ("landing-pad added", |v| v.block(|it| !it.is_landing_pad).map(|it| it.is_landing_pad = true)),
     ("landing-pad dropped", |v| v.block(|it| it.is_landing_pad).map(|it| it.is_landing_pad = false)),
-    ("a block aligned", |v| v.block(|it| it.attributes.is_none()).map(|it| it.attributes = Some("align 16".into()))),
-    ("a block attribute added", |v| {
-        let attribute = v.choices.pick(&ATTRIBUTES);
-        v.block(|it| it.attributes.is_none()).map(|it| it.attributes = Some(attribute.into()))
-    }),
+    ("a block aligned", |v| add_attribute(v, "align 16")),
+    ("a block's address taken", |v| add_attribute(v, "machine-block-address-taken")),
+    ("inlineasm-br-indirect-target added", |v| add_attribute(v, "inlineasm-br-indirect-target")),
+    ("ehfunclet-entry added", |v| add_attribute(v, "ehfunclet-entry")),
+    ("call-frame-size added", |v| add_attribute(v, "call-frame-size 16")),
     ("a block's alignment dropped", |v| v.block(|it| is_only_aligned(it) == Some(true)).map(|it| it.attributes = None)),
     ("a block attribute dropped", |v| v.block(|it| is_only_aligned(it) == Some(false)).map(|it| it.attributes = None)),
     ("a block's name dropped", |v| v.block(|it| it.name.is_some()).map(|it| it.name = None)),
@@ -45,6 +42,10 @@ pub(super) const KINDS: &[Kind] = &[
         Some(())
     }),
 ];
+
+fn add_attribute(v: &mut Victim, attribute: &str) -> Option<()> {
+    v.block(|it| it.attributes.is_none()).map(|it| it.attributes = Some(attribute.into()))
+}
 
 /// A block, and a position among its live-ins.
 fn live_in<'b>(v: &'b mut Victim) -> Option<(&'b mut Block, usize)> {

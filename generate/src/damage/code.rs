@@ -1,17 +1,18 @@
 //! Damage to what instructions compute, and to their order.
 
-use passproof_mir::{Flag, Operand, Register, RegisterFlag, RegisterOperand};
+use passproof_mir::{Flag, Operand, Property, Register, RegisterFlag, RegisterOperand};
 use passproof_semantics::{Op, Row, Trait};
 
 use super::Kind;
-use super::victim::{Victim, is_access, leaves};
+use super::victim::{Victim, is_access, is_bundled, leaves};
 
 pub(super) const KINDS: &[Kind] = &[
     ("a store dropped", |v| v.site(|op| op.is(Trait::Stores)).and_then(|site| v.remove(site))),
     ("a call dropped", |v| v.site(|op| op.is(Trait::Call)).and_then(|site| v.remove(site))),
     ("a branch dropped", |v| v.site(|op| op.is(Trait::Branch)).and_then(|site| v.remove(site))),
     ("a computation dropped", |v| v.site(only_computes).and_then(|site| v.remove(site))),
-    ("an instruction repeated", |v| v.site(|op| !leaves(op)).and_then(|site| v.duplicate(site))),
+    ("an instruction repeated", |v| repeat(v, false)),
+    ("a virtual register defined twice", |v| repeat(v, true)),
     ("an opcode changed", change_opcode),
     ("an immediate changed", |v| change_immediate(v, |op| !is_access(op))),
     ("an immediate of an access changed", |v| change_immediate(v, is_access)),
@@ -28,6 +29,14 @@ pub(super) const KINDS: &[Kind] = &[
 
 fn only_computes(op: &Op) -> bool {
     op.defs().next().is_some() && !leaves(op) && !op.is(Trait::Stores) && !op.is(Trait::Call)
+}
+
+/// Only a function in SSA form has a rule against a second definition.
+fn repeat(v: &mut Victim, breaks_ssa: bool) -> Option<()> {
+    let is_ssa = v.function.implies(Property::Ssa) && !v.function.denied.has(Property::Ssa);
+    let defines = |op: &Op| is_ssa && op.defs().any(|(def, _)| def.register.as_virtual().is_some());
+    let site = v.site(|op| !leaves(op) && defines(op) == breaks_ssa)?;
+    v.duplicate(site)
 }
 
 /// To one with the same operands.
@@ -126,10 +135,6 @@ fn swap_targets(v: &mut Victim) -> Option<()> {
 
 fn swap_inputs(v: &mut Victim) -> Option<()> {
     swap_blocks(v.instruction(|op| op.opcode() == "PHI")?.operands.iter_mut())
-}
-
-fn is_bundled(op: &Op) -> bool {
-    op.instruction.flags.has(Flag::InsideBundle)
 }
 
 /// The last member leaves.

@@ -6,7 +6,7 @@ use passproof_mir::RegisterOperand;
 use passproof_semantics::Op;
 
 use super::Kind;
-use super::victim::{Victim, is_access, leaves};
+use super::victim::{Victim, is_access, is_bundled, leaves};
 
 const POISON: &[Flag] =
     &[NoSignedWrap, NoUnsignedWrap, Exact, Disjoint, NonNegative, NoUnsignedSignedWrap, SameSign, InBounds];
@@ -39,10 +39,12 @@ pub(super) const KINDS: &[Kind] = &[
     ("early-clobber dropped", |v| unmark(v, EarlyClobber, |_| true)),
     ("renamable added", |v| mark(v, Renamable, |it| it.register.as_physical().is_some())),
     ("renamable dropped", |v| unmark(v, Renamable, |_| true)),
-    ("internal added", |v| mark(v, Internal, |it| !it.is_def())),
+    ("internal added in a bundle", |v| mark_use(v, Internal, is_bundled)),
+    ("internal added outside a bundle", |v| mark_use(v, Internal, |op| !is_bundled(op))),
     ("internal dropped", |v| unmark(v, Internal, |_| true)),
     ("debug-use added", |v| mark(v, Debug, |it| !it.is_def())),
-    ("a tie added", add_tie),
+    ("a register tied to itself", |v| add_tie(v, true)),
+    ("two registers tied", |v| add_tie(v, false)),
     ("a tie dropped", |v| v.register(|it| it.tied_to.is_some()).map(|it| it.tied_to = None)),
 ];
 
@@ -72,11 +74,16 @@ fn unmark(v: &mut Victim, flag: RegisterFlag, fits: fn(&RegisterOperand) -> bool
     v.register(|it| fits(it) && it.is(flag)).map(|it| it.flags.set(flag, false))
 }
 
-/// To the first operand.
-fn add_tie(v: &mut Victim) -> Option<()> {
-    let has_result = |op: &Op| op.written().next().is_some_and(|(position, _)| position == 0);
-    let (site, index) = v.register_place(|op, it| has_result(op) && !it.is_def() && it.tied_to.is_none())?;
-    let operand = &mut v.at(site).operands[index];
-    *operand = RegisterOperand { tied_to: Some(0), ..*operand.register()? }.into();
-    Some(())
+fn mark_use(v: &mut Victim, flag: RegisterFlag, fits: fn(&Op) -> bool) -> Option<()> {
+    let place = v.register_place(|op, it| fits(op) && !it.is_def())?;
+    v.register_at(place).map(|it| it.flags.set(flag, true))
+}
+
+/// Of a use to the first operand.
+fn add_tie(v: &mut Victim, is_same: bool) -> Option<()> {
+    let place = v.register_place(|op, it| {
+        let result = op.instruction.operands[0].register().filter(|first| first.is_def());
+        result.is_some_and(|result| (result.register == it.register) == is_same) && !it.is_def() && it.tied_to.is_none()
+    })?;
+    v.register_at(place).map(|it| it.tied_to = Some(0))
 }

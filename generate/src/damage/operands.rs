@@ -8,7 +8,8 @@ use super::victim::Victim;
 
 pub(super) const KINDS: &[Kind] = &[
     ("an implicit use added", |v| add_implicit(v, Register::used, |op| !passes_registers(op))),
-    ("an implicit use dropped", |v| drop_implicit(v, |op, it| !passes_registers(op) && !it.is_def())),
+    ("an implicit use dropped", |v| drop_implicit(v, |op, it| is_plain_use(op, it) && !is_written(op, it))),
+    ("the implicit use of a result dropped", |v| drop_implicit(v, |op, it| is_plain_use(op, it) && is_written(op, it))),
     ("an argument or result added", |v| add_implicit(v, Register::used, passes_registers)),
     ("an argument or result dropped", |v| drop_implicit(v, |op, it| passes_registers(op) && !it.is_def())),
     ("an implicit definition added", |v| add_implicit(v, Register::defined, |_| true)),
@@ -35,6 +36,15 @@ pub(super) const KINDS: &[Kind] = &[
 
 fn passes_registers(op: &Op) -> bool {
     op.is(Trait::Call) || op.is(Trait::Return)
+}
+
+fn is_plain_use(op: &Op, operand: &RegisterOperand) -> bool {
+    !passes_registers(op) && !operand.is_def()
+}
+
+/// As by a predicated instruction, which may keep the old value.
+fn is_written(op: &Op, operand: &RegisterOperand) -> bool {
+    op.instruction.defs().any(|def| def.register == operand.register)
 }
 
 fn add_implicit(v: &mut Victim, role: fn(Register) -> RegisterOperand, fits: fn(&Op) -> bool) -> Option<()> {

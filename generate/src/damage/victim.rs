@@ -22,6 +22,10 @@ pub(super) fn is_access(op: &Op) -> bool {
     op.is(Trait::Loads) || op.is(Trait::Stores)
 }
 
+pub(super) fn is_bundled(op: &Op) -> bool {
+    op.instruction.flags.has(Flag::InsideBundle)
+}
+
 pub(super) fn leaves(op: &Op) -> bool {
     op.is(Trait::Branch) || op.is(Trait::Return)
 }
@@ -98,7 +102,11 @@ impl<'v> Victim<'v, '_> {
     }
 
     pub fn register(&mut self, fits: impl Fn(&RegisterOperand) -> bool) -> Option<&mut RegisterOperand> {
-        let (site, index) = self.register_place(|_, register| fits(register))?;
+        let place = self.register_place(|_, register| fits(register))?;
+        self.register_at(place)
+    }
+
+    pub fn register_at(&mut self, (site, index): (Site, usize)) -> Option<&mut RegisterOperand> {
         let Operand::Register(register) = &mut self.at(site).operands[index] else { return None };
         Some(register)
     }
@@ -151,7 +159,7 @@ impl<'v> Victim<'v, '_> {
         let program = self.program;
         let is_open = |&(site, op): &(Site, &Op)| {
             let follows_branch = self.near(site).start < site && leaves(&program.ops[site - 1]);
-            !follows_branch && op.opcode() != "PHI" && !op.instruction.flags.has(Flag::InsideBundle)
+            !follows_branch && op.opcode() != "PHI" && !is_bundled(op)
         };
         let open: Vec<_> = self.reachable().filter(is_open).collect();
         let (site, _) = self.one_of(open)?;
