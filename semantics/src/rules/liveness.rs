@@ -53,11 +53,12 @@ pub fn lapses(program: &Program) -> Vec<Lapse> {
     if !program.function.tracks_liveness {
         return walk.found;
     }
+    let pristine = pristine(program);
     let mut ended_at_exits = Vec::new();
     for (position, block) in program.blocks.iter().enumerate() {
         let begins_block = position == 0 || !std::ptr::eq(program.blocks[position - 1].source, block.source);
         if begins_block {
-            walk.state = State { block: position, ..State::default() };
+            walk.state = State { block: position, live: pristine.clone(), ..State::default() };
             live_ins(program, position).for_each(|(_, storage)| walk.state.live.insert(&storage));
         }
         if !program.graph.is_reachable(position) {
@@ -80,6 +81,18 @@ pub fn lapses(program: &Program) -> Vec<Lapse> {
         virtuals_across_blocks(program, ended_at_exits, &mut walk.found);
     }
     walk.found
+}
+
+/// Once the saves are in place, a callee-saved register that is not saved holds the caller's value throughout.
+fn pristine(program: &Program) -> PlaceSet {
+    let frame = &program.function.frame;
+    let saved = || frame.objects.iter().filter_map(|object| program.target.register(object.saved_register?));
+    let mut pristine = PlaceSet::default();
+    if frame.callee_saves_valid || saved().next().is_some() {
+        pristine = program.abi.callee_saved.iter().collect();
+        saved().for_each(|register| pristine.remove(&register));
+    }
+    pristine
 }
 
 fn live_ins<'p>(program: &'p Program, block: usize) -> impl Iterator<Item = (Register, Storage)> + 'p {

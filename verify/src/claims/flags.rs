@@ -72,6 +72,8 @@ pub(super) fn added(before: &Program, after: &Program) -> FxHashMap<Site, Vec<(F
             let key = (instruction.opcode, result(instruction));
             let is_added = match old.get(&key) {
                 Some(&[without, with]) => new[&key][1] > with && new[&key][0] < without,
+                // A constant breaks no flag.
+                None if after.ops[site].read().all(|(_, source)| source.places()[0].slot.is_zero()) => false,
                 // It may replace instructions that raise no exception in the first place.
                 None if flag == Flag::NoFpException => false,
                 None => !old.iter().any(|(other, [_, with])| *with > 0 && (other.0 == key.0 || other.1 == key.1)),

@@ -168,11 +168,15 @@ pub(crate) fn are_inherited(pair: &Pair, access: &Access, span: Span, is_store: 
             (is_plain || holding(byte).any(follows_from)) && is_placed(pair, new, &byte, sources)
         })
     };
-    // Some targets tell two accesses apart by their offsets and the sizes of their operands.
+    // AMDGPU tells two accesses apart by their offsets and the sizes of their operands. But LLVM keeps one operand for
+    // a merge of two that are alike, which then claims no more than they did.
     let sizes = operands.iter().filter(|operand| operand.is(direction)).map(|operand| operand.size);
     let is_too_small = access.described == Described::No
         && sizes.sum::<Option<u64>>().is_some_and(|total| total < access.total_bytes.into())
-        && !holding(span).any(|source| source.access.described == Described::No && !memory_of(source).is_empty());
+        && !holding(span).any(|source| {
+            let is_misdescribed = source.access.described == Described::No && !memory_of(source).is_empty();
+            is_misdescribed || are_copies(operands, memory_of(source))
+        });
     if is_too_small || !bytes().all(is_described) {
         return Inherited::No;
     }

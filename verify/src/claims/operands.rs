@@ -69,7 +69,7 @@ fn missing_operands(program: &Program, op: &Op) -> impl Iterator<Item = Register
         .map(|listed| listed.register)
 }
 
-/// The write-back of a base register is early-clobber, and tied to the one source that is the same register.
+/// The write-back of a base register is early-clobber too, but tied to a source. The rules of its row cover the others.
 fn shares_early_clobber(_: &Program, op: &Op) -> bool {
     let explicit = op.list(0);
     let is_early = |position: usize| {
@@ -85,8 +85,8 @@ fn shares_early_clobber(_: &Program, op: &Op) -> bool {
     };
     !op.opcode().starts_with("INLINEASM")
         && op.written().filter(|&(def, _)| is_early(def)).any(|(def, _)| {
-            let mut sources = op.read().filter(|(used, _)| explicit.contains(used));
-            sources.any(|(used, _)| op.overlap(def, used) && !is_tied(def, used))
+            let sources = || op.read().map(|(used, _)| used).filter(|used| explicit.contains(used));
+            sources().any(|used| op.overlap(def, used)) && !sources().any(|used| is_tied(def, used))
         })
 }
 

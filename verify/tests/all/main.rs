@@ -1,6 +1,7 @@
 //! The checker on small pairs: each that must be proved stands beside one that must not.
 
 mod alignment;
+mod claims;
 mod effects;
 mod flow;
 mod frames;
@@ -9,9 +10,11 @@ mod hidden_aarch64;
 mod hidden_hexagon;
 mod joins;
 mod lanes;
+mod markers;
 mod memory;
 mod obligations;
 mod observation;
+mod stack;
 mod values;
 
 use passproof_mir::ir::IrModule;
