@@ -78,6 +78,13 @@ impl Pair<'_> {
         sources.any(is_no_safer) || (own_height.is_none() && !has_called && self.is_from_caller(access.address))
     }
 
+    /// Whether the address is computed from the stack pointer.
+    pub fn is_from_stack_pointer(&self, address: Term) -> bool {
+        inputs_of(self.stack_on_entry().as_slice())
+            .iter()
+            .any(|&(pointer, _)| address.depends_outside_memory_on(pointer))
+    }
+
     /// Whether the address is made only of what the function is entered with, other than the stack pointer.
     fn is_from_caller(&self, address: Term) -> bool {
         let pointer = inputs_of(self.stack_on_entry().as_slice());

@@ -48,6 +48,9 @@ pub(crate) fn changed_declaration(before: &Function, after: &Function, target: &
     if let Some(change) = changed_frame(&before.frame, frame, target) {
         return Some(change);
     }
+    if outgrows_call_frame(after) && !outgrows_call_frame(before) {
+        return Some("a changed maxCallFrameSize".into());
+    }
     if types.iter().any(|(register, new)| before.types.get(register).is_some_and(|old| old != new)) {
         return Some("a changed type".into());
     }
@@ -81,6 +84,15 @@ fn changed_frame(before: &Frame, after: &Frame, target: &Target) -> Option<Strin
     keys::changed(&before.other_keys, other_keys).map(|key| format!("a changed {key}"))
 }
 
+/// Whether a call sequence needs more than the frame reserves for outgoing arguments.
+fn outgrows_call_frame(function: &Function) -> bool {
+    let Some(reserved) = function.key("maxCallFrameSize").and_then(|size| size.parse::<i64>().ok()) else {
+        return false;
+    };
+    let starts = function.instructions().filter(|instruction| instruction.opcode.ends_with("ADJCALLSTACKDOWN"));
+    starts.filter_map(|start| start.operands.first()?.immediate()).any(|size| size > reserved)
+}
+
 fn is_same_object(old: &StackObject, new: &StackObject, target: &Target) -> bool {
     let StackObject {
         id: _,
@@ -100,7 +112,7 @@ fn is_same_object(old: &StackObject, new: &StackObject, target: &Target) -> bool
     let is_link_register = || {
         let saved = saved_register.and_then(|register| target.register(register));
         let abi = target.architecture.abi(target, &Function::default());
-        saved.is_some_and(|saved| abi.scratch.iter().any(|scratch| scratch.overlaps(&saved)))
+        saved.is_some_and(|saved| !abi.callee_saved.iter().any(|kept| kept.overlaps(&saved)))
     };
     let text = |keys: &Option<Name>| keys.map_or("", |keys| keys.as_str());
     (*name, *offset, *size, *is_spill_slot, *saved_register)
@@ -154,9 +166,14 @@ fn changed_blocks(before: &Function, after: &Function) -> Option<String> {
     let lost = old
         .iter()
         .filter(|&(attribute, count)| new.get(attribute).is_none_or(|kept| kept < count && !is_call_frame(attribute)));
-    let gained = new.keys().filter(|attribute| is_call_frame(attribute) && !old.contains_key(*attribute));
+    // To say that a block's address is taken only keeps later passes from deleting it.
+    let gained = new.keys().filter(|attribute| !attribute.contains("address-taken") && !old.contains_key(*attribute));
     if let Some(attribute) = lost.map(|(attribute, _)| attribute).chain(gained).min() {
         return Some(format!("a block whose {} has changed", attribute.split(' ').next().unwrap_or_default()));
+    }
+    let pads = |function: &Function| function.blocks.iter().filter(|block| block.is_landing_pad).count();
+    if pads(after) > pads(before) {
+        return Some("a new landing pad".into());
     }
     let narrows = |(old, new): (&Block, &Block)| old.number == new.number && narrows_lanes(old, new);
     before.blocks.iter().zip(&after.blocks).any(narrows).then(|| "a live-in register with fewer lanes".into())
@@ -245,12 +262,13 @@ pub(crate) fn claims_more_in_place(before: &Function, after: &Function) -> bool 
     let differs = |(old, new): (&Instruction, &Instruction)| {
         // llc sets the ties and early clobbers of other opcodes from their descriptions.
         let is_assembly = new.opcode.starts_with("INLINEASM");
+        let is_debug = new.opcode.starts_with("DBG_");
         old.registers().zip(new.registers()).any(|(old, new)| {
             let changes = |flag: RegisterFlag| match flag {
                 RegisterFlag::Renamable => new.is(flag) && !old.is(flag),
                 RegisterFlag::EarlyClobber => old.is(flag) && !new.is(flag),
-                // It marks the operands of debug instructions.
-                RegisterFlag::Debug => false,
+                // llc sets it on the operands of debug instructions.
+                RegisterFlag::Debug => new.is(flag) && !old.is(flag) && !is_debug,
                 // These are part of the code.
                 RegisterFlag::Def
                 | RegisterFlag::Implicit
@@ -261,7 +279,8 @@ pub(crate) fn claims_more_in_place(before: &Function, after: &Function) -> bool 
             };
             changes(RegisterFlag::Renamable)
                 || changes(RegisterFlag::EarlyClobber)
-                || (is_assembly && old.tied_to.is_some() && old.tied_to != new.tied_to)
+                || changes(RegisterFlag::Debug)
+                || (old.tied_to != new.tied_to && (is_assembly || new.tied_to.is_some()))
         })
     };
     (after.tracks_liveness && !before.tracks_liveness) || before.instructions().zip(after.instructions()).any(differs)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 /// Keys that cannot matter, nor can anything under them.
-const IGNORED: [&str; 33] = [
+const IGNORED: &[&str] = &[
     // Where the code is put.
     "alignment",
     // Debug information and profiles.
@@ -47,7 +47,7 @@ const IGNORED: [&str; 33] = [
 ];
 
 /// Each only makes later passes more careful, so a pass may set it, and may not clear it.
-const CAUTIONS: [&str; 15] = [
+const CAUTIONS: &[&str] = &[
     "adjustsStack",
     "callsEHReturn",
     "callsUnwindInit",
@@ -63,6 +63,8 @@ const CAUTIONS: [&str; 15] = [
     "hasWinCFI",
     "isFrameAddressTaken",
     "isReturnAddressTaken",
+    // llc works it out as it reads a function. It is also held against the call sequences.
+    "maxCallFrameSize",
 ];
 
 const TARGET_KEYS: &str = "machineFunctionInfo";

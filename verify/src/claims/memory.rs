@@ -97,10 +97,12 @@ fn is_copy_of(new: &MemoryOperand, old: &MemoryOperand) -> bool {
 
 /// Whether an instruction with these operands has kept those of another.
 fn are_copies(new: &[MemoryOperand], old: &[MemoryOperand]) -> bool {
-    new == old
-        || (old.iter().all(|old| new.iter().any(|new| is_copy_of(new, old)))
-            && new.iter().all(|new| old.iter().any(|old| new.alignment <= old.alignment))
-            && !old.is_empty())
+    let is_as_aligned = |new: &MemoryOperand| old.iter().any(|old| new.alignment <= old.alignment);
+    new == old || (keeps_each(new, old) && new.iter().all(is_as_aligned))
+}
+
+fn keeps_each(new: &[MemoryOperand], old: &[MemoryOperand]) -> bool {
+    !old.is_empty() && old.iter().all(|old| new.iter().any(|new| is_copy_of(new, old)))
 }
 
 /// Whether the operand's pointer, offset and size take in this byte.
@@ -175,7 +177,7 @@ pub(crate) fn are_inherited(pair: &Pair, access: &Access, span: Span, is_store: 
         && sizes.sum::<Option<u64>>().is_some_and(|total| total < access.total_bytes.into())
         && !holding(span).any(|source| {
             let is_misdescribed = source.access.described == Described::No && !memory_of(source).is_empty();
-            is_misdescribed || are_copies(operands, memory_of(source))
+            is_misdescribed || keeps_each(operands, memory_of(source))
         });
     if is_too_small || !bytes().all(is_described) {
         return Inherited::No;

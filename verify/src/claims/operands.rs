@@ -1,13 +1,14 @@
 //! Operands and operand flags that change no value here, and that keep later passes from going wrong.
 
-use passproof_mir::{Instruction, Name, Register, RegisterFlag, RegisterOperand};
+use passproof_mir::{Flag, Instruction, Name, Register, RegisterFlag, RegisterOperand};
 use passproof_semantics::{Bundle, Op, PlaceSet, Program, Storage, Trait};
 use rustc_hash::FxHashSet;
 
 type Test = fn(&Program, &Op) -> bool;
 
 /// An instruction of *after* may fail one of these only if one of *before* with its opcode does.
-const OMISSIONS: [(&str, Test); 2] = [
+const OMISSIONS: [(&str, Test); 3] = [
+    ("a use that later passes will overlook", hides_use),
     ("an early-clobber result that shares a register with a source", shares_early_clobber),
     ("a register that is renamable though its use fixes it", renames_fixed_register),
 ];
@@ -90,6 +91,11 @@ fn shares_early_clobber(_: &Program, op: &Op) -> bool {
         })
 }
 
+fn hides_use(_: &Program, op: &Op) -> bool {
+    let is_bundled = op.instruction.flags.has(Flag::InsideBundle);
+    op.uses().any(|(used, _)| used.is(RegisterFlag::Debug) || (used.is(RegisterFlag::Internal) && !is_bundled))
+}
+
 fn renames_fixed_register(program: &Program, op: &Op) -> bool {
     let is_convention = op.is(Trait::Call) || op.is(Trait::Return);
     op.registers().any(|(operand, storage)| {
@@ -123,11 +129,18 @@ fn is_summed_up(program: &Program, bundle: &Bundle) -> bool {
         set.insert(&program.storage(operand.register).unwrap_or_default());
     }
     let is_tracked = |storage: &Storage| !storage.places()[0].slot.is_zero() && !program.abi.is_untracked(storage);
-    program.ops[bundle.sites()].iter().all(|op| {
-        op.written().all(|(_, storage)| !is_tracked(storage) || writes.overlaps(storage))
-            && op.uses().all(|(operand, storage)| {
-                let is_from_outside = !operand.is(RegisterFlag::Internal) && !operand.is(RegisterFlag::Undef);
-                !is_from_outside || !is_tracked(storage) || reads.overlaps(storage)
-            })
-    })
+    let mut written = PlaceSet::default();
+    for op in &program.ops[bundle.sites()] {
+        for (operand, storage) in op.uses().filter(|(it, storage)| !it.is(RegisterFlag::Undef) && is_tracked(storage)) {
+            let is_from_within = operand.is(RegisterFlag::Internal) && written.overlaps(storage);
+            if !is_from_within && !reads.overlaps(storage) {
+                return false;
+            }
+        }
+        if op.written().any(|(_, storage)| is_tracked(storage) && !writes.overlaps(storage)) {
+            return false;
+        }
+        op.written().for_each(|(_, storage)| written.insert(storage));
+    }
+    true
 }

@@ -46,8 +46,8 @@ pub(super) fn between(pair: &Pair, before: &Path, after: &Path) -> Term {
     else {
         return Term::bit(true);
     };
-    for (access, _) in after.accesses() {
-        differences.extend([sides.strays(access), !is_aligned(access)]);
+    for (access, is_store) in after.accesses() {
+        differences.extend([sides.strays(access, is_store), sides.is_exposed(access), !is_aligned(access)]);
     }
     Term::any(differences.into_iter().filter(|difference| !difference.is_false()))
 }
@@ -120,9 +120,21 @@ impl Sides<'_> {
         stores.map(differs_at).collect()
     }
 
-    /// Whether an access of *after* touches a byte that *before* does not.
-    fn strays(&self, access: &Access) -> Term {
-        let touched = || self.before.accesses().map(|(own, _)| own).filter(|own| own.space == access.space);
+    /// Whether an access of *after* lies below the stack pointer, where none of *before* to that address does.
+    fn is_exposed(&self, access: &Access) -> Term {
+        let same_stack = |(own, _): (&Access, bool)| own.stack_top == access.stack_top;
+        if self.before.accesses().all(same_stack) && self.before.accesses().next().is_some() {
+            return Term::bit(false);
+        }
+        let is_below = |access: &Access| access.guard & self.pair.is_below_stack(access);
+        let is_on_stack = self.pair.is_from_stack_pointer(access.address);
+        Term::bit(is_on_stack) & is_below(access) & !Term::any(self.before.accesses().map(|(own, _)| is_below(own)))
+    }
+
+    /// Whether an access of *after* touches a byte that *before* does not, or stores to one that it only reads.
+    fn strays(&self, access: &Access, is_store: bool) -> Term {
+        let allowing = || self.before.accesses().filter(move |&(_, stores)| stores || !is_store);
+        let touched = || allowing().map(|(own, _)| own).filter(|own| own.space == access.space);
         if touched().any(|own| (span(own), own.guard) == (span(access), access.guard)) {
             return Term::bit(false);
         }

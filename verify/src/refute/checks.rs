@@ -4,7 +4,7 @@ use passproof_mir::{MemoryFlag, MemoryOperand, Operand};
 use passproof_semantics::{
     Access, Bundle, Effect, EffectKind, Memories, Place, Program, Registers, Return, Site, Step, Stop, Trait,
 };
-use passproof_smt::{Evaluator, Term, inputs_of};
+use passproof_smt::{Evaluator, Term};
 use rustc_hash::FxHashSet;
 
 use super::experiment::is_in_own_frame;
@@ -328,9 +328,7 @@ impl<'c> Checklist<'c> {
     fn below_stack(&mut self) {
         let is_below = |touch: &Touch| touch.access.guard & self.pair.is_below_stack(&touch.access);
         // Objects that await their layout lie wherever the stack pointer will be put.
-        let pointer = inputs_of(self.pair.stack_on_entry().as_slice());
-        let is_on_stack =
-            |touch: &&Touch| pointer.iter().any(|(it, _)| touch.access.address.depends_outside_memory_on(*it));
+        let is_on_stack = |touch: &&Touch| self.pair.is_from_stack_pointer(touch.access.address);
         let in_frame = |side: usize| self.touches[side].iter().filter(is_on_stack);
         let exposed: Vec<(Touch, Term)> = in_frame(1).map(|touch| (*touch, is_below(touch))).collect();
         if exposed.iter().all(|(_, is_below)| is_below.is_false()) {

@@ -63,7 +63,9 @@ fn an_output_modifier_needs_its_mode_and_nsz() {
 
 #[test]
 fn an_sdwa_selection_negates_its_sources() {
-    let sdwa = |modifiers| format!("$vgpr0 = V_CNDMASK_B32_sdwa {modifiers}, $vgpr0, 0, $vgpr1, 0, 6, 0, 6, 6; {END}");
+    let sdwa = |modifiers| {
+        format!("$vgpr0 = V_CNDMASK_B32_sdwa {modifiers}, $vgpr0, 0, $vgpr1, 0, 6, 0, 6, 6, implicit $vcc; {END}")
+    };
     let before = format!("$vgpr0 = V_CNDMASK_B32_e64 1, $vgpr0, 0, $vgpr1, $vcc; {END}");
     GCN.proved(&before, &sdwa(1));
     GCN.wrong(&before, &sdwa(0));
