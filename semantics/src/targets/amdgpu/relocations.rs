@@ -18,12 +18,23 @@ pub(super) fn blind_spot(before: &Program, after: &Program) -> Option<&'static s
         return None;
     }
     let mut old = references(before);
-    // Through LLVM 17, the pseudo already has the addends of the two additions that it becomes.
     for op in before.ops.iter().filter(|op| op.opcode() == "SI_PC_ADD_REL_OFFSET") {
-        if let (Some(&Operand::Symbol(low)), Some(&Operand::Symbol(high))) = (op.operand(1), op.operand(2))
-            && high.offset == low.offset.wrapping_add(8)
-        {
+        let (Some(&Operand::Symbol(low)), Some(&Operand::Symbol(high))) = (op.operand(1), op.operand(2)) else {
+            continue;
+        };
+        // Through LLVM 17, the pseudo already has the addends of the two additions that it becomes.
+        if high.offset == low.offset.wrapping_add(8) {
             old.extend([(low, 4, Vec::new()), (high, 12, Vec::new())]);
+            continue;
+        }
+        // gfx12 first extends the sign of the program counter.
+        let extension = if before.target.generation() >= 12 { 4 } else { 0 };
+        for (symbol, bytes) in [(low, extension + 4), (high, extension + 12)] {
+            old.insert((
+                SymbolOperand { offset: symbol.offset.wrapping_add(bytes.into()), ..symbol },
+                bytes,
+                Vec::new(),
+            ));
         }
     }
     (!new.is_subset(&old)).then_some("a changed distance from S_GETPC_B64 to a relocation")
