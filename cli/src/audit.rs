@@ -109,10 +109,20 @@ impl Auditor {
         }
     }
 
-    /// Runs the pairs that wait.
-    pub fn finish(&self, audit: &mut Audit) {
+    /// The pairs that wait, and their number.
+    fn take(&self) -> (Batch, usize) {
         let batch = std::mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
         let pairs = batch.labels.iter().map(Vec::len).sum();
+        (batch, pairs)
+    }
+
+    pub fn abandon(&self, audit: &mut Audit) {
+        not_run(audit, "the run was interrupted", self.take().1);
+    }
+
+    /// Runs the pairs that wait.
+    pub fn finish(&self, audit: &mut Audit) {
+        let (batch, pairs) = self.take();
         if pairs == 0 {
             return;
         }

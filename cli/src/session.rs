@@ -90,7 +90,8 @@ impl Session {
     /// Does the work that has waited for a batch to fill.
     pub fn finish(&self, tally: &mut Tally) {
         if let Some(auditor) = &self.auditor {
-            auditor.finish(tally.audit.get_or_insert_default());
+            let audit = tally.audit.get_or_insert_default();
+            if self.is_interrupted() { auditor.abandon(audit) } else { auditor.finish(audit) }
         }
     }
 

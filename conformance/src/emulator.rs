@@ -17,16 +17,16 @@ use crate::{Driver, Error, Tools};
 pub(crate) const DATA: &str = "data";
 const END: u32 = u32::MAX;
 const LIMIT: Duration = Duration::from_secs(120);
-/// Where the code lies that is no pad. Branches reach the pads from here, and AArch64's literal loads the image.
-const TEXT: u32 = 0x20_0000;
 
 /// The program around the code under test.
 pub(crate) struct Runtime {
     pub source: &'static str,
     pub linker: &'static [&'static str],
+    /// The code follows the image, for want of room ahead of it. Short branches then do not reach the pads.
+    pub is_large: bool,
 }
 
-const SCANNING: Runtime = Runtime { source: include_str!("runtime.ll"), linker: &[] };
+const SCANNING: Runtime = Runtime { source: include_str!("runtime.ll"), linker: &[], is_large: false };
 
 /// Some words of the image, each with its index.
 pub(crate) type Words = Vec<(usize, u32)>;
@@ -159,9 +159,15 @@ impl<'a> Emulator<'a> {
         compiled.failure.map_or(Ok(()), |message| Err(Error::Failed { program: "llc", message }))?;
 
         let symbols: String = self.symbols.iter().map(|(name, value)| format!("{name} = {value:#x};\n")).collect();
+        // Each kind of section has its own pages, which are of 64 KiB on Hexagon.
+        let (code, image) = (".text : { *(.text*) }", format!(".image {IMAGE:#x} : {{ *(.image) }}"));
+        let [second, third] = match runtime.is_large {
+            true => [image, code.replace(':', ": ALIGN(0x10000)")],
+            false => [code.to_owned(), image],
+        };
         let script = format!(
-            "{symbols}SECTIONS {{ .pads {CODE:#x} : {{ *(.pads) }} .image {IMAGE:#x} : {{ *(.image) }} \
-             .text {TEXT:#x} : {{ *(.text*) }} .rodata : {{ *(.rodata*) }} .data : ALIGN(0x10000) {{ *(.got*) }} \
+            "{symbols}SECTIONS {{ .pads {CODE:#x} : {{ *(.pads) }} {second} {third} \
+             .rodata : ALIGN(0x10000) {{ *(.rodata*) }} .data : ALIGN(0x10000) {{ *(.got*) }} \
              .bss : ALIGN(0x10000) {{ *(.bss*) }} /DISCARD/ : {{ *(.eh_frame .ARM.exidx*) }} }}"
         );
         fs::write(self.folder.path().join("script"), script)?;

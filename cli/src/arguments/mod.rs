@@ -121,7 +121,7 @@ pub struct ResultArgs {
     /// Keep failing functions as they are, and group them only roughly
     #[arg(long)]
     pub no_reduce: bool,
-    /// Test the checker itself: damage the output of each proved function N times, and cross-check what still proves
+    /// Test the checker itself: damage the output of each proved function N times, and cross-check what still proves, also under QEMU
     #[arg(long, value_name = "N")]
     pub audit: Option<u32>,
     /// Also write an SMT-LIB certificate of the function with this name, or of `all`, into the folder of --out

@@ -70,12 +70,16 @@ pub(super) fn prepared(
     symbols: &Symbols,
     awaits_frame: bool,
 ) -> (Function, &'static str) {
-    let mut function = Function { name, other_keys: String::new(), ir_attributes: None, ..function.clone() };
+    // Hexagon always reserves it, and saves registers in pairs that the lists name by their halves.
+    let is_reserved = !driver.has_packets() && reserves_frame_pointer(function);
+    let ir_attributes = is_reserved.then(|| r#""frame-pointer"="all""#.into());
+    let mut function = Function { name, other_keys: String::new(), ir_attributes, ..function.clone() };
     let is = |it: &Instruction, property| target.row(it.opcode).is_some_and(|row| row.is(property));
     let acts = |it: &Instruction| it.opcode == "BUNDLE" || !(is(it, Trait::Meta) || it.opcode.ends_with("_LABEL"));
     function.frame.objects.iter_mut().for_each(|object| (object.name, object.other_keys) = (None, None));
     for block in &mut function.blocks {
         block.name = None;
+        block.attributes = block.attributes.and_then(without_ir_blocks);
         block.instructions.retain(|it| acts(it) || it.opcode.starts_with("LIFETIME_"));
     }
     for instruction in function.instructions_mut() {
@@ -123,6 +127,17 @@ pub(super) fn prepared(
         function.live_ins.iter_mut().for_each(|(_, copy)| *copy = None);
     }
     (function, start)
+}
+
+/// The prologue saves it, and as it is reserved, no block lists it as live.
+fn reserves_frame_pointer(function: &Function) -> bool {
+    let is_listed = |register| function.blocks.iter().flat_map(|block| &block.live_ins).any(|it| it.0 == register);
+    function.frame.objects.iter().filter_map(|object| object.saved_register).any(|register| !is_listed(register))
+}
+
+fn without_ir_blocks(attributes: Name) -> Option<Name> {
+    let kept: Vec<_> = attributes.split(", ").filter(|attribute| !attribute.contains("%ir-block.")).collect();
+    (!kept.is_empty()).then(|| kept.join(", ").as_str().into())
 }
 
 fn forget_ir(operand: &mut MemoryOperand, symbols: &Symbols) {

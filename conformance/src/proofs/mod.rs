@@ -23,8 +23,11 @@ use finish::Symbols;
 use script::Script;
 
 /// A relocation that the linker cannot make spoils one function, and not the program.
-const RUNTIME: Runtime =
-    Runtime { source: include_str!("runtime.ll"), linker: &["--noinhibit-exec", "--unresolved-symbols=ignore-all"] };
+const RUNTIME: Runtime = Runtime {
+    source: include_str!("runtime.ll"),
+    linker: &["--noinhibit-exec", "--unresolved-symbols=ignore-all"],
+    is_large: true,
+};
 /// For one QEMU process. The run that it ends in is tried again in a new one.
 const LIMIT: Duration = Duration::from_secs(10);
 /// After a crash, the requests that remain are written anew.
@@ -139,7 +142,7 @@ impl<'b> Batch<'b> {
         Ok(Case { before, afters, scripts, may_speculate })
     }
 
-    fn build(&self, tools: &'b Tools) -> Result<Built<'b>, Error> {
+    fn build(&'b self, tools: &'b Tools) -> Result<Built<'b>, Error> {
         let mut emulator = Emulator::new(self.driver, tools, self.layout)?;
         emulator.symbols.extend(Symbols::definitions());
         let mut stages: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
@@ -160,13 +163,13 @@ impl<'b> Batch<'b> {
             }
         }
         emulator.link(&RUNTIME, linked.into_iter(), &objects)?;
-        Ok(Built { emulator, layout: self.layout, stubs })
+        Ok(Built { emulator, batch: self, stubs })
     }
 }
 
 struct Built<'b> {
     emulator: Emulator<'b>,
-    layout: &'b Layout,
+    batch: &'b Batch<'b>,
     /// For each function of the batch that llc took.
     stubs: Vec<Option<u32>>,
 }
@@ -185,7 +188,7 @@ impl Built<'_> {
         for case in cases.iter_mut().filter(|case| self.stubs[case.before].is_some()) {
             case.scripts.retain(|_| match runs.next() {
                 Some(Run::Differs(why) | Run::Stopped(why)) => {
-                    log::debug!("f{} does not run as the model says: {why}", case.before);
+                    log::debug!("it does not run as the model says: {why}\n{}", self.batch.sides[case.before].0);
                     false
                 }
                 _ => true,
@@ -229,7 +232,7 @@ impl Built<'_> {
                 if stops.len() < script.stops() {
                     break;
                 }
-                results.push(script.difference(self.layout, &stops).map_or(Run::AsExpected, Run::Differs));
+                results.push(script.difference(self.batch.layout, &stops).map_or(Run::AsExpected, Run::Differs));
             }
             if is_suspect && results.len() < goal {
                 results.push(Run::Stopped(
@@ -251,6 +254,9 @@ fn conclusion(case: &Case, runs: Vec<Run>) -> Execution {
             // The second is how QEMU says of a Hexagon packet that it cannot decode it.
             Run::Stopped(why) if why.contains("SIGILL") || why.contains("CPU exception 0x15") => {
                 execution = Execution::NotRun(BEYOND_QEMU)
+            }
+            Run::Stopped(why) if ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"].iter().any(|it| why.contains(it)) => {
+                execution = Execution::NotRun("the run was interrupted")
             }
             Run::Stopped(why) if why.contains("SIGSEGV") && case.may_speculate => {
                 execution = Execution::NotRun("after may read dereferenceable memory that the state lacks")

@@ -40,6 +40,9 @@ impl<'p> Plan<'p> {
                 Term::undefined(Symbol::new(format!("unlike {}", symbol.name()).as_str(), symbol.index()), bits);
             self.doubts.insert(Term::variable(symbol, bits), undefined);
         }
+        // The model's layout of the objects is not llc's, even in the low bits of their addresses.
+        let bits = self.state.layout.address_bits;
+        self.doubts.insert(self.state.program.frame.base(bits), Term::undefined(Symbol::new("objects", 0), bits));
         let strays = seen.touches.iter().any(|touch| {
             let address = self.evaluator.eval(touch.access.address);
             address.undefined || address.unknown
