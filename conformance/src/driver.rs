@@ -31,6 +31,8 @@ pub struct Driver {
     pub(crate) finishing: (&'static [&'static str], &'static str),
     /// Spells an instruction in a way that llc can encode and the linker can relocate.
     pub(crate) respell: fn(&mut Instruction),
+    /// Opcodes whose constraints the register allocator does not know, so that it may give them wrong registers.
+    pub(crate) unallocatable: &'static [&'static str],
     /// The offset that LLVM gives the fixed stack object at which the stack pointer points on entry.
     pub(crate) first_argument: u32,
     pub(crate) linker: &'static [&'static str],

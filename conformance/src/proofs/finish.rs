@@ -52,6 +52,21 @@ fn has_virtual_registers(function: &Function) -> bool {
     function.instructions().flat_map(Instruction::registers).any(|it| it.register.as_virtual().is_some())
 }
 
+/// What keeps llc from making right code of it, whatever it claims.
+pub(super) fn obstacle(driver: &Driver, function: &Function) -> Option<&'static str> {
+    let is_label =
+        |operand: &Operand| matches!(operand, Operand::Symbol(it) if matches!(it.kind, SymbolKind::Label(_)));
+    for instruction in function.instructions().filter(|it| !it.opcode.ends_with("_LABEL")) {
+        if instruction.opcode.starts_with("INLINEASM") || instruction.operands.iter().any(is_label) {
+            return Some("it has inline assembly, or takes the address of a label");
+        }
+        if driver.unallocatable.contains(&instruction.opcode.as_str()) && has_virtual_registers(function) {
+            return Some("llc cannot allocate the registers of one of its opcodes");
+        }
+    }
+    None
+}
+
 /// Whether llc has to lay out its frame.
 pub(super) fn awaits_frame(function: &Function) -> bool {
     let is_object = |operand: &Operand| matches!(operand, Operand::Symbol(it) if matches!(it.kind, SymbolKind::Stack(_) | SymbolKind::FixedStack(_)));

@@ -128,6 +128,7 @@ impl<'b> Batch<'b> {
     fn add(&mut self, Proof { target, before, afters }: &Proof) -> Result<Case, &'static str> {
         let program = Program::decode(before, target).map_err(|_| "before cannot be decoded")?;
         let (driver, awaits_frame) = (self.driver, finish::awaits_frame(before));
+        finish::obstacle(driver, before).map_or(Ok(()), Err)?;
         let symbols = Symbols::of([before].into_iter().chain(afters))?;
         let scripts = state::scripts(driver, self.layout, &program, &symbols, awaits_frame)?;
         let mut add = |function: &Function| {
@@ -138,7 +139,12 @@ impl<'b> Batch<'b> {
         let may_speculate =
             before.instructions().flat_map(|it| &it.memory).any(|it| it.is(MemoryFlag::Dereferenceable));
         let before = add(before);
-        let afters = afters.iter().map(|after| can_run(driver, target, after).then(|| add(after))).collect();
+        let afters = afters
+            .iter()
+            .map(|after| {
+                (can_run(driver, target, after) && finish::obstacle(driver, after).is_none()).then(|| add(after))
+            })
+            .collect();
         Ok(Case { before, afters, scripts, may_speculate })
     }
 

@@ -22,6 +22,7 @@ const BASE: Driver = Driver {
     llc: &["-O0", "-start-before=aarch64-expand-pseudo"],
     finishing: (&[], "-start-before=aarch64-expand-pseudo"),
     respell: |_| {},
+    unallocatable: &[],
     first_argument: 0,
     linker: &[],
     qemu: &["qemu-aarch64", "-cpu", "max,sve=off,sme=off"],

@@ -24,6 +24,7 @@ const ARM: Driver = Driver {
     llc: &["-O0", "-start-before=arm-pseudo", "-t2-reduce-limit=0", "-t2-reduce-limit2=0", "-t2-reduce-limit3=0"],
     finishing: (&[], "-start-before=unpack-mi-bundles"),
     respell: |_| {},
+    unallocatable: &["LDRD_PRE", "LDRD_POST", "STRD_PRE", "STRD_POST"],
     first_argument: 0,
     linker: &[],
     qemu: &["qemu-arm", "-cpu", "max"],

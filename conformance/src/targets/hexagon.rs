@@ -28,6 +28,7 @@ pub(super) static SUITE: Suite = Suite {
             "-start-after=hexagon-packetizer",
         ),
         respell,
+        unallocatable: &[],
         first_argument: 8,
         linker: &[],
         qemu: &["qemu-hexagon"],
