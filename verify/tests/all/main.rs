@@ -14,6 +14,7 @@ mod markers;
 mod memory;
 mod obligations;
 mod observation;
+mod r600;
 mod stack;
 mod values;
 

@@ -3,13 +3,19 @@
 use passproof_smt::Term;
 
 use super::registers::FILE;
-use crate::{Field, Machine, Op, Range, Row, Statement, Trait};
+use crate::{Field, Machine, Op, Program, Range, Row, Statement, Trait};
 
 /// The fields that lock a buffer's lines into each bank of the constant cache.
 const LOCKS: [(&str, &str); 2] = [("kcache_bank0", "kcache_addr0"), ("kcache_bank1", "kcache_addr1")];
 
 pub(super) fn is_clause(op: &Op) -> bool {
     op.has("kcache_bank0")
+}
+
+/// Whether `r600cf` has made the final program: control-flow words, and then the clauses that they point to, with
+/// neither bundles nor markers.
+pub(super) fn is_finalized(program: &Program) -> bool {
+    program.ops.iter().any(|op| op.opcode() == "ALU_CLAUSE" || op.opcode().starts_with("CF_END"))
 }
 
 /// If-conversion disables the marker of a clause that it joins to the one before.

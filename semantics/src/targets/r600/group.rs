@@ -120,21 +120,31 @@ fn read_sources(m: &mut Machine, member: &Member) -> Values {
 }
 
 fn read_source(m: &mut Machine, source: Source, field: &str) -> Term {
-    let constant = |name, address: &[Term]| Term::apply(FunctionKind::Modelled, Symbol::new(name, 0), address, 32);
     match source {
         Source::Gpr(gpr) if gpr.is_relative => relative::read(m, gpr),
         Source::Gpr(gpr) if is_alias(m.op(), field) => m.read(FILE.gpr(gpr.row, gpr.channel)),
         Source::Inline(bits) => Term::constant(bits.into(), 32),
         Source::Literal => m.get_as("literal", 32),
-        Source::Buffered { element } => constant("constant", &[Term::constant(element.into(), 32)]),
+        Source::Buffered { element } => {
+            // Where the pass that forms clauses will put it: two lines of 16 rows, from an even line.
+            let row = (element / 4).wrapping_sub(512);
+            let (buffer, line) = (row >> 12 & 0xffff, row % 4096 / 32 * 2);
+            constant(m, Term::constant((buffer << 16 | line).into(), 32), element % 128)
+        }
         Source::Cached { element } => {
-            // The register's own name stands for the first lines of buffer 0, where a kernel's arguments are.
             let lock = m.read(&FILE.locks[usize::from(element >= 4 * 160)]);
-            let elsewhere = constant("cached constant", &[lock, Term::constant((element % 128).into(), 32)]);
-            lock.is_zero().select(m.get_as(field, 32), elsewhere)
+            constant(m, lock, element % 128)
         }
         Source::Gpr(_) | Source::Previous(_) | Source::Queue { .. } | Source::Other => m.get_as(field, 32),
     }
+}
+
+/// An element of the lines that `lock` names. The registers of cache bank 0 stand for the first lines of buffer 0,
+/// where a kernel's arguments are.
+fn constant(m: &mut Machine, lock: Term, element: u32) -> Term {
+    let address = [lock, Term::constant(element.into(), 32)];
+    let elsewhere = Term::apply(FunctionKind::Modelled, Symbol::new("cached constant", 0), &address, 32);
+    lock.is_zero().select(m.read(&FILE.arguments[element as usize]), elsewhere)
 }
 
 /// Reads the member's sources and computes its result.

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::alu::{Kind, Units};
-use super::control::is_clause;
+use super::control::{is_clause, is_finalized};
 use super::group::{Group, Member, emits_nothing, members};
 use super::lane::{Gpr, Source, TRANS_CYCLES, Unit, VECTOR_CYCLES};
 use super::{R700, is_cayman};
@@ -192,6 +192,9 @@ impl Clause {
 }
 
 pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
+    if is_finalized(program) {
+        return;
+    }
     for block in &program.blocks {
         let (mut previous, mut clause) = (Some(Group::new()), Clause::default());
         for bundle in &block.bundles {

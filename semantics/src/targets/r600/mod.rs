@@ -10,6 +10,7 @@ mod legality;
 mod memory;
 mod registers;
 mod relative;
+mod unmodelled;
 
 use std::sync::LazyLock;
 
@@ -125,6 +126,10 @@ impl Architecture for R600 {
 
     fn execute_bundle(&self, machine: &mut Machine, bundle: &Bundle) {
         group::execute_bundle(machine, bundle);
+    }
+
+    fn execute_unmodelled(&self, machine: &mut Machine) {
+        unmodelled::execute(machine);
     }
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {

@@ -57,6 +57,8 @@ pub(super) struct File {
     pub queue_length: Storage,
     /// The buffer and line that the clause has locked into each bank of the constant cache.
     pub locks: [Storage; 2],
+    /// `$kc0_128_x` and the 127 elements after it.
+    pub arguments: Vec<Storage>,
 }
 
 pub(super) static FILE: LazyLock<File> = LazyLock::new(|| File {
@@ -67,6 +69,7 @@ pub(super) static FILE: LazyLock<File> = LazyLock::new(|| File {
     queue: array::from_fn(|entry| if entry == 0 { whole("oqap", 32) } else { whole(&format!("oqap_{entry}"), 32) }),
     queue_length: whole("oqap_length", 8),
     locks: array::from_fn(|bank| whole(&format!("kc{bank}_lock"), 32)),
+    arguments: (128..160).flat_map(|row| CHANNELS.map(|channel| whole(&format!("kc0_{row}_{channel}"), 32))).collect(),
 });
 
 fn whole(name: &str, bits: u32) -> Storage {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use passproof_mir::{Function, RegisterFlag};
-use passproof_smt::Term;
+use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::group::emits_nothing;
 use super::lane::Gpr;
@@ -17,28 +17,34 @@ const VECTOR_ROWS: u32 = 4;
 const FIRST_FRAME_ROW: u32 = 2;
 
 pub(super) fn read(m: &mut Machine, gpr: Gpr) -> Term {
-    let (row, rows) = locate(m, gpr);
+    let (row, rows, is_inside) = locate(m, gpr);
     let candidates = rows.map(|candidate| (row.equals(i64::from(candidate)), m.read(FILE.gpr(candidate, gpr.channel))));
     let chosen = candidates.reduce(|(_, otherwise), (is_hit, value)| (is_hit, is_hit.select(value, otherwise)));
-    chosen.map_or(Term::zero(32), |(_, value)| value)
+    let outside =
+        Term::apply(FunctionKind::Modelled, Symbol::new("row outside the array", gpr.channel.into()), &[row], 32);
+    chosen.map_or(outside, |(_, value)| is_inside.select(value, outside))
 }
 
 pub(super) fn write(m: &mut Machine, gpr: Gpr, value: Term) {
-    let (row, rows) = locate(m, gpr);
+    let (row, rows, is_inside) = locate(m, gpr);
     for candidate in rows {
         let is_hit = row.equals(i64::from(candidate));
         if !is_hit.is_false() {
             m.when(is_hit, |m| m.write(FILE.gpr(candidate, gpr.channel), value));
         }
     }
+    if !is_inside.is_true() {
+        m.when(!is_inside, |m| m.effect("write outside the array", &[row, value]));
+    }
 }
 
-/// The row, and the rows that it is promised to be among.
-fn locate(m: &mut Machine, gpr: Gpr) -> (Term, Range<u32>) {
+/// The row, the rows that *before* promises it to be among, and whether it is: *after* promises nothing.
+fn locate(m: &mut Machine, gpr: Gpr) -> (Term, Range<u32>, Term) {
     let row = m.read(&FILE.address) + i64::from(gpr.row);
     let rows = arrays(m.program(), gpr.channel);
-    m.promise((row - i64::from(rows.start)).ult(i64::from(rows.end - rows.start)));
-    (row, rows)
+    let is_inside = (row - i64::from(rows.start)).ult(i64::from(rows.end - rows.start));
+    m.promise(is_inside);
+    (row, rows, if m.is_promised(is_inside) { Term::bit(true) } else { is_inside })
 }
 
 /// The rows of a channel that may hold an array. Where the function does not show that LLVM laid its arrays out,
