@@ -105,8 +105,17 @@ impl Driver {
 impl Listing {
     /// Leaves out pseudo-instructions that llc prints in whatever way suits the subtarget.
     pub fn without(self, opcodes: &[&str]) -> Self {
+        self.keeping(|instance| !opcodes.contains(&instance.opcode))
+    }
+
+    /// Leaves out the instances in which llc has printed this mnemonic.
+    pub fn without_mnemonic(self, mnemonic: &str) -> Self {
+        self.keeping(|instance| instance.lines.iter().all(|line| line.split_whitespace().next() != Some(mnemonic)))
+    }
+
+    fn keeping(self, is_kept: impl Fn(&Instance) -> bool) -> Self {
         let pairs = self.instances.into_iter().zip(self.expected);
-        let (instances, expected) = pairs.filter(|(instance, _)| !opcodes.contains(&instance.opcode)).unzip();
+        let (instances, expected) = pairs.filter(|(instance, _)| is_kept(instance)).unzip();
         Self { instances, expected, ..self }
     }
 

@@ -51,3 +51,55 @@ fn aarch64() {
     targets.extend(ATTRS.split_whitespace().map(|attrs| Target::new(TRIPLE, "generic", attrs).unwrap()));
     assert_agreement(&listing, targets);
 }
+
+/// As [`assert_agreement`], but the assembler may take the opcodes that begin as one of `lenient`.
+#[cfg(feature = "arm")]
+fn assert_arm_agreement(listing: Listing, targets: impl IntoIterator<Item = Target>, lenient: &str) {
+    let mut wrong: BTreeMap<_, Vec<String>> = BTreeMap::new();
+    for target in targets {
+        // Since LLVM 22, an Armv7-A core has NEON only on request.
+        let attrs = if target.has("neon") { "+neon" } else { &target.attrs };
+        let target = Target::new(&target.triple, &target.cpu, attrs).unwrap();
+        // It takes VFP in Thumb-1, which has no encoding for it.
+        let has_no_vfp = target.has("thumb-mode") && !target.has("thumb2");
+        for it in listing.disagreements(&target).unwrap() {
+            let is_lenient = lenient.split_whitespace().any(|beginning| it.opcode.starts_with(beginning))
+                || (has_no_vfp && it.opcode.starts_with(['V', 'F']));
+            // Before Armv8 these options are reserved, and have no names.
+            let is_unnamed = it.opcode.ends_with('B') && it.assembly.ends_with("ld");
+            if !(is_unnamed || is_lenient && it.refusal.is_none()) {
+                wrong.entry((it.opcode, it.assembly, it.refusal)).or_default().push(target.cpu.to_string());
+            }
+        }
+    }
+    let lines: Vec<String> = wrong.iter().map(|(what, on)| format!("{what:?}, on {}", on.join(" "))).collect();
+    assert!(lines.is_empty(), "{} disagreements:\n{}", lines.len(), lines.join("\n"));
+}
+
+#[cfg(feature = "arm")]
+#[test]
+fn arm() {
+    // The multiplications have twins for Armv5. It takes the others on cores that lack them.
+    const LENIENT: &str = "MUL MLA SMULL UMULL SMLAL UMLAL LDRD_ STRD_ UXT";
+    let listing = driver("arm").listing(&tools(), ["armv8a-none-eabi", "generic", "+fullfp16"], 1).unwrap();
+    // Pseudo-instructions that llc prints as suits the subtarget, or only with a real jump table.
+    let listing = listing.without(&["BR_JTm_i12", "MOVi32imm", "TCRETURNri", "TCRETURNrinotr12"]);
+    let cpus = every_cpu("arm-none-eabi", "").into_iter().filter(|target| !target.has("mclass"));
+    assert_arm_agreement(listing, cpus, LENIENT);
+}
+
+#[cfg(feature = "arm")]
+#[test]
+fn thumb() {
+    // Each has the text and the encoding of a narrow or an MVE instruction.
+    const LENIENT: &str = "t2B t2LEApcrel tTAILJMPd VDUP VADDv VSUBv VMVNq VANDq VBICq VEORq VORRq VORNq";
+    for subtarget in [["thumbv8a-none-eabi", "generic", "+fullfp16"], ["thumbv8.1m.main-none-eabi", "cortex-m55", ""]] {
+        // An instruction that is refused inside an IT block takes the next one with it.
+        let listing = driver("thumb2").listing(&tools(), subtarget, 3).unwrap().without_mnemonic("it");
+        // These have no label here, and `ssbb` is a name that only later cores have for `dsb #0`.
+        let listing = listing.without(&["tLDRpci", "t2LDRpci"]).without_mnemonic("ssbb");
+        let mut targets = every_cpu("thumb-none-eabi", "");
+        targets.extend(["+mve", "+vfp2sp"].map(|attrs| Target::new("thumbv8.1m.main", "generic", attrs).unwrap()));
+        assert_arm_agreement(listing, targets, LENIENT);
+    }
+}

@@ -1,6 +1,7 @@
 //! The checker on small pairs: each that must be proved stands beside one that must not.
 
 mod alignment;
+mod arm;
 mod claims;
 mod effects;
 mod flow;

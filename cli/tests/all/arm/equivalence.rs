@@ -18,14 +18,15 @@ fn a_pop_returns_only_from_where_the_return_address_was() {
 
 #[test]
 fn a_thumb1_return_may_skip_the_link_register() {
-    let before = "$lr = tMOVr $r3, @al; tBX_RET @al, implicit $r0";
+    let before = "$lr = frame-destroy tMOVr $r3, @al; tBX_RET @al, implicit $r0";
     assert_eq!(verdict(THUMB1, before, "tBX $r3, @al, implicit $r0"), Verdict::Proved);
     assert_eq!(verdict(THUMB1, before, "tBX $r2, @al, implicit $r0"), Verdict::Miscompile);
 }
 
 #[test]
 fn the_link_register_is_free_before_frame_layout() {
-    assert_eq!(verdict(ARM, "$lr = COPY $r0; BX_RET @al, implicit $r0", "BX_RET @al, implicit $r0"), Verdict::Proved);
+    let rest = "%0:gpr = COPY $r0; $r0 = COPY %0; BX_RET @al, implicit $r0";
+    assert_eq!(verdict(ARM, &format!("$lr = COPY $r0; {rest}"), rest), Verdict::Proved);
 }
 
 #[test]

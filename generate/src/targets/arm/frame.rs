@@ -163,10 +163,11 @@ impl Code<'_> {
             results.retain(|register| !frame.saved.contains(register));
             self.epilogue(b, frame, &mut results);
         } else if self.stage == Stage::LaidOut {
-            // With no saved register, LLVM cannot tell that the frame is final, and would use any that is not live.
+            // With no saved register, LLVM cannot tell that the frame is final, and would use any that is not live,
+            // even the one that holds the return address.
             let named: Vec<Register> =
                 b.function.instructions().flat_map(|it| it.defs()).map(|def| def.register).collect();
-            let kept = names('r', 4..12).map(Register::Physical);
+            let kept = names('r', 4..12).chain(["lr".into()]).map(Register::Physical);
             results.extend(kept.filter(|register| !named.contains(register)));
         }
         let opcode = if b.target.has("v4t") { "BX_RET" } else { "MOVPCLR" };

@@ -1,10 +1,11 @@
-//! Extensions, bit fields, reversals, packing and saturation. The sticky overflow flag Q is not modelled.
+//! Extensions, bit fields, reversals, packing and saturation.
 
 use passproof_smt::Term;
 
 use super::encoding::{CONDITION, Encoding, Needs, WIDE, unsigned, word};
 use super::registers::LOW;
 use super::shifter::Shift;
+use super::status;
 use crate::{Class, Field, Machine, Op, Range, Row};
 
 type Unary = fn(Term) -> Term;
@@ -58,12 +59,13 @@ fn extensions(set: (Encoding, &str, Class)) -> Vec<Row> {
     let [rn, rm] = ["Rn", "Rm"].map(|name| Field::register(name, set.2));
     let rotation = unsigned("rotation", 2);
     let rotated = |m: &mut Machine| m.get("Rm").rotate_right(m.get_as("rotation", 32) << 3);
+    let signal = |row: Row| if set.0 == Encoding::Thumb2 { row.needs("dsp") } else { row };
     let mut rows = Vec::new();
     for (plain, adding, extend) in EXTENSIONS {
         rows.push(computing(set, plain, &[rm, rotation], move |m| extend(rotated(m))));
-        rows.push(computing(set, adding, &[rn, rm, rotation], move |m| m.get("Rn") + extend(rotated(m))).needs("dsp"));
+        rows.push(signal(computing(set, adding, &[rn, rm, rotation], move |m| m.get("Rn") + extend(rotated(m)))));
     }
-    let signal = [
+    let packed = [
         computing(set, "UXTB16", &[rm, rotation], move |m| rotated(m) & 0x00ff_00ff),
         computing(set, "PKHBT", &[rn, rm, unsigned("amount", 5)], |m| {
             (m.get("Rm") << m.get_as("amount", 32)).insert(0, m.get("Rn").truncate(16))
@@ -72,7 +74,7 @@ fn extensions(set: (Encoding, &str, Class)) -> Vec<Row> {
             m.get("Rn").insert(0, m.get("Rm").ashr(m.get_as("amount", 32)).truncate(16))
         }),
     ];
-    rows.extend(signal.map(|row| row.needs("dsp")));
+    rows.extend(packed.map(signal));
     rows
 }
 
@@ -117,6 +119,7 @@ fn saturations(set: (Encoding, &str, Class)) -> [Row; 2] {
     let fields = [unsigned("bits", 5), Field::register("Rn", set.2), unsigned("prescale", 6)];
     [("SSAT", true), ("USAT", false)].map(|(stem, is_signed)| {
         let saturate = move |m: &mut Machine| {
+            status::saturate(m);
             let (prescale, value) = (m.immediate("prescale"), m.get("Rn"));
             let shift = if prescale & 32 == 0 { Shift::Lsl } else { Shift::Asr };
             let highest = (Term::signed(1, 32) << m.get_as("bits", 32)) - 1;

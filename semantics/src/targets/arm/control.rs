@@ -4,8 +4,10 @@ use passproof_smt::Term;
 
 use super::address::Offset;
 use super::encoding::Encoding::{self, Any, Arm, Baseline, Narrow, Thumb2};
-use super::encoding::{CONDITION, unsigned, word};
-use super::registers::{GPR, LOW, LR, returns_through_lr};
+use super::encoding::{CONDITION, Needs, unsigned, word};
+use super::registers::{GPR, LOW, LR, stage_of};
+use super::stage::Stage;
+use super::status::{self, unknown};
 use crate::{Field, Machine, Range, Registers, Row, Trait};
 
 const TARGET: &[Field] = &[Field::block("target")];
@@ -57,17 +59,34 @@ const TAIL_CALLS: [Layout; 9] = [
     (Narrow, "tTAILJMPr", &[CALLEE]),
 ];
 
+/// At an unknown stage it is either value, so a proof holds for both, and a difference in it is no finding.
+fn by_stage(m: &Machine, before_layout: Term, laid_out: Term) -> Term {
+    match stage_of(m.program().abi) {
+        Stage::BeforeLayout => before_layout,
+        Stage::LaidOut => laid_out,
+        Stage::Unknown if before_layout == laid_out => laid_out,
+        Stage::Unknown => unknown("whether the frame is laid out", &[], 1).select(laid_out, before_layout),
+    }
+}
+
 fn return_address(m: &mut Machine) -> Term {
-    if returns_through_lr(m.program().abi) { m.read(&LR) } else { Registers::default().get(LR.places()[0]) }
+    let on_entry = Registers::default().get(LR.places()[0]);
+    if stage_of(m.program().abi) == Stage::BeforeLayout {
+        return on_entry;
+    }
+    let in_lr = m.read(&LR);
+    by_stage(m, on_entry, in_lr)
 }
 
 fn call(m: &mut Machine) {
     let callee = m.get("callee");
     m.call(&[callee]);
+    status::after_call(m);
 }
 
 fn tail_call(m: &mut Machine) {
-    let values = [m.get("callee"), return_address(m)];
+    let difference = if m.op().has("difference") { m.get_as("difference", 32) } else { Term::zero(32) };
+    let values = [m.get("callee"), return_address(m), by_stage(m, difference, Term::zero(32))];
     m.tail_call(&values);
 }
 
@@ -88,7 +107,10 @@ fn jump_to_register(m: &mut Machine) {
 
 pub(super) fn rows() -> Vec<Row> {
     let each = |layouts: &[Layout], meaning: fn(&mut Machine), finish: fn(Row) -> Row| -> Vec<Row> {
-        layouts.iter().map(|&(encoding, opcode, fields)| finish(encoding.row(opcode, fields, meaning))).collect()
+        layouts
+            .iter()
+            .map(|&(encoding, opcode, fields)| finish(limited(encoding.row(opcode, fields, meaning))))
+            .collect()
     };
     let branches = [(Arm, "Bcc"), (Narrow, "tBcc"), (Thumb2, "t2Bcc")].map(|(it, name)| (it, name, JUMPS[1].2));
     let returns: [Layout; 3] =
@@ -112,6 +134,18 @@ pub(super) fn rows() -> Vec<Row> {
     families.into_iter().flatten().collect()
 }
 
+/// The exchange of instruction sets came with Armv4T, and calls that exchange with Armv5T.
+fn limited(row: Row) -> Row {
+    match row.opcode.as_str() {
+        "BX" | "BX_pred" | "BX_RET" | "BX_CALL" | "TAILJMPr" => row.needs("v4t"),
+        "BLX" | "BLX_noip" | "BLX_pred" | "tBLXr" | "tBLXr_noip" => row.needs("v5t"),
+        "tBLXi" => row.needs("v5t").only(|target| !target.has("mclass")),
+        // Each is a wide branch.
+        "tTAILJMPd" | "tTAILJMPdND" => row.needs("v8m"),
+        _ => row,
+    }
+}
+
 fn unconditional(row: Row) -> Row {
     row.with(Trait::Branch).with(Trait::Barrier)
 }
@@ -123,14 +157,15 @@ fn jump_tables() -> Vec<Row> {
         (Arm, "BR_JTr", Offset::None, vec![]),
         (Narrow, "tBR_JTr", Offset::None, vec![]),
         (Arm, "BR_JTadd", Offset::Register, index.to_vec()),
-        (Arm, "BR_JTm_i12", Offset::Bytes(Range::ANY), vec![word("offset")]),
+        (Arm, "BR_JTm_i12", Offset::Bytes(Range::ANY), vec![Field::immediate("offset", Range::between(-4095, 4095))]),
         (Arm, "BR_JTm_rs", Offset::Mode2Register, Offset::Mode2Register.fields()),
         // Its second register is the plain index, for a later pass that may turn it into a TBB.
         (Baseline, "t2BR_JT", Offset::Register, index.to_vec()),
     ];
     let rows = table.map(|(encoding, opcode, offset, fields)| {
         unconditional(encoding.row(opcode, &[ADDRESS, &fields, &[word("table")]], move |m| {
-            let selector = [m.get("Rn"), offset.value(m), m.get_as("table", 32)];
+            let is_loaded = Term::bit(opcode.starts_with("BR_JTm"));
+            let selector = [m.get("Rn"), offset.value(m), is_loaded, m.get_as("table", 32)];
             m.jump_indirect(&selector);
         }))
     });
@@ -139,12 +174,12 @@ fn jump_tables() -> Vec<Row> {
 
 /// A trap hands control to the system, as a call does.
 fn traps() -> Vec<Row> {
-    let code = [unsigned("code", 16)];
+    let (code, short_code) = ([unsigned("code", 16)], [unsigned("code", 8)]);
     let table: [(Encoding, &str, &[Field]); 5] = [
         (Arm, "TRAP", &[]),
         (Narrow, "tTRAP", &[]),
         (Arm, "UDF", &code),
-        (Narrow, "tUDF", &code),
+        (Narrow, "tUDF", &short_code),
         (Thumb2, "t2UDF", &code),
     ];
     let trap = |m: &mut Machine| {

@@ -6,6 +6,7 @@ use super::encoding::{CONDITION, Encoding, Needs, S_BIT, WIDE, unsigned, word};
 use super::registers::{GPR, LOW, NOT_PC, PLAIN, PLAIN_OR_ZERO, STACK, register_number};
 use super::shifter::Operand2::{self, *};
 use super::shifter::Shift::{self, Asr, Lsl, Lsr, Ror, Rrx};
+use super::status;
 use crate::targets::nzcv::{self, Nzcv};
 use crate::{Class, Field, Machine, Op, Range, Row, Target};
 use Operation::*;
@@ -289,11 +290,14 @@ fn narrow_without_flags() -> Vec<Row> {
     let frame = Encoding::Narrow.row("tADDframe", &[&[rd(LOW), word("object"), word("imm")]], |m| {
         let address = m.get_as("object", 32) + m.get_as("imm", 32);
         m.set("Rd", address);
+        // Frame layout may turn it into several additions.
+        status::cloud_flags(m);
     });
-    // Before Armv6, MOV and ADD without the S bit needed a high register.
+    // Without the S bit, MOV needed a high register before Armv6, and ADD before Armv6-M and Thumb-2.
     let has_high_register = |op: &Op, target: &Target| {
         let is_low = |field| op.register(field).and_then(register_number).is_some_and(|number| number < 8);
-        target.has("v6") || !is_low("Rd") || !is_low("Rm")
+        let since = if op.opcode() == "tMOVr" { "v6" } else { "v6m" };
+        target.has(since) || op.opcode() == "tADDrSP" || !is_low("Rd") || !is_low("Rm")
     };
     rows.into_iter().map(|row| row.rule("high-register", has_high_register)).chain([frame.writes("cpsr")]).collect()
 }
@@ -347,11 +351,12 @@ fn selections() -> Vec<Row> {
     let conditional_moves = table.into_iter().map(|(encoding, opcode, operation, second)| {
         let class = if encoding == arm { GPR } else { PLAIN };
         let fields = [&[rd(class).tied("Rn"), rn(class)], &second.fields(class)[..], &choice()];
-        second.constrain(encoding.row(opcode, &fields, move |m| {
+        let row = second.constrain(encoding.row(opcode, &fields, move |m| {
             let operand = second.value(m);
             let value = is_chosen(m).select(operation.result(m, operand, operand), m.get("Rn"));
             m.set("Rd", value);
-        }))
+        }));
+        if matches!(second, Unsigned(_) | Word) { row.needs("v6t2") } else { row }
     });
     type Otherwise = fn(Term) -> Term;
     let alternatives: [(&str, Otherwise); 4] =

@@ -1,10 +1,11 @@
 //! The instruction sets, and what rows of every family have in common: a condition and the S bit.
 
-use passproof_mir::{Name, Register};
+use passproof_mir::{Name, Register, RegisterFlag};
 
 use super::registers::{FLAGS, NOT_PC, PLAIN};
+use super::status;
 use crate::targets::nzcv::{self, ALWAYS};
-use crate::{Class, Field, FieldKind, Machine, Range, Row, Target};
+use crate::{Class, Field, FieldKind, Machine, Op, Range, Row, Target};
 
 /// What a function is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,10 +91,15 @@ impl Encoding {
         let fields = fields.concat();
         let condition = fields.iter().position(|field| field.name == "cond");
         let has_result = fields.first().is_some_and(|field| matches!(field.kind, FieldKind::Def(_)));
+        let has_implied_s_bit = self == Self::Narrow && fields.iter().any(|field| field.name == "S");
         let pc = Register::physical("pc");
         let conditional = move |m: &mut Machine| {
             if has_result && m.op().register(0) == Some(pc) {
                 m.unsupported("pc as its destination");
+            }
+            // Its value depends on where the instruction lies.
+            if m.op().instruction.uses().any(|used| used.register == pc) {
+                m.unsupported("pc as a source");
             }
             if let Some(position) = condition {
                 let code = m.immediate(position);
@@ -101,9 +107,29 @@ impl Encoding {
                 m.only_if(holds);
             }
             meaning(m);
+            // A narrow instruction sets the flags exactly when it is outside an IT block, whatever MIR says.
+            if has_implied_s_bit && m.op().has("S") != (m.op().immediate("cond") == Some(ALWAYS)) {
+                status::cloud_flags(m);
+            }
         };
-        Row::new(opcode, fields, conditional).only(move |target| self.exists_on(target)).fact(self)
+        let is_wide = |field: &Field| {
+            matches!(field.kind, FieldKind::Def(it) | FieldKind::Use(it) if it.bits > 32) || field.name == "registers"
+        };
+        let may_be_high = self == Self::Vfp && fields.iter().any(is_wide);
+        let row = Row::new(opcode, fields, conditional).only(move |target| self.exists_on(target)).fact(self);
+        if may_be_high {
+            row.rule("double-registers", |op, target| target.has("d32") || !names_high_double(op))
+        } else {
+            row
+        }
     }
+}
+
+/// Whether an explicit operand reaches `d16` or beyond.
+fn names_high_double(op: &Op) -> bool {
+    let explicit = op.registers().filter(|(operand, _)| !operand.is(RegisterFlag::Implicit));
+    let mut slots = explicit.flat_map(|(_, storage)| storage.places()).map(|place| place.slot);
+    slots.any(|slot| slot.is_physical() && slot.name().strip_prefix('d').and_then(|it| it.parse().ok()) >= Some(16))
 }
 
 pub(super) trait Needs {

@@ -7,7 +7,7 @@ use super::registers::{DOUBLE, GPR, HALF, LOW, NOT_PC, PLAIN, SINGLE, STACK};
 use super::transfer::Indexing::{self, Post, Pre};
 use super::transfer::Order::{DecrementAfter, DecrementBefore, IncrementAfter, IncrementBefore};
 use super::transfer::{Data, Order, Shape, Transfer};
-use crate::{At, Field, Machine, Range, Row, Trait};
+use crate::{At, Field, Machine, Range, Row, Target, Trait};
 
 /// The stem of the opcode, whether it loads, and what.
 type Kind = (&'static str, bool, Data);
@@ -79,6 +79,7 @@ fn wide() -> Vec<Row> {
     let rows = singles.into_iter().flat_map(|(encoding, class, family)| {
         family.into_iter().map(move |(opcode, transfer)| {
             let row = transfer.row(encoding, opcode, class, GPR);
+            // LLVM asks for it only where there is no writeback, but the hardware has none of them earlier.
             if transfer.shape == Shape::Pair { row.needs("v5te") } else { row }
         })
     });
@@ -182,8 +183,9 @@ fn barriers_and_hints() -> Vec<Row> {
             m.fence(name, &[option]);
         };
         let option = [unsigned("option", 4)];
-        rows.push(Encoding::Arm.row(name, &[&option], barrier).with(Trait::SideEffects));
-        rows.push(Encoding::Narrow.row(format!("t2{name}"), &[&option, CONDITION], barrier).with(Trait::SideEffects));
+        rows.push(Encoding::Arm.row(name, &[&option], barrier).with(Trait::SideEffects).needs("db"));
+        let thumb = Encoding::Narrow.row(format!("t2{name}"), &[&option, CONDITION], barrier);
+        rows.push(thumb.with(Trait::SideEffects).needs("db"));
     }
     // A preload never faults and changes nothing.
     let hints = [("PLD", true, Data::WORD), ("PLDW", true, Data::WORD), ("PLI", true, Data::WORD)];
@@ -192,7 +194,14 @@ fn barriers_and_hints() -> Vec<Row> {
     {
         rows.extend(family(prefix, &hints, forms, Shape::One).into_iter().map(|(opcode, hint)| {
             let fields = [&[Field::register("Rn", GPR)], &hint.offset.fields()[..], condition];
-            encoding.row(opcode, &fields, |_| {}).rule("addressing-mode", move |op, _| hint.offset.is_encodable(op))
+            let (is_for_writing, is_for_code) = (opcode.contains("PLDW"), opcode.contains("PLI"));
+            let exists = move |target: &Target| {
+                (target.has("v7") || !(is_for_writing || is_for_code)) && (target.has("mp") || !is_for_writing)
+            };
+            encoding
+                .row(opcode, &fields, |_| {})
+                .only(exists)
+                .rule("addressing-mode", move |op, _| hint.offset.is_encodable(op))
         }));
     }
     rows

@@ -2,16 +2,21 @@
 
 mod address;
 mod bits;
+mod blind_spots;
+mod blocks;
 mod control;
 mod data;
 mod encoding;
 mod features;
+mod labels;
 mod memory;
 mod multiply;
 mod registers;
 mod rules;
 mod scheduling;
 mod shifter;
+mod stage;
+mod status;
 mod transfer;
 mod unmodelled;
 mod vector;
@@ -101,13 +106,11 @@ impl Architecture for Arm {
     }
 
     fn execute_unmodelled(&self, machine: &mut Machine) {
-        // Under a predicate, each result may be the register's old value.
-        let op = machine.op();
-        let is_predicated: bool = op.uses().any(|(_, used)| used.overlaps(super::nzcv::Nzcv::storage()));
-        let results = op.defs().filter(|(def, _)| is_predicated && def.register.as_virtual().is_none());
-        let places = results.flat_map(|(_, storage)| storage.places());
-        let old: Vec<crate::Term> = places.map(|&place| machine.read(&place.into())).collect();
-        machine.uninterpreted_with(unmodelled::knowledge(op.opcode()), &old);
+        unmodelled::execute(machine);
+    }
+
+    fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
+        blind_spots::find(before, after)
     }
 
     fn check(&self, program: &Program, violations: &mut Vec<Violation>) {

@@ -1,9 +1,10 @@
-//! Multiplication and division. The sticky overflow flag Q is not modelled.
+//! Multiplication and division.
 
 use passproof_smt::Term;
 
 use super::encoding::{CONDITION, Encoding, Needs, S_BIT, WIDE};
 use super::registers::LOW;
+use super::status;
 use crate::targets::nzcv::Nzcv;
 use crate::{Class, Field, Machine, Row};
 
@@ -86,7 +87,14 @@ fn short_row(
 ) -> Row {
     let sources = ["Rn", "Rm", "Ra"].map(|name| Field::register(name, class));
     let fields = [&[Field::def("Rd", class)], &sources[..2 + usize::from(accumulates)], CONDITION, s];
-    encoding.row(opcode, &fields, move |m| short(m, product))
+    // The accumulation of a halfword product sets Q when it overflows.
+    let sets_q = opcode.contains("SMLA");
+    encoding.row(opcode, &fields, move |m| {
+        if sets_q {
+            status::saturate(m);
+        }
+        short(m, product);
+    })
 }
 
 fn long_row(encoding: Encoding, opcode: String, class: Class, accumulates: bool, s: &[Field], product: Product) -> Row {

@@ -2,8 +2,11 @@
 
 use std::sync::LazyLock;
 
-use passproof_mir::{Block, Function, Instruction, Register, RegisterOperand};
+use passproof_mir::{Function, Register};
 
+use super::stage::Stage;
+use super::status::{FP_CONTROL, FP_ROUNDING, STICKY};
+use super::unmodelled::reads_sticky_flags;
 use crate::targets::nzcv::Nzcv;
 use crate::{Abi, Class, Slot, Storage, Target, VirtualClass};
 
@@ -56,12 +59,11 @@ pub fn register_number(register: Register) -> Option<u32> {
 }
 
 pub(super) fn storage(name: &str) -> Option<Storage> {
-    let fp_control = || Slot::physical("fpscr", 28);
     match name {
         "cpsr" | "apsr" | "apsr_nzcv" => Some(Nzcv::storage().clone()),
-        "fpscr" => Some([fp_control().whole(), FP_FLAGS.places()[0]].into_iter().collect()),
+        "fpscr" => Some([FP_CONTROL.whole(), FP_FLAGS.places()[0]].into_iter().collect()),
         "fpscr_nzcv" => Some(FP_FLAGS.clone()),
-        "fpscr_rm" => Some(fp_control().place(22, 2).into()),
+        "fpscr_rm" => Some(FP_ROUNDING.clone()),
         "p0" => whole("vpr", 32).slice(0, 16),
         // Each instruction of an IT block repeats its own condition, so the block's state tells nothing more.
         "zr" | "itstate" => Some(Slot::zero(32).whole().into()),
@@ -127,7 +129,7 @@ pub(super) fn subregister(index: &str) -> Option<(u32, u32)> {
     words.chunks(2).map(part).reduce(join)?
 }
 
-fn storages(names: &str) -> Vec<Storage> {
+pub(super) fn storages(names: &str) -> Vec<Storage> {
     names.split_whitespace().filter_map(storage).collect()
 }
 
@@ -157,50 +159,39 @@ pub(super) fn preserved(mask: &str) -> Option<&'static [Storage]> {
     KEPT.iter().find(|(name, _)| *name == mask).map(|(_, kept)| &kept[..])
 }
 
-pub(super) fn abi(target: &Target, function: &Function) -> &'static Abi {
-    fn build(mask: &str, scratch: &str) -> Abi {
-        Abi {
-            stack_pointer: Some((SP.clone(), 4)),
-            reserved: storage("fpscr").and_then(|fpscr| fpscr.slice(0, 28)).into_iter().collect(),
-            callee_saved: preserved(mask).unwrap_or_default().to_vec(),
-            scratch: storages(scratch),
+/// What a convention depends on: whether the platform is Apple's, the stage, and whether sticky flags are read.
+type Variant = (bool, Stage, bool);
+
+static ABIS: LazyLock<Vec<(Variant, Abi)>> = LazyLock::new(|| {
+    let mut abis = Vec::new();
+    for is_apple in [false, true] {
+        for stage in Stage::ALL {
+            for has_sticky_flags in [false, true] {
+                let mut scratch = storages(if stage == Stage::LaidOut { "pc lr" } else { "pc" });
+                scratch.extend(has_sticky_flags.then(|| STICKY.clone()));
+                let abi = Abi {
+                    stack_pointer: Some((SP.clone(), 4)),
+                    reserved: vec![FP_CONTROL.whole().into()],
+                    callee_saved: preserved(if is_apple { "csr_ios" } else { "csr_aapcs" })
+                        .unwrap_or_default()
+                        .to_vec(),
+                    scratch,
+                };
+                abis.push(((is_apple, stage, has_sticky_flags), abi));
+            }
         }
     }
-    static ABIS: LazyLock<[[Abi; 2]; 2]> =
-        LazyLock::new(|| ["csr_aapcs", "csr_ios"].map(|mask| ["pc", "pc lr"].map(|scratch| build(mask, scratch))));
+    abis
+});
+
+pub(super) fn abi(target: &Target, function: &Function) -> &'static Abi {
     let is_apple = ["apple", "darwin", "ios"].iter().any(|word| target.triple.contains(word));
-    &ABIS[usize::from(is_apple)][usize::from(has_prologue(function))]
+    let wanted = (is_apple, Stage::of(function), reads_sticky_flags(function));
+    &ABIS.iter().find(|(variant, _)| *variant == wanted).expect("every variant is listed").1
 }
 
-/// Before frame layout `lr` is a register like any other, and the return address is nowhere yet.
-pub(super) fn returns_through_lr(abi: &Abi) -> bool {
-    abi.scratch.contains(&LR)
-}
-
-/// Older LLVMs and hand-written tests do not say so. The signs of it must be ones that no pass adds or removes: `lr`
-/// is live on entry, comes off the stack, or is moved into place for a return.
-fn has_prologue(function: &Function) -> bool {
-    let names = |operand: &RegisterOperand, numbers: &[u32]| {
-        register_number(operand.register).is_some_and(|number| numbers.contains(&number))
-    };
-    let pops_return_address = |instruction: &Instruction| {
-        let is_from_stack = instruction.opcode.starts_with("tPOP")
-            || (instruction.opcode.contains("LD") && instruction.uses().any(|used| names(used, &[13])));
-        is_from_stack && instruction.defs().any(|def| names(def, &[14, 15]))
-    };
-    let moves_return_address = |block: &Block| match &block.instructions[..] {
-        [.., copy, last] if last.opcode == "tBX_RET" => {
-            copy.opcode == "tMOVr" && copy.defs().any(|it| names(it, &[14]))
-        }
-        _ => false,
-    };
-    let is_live_in = function.blocks.iter().take(1).flat_map(|entry| &entry.live_ins).any(|(name, _)| *name == "lr");
-    let shows_signs = || {
-        is_live_in
-            || function.instructions().any(pops_return_address)
-            || function.blocks.iter().any(moves_return_address)
-    };
-    function.frame.callee_saves_valid
-        || function.frame.objects.iter().any(|object| object.saved_register.is_some())
-        || (function.classes.is_empty() && shows_signs())
+/// *After* runs under the convention of *before*, and so at its stage, as a pass may remove the signs of one.
+pub(super) fn stage_of(abi: &Abi) -> Stage {
+    let listed = ABIS.iter().find(|(_, candidate)| std::ptr::eq(candidate, abi));
+    listed.map_or(Stage::Unknown, |&((_, stage, _), _)| stage)
 }

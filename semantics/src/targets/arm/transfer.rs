@@ -97,6 +97,11 @@ pub struct Transfer {
     pub indexing: Indexing,
 }
 
+/// Before Armv5, a load of `pc` cannot change between ARM and Thumb, as `BX` does by the lowest bit.
+fn loaded_pc(target: &Target, value: Term) -> Term {
+    if target.has("v4t") && !target.has("v5t") { value.insert(0, Term::bit(target.has("thumb-mode"))) } else { value }
+}
+
 type Positions = SmallVec<[usize; 16]>;
 
 impl Transfer {
@@ -197,7 +202,7 @@ impl Transfer {
             Data::Unsigned(bytes) | Data::Float(bytes) => m.load(at, bytes).zext((8 * bytes).max(32)),
         };
         match m.op().register(position) {
-            Some(Register::Physical(name)) if name == "pc" => m.return_to(Some(value)),
+            Some(Register::Physical(name)) if name == "pc" => m.return_to(Some(loaded_pc(m.target(), value))),
             _ => m.set(position, value),
         }
     }

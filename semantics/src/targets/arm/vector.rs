@@ -49,10 +49,10 @@ fn expand(immediate: Term, bits: u32) -> Term {
 fn scalar() -> Vec<Row> {
     let vfp = Encoding::Vfp;
     let mut rows = Vec::new();
-    for (size, class, feature) in [("S", SINGLE, "vfp2sp"), ("D", DOUBLE, "fp64")] {
+    for (size, class, moves, feature) in [("S", SINGLE, "fpregs", "vfp2sp"), ("D", DOUBLE, "fpregs64", "fp64")] {
         let (source, sign) = ([Field::register("Vm", class)], class.bits - 1);
         let unary = |stem: &str, f: fn(Term, u32) -> Term| {
-            computing(vfp, &format!("{stem}{size}"), class, &source, move |m| f(m.get("Vm"), sign)).needs(feature)
+            computing(vfp, &format!("{stem}{size}"), class, &source, move |m| f(m.get("Vm"), sign))
         };
         let selected = [Field::def("Vd", class).tied("Vn"), Field::register("Vn", class), source[0]];
         let select = |m: &mut Machine| {
@@ -61,10 +61,10 @@ fn scalar() -> Vec<Row> {
         };
         let constant = move |m: &mut Machine| expand(m.get_as("imm", 8), class.bits);
         rows.extend([
-            unary("VMOV", |value, _| value),
-            unary("VABS", |value, sign| value.insert(sign, Term::bit(false))),
-            unary("VNEG", |value, sign| value.insert(sign, !value.sign())),
-            vfp.row(format!("VMOV{size}cc"), &[&selected, &choice()], select).needs(feature),
+            unary("VMOV", |value, _| value).needs(moves),
+            unary("VABS", |value, sign| value.insert(sign, Term::bit(false))).needs("vfp2sp").needs(feature),
+            unary("VNEG", |value, sign| value.insert(sign, !value.sign())).needs("vfp2sp").needs(feature),
+            vfp.row(format!("VMOV{size}cc"), &[&selected, &choice()], select).needs(moves),
             computing(vfp, &format!("FCONST{size}"), class, &[unsigned("imm", 8)], constant)
                 .needs(feature)
                 .needs("vfp3d16sp"),
@@ -110,7 +110,8 @@ fn lanes() -> Vec<Row> {
         let lane = unsigned("lane", (64 / bits).ilog2());
         let low = move |m: &mut Machine| m.immediate("lane") as u32 % (64 / bits) * bits;
         let set = move |m: &mut Machine| m.get("Vn").insert(low(m), m.get_as("Rt", bits));
-        rows.push(computing(encoding, &format!("VSETLNi{bits}"), DOUBLE, &[vector.tied("Vd"), core, lane], set));
+        let insert = computing(encoding, &format!("VSETLNi{bits}"), DOUBLE, &[vector.tied("Vd"), core, lane], set);
+        rows.push(insert.needs("vfp2sp"));
         for &kind in if bits == 32 { &["i"][..] } else { &["s", "u"] } {
             rows.push(computing(encoding, &format!("VGETLN{kind}{bits}"), PLAIN, &[vector, lane], move |m| {
                 let value = m.get("Vn").extract(low(m), bits);
