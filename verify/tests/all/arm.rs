@@ -135,3 +135,11 @@ fn a_pc_label_is_defined_once() {
     ARM.not_proved(&format!("{add}; {RET}"), &format!("$r0 = PICADD $r1, 1, @al; {RET}"));
     keep_order(ARM, "$r0 = MOVr $pc, @al, $noreg", "$r2 = COPY $r1", RET);
 }
+
+#[test]
+fn a_conditional_write_names_the_value_that_it_may_keep() {
+    let function = |body: &str| format!("tracksRegLiveness: true | bb.0:; liveins: $r0, $cpsr; {body}; {RET}");
+    let (first, second) = ("$r0 = MOVi 1, 0, $cpsr, $noreg", "$r0 = MOVi 2, 1, $cpsr, $noreg, implicit $r0");
+    breaks(ARM, "predicated-write", &function(&format!("{first}, implicit $r0")), &function(first));
+    ARM.proved(&function(&format!("{first}, implicit $r0; {second}")), &function(&format!("{first}; {second}")));
+}

@@ -11,6 +11,7 @@ mod features;
 mod labels;
 mod memory;
 mod multiply;
+mod predication;
 mod registers;
 mod rules;
 mod scheduling;

@@ -3,7 +3,7 @@
 use super::encoding::Encoding;
 use super::registers::register_number;
 use super::transfer::{Shape, Transfer};
-use super::{blocks, labels};
+use super::{blocks, labels, predication};
 use crate::{Op, Program, Violation};
 
 pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
@@ -13,6 +13,7 @@ pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
     blocks::check(program, blocks::Kind::It, found);
     blocks::check(program, blocks::Kind::Vpt, found);
     labels::check(program, found);
+    predication::check(program, found);
 }
 
 /// Forms that cannot be encoded, but whose meaning is plain and which a later pass rewrites.
