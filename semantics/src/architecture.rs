@@ -68,6 +68,11 @@ pub trait Architecture: Sync {
     /// What a call with the named register mask keeps.
     fn preserved(&self, mask: &str) -> Option<&'static [Storage]>;
 
+    /// The part of a live-in register that its lane mask names. All of it, where the bits of a mask are not known.
+    fn live_lanes(&self, register: Storage, _mask: u64) -> Storage {
+        register
+    }
+
     /// The space that holds stack frames.
     fn stack_space(&self) -> Space;
 

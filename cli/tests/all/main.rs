@@ -38,6 +38,8 @@ mod release;
 mod reports;
 #[cfg(all(feature = "arm", feature = "aarch64"))]
 mod scheduling;
+#[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon"))]
+mod soundness;
 #[cfg(feature = "amdgpu")]
 mod usage;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon", feature = "r600"))]

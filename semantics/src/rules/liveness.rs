@@ -96,8 +96,11 @@ fn pristine(program: &Program) -> PlaceSet {
 }
 
 fn live_ins<'p>(program: &'p Program, block: usize) -> impl Iterator<Item = (Register, Storage)> + 'p {
-    let registers = program.blocks[block].source.live_ins.iter().map(|(name, _)| Register::Physical(*name));
-    registers.filter_map(|register| Some((register, program.storage(register)?)))
+    program.blocks[block].source.live_ins.iter().filter_map(|&(name, lanes)| {
+        let whole = program.target.register(name)?;
+        let live = if let Some(mask) = lanes { program.target.architecture.live_lanes(whole, mask) } else { whole };
+        Some((Register::Physical(name), live))
+    })
 }
 
 fn named_blocks<'p>(program: &'p Program, op: &'p Op) -> impl Iterator<Item = usize> + 'p {

@@ -1,8 +1,10 @@
 //! The flags that a pass has put on instructions, where their meaning may not be modelled.
 
+use std::cell::OnceCell;
+
 use passproof_mir::{Flag, Instruction, Name, Register};
-use passproof_semantics::{Program, Site};
-use rustc_hash::FxHashMap;
+use passproof_semantics::{Op, Program, Site};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 const PROMISING: [Flag; 10] = [
     Flag::NoSignedWrap,
@@ -59,15 +61,26 @@ fn census(program: &Program, flag: Flag) -> FxHashMap<(Name, Option<Register>), 
     counts
 }
 
-/// A flag is inherited if the instruction had it. A new instruction may take it from one with its result or its opcode.
+fn count_readers(program: &Program) -> FxHashMap<Register, usize> {
+    let mut counts: FxHashMap<Register, usize> = FxHashMap::default();
+    program.ops.iter().flat_map(Op::uses).for_each(|(used, _)| *counts.entry(used.register).or_default() += 1);
+    counts
+}
+
+/// A flag is inherited if the instruction had it. A new instruction may take it from one with its opcode, or one that is gone.
 pub(super) fn added(before: &Program, after: &Program) -> FxHashMap<Site, Vec<(Flag, &'static str)>> {
     let mut added: FxHashMap<Site, Vec<_>> = FxHashMap::default();
+    let readers = OnceCell::new();
     for (flag, word) in PROMISING.into_iter().filter_map(|flag| Some((flag, word(flag)?))) {
         let flagged = || after.function.instructions().enumerate().filter(|(_, it)| it.flags.has(flag));
         if flagged().next().is_none() {
             continue;
         }
         let (old, new) = (census(before, flag), census(after, flag));
+        let lost = |(key, [without, _]): (&(Name, Option<Register>), &[usize; 2])| {
+            (*without > 0 && !new.contains_key(key)).then_some(key.0)
+        };
+        let replaced: FxHashSet<Name> = old.iter().filter_map(lost).collect();
         for (site, instruction) in flagged() {
             let key = (instruction.opcode, result(instruction));
             let is_added = match old.get(&key) {
@@ -76,9 +89,14 @@ pub(super) fn added(before: &Program, after: &Program) -> FxHashMap<Site, Vec<(F
                 None if after.ops[site].read().all(|(_, source)| source.places()[0].slot.is_zero()) => false,
                 // It may replace instructions that raise no exception in the first place.
                 None if flag == Flag::NoFpException => false,
-                None => !old.iter().any(|(other, [_, with])| *with > 0 && (other.0 == key.0 || other.1 == key.1)),
+                None => !old.iter().any(|(other, [_, with])| *with > 0 && (other.0 == key.0 || !new.contains_key(other))),
             };
-            if is_added {
+            // It may have taken over the readers of a twin that lacked the flag, as CSE has it do.
+            let has_new_readers = |result: Register| {
+                let [old, new] = readers.get_or_init(|| [before, after].map(count_readers));
+                old.get(&result).is_some_and(|count| new.get(&result) > Some(count))
+            };
+            if is_added || (replaced.contains(&key.0) && key.1.is_some_and(has_new_readers)) {
                 added.entry(site).or_default().push((flag, word));
             }
         }

@@ -6,13 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Review;
 
-/// The slot, and the opcode that makes the claim unless a live-in list does.
+/// The slot, and the opcode of the call or of the instruction with the flag.
 fn key(program: &Program, lapse: &Lapse) -> (Slot, Option<Name>) {
     let opcode = match lapse.claim {
-        Claim::LiveIns(_) => None,
-        Claim::Clobbered(site) | Claim::Ended(site) | Claim::Disowned(site) => {
-            Some(program.ops[site].instruction.opcode)
-        }
+        Claim::LiveIns(_) | Claim::Disowned(_) => None,
+        Claim::Clobbered(site) | Claim::Ended(site) => Some(program.ops[site].instruction.opcode),
     };
     (lapse.place.slot, opcode)
 }

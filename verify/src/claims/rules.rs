@@ -22,9 +22,11 @@ pub(super) fn review(before: &Program, after: &Program, broken_before: &[Violati
     }
     for violation in &broken_after {
         let count = |all: &[Violation]| all.iter().filter(|other| other.rule == violation.rule).count();
+        // A function that is not for this subtarget leads a pass to any instruction.
+        let is_misplaced = violation.rule == "subtarget" && count(broken_before) > 0;
         match excuses.get_mut(&fault(after, violation)) {
             Some(left @ 1..) => *left -= 1,
-            None if count(&broken_after) > count(broken_before) => review.broken.push(violation.clone()),
+            None if !is_misplaced && count(&broken_after) > count(broken_before) => review.broken.push(violation.clone()),
             _ => {
                 _ = review.doubt.get_or_insert_with(|| format!("the rule {}, which before breaks too", violation.rule))
             }

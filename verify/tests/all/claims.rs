@@ -71,7 +71,7 @@ fn a_fault_of_before_excuses_only_itself() {
     let old = crate::Subtarget("amdgcn", "tahiti");
     let end = "SI_RETURN implicit $vgpr0";
     old.expect(
-        Verdict::Illegal,
+        Verdict::Unsupported,
         &format!("{absent}; {end}"),
         &format!("{absent}; $vgpr1 = V_SUB_U32_e32 1, $vgpr0, implicit $exec; {end}"),
     );
@@ -159,6 +159,8 @@ fn a_flag_with_no_model_may_be_dropped_and_not_added() {
         not_proved(&plain, &flagged);
         proved(&flagged, &plain);
     }
+    let shifts = |second: &str| format!("%0:gpr64 = nsw UBFMXri $x1, 61, 60; {second}, implicit %0");
+    not_proved(&shifts("%1:gpr64 = UBFMXri $x1, 61, 60; RET_ReallyLR implicit %1"), &shifts("RET_ReallyLR implicit %0"));
     let sum = "FADDDrr $d0, $d1, implicit $fpcr";
     let end = "RET_ReallyLR implicit $d2, implicit $d3";
     not_proved(

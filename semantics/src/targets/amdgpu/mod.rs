@@ -84,6 +84,12 @@ impl Architecture for Amdgpu {
         abi::preserved(mask)
     }
 
+    /// Each dword has two bits, one for each half.
+    fn live_lanes(&self, register: Storage, mask: u64) -> Storage {
+        let dwords = (0..32).zip(register.places()).filter(|(dword, _)| mask >> (2 * dword) & 3 != 0);
+        dwords.map(|(_, &place)| place).collect()
+    }
+
     fn stack_space(&self) -> Space {
         memory::SCRATCH
     }
