@@ -107,6 +107,11 @@ pub fn job_outside_model(pass: &str) -> Option<&'static str> {
     JOBS.iter().find(|(_, passes)| passes.split_whitespace().any(|name| name == pass)).map(|(job, _)| *job)
 }
 
+/// Whether the pass leaves its result in the `VirtRegMap`, which MIR does not show.
+pub fn assigns_out_of_sight(pass: &str) -> bool {
+    matches!(pass, "greedy" | "regallocbasic" | "regallocpbqp")
+}
+
 pub(crate) const SELECTION: &str = "instruction selection";
 pub(crate) const ALLOCATION: &str = "register allocation";
 pub(crate) const LAYOUT: &str = "frame layout";

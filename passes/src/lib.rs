@@ -9,6 +9,6 @@ mod runner;
 mod targets;
 pub mod worker;
 
-pub use catalog::{Pass, job_outside_model};
+pub use catalog::{Pass, assigns_out_of_sight, job_outside_model};
 pub use reference::{Case, Context, Extent, Family, Fault, Footprint, MemoryUse, Reference, Rule, Suite};
 pub use runner::{Input, RunError, Runner};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use passproof_mir::{Function, Module};
 use passproof_passes::llc::{self, Options, Pair, Pairs};
-use passproof_passes::{Input, RunError, Runner, worker};
+use passproof_passes::{Input, RunError, Runner, assigns_out_of_sight, worker};
 use passproof_verify::{Outcome, Verdict};
 
 use crate::{Baseline, Checked, Judge, Setting};
@@ -84,9 +84,14 @@ impl Checker {
             let next = rest.next();
             let mut module = Module::default();
             let mut going_on = Vec::new();
-            for (place, step) in places.into_iter().zip(latest) {
-                let is_counted = counts(&step.setting.pass);
-                let goes_on = next.is_some() && !(is_counted && step.is_failure());
+            for (place, mut step) in places.into_iter().zip(latest) {
+                // The next llc would not get this pass's result, and would run on code that was never allocated.
+                let ends_chain = next.is_some() && step.after.is_some() && assigns_out_of_sight(&step.setting.pass);
+                if ends_chain {
+                    step.outcome = Outcome::blocked_by("register allocation, which cannot be followed");
+                }
+                let is_counted = ends_chain || counts(&step.setting.pass);
+                let goes_on = next.is_some() && !ends_chain && !(is_counted && step.is_failure());
                 let output = step.after.as_ref().filter(|_| goes_on);
                 if let Some(output) = output {
                     module.functions.push(output.clone());

@@ -133,6 +133,11 @@ pub trait Architecture: Sync {
         None
     }
 
+    /// Whether the instruction may leave its results as they are. It must then have an implicit use of each that is read.
+    fn is_predicated(&self, _op: &Op) -> bool {
+        false
+    }
+
     /// Whether this return says nothing about results, so that the function counts as a fragment.
     fn is_bare_return(&self, _op: &Op) -> bool {
         false

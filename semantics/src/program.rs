@@ -51,6 +51,8 @@ pub enum Point {
     /// The start of a block.
     Entry(usize),
     Before(Site),
+    /// Once it has read its operands, so that what it writes is kept.
+    Within(Site),
     After(Site),
 }
 

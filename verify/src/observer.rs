@@ -23,6 +23,7 @@ pub(crate) enum Aim {
 
 /// Conventions that keep no more registers than C's.
 const PLAIN_CONVENTIONS: [&str; 6] = ["ccc", "fastcc", "tailcc", "swift", "arm_a", "amdgpu_"];
+const GRAPHICS_CONVENTION: &str = "amdgpu_gfx";
 
 pub(crate) struct Observer {
     keeps_values: Option<bool>,
@@ -60,7 +61,10 @@ impl Observer {
     pub fn new(before: &Program, after: &Program, options: &Options) -> Self {
         let keeps_values = options.keeps_values;
         let declared = options.ir.and_then(|ir| ir.function(&before.function.name));
-        let is_plain = |convention: &str| PLAIN_CONVENTIONS.iter().any(|plain| convention.starts_with(plain));
+        let is_plain = |convention: &str| {
+            !convention.starts_with(GRAPHICS_CONVENTION)
+                && PLAIN_CONVENTIONS.iter().any(|plain| convention.starts_with(plain))
+        };
         let keeps_more = declared.is_some_and(|function| {
             function.attribute("interrupt").is_some() || !function.calling_convention().is_none_or(is_plain)
         });

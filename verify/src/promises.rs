@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use passproof_mir::ir::Disjoint;
 use passproof_mir::{MemoryFlag, MemoryOperand, Operand, Pointer, StackObject, SymbolKind, SymbolOperand};
-use passproof_semantics::{Access, Described, Op, Program, Trait};
+use passproof_semantics::{Access, Described, Op, Program, Space, Trait};
 use passproof_smt::Term;
 
 use crate::pair::Pair;
@@ -75,6 +75,19 @@ impl<'a> Pair<'a> {
         let is_weak = |name: &str| self.ir.and_then(|ir| ir.global(name)).is_some_and(|global| global.may_be_null);
         let gone = old.into_iter().filter(move |name| !new.contains(name) && !is_weak(name));
         gone.map(|name| self.before.target.address_of_global(name).is_nonzero())
+    }
+
+    /// The alignments that the IR declares for the globals that either side names.
+    pub fn global_alignments(&self) -> impl Iterator<Item = Alignment> {
+        let (target, space) = (self.before.target, self.before.target.architecture.stack_space());
+        let names: BTreeSet<&str> =
+            self.ir.iter().flat_map(|_| [&self.before, &self.after]).flat_map(globals).collect();
+        names.into_iter().filter_map(move |name| {
+            let (bytes, address) = (self.ir?.global(name)?.alignment, target.address_of_global(name));
+            let space = Space { address_bits: address.width(), ..space };
+            let at = Span { space, base: Some(address), offset: 0, bytes: 1 };
+            (bytes > 1 && bytes.is_power_of_two()).then(|| Alignment { guard: Term::bit(true), at, bytes })
+        })
     }
 
     /// Whether no pointer leads to what this access of *before* touches.

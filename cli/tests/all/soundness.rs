@@ -31,7 +31,8 @@ fn no_wrong_pair_is_proved_and_no_right_one_is_blamed() {
     for folder in folders.into_iter().map(|entry| entry.unwrap().path()) {
         let case: Case = toml::from_str(&std::fs::read_to_string(folder.join("case.toml")).unwrap()).unwrap();
         let [before, after] = ["before.mir", "after.mir"].map(|name| folder.join(name).display().to_string());
-        let target = [format!("--triple={}", case.triple), format!("--cpu={}", case.cpu), format!("--attrs={}", case.attrs)];
+        let target =
+            [format!("--triple={}", case.triple), format!("--cpu={}", case.cpu), format!("--attrs={}", case.attrs)];
         let ran = passproof(["compare".into(), before, after, "--json".into()].into_iter().chain(target));
         let line = ran.lines("function").pop().unwrap_or_else(|| panic!("no verdict: {ran:?}"));
         assert_ne!(line["verdict"], "rejected", "{line}");
@@ -67,7 +68,8 @@ fn a_pass_is_not_blamed_for_two_compilations_that_differ_ahead_of_it() {
     let callee = "define internal void @leaf() noinline norecurse { ret void }";
     let caller = "define i64 @f(i64 %a, i64 %b) { call void @leaf()\n %sum = add i64 %a, %b\n ret i64 %sum }";
     std::fs::write(&file, format!("{callee}\n{caller}\n")).unwrap();
-    let options = ["--pass=RegUsageInfoCollector", "--triple=aarch64", "--llc=llc-22", "--llc-arg=-enable-ipra", "--json"];
+    let options =
+        ["--pass=RegUsageInfoCollector", "--triple=aarch64", "--llc=llc-22", "--llc-arg=-enable-ipra", "--json"];
     let ran = passproof(["check", file.to_str().unwrap()].into_iter().chain(options));
     assert_eq!(ran.status, 0, "{ran:?}");
     assert_eq!(ran.count("unsupported"), 1, "{ran:?}");
@@ -77,9 +79,13 @@ fn a_pass_is_not_blamed_for_two_compilations_that_differ_ahead_of_it() {
 fn a_proof_says_when_the_job_of_the_pass_is_not_checked() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("waits.ll");
-    std::fs::write(&file, "define i32 @f(ptr addrspace(1) %p) { %v = load i32, ptr addrspace(1) %p\n ret i32 %v }\n").unwrap();
+    std::fs::write(&file, "define i32 @f(ptr addrspace(1) %p) { %v = load i32, ptr addrspace(1) %p\n ret i32 %v }\n")
+        .unwrap();
     let options = ["--pass=si-insert-waitcnts", "--triple=amdgcn", "--cpu=gfx900", "--llc=llc-22"];
     let ran = passproof(["check", file.to_str().unwrap()].into_iter().chain(options));
     assert!(ran.stdout.contains("1 proved"), "{ran:?}");
-    assert!(ran.stdout.contains("proved only to keep values: what it does about wait counts is not checked"), "{ran:?}");
+    assert!(
+        ran.stdout.contains("proved only to keep values: what it does about wait counts is not checked"),
+        "{ran:?}"
+    );
 }

@@ -21,11 +21,14 @@ const FAST_MATH: [(Flag, &str); 7] = [
 impl Machine<'_> {
     pub(super) fn forget(&mut self, point: Point) {
         let program = self.program;
-        for &place in program.distrust.forgotten.get(&point).into_iter().flatten() {
-            let (Point::Entry(at) | Point::Before(at) | Point::After(at)) = point;
-            let name = format!("{place}, given up at {at}");
-            let value = Term::undefined(Symbol::new(name.as_str(), 0), place.bits());
-            self.regardless(|m| m.write(&Storage::from(place), value));
+        let (Point::Entry(at) | Point::Before(at) | Point::Within(at) | Point::After(at)) = point;
+        for place in program.distrust.forgotten.get(&point).into_iter().flatten() {
+            let written = if point == Point::Within(at) { self.written.mask(place.slot) } else { 0 };
+            for part in place.slot.places(place.mask() & !written) {
+                let name = format!("{part}, given up at {at}");
+                let value = Term::undefined(Symbol::new(name.as_str(), 0), part.bits());
+                self.regardless(|m| m.write(&Storage::from(part), value));
+            }
         }
     }
 

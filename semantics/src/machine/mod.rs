@@ -22,7 +22,9 @@ pub(crate) use operands::slice;
 pub use unmodelled::Unmodelled;
 
 use crate::registers::Slice;
-use crate::{DecodeError, Definitions, Op, Place, Point, Program, Registers, Site, Slot, Target, Transfer, World};
+use crate::{
+    DecodeError, Definitions, Op, Place, PlaceSet, Point, Program, Registers, Site, Slot, Target, Transfer, World,
+};
 
 pub struct Machine<'a> {
     program: &'a Program<'a>,
@@ -39,6 +41,8 @@ pub struct Machine<'a> {
     has_ordered: bool,
     /// The flags of the current instruction to which its model has given a meaning.
     modelled_flags: Cell<Flags<Flag>>,
+    /// What the current bundle has written, where registers are to be forgotten.
+    written: PlaceSet,
     /// No earlier bundle has left the block.
     reached: Term,
     /// No earlier instruction, of this bundle either, has left the block.
@@ -81,6 +85,7 @@ impl<'a> Machine<'a> {
             in_lane: always,
             has_ordered: false,
             modelled_flags: Cell::default(),
+            written: PlaceSet::default(),
             reached: always,
             staying: always,
             leaving: Vec::new(),
@@ -94,7 +99,9 @@ impl<'a> Machine<'a> {
         machine.forget(Point::Entry(block));
         for bundle in &program.blocks[block].bundles {
             machine.forget(Point::Before(bundle.sites().start));
+            machine.written = PlaceSet::default();
             program.target.architecture.execute_bundle(&mut machine, bundle);
+            machine.forget(Point::Within(bundle.sites().start));
             machine.forget(Point::After(bundle.sites().start));
             machine.close_bundle();
             if machine.reached.is_false() {

@@ -286,6 +286,9 @@ impl Machine<'_> {
 
     fn write_place(&mut self, place: Place, mut content: Slice) {
         let slot = place.slot;
+        if !self.program.distrust.forgotten.is_empty() {
+            self.written.insert_place(place);
+        }
         if !self.in_lane.is_true() && self.is_single_assignment(slot) {
             match self.guard == self.in_lane && place.is_whole() {
                 true => self.definitions.in_active_lane.insert(slot, (self.in_lane, content)),

@@ -7,6 +7,7 @@ use std::cell::OnceCell;
 
 use passproof_mir::{Operand, Register, RegisterFlag, RegisterOperand, VirtualRegister};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use crate::{Bundle, Liveness, Op, Place, PlaceSet, Program, Site, Slot, Storage, Trait, Violation};
 
@@ -17,9 +18,9 @@ pub enum Claim {
     LiveIns(usize),
     /// The call here neither keeps nor defines it.
     Clobbered(Site),
-    /// It is `killed` or `dead` here.
-    Ended(Site),
-    /// The instruction here has an `undef` implicit use or an implicit definition of it, which its opcode ignores.
+    Killed(Site),
+    Dead(Site),
+    /// The instruction here reads it though it is `undef`, or names it as a result and may leave it as it is.
     Disowned(Site),
 }
 
@@ -35,13 +36,21 @@ pub struct Lapse {
     pub is_whole: bool,
 }
 
+impl Claim {
+    pub fn is_flag(self) -> bool {
+        matches!(self, Self::Killed(_) | Self::Dead(_))
+    }
+}
+
 impl Lapse {
     pub fn violation(&self) -> Violation {
         let (rule, what) = match self.claim {
             Claim::LiveIns(_) => ("live-ins", "is not live into the block"),
             Claim::Clobbered(_) => ("liveness", "is read after a call that does not keep or define it"),
-            Claim::Ended(_) => ("liveness", "is read after it was marked killed or dead"),
-            Claim::Disowned(_) => ("liveness", "is read though an implicit operand gives up its value"),
+            Claim::Killed(_) | Claim::Dead(_) => ("liveness", "is read after it was marked killed or dead"),
+            Claim::Disowned(_) => {
+                ("liveness", "is read after an instruction that claims to overwrite it, and need not")
+            }
         };
         Violation::new(rule, self.site, format!("{} {what}", self.register)).tolerated()
     }
@@ -75,7 +84,7 @@ pub fn lapses(program: &Program) -> Vec<Lapse> {
         if block.successors.is_empty() {
             walk.restored_registers(position);
         }
-        ended_at_exits.extend(walk.state.ended_virtuals.drain().map(|(register, site)| (register, position, site)));
+        ended_at_exits.extend(walk.state.ended_virtuals.drain().map(|(register, claim)| (register, position, claim)));
     }
     if program.blocks.iter().any(|block| !block.successors.is_empty()) {
         virtuals_across_blocks(program, ended_at_exits, &mut walk.found);
@@ -119,9 +128,37 @@ fn is_always_live(program: &Program, storage: &Storage) -> bool {
 struct State {
     block: usize,
     live: PlaceSet,
-    /// The latest claim on each physical slot. One with none has been missing since the live-in list.
-    claims: FxHashMap<Slot, Claim>,
-    ended_virtuals: FxHashMap<VirtualRegister, Site>,
+    /// The latest claim on each bit of a physical slot, with a mask. Bits with none have been missing since the
+    /// live-in list.
+    claims: FxHashMap<Slot, SmallVec<[(u128, Claim); 2]>>,
+    ended_virtuals: FxHashMap<VirtualRegister, Claim>,
+}
+
+impl State {
+    fn claim(&mut self, place: Place, claim: Claim) {
+        let claims = self.claims.entry(place.slot).or_default();
+        claims.retain(|(mask, _)| {
+            *mask &= !place.mask();
+            *mask != 0
+        });
+        claims.push((place.mask(), claim));
+    }
+
+    /// The parts of `place` that are not live, each with what says so.
+    fn missing(&self, place: Place) -> SmallVec<[(Place, Claim); 2]> {
+        let mut rest = place.mask() & !self.live.mask(place.slot);
+        let mut parts = SmallVec::new();
+        for &(mask, claim) in self.claims.get(&place.slot).into_iter().flatten() {
+            parts.extend(place.slot.places(rest & mask).map(|part| (part, claim)));
+            rest &= !mask;
+        }
+        parts.extend(place.slot.places(rest).map(|part| (part, Claim::LiveIns(self.block))));
+        parts
+    }
+
+    fn is_ended_by_flag(&self, storage: &Storage) -> bool {
+        storage.places().iter().flat_map(|&place| self.missing(place)).any(|(_, claim)| claim.is_flag())
+    }
 }
 
 struct Walk<'p> {
@@ -147,17 +184,21 @@ impl Walk<'_> {
         let kept = operands().filter(|(operand, _)| operand.is_def() && !operand.is(RegisterFlag::Dead));
         let kept: Vec<Storage> = kept.map(|(_, storage)| storage).collect();
         for (operand, storage) in operands() {
-            let is_killed = operand.is(RegisterFlag::Killed) && !written.overlaps(&storage);
-            if is_killed || (operand.is(RegisterFlag::Dead) && !kept.iter().any(|other| other.overlaps(&storage))) {
-                self.give_up(&storage, Claim::Ended(bundle.sites().start));
+            if operand.is(RegisterFlag::Killed) && !written.overlaps(&storage) {
+                self.give_up(&storage, Claim::Killed(bundle.sites().start));
+            } else if operand.is(RegisterFlag::Dead) && !kept.iter().any(|other| other.overlaps(&storage)) {
+                self.give_up(&storage, Claim::Dead(bundle.sites().start));
             }
         }
     }
 
     fn instruction(&mut self, site: Site, is_alone: bool) {
         let op = &self.program.ops[site];
+        let is_predicated = is_alone && self.program.target.architecture.is_predicated(op);
+        let is_disowned =
+            |operand: &RegisterOperand, storage: &Storage| is_disowned(op, is_predicated, operand, storage);
         for (operand, storage) in op.registers() {
-            if is_disowned(op, operand, storage) {
+            if is_disowned(operand, storage) {
                 self.give_up(storage, Claim::Disowned(site));
             }
         }
@@ -167,8 +208,8 @@ impl Walk<'_> {
         for (operand, storage) in op.uses().filter(|(operand, _)| operand.is(RegisterFlag::Killed)) {
             match operand.register {
                 // The flag is about all of a virtual register, whichever part is read.
-                Register::Virtual(register) => _ = self.state.ended_virtuals.insert(register, site),
-                _ => self.give_up(storage, Claim::Ended(site)),
+                Register::Virtual(register) => _ = self.state.ended_virtuals.insert(register, Claim::Killed(site)),
+                _ => self.give_up(storage, Claim::Killed(site)),
             }
         }
         if op.mask().is_some() && !op.is(Trait::Return) {
@@ -177,15 +218,15 @@ impl Walk<'_> {
         for (operand, storage) in op.defs().filter(|(operand, _)| operand.is(RegisterFlag::Dead)) {
             match operand.register {
                 Register::Virtual(_) if operand.subregister.is_some() => {}
-                Register::Virtual(register) => _ = self.state.ended_virtuals.insert(register, site),
-                _ => self.give_up(storage, Claim::Ended(site)),
+                Register::Virtual(register) => _ = self.state.ended_virtuals.insert(register, Claim::Dead(site)),
+                _ => self.give_up(storage, Claim::Dead(site)),
             }
         }
         for (operand, storage) in op.defs() {
             match operand.register {
                 _ if operand.is(RegisterFlag::Dead) && operand.subregister.is_none() => {}
                 Register::Virtual(register) => _ = self.state.ended_virtuals.remove(&register),
-                _ if is_disowned(op, operand, storage) => {}
+                _ if is_disowned(operand, storage) => {}
                 _ => self.state.live.insert(storage),
             }
         }
@@ -197,9 +238,8 @@ impl Walk<'_> {
             return;
         }
         if let Register::Virtual(id) = register {
-            if let Some(&ended) = self.state.ended_virtuals.get(&id) {
-                let (claim, place) = (Claim::Ended(ended), storage.places()[0]);
-                self.found.push(Lapse { claim, place, site, register, is_whole: is_alone });
+            if let Some(&claim) = self.state.ended_virtuals.get(&id) {
+                self.found.push(Lapse { claim, place: storage.places()[0], site, register, is_whole: is_alone });
             }
             return;
         }
@@ -211,7 +251,7 @@ impl Walk<'_> {
         let is_gone = is_alone && !is_part && !self.state.live.overlaps(storage);
         let is_implicit = operand.is(RegisterFlag::Implicit);
         self.require(site, register, storage, |claim| match claim {
-            Claim::Ended(_) => is_gone,
+            Claim::Killed(_) | Claim::Dead(_) => is_gone,
             Claim::LiveIns(_) | Claim::Clobbered(_) => is_gone && !is_implicit,
             Claim::Disowned(_) => false,
         });
@@ -222,31 +262,29 @@ impl Walk<'_> {
         if is_always_live(self.program, storage) {
             return;
         }
-        for wanted in storage.places().iter().filter(|place| place.slot.is_physical()) {
-            let claim = self.state.claims.get(&wanted.slot).copied().unwrap_or(Claim::LiveIns(self.state.block));
-            let missing = wanted.slot.places(wanted.mask() & !self.state.live.mask(wanted.slot));
-            self.found.extend(missing.map(|place| Lapse { claim, place, site, register, is_whole: is_whole(claim) }));
+        for &wanted in storage.places().iter().filter(|place| place.slot.is_physical()) {
+            for (place, claim) in self.state.missing(wanted) {
+                self.found.push(Lapse { claim, place, site, register, is_whole: is_whole(claim) });
+            }
         }
         self.state.live.insert(storage);
     }
 
     fn give_up(&mut self, storage: &Storage, claim: Claim) {
         self.state.live.remove(storage);
-        self.state.claims.extend(storage.places().iter().map(|place| (place.slot, claim)));
+        storage.places().iter().for_each(|&place| self.state.claim(place, claim));
     }
 
     fn clobber(&mut self, site: Site) {
         let Some(preserved) = self.program.preserved_by(&self.program.ops[site]) else { return };
-        let old = self.state.live.clone();
-        self.state.live.keep_physical(&preserved.iter().collect());
-        let lost = old.places().filter(|place| self.state.live.mask(place.slot) != old.mask(place.slot));
-        self.state.claims.extend(lost.map(|place| (place.slot, Claim::Clobbered(site))));
-        // What was missing before is now missing because of the call.
-        for (slot, claim) in &mut self.state.claims {
-            if !preserved.iter().flat_map(Storage::places).any(|place| place.slot == *slot) {
-                *claim = Claim::Clobbered(site);
-            }
+        let kept: PlaceSet = preserved.iter().collect();
+        let slots: Vec<Slot> =
+            self.state.live.places().map(|it| it.slot).chain(self.state.claims.keys().copied()).collect();
+        for slot in slots {
+            let lost = slot.places(slot.whole().mask() & !kept.mask(slot));
+            lost.for_each(|place| self.state.claim(place, Claim::Clobbered(site)));
         }
+        self.state.live.keep_physical(&kept);
     }
 
     /// Passes leave live-in lists longer than they need be, so only what some path reads counts.
@@ -257,10 +295,9 @@ impl Walk<'_> {
             return;
         }
         for (register, storage) in live_ins(program, next) {
-            let is_clobbered = |place: &Place| !matches!(self.state.claims.get(&place.slot), Some(Claim::Ended(_)));
             // The unwinder sets the registers in which a landing pad gets the exception.
             let is_from_unwinder = target.is_landing_pad
-                && storage.places().iter().all(is_clobbered)
+                && !self.state.is_ended_by_flag(&storage)
                 && !program.abi.callee_saved.iter().any(|saved| saved.overlaps(&storage));
             if self.state.live.covers(&storage) || is_from_unwinder {
                 continue;
@@ -281,8 +318,7 @@ impl Walk<'_> {
         for object in program.function.frame.objects.iter().filter(|object| !object.not_restored) {
             let Some(register) = object.saved_register.map(Register::Physical) else { continue };
             let Some(storage) = program.storage(register) else { continue };
-            let is_ended = |place: &Place| matches!(self.state.claims.get(&place.slot), Some(Claim::Ended(_)));
-            if storage.places().iter().any(is_ended) {
+            if self.state.is_ended_by_flag(&storage) {
                 self.require(site, register, &storage, |_| false);
             }
         }
@@ -296,10 +332,13 @@ fn is_read_by_opcode(op: &Op, operand: &RegisterOperand, storage: &Storage) -> b
 }
 
 /// Whether this operand says that the register's value is of no use, though the instruction reads it or leaves it be.
-fn is_disowned(op: &Op, operand: &RegisterOperand, storage: &Storage) -> bool {
+fn is_disowned(op: &Op, is_predicated: bool, operand: &RegisterOperand, storage: &Storage) -> bool {
     let (Some(row), Register::Physical(_)) = (op.row, operand.register) else { return false };
     if !operand.is_def() {
         return operand.is(RegisterFlag::Undef) && is_read_by_opcode(op, operand, storage);
+    }
+    if is_predicated && !operand.is(RegisterFlag::Implicit) {
+        return !op.read().any(|(_, read)| read.overlaps(storage));
     }
     let is_nominal = op.opcode() == "KILL" || operand.is(RegisterFlag::Implicit);
     let writes_what_it_names = op.is(Trait::Call) || op.opcode().starts_with("INLINEASM");
@@ -309,8 +348,8 @@ fn is_disowned(op: &Op, operand: &RegisterOperand, storage: &Storage) -> bool {
         && op.registers().filter(|(_, other)| other.overlaps(storage)).count() == 1
 }
 
-/// `ended` has each virtual register that is killed or dead at the end of a block, with that block and the instruction.
-fn virtuals_across_blocks(program: &Program, mut ended: Vec<(VirtualRegister, usize, Site)>, found: &mut Vec<Lapse>) {
+/// `ended` has each virtual register that is killed or dead at the end of a block, with that block and the claim.
+fn virtuals_across_blocks(program: &Program, mut ended: Vec<(VirtualRegister, usize, Claim)>, found: &mut Vec<Lapse>) {
     let wanted: FxHashSet<VirtualRegister> = ended.iter().map(|(register, ..)| *register).collect();
     let mut defined = FxHashSet::default();
     // A block at whose end a register is needed, and the instruction that reads it.
@@ -338,12 +377,11 @@ fn virtuals_across_blocks(program: &Program, mut ended: Vec<(VirtualRegister, us
             pending.extend(program.graph.predecessors[block].iter().map(|&from| (register, from, site)));
         }
     }
-    ended.sort_unstable();
-    for (id, block, ending) in ended {
+    ended.sort_unstable_by_key(|&(register, block, _)| (register, block));
+    for (id, block, claim) in ended {
         let register = Register::Virtual(id);
         if let (Some(&site), Some(storage)) = (readers.get(&(id, block)), program.storage(register)) {
-            let (claim, place) = (Claim::Ended(ending), storage.places()[0]);
-            found.push(Lapse { claim, place, site, register, is_whole: true });
+            found.push(Lapse { claim, place: storage.places()[0], site, register, is_whole: true });
         }
     }
 }

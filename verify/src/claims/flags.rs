@@ -89,7 +89,9 @@ pub(super) fn added(before: &Program, after: &Program) -> FxHashMap<Site, Vec<(F
                 None if after.ops[site].read().all(|(_, source)| source.places()[0].slot.is_zero()) => false,
                 // It may replace instructions that raise no exception in the first place.
                 None if flag == Flag::NoFpException => false,
-                None => !old.iter().any(|(other, [_, with])| *with > 0 && (other.0 == key.0 || !new.contains_key(other))),
+                None => {
+                    !old.iter().any(|(other, [_, with])| *with > 0 && (other.0 == key.0 || !new.contains_key(other)))
+                }
             };
             // It may have taken over the readers of a twin that lacked the flag, as CSE has it do.
             let has_new_readers = |result: Register| {

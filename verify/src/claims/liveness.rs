@@ -10,7 +10,7 @@ use super::Review;
 fn key(program: &Program, lapse: &Lapse) -> (Slot, Option<Name>) {
     let opcode = match lapse.claim {
         Claim::LiveIns(_) | Claim::Disowned(_) => None,
-        Claim::Clobbered(site) | Claim::Ended(site) => Some(program.ops[site].instruction.opcode),
+        Claim::Clobbered(site) | Claim::Killed(site) | Claim::Dead(site) => Some(program.ops[site].instruction.opcode),
     };
     (lapse.place.slot, opcode)
 }
@@ -75,7 +75,8 @@ pub(super) fn review(before: &Program, after: &Program, review: &mut Review) {
             let point = match lapse.claim {
                 Claim::LiveIns(block) => Point::Entry(block),
                 Claim::Disowned(site) => Point::Before(after.bundle_start(site)),
-                Claim::Clobbered(site) | Claim::Ended(site) => Point::After(after.bundle_start(site)),
+                Claim::Killed(site) => Point::Within(after.bundle_start(site)),
+                Claim::Clobbered(site) | Claim::Dead(site) => Point::After(after.bundle_start(site)),
             };
             review.distrust.forgotten.entry(point).or_default().push(lapse.place);
             review.suspect.get_or_insert_with(|| lapse.violation());

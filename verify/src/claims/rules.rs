@@ -26,7 +26,9 @@ pub(super) fn review(before: &Program, after: &Program, broken_before: &[Violati
         let is_misplaced = violation.rule == "subtarget" && count(broken_before) > 0;
         match excuses.get_mut(&fault(after, violation)) {
             Some(left @ 1..) => *left -= 1,
-            None if !is_misplaced && count(&broken_after) > count(broken_before) => review.broken.push(violation.clone()),
+            None if !is_misplaced && count(&broken_after) > count(broken_before) => {
+                review.broken.push(violation.clone())
+            }
             _ => {
                 _ = review.doubt.get_or_insert_with(|| format!("the rule {}, which before breaks too", violation.rule))
             }

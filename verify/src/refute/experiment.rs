@@ -275,7 +275,8 @@ fn alignments(pair: &Pair, touches: &[Touch]) -> (Vec<Alignment>, bool) {
                 .any(|operand| operand.alignment > access.alignment.into())
     };
     let mut are_reliable = !touches.iter().any(|touch| is_misdescribed(&touch.access));
-    for promise in touches.iter().map(|touch| pair.alignment_of(&touch.access)).filter(|promise| promise.bytes > 1) {
+    let of_accesses = touches.iter().map(|touch| pair.alignment_of(&touch.access));
+    for promise in of_accesses.chain(pair.global_alignments()).filter(|promise| promise.bytes > 1) {
         let position = *strongest.entry((promise.at.base, promise.guard)).or_insert(kept.len());
         match kept.get_mut(position) {
             _ if promise.condition().is_false() => are_reliable = false,

@@ -160,7 +160,10 @@ fn a_flag_with_no_model_may_be_dropped_and_not_added() {
         proved(&flagged, &plain);
     }
     let shifts = |second: &str| format!("%0:gpr64 = nsw UBFMXri $x1, 61, 60; {second}, implicit %0");
-    not_proved(&shifts("%1:gpr64 = UBFMXri $x1, 61, 60; RET_ReallyLR implicit %1"), &shifts("RET_ReallyLR implicit %0"));
+    not_proved(
+        &shifts("%1:gpr64 = UBFMXri $x1, 61, 60; RET_ReallyLR implicit %1"),
+        &shifts("RET_ReallyLR implicit %0"),
+    );
     let sum = "FADDDrr $d0, $d1, implicit $fpcr";
     let end = "RET_ReallyLR implicit $d2, implicit $d3";
     not_proved(
@@ -219,4 +222,23 @@ fn a_convention_may_keep_more_registers() {
     let [before, after] = ["$x0 = COPY $x1; ret", "$x9 = COPY $x1; $x0 = COPY $x9; ret"];
     assert_eq!(outcome(before, after).verdict, Verdict::Proved);
     assert_eq!(outcome_in("define preserve_mostcc void @f() { ret void }", before, after).verdict, Verdict::Tested);
+}
+
+#[test]
+fn a_kill_does_not_undo_what_its_instruction_clears() {
+    let [before, after] = [", implicit-def $x1", ""]
+        .map(|whole| format!("{LIVE}; $w1 = ANDWri killed $w1, 7, implicit killed $x1{whole}; $x0 = COPY $x1; ret"));
+    proved(&before, &after);
+}
+
+#[test]
+fn a_predicated_write_names_the_value_that_it_may_keep() {
+    let function = |kept: &str, rest: &str| {
+        let start = "tracksRegLiveness: true|bb.0:; liveins: $r0, $r1, $p0, $r31";
+        format!("{start}; $r0 = A2_tfrt $p0, $r1{kept}; {rest}; PS_jmpret $r31, implicit-def $pc, implicit $r0")
+    };
+    let hexagon = crate::Subtarget("hexagon", "hexagonv66");
+    hexagon.not_proved(&function(", implicit $r0", ""), &function("", ""));
+    let otherwise = "$r0 = A2_tfrf $p0, $r31, implicit $r0";
+    hexagon.proved(&function(", implicit $r0", otherwise), &function("", otherwise));
 }

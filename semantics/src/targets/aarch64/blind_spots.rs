@@ -1,6 +1,6 @@
 //! Changes that matter to the hardware, and to no value or effect of the model.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use passproof_mir::RegisterFlag;
 
@@ -13,6 +13,8 @@ pub(super) fn find(before: &Program, after: &Program) -> Option<&'static str> {
         Some("a new access between an exclusive load and its store")
     } else if landing_pads(after) < landing_pads(before) {
         Some("a BTI landing pad that is moved or lost")
+    } else if frees_branch_register(before, after) {
+        Some("an indirect tail call that may no longer meet its landing pad")
     } else if narrow_writes_of_scalable(before, before) != narrow_writes_of_scalable(before, after) {
         Some("a changed write to the low part of a scalable register")
     } else if may_be_laid_out(before) && !writes_link_register(before) && writes_link_register(after) {
@@ -53,6 +55,15 @@ fn landing_pads(program: &Program) -> usize {
         }
     }
     count
+}
+
+/// Under BTI or return-address signing, LLVM picks an opcode that keeps the target in or out of `x16` and `x17`.
+fn frees_branch_register(before: &Program, after: &Program) -> bool {
+    let opcodes = |program: &Program| -> BTreeSet<&str> {
+        program.ops.iter().map(Op::opcode).filter(|opcode| opcode.starts_with("TCRETURNri")).collect()
+    };
+    let old = opcodes(before);
+    old.iter().any(|&opcode| opcode != "TCRETURNri") && !opcodes(after).is_subset(&old)
 }
 
 /// A write to `$d0` or `$q0` clears the rest of `$z0`, of which the model clears only the first 128 bits. Counts such

@@ -1,6 +1,6 @@
 //! Changes that the model would not see truly. Each withholds the verdict.
 
-use passproof_mir::Flag;
+use passproof_mir::{Flag, Register};
 
 use super::info::{self, FloatMode, Release};
 use super::registers::Bank;
@@ -18,6 +18,7 @@ const CHECKS: &[fn(&Program, &Program) -> Option<&'static str>] = &[
     sign_extension_bit,
     indexed_registers,
     reserved_vgpr,
+    stale_vccz,
 ];
 
 pub(super) fn find(before: &Program, after: &Program) -> Option<&'static str> {
@@ -105,4 +106,16 @@ fn reserved_vgpr(before: &Program, after: &Program) -> Option<&'static str> {
     };
     (live_ins.any(|live| live.overlaps(&reserved)) && writes(after) > writes(before))
         .then_some("a value in the VGPR that is reserved for copies of AGPRs")
+}
+
+/// Until gfx10, `vccz` follows only a write of all of `vcc`, so `si-insert-waitcnts` copies `vcc` to itself.
+fn stale_vccz(before: &Program, after: &Program) -> Option<&'static str> {
+    let is_refresh = |op: &&Op| {
+        op.opcode() == "S_MOV_B64"
+            && op.register(0) == Some(Register::physical("vcc"))
+            && op.register(0) == op.register(1)
+    };
+    let [old, new] = [before, after].map(|program| program.ops.iter().filter(is_refresh).count());
+    let branches_on_it = || after.ops.iter().any(|op| op.opcode().starts_with("S_CBRANCH_VCC"));
+    (before.target.generation() < 10 && new < old && branches_on_it()).then_some("a lost refresh of vccz")
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use passproof_mir::Register;
+use passproof_mir::{Register, RegisterFlag, RegisterOperand};
 
 use super::wave::lanes;
 use crate::{Class, FieldKind, Op, Program, Site, Slot, Storage, Target, Violation, VirtualClass};
@@ -149,6 +149,18 @@ pub(super) fn check_accumulators(program: &Program, violations: &mut Vec<Violati
 pub(super) fn check_operands(program: &Program, site: Site, violations: &mut Vec<Violation>) {
     let op = &program.ops[site];
     let Some(row) = op.row else { return };
+    let is_scalar_source = |used: &RegisterOperand| {
+        !used.is(RegisterFlag::Implicit)
+            && Bank::of_register(used.register, program).is_some_and(|it| !it.is_per_lane())
+    };
+    if op.opcode().starts_with("V_ACCVGPR_WRITE")
+        && !program.target.has("gfx90a-insts")
+        && op.instruction.uses().any(is_scalar_source)
+    {
+        violations.push(
+            Violation::new("register-class", site, "until gfx90a, the source is a VGPR or a constant").tolerated(),
+        );
+    }
     for (field, operand) in row.fields.iter().zip(&op.instruction.operands) {
         let (FieldKind::Def(class) | FieldKind::Use(class) | FieldKind::Source(class)) = field.kind else { continue };
         let detail = match operand.register().map(|named| named.register) {

@@ -20,7 +20,8 @@ const CPUS: &[(u32, &str, &str)] = &[
     (
         10,
         "gfx1010 gfx1011 gfx1012 gfx1013 gfx10-1-generic",
-        "xnack flat-segment-offset-bug lds-misaligned-bug lds-branch-vmem-war-hazard",
+        "xnack flat-segment-offset-bug lds-misaligned-bug lds-branch-vmem-war-hazard \
+         negative-unaligned-scratch-offset-bug",
     ),
     (10, "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx10-3-generic", "gfx10-3-insts"),
     (11, "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153 gfx11-generic", ""),

@@ -1,7 +1,10 @@
 //! Changes that the hardware heeds, and the model does not.
 
+use passproof_mir::Register;
+
 use super::blocks::{Kind, has_new_strays};
-use crate::Program;
+use super::encoding::Encoding;
+use crate::{Op, Program};
 
 pub(super) fn find(before: &Program, after: &Program) -> Option<&'static str> {
     let has = |program: &Program, stem: &str| program.ops.iter().any(|op| op.opcode().contains(stem));
@@ -12,9 +15,21 @@ pub(super) fn find(before: &Program, after: &Program) -> Option<&'static str> {
     if has_new_strays(before, after, Kind::It) || has_new_strays(before, after, Kind::Vpt) {
         return Some("a predicated instruction outside the IT and VPT blocks");
     }
+    if hidden_flag_writes(after) > hidden_flag_writes(before) {
+        return Some("a 16-bit instruction that sets the flags and does not say so");
+    }
     // The load of the address is new, and the constant that it loads is in a form that only llc can read.
     if after.function.constants.len() > before.function.constants.len() && has(before, "LDRLIT_ga") {
         return Some("an address that has moved to the constant pool");
     }
     None
+}
+
+/// Outside an IT block, the 16-bit form of a data instruction always sets the flags.
+fn hidden_flag_writes(program: &Program) -> usize {
+    let is_narrow =
+        |op: &&Op| op.fact::<Encoding>().is_some() && op.opcode().starts_with('t') && !op.opcode().starts_with("t2");
+    let omits_flags =
+        |op: &&Op| op.written().next().is_some_and(|(at, _)| at == 0) && op.register(1) == Some(Register::None);
+    program.ops.iter().filter(is_narrow).filter(omits_flags).filter(|op| Kind::It.predicate(op).is_none()).count()
 }

@@ -1,5 +1,7 @@
 //! The rules that span instructions, and those that LLVM's own code breaks on its way through the pipeline.
 
+use passproof_mir::Operand;
+
 use super::encoding::Encoding;
 use super::registers::register_number;
 use super::transfer::{Shape, Transfer};
@@ -9,6 +11,13 @@ use crate::{Op, Program, Violation};
 pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
     for (site, op) in program.ops.iter().enumerate() {
         found.extend(awaits_repair(op).map(|(rule, detail)| Violation::new(rule, site, detail).tolerated()));
+    }
+    for (site, op) in program.ops.iter().enumerate().filter(|(_, op)| matches!(op.opcode(), "tCBZ" | "tCBNZ")) {
+        if let Some(&Operand::Block(target)) = op.operand(1)
+            && program.position(target).is_some_and(|target| target <= program.block_of(site))
+        {
+            found.push(Violation::new("immediate-range", site, "it can only branch forwards").tolerated());
+        }
     }
     blocks::check(program, blocks::Kind::It, found);
     blocks::check(program, blocks::Kind::Vpt, found);

@@ -153,6 +153,10 @@ impl Architecture for Hexagon {
         legality::check(program, violations);
     }
 
+    fn is_predicated(&self, op: &crate::Op) -> bool {
+        op.fact::<Form>().is_some_and(|form| form.predicate.is_some())
+    }
+
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
         blind_spots::find(before, after)
     }

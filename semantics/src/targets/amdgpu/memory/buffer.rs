@@ -230,7 +230,11 @@ fn locate_in_scratch(m: &mut Machine) -> Location {
 
 fn locate(m: &mut Machine, mode: Mode) -> Location {
     let descriptor = m.get("srsrc");
-    within_descriptor(m, descriptor);
+    // An index is checked against the number of records, and a raw offset against the size in bytes.
+    match mode {
+        Mode::Index | Mode::IndexAndOffset => within(m, "index out of range", descriptor.extract(64, 64)),
+        Mode::Nothing | Mode::Offset | Mode::Address => within_descriptor(m, descriptor),
+    }
     let mut base = descriptor.truncate(48).zext(64) + m.get("soffset").zext(64);
     let (mut index, mut offset) = (Term::zero(64), m.get_as("offset", 32).zext(64));
     match mode {

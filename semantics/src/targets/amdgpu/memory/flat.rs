@@ -6,7 +6,7 @@ use passproof_smt::Term;
 use super::super::registers::{scalar, vector};
 use super::super::wave::in_active_lanes;
 use super::data::{Action, LOADS, STORES, atomics};
-use super::location::{Location, Reach, add_offset, is_clear_of_aperture_edges, is_not_negative};
+use super::location::{Location, Reach, add_offset, is_clear_of_aperture_edges, is_not_negative, working_if};
 use super::{CACHE_POLICY, OFFSET, SCRATCH, Unit};
 use crate::{Field, Machine, Row, Target};
 
@@ -114,7 +114,8 @@ fn locate(m: &mut Machine, unit: Unit) -> Location {
         _ => (Reach::Only(SCRATCH), 32),
     };
     let mut part = |field: &str| if m.op().has(field) { m.get(field).zext(bits) } else { Term::zero(bits) };
-    let base = part("saddr") + part("vaddr");
+    let (saddr, vaddr) = (part("saddr"), part("vaddr"));
+    let base = saddr + vaddr;
     let (offset, generation) = (m.get_as("offset", 32).sext(bits), m.target().generation());
     let is_said_global = |operand: &MemoryOperand| matches!(operand.address_space, 1 | 4);
     let operands = &m.op().instruction.memory;
@@ -127,5 +128,19 @@ fn locate(m: &mut Machine, unit: Unit) -> Location {
         Unit::Scratch if generation < 12 => add_offset(m, base, offset, is_not_negative),
         _ => base + offset,
     };
+    let address = if unit == Unit::Scratch { past_scratch_errata(m, address, [saddr, vaddr, offset]) } else { address };
     Location::new(reach, address)
+}
+
+fn past_scratch_errata(m: &mut Machine, address: Term, [saddr, vaddr, offset]: [Term; 3]) -> Term {
+    let (op, target) = (m.op(), m.target());
+    if target.generation() == 11 && op.has("saddr") && op.has("vaddr") {
+        let has_no_carry = ((vaddr & 3) + ((saddr + offset) & 3)).ult(4);
+        return working_if(m, has_no_carry, address, "a carry in the low bits of a scratch address");
+    }
+    let is_negative_and_odd = op.immediate("offset").is_some_and(|offset| offset < 0 && offset % 4 != 0);
+    if is_negative_and_odd && op.has("vaddr") && target.has("negative-unaligned-scratch-offset-bug") {
+        return working_if(m, Term::bit(false), address, "a negative scratch offset that is no multiple of 4");
+    }
+    address
 }

@@ -148,6 +148,17 @@ pub(super) fn add_offset(m: &mut Machine, base: Term, offset: Term, is_usable: f
     has_usable_base.select(address, Term::apply(FunctionKind::Unknown, name, &[address], base.width()))
 }
 
+/// `address`, where the hardware goes astray unless `condition` holds. It does wherever *before* relies on it.
+pub(super) fn working_if(m: &mut Machine, condition: Term, address: Term, fault: &str) -> Term {
+    if !condition.is_false() {
+        m.promise(condition);
+    }
+    if condition.is_true() || m.is_promised(condition) {
+        return address;
+    }
+    condition.select(address, Term::apply(FunctionKind::Unknown, Symbol::new(fault, 0), &[address], address.width()))
+}
+
 pub(super) fn is_not_negative(_: &mut Machine, base: Term) -> Term {
     base.sge(0)
 }

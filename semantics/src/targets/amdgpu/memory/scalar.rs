@@ -5,7 +5,7 @@ use passproof_smt::Term;
 use super::super::registers::scalar;
 use super::super::since;
 use super::data::{Payload, signed, unsigned};
-use super::location::{Location, Reach};
+use super::location::{Location, Reach, working_if};
 use super::{CACHE_POLICY, Direction, GLOBAL, OFFSET, Transfer, Unit};
 use crate::{Field, Machine, Range, Row};
 
@@ -69,9 +69,8 @@ fn load(m: &mut Machine, unit: Unit, payload: Payload) {
         super::buffer::within_descriptor(m, descriptor);
         base = base.truncate(48).zext(64);
     }
-    if op.has("soffset") {
-        base = base + m.get("soffset").zext(64);
-    }
+    let soffset = if op.has("soffset") { m.get("soffset").zext(64) } else { Term::zero(64) };
+    base = base + soffset;
     let offset = match (op.has("offset"), op.has("literal")) {
         (true, _) => m.get_as("offset", 32).sext(64),
         (_, true) => m.get_as("literal", 32).zext(64),
@@ -80,7 +79,17 @@ fn load(m: &mut Machine, unit: Unit, payload: Payload) {
     let offset = offset * i64::from(unit.offset_scale(m.target()));
     // The hardware ignores the address bits below the element's size.
     let low = i64::from(payload.bytes.min(4)) - 1;
-    let address = ((base + (offset & low)) & !low) + (offset & !low);
+    let mut address = ((base + (offset & low)) & !low) + (offset & !low);
+    let memory = &op.instruction.memory;
+    if unit == Unit::Scalar
+        && matches!(&memory[..], [only] if only.size == Some(payload.bytes.into()) && only.alignment >= 4)
+    {
+        m.promise(((base + offset) & low).is_zero());
+    }
+    // A negative immediate may only take back some of `soffset`.
+    if op.immediate("offset").is_some_and(|offset| offset < 0) {
+        address = working_if(m, (soffset + offset).sge(0), address, "a negative scalar offset");
+    }
     let value = payload.load(m, Location::new(Reach::Only(GLOBAL), address));
     m.set_bits("result", &value);
 }
