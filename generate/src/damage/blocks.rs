@@ -33,8 +33,10 @@ pub(super) const KINDS: &[Kind] = &[
     ("inlineasm-br-indirect-target added", |v| add_attribute(v, "inlineasm-br-indirect-target")),
     ("ehfunclet-entry added", |v| add_attribute(v, "ehfunclet-entry")),
     ("call-frame-size added", |v| add_attribute(v, "call-frame-size 16")),
-    ("a block's alignment dropped", |v| v.block(|it| is_only_aligned(it) == Some(true)).map(|it| it.attributes = None)),
-    ("a block attribute dropped", |v| v.block(|it| is_only_aligned(it) == Some(false)).map(|it| it.attributes = None)),
+    ("a block's alignment or IR block dropped", |v| {
+        v.block(|it| is_only_placed(it) == Some(true)).map(|it| it.attributes = None)
+    }),
+    ("a block attribute dropped", |v| v.block(|it| is_only_placed(it) == Some(false)).map(|it| it.attributes = None)),
     ("a block's name dropped", |v| v.block(|it| it.name.is_some()).map(|it| it.name = None)),
     ("two blocks exchanged", |v| {
         let second = v.one_of(2..v.function.blocks.len())?;
@@ -55,7 +57,7 @@ fn live_in<'b>(v: &'b mut Victim) -> Option<(&'b mut Block, usize)> {
     Some((block, index))
 }
 
-/// `None` for a block with no attributes.
-fn is_only_aligned(block: &Block) -> Option<bool> {
-    block.attributes.map(|text| text.starts_with("align ") && !text.contains(','))
+/// Whether its attributes say nothing of how it is entered. `None` if it has none.
+fn is_only_placed(block: &Block) -> Option<bool> {
+    block.attributes.map(|text| text.split(", ").all(|it| it.starts_with("align ") || it.starts_with("%ir-block.")))
 }

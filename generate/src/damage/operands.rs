@@ -24,6 +24,7 @@ pub(super) const KINDS: &[Kind] = &[
     ("a register mask dropped", drop_mask),
     ("a register mask that keeps less", |v| v.operand(is_mask).map(|mask| *mask = custom_mask(&[]))),
     ("a register mask that keeps more", widen_mask),
+    ("the mask of a tail call changed", |v| v.operand(is_tail_mask).map(|mask| *mask = custom_mask(&[]))),
     ("a debug location or other trailer dropped", |v| {
         v.instruction(|op| op.instruction.trailer.is_some()).map(|it| it.trailer = None)
     }),
@@ -113,8 +114,13 @@ fn change_block(v: &mut Victim) -> Option<()> {
     Some(())
 }
 
-fn is_mask(_: &Op, operand: &Operand) -> bool {
-    matches!(operand, Operand::RegisterMask(_))
+/// Of a call that comes back.
+fn is_mask(op: &Op, operand: &Operand) -> bool {
+    matches!(operand, Operand::RegisterMask(_)) && !op.is(Trait::Return)
+}
+
+fn is_tail_mask(op: &Op, operand: &Operand) -> bool {
+    matches!(operand, Operand::RegisterMask(_)) && op.is(Trait::Return)
 }
 
 fn custom_mask(kept: &[Name]) -> Operand {
