@@ -43,6 +43,8 @@ enum Hidden {
 const FAMILIES: &[(Unmodelled, Hidden, &str)] = &[
     (Anything, Everything, "VLLDM VLSTM VSCCLRM"),
     (Anything, Status, "MRS MSR CPS tCPS CLRM CMP_SWAP tCMP_SWAP"),
+    // These name the lane mask that they move, and touch nothing else.
+    (Anything, Nothing, "VMRS_P0 VMSR_P0"),
     (Anything, FpStatus, "VMRS VMSR VLDR_FP VSTR_FP DLSTP WLSTP LETP LCTP"),
     (Anything, LaneMask, "VPST VPT"),
     // Accesses, which include the exclusive ones. The loads that follow them are of literals.
