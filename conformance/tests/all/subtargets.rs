@@ -91,8 +91,8 @@ fn arm() {
 #[cfg(feature = "arm")]
 #[test]
 fn thumb() {
-    // Each has the text and the encoding of a narrow or an MVE instruction.
-    const LENIENT: &str = "t2B t2LEApcrel tTAILJMPd VDUP VADDv VSUBv VMVNq VANDq VBICq VEORq VORRq VORNq";
+    // Each has the text and the encoding of a narrow, an MVE or a NEON instruction.
+    const LENIENT: &str = "t2B t2LEApcrel tTAILJMPd MQPRCopy VDUP VADDv VSUBv VMVNq VANDq VBICq VEORq VORRq VORNq";
     for subtarget in [["thumbv8a-none-eabi", "generic", "+fullfp16"], ["thumbv8.1m.main-none-eabi", "cortex-m55", ""]] {
         // An instruction that is refused inside an IT block takes the next one with it.
         let listing = driver("thumb2").listing(&tools(), subtarget, 3).unwrap().without_mnemonic("it");
