@@ -168,7 +168,9 @@ impl Compilation {
         };
         let (ahead, through) = (dumps(&occurrence.before)?, dumps(&occurrence.after)?);
         let (ahead, through) = (machine_dumps(&ahead), machine_dumps(&through));
-        Ok(ahead.len().checked_sub(1).is_none_or(|last| through.get(last).is_none_or(|dump| *dump == ahead[last])))
+        // A few passes run wherever the pipeline stops, so the two part at the first that has another name.
+        let common = ahead.iter().zip(&through).take_while(|(one, other)| one.pass == other.pass);
+        Ok(common.last().is_none_or(|(one, other)| one.words == other.words))
     }
 
     /// Also gives the run in which the verifier rejected the result of this very pass, if it did.
@@ -233,13 +235,20 @@ impl Compilation {
     }
 }
 
-/// The words of each machine function that `-print-after-all` has printed, but for addresses in LLVM's own memory.
-fn machine_dumps(errors: &str) -> Vec<Vec<&str>> {
-    fn words(dump: &str) -> Vec<&str> {
-        let code = dump.split("# End machine code").next().unwrap_or_default();
-        code.split_whitespace().filter(|word| !word.contains("<0x")).collect()
-    }
-    errors.split("# Machine code for function ").skip(1).map(words).collect()
+/// What `-print-after-all` prints of a machine function.
+struct Dump<'t> {
+    pass: &'t str,
+    /// But for addresses in LLVM's own memory.
+    words: Vec<&'t str>,
+}
+
+fn machine_dumps(errors: &str) -> Vec<Dump<'_>> {
+    let dumps = errors.split("# *** IR Dump After ").skip(1).filter_map(|dump| {
+        let (pass, rest) = dump.split_once('\n')?;
+        let code = rest.split("# End machine code").next()?;
+        Some(Dump { pass, words: code.split_whitespace().filter(|word| !word.contains("<0x")).collect() })
+    });
+    dumps.collect()
 }
 
 fn pair(before: &Document, outcome: impl FnOnce(&Function) -> Outcome) -> Pair {

@@ -81,9 +81,6 @@ pub fn lapses(program: &Program) -> Vec<Lapse> {
         }
         let last = block.sites.end.saturating_sub(1);
         block.successors.iter().for_each(|&next| walk.edge(last, next));
-        if block.successors.is_empty() {
-            walk.restored_registers(position);
-        }
         ended_at_exits.extend(walk.state.ended_virtuals.drain().map(|(register, claim)| (register, position, claim)));
     }
     if program.blocks.iter().any(|block| !block.successors.is_empty()) {
@@ -205,6 +202,10 @@ impl Walk<'_> {
         for (operand, storage) in op.uses() {
             self.read(site, operand, storage, is_alone);
         }
+        // Hexagon's tail call is a plain jump to a symbol.
+        if op.is(Trait::Return) || (op.is(Trait::Barrier) && op.mask().is_some()) {
+            self.restored_registers(site);
+        }
         for (operand, storage) in op.uses().filter(|(operand, _)| operand.is(RegisterFlag::Killed)) {
             match operand.register {
                 // The flag is about all of a virtual register, whichever part is read.
@@ -310,15 +311,13 @@ impl Walk<'_> {
     }
 
     /// A return does not name the registers that the epilogue has restored.
-    fn restored_registers(&mut self, block: usize) {
+    fn restored_registers(&mut self, site: Site) {
         let program = self.program;
-        let Some(site) = program.blocks[block].sites.clone().rfind(|&site| program.ops[site].is(Trait::Return)) else {
-            return;
-        };
         for object in program.function.frame.objects.iter().filter(|object| !object.not_restored) {
             let Some(register) = object.saved_register.map(Register::Physical) else { continue };
             let Some(storage) = program.storage(register) else { continue };
-            if self.state.is_ended_by_flag(&storage) {
+            let is_loaded_here = program.ops[site].defs().any(|(_, defined)| defined.overlaps(&storage));
+            if self.state.is_ended_by_flag(&storage) && !is_loaded_here {
                 self.require(site, register, &storage, |_| false);
             }
         }

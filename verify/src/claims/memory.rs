@@ -17,6 +17,7 @@ const HINTS: [&str; 2] = ["\"aarch64-suppress-pair\"", "\"aarch64-strided-access
 pub(crate) struct Source {
     pub access: Access,
     pub span: Span,
+    pub is_store: bool,
 }
 
 fn is_same_pointer(one: Pointer, other: Pointer) -> bool {
@@ -150,12 +151,21 @@ pub(crate) fn are_inherited(pair: &Pair, access: &Access, span: Span, is_store: 
     let op = &pair.after.ops[access.site];
     let operands = &op.instruction.memory;
     let memory_of = |source: &Source| &pair.before.ops[source.access.site].instruction.memory;
-    let is_same_access = |source: &Source| source.span == span && are_copies(operands, memory_of(source));
-    if sources.iter().any(is_same_access) {
+    let same_accesses = || sources.iter().filter(|source| source.span == span && source.is_store == is_store);
+    if same_accesses().any(|source| operands == memory_of(source)) {
+        return Inherited::Wholly;
+    }
+    // A pass may ask any one of several operands, and not only the one that is about this byte.
+    if operands.len() > 1 && !operands.iter().all(|operand| has_origin(pair, operand)) {
+        return Inherited::No;
+    }
+    if same_accesses().any(|source| are_copies(operands, memory_of(source))) {
         return Inherited::Wholly;
     }
     let bytes = || (0..span.bytes).map(|byte| span.part(byte, 1));
-    let holding = |byte: Span| sources.iter().filter(move |source| source.span.position_of(&byte).is_some());
+    let holding = |byte: Span| {
+        sources.iter().filter(move |source| source.span.position_of(&byte).is_some() && source.is_store == is_store)
+    };
     if bytes().any(|byte| holding(byte).next().is_none()) && is_moved(pair, op) {
         return Inherited::Wholly;
     }
@@ -182,19 +192,22 @@ pub(crate) fn are_inherited(pair: &Pair, access: &Access, span: Span, is_store: 
     if is_too_small || !bytes().all(is_described) {
         return Inherited::No;
     }
-    let is_as_aligned = |new: &MemoryOperand| {
-        let mut all = pair.before.ops.iter().flat_map(|op| &op.instruction.memory);
-        new.alignment == 1
-            || all.any(|old| {
-                new.alignment <= old.alignment
-                    && (new.pointer == Pointer::Unknown || is_same_pointer(new.pointer, old.pointer))
-            })
-    };
     match access.described {
         Described::Exactly { .. } => Inherited::ButForAlignment,
-        _ if operands.iter().all(is_as_aligned) => Inherited::Wholly,
+        _ if operands.iter().all(|operand| has_origin(pair, operand)) => Inherited::Wholly,
         _ => Inherited::No,
     }
+}
+
+/// Whether some operand of *before* begins at the same place and says as much.
+fn has_origin(pair: &Pair, new: &MemoryOperand) -> bool {
+    let is_origin = |old: &MemoryOperand| {
+        let begins_there = is_same_pointer(new.pointer, old.pointer) && new.offset == old.offset;
+        (begins_there || new.pointer == Pointer::Unknown) && new.alignment <= old.alignment && says_no_more(new, old)
+    };
+    let is_empty =
+        new.pointer == Pointer::Unknown && new.alignment == 1 && says_no_more(new, &MemoryOperand::default());
+    is_empty || pair.before.ops.iter().flat_map(|op| &op.instruction.memory).any(is_origin)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,13 +1,14 @@
 //! Operands and operand flags that change no value here, and that keep later passes from going wrong.
 
-use passproof_mir::{Flag, Instruction, Name, Register, RegisterFlag, RegisterOperand};
+use passproof_mir::{Flag, Instruction, MemoryFlag, Name, Property, Register, RegisterFlag, RegisterOperand};
 use passproof_semantics::{Bundle, Op, PlaceSet, Program, Storage, Trait};
 use rustc_hash::FxHashSet;
 
 type Test = fn(&Program, &Op) -> bool;
 
 /// An instruction of *after* may fail one of these only if one of *before* with its opcode does.
-const OMISSIONS: [(&str, Test); 3] = [
+const OMISSIONS: [(&str, Test); 4] = [
+    ("a tie that the opcode does not have", adds_tie),
     ("a use that later passes will overlook", hides_use),
     ("an early-clobber result that shares a register with a source", shares_early_clobber),
     ("a register that is renamable though its use fixes it", renames_fixed_register),
@@ -29,6 +30,12 @@ pub(super) fn lost(before: &Program, after: &Program) -> Option<String> {
     }
     if loses_early_clobber(before, after) {
         return Some("a result that is no longer early-clobber".into());
+    }
+    if regroups_registers(before, after) {
+        return Some("a store with no model whose results share other registers".into());
+    }
+    if redefines_in_ssa(before, after) {
+        return Some("a second definition in SSA form".into());
     }
     let incomplete = |program: &Program| {
         let bundles = program.blocks.iter().flat_map(|block| &block.bundles);
@@ -78,7 +85,7 @@ fn shares_early_clobber(_: &Program, op: &Op) -> bool {
         explicit.contains(&position) && def.is_some_and(|def| def.is(RegisterFlag::EarlyClobber))
     };
     let is_tied = |def: usize, used: usize| {
-        let Some(row) = op.row else { return op.register(def) == op.register(used) };
+        let Some(row) = op.row else { return false };
         let names = |one: usize, other: usize| {
             row.fields.get(one).zip(row.fields.get(other)).is_some_and(|(one, other)| one.tied_to == Some(other.name))
         };
@@ -89,6 +96,16 @@ fn shares_early_clobber(_: &Program, op: &Op) -> bool {
             let sources = || op.read().map(|(used, _)| used).filter(|used| explicit.contains(used));
             sources().any(|used| op.overlap(def, used)) && !sources().any(|used| is_tied(def, used))
         })
+}
+
+/// llc spells the ties of an opcode out only beside one of an implicit operand.
+fn adds_tie(_: &Program, op: &Op) -> bool {
+    let mut ties = op.instruction.uses().filter(|used| used.tied_to.is_some()).peekable();
+    let is_declared = op.row.is_none_or(|row| row.fields.iter().any(|field| field.tied_to.is_some()));
+    ties.peek().is_some()
+        && !is_declared
+        && !op.opcode().starts_with("INLINEASM")
+        && ties.all(|used| !used.is(RegisterFlag::Implicit))
 }
 
 fn hides_use(_: &Program, op: &Op) -> bool {
@@ -106,18 +123,54 @@ fn renames_fixed_register(program: &Program, op: &Op) -> bool {
 
 /// The register allocator keeps such a result apart from the sources only if the flag says so.
 fn loses_early_clobber(before: &Program, after: &Program) -> bool {
-    let results = |program: &Program, is_early: bool| -> FxHashSet<(Name, Register)> {
+    let results = |program: &Program, is_early: bool| -> FxHashSet<(Name, usize)> {
         let mut results = FxHashSet::default();
         for instruction in program.function.instructions() {
-            let defs = instruction.defs().filter(|def| def.is(RegisterFlag::EarlyClobber) == is_early);
-            results.extend(
-                defs.filter(|def| def.register.as_virtual().is_some()).map(|def| (instruction.opcode, def.register)),
-            );
+            let defs = instruction.defs().enumerate().filter(|(_, def)| def.is(RegisterFlag::EarlyClobber) == is_early);
+            results.extend(defs.map(|(position, _)| (instruction.opcode, position)));
         }
         results
     };
     let early = results(before, true);
-    !early.is_empty() && results(after, false).iter().any(|result| early.contains(result))
+    if early.is_empty() {
+        return false;
+    }
+    let plain = results(before, false);
+    results(after, false).iter().any(|result| early.contains(result) && !plain.contains(result))
+}
+
+/// An access with no model may have ties and early clobbers that the text leaves out, so its results must share
+/// registers with the same sources as before.
+fn regroups_registers(before: &Program, after: &Program) -> bool {
+    let patterns = |program: &Program| -> FxHashSet<(Name, Vec<(usize, usize)>)> {
+        let pattern = |op: &Op| {
+            let pairs = op.written().flat_map(|(def, _)| op.read().map(move |(used, _)| (def, used)));
+            let shared = pairs.filter(|&(def, used)| op.list(0).contains(&def.max(used)) && op.overlap(def, used));
+            (op.instruction.opcode, shared.collect())
+        };
+        let stores = |op: &&Op| op.instruction.memory.iter().any(|operand| operand.is(MemoryFlag::Store));
+        program.ops.iter().filter(|op| op.row.is_none()).filter(stores).map(pattern).collect()
+    };
+    let new = patterns(after);
+    !new.is_empty() && before.function.classes.is_empty() && !new.is_subset(&patterns(before))
+}
+
+/// Only the passes that take out PHIs, ties and `REG_SEQUENCE` leave SSA form.
+fn redefines_in_ssa(before: &Program, after: &Program) -> bool {
+    if after.function.classes.is_empty()
+        || after.function.implies(Property::Ssa)
+        || !before.function.implies(Property::Ssa)
+    {
+        return false;
+    }
+    let phis = |program: &Program| program.blocks.iter().map(|block| block.phis.len()).sum::<usize>();
+    let updates_in_place = |op: &Op| {
+        let is_updated = |def: &RegisterOperand| {
+            def.subregister.is_some() || op.instruction.uses().any(|used| used.register == def.register)
+        };
+        op.instruction.defs().filter(|def| def.register.as_virtual().is_some()).any(is_updated)
+    };
+    phis(after) > 0 || (phis(before) == 0 && !after.ops.iter().any(updates_in_place))
 }
 
 /// Later passes read the header in place of the members.

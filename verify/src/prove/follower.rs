@@ -342,8 +342,15 @@ impl Follower<'_, '_, '_, '_> {
         let reach = access.total_bytes - access.bytes;
         let around = Span { bytes: span.bytes + 2 * reach, ..span.back(reach) };
         let shared = &*self.0.shared;
-        let near = shared.history.overlapping(around).into_iter().chain(shared.earlier_history.overlapping(around));
-        near.map(|seen| Source { access: seen.access, span: seen.span }).collect()
+        let mut near = shared.history.overlapping(around);
+        // What another path promises counts only for an access that has been moved off it.
+        let is_on_path = |seen: &&Seen| shared.graph.dominates(seen.node, self.0.node);
+        if near.iter().any(|seen| is_on_path(seen) && seen.span.overlaps(&span) == Some(true)) {
+            near.retain(|seen| is_on_path(&&**seen));
+        } else {
+            near.extend(shared.earlier_history.overlapping(around));
+        }
+        near.iter().map(|seen| Source { access: seen.access, span: seen.span, is_store: seen.is_store }).collect()
     }
 
     /// A store needs bytes that *before* stores to, since others may be read-only or another thread's. After a call,

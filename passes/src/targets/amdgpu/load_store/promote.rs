@@ -31,9 +31,11 @@ type Sum = ([Operand; 2], Term);
 struct Known {
     additions: FxHashMap<Operand, Addition>,
     sums: FxHashMap<Operand, Sum>,
-    /// By base, and whether for FLAT, which chooses the aperture by its anchor.
-    anchors: FxHashMap<([Operand; 2], bool), Vec<(Operand, Term)>>,
+    anchors: FxHashMap<AnchorKey, Vec<(Operand, Term)>>,
 }
+
+/// The base, and whether it is for FLAT, which chooses the aperture by its anchor.
+type AnchorKey = ([Operand; 2], bool);
 
 pub(super) fn constants(function: &Function) -> Constants {
     let moves = function.instructions().filter(|instruction| instruction.opcode == "S_MOV_B32");
