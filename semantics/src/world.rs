@@ -137,6 +137,9 @@ pub trait World {
     /// Whether *before* has promised this very condition.
     fn is_promised(&self, condition: Term) -> bool;
 
+    /// The stack pointer has been written.
+    fn move_stack(&mut self, _from: Term, _to: Term) {}
+
     /// Whether to report each register access to [`World::transfer`].
     fn watches_registers(&self) -> bool {
         false

@@ -149,8 +149,7 @@ impl Pair<'_> {
             if aim == Aim::Proof && (returned.is_some() || may_return) {
                 mask |= self.maybe_callers(slot);
             }
-            // Nothing says that such a pass keeps a register which nothing reads.
-            if is_fragment && (aim == Aim::Proof || self.observer.keeps_values != Some(false)) {
+            if is_fragment && (aim == Aim::Proof || self.is_result_of_fragment(slot)) {
                 mask |= self.left_by_fragment(block, slot);
             }
             slot.places(mask & !mask_of(&abi.scratch, slot) & slot.whole().mask())
@@ -210,6 +209,15 @@ impl Pair<'_> {
         let computes =
             |op: &Op| has_result(op) && !is_trap(op) && !matches!(op.opcode(), "COPY" | "IMPLICIT_DEF" | "PHI");
         is_plain || last_run.next().is_some_and(computes)
+    }
+
+    /// Whether a pass can be blamed for changing a register that nothing reads after a fragment.
+    fn is_result_of_fragment(&self, slot: Slot) -> bool {
+        self.observer.keeps_values.unwrap_or_else(|| {
+            // One that the fragment itself reads, and that *after* does without, was a temporary.
+            let is_read = code(&self.before).flat_map(Op::uses).any(|(_, read)| read.overlaps(&slot.whole().into()));
+            !is_read || self.usage().written_after.mask(slot) != 0
+        })
     }
 
     fn left_by_fragment(&self, block: usize, slot: Slot) -> u128 {

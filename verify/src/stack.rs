@@ -11,6 +11,30 @@ use crate::pair::Pair;
 /// How far below the stack pointer memory counts as part of the stack.
 pub(crate) const DEEPEST_FRAME: i64 = 1 << 20;
 
+/// The points at which the stack pointer stops rising and falls again. All below such a peak is lost.
+#[derive(Default)]
+pub(crate) struct Peaks {
+    latest_rise: Option<Term>,
+    all: Vec<Term>,
+}
+
+impl Peaks {
+    /// Notes a move, and returns the peak that it ends. A move by an unknown amount may be either way.
+    pub fn after_move(&mut self, from: Term, to: Term) -> Option<Term> {
+        let step = height(to, from);
+        let peak = self.latest_rise.filter(|_| step.is_none_or(|step| step < 0));
+        if step != Some(0) {
+            self.latest_rise = step.is_none_or(|step| step > 0).then_some(to);
+        }
+        self.all.extend(peak);
+        peak
+    }
+
+    pub fn reach(&self, top: Term) -> bool {
+        self.all.iter().any(|&peak| peak.contains_undefined() || height(peak, top).is_some_and(|height| height >= 0))
+    }
+}
+
 /// How far `address` lies above `top`, if that is a constant.
 fn height(address: Term, top: Term) -> Option<i64> {
     let distance = (address.without_poison() - top).as_constant()?;
@@ -71,7 +95,7 @@ impl Pair<'_> {
             return own_height.is_none();
         }
         let is_no_safer = |source: Access| match source.stack_top {
-            StackTop::At(old) => height(old, top).is_some_and(|height| height >= 0),
+            StackTop::At(old) => old.contains_undefined() || height(old, top).is_some_and(|height| height >= 0),
             // A push or a pop is within the stack, so it excuses no access that is plainly below it.
             StackTop::Stepping | StackTop::Unknown => own_height.is_none(),
         };

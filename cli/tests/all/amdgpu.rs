@@ -117,7 +117,9 @@ fn a_merge_is_wrong_if_it_changes_any_control() {
         format!("{}; {}", load("$vgpr0", 0), load("$vgpr1", 4))
     };
     let one = |controls: &str| {
-        format!("$vgpr0_vgpr1 = BUFFER_LOAD_DWORDX2_OFFSET $sgpr0_sgpr1_sgpr2_sgpr3, 0, 0, {controls} :: (load (s64))")
+        format!(
+            "$vgpr0_vgpr1 = BUFFER_LOAD_DWORDX2_OFFSET $sgpr0_sgpr1_sgpr2_sgpr3, 0, 0, {controls} :: (load (s64), align 4)"
+        )
     };
     assert_eq!(verdict("gfx900", &two("1, 0"), &one("1, 0")), Verdict::Proved);
     assert_eq!(verdict("gfx900", &two("1, 0"), &one("0, 0")), Verdict::Miscompile, "the cache bits are lost");

@@ -8,7 +8,7 @@ use super::victim::{Victim, is_access, is_bundled, leaves};
 
 pub(super) const KINDS: &[Kind] = &[
     ("a store dropped", |v| v.site(|op| op.is(Trait::Stores)).and_then(|site| v.remove(site))),
-    ("a call dropped", |v| v.site(|op| op.is(Trait::Call)).and_then(|site| v.remove(site))),
+    ("a call dropped", |v| v.site(|op| op.is(Trait::Call) && !op.is(Trait::Stores)).and_then(|site| v.remove(site))),
     ("a branch dropped", |v| v.site(|op| op.is(Trait::Branch)).and_then(|site| v.remove(site))),
     ("a computation dropped", |v| v.site(only_computes).and_then(|site| v.remove(site))),
     ("an instruction repeated", |v| repeat(v, false)),

@@ -315,6 +315,10 @@ impl Machine<'_> {
         {
             before.push((slot, self.definitions.content(slot, &self.registers)));
         }
+        if self.program.abi.stack_pointer.as_ref().is_some_and(|(pointer, _)| pointer.places()[0].slot == slot) {
+            let [from, to] = [self.registers.content(slot), content].map(|it| it.term(slot.bits()).without_poison());
+            self.world.move_stack(from, to);
+        }
         if self.watched {
             self.report(place, content.at(place.offset()).term(place.bits()), true);
         }

@@ -80,7 +80,12 @@ pub fn lapses(program: &Program) -> Vec<Lapse> {
             }
         }
         let last = block.sites.end.saturating_sub(1);
-        block.successors.iter().for_each(|&next| walk.edge(last, next));
+        let is_named = |next: usize| {
+            block.sites.clone().any(|site| named_blocks(program, &program.ops[site]).any(|it| it == next))
+        };
+        for &next in block.successors.iter().filter(|&&next| next == position + 1 || !is_named(next)) {
+            walk.edge(last, next);
+        }
         ended_at_exits.extend(walk.state.ended_virtuals.drain().map(|(register, claim)| (register, position, claim)));
     }
     if program.blocks.iter().any(|block| !block.successors.is_empty()) {
@@ -206,6 +211,11 @@ impl Walk<'_> {
         if op.is(Trait::Return) || (op.is(Trait::Barrier) && op.mask().is_some()) {
             self.restored_registers(site);
         }
+        let block = self.program.blocks[self.state.block].source;
+        if op.is(Trait::Return) && block.successors.as_ref().is_none_or(Vec::is_empty) {
+            // What may follow it, such as a speculation barrier, never runs.
+            return;
+        }
         for (operand, storage) in op.uses().filter(|(operand, _)| operand.is(RegisterFlag::Killed)) {
             match operand.register {
                 // The flag is about all of a virtual register, whichever part is read.
@@ -306,7 +316,11 @@ impl Walk<'_> {
             let needed = self.needed.get_or_init(|| Liveness::of(program)).at_start_of(next);
             let parts = storage.places().iter().flat_map(|it| it.slot.places(it.mask() & needed.mask(it.slot)));
             let parts: Storage = parts.collect();
-            self.require(site, register, &parts, |_| false);
+            // Passes that form packets leave the flags of their members as they were.
+            let is_plain = !target.is_landing_pad
+                && program.blocks[self.state.block].bundles.iter().all(|it| it.sites().len() == 1);
+            let is_gone = is_plain && !self.state.live.overlaps(&storage) && reads_first(program, next, &storage);
+            self.require(site, register, &parts, |claim| is_gone && claim.is_flag());
         }
     }
 
@@ -322,6 +336,13 @@ impl Walk<'_> {
             }
         }
     }
+}
+
+/// Whether the first instruction of the block that names the register has it as a source.
+fn reads_first(program: &Program, block: usize, register: &Storage) -> bool {
+    let mut ops = program.ops[program.blocks[block].sites.clone()].iter();
+    let first = ops.find(|op| op.mask().is_some() || op.registers().any(|(_, named)| named.overlaps(register)));
+    first.is_some_and(|op| op.read().any(|(position, read)| op.list(0).contains(&position) && read.overlaps(register)))
 }
 
 /// Whether the opcode reads this implicit use, whatever its flags say.

@@ -52,7 +52,10 @@ fn loses_implicit_operand(before: &Program, after: &Program) -> bool {
         program.ops.iter().flat_map(of_op).collect()
     };
     let is_missed = |register: Register| {
-        !before.storage(register).is_some_and(|storage| before.abi.is_untracked(&storage))
+        let is_reserved = |storage: Storage| {
+            before.abi.is_untracked(&storage) || before.abi.scratch.iter().any(|scratch| scratch.overlaps(&storage))
+        };
+        !before.storage(register).is_some_and(is_reserved)
             || before.function.instructions().flat_map(Instruction::registers).any(|it| it.register == register)
     };
     let new = omissions(after);
@@ -64,8 +67,10 @@ fn missing_operands(program: &Program, op: &Op) -> impl Iterator<Item = Register
         // Most are spelled as the row has them.
         op.instruction.registers().any(|it| it.register == listed.register && it.is_def() == listed.is_def())
             || program.storage(listed.register).is_none_or(|wanted| {
-                // Calls and returns name the stack pointer and the link register as their convention pleases.
-                let is_conventional = op.is(Trait::Call) || op.is(Trait::Return);
+                // Calls and returns name the stack pointer and the link register as their convention pleases, and
+                // no pass tracks the program counter.
+                let is_conventional =
+                    op.is(Trait::Call) || op.is(Trait::Return) || listed.register == Register::physical("pc");
                 is_conventional
                     || op.registers().any(|(it, storage)| it.is_def() == listed.is_def() && storage.overlaps(&wanted))
             })
@@ -185,12 +190,15 @@ fn is_summed_up(program: &Program, bundle: &Bundle) -> bool {
     let mut written = PlaceSet::default();
     for op in &program.ops[bundle.sites()] {
         for (operand, storage) in op.uses().filter(|(it, storage)| !it.is(RegisterFlag::Undef) && is_tracked(storage)) {
-            let is_from_within = operand.is(RegisterFlag::Internal) && written.overlaps(storage);
-            if !is_from_within && !reads.overlaps(storage) {
+            let mut known = reads.clone();
+            if operand.is(RegisterFlag::Internal) {
+                known.add_all(&written);
+            }
+            if !known.covers(storage) {
                 return false;
             }
         }
-        if op.written().any(|(_, storage)| is_tracked(storage) && !writes.overlaps(storage)) {
+        if op.written().any(|(_, storage)| is_tracked(storage) && !writes.covers(storage)) {
             return false;
         }
         op.written().for_each(|(_, storage)| written.insert(storage));

@@ -127,6 +127,15 @@ impl World for Follower<'_, '_, '_, '_> {
         self.0.has_promised(condition)
     }
 
+    fn move_stack(&mut self, from: Term, to: Term) {
+        let session = &mut *self.0;
+        let peak = session.follower.peaks.after_move(from, to);
+        if peak.is_some_and(|peak| !session.peaks.reach(peak)) {
+            let reason = "the stack pointer may rise above what the frame still holds";
+            session.require(Term::bit(false), || Gap::new(reason, "stack that is released and allocated again"));
+        }
+    }
+
     fn follows_nesting(&self) -> bool {
         true
     }

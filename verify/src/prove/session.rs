@@ -17,6 +17,7 @@ use super::{Gap, Record};
 use crate::pair::Pair;
 use crate::promises::Separation;
 use crate::span::Span;
+use crate::stack::Peaks;
 
 /// The epoch of the memory that invariant loads read. No node has it.
 const UNCHANGING: u64 = 1;
@@ -58,6 +59,7 @@ pub(super) struct Progress {
     pub era: usize,
     /// That of its registers.
     pub epoch: u64,
+    pub peaks: Peaks,
     /// It has made a store that has no match, so matching says nothing more until the memories are compared.
     pub has_strayed: bool,
     /// The sides last had the same memory before this store of the leader's.
@@ -105,6 +107,7 @@ pub(super) struct Session<'s, 'a, 'v> {
     pub stores: Vec<Stored>,
     pub effects: Vec<Happened>,
     pub follower: Progress,
+    pub peaks: Peaks,
     era: usize,
     epoch: u64,
     promises: Vec<Term>,
@@ -124,6 +127,7 @@ impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
             stores,
             effects,
             follower,
+            peaks: Peaks::default(),
             era: 0,
             epoch,
             promises,
@@ -289,6 +293,10 @@ impl World for Session<'_, '_, '_> {
         let is_promised = self.has_promised(condition);
         self.denied.borrow_mut().extend((!is_promised).then_some(condition));
         is_promised
+    }
+
+    fn move_stack(&mut self, from: Term, to: Term) {
+        self.peaks.after_move(from, to);
     }
 
     fn follows_nesting(&self) -> bool {

@@ -203,6 +203,13 @@ impl<'c> Checklist<'c> {
         (fence == EffectKind::Acquire && after <= before) || (fence == EffectKind::Release && after >= before)
     }
 
+    fn may_fall_through(&self, block: usize) -> bool {
+        let after = &self.pair.after;
+        let last = after.ops[after.blocks[block].sites.clone()].iter().rfind(|op| !op.is(Trait::Meta));
+        let is_inferred = after.blocks[block].source.successors.is_none();
+        is_inferred && block + 1 < after.blocks.len() && last.is_some_and(|op| op.is(Trait::Barrier))
+    }
+
     fn ending(&mut self) {
         let (always, [before, after]) = (Term::bit(true), self.paths.each_ref().map(|path| &path.execution));
         let ends = self.paths.each_ref().map(|path| path.trace.steps.len());
@@ -215,6 +222,8 @@ impl<'c> Checklist<'c> {
             (Stop::Ended, Stop::Ended) => None,
             // No run gets past a trap, so a pass may put anything there.
             (Stop::Ended, _) if !self.pair.is_fragment(before.block, None) => return,
+            // llc infers no edge after a conditional return, though the hardware goes on to the next block.
+            (_, Stop::Ended) if self.may_fall_through(after.block) => return,
             // The same jump may be a return in one form and a tail call in another.
             (Stop::Returned(one), Stop::Returned(other)) => {
                 let targets = one.values.first().zip(other.values.first());

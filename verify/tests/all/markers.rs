@@ -80,3 +80,21 @@ fn a_call_that_becomes_a_tail_call_is_undecided() {
     let after = "TCRETURNdi @g, 0, csr_aarch64_aapcs, implicit $sp";
     expect(Verdict::Tested, &format!("{CALL}; RET_ReallyLR"), after);
 }
+
+#[test]
+fn a_call_through_a_thunk_is_undecided() {
+    let call = |how: &str| format!("{how}, csr_aarch64_aapcs, implicit-def dead $lr, implicit $sp, implicit $x1; ret");
+    expect(Verdict::Unsupported, &call("BLR $x1"), &call("BL <mcsymbol __llvm_slsblr_thunk_x1>"));
+    wrong(&call("BLR $x1"), &call("BL @g"));
+}
+
+#[test]
+fn nothing_runs_after_a_return() {
+    let function = |barrier: &str| {
+        let end = format!("RET_ReallyLR implicit killed $x0; {barrier}");
+        format!(
+            "tracksRegLiveness: true|bb.0:; liveins: $x0; CBZX $x0, %bb.2; bb.1:; liveins: $x0; {end}; bb.2:; liveins: $x0; {end}"
+        )
+    };
+    assert!(!crate::outcome(&function(""), &function("SpeculationBarrierSBEndBB")).verdict.is_finding());
+}

@@ -15,6 +15,8 @@ pub(super) fn find(before: &Program, after: &Program) -> Option<&'static str> {
         Some("a BTI landing pad that is moved or lost")
     } else if frees_branch_register(before, after) {
         Some("an indirect tail call that may no longer meet its landing pad")
+    } else if prefixed(after).difference(&prefixed(before)).next().is_some() {
+        Some("a MOVPRFX ahead of another instruction")
     } else if narrow_writes_of_scalable(before, before) != narrow_writes_of_scalable(before, after) {
         Some("a changed write to the low part of a scalable register")
     } else if may_be_laid_out(before) && !writes_link_register(before) && writes_link_register(after) {
@@ -64,6 +66,16 @@ fn frees_branch_register(before: &Program, after: &Program) -> bool {
     };
     let old = opcodes(before);
     old.iter().any(|&opcode| opcode != "TCRETURNri") && !opcodes(after).is_subset(&old)
+}
+
+/// The opcodes that follow a `MOVPRFX`. Only some may, and they must write its register.
+fn prefixed(program: &Program) -> BTreeSet<(&'static str, bool)> {
+    let prefixes = (0..program.ops.len()).filter(|&site| program.ops[site].opcode().starts_with("MOVPRFX"));
+    let follower = |site: usize| match program.ops[site + 1..].iter().find(|op| !op.is(Trait::Meta)) {
+        Some(next) => (next.opcode(), next.register(0) == program.ops[site].register(0)),
+        None => ("", false),
+    };
+    prefixes.map(follower).collect()
 }
 
 /// A write to `$d0` or `$q0` clears the rest of `$z0`, of which the model clears only the first 128 bits. Counts such

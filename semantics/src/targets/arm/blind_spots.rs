@@ -18,6 +18,9 @@ pub(super) fn find(before: &Program, after: &Program) -> Option<&'static str> {
     if hidden_flag_writes(after) > hidden_flag_writes(before) {
         return Some("a 16-bit instruction that sets the flags and does not say so");
     }
+    if after.target.cpu == "cortex-m3" && loads_over_base(after) > loads_over_base(before) {
+        return Some("an LDRD into its own base, which Cortex-M3 may get wrong");
+    }
     // The load of the address is new, and the constant that it loads is in a form that only llc can read.
     if after.function.constants.len() > before.function.constants.len() && has(before, "LDRLIT_ga") {
         return Some("an address that has moved to the constant pool");
@@ -32,4 +35,9 @@ fn hidden_flag_writes(program: &Program) -> usize {
     let omits_flags =
         |op: &&Op| op.written().next().is_some_and(|(at, _)| at == 0) && op.register(1) == Some(Register::None);
     program.ops.iter().filter(is_narrow).filter(omits_flags).filter(|op| Kind::It.predicate(op).is_none()).count()
+}
+
+/// Erratum 602117: an interrupt between the two words leaves the base overwritten. `arm-ldst-opt` splits such a load.
+fn loads_over_base(program: &Program) -> usize {
+    program.ops.iter().filter(|op| op.opcode() == "t2LDRDi8" && op.overlap("Rt", "Rn")).count()
 }

@@ -118,7 +118,7 @@ impl Transfer {
     pub fn alignment(self, target: &Target) -> u32 {
         let is_strict = target.has("strict-align");
         match (self.data, self.shape) {
-            (_, Shape::Pair) if is_strict && !target.has("v7") => 8,
+            (_, Shape::Pair) if !target.has("v6") || (is_strict && !target.has("v7")) => 8,
             (Data::Lanes { bytes, .. }, _) => bytes,
             (Data::Unsigned(_) | Data::Signed(_), Shape::One) if !is_strict => 1,
             (data, _) => data.bytes().min(4),

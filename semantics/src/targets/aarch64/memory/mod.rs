@@ -23,7 +23,13 @@ pub(super) fn rows() -> Vec<Row> {
     rows
 }
 
-/// Plain accesses need no alignment, unless the target checks it.
+/// Plain accesses need no alignment, unless the target checks it. The linker needs it of an offset that it scales.
 fn data_at(m: &Machine, address: Term, element_bytes: u32) -> At {
-    At::new(DATA, address).aligned(if m.target().has("strict-align") { element_bytes } else { 1 })
+    let is_scaled_by_linker =
+        m.op().fact::<Transfer>().is_some() && super::operands::relocation(m.op(), "imm").is_some();
+    At::new(DATA, address).aligned(if m.target().has("strict-align") || is_scaled_by_linker {
+        element_bytes
+    } else {
+        1
+    })
 }

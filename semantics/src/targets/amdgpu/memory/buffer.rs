@@ -9,7 +9,7 @@ use super::super::registers::{scalar, vector};
 use super::super::wave::{in_active_lanes, lanes};
 use super::data::{Action, LOADS, STORES, atomics, modelled};
 use super::format::{Format, Packing};
-use super::location::{Location, Piece, Reach, add_offset, is_not_negative};
+use super::location::{Location, Piece, Reach, add_offset, is_not_negative, working_if};
 use super::{CACHE_POLICY, Direction, GLOBAL, OFFSET, SCRATCH, Transfer, Unit, flag};
 use crate::{Bits, Field, Machine, Op, Range, Row, Target};
 
@@ -257,7 +257,13 @@ fn locate(m: &mut Machine, mode: Mode) -> Location {
     } else {
         is_linear.select(linear, base + swizzled(descriptor, index, offset))
     };
-    Location::new(Reach::Only(GLOBAL), address)
+    Location::new(Reach::Only(GLOBAL), with_same_range_check(m, address))
+}
+
+/// The range check leaves `soffset` out, so moving a part of the address to or from it changes what is in range.
+fn with_same_range_check(m: &mut Machine, address: Term) -> Term {
+    let is_usual = modelled("soffset left out of the range check", &[m.get("soffset")], 8).differs(255);
+    m.regardless(|m| working_if(m, is_usual, address, "a range check with another soffset"))
 }
 
 /// The upper half of a descriptor bounds its buffer. *Before* stays within it, which says nothing of another one.

@@ -1,5 +1,7 @@
 //! What an access's fields ask of the hardware beyond its value, and a pass must not give up.
 
+use std::collections::BTreeSet;
+
 use super::location::is_plain;
 use super::{Direction, Transfer, Unit};
 use crate::{Op, Program, Target};
@@ -11,6 +13,9 @@ pub(in super::super) fn blind_spot(before: &Program, after: &Program) -> Option<
     if widest_misaligned(after) > widest_misaligned(before) {
         return Some("a misaligned access without unaligned-access-mode");
     }
+    if before.target.generation() >= 12 && !constant_soffsets(after).is_subset(&constant_soffsets(before)) {
+        return Some("a constant soffset, which gfx12 cannot encode");
+    }
     // A clear `swz` promises that the buffer is not swizzled.
     let count = |program: &Program, is_set: bool| {
         program.ops.iter().filter(|op| op.immediate("swz").is_some_and(|swz| (swz != 0) == is_set)).count()
@@ -18,6 +23,10 @@ pub(in super::super) fn blind_spot(before: &Program, after: &Program) -> Option<
     let is_cleared = count(before, true) > count(after, true) && count(after, false) > count(before, false);
     let has_same_number = count(before, true) + count(before, false) == count(after, true) + count(after, false);
     (is_cleared && has_same_number).then_some("a buffer access that no longer allows for swizzling")
+}
+
+fn constant_soffsets(program: &Program) -> BTreeSet<i64> {
+    program.ops.iter().filter_map(|op| op.immediate("soffset")).collect()
 }
 
 /// `si-memory-legalizer` adds the bits of ordered accesses, so *after* may have more of them, but not fewer.
