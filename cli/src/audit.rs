@@ -4,17 +4,18 @@
 //! still finds a proof, the interpreter and the solver look for a counterexample on unsimplified terms. Every proved
 //! pair, damaged or not, is also finished by llc and run under QEMU.
 
+use std::cell::OnceCell;
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use passproof_conformance::{Driver, Error, Execution, Proof, Tools, execute};
 use passproof_generate::{Choices, damage};
-use passproof_mir::Function;
+use passproof_mir::{Flag, Function, MemoryFlag, Ordering, RegisterFlag};
 use passproof_passes::llc::Llc;
 use passproof_reports::{Audit, Checked, Tally};
 use passproof_semantics::Target;
-use passproof_verify::{Options, Verdict, compare, cross_check};
+use passproof_verify::{Options, Verdict, compare, cross_check, hurried};
 
 use crate::output::{counted, note, verdict_counts};
 
@@ -37,6 +38,33 @@ struct Batch {
 
 fn is_proof(verdict: Verdict) -> bool {
     matches!(verdict, Verdict::Proved | Verdict::Assumed | Verdict::Unchanged)
+}
+
+/// Whether the two differ only in claims that the interpreter does not act on, so that one search serves both.
+fn is_run_alike(one: &Function, other: &Function) -> bool {
+    let without_claims = |function: &Function| {
+        let mut blocks = function.blocks.clone();
+        for block in &mut blocks {
+            (block.live_ins, block.probabilities, block.name) = Default::default();
+            block.instructions.retain(|instruction| !instruction.opcode.starts_with("DBG_"));
+        }
+        for instruction in blocks.iter_mut().flat_map(|block| &mut block.instructions) {
+            instruction.trailer = None;
+            instruction.memory.retain(|it| it.is(MemoryFlag::Volatile) || it.ordering != Ordering::NotAtomic);
+            for flag in [Flag::FrameSetup, Flag::FrameDestroy, Flag::Unpredictable] {
+                instruction.flags.set(flag, false);
+            }
+            for operand in instruction.registers_mut() {
+                for flag in [RegisterFlag::Killed, RegisterFlag::Renamable, RegisterFlag::EarlyClobber] {
+                    operand.flags.set(flag, false);
+                }
+            }
+        }
+        blocks
+    };
+    (&one.classes, &one.constants, &one.jump_tables) == (&other.classes, &other.constants, &other.jump_tables)
+        && one.frame.objects == other.frame.objects
+        && without_claims(one) == without_claims(other)
 }
 
 impl Auditor {
@@ -65,6 +93,7 @@ impl Auditor {
         let mut seed = DefaultHasher::new();
         (&before.name, before.instructions().count(), &checked.setting.pass).hash(&mut seed);
         let mut proved = vec![(after.clone(), format!("the output of {}", checked.setting.pass))];
+        let of_output = OnceCell::new();
         for index in 0..self.times {
             let Some(damaged) = damage(after, target, &mut Choices::seeded(seed.finish(), index.into())) else {
                 continue;
@@ -77,7 +106,12 @@ impl Auditor {
                 continue;
             }
             count.still_proved += 1;
-            let (mistake, found) = (damaged.describe(after), cross_check(before, &damaged.function, target, &options));
+            let refute = |after: &Function| hurried(|| cross_check(before, after, target, &options));
+            let found = match is_run_alike(after, &damaged.function) {
+                true => of_output.get_or_init(|| refute(after)).clone(),
+                false => refute(&damaged.function),
+            };
+            let mistake = damaged.describe(after);
             if let Some(found) = found {
                 audit.contradictions += 1;
                 note(format!(

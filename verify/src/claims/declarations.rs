@@ -9,7 +9,7 @@ use passproof_mir::{
 use passproof_semantics::Target;
 use rustc_hash::FxHashMap;
 
-use super::keys;
+use super::{keys, memory};
 use crate::correspondence::changed_layout;
 
 /// Block attributes that say only where the code is put, or which IR block it came from.
@@ -257,31 +257,33 @@ fn changed_annotations(before: &Function, after: &Function) -> Option<String> {
     (new.iter().any(is_new) || old.iter().any(is_lost)).then(|| "a changed label or annotation".into())
 }
 
-/// For two functions with the same code: whether *after* differs in a flag that reading and printing leave alone.
+/// For two functions with the same code: whether *after* differs in a claim that reading and printing leave alone.
 pub(crate) fn claims_more_in_place(before: &Function, after: &Function) -> bool {
     let differs = |(old, new): (&Instruction, &Instruction)| {
         // llc sets the ties and early clobbers of other opcodes from their descriptions.
         let is_assembly = new.opcode.starts_with("INLINEASM");
         let is_debug = new.opcode.starts_with("DBG_");
-        old.registers().zip(new.registers()).any(|(old, new)| {
-            let changes = |flag: RegisterFlag| match flag {
-                RegisterFlag::Renamable => new.is(flag) && !old.is(flag),
-                RegisterFlag::EarlyClobber => old.is(flag) && !new.is(flag),
-                // llc sets it on the operands of debug instructions.
-                RegisterFlag::Debug => new.is(flag) && !old.is(flag) && !is_debug,
-                // These are part of the code.
-                RegisterFlag::Def
-                | RegisterFlag::Implicit
-                | RegisterFlag::Dead
-                | RegisterFlag::Killed
-                | RegisterFlag::Undef
-                | RegisterFlag::Internal => old.is(flag) != new.is(flag),
-            };
-            changes(RegisterFlag::Renamable)
-                || changes(RegisterFlag::EarlyClobber)
-                || changes(RegisterFlag::Debug)
-                || (old.tied_to != new.tied_to && (is_assembly || new.tied_to.is_some()))
-        })
+        let says_more = |(old, new)| !memory::is_copy_of(new, old);
+        (old.memory != new.memory && old.memory.iter().zip(&new.memory).any(says_more))
+            || old.registers().zip(new.registers()).any(|(old, new)| {
+                let changes = |flag: RegisterFlag| match flag {
+                    RegisterFlag::Renamable => new.is(flag) && !old.is(flag),
+                    RegisterFlag::EarlyClobber => old.is(flag) && !new.is(flag),
+                    // llc sets it on the operands of debug instructions.
+                    RegisterFlag::Debug => new.is(flag) && !old.is(flag) && !is_debug,
+                    // These are part of the code.
+                    RegisterFlag::Def
+                    | RegisterFlag::Implicit
+                    | RegisterFlag::Dead
+                    | RegisterFlag::Killed
+                    | RegisterFlag::Undef
+                    | RegisterFlag::Internal => old.is(flag) != new.is(flag),
+                };
+                changes(RegisterFlag::Renamable)
+                    || changes(RegisterFlag::EarlyClobber)
+                    || changes(RegisterFlag::Debug)
+                    || (old.tied_to != new.tied_to && (is_assembly || new.tied_to.is_some()))
+            })
     };
     (after.tracks_liveness && !before.tracks_liveness) || before.instructions().zip(after.instructions()).any(differs)
 }

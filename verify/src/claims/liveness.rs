@@ -1,7 +1,7 @@
 //! Whether the liveness that *after* states is true where that of *before* was.
 
 use passproof_mir::{Name, Register};
-use passproof_semantics::{Claim, Lapse, Op, PlaceSet, Point, Program, Slot, lapses};
+use passproof_semantics::{Claim, Lapse, Op, PlaceSet, Point, Program, Slot, Trait, lapses};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Review;
@@ -39,7 +39,7 @@ fn tracked(before: &Program, after: &Program, old: &[Lapse]) -> PlaceSet {
     }
     for lapse in old.iter().filter(|lapse| is_omission(lapse)) {
         let is_alone = before.storage(lapse.register).is_some_and(|read| read.places().len() <= 2);
-        if lapse.is_whole || (is_alone && before.ops[lapse.site].is(passproof_semantics::Trait::Call)) {
+        if lapse.is_whole || (is_alone && before.ops[lapse.site].is(Trait::Call)) {
             tracked.remove(&lapse.place.slot.whole().into());
         }
     }

@@ -4,7 +4,7 @@
 //! that says no more of it than some access of *before* to the same byte does.
 
 use passproof_mir::{MemoryFlag, MemoryOperand, Name, Ordering, Pointer};
-use passproof_semantics::{Access, Described, Op, Site};
+use passproof_semantics::{Access, Described, Op, Site, Trait};
 
 use crate::pair::Pair;
 use crate::span::Span;
@@ -84,7 +84,7 @@ fn says_no_more(new: &MemoryOperand, old: &MemoryOperand) -> bool {
 }
 
 /// Whether `new` is `old`, or `old` with less said.
-fn is_copy_of(new: &MemoryOperand, old: &MemoryOperand) -> bool {
+pub(super) fn is_copy_of(new: &MemoryOperand, old: &MemoryOperand) -> bool {
     let base = |operand: &MemoryOperand| operand.base_alignment.unwrap_or(operand.alignment);
     let is_in_place =
         new.pointer == Pointer::Unknown || (is_same_pointer(new.pointer, old.pointer) && new.offset == old.offset);
@@ -156,7 +156,11 @@ pub(crate) fn are_inherited(pair: &Pair, access: &Access, span: Span, is_store: 
         return Inherited::Wholly;
     }
     // A pass may ask any one of several operands, and not only the one that is about this byte.
-    if operands.len() > 1 && !operands.iter().all(|operand| has_origin(pair, operand)) {
+    let is_misdirected = |operand: &MemoryOperand| {
+        (operand.is(MemoryFlag::Load) && !op.is(Trait::Loads))
+            || (operand.is(MemoryFlag::Store) && !op.is(Trait::Stores))
+    };
+    if operands.len() > 1 && operands.iter().any(|operand| is_misdirected(operand) || !has_origin(pair, operand)) {
         return Inherited::No;
     }
     if same_accesses().any(|source| are_copies(operands, memory_of(source))) {
@@ -249,6 +253,6 @@ pub(crate) fn weakening(pair: &Pair, before: Site, after: Site) -> Option<&'stat
         return Some("a weakened ordering");
     }
     // The accesses of a modelled instruction are checked one by one.
-    let has_accesses = new.is(passproof_semantics::Trait::Loads) || new.is(passproof_semantics::Trait::Stores);
+    let has_accesses = new.is(Trait::Loads) || new.is(Trait::Stores);
     (!has_accesses && !are_copies(news, olds)).then_some("a changed memory operand")
 }

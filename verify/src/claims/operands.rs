@@ -103,14 +103,16 @@ fn shares_early_clobber(_: &Program, op: &Op) -> bool {
         })
 }
 
-/// llc spells the ties of an opcode out only beside one of an implicit operand.
+/// llc spells the ties of an opcode out only beside one of an implicit operand, which holds the result's old value.
 fn adds_tie(_: &Program, op: &Op) -> bool {
-    let mut ties = op.instruction.uses().filter(|used| used.tied_to.is_some()).peekable();
+    let ties = || op.instruction.uses().filter_map(|used| Some((used, usize::from(used.tied_to?))));
+    if op.opcode().starts_with("INLINEASM") || ties().next().is_none() {
+        return false;
+    }
+    let is_virtual = |register: Option<Register>| register.and_then(Register::as_virtual).is_some();
     let is_declared = op.row.is_none_or(|row| row.fields.iter().any(|field| field.tied_to.is_some()));
-    ties.peek().is_some()
-        && !is_declared
-        && !op.opcode().starts_with("INLINEASM")
-        && ties.all(|used| !used.is(RegisterFlag::Implicit))
+    ties().any(|(used, def)| is_virtual(Some(used.register)) != is_virtual(op.register(def)))
+        || (!is_declared && ties().all(|(used, _)| !used.is(RegisterFlag::Implicit)))
 }
 
 fn hides_use(_: &Program, op: &Op) -> bool {
