@@ -3,7 +3,7 @@
 //! A signal or an interrupt may overwrite whatever lies below the stack pointer, but for a red zone. What lies between
 //! the stack pointer and where it stood on entry is the function's own.
 
-use passproof_semantics::{Access, Registers, StackTop};
+use passproof_semantics::{Abi, Access, Registers, StackTop};
 use passproof_smt::{Term, inputs_of};
 
 use crate::pair::Pair;
@@ -11,27 +11,44 @@ use crate::pair::Pair;
 /// How far below the stack pointer memory counts as part of the stack.
 pub(crate) const DEEPEST_FRAME: i64 = 1 << 20;
 
-/// The points at which the stack pointer stops rising and falls again. All below such a peak is lost.
+/// A stack with this alignment is one whose pointer the hardware checks.
+const CHECKED_ALIGNMENT: u32 = 16;
+
+/// Where the stack pointer of one side has been within a node.
 #[derive(Default)]
-pub(crate) struct Peaks {
+pub(crate) struct StackMoves {
     latest_rise: Option<Term>,
-    all: Vec<Term>,
+    /// The points at which it stopped rising and fell again. All below such a peak is lost.
+    peaks: Vec<Term>,
+    /// The remainders that it has had, where AArch64 would fault on an access through it.
+    misalignments: Vec<u128>,
 }
 
-impl Peaks {
-    /// Notes a move, and returns the peak that it ends. A move by an unknown amount may be either way.
-    pub fn after_move(&mut self, from: Term, to: Term) -> Option<Term> {
+impl StackMoves {
+    /// A move by an unknown amount may be either way.
+    pub fn note(&mut self, from: Term, to: Term, abi: &Abi) {
         let step = height(to, from);
-        let peak = self.latest_rise.filter(|_| step.is_none_or(|step| step < 0));
+        self.peaks.extend(self.latest_rise.filter(|_| step.is_none_or(|step| step < 0)));
         if step != Some(0) {
             self.latest_rise = step.is_none_or(|step| step > 0).then_some(to);
         }
-        self.all.extend(peak);
-        peak
+        if let Some((_, CHECKED_ALIGNMENT)) = abi.stack_pointer {
+            let remainder = (to & i64::from(CHECKED_ALIGNMENT - 1)).as_constant();
+            self.misalignments.extend(remainder.filter(|&remainder| remainder != 0));
+        }
     }
 
-    pub fn reach(&self, top: Term) -> bool {
-        self.all.iter().any(|&peak| peak.contains_undefined() || height(peak, top).is_some_and(|height| height >= 0))
+    /// What is wrong with the latest move of *after*, given those of *before*.
+    pub fn fault_beside(&self, before: &Self) -> Option<&'static str> {
+        let is_reached = |&top: &Term| {
+            let is_as_high = |peak: &Term| peak.contains_undefined() || height(*peak, top).is_some_and(|it| it >= 0);
+            before.peaks.iter().any(is_as_high)
+        };
+        if !self.peaks.last().is_none_or(is_reached) {
+            return Some("stack that is released and allocated again");
+        }
+        let is_new = |remainder: &u128| !before.misalignments.contains(remainder);
+        self.misalignments.last().is_some_and(is_new).then_some("a misaligned stack pointer")
     }
 }
 

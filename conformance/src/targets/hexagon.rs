@@ -22,9 +22,10 @@ pub(super) static SUITE: Suite = Suite {
         subtarget: SUBTARGET,
         host: SUBTARGET,
         llc: &["-start-after=hexagon-packetizer", "-mno-compound"],
-        // There is no small data, and no library to save registers.
+        // There is no small data, and no library to save registers. The packetizer has bugs of its own, which
+        // would pass for wrong proofs wherever only one side meets them.
         finishing: (
-            &["-mno-compound", "-hexagon-small-data-threshold=0", "-spill-func-threshold=99"],
+            &["-mno-compound", "-hexagon-small-data-threshold=0", "-spill-func-threshold=99", "-disable-packetizer"],
             "-start-after=hexagon-packetizer",
         ),
         respell,

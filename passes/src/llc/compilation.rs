@@ -20,6 +20,7 @@ use super::failure::{self, Failure};
 use super::isolation::read_outcome;
 use super::pipeline::{Occurrence, Step, Stop};
 use super::process::{self, Finished};
+use super::renaming::Renamings;
 use super::{CompileCommand, Error, Llc, Options, Outcome, Pair, Pairs};
 
 /// Every target's pipeline begins with this, so stopping before it prints the module as it was read.
@@ -267,6 +268,8 @@ fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
     for document in documents(after).collect::<Vec<Document>>().into_iter().rev() {
         results.entry(document.name().unwrap_or_default()).or_default().push(document);
     }
+    let [ir, later_ir] = [before, after].map(|text| documents(text).ir());
+    let renamings = Renamings::between(ir.as_deref().unwrap_or_default(), later_ir.as_deref().unwrap_or_default());
     let rejected = complaint.and_then(|run| Some((run.function()?, run.cause())));
     let one = |document: Document| -> Pair {
         let result = results.get_mut(&*document.name().unwrap_or_default()).and_then(Vec::pop);
@@ -274,7 +277,11 @@ fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
             if result.is_some_and(|result| result.text == document.text) {
                 return Outcome::Ran(before.clone());
             }
-            match (read_outcome(result.as_ref()), &rejected) {
+            let mut outcome = read_outcome(result.as_ref());
+            if let Outcome::Ran(after) = &mut outcome {
+                renamings.apply(after);
+            }
+            match (outcome, &rejected) {
                 (Outcome::Ran(after), Some((name, message))) if *name == after.name => {
                     Outcome::RanButFailsVerifier { after, message: message.clone() }
                 }
@@ -282,7 +289,8 @@ fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
             }
         })
     };
-    Pairs { ir: documents(before).ir(), functions: documents(before).map(one).collect() }
+    let functions = documents(before).map(one).collect();
+    Pairs { ir, functions }
 }
 
 /// The pair of the function that `run` names, or else of one with no name that stands for the whole file.

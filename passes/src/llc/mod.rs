@@ -13,6 +13,7 @@ mod isolation;
 mod options;
 mod pipeline;
 mod process;
+mod renaming;
 mod run;
 mod symbols;
 

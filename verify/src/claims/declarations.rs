@@ -22,8 +22,7 @@ pub(crate) fn changed_declaration(before: &Function, after: &Function, target: &
     let Function {
         // Functions are paired by it.
         name: _,
-        // `claims::liveness` checks what it vouches for.
-        tracks_liveness: _,
+        tracks_liveness,
         // These are run: a class gives a register its width and its bank.
         classes: _,
         jump_tables: _,
@@ -44,6 +43,10 @@ pub(crate) fn changed_declaration(before: &Function, after: &Function, target: &
     } = after;
     if let Some(key) = keys::changed(&before.other_keys, other_keys) {
         return Some(format!("a changed {key}"));
+    }
+    // The allocator and the scavenger need it. `claims::liveness` checks what it vouches for.
+    if before.tracks_liveness && !tracks_liveness {
+        return Some("a changed tracksRegLiveness".into());
     }
     if let Some(change) = changed_frame(&before.frame, frame, target) {
         return Some(change);

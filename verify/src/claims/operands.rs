@@ -89,17 +89,10 @@ fn shares_early_clobber(_: &Program, op: &Op) -> bool {
         let def = op.operand(position).and_then(|operand| operand.register());
         explicit.contains(&position) && def.is_some_and(|def| def.is(RegisterFlag::EarlyClobber))
     };
-    let is_tied = |def: usize, used: usize| {
-        let Some(row) = op.row else { return false };
-        let names = |one: usize, other: usize| {
-            row.fields.get(one).zip(row.fields.get(other)).is_some_and(|(one, other)| one.tied_to == Some(other.name))
-        };
-        names(def, used) || names(used, def)
-    };
     !op.opcode().starts_with("INLINEASM")
         && op.written().filter(|&(def, _)| is_early(def)).any(|(def, _)| {
             let sources = || op.read().map(|(used, _)| used).filter(|used| explicit.contains(used));
-            sources().any(|used| op.overlap(def, used)) && !sources().any(|used| is_tied(def, used))
+            sources().any(|used| op.overlap(def, used)) && !sources().any(|used| is_tied(op, def, used))
         })
 }
 
@@ -110,9 +103,21 @@ fn adds_tie(_: &Program, op: &Op) -> bool {
         return false;
     }
     let is_virtual = |register: Option<Register>| register.and_then(Register::as_virtual).is_some();
-    let is_declared = op.row.is_none_or(|row| row.fields.iter().any(|field| field.tied_to.is_some()));
+    let is_undeclared = |(used, _): (usize, &Storage)| {
+        let def = op.operand(used).and_then(|operand| operand.register()?.tied_to);
+        op.row.is_some() && def.is_some_and(|def| !is_tied(op, def.into(), used))
+    };
     ties().any(|(used, def)| is_virtual(Some(used.register)) != is_virtual(op.register(def)))
-        || (!is_declared && ties().all(|(used, _)| !used.is(RegisterFlag::Implicit)))
+        || (ties().all(|(used, _)| !used.is(RegisterFlag::Implicit)) && op.read().any(is_undeclared))
+}
+
+/// Whether the row ties the two operands.
+fn is_tied(op: &Op, def: usize, used: usize) -> bool {
+    let Some(row) = op.row else { return false };
+    let names = |one: usize, other: usize| {
+        row.fields.get(one).zip(row.fields.get(other)).is_some_and(|(one, other)| one.tied_to == Some(other.name))
+    };
+    names(def, used) || names(used, def)
 }
 
 fn hides_use(_: &Program, op: &Op) -> bool {
@@ -177,7 +182,12 @@ fn redefines_in_ssa(before: &Program, after: &Program) -> bool {
         };
         op.instruction.defs().filter(|def| def.register.as_virtual().is_some()).any(is_updated)
     };
-    phis(after) > 0 || (phis(before) == 0 && !after.ops.iter().any(updates_in_place))
+    // Those passes give a register several copies, and at most one instruction that computes it afresh.
+    let is_copy = |op: &Op| matches!(op.opcode(), "COPY" | "IMPLICIT_DEF") || op.opcode().ends_with("_term");
+    let mut computed = FxHashSet::default();
+    let afresh = after.ops.iter().filter(|op| !is_copy(op) && !updates_in_place(op)).flat_map(Op::defs);
+    let is_computed_twice = afresh.filter_map(|(def, _)| def.register.as_virtual()).any(|it| !computed.insert(it));
+    is_computed_twice || phis(after) > 0 || (phis(before) == 0 && !after.ops.iter().any(updates_in_place))
 }
 
 /// Later passes read the header in place of the members.

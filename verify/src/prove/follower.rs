@@ -129,10 +129,9 @@ impl World for Follower<'_, '_, '_, '_> {
 
     fn move_stack(&mut self, from: Term, to: Term) {
         let session = &mut *self.0;
-        let peak = session.follower.peaks.after_move(from, to);
-        if peak.is_some_and(|peak| !session.peaks.reach(peak)) {
-            let reason = "the stack pointer may rise above what the frame still holds";
-            session.require(Term::bit(false), || Gap::new(reason, "stack that is released and allocated again"));
+        session.follower.stack.note(from, to, session.shared.pair.before.abi);
+        if let Some(fault) = session.follower.stack.fault_beside(&session.stack) {
+            session.require(Term::bit(false), || Gap::new(format!("after has {fault}"), fault));
         }
     }
 

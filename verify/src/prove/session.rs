@@ -17,7 +17,7 @@ use super::{Gap, Record};
 use crate::pair::Pair;
 use crate::promises::Separation;
 use crate::span::Span;
-use crate::stack::Peaks;
+use crate::stack::StackMoves;
 
 /// The epoch of the memory that invariant loads read. No node has it.
 const UNCHANGING: u64 = 1;
@@ -59,7 +59,7 @@ pub(super) struct Progress {
     pub era: usize,
     /// That of its registers.
     pub epoch: u64,
-    pub peaks: Peaks,
+    pub stack: StackMoves,
     /// It has made a store that has no match, so matching says nothing more until the memories are compared.
     pub has_strayed: bool,
     /// The sides last had the same memory before this store of the leader's.
@@ -107,7 +107,7 @@ pub(super) struct Session<'s, 'a, 'v> {
     pub stores: Vec<Stored>,
     pub effects: Vec<Happened>,
     pub follower: Progress,
-    pub peaks: Peaks,
+    pub stack: StackMoves,
     era: usize,
     epoch: u64,
     promises: Vec<Term>,
@@ -127,7 +127,7 @@ impl<'s, 'a, 'v> Session<'s, 'a, 'v> {
             stores,
             effects,
             follower,
-            peaks: Peaks::default(),
+            stack: StackMoves::default(),
             era: 0,
             epoch,
             promises,
@@ -296,7 +296,7 @@ impl World for Session<'_, '_, '_> {
     }
 
     fn move_stack(&mut self, from: Term, to: Term) {
-        self.peaks.after_move(from, to);
+        self.stack.note(from, to, self.shared.pair.before.abi);
     }
 
     fn follows_nesting(&self) -> bool {

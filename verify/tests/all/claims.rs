@@ -199,6 +199,7 @@ fn declarations_are_kept() {
     let object = |keys: &str| format!("fixedStack: [{{id: 0, offset: 0, size: 8, {keys}}}]");
     for (before, after) in [
         ("exposesReturnsTwice: true".to_owned(), String::new()),
+        ("tracksRegLiveness: true".into(), String::new()),
         ("frameInfo: {hasCalls: true}".into(), String::new()),
         (String::new(), "frameInfo: {savePoint: '%bb.0'}".into()),
         ("frameInfo: {maxCallFrameSize: 32}".into(), "frameInfo: {maxCallFrameSize: 16}".into()),

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use passproof_mir::{Flag, Function};
+use passproof_mir::{Flag, Function, Operand, SymbolKind};
 use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::arithmetic::condition;
@@ -41,7 +41,15 @@ pub(super) fn rows() -> Vec<Row> {
     }
     rows.extend(["BL", "BLR", "BLRNoIP", "BLR_BTI"].map(|opcode| {
         let callee = if opcode == "BLR" { Field::register("callee", GPR64) } else { CALLEE };
-        Row::new(opcode, [callee], call).with(Trait::Call).writes("lr").reads("sp")
+        let row = Row::new(opcode, [callee], call).with(Trait::Call).writes("lr").reads("sp");
+        // The pseudo-instructions become `BLR`, but for `BLR_BTI` of a global.
+        row.rule("call-target", move |op, _| match op.operand("callee") {
+            Some(Operand::Symbol(symbol)) => {
+                opcode == "BL" || (opcode == "BLR_BTI" && matches!(symbol.kind, SymbolKind::Global(_)))
+            }
+            Some(Operand::Register(_)) => opcode != "BL",
+            _ => true,
+        })
     }));
     rows.extend(["di", "ri", "riALL", "riBTI", "rinotx16", "rix16x17", "rix17"].map(|form| {
         let adjustment = Field::immediate("adjustment", Range::ANY);

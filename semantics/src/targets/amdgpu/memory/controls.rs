@@ -16,6 +16,9 @@ pub(in super::super) fn blind_spot(before: &Program, after: &Program) -> Option<
     if before.target.generation() >= 12 && !constant_soffsets(after).is_subset(&constant_soffsets(before)) {
         return Some("a constant soffset, which gfx12 cannot encode");
     }
+    if misencoded_atomics(after) > misencoded_atomics(before) {
+        return Some("an atomic whose glc bit does not say whether it returns");
+    }
     // A clear `swz` promises that the buffer is not swizzled.
     let count = |program: &Program, is_set: bool| {
         program.ops.iter().filter(|op| op.immediate("swz").is_some_and(|swz| (swz != 0) == is_set)).count()
@@ -23,6 +26,13 @@ pub(in super::super) fn blind_spot(before: &Program, after: &Program) -> Option<
     let is_cleared = count(before, true) > count(after, true) && count(after, false) > count(before, false);
     let has_same_number = count(before, true) + count(before, false) == count(after, true) + count(after, false);
     (is_cleared && has_same_number).then_some("a buffer access that no longer allows for swizzling")
+}
+
+/// The hardware returns the old value if the lowest cache bit is set, whichever opcode LLVM has chosen.
+fn misencoded_atomics(program: &Program) -> usize {
+    let is_atomic = |op: &&Op| op.fact::<Transfer>().is_some_and(|transfer| transfer.direction == Direction::Atomic);
+    let disagrees = |op: &&Op| op.immediate("cpol").is_some_and(|policy| (policy & 1 == 1) != op.has("result"));
+    program.ops.iter().filter(is_atomic).filter(disagrees).count()
 }
 
 fn constant_soffsets(program: &Program) -> BTreeSet<i64> {
