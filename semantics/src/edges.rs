@@ -10,6 +10,10 @@ fn is_call(op: &Op) -> bool {
     (op.is(Trait::Call) && !op.is(Trait::Return)) || (op.row.is_none() && op.mask().is_some())
 }
 
+fn names_block(op: &Op) -> bool {
+    op.instruction.operands.iter().any(|operand| matches!(operand, Operand::Block(_)))
+}
+
 fn is_asm_goto_target(block: &Block) -> bool {
     block.attributes.is_some_and(|text| text.contains("inlineasm-br-indirect-target"))
 }
@@ -36,7 +40,6 @@ impl Program<'_> {
     /// The successors that no branch, call or fall-through of the block leads to. Any instruction with no model may.
     pub(crate) fn unexplained_successors(&self, block: usize) -> Vec<usize> {
         let ops = &self.ops[self.blocks[block].sites.clone()];
-        let names_block = |op: &Op| op.instruction.operands.iter().any(|operand| matches!(operand, Operand::Block(_)));
         let has_branch = ops.iter().any(|op| op.is(Trait::Branch));
         // An indirect branch may go to any successor, and so may a block that shows no branch at all.
         let goes_anywhere = !has_branch || ops.iter().any(|op| op.is(Trait::Branch) && !names_block(op));
@@ -60,10 +63,9 @@ impl Program<'_> {
         let has_unexplained = !self.unexplained_successors(block).is_empty();
         self.blocks[block].sites.clone().find(|&site| {
             let op = &self.ops[site];
-            let names_block = || op.instruction.operands.iter().any(|operand| matches!(operand, Operand::Block(_)));
             op.is(Trait::Branch)
                 || (is_call(op) && !self.unwind_targets(block, site).is_empty())
-                || (op.row.is_none() && (has_unexplained || names_block()))
+                || (op.row.is_none() && (has_unexplained || names_block(op)))
         })
     }
 

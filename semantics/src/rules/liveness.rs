@@ -9,7 +9,7 @@ use passproof_mir::{Operand, Register, RegisterFlag, RegisterOperand, VirtualReg
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::{Bundle, Liveness, Op, Place, PlaceSet, Program, Site, Slot, Storage, Trait, Violation};
+use crate::{Bundle, Liveness, Op, Place, PlaceSet, Program, Site, Slot, Storage, Trait, Violation, assembly};
 
 /// What says that a register holds nothing of value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -361,7 +361,7 @@ fn is_disowned(op: &Op, is_predicated: bool, operand: &RegisterOperand, storage:
         return !op.read().any(|(_, read)| read.overlaps(storage));
     }
     let is_nominal = op.opcode() == "KILL" || operand.is(RegisterFlag::Implicit);
-    let writes_what_it_names = op.is(Trait::Call) || op.opcode().starts_with("INLINEASM");
+    let writes_what_it_names = op.is(Trait::Call) || assembly::is_assembly(op);
     is_nominal
         && !writes_what_it_names
         && !row.implicit.iter().any(|listed| listed.is_def() && listed.register == operand.register)

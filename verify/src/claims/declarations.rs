@@ -7,9 +7,8 @@ use passproof_mir::{
     SymbolKind, SymbolOperand,
 };
 use passproof_semantics::Target;
-use rustc_hash::FxHashMap;
 
-use super::{keys, memory};
+use super::{keys, memory, tally};
 use crate::correspondence::changed_layout;
 
 /// Block attributes that say only where the code is put, or which IR block it came from.
@@ -135,12 +134,6 @@ fn loses_register_flags(before: &[Declaration], after: &[Declaration]) -> bool {
         all.iter().filter(|Declaration { number: _, preferred: _, other_keys }| other_keys.is_some()).count()
     };
     flagged(after) < flagged(before)
-}
-
-fn tally<K: std::hash::Hash + Eq>(items: impl Iterator<Item = K>) -> FxHashMap<K, usize> {
-    let mut counts: FxHashMap<K, usize> = FxHashMap::default();
-    items.for_each(|item| *counts.entry(item).or_default() += 1);
-    counts
 }
 
 /// The attributes that say how else a block is entered, such as `ir-block-address-taken %ir-block.x`.

@@ -6,6 +6,8 @@ use passproof_mir::{Flag, Instruction, Name, Register};
 use passproof_semantics::{Op, Program, Site};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::tally;
+
 const PROMISING: [Flag; 10] = [
     Flag::NoSignedWrap,
     Flag::NoUnsignedWrap,
@@ -62,9 +64,7 @@ fn census(program: &Program, flag: Flag) -> FxHashMap<(Name, Option<Register>), 
 }
 
 fn count_readers(program: &Program) -> FxHashMap<Register, usize> {
-    let mut counts: FxHashMap<Register, usize> = FxHashMap::default();
-    program.ops.iter().flat_map(Op::uses).for_each(|(used, _)| *counts.entry(used.register).or_default() += 1);
-    counts
+    tally(program.ops.iter().flat_map(Op::uses).map(|(used, _)| used.register))
 }
 
 /// A flag is inherited if the instruction had it. A new instruction may take it from one with its opcode, or one that is gone.

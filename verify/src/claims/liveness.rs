@@ -4,7 +4,7 @@ use passproof_mir::{Name, Register};
 use passproof_semantics::{Claim, Lapse, Op, PlaceSet, Point, Program, Slot, Trait, lapses};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Review;
+use super::{Review, tally};
 
 /// The slot, and the opcode of the call or of the instruction with the flag.
 fn key(program: &Program, lapse: &Lapse) -> (Slot, Option<Name>) {
@@ -16,11 +16,7 @@ fn key(program: &Program, lapse: &Lapse) -> (Slot, Option<Name>) {
 }
 
 fn counts(program: &Program, lapses: &[Lapse]) -> FxHashMap<(Slot, Option<Name>), usize> {
-    let mut counts: FxHashMap<_, usize> = FxHashMap::default();
-    for lapse in lapses {
-        *counts.entry(key(program, lapse)).or_default() += 1;
-    }
-    counts
+    tally(lapses.iter().map(|lapse| key(program, lapse)))
 }
 
 /// Whether nothing has made the register live, as against a flag that has ended it.

@@ -12,6 +12,7 @@ mod operands;
 mod rules;
 
 use passproof_semantics::{Distrust, Program, Violation};
+use rustc_hash::FxHashMap;
 
 pub(crate) use declarations::{changed_declaration, claims_more_in_place};
 pub(crate) use memory::{Inherited, Source, are_inherited, weakening};
@@ -39,4 +40,10 @@ impl Review {
         review.doubt = review.doubt.or_else(|| operands::lost(before, after));
         review
     }
+}
+
+fn tally<K: std::hash::Hash + Eq>(items: impl Iterator<Item = K>) -> FxHashMap<K, usize> {
+    let mut counts: FxHashMap<K, usize> = FxHashMap::default();
+    items.for_each(|item| *counts.entry(item).or_default() += 1);
+    counts
 }
