@@ -89,7 +89,7 @@ pub struct Liveness(Vec<PlaceSet>);
 impl Liveness {
     pub fn of(program: &Program) -> Self {
         let mut liveness = Self(vec![PlaceSet::default(); program.blocks.len()]);
-        let goes_back: bool = (0..).zip(&program.blocks).any(|(at, block)| block.successors.iter().any(|&to| to <= at));
+        let goes_back = (0..).zip(&program.blocks).any(|(at, block)| block.successors.iter().any(|&to| to <= at));
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for block in (0..program.blocks.len()).rev() {
@@ -177,16 +177,21 @@ fn ending_operands(op: &Op, live_after: &PlaceSet, program: &Program, mark: &mut
     if op.is(crate::Trait::Return) || op.is(crate::Trait::Meta) {
         return 0;
     }
-    let ends = |&position: &usize| {
+    let ends = |position: usize| {
         op.storage(position).is_some_and(|storage| {
-            let is_physical: bool = storage.places()[0].slot.is_physical();
+            let is_physical = storage.places()[0].slot.is_physical();
             let is_undefined =
                 op.operand(position).and_then(Operand::register).is_some_and(|r| r.is(RegisterFlag::Undef));
             is_physical && !is_undefined && !live_after.overlaps(storage) && !program.abi.is_untracked(storage)
         })
     };
-    let positions = (0..op.instruction.operands.len().min(64)).filter(ends);
-    positions.filter(|_| mark()).fold(0, |set, position| set | 1 << position)
+    let mut ending = 0;
+    for position in 0..op.instruction.operands.len().min(64) {
+        if ends(position) && mark() {
+            ending |= 1 << position;
+        }
+    }
+    ending
 }
 
 /// Registers that together hold `live`: those that the function itself names, widest first, and then whole slots.

@@ -48,7 +48,7 @@ impl<'f> Op<'f> {
         classes: &VirtualRegisters,
         target: &Target,
     ) -> Result<Self, DecodeError> {
-        let row: Option<&Row> = target.architecture.table().row_of(instruction, target);
+        let row = target.architecture.table().row_of(instruction, target);
         let mut op: Self = Self { instruction, row, resolved: SmallVec::new() };
         if op.is(Trait::Meta) {
             return Ok(op);

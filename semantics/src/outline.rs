@@ -77,7 +77,7 @@ impl Outline {
     /// The positions of the fields that may have this name.
     #[inline]
     pub fn candidates(&self, name: &str) -> impl Iterator<Item = usize> {
-        let wanted: u8 = digest(name);
+        let wanted = digest(name);
         self.fields.iter().enumerate().filter(move |(_, (_, own))| *own == wanted).map(|(position, _)| position)
     }
 }

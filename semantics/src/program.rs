@@ -160,8 +160,7 @@ impl<'f> Program<'f> {
     /// The slot whose value this one has under another name, or else itself.
     pub(crate) fn original(&self, slot: Slot) -> Slot {
         let renamed = |slot: &Slot| -> Option<Slot> {
-            let phi: &Op =
-                self.definition(Register::Virtual(slot.virtual_register()?)).filter(|op| op.only_renames())?;
+            let phi = self.definition(Register::Virtual(slot.virtual_register()?)).filter(|op| op.only_renames())?;
             let mut pairs = phi.storage(0)?.places().iter().zip(phi.storage(1)?.places());
             let (_, input) = pairs.find(|(result, _)| result.slot == *slot)?;
             Some(input.slot).filter(|input| input.bits() == slot.bits())
@@ -176,7 +175,8 @@ impl<'f> Program<'f> {
     }
 
     pub(crate) fn defining_site(&self, register: VirtualRegister) -> Option<Site> {
-        self.definitions.get(&register).filter(|_| self.is_single_assignment(register)).map(|&(_, site)| site)
+        let &(_, site) = self.definitions.get(&register)?;
+        self.is_single_assignment(register).then_some(site)
     }
 
     fn nesting(&self) -> Option<&Nesting> {
@@ -315,7 +315,8 @@ fn successors(
         _ => None,
     });
     let last = ops.iter().rev().find(|op| !op.is(Trait::Meta));
-    let inferred = next.filter(|_| block.successors.is_none() && !last.is_some_and(|op| op.is(Trait::Barrier)));
+    let falls_through = block.successors.is_none() && !last.is_some_and(|op| op.is(Trait::Barrier));
+    let inferred = if falls_through { next } else { None };
     let mut seen = FxHashSet::default();
     let numbers =
         block.successors.iter().flatten().copied().chain(named).chain(inferred).filter(|&number| seen.insert(number));

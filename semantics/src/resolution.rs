@@ -68,8 +68,8 @@ impl Resolver {
         classes: &VirtualRegisters,
         target: &Target,
     ) -> Result<Rc<Resolved>, DecodeError> {
-        let class: Option<Name> = register.as_virtual().and_then(|id| classes.get(&id).copied());
-        let spelling: Spelling = Spelling { register, class, subregister };
+        let class = register.as_virtual().and_then(|id| classes.get(&id).copied());
+        let spelling = Spelling { register, class, subregister };
         match self.known.get(&spelling) {
             Some(known) => Ok(Rc::clone(known)),
             None => self.learn(spelling, target),
@@ -78,7 +78,7 @@ impl Resolver {
 
     #[cold]
     fn learn(&mut self, spelling: Spelling, target: &Target) -> Result<Rc<Resolved>, DecodeError> {
-        let resolved: Rc<Resolved> = Rc::new(Resolved { storage: spelling.storage(target)?, class: spelling.class });
+        let resolved = Rc::new(Resolved { storage: spelling.storage(target)?, class: spelling.class });
         self.known.insert(spelling, Rc::clone(&resolved));
         Ok(resolved)
     }
@@ -86,9 +86,9 @@ impl Resolver {
 
 impl Spelling {
     fn storage(self, target: &Target) -> Result<Storage, DecodeError> {
-        let whole: Storage = self.whole(target)?;
+        let whole = self.whole(target)?;
         let Some(index) = self.subregister else { return Ok(whole) };
-        let range: Option<(u32, u32)> = target.architecture.subregister(&index);
+        let range = target.architecture.subregister(&index);
         let (offset, bits) = range.ok_or_else(|| DecodeError::Unsupported(format!("subregister index {index}")))?;
         whole
             .slice(offset, bits)

@@ -97,6 +97,11 @@ impl Field {
         Self::new(name, FieldKind::Immediate(range))
     }
 
+    /// An immediate of `bits` bits, with no sign.
+    pub const fn unsigned(name: &'static str, bits: u32) -> Self {
+        Self::immediate(name, Range::unsigned(bits))
+    }
+
     pub const fn block(name: &'static str) -> Self {
         Self::new(name, FieldKind::Block)
     }
@@ -206,6 +211,25 @@ impl Row {
         self
     }
 
+    /// Limits the instruction to the subtargets with this feature.
+    pub fn needs(self, feature: &'static str) -> Self {
+        self.only(move |target| target.has(feature))
+    }
+
+    pub fn needs_if(self, condition: bool, feature: &'static str) -> Self {
+        if condition { self.needs(feature) } else { self }
+    }
+
+    /// Limits the instruction to this generation of the ISA and later ones.
+    pub fn since(self, generation: u32) -> Self {
+        self.only(move |target| target.generation() >= generation)
+    }
+
+    /// Limits the instruction to this generation of the ISA and earlier ones.
+    pub fn until(self, generation: u32) -> Self {
+        self.only(move |target| target.generation() <= generation)
+    }
+
     /// Adds a named legality rule that every use of the opcode must keep.
     pub fn rule(mut self, name: &'static str, holds: impl Fn(&Op, &Target) -> bool + Send + Sync + 'static) -> Self {
         self.rules.push((name, Box::new(holds)));
@@ -285,9 +309,9 @@ impl Table {
 
     /// The row whose shape the instruction has, preferring one that exists on `target`.
     pub fn row_of(&self, instruction: &Instruction, target: &Target) -> Option<&Row> {
-        let layouts: &[Row] = self.layouts(instruction.opcode);
+        let layouts = self.layouts(instruction.opcode);
         let mut fitting = layouts.iter().filter(|row| row.outline.fits(&instruction.operands));
-        let first: &Row = fitting.next()?;
+        let first = fitting.next()?;
         if layouts.len() == 1 || first.exists_on(target) {
             return Some(first);
         }

@@ -85,7 +85,7 @@ impl Target {
     pub fn new(triple: &str, cpu: &str, attrs: &str) -> Result<Self, TargetError> {
         let architecture = Self::architecture_of(triple)?;
         let features = architecture.features(triple, cpu, attrs)?;
-        let id: Name = Name::from(&format!("{triple} {cpu} {attrs}"));
+        let id = Name::from(&format!("{triple} {cpu} {attrs}"));
         Ok(Self { architecture, triple: triple.to_owned(), cpu: cpu.to_owned(), attrs: attrs.to_owned(), features, id })
     }
 

@@ -7,7 +7,6 @@ use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::Machine;
 use crate::op::Key;
-use crate::registers::Slice;
 use crate::{Effect, EffectKind, Place, Registers, Site, Storage, Trait};
 
 #[derive(Clone)]
@@ -130,7 +129,7 @@ impl<'a> Machine<'a> {
     /// Returns to the address in the register of `field`. LLVM marks it `undef` to spare itself tracking it, but the
     /// hardware reads it.
     pub(crate) fn return_through(&mut self, field: &str) {
-        let address: Option<Term> = self.op().storage(field).map(|register| self.read(register));
+        let address = self.op().storage(field).map(|register| self.read(register));
         self.return_to(address);
     }
 
@@ -321,7 +320,7 @@ impl<'a> Machine<'a> {
         let results = program.blocks[self.block].phis.iter().filter_map(|&site| program.ops[site].storage(0));
         for slot in results.flat_map(Storage::places).map(|place| place.slot) {
             if self.is_single_assignment(slot) {
-                let content: Slice = self.registers.content(slot);
+                let content = self.registers.content(slot);
                 self.registers.contents.remove(&slot);
                 self.definitions.contents.insert(slot, content);
             }

@@ -85,8 +85,8 @@ impl Machine<'_> {
         }
         let flagged = self.with_unmodelled_flags(position, value);
         let value = flagged.as_deref().unwrap_or(value);
-        let is_read: bool = op.instruction.operands[position].register().is_none_or(|def| !def.is(RegisterFlag::Dead));
-        let settles: bool = self.settles;
+        let is_read = op.instruction.operands[position].register().is_none_or(|def| !def.is(RegisterFlag::Dead));
+        let settles = self.settles;
         self.settles &= is_read;
         self.write_storage(storage, value);
         self.settles = settles;
@@ -157,7 +157,7 @@ impl Machine<'_> {
     }
 
     fn content(&self, slot: Slot, moment: Moment) -> Slice {
-        let old = self.before_packet.as_ref().filter(|_| moment == Moment::Old);
+        let old = if moment == Moment::Old { self.before_packet.as_ref() } else { None };
         let old = old.and_then(|old| old.iter().find(|(written, _)| *written == slot));
         old.map_or_else(|| self.definitions.content(slot, &self.registers), |&(_, content)| content)
     }
@@ -194,7 +194,7 @@ impl Machine<'_> {
             if guard.is_true() || (is_kept_whole && is_defined(run.source)) {
                 return run;
             }
-            let source: Term = run.source.given(guard);
+            let source = run.source.given(guard);
             if is_kept_whole && !is_defined(source) { run } else { Slice { source, ..run } }
         };
         Term::from_parts(&runs.into_iter().map(|(run, bits)| narrow(run).term(bits)).collect::<Bits>())

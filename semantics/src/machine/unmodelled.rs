@@ -28,6 +28,12 @@ impl Machine<'_> {
         self.uninterpreted_with(knowledge, &[]);
     }
 
+    /// What the physical registers that the instruction writes hold now. Under a false predicate they keep it.
+    pub fn old_results(&mut self) -> Vec<Term> {
+        let results = self.op().defs().filter(|(def, _)| def.register.as_virtual().is_none());
+        results.flat_map(|(_, storage)| storage.places()).map(|&place| self.read(&place.into())).collect()
+    }
+
     /// As [`Self::uninterpreted`], for an opcode that also depends on state that it does not name.
     pub fn uninterpreted_with(&mut self, knowledge: Unmodelled, hidden: &[Term]) {
         self.uninterpreted_changing(knowledge, hidden, &[]);

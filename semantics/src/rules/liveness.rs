@@ -177,7 +177,10 @@ impl Walk<'_> {
         for site in bundle.sites() {
             self.instruction(site, bundle.sites().len() == 1);
         }
-        let Some(header) = bundle.header.filter(|_| !bundle.sites().is_empty()) else { return };
+        let Some(header) = bundle.header else { return };
+        if bundle.sites().is_empty() {
+            return;
+        }
         let operands = || {
             let registers = program.ops[header].instruction.registers();
             registers.filter_map(|operand| Some((operand, program.target.register(operand.register.as_physical()?)?)))

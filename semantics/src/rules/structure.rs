@@ -13,7 +13,10 @@ pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
             if op.is_assembly() {
                 check_early_clobbers(op, site, found);
             }
-            let Some(listed) = block.source.successors.as_ref().filter(|_| op.is(Trait::Branch)) else { continue };
+            if !op.is(Trait::Branch) {
+                continue;
+            }
+            let Some(listed) = &block.source.successors else { continue };
             let is_unlisted = |operand: &Operand| matches!(operand, Operand::Block(to) if !listed.contains(to));
             if op.instruction.operands.iter().any(is_unlisted) {
                 found.push(Violation::new("successors", site, "its target is not a successor").tolerated());

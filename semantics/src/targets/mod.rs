@@ -6,8 +6,12 @@ pub mod aarch64;
 pub mod amdgpu;
 #[cfg(feature = "arm")]
 pub mod arm;
+#[cfg(any(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "r600"))]
+mod families;
 #[cfg(feature = "hexagon")]
 pub mod hexagon;
+#[cfg(any(feature = "aarch64", feature = "arm", feature = "hexagon"))]
+mod lanes;
 #[cfg(any(feature = "arm", feature = "aarch64"))]
 mod nzcv;
 #[cfg(feature = "r600")]

@@ -2,7 +2,6 @@
 
 use passproof_smt::Term;
 
-use super::cpus::Needs;
 use super::operands::{COND, Extend, Shift, ShiftKind, bit_mask, encodable, extended, get_rn, put};
 use super::registers::{GPR32, GPR64, View};
 use crate::targets::nzcv::{self, Nzcv};
@@ -108,7 +107,7 @@ impl Alu {
     }
 
     fn extended(self, view: View, form: &str, source: Class) -> Row {
-        let rest = [Field::register("Rm", source), Field::immediate("extend", Range::unsigned(6))];
+        let rest = [Field::register("Rm", source), Field::unsigned("extend", 6)];
         let second = move |m: &mut Machine| Extend::decode(m.immediate("extend")).apply(m.get("Rm"), view.bits());
         let row =
             self.row(format!("{}{form}", view.letter()), [self.destination(view), view.class_with_sp()], &rest, second);
@@ -119,15 +118,14 @@ impl Alu {
     }
 
     fn immediate(self, view: View) -> Row {
-        let rest =
-            [Field::immediate("imm", Range::unsigned(12)), Field::immediate("shift", Range::unsigned(1).scaled(12))];
+        let rest = [Field::unsigned("imm", 12), Field::immediate("shift", Range::unsigned(1).scaled(12))];
         let second = move |m: &mut Machine| Shift::decode(m.immediate("shift")).apply(m.get_as("imm", view.bits()));
         self.row(format!("{}ri", view.letter()), [self.destination(view), view.class_with_sp()], &rest, second)
     }
 
     fn masked(self, view: View) -> Row {
         let bits = view.bits();
-        let rest = [Field::immediate("mask", Range::unsigned(if view == View::X { 13 } else { 12 }))];
+        let rest = [Field::unsigned("mask", if view == View::X { 13 } else { 12 })];
         let second =
             move |m: &mut Machine| Term::constant(bit_mask(m.immediate("mask"), bits).unwrap_or(0).into(), bits);
         let row = self.row(format!("{}ri", view.letter()), [self.destination(view), view.class()], &rest, second);
@@ -203,9 +201,9 @@ pub(super) fn condition(m: &mut Machine) -> Term {
 fn conditional_comparisons(view: View) -> Vec<Row> {
     let comparisons: [(&str, SetFlags); 2] =
         [("CCMN", |a, b| nzcv::add(a, b).1), ("CCMP", |a, b| nzcv::subtract(a, b).1)];
-    let seconds = [('i', Field::immediate("imm", Range::unsigned(5))), ('r', Field::register("Rm", view.class()))];
+    let seconds = [('i', Field::unsigned("imm", 5)), ('r', Field::register("Rm", view.class()))];
     let row = |(name, compare): (&str, SetFlags), (form, second): (char, Field)| {
-        let fields = [Field::register("Rn", view.class()), second, Field::immediate("nzcv", Range::unsigned(4)), COND];
+        let fields = [Field::register("Rn", view.class()), second, Field::unsigned("nzcv", 4), COND];
         let meaning = move |m: &mut Machine| {
             let (compared, given) = (compare(m.get("Rn"), m.get_as(second.name, view.bits())), m.get_as("nzcv", 4));
             Nzcv::from_bits(condition(m).select(compared.bits(), given)).write(m);

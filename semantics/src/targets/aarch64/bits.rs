@@ -2,9 +2,9 @@
 
 use passproof_smt::Term;
 
-use super::cpus::Needs;
 use super::operands::{extended, put, table_entry};
 use super::registers::{GPR64, GPR64_SP, View};
+use crate::targets::lanes::{join, lanes};
 use crate::{Field, Machine, Range, Row};
 
 pub(super) fn rows() -> Vec<Row> {
@@ -21,7 +21,7 @@ pub(super) fn rows() -> Vec<Row> {
 fn constants(view: View) -> [Row; 4] {
     let (letter, bits) = (view.letter(), view.bits());
     let (rd, kept) = (Field::def("Rd", view.class()), Field::register("src", view.class()).tied("Rd"));
-    let imm = Field::immediate("imm", Range::unsigned(16));
+    let imm = Field::unsigned("imm", 16);
     let shift = Field::immediate("shift", Range::between(0, i64::from(bits) / 16 - 1).scaled(16));
     let insert = |m: &mut Machine, into: Term| {
         into.insert(m.immediate("shift") as u32 & (into.width() - 16), m.get_as("imm", 16))
@@ -81,7 +81,7 @@ fn selected_field(m: &mut Machine) -> (Term, u32) {
 fn bit_fields(view: View) -> [Row; 4] {
     let (letter, bits, class) = (view.letter(), view.bits(), view.class());
     let (rd, rn) = (Field::def("Rd", class), Field::register("Rn", class));
-    let [immr, imms] = ["immr", "imms"].map(|name| Field::immediate(name, Range::unsigned(bits.ilog2())));
+    let [immr, imms] = ["immr", "imms"].map(|name| Field::unsigned(name, bits.ilog2()));
     let extending = move |is_signed: bool| {
         move |m: &mut Machine| {
             let (field, position) = selected_field(m);
@@ -122,13 +122,5 @@ fn one_source(view: View) -> [Row; 8] {
 }
 
 fn swap_bytes_within(value: Term, bits: u32) -> Term {
-    joined(lanes(value, bits).map(Term::swap_bytes))
-}
-
-pub(super) fn lanes(value: Term, bits: u32) -> impl Iterator<Item = Term> {
-    (0..value.width() / bits).map(move |index| value.extract(index * bits, bits))
-}
-
-pub(super) fn joined(lanes: impl Iterator<Item = Term>) -> Term {
-    Term::from_parts(&lanes.collect::<Vec<_>>())
+    join(lanes(value, bits).map(Term::swap_bytes))
 }

@@ -6,6 +6,7 @@ use passproof_mir::RegisterFlag;
 
 use super::control::{LINK_REGISTER, awaits_frame_layout};
 use super::registers::View;
+use crate::targets::families::begins;
 use crate::targets::symbols::has_unknown_relocation;
 use crate::{Op, Program, Trait};
 
@@ -31,15 +32,16 @@ pub(super) fn find(before: &Program, after: &Program) -> Option<&'static str> {
 
 /// The linker refuses a part of an address that has bits above it, unless `nc` waives the check.
 fn has_relocation(opcode: &str, flags: &str) -> bool {
-    let begins = |stems: &[&str]| stems.iter().any(|stem| opcode.starts_with(stem));
     match flags.replace("aarch64-", "").replace(' ', "").as_str() {
-        "" => matches!(opcode, "B" | "BL" | "TCRETURNdi" | "ADR") || (begins(&["LDR"]) && opcode.ends_with('l')),
-        "page" => begins(&["ADRP", "MOVaddr"]),
-        "pageoff,nc" => begins(&["ADDXri", "MOVaddr"]) || opcode.ends_with("ui"),
+        "" => {
+            matches!(opcode, "B" | "BL" | "TCRETURNdi" | "ADR") || (opcode.starts_with("LDR") && opcode.ends_with('l'))
+        }
+        "page" => begins(opcode, "ADRP MOVaddr"),
+        "pageoff,nc" => begins(opcode, "ADDXri MOVaddr") || opcode.ends_with("ui"),
         "got" => opcode == "LOADgot",
         "page,got" => opcode == "ADRP",
         "pageoff,got,nc" => opcode == "LDRXui",
-        "g0,nc" | "g1,nc" | "g2,nc" | "g3" => begins(&["MOVZX", "MOVKX"]),
+        "g0,nc" | "g1,nc" | "g2,nc" | "g3" => begins(opcode, "MOVZX MOVKX"),
         _ => false,
     }
 }
@@ -48,10 +50,9 @@ fn has_relocation(opcode: &str, flags: &str) -> bool {
 fn exclusive_accesses(program: &Program) -> usize {
     let (mut total, mut since_load) = (0, None);
     for op in &program.ops {
-        let begins = |prefixes: [&str; 2]| prefixes.iter().any(|prefix| op.opcode().starts_with(prefix));
-        if begins(["LDX", "LDAX"]) {
+        if begins(op.opcode(), "LDX LDAX") {
             since_load = Some(0);
-        } else if begins(["STX", "STLX"]) {
+        } else if begins(op.opcode(), "STX STLX") {
             total += since_load.take().unwrap_or(0);
         } else if let Some(count) = &mut since_load {
             *count += usize::from(op.is(Trait::Loads) || op.is(Trait::Stores) || !op.instruction.memory.is_empty());

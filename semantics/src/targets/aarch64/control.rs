@@ -6,7 +6,6 @@ use passproof_mir::{Flag, Function, Operand, SymbolKind};
 use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::arithmetic::condition;
-use super::cpus::Needs;
 use super::hidden::MODES;
 use super::operands::COND;
 use super::registers::{GPR64, STACK_POINTER, View};

@@ -4,11 +4,10 @@ use passproof_smt::Term;
 
 use super::arithmetic::selection;
 use super::bits::{assignment, unary};
-use super::cpus::Needs;
 use super::registers::{FPR128, GPR64, View};
 use crate::{Field, Machine, Range, Row};
 
-pub(super) const IMM8: Field = Field::immediate("imm", Range::unsigned(8));
+pub(super) const IMM8: Field = Field::unsigned("imm", 8);
 
 pub(super) fn rows() -> Vec<Row> {
     let mut rows = Vec::new();

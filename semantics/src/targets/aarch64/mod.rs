@@ -9,7 +9,6 @@ mod bits;
 mod blind_spots;
 mod control;
 mod copies;
-mod cpus;
 mod float;
 mod hidden;
 mod memory;
@@ -17,6 +16,7 @@ pub mod operands;
 mod products;
 pub mod registers;
 mod scheduling;
+mod subtargets;
 mod system;
 mod unmodelled;
 mod vector;
@@ -28,7 +28,6 @@ use passproof_smt::Term;
 
 pub use memory::{Addressing, Element, Operation, Transfer};
 
-use self::cpus::Needs;
 use crate::scheduling::Scheduling;
 use crate::{
     Abi, Architecture, Bundle, Features, Machine, Op, Program, Space, Storage, Table, Target, TargetError, Violation,
@@ -66,7 +65,7 @@ impl Architecture for AArch64 {
     }
 
     fn cpus(&self) -> Vec<&'static str> {
-        cpus::names()
+        subtargets::names()
     }
 
     fn features(&self, triple: &str, cpu: &str, attrs: &str) -> Result<Features, TargetError> {
@@ -75,7 +74,7 @@ impl Architecture for AArch64 {
             "" => "generic",
             _ => cpu,
         };
-        let mut features = cpus::features(name, attrs).ok_or_else(|| TargetError::unknown_cpu(self, cpu))?;
+        let mut features = subtargets::features(name, attrs).ok_or_else(|| TargetError::unknown_cpu(self, cpu))?;
         features.big_endian = triple.starts_with("aarch64_be");
         if abi::reserves_x18(triple) {
             features.set("reserve-x18", true);

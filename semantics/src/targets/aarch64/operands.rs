@@ -4,7 +4,7 @@ use passproof_mir::{Operand, Register};
 use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::registers::{STACK_POINTER, View};
-use crate::{Field, FieldKind, Key, Machine, Op, Place, Range, Row, Storage, Target};
+use crate::{Field, FieldKind, Key, Machine, Op, Place, Row, Storage, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ShiftKind {
@@ -78,7 +78,7 @@ pub fn bit_mask(encoded: i64, bits: u32) -> Option<u64> {
     Some(((pattern << bits | pattern) >> (rotation % size)) as u64 & u64::MAX >> (64 - bits))
 }
 
-pub(super) const COND: Field = Field::immediate("cond", Range::unsigned(4));
+pub(super) const COND: Field = Field::unsigned("cond", 4);
 
 /// A rule about one immediate field.
 pub(super) fn encodable(

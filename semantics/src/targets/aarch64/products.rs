@@ -2,12 +2,12 @@
 
 use passproof_smt::{FunctionKind, Symbol, Term};
 
-use super::bits::{assignment, joined, lanes};
-use super::cpus::Needs;
+use super::bits::assignment;
 use super::hidden::{FPCR, raise_exceptions};
 use super::operands::extended;
 use super::registers::{FPR128, View};
 use super::vector::{Arrangement, lane_field, lane_offset};
+use crate::targets::lanes::{join, lanes};
 use crate::{Field, Machine, Row};
 
 /// One lane of the result, from the lanes of the two sources.
@@ -56,7 +56,7 @@ fn row(
     assignment(opcode, fields, move |m| {
         let values = compute(m);
         let old = if accumulates { m.get("src") } else { Term::zero(result.bits()) };
-        joined(lanes(old, values[0].width()).zip(values).map(|(old, value)| old + value))
+        join(lanes(old, values[0].width()).zip(values).map(|(old, value)| old + value))
     })
 }
 

@@ -84,7 +84,7 @@ impl View {
             [letter, tens @ b'1'..=b'3', units @ b'0'..=b'9'] => (letter, 10 * (tens - b'0') + (units - b'0')),
             _ => return ALIASES.iter().find(|alias| alias.0 == name).map(|&(_, view, number)| (view, number)),
         };
-        let view: Self = Self::ALL.into_iter().find(|view| view.letter().to_ascii_lowercase() == char::from(letter))?;
+        let view = Self::ALL.into_iter().find(|view| view.letter().to_ascii_lowercase() == char::from(letter))?;
         (number < if view.is_general() { 31 } else { 32 }).then_some((view, number.into()))
     }
 

@@ -7,7 +7,7 @@ use super::hidden::{self, THREAD_POINTER};
 use super::operands::put;
 use super::registers::GPR64;
 use crate::targets::nzcv::Nzcv;
-use crate::{Field, Machine, Range, Row, Storage, Target, Trait, Unmodelled};
+use crate::{Field, Machine, Row, Storage, Target, Trait, Unmodelled};
 
 /// `op0:op1:CRn:CRm:op2`.
 const NZCV: i64 = 0xda10;
@@ -21,9 +21,9 @@ const THREAD_REGISTERS: [(&str, i64); 4] =
 const RANDOM_NUMBERS: [i64; 2] = [0xd920, 0xd921];
 
 pub(super) fn rows() -> Vec<Row> {
-    let (rd, imm) = (Field::def("Rd", GPR64), Field::immediate("imm", Range::unsigned(16)));
+    let (rd, imm) = (Field::def("Rd", GPR64), Field::unsigned("imm", 16));
     let barriers = ["DMB", "DSB", "ISB"].map(|opcode| {
-        Row::new(opcode, [Field::immediate("imm", Range::unsigned(4))], move |m| {
+        Row::new(opcode, [Field::unsigned("imm", 4)], move |m| {
             let option = m.get_as("imm", 4);
             m.fence(opcode, &[option]);
         })

@@ -6,6 +6,7 @@ use passproof_smt::Term;
 use super::hidden::{EXCEPTIONS, FPCR, FPSR, MODES, THREAD_POINTER, accumulate, may_raise, raise_exceptions};
 use super::operands::bits_above;
 use super::registers::{STACK_POINTER, View};
+use crate::targets::families::begins;
 use crate::targets::nzcv::Nzcv;
 use crate::{Machine, Op, Program, Storage, Unmodelled, Violation};
 
@@ -46,10 +47,6 @@ const PASSING_ON: &str = "G_ ARITH_FENCE COALESCER_ COPY FAULTING_ INSERT_SUBREG
 
 /// Prefixes of the pseudo-instructions whose expansion reads its own results.
 const WITH_SCRATCH: &str = "CMP_SWAP JumpTableDest STGloop STZGloop PROBED_STACKALLOC AUTxMxN";
-
-fn begins(opcode: &str, prefixes: &str) -> bool {
-    prefixes.split_ascii_whitespace().any(|prefix| opcode.starts_with(prefix))
-}
 
 fn is_scalable(opcode: &str) -> bool {
     opcode.contains("_Z") || opcode.contains("_PP")

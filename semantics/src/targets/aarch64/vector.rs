@@ -2,11 +2,11 @@
 
 use passproof_smt::Term;
 
-use super::bits::{assignment, joined, lanes, unary};
-use super::cpus::Needs;
+use super::bits::{assignment, unary};
 use super::float::{IMM8, absolute, float_immediate, negated};
 use super::operands::extended;
 use super::registers::{FPR128, View};
+use crate::targets::lanes::{join, lanes};
 use crate::{Field, Machine, Range, Row};
 
 /// A register divided into lanes, such as `4S`.
@@ -36,7 +36,7 @@ impl Arrangement {
     }
 
     pub fn filled(self, lane: Term) -> Term {
-        joined((0..self.count()).map(|_| lane))
+        join((0..self.count()).map(|_| lane))
     }
 
     fn destination(self) -> Field {
@@ -53,7 +53,7 @@ impl Arrangement {
         assignment(opcode, [self.destination()].into_iter().chain(sources.map(field)), move |m| {
             let values = sources.map(|name| m.get(name));
             let lane = |index: u32| compute(values.map(|value| value.extract(index * self.lane_bits, self.lane_bits)));
-            joined((0..self.count()).map(lane))
+            join((0..self.count()).map(lane))
         })
     }
 }
@@ -109,7 +109,7 @@ fn whole_registers(view: View) -> [Row; 11] {
         whole.lanewise(&name("BIF"), ["src", "Rn", "Rm"], |[old, a, mask]| old & mask | a & !mask),
         assignment(&name("EXT"), [whole.destination(), whole.source("Rn"), whole.source("Rm"), start], move |m| {
             let (bytes, skipped) = (view.bits() as usize / 8, m.immediate("imm") as usize);
-            joined(lanes(m.get("Rn"), 8).chain(lanes(m.get("Rm"), 8)).skip(skipped % bytes).take(bytes))
+            join(lanes(m.get("Rn"), 8).chain(lanes(m.get("Rm"), 8)).skip(skipped % bytes).take(bytes))
         }),
     ]
 }
@@ -140,7 +140,7 @@ fn constants(each: Arrangement) -> Vec<Row> {
     match bits {
         8 => vec![assignment(&unshifted, [rd, IMM8], move |m| each.filled(m.get_as("imm", 8)))],
         64 => vec![assignment(&unshifted, [rd, IMM8], move |m| {
-            each.filled(joined(lanes(m.get_as("imm", 8), 1).map(|bit| bit.sext(8))))
+            each.filled(join(lanes(m.get_as("imm", 8), 1).map(|bit| bit.sext(8))))
         })],
         _ => shifted_constants(each),
     }

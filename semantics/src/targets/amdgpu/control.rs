@@ -6,7 +6,7 @@ use passproof_smt::{Symbol, Term};
 
 use super::registers::{M0, MASK, SCC, scalar};
 use super::wave::{exec, get_mask, set_exec, vcc_register};
-use crate::{Bits, Field, Machine, Op, Range, Row, Storage, Trait};
+use crate::{Bits, Field, Machine, Range, Row, Storage, Trait};
 
 const TARGET: Field = Field::block("target");
 const ADDRESS: Field = Field::source("address", scalar(64));
@@ -38,7 +38,7 @@ pub(super) fn rows() -> Vec<Row> {
 
 /// LLVM's tests hang registers on an `S_NOP`, which then stands for any instruction that reads and writes them.
 fn stand_in(m: &mut Machine) {
-    let op: &Op = m.op();
+    let op = m.op();
     let positions = |is_def: bool| {
         let has_role = move |&position: &usize| {
             op.instruction.operands[position].register().is_some_and(|it| it.is_def() == is_def)
@@ -49,7 +49,7 @@ fn stand_in(m: &mut Machine) {
         return;
     }
     let values: Vec<Term> = positions(false).flat_map(|position| m.get_bits(position)).collect();
-    let occurrence: u64 = m.effect(op.opcode(), &values);
+    let occurrence = m.effect(op.opcode(), &values);
     let mut numbers = (0..=u8::MAX).cycle();
     for position in positions(true) {
         let places = op.storage(position).into_iter().flat_map(Storage::places);

@@ -13,14 +13,14 @@ fn is_join(op: &Op) -> bool {
 
 fn depends_on_lanes(program: &Program, op: &Op) -> bool {
     let mut banks = op.registers().filter_map(|(operand, _)| Bank::of_register(operand.register, program));
-    let is_vector: bool = banks.any(Bank::is_per_lane) || op.uses().any(|(_, storage)| overlaps_exec(storage));
+    let is_vector = banks.any(Bank::is_per_lane) || op.uses().any(|(_, storage)| overlaps_exec(storage));
     is_vector && op.opcode() != "PHI" && !is_join(op) && !op.is(Trait::Meta)
 }
 
 /// The joins of a block whose lanes take part in code ahead of them.
 pub(super) fn early<'p>(program: &'p Program, block: usize) -> impl Iterator<Item = Site> + 'p {
     let sites = program.blocks[block].sites.clone();
-    let start: Site = sites.start;
+    let start = sites.start;
     sites.filter(move |&site| is_join(&program.ops[site])).filter(move |&site| {
         let (join, ahead): (&Op, &[Op]) = (&program.ops[site], &program.ops[start..site]);
         // A PHI becomes a copy, behind which an `SI_END_CF` stays. That for an `SI_ELSE` is made in the predecessors.
@@ -34,10 +34,10 @@ pub(super) fn early<'p>(program: &'p Program, block: usize) -> impl Iterator<Ite
 
 /// Enables the lanes of the early joins, and leaves an `SI_ELSE` the mask that the block was entered with.
 pub(super) fn enter(m: &mut Machine, block: usize) {
-    let program: &Program = m.program();
+    let program = m.program();
     for site in early(program, block) {
         m.focus(site);
-        let is_else: bool = m.op().opcode() == "SI_ELSE";
+        let is_else = m.op().opcode() == "SI_ELSE";
         let conflicts = |op: &Op| writes_exec(op, program) && (is_else || op.opcode() != "SI_END_CF");
         if program.ops[program.blocks[block].sites.start..site].iter().any(conflicts) {
             m.unsupported("both vector code and a write to exec ahead of it");

@@ -165,8 +165,3 @@ impl Gpu for Amdgpu {
         wave::shape_state(target, state, random);
     }
 }
-
-/// A row's condition: the ISA's major version is `generation` or later.
-fn since(generation: u32) -> impl Fn(&Target) -> bool {
-    move |target| target.generation() >= generation
-}

@@ -45,7 +45,7 @@ struct Analysis<'p> {
 
 /// `None` where nothing can be told.
 pub(super) fn nesting(program: &Program, trip: Trip) -> Option<Nesting> {
-    let blocks: usize = program.blocks.len();
+    let blocks = program.blocks.len();
     let mut analysis: Analysis = Analysis {
         program,
         trip,
@@ -74,10 +74,10 @@ fn narrows_and_saves(op: &Op) -> bool {
 impl Analysis<'_> {
     /// Returns whether anything changed.
     fn round(&mut self) -> bool {
-        let program: &Program = self.program;
+        let program = self.program;
         let (mut next, joins): (Region, Vec<bool>) = (ENTRY + 1, self.is_join.clone());
         for &block in &program.graph.order {
-            let mut exec: Region = self.enter(block, next);
+            let mut exec = self.enter(block, next);
             next += 1;
             let early: Vec<Site> = joins::early(program, block).collect();
             if !early.is_empty() {
@@ -85,9 +85,9 @@ impl Analysis<'_> {
                 let bound: Option<Region> = masks.chain([Some(exec)]).fold(None, |all, mask| self.either(all, mask));
                 exec = self.begin(next, block, bound.unwrap_or(ALL));
             }
-            let mut at_edge: Option<Region> = None;
+            let mut at_edge = None;
             for site in program.blocks[block].sites.clone() {
-                let op: &Op = &program.ops[site];
+                let op = &program.ops[site];
                 next += 1;
                 self.at_sites[site] = exec;
                 at_edge = at_edge.or(op.is(Trait::Branch).then_some(exec));
@@ -114,7 +114,7 @@ impl Analysis<'_> {
         let ends = self.program.graph.predecessors[block].iter().filter_map(|&from| self.at_ends[from]);
         let arriving: Vec<Region> = ends.chain((block == 0).then_some(ENTRY)).collect();
         let common: Option<Region> = arriving.iter().fold(None, |common, &region| self.either(common, Some(region)));
-        let bound: Region = self.outside(common.unwrap_or(ALL), block);
+        let bound = self.outside(common.unwrap_or(ALL), block);
         self.is_join[block] |= arriving.iter().any(|&region| region != bound);
         if self.is_join[block] { self.begin(own, block, bound) } else { bound }
     }

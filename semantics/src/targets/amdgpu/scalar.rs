@@ -4,7 +4,6 @@ use passproof_smt::Term;
 
 use super::literals::get_source;
 use super::registers::{SCC, scalar};
-use super::since;
 use super::wave::exec_register;
 use crate::{Field, Machine, Range, Row, Target, Trait};
 
@@ -69,14 +68,14 @@ fn arithmetic() -> Vec<Row> {
         word("S_MAX_I32", Scc::Is(|a, b, _| a.sge(b)), |_, a, b, _| a.smax(b)).only(max_takes_ties),
         word("S_MAX_U32", Scc::Is(|a, b, _| a.uge(b)), |_, a, b, _| a.umax(b)).only(max_takes_ties),
         word("S_MUL_I32", Scc::Kept, |m, a, b, _| m.multiply(a, b)),
-        word("S_MUL_HI_U32", Scc::Kept, |_, a, b, _| (a.zext(64) * b.zext(64)).extract(32, 32)).only(since(9)),
-        word("S_MUL_HI_I32", Scc::Kept, |_, a, b, _| (a.sext(64) * b.sext(64)).extract(32, 32)).only(since(9)),
-        word("S_PACK_LL_B32_B16", Scc::Kept, |_, a, b, _| b.truncate(16).concat(a.truncate(16))).only(since(9)),
-        word("S_PACK_LH_B32_B16", Scc::Kept, |_, a, b, _| b.extract(16, 16).concat(a.truncate(16))).only(since(9)),
-        word("S_PACK_HH_B32_B16", Scc::Kept, |_, a, b, _| b.extract(16, 16).concat(a.extract(16, 16))).only(since(9)),
-        sop2("S_ADD_U64", [64; 3], Scc::Kept, |m, a, b, _| m.add(a, b)).only(since(12)),
-        sop2("S_SUB_U64", [64; 3], Scc::Kept, |m, a, b, _| m.subtract(a, b)).only(since(12)),
-        sop2("S_MUL_U64", [64; 3], Scc::Kept, |m, a, b, _| m.multiply(a, b)).only(since(12)),
+        word("S_MUL_HI_U32", Scc::Kept, |_, a, b, _| (a.zext(64) * b.zext(64)).extract(32, 32)).since(9),
+        word("S_MUL_HI_I32", Scc::Kept, |_, a, b, _| (a.sext(64) * b.sext(64)).extract(32, 32)).since(9),
+        word("S_PACK_LL_B32_B16", Scc::Kept, |_, a, b, _| b.truncate(16).concat(a.truncate(16))).since(9),
+        word("S_PACK_LH_B32_B16", Scc::Kept, |_, a, b, _| b.extract(16, 16).concat(a.truncate(16))).since(9),
+        word("S_PACK_HH_B32_B16", Scc::Kept, |_, a, b, _| b.extract(16, 16).concat(a.extract(16, 16))).since(9),
+        sop2("S_ADD_U64", [64; 3], Scc::Kept, |m, a, b, _| m.add(a, b)).since(12),
+        sop2("S_SUB_U64", [64; 3], Scc::Kept, |m, a, b, _| m.subtract(a, b)).since(12),
+        sop2("S_MUL_U64", [64; 3], Scc::Kept, |m, a, b, _| m.multiply(a, b)).since(12),
         sop1("S_ABS_I32", [32; 2], Scc::NonZero, |a| a.abs()),
         sop1("S_SEXT_I32_I8", [32; 2], Scc::Kept, |a| a.truncate(8).sext(32)),
         sop1("S_SEXT_I32_I16", [32; 2], Scc::Kept, |a| a.truncate(16).sext(32)),
@@ -89,7 +88,7 @@ fn arithmetic() -> Vec<Row> {
             m.write(&SCC, ((a.zext(64) << shift) + b.zext(64)).extract(32, 32).is_nonzero());
         })
         .writes("scc")
-        .only(since(9))
+        .since(9)
     }));
     rows
 }
@@ -159,7 +158,7 @@ fn save_exec(opcode: &str, bits: u32, compute: Binary) -> Row {
         m.write(exec_register(bits), new);
         m.write(&SCC, new.is_nonzero());
     });
-    row.writes("exec").writes("scc").reads("exec").with(Trait::SideEffects).only(since(if bits == 32 { 10 } else { 6 }))
+    row.writes("exec").writes("scc").reads("exec").with(Trait::SideEffects).since(if bits == 32 { 10 } else { 6 })
 }
 
 fn comparisons() -> Vec<Row> {
@@ -173,10 +172,10 @@ fn comparisons() -> Vec<Row> {
                 let holds = compare(m.get("src0"), extend(m.get_as("simm16", 16), 32));
                 m.write(&SCC, holds);
             });
-            rows.push(short.writes("scc").only(|target| target.generation() < 12));
+            rows.push(short.writes("scc").until(11));
         }
         if ["EQ", "LG"].contains(&name) {
-            rows.push(sopc(&format!("S_CMP_{name}_U64"), [64; 2], unsigned).only(since(8)));
+            rows.push(sopc(&format!("S_CMP_{name}_U64"), [64; 2], unsigned).since(8));
         }
     }
     rows

@@ -46,11 +46,10 @@ pub(super) fn recomputed(before: &Program, after: &Program) -> Option<Function> 
     let is_replaced = |read: &Read| read.1.is_some_and(|result| changed.contains(&result));
     let replaced: FxHashSet<Read> = old.difference(&new).copied().filter(is_replaced).collect();
     let number = |id: &VirtualRegister| if let VirtualRegister::Numbered(number) = id { Some(*number) } else { None };
-    let highest: u32 = [before, after].iter().flat_map(|it| it.function.classes.keys()).filter_map(number).max()?;
+    let highest = [before, after].iter().flat_map(|it| it.function.classes.keys()).filter_map(number).max()?;
     let (function, copies, code) = (before.function.clone(), FxHashMap::default(), Vec::new());
-    let by_lane: Nesting = regions::nesting(before, Trip::OfTheLane)?;
-    let mut work: Recomputation =
-        Recomputation { before, by_lane, kept, replaced, function, next_number: highest, copies, code };
+    let by_lane = regions::nesting(before, Trip::OfTheLane)?;
+    let mut work = Recomputation { before, by_lane, kept, replaced, function, next_number: highest, copies, code };
     let mut sites = 0..before.ops.len();
     for (position, block) in before.function.blocks.iter().enumerate() {
         sites.by_ref().take(block.instructions.len()).for_each(|site| work.add(site));
@@ -91,8 +90,8 @@ fn reads_active_lanes(program: &Program, op: &Op) -> bool {
 
 impl Recomputation<'_> {
     fn add(&mut self, reader: Site) {
-        let op: &Op = &self.before.ops[reader];
-        let mut instruction: Instruction = op.instruction.clone();
+        let op = &self.before.ops[reader];
+        let mut instruction = op.instruction.clone();
         if reads_active_lanes(self.before, op) {
             self.copies.clear();
             self.recompute_sources(&mut instruction, reader, DEEPEST);
@@ -108,7 +107,7 @@ impl Recomputation<'_> {
     }
 
     fn recompute(&mut self, value: Register, reader: Site, depth: u32) -> Option<Register> {
-        let program: &Program = self.before;
+        let program = self.before;
         let is_kept = self.kept.contains(&value) && !self.replaced.contains(&(value, result(&program.ops[reader])));
         if is_kept || !is_per_lane(program, value) || is_covered(program, value, reader) {
             return None;
@@ -117,12 +116,12 @@ impl Recomputation<'_> {
             return Some(copy);
         }
         let has_run = |&site: &Site| self.by_lane.covers(site, Reader::Instruction(reader));
-        let site: Site = program.defining_site(value.as_virtual()?).filter(has_run)?;
-        let definition: &Op = Some(&program.ops[site]).filter(|op| self.can_repeat(op, reader))?;
-        let mut instruction: Instruction = definition.instruction.clone();
+        let site = program.defining_site(value.as_virtual()?).filter(has_run)?;
+        let definition = Some(&program.ops[site]).filter(|op| self.can_repeat(op, reader))?;
+        let mut instruction = definition.instruction.clone();
         self.recompute_sources(&mut instruction, reader, depth.checked_sub(1)?);
         self.next_number = self.next_number.checked_add(1)?;
-        let copy: Register = Register::numbered(self.next_number);
+        let copy = Register::numbered(self.next_number);
         self.function.classes.insert(copy.as_virtual()?, *program.function.classes.get(&value.as_virtual()?)?);
         instruction.operands[0] = copy.defined().into();
         instruction.flags.set(Flag::InsideBundle, false);
@@ -133,7 +132,7 @@ impl Recomputation<'_> {
 
     /// Whether the instruction gives one whole register from sources that are still the same at `reader`.
     fn can_repeat(&self, op: &Op, reader: Site) -> bool {
-        let program: &Program = self.before;
+        let program = self.before;
         let is_exec = |register: Register| program.storage(register).as_ref().is_some_and(wave::overlaps_exec);
         let is_steady = |source: &RegisterOperand| match program.definition(source.register) {
             // It would show through in other lanes than it did.

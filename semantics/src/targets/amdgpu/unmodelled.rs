@@ -10,33 +10,16 @@ use passproof_smt::Term;
 
 use super::registers::{Bank, named};
 use super::wave::{exec, lanes};
+use crate::targets::families::begins;
 use crate::{Machine, Op, Storage, Target, Unmodelled};
 
 /// By prefix; the first match counts. Indexed moves and register windows touch registers that they do not name.
-const FAMILIES: &[(&str, Unmodelled)] = &[
-    ("V_MOVREL", Unmodelled::Anything),
-    ("V_SWAPREL", Unmodelled::Anything),
-    ("V_INTERP", Unmodelled::Reads),
-    ("V_", Unmodelled::AcrossLanes),
-    ("DS_BPERMUTE", Unmodelled::AcrossLanes),
-    ("DS_PERMUTE", Unmodelled::AcrossLanes),
-    ("DS_SWIZZLE", Unmodelled::AcrossLanes),
-    ("IMAGE_GET_", Unmodelled::AcrossLanes),
-    ("WQM", Unmodelled::AcrossLanes),
-    ("SOFT_WQM", Unmodelled::AcrossLanes),
-    ("STRICT_W", Unmodelled::AcrossLanes),
-    ("IMAGE_GATHER", Unmodelled::Reads),
-    ("IMAGE_MSAA_LOAD", Unmodelled::Reads),
-    ("IMAGE_BVH", Unmodelled::Reads),
-    ("S_LOAD", Unmodelled::Reads),
-    ("S_BUFFER_LOAD", Unmodelled::Reads),
-    ("S_ABSDIFF", Unmodelled::Pure),
-    ("S_BITREPLICATE", Unmodelled::Pure),
-    ("S_CVT", Unmodelled::Pure),
-    ("S_FF0", Unmodelled::Pure),
-    ("S_FLBIT", Unmodelled::Pure),
-    ("S_PACK", Unmodelled::Pure),
-    ("S_QUADMASK", Unmodelled::Pure),
+const FAMILIES: &[(Unmodelled, &str)] = &[
+    (Unmodelled::Anything, "V_MOVREL V_SWAPREL"),
+    (Unmodelled::Reads, "V_INTERP"),
+    (Unmodelled::AcrossLanes, "V_ DS_BPERMUTE DS_PERMUTE DS_SWIZZLE IMAGE_GET_ WQM SOFT_WQM STRICT_W"),
+    (Unmodelled::Reads, "IMAGE_GATHER IMAGE_MSAA_LOAD IMAGE_BVH S_LOAD S_BUFFER_LOAD"),
+    (Unmodelled::Pure, "S_ABSDIFF S_BITREPLICATE S_CVT S_FF0 S_FLBIT S_PACK S_QUADMASK"),
 ];
 
 /// A set of the registers below.
@@ -51,27 +34,26 @@ const MODE: State = 16;
 const ALL: State = SCC | VCC | EXEC | M0 | MODE;
 
 /// Prefixes, with what they read and what they write. The first match counts.
-#[rustfmt::skip]
-const HIDDEN: &[(&[&str], State, State)] = &[
-    (&["S_ABSDIFF", "S_QUADMASK", "S_CMP", "S_BARRIER_SIGNAL_ISFIRST_IMM", "S_BARRIER_LEAVE", "S_ALLOC_VGPR"], NONE, SCC),
-    (&["S_BARRIER_SIGNAL_ISFIRST"], M0, SCC),
-    (&["S_CMOV"], SCC, NONE),
-    (&["S_SETREG", "S_DENORM_MODE", "S_ROUND_MODE", "S_SETVSKIP", "S_SET_GPR_IDX_OFF"], MODE, MODE),
+const HIDDEN: &[(&str, State, State)] = &[
+    ("S_ABSDIFF S_QUADMASK S_CMP S_BARRIER_SIGNAL_ISFIRST_IMM S_BARRIER_LEAVE S_ALLOC_VGPR", NONE, SCC),
+    ("S_BARRIER_SIGNAL_ISFIRST", M0, SCC),
+    ("S_CMOV", SCC, NONE),
+    ("S_SETREG S_DENORM_MODE S_ROUND_MODE S_SETVSKIP S_SET_GPR_IDX_OFF", MODE, MODE),
     // These change some bits of `m0`, and LLVM calls the others undefined.
-    (&["S_SET_GPR_IDX"], MODE, MODE | M0),
-    (&["S_GETREG"], MODE, NONE),
-    (&["S_MOVREL", "S_SENDMSG", "S_TTRACEDATA", "V_MOVREL", "V_SWAPREL", "V_INTERP_P1_", "V_INTERP_P2_F32", "V_INTERP_MOV"], M0, NONE),
-    (&["LDS_", "DS_GWS", "DS_APPEND", "DS_CONSUME", "DS_ORDERED", "DS_READ_ADDTID", "DS_WRITE_ADDTID", "DS_PARAM", "DS_DIRECT"], M0, NONE),
-    (&["V_MOV_B32_indirect"], M0 | MODE, NONE),
-    (&["V_CMPX", "V_CMPSX"], NONE, EXEC),
-    (&["V_DIV_FMAS", "V_DUAL_CNDMASK"], VCC, NONE),
-    (&["V_", "DS_", "FLAT_", "GLOBAL_", "SCRATCH_", "BUFFER_", "TBUFFER_", "IMAGE_", "EXP"], NONE, NONE),
-    (&["S_LOAD", "S_STORE", "S_BUFFER_", "S_ATOMIC", "S_SCRATCH", "S_DCACHE", "S_ICACHE", "S_GL1", "S_ATC", "S_PREFETCH"], NONE, NONE),
-    (&["S_BITREPLICATE", "S_CVT", "S_FF0", "S_FLBIT", "S_PACK", "S_MOV_", "S_MEM", "S_GET_", "S_SETPC", "S_ENDPGM"], NONE, NONE),
-    (&["S_WAIT", "S_BARRIER", "S_WAKEUP", "S_SLEEP", "S_SETPRIO", "S_SETHALT", "S_TRAP", "S_INST_PREFETCH"], NONE, NONE),
-    (&["S_INCPERFLEVEL", "S_DECPERFLEVEL", "S_CODE_END", "S_VERSION"], NONE, NONE),
+    ("S_SET_GPR_IDX", MODE, MODE | M0),
+    ("S_GETREG", MODE, NONE),
+    ("S_MOVREL S_SENDMSG S_TTRACEDATA V_MOVREL V_SWAPREL V_INTERP_P1_ V_INTERP_P2_F32 V_INTERP_MOV", M0, NONE),
+    ("LDS_ DS_GWS DS_APPEND DS_CONSUME DS_ORDERED DS_READ_ADDTID DS_WRITE_ADDTID DS_PARAM DS_DIRECT", M0, NONE),
+    ("V_MOV_B32_indirect", M0 | MODE, NONE),
+    ("V_CMPX V_CMPSX", NONE, EXEC),
+    ("V_DIV_FMAS V_DUAL_CNDMASK", VCC, NONE),
+    ("V_ DS_ FLAT_ GLOBAL_ SCRATCH_ BUFFER_ TBUFFER_ IMAGE_ EXP", NONE, NONE),
+    ("S_LOAD S_STORE S_BUFFER_ S_ATOMIC S_SCRATCH S_DCACHE S_ICACHE S_GL1 S_ATC S_PREFETCH", NONE, NONE),
+    ("S_BITREPLICATE S_CVT S_FF0 S_FLBIT S_PACK S_MOV_ S_MEM S_GET_ S_SETPC S_ENDPGM", NONE, NONE),
+    ("S_WAIT S_BARRIER S_WAKEUP S_SLEEP S_SETPRIO S_SETHALT S_TRAP S_INST_PREFETCH", NONE, NONE),
+    ("S_INCPERFLEVEL S_DECPERFLEVEL S_CODE_END S_VERSION", NONE, NONE),
     // LLVM's own pseudos do what it says they do.
-    (&["SI_", "G_", "S_INDIRECT", "S_INVERSE_BALLOT", "WQM", "SOFT_WQM", "STRICT_W", "ENTER_", "EXIT_", "WWM_", "IGLP_"], NONE, NONE),
+    ("SI_ G_ S_INDIRECT S_INVERSE_BALLOT WQM SOFT_WQM STRICT_W ENTER_ EXIT_ WWM_ IGLP_", NONE, NONE),
 ];
 
 fn is_float(opcode: &str) -> bool {
@@ -85,7 +67,7 @@ fn is_scalar_float(opcode: &str) -> bool {
 /// What the opcode may read and write, whatever its operands say.
 fn hidden_state(op: &Op, target: &Target) -> (State, State) {
     let opcode = op.opcode();
-    let family = HIDDEN.iter().find(|(prefixes, ..)| prefixes.iter().any(|prefix| opcode.starts_with(prefix)));
+    let family = HIDDEN.iter().find(|(prefixes, ..)| begins(opcode, prefixes));
     let (mut reads, mut writes) = match family {
         Some(&(_, reads, writes)) => (reads, writes),
         None if is_scalar_float(opcode) || opcode.ends_with("_PSEUDO") => (NONE, NONE),
@@ -104,13 +86,12 @@ fn hidden_state(op: &Op, target: &Target) -> (State, State) {
     }
     // Outside VOP3 and SDWA comparisons, a mask can only be `vcc`.
     if opcode.starts_with("V_") && !opcode.contains("_e64") {
-        let is_among = |stems: &[&str]| stems.iter().any(|stem| opcode.starts_with(stem));
-        let carries = is_among(&["V_ADDC_", "V_SUBB"]);
+        let carries = begins(opcode, "V_ADDC_ V_SUBB");
         if carries || opcode.starts_with("V_CNDMASK") && !opcode.ends_with("_PSEUDO") {
             reads |= VCC;
         }
         let compares = opcode.starts_with("V_CMP") && !opcode.contains("_nosdst") && !opcode.ends_with("_sdwa");
-        if carries || compares || is_among(&["V_ADD_CO_", "V_SUB_CO_", "V_SUBREV_CO_"]) {
+        if carries || compares || begins(opcode, "V_ADD_CO_ V_SUB_CO_ V_SUBREV_CO_") {
             writes |= VCC;
         }
     }
@@ -135,7 +116,7 @@ pub(super) fn may_write_mode(op: &Op, target: &Target) -> bool {
 
 pub(super) fn execute(m: &mut Machine) {
     let (op, target) = (m.op(), m.target());
-    let family = FAMILIES.iter().find(|(prefix, _)| op.opcode().starts_with(prefix)).map(|family| family.1);
+    let family = FAMILIES.iter().find(|(_, prefixes)| begins(op.opcode(), prefixes)).map(|family| family.0);
     let knowledge =
         family.unwrap_or(if is_scalar_float(op.opcode()) { Unmodelled::Pure } else { Unmodelled::Anything });
     let (reads, writes) = hidden_state(op, target);

@@ -49,7 +49,7 @@ pub(super) fn with_narrow_vcc(target: &Target, function: &Function) -> Option<Fu
     if lanes(target) == 64 || !function.instructions().flat_map(Instruction::registers).any(is_wide) {
         return None;
     }
-    let mut loaded: Function = function.clone();
+    let mut loaded = function.clone();
     let instructions = loaded.blocks.iter_mut().flat_map(|block| &mut block.instructions);
     for operand in instructions.flat_map(Instruction::registers_mut).filter(|operand| is_wide(operand)) {
         operand.register = narrow;
@@ -88,8 +88,8 @@ pub(super) fn in_active_lanes(m: &mut Machine) {
 /// The mask of the active lanes in which `condition` holds.
 pub(super) fn ballot(m: &mut Machine, condition: Term) -> Term {
     let exec = exec(m);
-    let is_active: Term = own_bit(m, exec);
-    let condition: Term = condition.without_poison().poisoned_if(is_active.without_poison() & condition.poison());
+    let is_active = own_bit(m, exec);
+    let condition = condition.without_poison().poisoned_if(is_active.without_poison() & condition.poison());
     if condition.as_constant().is_some() {
         return condition.select(exec, Term::zero(exec.width()));
     }

@@ -2,7 +2,6 @@
 
 use passproof_smt::{Mode, Term, scope};
 
-use super::encoding::unsigned;
 use super::registers::{GPR, LOW, PLAIN};
 use super::shifter::Shift;
 use crate::{Field, Machine, Op, Range};
@@ -51,12 +50,14 @@ impl Offset {
         match self {
             Self::None => vec![],
             Self::Bytes(range) => vec![Field::immediate("offset", range)],
-            Self::Scaled { bits, .. } => vec![unsigned("offset", bits)],
+            Self::Scaled { bits, .. } => vec![Field::unsigned("offset", bits)],
             Self::Register => vec![Field::register("Rm", LOW)],
-            Self::ScaledRegister => vec![Field::register("Rm", PLAIN), unsigned("offset", 2)],
-            Self::Mode2Immediate | Self::Mode2Register => vec![Field::register("Rm", GPR), unsigned("offset", 18)],
-            Self::Mode3 => vec![Field::register("Rm", GPR), unsigned("offset", 11)],
-            Self::Mode5 { .. } => vec![unsigned("offset", 9)],
+            Self::ScaledRegister => vec![Field::register("Rm", PLAIN), Field::unsigned("offset", 2)],
+            Self::Mode2Immediate | Self::Mode2Register => {
+                vec![Field::register("Rm", GPR), Field::unsigned("offset", 18)]
+            }
+            Self::Mode3 => vec![Field::register("Rm", GPR), Field::unsigned("offset", 11)],
+            Self::Mode5 { .. } => vec![Field::unsigned("offset", 9)],
         }
     }
 

@@ -2,10 +2,10 @@
 
 use passproof_smt::Term;
 
-use super::encoding::{CONDITION, Encoding, Needs, WIDE, unsigned, word};
+use super::encoding::{CONDITION, Encoding, WIDE, word};
+use super::hidden;
 use super::registers::LOW;
 use super::shifter::Shift;
-use super::status;
 use crate::{Class, Field, Machine, Op, Range, Row};
 
 type Unary = fn(Term) -> Term;
@@ -57,7 +57,7 @@ pub(super) fn rows() -> Vec<Row> {
 
 fn extensions(set: (Encoding, &str, Class)) -> Vec<Row> {
     let [rn, rm] = ["Rn", "Rm"].map(|name| Field::register(name, set.2));
-    let rotation = unsigned("rotation", 2);
+    let rotation = Field::unsigned("rotation", 2);
     let rotated = |m: &mut Machine| m.get("Rm").rotate_right(m.get_as("rotation", 32) << 3);
     let signal = |row: Row| if set.0 == Encoding::Thumb2 { row.needs("dsp") } else { row };
     let mut rows = Vec::new();
@@ -67,7 +67,7 @@ fn extensions(set: (Encoding, &str, Class)) -> Vec<Row> {
     }
     let packed = [
         computing(set, "UXTB16", &[rm, rotation], move |m| rotated(m) & 0x00ff_00ff),
-        computing(set, "PKHBT", &[rn, rm, unsigned("amount", 5)], |m| {
+        computing(set, "PKHBT", &[rn, rm, Field::unsigned("amount", 5)], |m| {
             (m.get("Rm") << m.get_as("amount", 32)).insert(0, m.get("Rn").truncate(16))
         }),
         computing(set, "PKHTB", &[rn, rm, Field::immediate("amount", Range::between(1, 32))], |m| {
@@ -80,7 +80,7 @@ fn extensions(set: (Encoding, &str, Class)) -> Vec<Row> {
 
 /// `width` is one less than the field's width, and `kept` has zeros where the field is.
 fn bit_fields(set: (Encoding, &str, Class)) -> [Row; 4] {
-    let extracted = [Field::register("Rn", set.2), unsigned("lsb", 5), unsigned("width", 5)];
+    let extracted = [Field::register("Rn", set.2), Field::unsigned("lsb", 5), Field::unsigned("width", 5)];
     let at_top = |m: &mut Machine| {
         let spare = Term::signed(31, 32) - m.get_as("width", 32);
         (m.get("Rn") << (spare - m.get_as("lsb", 32)), spare)
@@ -116,10 +116,10 @@ fn bit_fields(set: (Encoding, &str, Class)) -> [Row; 4] {
 
 /// Both clamp to below 2 to the power of `bits`. Bit 5 of `prescale` asks for ASR instead of LSL.
 fn saturations(set: (Encoding, &str, Class)) -> [Row; 2] {
-    let fields = [unsigned("bits", 5), Field::register("Rn", set.2), unsigned("prescale", 6)];
+    let fields = [Field::unsigned("bits", 5), Field::register("Rn", set.2), Field::unsigned("prescale", 6)];
     [("SSAT", true), ("USAT", false)].map(|(stem, is_signed)| {
         let saturate = move |m: &mut Machine| {
-            status::saturate(m);
+            hidden::saturate(m);
             let (prescale, value) = (m.immediate("prescale"), m.get("Rn"));
             let shift = if prescale & 32 == 0 { Shift::Lsl } else { Shift::Asr };
             let highest = (Term::signed(1, 32) << m.get_as("bits", 32)) - 1;

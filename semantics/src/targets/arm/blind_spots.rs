@@ -4,6 +4,7 @@ use passproof_mir::Register;
 
 use super::blocks::{Kind, has_new_strays};
 use super::encoding::{Encoding, InstructionSet};
+use crate::targets::families::begins;
 use crate::targets::symbols::has_unknown_relocation;
 use crate::{Op, Program};
 
@@ -44,7 +45,7 @@ fn has_relocation(opcode: &str, flags: &str) -> bool {
     const WHOLE: &str = "BL CALL_BTI TAILJMPd TCRETURNdi BR_JT LEApcrel LDRpci LDRcp LDRi12 VLDR MOVi32imm";
     let stem = opcode.strip_prefix("t2").or_else(|| opcode.strip_prefix('t')).unwrap_or(opcode);
     match flags {
-        "" => WHOLE.split(' ').any(|it| stem.starts_with(it)),
+        "" => begins(stem, WHOLE),
         "arm-lo16" | "arm-hi16" => matches!(stem, "MOVi16" | "MOVTi16"),
         _ => false,
     }

@@ -4,11 +4,11 @@ use passproof_smt::Term;
 
 use super::address::Offset;
 use super::encoding::Encoding::{self, Any, Arm, Baseline, Narrow, Thumb2};
-use super::encoding::{CONDITION, Needs, unsigned, word};
+use super::encoding::{CONDITION, word};
+use super::hidden::{self, unknown};
 use super::interworking::branched_pc;
 use super::registers::{GPR, LOW, LR, stage_of};
 use super::stage::Stage;
-use super::status::{self, unknown};
 use crate::{Field, Machine, Range, Registers, Row, Trait};
 
 const TARGET: &[Field] = &[Field::block("target")];
@@ -87,7 +87,7 @@ fn destination(m: &mut Machine, field: &'static str) -> Term {
 fn call(m: &mut Machine) {
     let callee = destination(m, "callee");
     m.call(&[callee]);
-    status::after_call(m);
+    hidden::after_call(m);
 }
 
 fn tail_call(m: &mut Machine) {
@@ -180,7 +180,7 @@ fn jump_tables() -> Vec<Row> {
 
 /// A trap hands control to the system, as a call does.
 fn traps() -> Vec<Row> {
-    let (code, short_code) = ([unsigned("code", 16)], [unsigned("code", 8)]);
+    let (code, short_code) = ([Field::unsigned("code", 16)], [Field::unsigned("code", 8)]);
     let table: [(Encoding, &str, &[Field]); 5] = [
         (Arm, "TRAP", &[]),
         (Narrow, "tTRAP", &[]),
@@ -212,7 +212,7 @@ fn others() -> Vec<Row> {
         [wide, narrow].map(|row| row.with(Trait::SideEffects).writes("sp").reads("sp"))
     });
     // The instructions of the block carry their conditions, and a rule holds them to its mask.
-    let fields = [Field { name: "first", ..CONDITION[0] }, unsigned("mask", 4)];
+    let fields = [Field { name: "first", ..CONDITION[0] }, Field::unsigned("mask", 4)];
     let if_then = Thumb2.row("t2IT", &[&fields], |_| {}).with(Trait::SideEffects).writes("itstate");
     compare_and_branch.into_iter().chain(call_frames).chain([if_then]).collect()
 }

@@ -2,11 +2,11 @@
 
 use passproof_smt::Term;
 
-use super::encoding::{CONDITION, Encoding, Needs, S_BIT, WIDE, unsigned, word};
+use super::encoding::{CONDITION, Encoding, S_BIT, WIDE, word};
+use super::hidden;
 use super::registers::{GPR, LOW, NOT_PC, PLAIN, PLAIN_OR_ZERO, STACK, register_number};
 use super::shifter::Operand2::{self, *};
 use super::shifter::Shift::{self, Asr, Lsl, Lsr, Ror, Rrx};
-use super::status;
 use crate::targets::nzcv::{self, Nzcv};
 use crate::{Class, Field, Machine, Op, Range, Row, Target};
 use Operation::*;
@@ -291,7 +291,7 @@ fn narrow_without_flags() -> Vec<Row> {
         let address = m.get_as("object", 32) + m.get_as("imm", 32);
         m.set("Rd", address);
         // Frame layout may turn it into several additions.
-        status::cloud_flags(m);
+        hidden::cloud_flags(m);
     });
     // Without the S bit, MOV needed a high register before Armv6, and ADD before Armv6-M and Thumb-2.
     let has_high_register = |op: &Op, target: &Target| {
@@ -307,7 +307,7 @@ fn wide_moves() -> Vec<Row> {
     let mut rows = Vec::new();
     for (encoding, prefix, class) in [WIDE[0], (Encoding::Baseline, "t2", PLAIN)] {
         let (name, result) = (|stem: &str| format!("{prefix}{stem}"), [rd(class)]);
-        let top = [rd(class).tied("Rn"), rn(class), unsigned("imm", 16)];
+        let top = [rd(class).tied("Rn"), rn(class), Field::unsigned("imm", 16)];
         let move_top = |m: &mut Machine| {
             let value = m.get_as("imm", 16).concat(m.get("Rn").truncate(16));
             m.set("Rd", value);

@@ -2,8 +2,8 @@
 
 use passproof_mir::{Name, Register, RegisterFlag};
 
+use super::hidden;
 use super::registers::{FLAGS, NOT_PC, PLAIN};
-use super::status;
 use super::transfer::{Data, Transfer};
 use crate::targets::nzcv::{self, ALWAYS};
 use crate::{Class, Field, FieldKind, Machine, Op, Range, Row, Target};
@@ -51,10 +51,6 @@ pub(super) const CONDITION: &[Field] =
 
 /// `$cpsr` if the instruction sets the flags, and `$noreg` if not.
 pub(super) const S_BIT: &[Field] = &[Field::def("S", FLAGS)];
-
-pub(super) fn unsigned(name: &'static str, bits: u32) -> Field {
-    Field::immediate(name, Range::unsigned(bits))
-}
 
 /// Any 32-bit number, which LLVM prints with or without a sign, or a symbol.
 pub(super) fn word(name: &'static str) -> Field {
@@ -110,7 +106,7 @@ impl Encoding {
             meaning(m);
             // A narrow instruction sets the flags exactly when it is outside an IT block, whatever MIR says.
             if has_implied_s_bit && m.op().has("S") != (m.op().immediate("cond") == Some(ALWAYS)) {
-                status::cloud_flags(m);
+                hidden::cloud_flags(m);
             }
         };
         let is_wide = |field: &Field| {
@@ -160,15 +156,4 @@ fn names_high_double(op: &Op) -> bool {
     let explicit = op.registers().filter(|(operand, _)| !operand.is(RegisterFlag::Implicit));
     let mut slots = explicit.flat_map(|(_, storage)| storage.places()).map(|place| place.slot);
     slots.any(|slot| slot.is_physical() && slot.name().strip_prefix('d').and_then(|it| it.parse().ok()) >= Some(16))
-}
-
-pub(super) trait Needs {
-    /// Limits a row to the subtargets with this feature.
-    fn needs(self, feature: &'static str) -> Self;
-}
-
-impl Needs for Row {
-    fn needs(self, feature: &'static str) -> Self {
-        self.only(move |target| target.has(feature))
-    }
 }

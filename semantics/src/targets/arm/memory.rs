@@ -2,7 +2,7 @@
 
 use super::MEMORY;
 use super::address::Offset;
-use super::encoding::{CONDITION, Encoding, Needs, unsigned, word};
+use super::encoding::{CONDITION, Encoding, word};
 use super::registers::{DOUBLE, GPR, HALF, LOW, NOT_PC, PLAIN, SINGLE, STACK};
 use super::transfer::Indexing::{self, Post, Pre};
 use super::transfer::Order::{DecrementAfter, DecrementBefore, IncrementAfter, IncrementBefore};
@@ -182,7 +182,7 @@ fn barriers_and_hints() -> Vec<Row> {
             let option = m.get_as("option", 4);
             m.fence(name, &[option]);
         };
-        let option = [unsigned("option", 4)];
+        let option = [Field::unsigned("option", 4)];
         rows.push(Encoding::Arm.row(name, &[&option], barrier).with(Trait::SideEffects).needs("db"));
         let thumb = Encoding::Narrow.row(format!("t2{name}"), &[&option, CONDITION], barrier);
         rows.push(thumb.with(Trait::SideEffects).needs("db"));

@@ -7,18 +7,18 @@ mod blocks;
 mod control;
 mod data;
 mod encoding;
-mod features;
+mod hidden;
 mod interworking;
 mod labels;
+mod legality;
 mod memory;
 mod multiply;
 mod predication;
 mod registers;
-mod rules;
 mod scheduling;
 mod shifter;
 mod stage;
-mod status;
+mod subtargets;
 mod transfer;
 mod unmodelled;
 mod vector;
@@ -64,15 +64,15 @@ impl Architecture for Arm {
     }
 
     fn matches(&self, machine: &str) -> bool {
-        features::Machine::parse(machine).is_some()
+        subtargets::Machine::parse(machine).is_some()
     }
 
     fn cpus(&self) -> Vec<&'static str> {
-        features::cpus().map(|(cpu, _)| cpu).collect()
+        subtargets::cpus().map(|(cpu, _)| cpu).collect()
     }
 
     fn features(&self, triple: &str, cpu: &str, attrs: &str) -> Result<Features, TargetError> {
-        features::of(triple, cpu, attrs)
+        subtargets::of(triple, cpu, attrs)
     }
 
     fn table(&self) -> &'static Table {
@@ -131,6 +131,6 @@ impl Architecture for Arm {
     }
 
     fn check(&self, program: &Program, violations: &mut Vec<Violation>) {
-        rules::check(program, violations);
+        legality::check(program, violations);
     }
 }

@@ -2,9 +2,9 @@
 
 use passproof_smt::Term;
 
-use super::encoding::{CONDITION, Encoding, Needs, S_BIT, WIDE};
+use super::encoding::{CONDITION, Encoding, S_BIT, WIDE};
+use super::hidden;
 use super::registers::LOW;
-use super::status;
 use crate::targets::nzcv::Nzcv;
 use crate::{Class, Field, Machine, Row};
 
@@ -91,7 +91,7 @@ fn short_row(
     let sets_q = opcode.contains("SMLA");
     encoding.row(opcode, &fields, move |m| {
         if sets_q {
-            status::saturate(m);
+            hidden::saturate(m);
         }
         short(m, product);
     })

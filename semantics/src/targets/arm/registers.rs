@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use passproof_mir::{Function, Register};
 
+use super::hidden::{FP_CONTROL, FP_ROUNDING, STICKY};
 use super::stage::Stage;
-use super::status::{FP_CONTROL, FP_ROUNDING, STICKY};
 use super::unmodelled::reads_sticky_flags;
 use crate::targets::nzcv::Nzcv;
 use crate::{Abi, Class, Slot, Storage, Target, VirtualClass};

@@ -2,7 +2,7 @@
 
 use passproof_smt::Term;
 
-use super::encoding::{Encoding, unsigned, word};
+use super::encoding::{Encoding, word};
 use crate::targets::nzcv::Nzcv;
 use crate::{Class, Field, Machine, Op, Range, Row};
 
@@ -117,11 +117,11 @@ impl Operand2 {
         let (rm, rs) = (Field::register("Rm", class), Field::register("Rs", class));
         match self {
             Self::Modified(_) => vec![word("modified")],
-            Self::Unsigned(bits) | Self::Words(bits) => vec![unsigned("imm", bits)],
+            Self::Unsigned(bits) | Self::Words(bits) => vec![Field::unsigned("imm", bits)],
             Self::Word => vec![word("imm")],
             Self::Zero => vec![],
             Self::Register | Self::ByOne(_) => vec![rm],
-            Self::Shifted => vec![rm, unsigned("shift", 9)],
+            Self::Shifted => vec![rm, Field::unsigned("shift", 9)],
             Self::ShiftedByRegister => vec![rm, rs, Field::immediate("kind", Range::between(1, 4))],
             Self::ByImmediate(shift) => vec![rm, Field::immediate("amount", shift.amounts())],
             Self::ByRegister(_) => vec![rm, rs],

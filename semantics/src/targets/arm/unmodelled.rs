@@ -7,13 +7,13 @@ use std::cell::RefCell;
 use std::sync::LazyLock;
 
 use passproof_mir::{Function, Name};
-use passproof_smt::Term;
 use rustc_hash::FxHashMap;
 
 use super::TABLE;
+use super::hidden::{self, FP_MODES, STICKY};
 use super::registers::{FP_FLAGS, storages};
-use super::status::{self, FP_MODES, STICKY};
 use crate::Unmodelled::{self, Anything, Pure, Reads};
+use crate::targets::families::begins;
 use crate::targets::nzcv::Nzcv;
 use crate::{Machine, Storage};
 use Hidden::*;
@@ -68,7 +68,7 @@ const FAMILIES: &[(Unmodelled, Hidden, &str)] = &[
 
 fn family(opcode: Name) -> (Unmodelled, Hidden) {
     let stem = opcode.strip_prefix("t2").or_else(|| opcode.strip_prefix("MVE_")).unwrap_or(&opcode);
-    let found = FAMILIES.iter().find(|(.., beginnings)| beginnings.split(' ').any(|it| stem.starts_with(it)));
+    let found = FAMILIES.iter().find(|(.., prefixes)| begins(stem, prefixes));
     found.map_or((Anything, Everything), |&(knowledge, hidden, _)| (knowledge, hidden))
 }
 
@@ -106,18 +106,17 @@ pub(super) fn execute(m: &mut Machine) {
     let op = m.op();
     let opcode = op.instruction.opcode;
     let (knowledge, hidden) = family_if_unmodelled(opcode).unwrap_or_else(|| family(opcode));
-    let mut inputs: Vec<Term> = Vec::new();
+    let mut inputs = Vec::new();
     // Under a predicate, each result may be the register's old value.
     if op.uses().any(|(_, used)| used.overlaps(Nzcv::storage())) {
-        let results = op.defs().filter(|(def, _)| def.register.as_virtual().is_none());
-        inputs.extend(results.flat_map(|(_, storage)| storage.places()).map(|&place| m.read(&place.into())));
+        inputs.extend(m.old_results());
     }
     match hidden {
-        Saturation => status::saturate(m),
+        Saturation => hidden::saturate(m),
         Arithmetic | Comparison => {
             let modes = m.read(&FP_MODES);
             inputs.push(modes);
-            status::raise_exceptions(m, modes);
+            hidden::raise_exceptions(m, modes);
         }
         Everything => inputs.extend(REGISTER_FILES.iter().map(|register| m.read(register))),
         Nothing | LaneMask | FpStatus | Status => {}

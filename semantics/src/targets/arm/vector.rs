@@ -3,7 +3,7 @@
 use passproof_smt::Term;
 
 use super::data::{choice, is_chosen};
-use super::encoding::{CONDITION, Encoding, Needs, unsigned};
+use super::encoding::{CONDITION, Encoding};
 use super::registers::{DOUBLE, FP_FLAGS, MVE_QUAD, PLAIN, QUAD, SINGLE};
 use super::vector_memory::split;
 use crate::targets::nzcv::Nzcv;
@@ -65,7 +65,7 @@ fn scalar() -> Vec<Row> {
             unary("VABS", |value, sign| value.insert(sign, Term::bit(false))).needs("vfp2sp").needs(feature),
             unary("VNEG", |value, sign| value.insert(sign, !value.sign())).needs("vfp2sp").needs(feature),
             vfp.row(format!("VMOV{size}cc"), &[&selected, &choice()], select).needs(moves),
-            computing(vfp, &format!("FCONST{size}"), class, &[unsigned("imm", 8)], constant)
+            computing(vfp, &format!("FCONST{size}"), class, &[Field::unsigned("imm", 8)], constant)
                 .needs(feature)
                 .needs("vfp3d16sp"),
         ]);
@@ -107,7 +107,7 @@ fn lanes() -> Vec<Row> {
     for bits in [8_u32, 16, 32] {
         let encoding = if bits == 32 { Encoding::Vfp } else { Encoding::Neon };
         let (vector, core) = (Field::register("Vn", DOUBLE), Field::register("Rt", PLAIN));
-        let lane = unsigned("lane", (64 / bits).ilog2());
+        let lane = Field::unsigned("lane", (64 / bits).ilog2());
         let low = move |m: &mut Machine| m.immediate("lane") as u32 % (64 / bits) * bits;
         let set = move |m: &mut Machine| m.get("Vn").insert(low(m), m.get_as("Rt", bits));
         let insert = computing(encoding, &format!("VSETLNi{bits}"), DOUBLE, &[vector.tied("Vd"), core, lane], set);

@@ -4,9 +4,10 @@ use passproof_smt::Term;
 
 use super::MEMORY;
 use super::address::Offset;
-use super::encoding::{CONDITION, Encoding, unsigned};
+use super::encoding::{CONDITION, Encoding};
 use super::registers::{DOUBLE, DOUBLE_PAIR, GPR, LANE_MASK, LOW, MVE_QUAD, NOT_PC, PLAIN};
 use super::transfer::{Data, Indexing, Shape, Transfer};
+use crate::targets::lanes::{join, lanes};
 use crate::{At, Field, Machine, Range, Row, Trait};
 
 /// Opcode, lanes, and the bytes of each in memory. An `S` after the size asks for sign extension.
@@ -50,7 +51,7 @@ pub(super) fn rows() -> Vec<Row> {
 }
 
 pub(super) fn split(value: Term, bits: u32) -> Vec<Term> {
-    (0..value.width() / bits).map(|lane| value.extract(lane * bits, bits)).collect()
+    lanes(value, bits).collect()
 }
 
 /// VLD1 and VST1 of whole registers. `align` is in bytes, with 0 for no demand.
@@ -90,7 +91,7 @@ fn mve_rows((opcode, count, bytes): (&str, u32, u32)) -> Vec<Row> {
     let data = Data::Lanes { count, bytes, is_signed: opcode.ends_with("S16") || opcode.ends_with("S32") };
     let offset = Offset::Bytes(Range::between(-127, 127).scaled(bytes.into()));
     // `vpred` is 0 for every lane, 1 for those of `mask`, and 2 for the others. LLVM 14 added the loop's counter.
-    let predicate = [unsigned("vpred", 2), Field::register("mask", LANE_MASK), Field::register("counter", GPR)];
+    let predicate = [Field::unsigned("vpred", 2), Field::register("mask", LANE_MASK), Field::register("counter", GPR)];
     let mut rows = Vec::new();
     for (suffix, indexing) in [("", Indexing::Offset), ("_pre", Indexing::Pre), ("_post", Indexing::Post)] {
         let transfer = Transfer { loads, data, shape: Shape::One, offset, indexing };
@@ -124,11 +125,11 @@ fn active_lanes(m: &mut Machine, count: u32, bytes: u32) -> Option<Vec<Term>> {
 /// Inactive lanes become zero.
 pub(super) fn load_lanes(m: &mut Machine, at: At, count: u32, bytes: u32, is_signed: bool) -> Term {
     let Some(active) = active_lanes(m, count, bytes) else { return m.load(at, 16) };
-    let lanes = (0..).zip(active).map(|(lane, is_active)| {
+    let loaded = (0..).zip(active).map(|(lane, is_active)| {
         let value = m.when(is_active, |m| m.load(at.part(lane * bytes, count * bytes), bytes));
         is_active.select(if is_signed { value.sext(128 / count) } else { value.zext(128 / count) }, 0)
     });
-    Term::from_parts(&lanes.collect::<Vec<_>>())
+    join(loaded)
 }
 
 pub(super) fn store_lanes(m: &mut Machine, at: At, count: u32, bytes: u32) {

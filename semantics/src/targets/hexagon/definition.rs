@@ -198,7 +198,7 @@ impl Definition {
         };
         let row = Row::new(self.opcode, fields, meaning)
             .fact(form)
-            .only(move |target| target.generation() >= since)
+            .since(since)
             .rule("immediate-alignment", |op, _| keeps_low_bits(op))
             .rule("distinct-results", |op, _| has_distinct_results(op))
             .rule("extendable-operand", |op, _| has_room_for_symbols(op));

@@ -267,7 +267,8 @@ pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
         let in_order = bundle.header.is_some_and(|header| keeps_memory_order(program.ops[header].instruction));
         // A new-value jump is formed first, and waits behind its producer for the packetizer.
         let waits = !is_packetized && is_control(&ops[0]) && new_value(&ops[0]).is_some();
-        let producer = previous.replace(&ops[0]).filter(|_| waits);
+        let producer = if waits { previous } else { None };
+        previous = Some(&ops[0]);
         for rule in Packet::new(producer.into_iter().chain(ops), in_order, program.target).broken() {
             let opcodes: Vec<&str> = ops.iter().map(Op::opcode).collect();
             let violation = Violation::new(rule.name, site, format!("{}: {{ {} }}", rule.detail, opcodes.join("; ")));

@@ -11,6 +11,7 @@ pub mod registers;
 mod rows;
 mod slots;
 mod syntax;
+mod unmodelled;
 
 use std::sync::LazyLock;
 
@@ -23,7 +24,7 @@ pub use packet::{MEM_NOSHUF, keeps_memory_order};
 
 use crate::{
     Abi, Architecture, Bundle, Features, Machine, Op, Program, Site, Space, Storage, Table, Target, TargetError,
-    Unmodelled, Violation, VirtualClass, Vliw,
+    Violation, VirtualClass, Vliw,
 };
 
 pub struct Hexagon;
@@ -72,8 +73,10 @@ impl Architecture for Hexagon {
             "generic" => "hexagonv60",
             _ => cpu,
         };
-        let version = name.strip_prefix("hexagonv").filter(|_| CPUS.contains(&name));
-        let version = version.and_then(|digits| digits.trim_end_matches('t').parse().ok());
+        if !CPUS.contains(&name) {
+            return Err(TargetError::unknown_cpu(self, cpu));
+        }
+        let version = name.strip_prefix("hexagonv").and_then(|digits| digits.trim_end_matches('t').parse().ok());
         let mut features = Features::new(version.ok_or_else(|| TargetError::unknown_cpu(self, cpu))?, ["packets"]);
         for attr in attrs.split(',') {
             if let Some(version) = attr.trim().strip_prefix("+v").and_then(|digits| digits.parse().ok()) {
@@ -136,18 +139,7 @@ impl Architecture for Hexagon {
     }
 
     fn execute_unmodelled(&self, machine: &mut Machine) {
-        let op = machine.op();
-        let is_access = ["load", "store", "PS_alloca"].iter().any(|word| op.opcode().contains(word));
-        match knowledge_of(op.opcode()) {
-            Unmodelled::Pure => hidden::compute(machine),
-            // Circular addressing starts over at `CS0` or `CS1`.
-            knowledge if op.opcode().ends_with("_pci") || op.opcode().ends_with("_pcr") => {
-                let starts = machine.read(&registers::named("cs"));
-                machine.uninterpreted_with(knowledge, &[starts]);
-            }
-            knowledge if is_access || op.mask().is_some() => machine.uninterpreted(knowledge),
-            knowledge => machine.uninterpreted_changing(knowledge, &[], &hidden::control_state()),
-        }
+        unmodelled::execute(machine);
     }
 
     fn check(&self, program: &Program, violations: &mut Vec<Violation>) {
@@ -181,17 +173,5 @@ impl Vliw for Hexagon {
         let mut sources = self.table().rows().filter(|row| row.opcode != opcode && row.get().is_some_and(is_source));
         let source = if opcode.contains("new") { sources.next() } else { None };
         source.map_or(opcode, |row| self.unforwarded(row.opcode))
-    }
-}
-
-/// LLVM names an opcode after its class in the manual: `L` for loads, `S` for shifts and stores, and so on.
-fn knowledge_of(opcode: &str) -> Unmodelled {
-    let mentions = |words: &[&str]| words.iter().any(|word| opcode.contains(word));
-    match opcode.as_bytes() {
-        _ if mentions(&["store", "alloc", "locked", "_aq", "tlb"]) => Unmodelled::Anything,
-        [b'A' | b'C' | b'F' | b'M' | b'S', b'2'..=b'7', b'_', ..] => Unmodelled::Pure,
-        _ if opcode.starts_with("PS_vmulw") => Unmodelled::Pure,
-        _ if mentions(&["_load", "_pload"]) => Unmodelled::Reads,
-        _ => Unmodelled::Anything,
     }
 }

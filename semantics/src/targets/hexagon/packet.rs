@@ -10,8 +10,9 @@ use passproof_smt::{Symbol, Term};
 use smallvec::SmallVec;
 
 use super::form::{Form, Predicate};
+use super::hidden;
 use super::registers::PREDICATE;
-use super::{hidden, knowledge_of};
+use super::unmodelled::knowledge;
 use crate::{Bundle, Machine, Op, Place, Site, Trait, Unmodelled};
 
 /// The bit of a `BUNDLE`'s first operand that stands for `:mem_noshuf`.
@@ -42,7 +43,7 @@ pub(super) fn is_predicate(place: Place) -> bool {
 
 fn phase(op: &Op, in_order: bool) -> Phase {
     let form = op.fact::<Form>();
-    let knowledge = op.row.is_none().then(|| knowledge_of(op.opcode()));
+    let knowledge = op.row.is_none().then(|| knowledge(op.opcode()));
     // Accesses follow their slots, and a store that needs slot 0 comes last whatever the packet says.
     let may_be_first = in_order && form.is_none_or(|form| form.slots & 0b10 != 0);
     if is_control(op) {

@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::form::{Form, Mark, Mode, Unit};
-use super::knowledge_of;
 use super::packet::is_control;
+use super::unmodelled::knowledge;
 use crate::{Op, Target, Trait, Unmodelled};
 
 const ANY: u8 = 0b1111;
@@ -14,7 +14,7 @@ const SLOT_1: u8 = 0b0010;
 /// The slots of an opcode with no row, where its name tells them, and it has no rule of its own about its company.
 pub(super) fn of_unmodelled(opcode: &str) -> Option<u8> {
     let is_plain_access = ["_pbr", "_pci", "_pcr", "_pi", "_pr", "_io"].iter().any(|mode| opcode.ends_with(mode));
-    match knowledge_of(opcode) {
+    match knowledge(opcode) {
         _ if opcode.starts_with("A2_sv") || matches!(opcode, "HI" | "LO") => Some(ANY),
         _ if opcode.starts_with("dup_") || opcode.contains("new") => None,
         Unmodelled::Pure if opcode != "A4_ext" => Some(0b1100),

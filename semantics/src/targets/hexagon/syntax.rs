@@ -65,7 +65,8 @@ impl Syntax {
         let tokens = tokens(Name::from(text).as_str());
         let mut syntax = Self::default();
         for &token in &tokens {
-            if let Some(class) = class_of(token).filter(|_| token[1..].starts_with(['d', 'e', 'x']))
+            if let Some(class) = class_of(token)
+                && token[1..].starts_with(['d', 'e', 'x'])
                 && syntax.position(token).is_none()
             {
                 syntax.fields.push(Field::def(token, class));

@@ -80,7 +80,7 @@ fn layout(sources: usize) -> Vec<Field> {
         fields.extend([bit("update_exec_mask"), bit("update_pred")]);
     }
     if sources < 3 {
-        fields.extend([bit("write"), Field::immediate("omod", Range::unsigned(2))]);
+        fields.extend([bit("write"), Field::unsigned("omod", 2)]);
     }
     fields.extend([bit("dst_rel"), bit("clamp")]);
     for source in &SOURCES[..sources] {
@@ -297,7 +297,7 @@ fn since_evergreen() -> Vec<Row> {
             .on(Units::Replicated)
             .row("MULHI_INT_cm24")
             .only(is_cayman),
-        vector(uninterpreted("FMA", 3)).row("FMA_eg").only(|target| target.has("fmaf")),
+        vector(uninterpreted("FMA", 3)).row("FMA_eg").needs("fmaf"),
         vector(uninterpreted("FLT32_TO_FLT16", 1)).row("FLT32_TO_FLT16"),
         vector(uninterpreted("FLT16_TO_FLT32", 1)).row("FLT16_TO_FLT32"),
         uninterpreted("FLT_TO_INT", 1).row("FLT_TO_INT_eg"),

@@ -85,7 +85,10 @@ pub(super) fn execute(m: &mut Machine, sites: Range<Site>) {
         if let Some(result) = result {
             write_result(m, &member.lane, result);
         }
-        let forwarded = result.filter(|_| member.is_forwarded()).unwrap_or_else(|| stale(member.unit));
+        let forwarded = match result {
+            Some(result) if member.is_forwarded() => result,
+            _ => stale(member.unit),
+        };
         m.regardless(|m| m.write(FILE.previous(member.unit), guard.select(forwarded, stale(member.unit))));
     }
     m.end_packet();

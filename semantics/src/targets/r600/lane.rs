@@ -44,9 +44,9 @@ pub struct Gpr {
 impl Gpr {
     /// `addr3_x` encodes as `t3_x` does: a bit of the instruction makes it relative.
     pub(super) fn parse(name: &str) -> Option<Self> {
-        let rest: &str = name.strip_prefix('t').or_else(|| name.strip_prefix("addr"))?;
+        let rest = name.strip_prefix('t').or_else(|| name.strip_prefix("addr"))?;
         let (row, channel) = rest.split_at_checked(rest.len().checked_sub(1)?)?;
-        let row: &str = row.strip_suffix('_')?;
+        let row = row.strip_suffix('_')?;
         Some(Self { row: registers::row(row)?, channel: registers::channel(channel)?, is_relative: false })
     }
 
@@ -208,15 +208,15 @@ pub(super) fn has_relative_bits(op: &Op) -> bool {
 impl Lane {
     /// `None` unless `op` is an ALU instruction.
     pub fn of(op: &Op) -> Option<Self> {
-        let alu: &Alu = op.fact()?;
+        let alu = op.fact::<Alu>()?;
         let destination = physical_name(op, "dst").and_then(Gpr::parse);
         let destination = destination.map(|gpr| Gpr { is_relative: is_set(op, "dst_rel"), ..gpr });
         let sources: SmallVec<_> = SOURCES[..alu.sources].iter().map(|fields| source(op, fields)).collect();
-        let literal = op.operand("literal").filter(|_| sources.contains(&Source::Literal));
+        let literal = if sources.contains(&Source::Literal) { op.operand("literal") } else { None };
         Some(Self {
             alu,
             destination,
-            written: destination.filter(|_| writes(op)),
+            written: if destination.is_some() && writes(op) { destination } else { None },
             literal: literal
                 .map(|operand| operand.immediate().map_or(*operand, |value| i64::from(value as u32).into())),
             sources,

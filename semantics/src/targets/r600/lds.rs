@@ -50,11 +50,14 @@ fn row(
     let mut fields: Vec<Field> = returns.then(|| Field::def("dst", RESULT)).into_iter().collect();
     for source in &SOURCES[..sources] {
         fields.push(Field::register(source.register, SCALAR));
-        fields.push(Field::immediate(source.relative, Range::unsigned(1)));
+        fields.push(Field::unsigned(source.relative, 1));
         fields.push(Field::immediate(source.select, Range::ANY));
     }
     fields.extend(ending(false));
-    let alu = Alu::new(Kind::Lds, sources, move |m, s| operation(m, At::new(LDS, s[0]), &s[1..]).filter(|_| returns));
+    let alu = Alu::new(Kind::Lds, sources, move |m, s| {
+        let result = operation(m, At::new(LDS, s[0]), &s[1..]);
+        if returns { result } else { None }
+    });
     alu.on(Units::Vector).row_with(opcode, fields).only(has_evergreen)
 }
 

@@ -37,8 +37,7 @@ const GLOBAL_UPDATES: [(&str, Update); 4] = [
     ("DEC_UINT", |old, limit| (old.is_zero() | old.ugt(limit)).select(limit, old - 1)),
 ];
 
-const FETCH_PLACE: [Field; 2] =
-    [Field::immediate("offset", Range::unsigned(16)), Field::immediate("buffer_id", Range::unsigned(8))];
+const FETCH_PLACE: [Field; 2] = [Field::unsigned("offset", 16), Field::unsigned("buffer_id", 8)];
 
 const SOURCE_SELECTS: [&str; 4] = ["srcx", "srcy", "srcz", "srcw"];
 const RESULT_SELECTS: [&str; 4] = ["dst_sel_x", "dst_sel_y", "dst_sel_z", "dst_sel_w"];
@@ -60,7 +59,7 @@ fn numbers<const N: usize>(names: [&'static str; N]) -> [Field; N] {
 }
 
 fn selects(names: [&'static str; 4]) -> [Field; 4] {
-    names.map(|name| Field::immediate(name, Range::unsigned(3)))
+    names.map(|name| Field::unsigned(name, 3))
 }
 
 fn class_of(bits: u32) -> Class {
@@ -150,7 +149,7 @@ fn indexed_word(m: &mut Machine) -> At {
 
 fn store(opcode: &str, bits: u32, has_end_bit: bool) -> Row {
     let registers = [Field::register("rw_gpr", class_of(bits)), Field::register("index_gpr", IN_X)];
-    let end = has_end_bit.then_some(Field::immediate("eop", Range::unsigned(1)));
+    let end = has_end_bit.then_some(Field::unsigned("eop", 1));
     let meaning = |m: &mut Machine| {
         let (at, words) = (indexed_word(m), m.get_bits("rw_gpr"));
         m.store_elements(at, &words);

@@ -2,6 +2,7 @@
 
 use super::lane::Source;
 use super::registers::FILE;
+use crate::targets::families::begins;
 use crate::{Machine, Storage, Unmodelled};
 
 /// How the opcodes begin that leave alone the predicate, the address register, the LDS queue and the constant cache,
@@ -13,10 +14,9 @@ const INDIRECT: &str = "R600_EXTRACT_ELT R600_INSERT_ELT R600_Register";
 
 pub(super) fn execute(m: &mut Machine) {
     let op = m.op();
-    let is_among = |family: &str| family.split(' ').any(|beginning| op.opcode().starts_with(beginning));
-    let changed: Vec<Storage> = if is_among(PLAIN) {
+    let changed: Vec<Storage> = if begins(op.opcode(), PLAIN) {
         Vec::new()
-    } else if is_among(INDIRECT) {
+    } else if begins(op.opcode(), INDIRECT) {
         vec![FILE.address.clone()]
     } else {
         [&FILE.predicate, &FILE.address, &FILE.queue_length]
@@ -31,8 +31,7 @@ pub(super) fn execute(m: &mut Machine) {
     // Under a predicate, each result may be the register's old value.
     if names().any(|name| name == "pred_sel_zero" || name == "pred_sel_one") {
         hidden.push(m.read(&FILE.predicate));
-        let results = op.defs().filter(|(def, _)| def.register.as_virtual().is_none());
-        hidden.extend(results.flat_map(|(_, storage)| storage.places()).map(|&place| m.read(&place.into())));
+        hidden.extend(m.old_results());
     }
     if names().any(|name| matches!(Source::parse(&name), Some(Source::Cached { .. }))) {
         hidden.extend(FILE.locks.iter().map(|lock| m.read(lock)));

@@ -5,7 +5,6 @@ use passproof_smt::Term;
 
 use super::DATA;
 use super::transfer::share;
-use crate::targets::aarch64::cpus::Needs;
 use crate::targets::aarch64::operands::put;
 use crate::targets::aarch64::registers::{GPR32, GPR64_SP, View};
 use crate::{At, EffectKind, Field, Machine, Op, Row, Trait};

@@ -10,7 +10,6 @@ use passproof_smt::Term;
 
 pub use transfer::{Addressing, Element, Operation, Transfer};
 
-use super::cpus::Needs;
 use crate::{At, Machine, Row, Space};
 
 pub(super) const DATA: Space = Space { name: "memory", address_bits: 64 };

@@ -55,18 +55,17 @@ fn literal(element: Element) -> Row {
 /// A prefetch changes no state. It is an effect on its operands so that losing one shows.
 fn prefetches() -> Vec<Row> {
     let indexed = |class| {
-        let [signed, scaled] = ["signed", "scaled"].map(|name| Field::immediate(name, Range::unsigned(1)));
+        let [signed, scaled] = ["signed", "scaled"].map(|name| Field::unsigned(name, 1));
         vec![Field::register("Rm", class), signed, scaled]
     };
     let forms = [
-        ("PRFMui", vec![Field::immediate("imm", Range::unsigned(12))]),
+        ("PRFMui", vec![Field::unsigned("imm", 12)]),
         ("PRFUMi", vec![Field::immediate("imm", Range::signed(9))]),
         ("PRFMroW", indexed(GPR32)),
         ("PRFMroX", indexed(GPR64)),
     ];
     let row = |(opcode, offset): (&'static str, Vec<Field>)| {
-        let fields =
-            [Field::immediate("hint", Range::unsigned(5)), Field::register("Rn", GPR64_SP)].into_iter().chain(offset);
+        let fields = [Field::unsigned("hint", 5), Field::register("Rn", GPR64_SP)].into_iter().chain(offset);
         let meaning = move |m: &mut Machine| {
             let operands: Vec<Term> = m.op().list(0).map(|position| m.get(position)).collect();
             m.effect(opcode, &operands);

@@ -181,7 +181,7 @@ impl Transfer {
         fields.push(Field::register("Rn", GPR64_SP));
         if self.addressing.has_index_register() {
             fields.push(Field::register("Rm", if self.addressing == Addressing::RegisterW { GPR32 } else { GPR64 }));
-            fields.extend(["signed", "scaled"].map(|name| Field::immediate(name, Range::unsigned(1))));
+            fields.extend(["signed", "scaled"].map(|name| Field::unsigned(name, 1)));
         } else {
             fields.push(Field::immediate("imm", self.range()));
         }

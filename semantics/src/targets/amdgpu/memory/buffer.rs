@@ -11,7 +11,7 @@ use super::data::{Action, LOADS, STORES, atomics, modelled};
 use super::format::{Format, Packing};
 use super::location::{Location, Piece, Reach, add_offset, is_not_negative, working_if};
 use super::{CACHE_POLICY, Direction, GLOBAL, OFFSET, SCRATCH, Transfer, Unit, flag};
-use crate::{Bits, Field, Machine, Op, Range, Row, Target};
+use crate::{Bits, Field, Machine, Op, Row, Target};
 
 /// What `vaddr` holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -129,7 +129,7 @@ fn layouts(opcode: &str, mode: Mode, work: Work) -> Vec<Row> {
         Mode::IndexAndOffset | Mode::Address => Some(Field::register("vaddr", vector(64))),
     };
     let descriptor = [Field::register("srsrc", scalar(128)), Field::source("soffset", scalar(32)), OFFSET].map(Some);
-    let format = (transfer.unit == Unit::TypedBuffer).then(|| Field::immediate("format", Range::unsigned(7)));
+    let format = (transfer.unit == Unit::TypedBuffer).then(|| Field::unsigned("format", 7));
     let swizzle = (transfer.direction != Direction::Atomic).then(|| flag("swz"));
     let has_tfe = matches!(transfer.direction, Direction::Load | Direction::Store);
     let layouts = [None].into_iter().chain(has_tfe.then(|| Some(flag("tfe")))).map(|tfe| {
@@ -224,7 +224,7 @@ fn locate_in_scratch(m: &mut Machine) -> Location {
         let base = m.get_as("vaddr", 32);
         own = if m.target().generation() < 9 { add_offset(m, base, own, is_not_negative) } else { base + own };
     }
-    let frame: Term = m.get("soffset").rotate_right(i64::from(lanes(m.target()).ilog2()));
+    let frame = m.get("soffset").rotate_right(i64::from(lanes(m.target()).ilog2()));
     Location::new(Reach::Only(SCRATCH), frame + own)
 }
 

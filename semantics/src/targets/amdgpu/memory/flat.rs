@@ -72,8 +72,10 @@ pub(super) fn rows() -> Vec<Row> {
         for &(name, payload) in STORES {
             add(format!("STORE_{name}"), "", Action::Store(payload));
         }
-        for (suffix, returns) in [("", false), ("_RTN", true)].into_iter().filter(|_| mode.unit != Unit::Scratch) {
-            atomics(returns).for_each(|(name, action)| add(format!("ATOMIC_{name}"), suffix, action));
+        if mode.unit != Unit::Scratch {
+            for (suffix, returns) in [("", false), ("_RTN", true)] {
+                atomics(returns).for_each(|(name, action)| add(format!("ATOMIC_{name}"), suffix, action));
+            }
         }
     }
     rows

@@ -11,7 +11,7 @@ use super::data::modelled;
 use super::format::{Packing, missing_channel};
 use super::location::{Location, Piece, Reach};
 use super::{CACHE_POLICY, Direction, GLOBAL, Transfer, Unit, flag};
-use crate::{At, Bits, Field, Machine, Range, Row};
+use crate::{At, Bits, Field, Machine, Row};
 
 const COORDINATES: [&str; 13] = [
     "vaddr", "vaddr1", "vaddr2", "vaddr3", "vaddr4", "vaddr5", "vaddr6", "vaddr7", "vaddr8", "vaddr9", "vaddr10",
@@ -41,8 +41,8 @@ pub(super) fn rows(opcode: &str) -> Option<Vec<Row>> {
     let descriptors =
         [Some(Field::register("srsrc", scalar(0))), samples.then(|| Field::register("ssamp", scalar(128)))];
     let controls = controls.split(' ').chain((!operation.contains("PCK")).then_some("d16")).map(|name| match name {
-        "dmask" => Field::immediate(name, Range::unsigned(4)),
-        "dim" => Field::immediate(name, Range::unsigned(3)),
+        "dmask" => Field::unsigned(name, 4),
+        "dim" => Field::unsigned(name, 3),
         "cpol" => CACHE_POLICY,
         _ => flag(name),
     });

@@ -3,12 +3,11 @@
 use passproof_smt::Term;
 
 use super::super::registers::{M0, vector};
-use super::super::since;
 use super::super::wave::in_active_lanes;
 use super::data::{ATOMICS, Action, Payload, signed, unsigned};
 use super::location::{Location, Reach, add_offset, is_not_negative};
 use super::{Direction, GDS, LDS, OFFSET, Transfer, Unit, flag};
-use crate::{At, Bits, Field, Machine, Range, Row};
+use crate::{At, Bits, Field, Machine, Row};
 
 const ADDRESS: Field = Field::register("vaddr", vector(32));
 
@@ -56,9 +55,9 @@ pub(super) fn rows() -> Vec<Row> {
                 ]);
             }
         }
-        rows.extend(own.into_iter().map(|row| if suffix.is_empty() { row.reads("m0") } else { row.only(since(8)) }));
+        rows.extend(own.into_iter().map(|row| if suffix.is_empty() { row.reads("m0") } else { row.since(8) }));
     }
-    rows.extend(HALVES.iter().map(|&(name, action)| single(&format!("DS_{name}"), action).only(since(9))));
+    rows.extend(HALVES.iter().map(|&(name, action)| single(&format!("DS_{name}"), action).since(9)));
     rows.into_iter().map(|row| row.reads("exec")).collect()
 }
 
@@ -88,7 +87,7 @@ fn single(opcode: &str, action: Action) -> Row {
         let location = locate(m, offset, transfer.bytes.unwrap_or(1));
         action.perform(m, location);
     });
-    transfer.describe(row).only(since(if transfer.bytes > Some(8) { 7 } else { 6 }))
+    transfer.describe(row).since(if transfer.bytes > Some(8) { 7 } else { 6 })
 }
 
 fn pair(
@@ -97,7 +96,7 @@ fn pair(
     operands: &[Field],
     meaning: impl Fn(&mut Machine) + Send + Sync + 'static,
 ) -> Row {
-    let offsets = ["offset0", "offset1"].map(|name| Field::immediate(name, Range::unsigned(8)));
+    let offsets = ["offset0", "offset1"].map(|name| Field::unsigned(name, 8));
     let fields = operands.iter().copied().chain(offsets).chain([flag("gds")]);
     Transfer { unit: Unit::Ds, direction, bytes: None }.describe(Row::new(opcode, fields, meaning))
 }

@@ -100,7 +100,7 @@ impl Transfer {
         }
         if self.bytes == Some(12) {
             let is_scalar = matches!(self.unit, Unit::Scalar | Unit::ScalarBuffer);
-            row = row.only(super::since(if is_scalar { 12 } else { 7 }));
+            row = row.since(if is_scalar { 12 } else { 7 });
         }
         row.fact(self).rule("offset-range", move |op, target| {
             // LLVM prints a merged negative offset as an unsigned 32-bit number.

@@ -3,7 +3,6 @@
 use passproof_smt::Term;
 
 use super::super::registers::scalar;
-use super::super::since;
 use super::data::{Payload, signed, unsigned};
 use super::location::{Location, Reach, working_if};
 use super::{CACHE_POLICY, Direction, GLOBAL, OFFSET, Transfer, Unit};
@@ -52,8 +51,7 @@ pub(super) fn rows() -> Vec<Row> {
                         load(m, unit, payload)
                     });
                     let row = Transfer { unit, direction: Direction::Load, bytes: Some(payload.bytes) }.describe(row);
-                    row.only(since(if payload.bytes < 4 { 12 } else { first }))
-                        .only(move |target| target.generation() <= last)
+                    row.since(if payload.bytes < 4 { 12 } else { first }).until(last)
                 }));
             }
         }
@@ -65,7 +63,7 @@ fn load(m: &mut Machine, unit: Unit, payload: Payload) {
     let op = m.op();
     let mut base = m.get_as("sbase", 64);
     if unit == Unit::ScalarBuffer {
-        let descriptor: Term = m.get("sbase");
+        let descriptor = m.get("sbase");
         super::buffer::within_descriptor(m, descriptor);
         base = base.truncate(48).zext(64);
     }

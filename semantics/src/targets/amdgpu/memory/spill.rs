@@ -18,7 +18,7 @@ pub(super) fn rows() -> Vec<Row> {
             });
         let fields = [Field::def("vdata", class)].into_iter().chain(place);
         let restore = Row::new(&*format!("{stem}_RESTORE"), fields, move |m| {
-            let at: At = slot(m);
+            let at = slot(m);
             let value = m.load_elements(at, 4, dwords);
             m.set_bits("vdata", &value);
         });

@@ -8,7 +8,6 @@ mod waits;
 
 use passproof_mir::{Operand, RegisterFlag};
 
-use super::since;
 use crate::{Field, Op, Program, Range, Row, Trait};
 
 const COUNT: Field = Field::immediate("simm16", Range::ANY);
@@ -25,9 +24,9 @@ const HINTS: &[(&str, u32)] = &[
 ];
 
 pub(super) fn rows() -> Vec<Row> {
-    let hint = |&(opcode, first): &(&str, u32)| Row::new(opcode, [Field::list("rest")], |_| {}).only(since(first));
+    let hint = |&(opcode, first): &(&str, u32)| Row::new(opcode, [Field::list("rest")], |_| {}).since(first);
     let mut rows: Vec<Row> = HINTS.iter().map(hint).collect();
-    rows.push(Row::new("S_WAITCNT_DEPCTR", [COUNT], |_| {}).only(since(10)));
+    rows.push(Row::new("S_WAITCNT_DEPCTR", [COUNT], |_| {}).since(10));
     rows.extend(waits::rows());
     rows.into_iter().map(|row| row.with(Trait::SideEffects)).collect()
 }

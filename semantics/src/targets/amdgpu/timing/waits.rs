@@ -4,7 +4,7 @@ use passproof_mir::Register;
 use smallvec::{SmallVec, smallvec};
 
 use super::super::registers::scalar;
-use super::super::{Direction, Transfer, since};
+use super::super::{Direction, Transfer};
 use super::COUNT;
 use crate::{Field, Op, Row, Target};
 
@@ -60,7 +60,7 @@ pub(super) fn rows() -> Vec<Row> {
         rows.push(stores.only(|target| matches!(target.generation(), 10 | 11)));
         for &(name, fields) in SPLIT_WAITS {
             if suffix.is_empty() || matches!(fields, [(counter, ..)] if *counter != Export) {
-                rows.push(row(name, &[COUNT], Wait::Fields(fields)).only(since(12)));
+                rows.push(row(name, &[COUNT], Wait::Fields(fields)).since(12));
             }
         }
     }

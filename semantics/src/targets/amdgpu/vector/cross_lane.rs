@@ -3,7 +3,6 @@
 use passproof_smt::Term;
 
 use super::super::registers::{scalar, vector};
-use super::super::since;
 use super::super::wave::{across_lanes, exec, in_active_lanes, lane, lanes};
 use crate::{Field, Machine, Row};
 
@@ -31,7 +30,7 @@ pub(super) fn rows() -> Vec<Row> {
             m.set("vdst1", second);
         })
         .reads("exec")
-        .only(since(9)),
+        .since(9),
     ]
 }
 

@@ -20,7 +20,7 @@ const SIGN_EXTEND: i64 = 1 | 16;
 const OPERAND_SELECT: i64 = 4 | 8;
 
 const CLAMP: Field = Field::immediate("clamp", Range::between(-1, 1));
-const OMOD: Field = Field::immediate("omod", Range::unsigned(2));
+const OMOD: Field = Field::unsigned("omod", 2);
 const SELECTOR: Range = Range::between(0, 6);
 
 pub(super) fn rows(operation: Operation) -> impl Iterator<Item = Row> {
@@ -84,7 +84,7 @@ fn controls(operation: &Operation, encoding: Encoding) -> Vec<Field> {
         Encoding::Long => {
             vec![when(operation.is_float() || operation.saturated.is_some(), CLAMP), when(is_float_arithmetic, OMOD)]
         }
-        Encoding::Selecting => vec![Some(CLAMP), Some(Field::immediate("op_sel", Range::unsigned(4)))],
+        Encoding::Selecting => vec![Some(CLAMP), Some(Field::unsigned("op_sel", 4))],
         Encoding::Sdwa => vec![
             Some(CLAMP),
             when(operation.has_float_result(), OMOD),
@@ -180,7 +180,10 @@ fn mask_bit(m: &mut Machine) -> Term {
 
 fn result(inputs: Inputs, kind: Type, compute: Compute, is_clamped: bool) -> Term {
     if !kind.is_float() {
-        return inputs.operation.saturated.filter(|_| is_clamped).unwrap_or(compute)(inputs);
+        return match inputs.operation.saturated {
+            Some(saturated) if is_clamped => saturated(inputs),
+            _ => compute(inputs),
+        };
     }
     let value = float::modify_output(inputs, compute(inputs), control(inputs.m, "omod"));
     if is_clamped { float::clamp(inputs, value) } else { value }

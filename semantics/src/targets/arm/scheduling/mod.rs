@@ -145,12 +145,17 @@ impl Scheduling for Models {
     }
 
     fn micro_ops(&self, model: &Model, op: &Op) -> u32 {
-        let by_rule = loads::swift_micro_ops(op, model.target).filter(|_| has_itineraries(model));
-        by_rule.unwrap_or_else(|| model.cost(op).micro_ops)
+        if has_itineraries(model)
+            && let Some(count) = loads::swift_micro_ops(op, model.target)
+        {
+            return count;
+        }
+        model.cost(op).micro_ops
     }
 
     fn latency(&self, model: &Model, op: &Op) -> u32 {
-        let discount = Discount::of(Statement::Instruction, op, model.target).filter(|_| has_itineraries(model));
+        let discount =
+            if has_itineraries(model) { Discount::of(Statement::Instruction, op, model.target) } else { None };
         discount.unwrap_or_default().apply(model.cost(op).latency)
     }
 
@@ -168,12 +173,16 @@ impl Scheduling for Models {
             };
         }
         let discount = Discount::of(Statement::Instruction, op, model.target).unwrap_or_default();
-        let listed = by_itinerary(model, writer, reader).filter(|_| !is_implicit(writer) && !is_implicit(reader));
+        let listed =
+            if is_implicit(writer) || is_implicit(reader) { None } else { by_itinerary(model, writer, reader) };
         listed.map_or_else(|| model.latency(op).max(model.default_latency(op)), |cycles| discount.apply(cycles))
     }
 
     fn selection_latency(&self, model: &Model, writer: Port, reader: Port) -> Option<u32> {
-        let discount = Discount::of(Statement::Selection, writer.0, model.target).filter(|_| has_itineraries(model))?;
+        if !has_itineraries(model) {
+            return None;
+        }
+        let discount = Discount::of(Statement::Selection, writer.0, model.target)?;
         Some(discount.apply(by_itinerary(model, writer, reader)?))
     }
 }

@@ -1,7 +1,6 @@
 //! Transfers, combines, extensions and selections.
 
 use super::Unary;
-use crate::Bits;
 use crate::targets::hexagon::definition::Definition;
 use crate::targets::hexagon::form::Mark;
 use crate::targets::hexagon::form::Unit::{Alu32, Control, Xtype};
@@ -10,7 +9,7 @@ pub(super) fn all() -> Vec<Definition> {
     let transfer = Alu32.value("A2_tfr", "Rd=Rs", |[s]| s);
     // The words of a pair move apart, so that one does not take on the poison of the other.
     let transfer_pair = Alu32.action("A2_tfrp", "Rdd=Rss", |m, [_]| {
-        let words: Bits = m.get_bits("Rss");
+        let words = m.get_bits("Rss");
         m.set_bits(0, &words);
     });
     let constant = Alu32.value("A2_tfrsi", "Rd=#s16x", |[i]| i);

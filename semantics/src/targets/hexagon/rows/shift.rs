@@ -43,7 +43,7 @@ pub(super) fn all() -> Vec<Definition> {
         Xtype.value("S2_asr_i_p_rnd", "Rdd=asr(Rss,#u6):rnd", |[s, i]| round(s, i)),
         Xtype.value_with("S2_asl_i_r_sat", "Rd=asl(Rs,#u5):sat", |m, [s, i]| saturate(m, s.sext(64) << i.zext(64), 32)),
     ];
-    let exclusive_or: Accumulation = ("xacc", XOR_INTO.1, XOR_INTO.2);
+    let exclusive_or = ("xacc", XOR_INTO.1, XOR_INTO.2);
     for (size, operands) in [('r', "Rs,#u5"), ('p', "Rss,#u6")] {
         for (name, shift) in BY_IMMEDIATE {
             let extra = (name != "asr").then_some(exclusive_or);

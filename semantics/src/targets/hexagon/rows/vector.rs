@@ -6,17 +6,10 @@ use super::Binary;
 use super::shift::{BY_IMMEDIATE, BY_REGISTER};
 use crate::targets::hexagon::definition::Definition;
 use crate::targets::hexagon::form::Unit::{Alu32, Xtype};
+use crate::targets::lanes::{join, lanes};
 
 pub(super) fn all() -> Vec<Definition> {
     [arithmetic(), comparisons(), shifts(), rearrangements()].concat()
-}
-
-fn lanes(vector: Term, bits: u32) -> impl Iterator<Item = Term> {
-    (0..vector.width() / bits).map(move |lane| vector.extract(lane * bits, bits))
-}
-
-fn join(lanes: impl Iterator<Item = Term>) -> Term {
-    Term::from_parts(&lanes.collect::<Vec<_>>())
 }
 
 fn zip(s: Term, t: Term, bits: u32, operation: impl Fn(Term, Term) -> Term) -> Term {

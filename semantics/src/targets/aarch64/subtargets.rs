@@ -1,6 +1,6 @@
 //! The CPUs that LLVM 13 to 22 know, and which of the modelled extensions each has.
 
-use crate::{Features, Row};
+use crate::Features;
 
 /// Besides `fp-armv8` and `neon`, which all have.
 const CPUS: [(&str, &str); 8] = [
@@ -79,22 +79,5 @@ fn enable(features: &mut Features, name: &str) {
         if bringers.split_whitespace().any(matches) {
             enable(features, brought);
         }
-    }
-}
-
-pub(super) trait Needs {
-    /// Limits the instruction to the subtargets with this extension.
-    fn needs(self, extension: &'static str) -> Self;
-
-    fn needs_if(self, is_so: bool, extension: &'static str) -> Self;
-}
-
-impl Needs for Row {
-    fn needs(self, extension: &'static str) -> Self {
-        self.only(move |target| target.has(extension))
-    }
-
-    fn needs_if(self, is_so: bool, extension: &'static str) -> Self {
-        if is_so { self.needs(extension) } else { self }
     }
 }
