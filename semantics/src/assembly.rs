@@ -35,7 +35,7 @@ pub(crate) fn operands(op: &Op) -> impl Iterator<Item = AssemblyOperand> {
     {
         let word = word as u32;
         let (kind, count, data) = (word & 7, (word >> 3 & 0x1fff) as usize, (word >> 16 & 0x7fff) as usize);
-        let partner: Option<usize> = if word >> 31 == 1 { groups.get(data).copied() } else { None };
+        let partner = if word >> 31 == 1 { groups.get(data).copied() } else { None };
         let role = match kind {
             3 => Role::EarlyOutput,
             4 => Role::Clobber,

@@ -36,7 +36,7 @@ impl Nesting {
 
     /// Whether every lane that is active at `reader` was so at `definition`, which dominates it.
     pub(crate) fn covers(&self, definition: Site, reader: Reader) -> bool {
-        let inner: usize = match reader {
+        let inner = match reader {
             Reader::Instruction(site) => self.at_sites[site],
             Reader::EdgeFrom(block) => self.at_edges[block],
         };

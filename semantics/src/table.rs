@@ -21,6 +21,12 @@ pub struct Class {
     pub admits: fn(&str) -> bool,
 }
 
+impl Class {
+    pub const fn new(name: &'static str, bits: u32, admits: fn(&str) -> bool) -> Self {
+        Self { name, bits, admits }
+    }
+}
+
 /// The immediates that an operand can encode: the multiples of `step` from `min` to `max`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Range {

@@ -195,7 +195,7 @@ impl Machine<'_> {
         };
         let size = Term::constant(access.bytes.into(), 8);
         // Two such instructions may not become one. LLVM does split a volatile one that is not atomic.
-        let begins_instruction: Term = match std::mem::replace(&mut self.has_ordered, true) {
+        let begins_instruction = match std::mem::replace(&mut self.has_ordered, true) {
             true if ordering == Ordering::NotAtomic => Term::undefined(Symbol::new("part of an access", 0), 8),
             is_later => Term::constant((!is_later).into(), 8),
         };

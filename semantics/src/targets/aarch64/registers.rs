@@ -109,15 +109,15 @@ fn is_in(name: &str, view: View, excluded: u32) -> bool {
     View::parse(name).is_some_and(|found| found.0 == view && found.1 != excluded)
 }
 
-pub const GPR32: Class = Class { name: "gpr32", bits: 32, admits: |name| is_in(name, View::W, STACK_POINTER) };
-pub const GPR64: Class = Class { name: "gpr64", bits: 64, admits: |name| is_in(name, View::X, STACK_POINTER) };
-pub const GPR32_SP: Class = Class { name: "gpr32sp", bits: 32, admits: |name| is_in(name, View::W, ZERO) };
-pub const GPR64_SP: Class = Class { name: "gpr64sp", bits: 64, admits: |name| is_in(name, View::X, ZERO) };
-pub const FPR8: Class = Class { name: "fpr8", bits: 8, admits: |name| is_in(name, View::B, STACK_POINTER) };
-pub const FPR16: Class = Class { name: "fpr16", bits: 16, admits: |name| is_in(name, View::H, STACK_POINTER) };
-pub const FPR32: Class = Class { name: "fpr32", bits: 32, admits: |name| is_in(name, View::S, STACK_POINTER) };
-pub const FPR64: Class = Class { name: "fpr64", bits: 64, admits: |name| is_in(name, View::D, STACK_POINTER) };
-pub const FPR128: Class = Class { name: "fpr128", bits: 128, admits: |name| is_in(name, View::Q, STACK_POINTER) };
+pub const GPR32: Class = Class::new("gpr32", 32, |name| is_in(name, View::W, STACK_POINTER));
+pub const GPR64: Class = Class::new("gpr64", 64, |name| is_in(name, View::X, STACK_POINTER));
+pub const GPR32_SP: Class = Class::new("gpr32sp", 32, |name| is_in(name, View::W, ZERO));
+pub const GPR64_SP: Class = Class::new("gpr64sp", 64, |name| is_in(name, View::X, ZERO));
+pub const FPR8: Class = Class::new("fpr8", 8, |name| is_in(name, View::B, STACK_POINTER));
+pub const FPR16: Class = Class::new("fpr16", 16, |name| is_in(name, View::H, STACK_POINTER));
+pub const FPR32: Class = Class::new("fpr32", 32, |name| is_in(name, View::S, STACK_POINTER));
+pub const FPR64: Class = Class::new("fpr64", 64, |name| is_in(name, View::D, STACK_POINTER));
+pub const FPR128: Class = Class::new("fpr128", 128, |name| is_in(name, View::Q, STACK_POINTER));
 
 pub(super) fn is_float_field(field: &Field) -> bool {
     matches!(field.kind, FieldKind::Def(class) | FieldKind::Use(class) if !class.name.starts_with("gpr"))
@@ -125,7 +125,7 @@ pub(super) fn is_float_field(field: &Field) -> bool {
 
 const fn list<const LETTER: char, const COUNT: u32>(name: &'static str) -> Class {
     let admits = |name: &str| name.split('_').filter(|member| member.starts_with(LETTER)).count() == COUNT as usize;
-    Class { name, bits: 128 * COUNT, admits }
+    Class::new(name, 128 * COUNT, admits)
 }
 
 /// The class of a list of one to four D or Q registers.

@@ -46,7 +46,7 @@ struct Analysis<'p> {
 /// `None` where nothing can be told.
 pub(super) fn nesting(program: &Program, trip: Trip) -> Option<Nesting> {
     let blocks = program.blocks.len();
-    let mut analysis: Analysis = Analysis {
+    let mut analysis = Analysis {
         program,
         trip,
         parents: vec![ALL; 2 + 2 * blocks + program.ops.len()],
@@ -82,7 +82,7 @@ impl Analysis<'_> {
             let early: Vec<Site> = joins::early(program, block).collect();
             if !early.is_empty() {
                 let masks = early.iter().map(|&site| self.mask(program.ops[site].operand("mask")));
-                let bound: Option<Region> = masks.chain([Some(exec)]).fold(None, |all, mask| self.either(all, mask));
+                let bound = masks.chain([Some(exec)]).fold(None, |all, mask| self.either(all, mask));
                 exec = self.begin(next, block, bound.unwrap_or(ALL));
             }
             let mut at_edge = None;
@@ -93,7 +93,7 @@ impl Analysis<'_> {
                 at_edge = at_edge.or(op.is(Trait::Branch).then_some(exec));
                 self.bound_result(op, block, exec);
                 if writes_exec(op, program) {
-                    let bound: Region = if early.contains(&site) { exec } else { self.bound_of_exec(op, exec) };
+                    let bound = if early.contains(&site) { exec } else { self.bound_of_exec(op, exec) };
                     exec = self.begin(next, block, bound);
                 }
             }
@@ -113,7 +113,7 @@ impl Analysis<'_> {
     fn enter(&mut self, block: usize, own: Region) -> Region {
         let ends = self.program.graph.predecessors[block].iter().filter_map(|&from| self.at_ends[from]);
         let arriving: Vec<Region> = ends.chain((block == 0).then_some(ENTRY)).collect();
-        let common: Option<Region> = arriving.iter().fold(None, |common, &region| self.either(common, Some(region)));
+        let common = arriving.iter().fold(None, |common, &region| self.either(common, Some(region)));
         let bound = self.outside(common.unwrap_or(ALL), block);
         self.is_join[block] |= arriving.iter().any(|&region| region != bound);
         if self.is_join[block] { self.begin(own, block, bound) } else { bound }
@@ -146,7 +146,7 @@ impl Analysis<'_> {
     fn bound_result(&mut self, op: &Op, block: usize, exec: Region) {
         let is_bounded = |result: &Register| bounds_its_result(op) && self.program.definition(*result).is_some();
         let Some(result) = op.register(0).filter(is_bounded) else { return };
-        let bound: Option<Region> = match op.opcode() {
+        let bound = match op.opcode() {
             _ if op.row.is_none() => Some(ALL),
             "SI_IF" | "SI_ELSE" => Some(exec),
             _ if narrows_and_saves(op) => Some(exec),

@@ -200,15 +200,15 @@ fn is_scalar(name: &str) -> bool {
 }
 
 pub(super) const fn scalar(bits: u32) -> Class {
-    Class { name: "scalar registers", bits, admits: is_scalar }
+    Class::new("scalar registers", bits, is_scalar)
 }
 
 pub(super) const fn vector(bits: u32) -> Class {
-    Class { name: "vector registers", bits, admits: |name| !is_scalar(name) }
+    Class::new("vector registers", bits, |name| !is_scalar(name))
 }
 
 pub(super) const fn either(bits: u32) -> Class {
-    Class { name: "scalar or vector registers", bits, admits: |_| true }
+    Class::new("scalar or vector registers", bits, |_| true)
 }
 
 /// As wide as the wave.

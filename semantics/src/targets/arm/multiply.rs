@@ -35,12 +35,12 @@ const SIGNAL: [(&str, &str, bool, Product); 18] = [
     ("SMULWT", "v5te", false, |n, m, _| signed(n, top(m)).extract(16, 32)),
     ("SMLAWB", "v5te", true, |n, m, a| signed(n, bottom(m)).extract(16, 32) + a),
     ("SMLAWT", "v5te", true, |n, m, a| signed(n, top(m)).extract(16, 32) + a),
-    ("SMMUL", "v6", false, |n, m, _| high(signed(n, m))),
-    ("SMMULR", "v6", false, |n, m, _| high(signed(n, m) + HALF)),
-    ("SMMLA", "v6", true, |n, m, a| high(signed(n, m)) + a),
-    ("SMMLAR", "v6", true, |n, m, a| high(signed(n, m) + HALF) + a),
-    ("SMMLS", "v6", true, |n, m, a| high(-signed(n, m)) + a),
-    ("SMMLSR", "v6", true, |n, m, a| high(-signed(n, m) + HALF) + a),
+    ("SMMUL", "v6", false, |n, m, _| signed(n, m).extract(32, 32)),
+    ("SMMULR", "v6", false, |n, m, _| (signed(n, m) + HALF).extract(32, 32)),
+    ("SMMLA", "v6", true, |n, m, a| signed(n, m).extract(32, 32) + a),
+    ("SMMLAR", "v6", true, |n, m, a| (signed(n, m) + HALF).extract(32, 32) + a),
+    ("SMMLS", "v6", true, |n, m, a| (-signed(n, m)).extract(32, 32) + a),
+    ("SMMLSR", "v6", true, |n, m, a| (-signed(n, m) + HALF).extract(32, 32) + a),
 ];
 
 /// Rounds the high word of a product.
@@ -56,10 +56,6 @@ fn bottom(value: Term) -> Term {
 
 fn top(value: Term) -> Term {
     value.ashr(16)
-}
-
-fn high(value: Term) -> Term {
-    value.extract(32, 32)
 }
 
 /// With the S bit, N and Z describe the result.
@@ -106,7 +102,7 @@ fn long_row(encoding: Encoding, opcode: String, class: Class, accumulates: bool,
         let accumulator = if accumulates { m.get("RHi").concat(m.get("RLo")) } else { Term::zero(64) };
         let result = finish(m, accumulator, product);
         m.set("RdLo", result.truncate(32));
-        m.set("RdHi", high(result));
+        m.set("RdHi", result.extract(32, 32));
     };
     encoding.row(opcode, &fields, long).rule("distinct-destinations", |op, _| !op.overlap("RdLo", "RdHi"))
 }

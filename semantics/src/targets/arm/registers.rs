@@ -10,25 +10,21 @@ use super::unmodelled::reads_sticky_flags;
 use crate::targets::nzcv::Nzcv;
 use crate::{Abi, Class, Slot, Storage, Target, VirtualClass};
 
-const fn class(name: &'static str, bits: u32, admits: fn(&str) -> bool) -> Class {
-    Class { name, bits, admits }
-}
-
-pub(super) const GPR: Class = class("gpr", 32, |name| core_number(name).is_some());
-pub(super) const NOT_PC: Class = class("gprnopc", 32, |name| core_number(name).is_some_and(|number| number != 15));
+pub(super) const GPR: Class = Class::new("gpr", 32, |name| core_number(name).is_some());
+pub(super) const NOT_PC: Class = Class::new("gprnopc", 32, |name| core_number(name).is_some_and(|number| number != 15));
 /// Neither `sp` nor `pc`, as most Thumb-2 instructions require.
-pub(super) const PLAIN: Class = class("rgpr", 32, |name| name == "lr" || numbered(name, 'r', 13).is_some());
-pub(super) const PLAIN_OR_ZERO: Class = class("rgpr", 32, |name| name == "zr" || (PLAIN.admits)(name));
-pub(super) const LOW: Class = class("tgpr", 32, |name| numbered(name, 'r', 8).is_some());
-pub(super) const STACK: Class = class("gprsp", 32, |name| name == "sp");
-pub(super) const FLAGS: Class = class("ccr", 4, |name| name == "cpsr");
-pub(super) const SINGLE: Class = class("spr", 32, |name| numbered(name, 's', 32).is_some());
-pub(super) const HALF: Class = class("hpr", 32, SINGLE.admits);
-pub(super) const DOUBLE: Class = class("dpr", 64, |name| numbered(name, 'd', 32).is_some());
-pub(super) const QUAD: Class = class("qpr", 128, |name| numbered(name, 'q', 16).is_some());
-pub(super) const DOUBLE_PAIR: Class = class("dpair", 128, |name| storage(name).is_some_and(|it| it.bits() == 128));
-pub(super) const MVE_QUAD: Class = class("mqpr", 128, |name| numbered(name, 'q', 8).is_some());
-pub(super) const LANE_MASK: Class = class("vccr", 32, |name| name == "vpr");
+pub(super) const PLAIN: Class = Class::new("rgpr", 32, |name| name == "lr" || numbered(name, 'r', 13).is_some());
+pub(super) const PLAIN_OR_ZERO: Class = Class::new("rgpr", 32, |name| name == "zr" || (PLAIN.admits)(name));
+pub(super) const LOW: Class = Class::new("tgpr", 32, |name| numbered(name, 'r', 8).is_some());
+pub(super) const STACK: Class = Class::new("gprsp", 32, |name| name == "sp");
+pub(super) const FLAGS: Class = Class::new("ccr", 4, |name| name == "cpsr");
+pub(super) const SINGLE: Class = Class::new("spr", 32, |name| numbered(name, 's', 32).is_some());
+pub(super) const HALF: Class = Class::new("hpr", 32, SINGLE.admits);
+pub(super) const DOUBLE: Class = Class::new("dpr", 64, |name| numbered(name, 'd', 32).is_some());
+pub(super) const QUAD: Class = Class::new("qpr", 128, |name| numbered(name, 'q', 16).is_some());
+pub(super) const DOUBLE_PAIR: Class = Class::new("dpair", 128, |name| storage(name).is_some_and(|it| it.bits() == 128));
+pub(super) const MVE_QUAD: Class = Class::new("mqpr", 128, |name| numbered(name, 'q', 8).is_some());
+pub(super) const LANE_MASK: Class = Class::new("vccr", 32, |name| name == "vpr");
 
 pub(super) static SP: LazyLock<Storage> = LazyLock::new(|| whole("sp", 32));
 pub(super) static LR: LazyLock<Storage> = LazyLock::new(|| whole("lr", 32));

@@ -5,17 +5,14 @@ use std::sync::LazyLock;
 use super::hidden::{OVERFLOW_WRITTEN, RAISED};
 use crate::{Abi, Class, Place, Slot, Storage, VirtualClass};
 
-pub const WORD: Class = Class { name: "intregs", bits: 32, admits: |name| number(name, 'r', 32).is_some() };
-pub const PAIR: Class = Class { name: "doubleregs", bits: 64, admits: |name| number(name, 'd', 16).is_some() };
-pub const PREDICATE: Class = Class { name: "predregs", bits: 8, admits: |name| number(name, 'p', 4).is_some() };
-pub const MODIFIER: Class = Class { name: "modregs", bits: 32, admits: |name| number(name, 'm', 2).is_some() };
-pub(super) const CONTROL: Class = Class {
-    name: "ctrregs",
-    bits: 32,
-    admits: |name| CONTROLS.contains(&name) || matches!(name, "p3_0" | "usr" | "c8"),
-};
+pub const WORD: Class = Class::new("intregs", 32, |name| number(name, 'r', 32).is_some());
+pub const PAIR: Class = Class::new("doubleregs", 64, |name| number(name, 'd', 16).is_some());
+pub const PREDICATE: Class = Class::new("predregs", 8, |name| number(name, 'p', 4).is_some());
+pub const MODIFIER: Class = Class::new("modregs", 32, |name| number(name, 'm', 2).is_some());
+pub(super) const CONTROL: Class =
+    Class::new("ctrregs", 32, |name| CONTROLS.contains(&name) || matches!(name, "p3_0" | "usr" | "c8"));
 pub(super) const CONTROL_PAIR: Class =
-    Class { name: "ctrregs64", bits: 64, admits: |name| CONTROL_PAIRS.iter().any(|(pair, _)| *pair == name) };
+    Class::new("ctrregs64", 64, |name| CONTROL_PAIRS.iter().any(|(pair, _)| *pair == name));
 
 const CONTROLS: &[&str] = &[
     "sa0",

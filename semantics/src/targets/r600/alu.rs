@@ -123,10 +123,6 @@ fn word(value: i64) -> Term {
     Term::signed(value, 32)
 }
 
-fn high_half(product: Term) -> Term {
-    product.extract(32, 32)
-}
-
 fn unsigned24(value: Term, bits: u32) -> Term {
     value.truncate(24).zext(bits)
 }
@@ -244,8 +240,8 @@ fn transcendental() -> Vec<(&'static str, Alu)> {
     let mut operations = vec![
         ("MULLO_INT", binary(|a, b| a * b)),
         ("MULLO_UINT", binary(|a, b| a * b)),
-        ("MULHI_INT", binary(|a, b| high_half(a.sext(64) * b.sext(64)))),
-        ("MULHI_UINT", binary(|a, b| high_half(a.zext(64) * b.zext(64)))),
+        ("MULHI_INT", binary(|a, b| (a.sext(64) * b.sext(64)).extract(32, 32))),
+        ("MULHI_UINT", binary(|a, b| (a.zext(64) * b.zext(64)).extract(32, 32))),
     ];
     let reciprocals = ["RECIP_IEEE", "RECIP_CLAMPED", "RECIPSQRT_IEEE", "RECIPSQRT_CLAMPED"];
     let functions = reciprocals.into_iter().chain(["EXP_IEEE", "LOG_IEEE", "SIN", "COS"]);
@@ -275,7 +271,7 @@ fn before_evergreen() -> Vec<Row> {
 
 fn since_evergreen() -> Vec<Row> {
     let vector = |alu: Alu| alu.on(Units::Vector);
-    let high24 = || binary(|a, b| high_half(unsigned24(a, 64) * unsigned24(b, 64)));
+    let high24 = || binary(|a, b| (unsigned24(a, 64) * unsigned24(b, 64)).extract(32, 32));
     vec![
         binary(|a, b| (a + b).ult(a).zext(32)).row("ADDC_UINT"),
         binary(|a, b| a.ult(b).zext(32)).row("SUBB_UINT"),
@@ -293,7 +289,7 @@ fn since_evergreen() -> Vec<Row> {
         vector(binary(|a, b| signed24(a, 32) * signed24(b, 32))).row("MUL_INT24_cm").only(is_cayman),
         vector(ternary(|a, b, c| signed24(a, 32) * signed24(b, 32) + c)).row("MULADD_INT24_cm").only(is_cayman),
         high24().on(Units::Replicated).row("MULHI_UINT_cm24").only(is_cayman),
-        binary(|a, b| high_half(signed24(a, 64) * signed24(b, 64)))
+        binary(|a, b| (signed24(a, 64) * signed24(b, 64)).extract(32, 32))
             .on(Units::Replicated)
             .row("MULHI_INT_cm24")
             .only(is_cayman),

@@ -12,26 +12,18 @@ pub const CHANNELS: [&str; 4] = ["x", "y", "z", "w"];
 /// How many LDS results may wait in the queue.
 pub(super) const QUEUE_ENTRIES: usize = 8;
 
-pub(super) const SCALAR: Class = Class {
-    name: "r600_reg32",
-    bits: 32,
-    admits: |name| Source::parse(name).is_some() || (bits_of(name) == Some(32) && !(PRED_SEL.admits)(name)),
-};
-pub(super) const IN_X: Class = Class {
-    name: "r600_treg32_x",
-    bits: 32,
-    admits: |name| name.starts_with('t') && Gpr::parse(name).is_some_and(|gpr| gpr.channel == 0),
-};
-pub(super) const PAIR: Class = Class { name: "r600_reg64", bits: 64, admits: |name| name.ends_with("_xy") };
-pub(super) const QUAD: Class = Class { name: "r600_reg128", bits: 128, admits: |name| name.ends_with("_xyzw") };
+pub(super) const SCALAR: Class = Class::new("r600_reg32", 32, |name| {
+    Source::parse(name).is_some() || (bits_of(name) == Some(32) && !(PRED_SEL.admits)(name))
+});
+pub(super) const IN_X: Class = Class::new("r600_treg32_x", 32, |name| {
+    name.starts_with('t') && Gpr::parse(name).is_some_and(|gpr| gpr.channel == 0)
+});
+pub(super) const PAIR: Class = Class::new("r600_reg64", 64, |name| name.ends_with("_xy"));
+pub(super) const QUAD: Class = Class::new("r600_reg128", 128, |name| name.ends_with("_xyzw"));
 /// A predicate setter's destination is the predicate bit.
-pub(super) const RESULT: Class = Class {
-    name: "r600_reg32",
-    bits: 0,
-    admits: |name| Gpr::parse(name).is_some() || matches!(name, "ar_x" | "oqap" | "predicate_bit"),
-};
-pub(super) const PRED_SEL: Class =
-    Class { name: "r600_predicate", bits: 32, admits: |name| name.starts_with("pred_sel_") };
+pub(super) const RESULT: Class =
+    Class::new("r600_reg32", 0, |name| Gpr::parse(name).is_some() || matches!(name, "ar_x" | "oqap" | "predicate_bit"));
+pub(super) const PRED_SEL: Class = Class::new("r600_predicate", 32, |name| name.starts_with("pred_sel_"));
 
 fn bits_of(name: &str) -> Option<u32> {
     FILE.named(name).map(|storage| storage.bits())

@@ -8,7 +8,7 @@ use crate::targets::hexagon::definition::{Definition, set_result};
 use crate::targets::hexagon::form::Mark;
 use crate::targets::hexagon::form::Unit::{Alu32, Xtype};
 
-pub(super) fn all() -> Vec<Definition> {
+pub(super) fn rows() -> Vec<Definition> {
     [predicable(), words(), pairs(), compound(), saturating(), halfwords()].concat()
 }
 

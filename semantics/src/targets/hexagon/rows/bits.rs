@@ -7,7 +7,7 @@ use super::{Binary, Unary, low_bits};
 use crate::targets::hexagon::definition::Definition;
 use crate::targets::hexagon::form::Unit::Xtype;
 
-pub(super) fn all() -> Vec<Definition> {
+pub(super) fn rows() -> Vec<Definition> {
     [fields(), single_bits(), counts()].concat()
 }
 

@@ -9,7 +9,7 @@ use crate::targets::hexagon::form::{Form, Mark};
 use crate::targets::hexagon::registers::named;
 use crate::{Machine, Trait};
 
-pub(super) fn all() -> Vec<Definition> {
+pub(super) fn rows() -> Vec<Definition> {
     [jumps(), calls(), new_value_jumps(), zero_tests(), loops()].concat()
 }
 

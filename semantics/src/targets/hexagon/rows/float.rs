@@ -39,7 +39,7 @@ const FLOATS: [(&str, &str, &str); 2] = [("sf", "Rd", "Rs"), ("df", "Rdd", "Rss"
 const INTEGERS: [(&str, &str, &str); 4] =
     [("w", "Rd", "Rs"), ("uw", "Rd", "Rs"), ("d", "Rdd", "Rss"), ("ud", "Rdd", "Rss")];
 
-pub(super) fn all() -> Vec<Definition> {
+pub(super) fn rows() -> Vec<Definition> {
     let mut all = vec![
         Float.variadic("F2_sffixupn", "Rd=sffixupn(Rs,Rt)", unknown),
         Float.variadic("F2_sffixupd", "Rd=sffixupd(Rs,Rt)", unknown),

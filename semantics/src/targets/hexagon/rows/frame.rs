@@ -11,7 +11,7 @@ use crate::targets::hexagon::form::Unit::{Alu32, Jump, Load, Store};
 use crate::targets::hexagon::registers::named;
 use crate::{At, Machine, Trait};
 
-pub(super) fn all() -> Vec<Definition> {
+pub(super) fn rows() -> Vec<Definition> {
     let mut all = instructions();
     all.extend(pseudos().into_iter().chain(library_calls()).map(|pseudo| pseudo.marked(Mark::Pseudo)));
     all

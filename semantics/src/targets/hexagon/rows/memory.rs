@@ -48,7 +48,7 @@ const STORES: [(&str, &str, u32, &str); 8] = [
     ("rinew", "memw", 4, "Nt.new"),
 ];
 
-pub(super) fn all() -> Vec<Definition> {
+pub(super) fn rows() -> Vec<Definition> {
     [loads(), stores(), constant_stores(), operations()].concat()
 }
 
@@ -179,7 +179,7 @@ fn stores() -> Vec<Definition> {
 fn storing(opcode: &str, syntax: &str, mode: Mode, bytes: u32) -> Definition {
     let definition = Store.variadic(opcode, syntax, move |m, sources| {
         // Read apart, so that one word does not take on the poison of the other, and ahead of any write-back.
-        let parts: Bits = if bytes == 8 { m.get_bits("Rtt") } else { Bits::new() };
+        let parts = if bytes == 8 { m.get_bits("Rtt") } else { Bits::new() };
         let address = address(m, mode, sources);
         match parts[..] {
             [low, high] => m.store_elements(At::new(MEMORY, address).aligned(8), &[low, high]),

@@ -35,18 +35,18 @@ const XOR_INTO: Accumulation = ("xor", "^=", |x, y| x ^ y);
 
 pub(super) fn all() -> impl Iterator<Item = Row> {
     let families = [
-        moves::all(),
-        arithmetic::all(),
-        compare::all(),
-        shift::all(),
-        bits::all(),
-        multiply::all(),
-        vector::all(),
-        float::all(),
-        memory::all(),
-        frame::all(),
-        control::all(),
-        system::all(),
+        moves::rows(),
+        arithmetic::rows(),
+        compare::rows(),
+        shift::rows(),
+        bits::rows(),
+        multiply::rows(),
+        vector::rows(),
+        float::rows(),
+        memory::rows(),
+        frame::rows(),
+        control::rows(),
+        system::rows(),
     ];
     families.into_iter().flatten().map(Definition::into_row)
 }

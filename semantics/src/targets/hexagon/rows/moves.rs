@@ -5,7 +5,7 @@ use crate::targets::hexagon::definition::Definition;
 use crate::targets::hexagon::form::Mark;
 use crate::targets::hexagon::form::Unit::{Alu32, Control, Xtype};
 
-pub(super) fn all() -> Vec<Definition> {
+pub(super) fn rows() -> Vec<Definition> {
     let transfer = Alu32.value("A2_tfr", "Rd=Rs", |[s]| s);
     // The words of a pair move apart, so that one does not take on the poison of the other.
     let transfer_pair = Alu32.action("A2_tfrp", "Rdd=Rss", |m, [_]| {

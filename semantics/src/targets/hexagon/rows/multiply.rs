@@ -6,7 +6,7 @@ use super::{ADD_TO, Extension, SUBTRACT_FROM, saturate};
 use crate::targets::hexagon::definition::Definition;
 use crate::targets::hexagon::form::Unit::Xtype;
 
-pub(super) fn all() -> Vec<Definition> {
+pub(super) fn rows() -> Vec<Definition> {
     [low_words(), whole_words(), halfwords()].concat()
 }
 

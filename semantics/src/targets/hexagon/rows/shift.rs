@@ -35,7 +35,7 @@ pub(super) fn shift_right_by_register(s: Term, t: Term) -> Term {
     t.bit_at(6).select(s << -amount(s, t), s >> amount(s, t))
 }
 
-pub(super) fn all() -> Vec<Definition> {
+pub(super) fn rows() -> Vec<Definition> {
     let mut all = vec![
         Xtype.value("S2_addasl_rrri", "Rd=addasl(Rt,Rs,#u3)", |[t, s, i]| t + (s << i)),
         Xtype.value("S4_lsli", "Rd=lsl(#s6,Rt)", |[i, t]| shift_left_by_register(i, t)),

@@ -8,7 +8,7 @@ use crate::targets::hexagon::form::Mark;
 use crate::targets::hexagon::form::Unit::{Load, Store, System};
 use crate::{Machine, Trait};
 
-pub(super) fn all() -> Vec<Definition> {
+pub(super) fn rows() -> Vec<Definition> {
     let fence =
         |opcode: &'static str, syntax: &str| System.variadic(opcode, syntax, |m, sources| m.fence(opcode, sources));
     let hint = |opcode: &'static str, syntax: &str| {

@@ -8,7 +8,7 @@ use crate::targets::hexagon::definition::Definition;
 use crate::targets::hexagon::form::Unit::{Alu32, Xtype};
 use crate::targets::lanes::{join, lanes};
 
-pub(super) fn all() -> Vec<Definition> {
+pub(super) fn rows() -> Vec<Definition> {
     [arithmetic(), comparisons(), shifts(), rearrangements()].concat()
 }
 
