@@ -278,6 +278,16 @@ impl Operand {
     pub fn is_implicit(&self) -> bool {
         self.register().is_some_and(|register| register.is(RegisterFlag::Implicit))
     }
+
+    /// A register operand keeps only its register and subregister: it loses its flags, even `def`, and its tie.
+    pub fn without_flags(&self) -> Self {
+        match self {
+            Self::Register(operand) => {
+                Self::Register(RegisterOperand { subregister: operand.subregister, ..operand.register.used() })
+            }
+            _ => *self,
+        }
+    }
 }
 
 impl Instruction {

@@ -14,6 +14,7 @@ use crate::pair::{Pair, mention};
 use crate::prove::{Effort, Gap, Separated, prove};
 use crate::refute::Search;
 use crate::relation::{Dropped, FrameRelation, Relation};
+use crate::sides::Sides;
 use crate::unchanged::is_unchanged;
 use crate::{Assumption, BrokenRule, Counterexample, Outcome, Tier, Verdict};
 
@@ -40,7 +41,7 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
     if !options.proves_unchanged && is_unchanged(before, after, target) {
         return Outcome::new(Verdict::Unchanged);
     }
-    let as_given: [&Function; 2] = [before, after];
+    let as_given = Sides::new(before, after);
     let relation = Relation::new(before, after, target, options, Dropped::Restore);
     let before = match Program::decode(&relation.before, target) {
         Ok(program) => program,
@@ -78,9 +79,9 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
         outcome = as_it_stands;
     }
     if outcome.verdict <= Verdict::Assumed {
-        obstacle = obstacle.or_else(|| changed_declaration(as_given[0], as_given[1], target));
+        obstacle = obstacle.or_else(|| changed_declaration(as_given.before, as_given.after, target));
     } else {
-        obstacle = doubt(as_given[0], as_given[1], target, &outcome).map(String::from);
+        obstacle = doubt(as_given.before, as_given.after, target, &outcome).map(String::from);
     }
     let outcome = obstacle.map_or(outcome, Outcome::blocked_by);
     match outcome.verdict {
@@ -106,7 +107,7 @@ fn equivalence<'a>(before: Program<'a>, after: Program<'a>, relation: &'a Relati
         return Outcome::blocked_by(change);
     }
     let mut pair = Pair::new(before, after, relation);
-    let (questions, started): (u64, Instant) = (solver_calls(), Instant::now());
+    let (questions, started) = (solver_calls(), Instant::now());
     let outcome = scope(Mode::Simplified, || decide(&mut pair, options))
         .unwrap_or_else(|error| Outcome::blocked_by(error.to_string()));
     let (name, size, asked) = (&pair.before.function.name, pair.before.ops.len(), solver_calls() - questions);
@@ -146,7 +147,7 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
         .filter(|&tier| options.only_refutes.is_none_or(|last| tier <= last))
     {
         if tier == proves_at && search.has_defeated_proofs {
-            let reason: &str = "they differ if two accesses overlap that LLVM may know to be apart";
+            let reason = "they differ if two accesses overlap that LLVM may know to be apart";
             gap = Gap::new(reason, "an unlikely overlap");
         } else if tier == proves_at && options.only_refutes.is_none() {
             gap = match prove(pair, Effort::Solver)? {
@@ -176,10 +177,13 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
 
 /// What refines a refinement of *before* refines *before*. A failure here says nothing.
 fn proof_of_refinement(pair: &Pair, options: &Options) -> Option<Outcome> {
-    let target: &Target = Some(pair.before.target).filter(|_| options.only_refutes.is_none())?;
-    let refined: Function = target.architecture.gpu()?.refined_towards(&pair.before, &pair.after)?;
+    if options.only_refutes.is_some() {
+        return None;
+    }
+    let target = pair.before.target;
+    let refined = target.architecture.gpu()?.refined_towards(&pair.before, &pair.after)?;
     let [before, after] = [&refined, pair.after.function].map(|function| Program::decode(function, target).ok());
-    let mut nearer: Pair = Pair::new(before?, after?.distrusted(pair.after.distrust.clone()), pair.relation);
+    let mut nearer = Pair::new(before?, after?.distrusted(pair.after.distrust.clone()), pair.relation);
     let mut efforts = [Effort::NormalForms, Effort::Solver].into_iter();
     let assumptions = efforts.find_map(|effort| prove(&mut nearer, effort).ok()?.ok())?;
     let original: FxHashMap<Site, Site> = accesses(&nearer.before).zip(accesses(&pair.before)).collect();

@@ -17,6 +17,7 @@ mod prove;
 mod refute;
 mod relation;
 mod run;
+mod sides;
 mod span;
 mod stack;
 mod states;

@@ -11,6 +11,7 @@ use rustc_hash::FxHashSet;
 
 use crate::pair::Pair;
 use crate::relation::Relation;
+use crate::sides::Sides;
 use crate::stack::DEEPEST_FRAME;
 
 /// MIR does not always say whether the frame is laid out, or whether a fragment's registers are read. A proof must
@@ -122,7 +123,7 @@ impl Pair<'_> {
         aim: Aim,
         block: usize,
         returned: Option<&Return>,
-        [before, after]: [&Registers; 2],
+        Sides { before, after }: Sides<&Registers>,
     ) -> Vec<Place> {
         let (abi, results) = (self.before.abi, returned.map_or(&[][..], |returned| &returned.results));
         let named = results.iter().chain(abi.fixed().flat_map(Storage::places)).map(|place| place.slot);
@@ -146,9 +147,8 @@ impl Pair<'_> {
             if returned.is_some() && mask_of(&abi.callee_saved, slot) != 0 {
                 // A register that the function only reads is the caller's, whatever its flags say.
                 let (usage, is_declared) = (self.usage(), self.before.function.frame.callee_saves_valid);
-                let fate: &Fate = &usage.at_block_ends[block];
-                let given_up: u128 =
-                    fate.ended.mask(slot) & if is_declared { fate.written.mask(slot) } else { u128::MAX };
+                let fate = &usage.at_block_ends[block];
+                let given_up = fate.ended.mask(slot) & if is_declared { fate.written.mask(slot) } else { u128::MAX };
                 mask |= usage.preserved.mask(slot) & !given_up;
             }
             if aim == Aim::Proof && (returned.is_some() || may_return) {
@@ -205,10 +205,10 @@ impl Pair<'_> {
         if let Some(returned) = returned {
             return program.target.architecture.is_bare_return(&program.ops[returned.site]);
         }
-        let ops: &[Op] = &program.ops[program.blocks[block].sites.clone()];
+        let ops = &program.ops[program.blocks[block].sites.clone()];
         let mut last_run = ops.iter().rev().take_while(|op| !op.is(Trait::Call)).filter(|op| !op.is(Trait::Meta));
         let has_result = |op: &Op| op.defs().any(|(def, _)| !def.is(RegisterFlag::Implicit));
-        let is_plain: bool = !self.observer.returns && !ops.iter().any(|op| op.is(Trait::Call));
+        let is_plain = !self.observer.returns && !ops.iter().any(|op| op.is(Trait::Call));
         let computes =
             |op: &Op| has_result(op) && !op.may_trap() && !matches!(op.opcode(), "COPY" | "IMPLICIT_DEF" | "PHI");
         is_plain || last_run.next().is_some_and(computes)

@@ -20,7 +20,7 @@ pub(crate) struct Pair<'a> {
 impl<'a> Pair<'a> {
     pub fn new(before: Program<'a>, after: Program<'a>, relation: &'a Relation<'a>) -> Self {
         // A convention is told from signs in the code, and a pass may remove those.
-        let after: Program = after.with_abi(before.abi);
+        let after = after.with_abi(before.abi);
         let observer = Observer::new(&before, &after, relation);
         let has_tail_call = before.ops.iter().any(|op| op.is(Trait::Call) && op.is(Trait::Return));
         let has_lifetimes = after.ops.iter().any(|op| op.opcode().starts_with("LIFETIME_"));

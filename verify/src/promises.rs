@@ -71,7 +71,7 @@ impl<'a> Pair<'a> {
 
     /// That no global lies at address 0, for those whose address *after* no longer takes, and which are not weak.
     pub fn globals_exist(&self) -> impl Iterator<Item = Term> {
-        let [old, new]: [BTreeSet<&str>; 2] = [&self.before, &self.after].map(globals);
+        let (old, new) = (globals(&self.before), globals(&self.after));
         let is_weak =
             |name: &str| self.relation.ir.and_then(|ir| ir.global(name)).is_some_and(|global| global.may_be_null);
         let gone = old.into_iter().filter(move |name| !new.contains(name) && !is_weak(name));
@@ -100,7 +100,7 @@ impl<'a> Pair<'a> {
 
     /// Before layout, an object's address gets out only through an instruction that names it and is no access.
     pub fn may_escape(&self, object: &StackObject) -> bool {
-        let own: SymbolKind = SymbolKind::Stack(object.id);
+        let own = SymbolKind::Stack(object.id);
         let names = |op: &&Op| {
             op.instruction.operands.iter().any(|it| matches!(it, Operand::Symbol(symbol) if symbol.kind == own))
         };
@@ -232,11 +232,12 @@ fn are_apart(one: &MemoryOperand, one_base: i64, other: &MemoryOperand, other_ba
 
 /// The condition that a byte lies in one of the function's stack objects, which may always be touched.
 pub(crate) fn is_in_stack_object(program: &Program, byte: &Span) -> Term {
+    if byte.space != program.target.architecture.stack_space() {
+        return Term::any([]);
+    }
     let holds = |object: &StackObject| {
         let start = program.frame.address(object.fixed, object.id, byte.space.address_bits)?;
         Some((byte.address() - start).ult(object.size? as i64))
     };
-    let objects =
-        program.function.frame.objects.iter().filter(|_| byte.space == program.target.architecture.stack_space());
-    Term::any(objects.filter_map(holds))
+    Term::any(program.function.frame.objects.iter().filter_map(holds))
 }

@@ -28,7 +28,9 @@ impl StackMoves {
     /// A move by an unknown amount may be either way.
     pub fn note(&mut self, from: Term, to: Term, abi: &Abi) {
         let step = height(to, from);
-        self.peaks.extend(self.latest_rise.filter(|_| step.is_none_or(|step| step < 0)));
+        if step.is_none_or(|step| step < 0) {
+            self.peaks.extend(self.latest_rise);
+        }
         if step != Some(0) {
             self.latest_rise = step.is_none_or(|step| step > 0).then_some(to);
         }
@@ -101,7 +103,12 @@ impl Pair<'_> {
 
     /// Whether an access of *after* is no more exposed to a signal than those of *before* to the same address.
     /// `has_called` says whether a callee may have handed back a pointer into the frame.
-    pub fn is_as_sheltered(&self, access: &Access, sources: impl Iterator<Item = Access>, has_called: bool) -> bool {
+    pub fn is_as_safe_from_signals(
+        &self,
+        access: &Access,
+        sources: impl Iterator<Item = Access>,
+        has_called: bool,
+    ) -> bool {
         let StackTop::At(top) = access.stack_top else { return true };
         let own_height = height(access.address, top);
         if own_height.is_some_and(|height| height >= -self.red_zone()) {

@@ -21,7 +21,7 @@ pub(crate) fn aligned(target: &Target, seed: u64) -> Valuation {
 
 fn filled(target: &Target, fill: Fill, seed: u64) -> Valuation {
     let mut state = Valuation::new(fill);
-    let mut random: Option<ChaCha8Rng> = None;
+    let mut random = None;
     let mut next = || random.get_or_insert_with(|| ChaCha8Rng::seed_from_u64(seed)).next_u64();
     if let Some(gpu) = target.architecture.gpu() {
         gpu.shape_state(target, &mut state, &mut next);
@@ -29,8 +29,8 @@ fn filled(target: &Target, fill: Fill, seed: u64) -> Valuation {
     state
 }
 
-/// A state chosen to hurt: aligned pointers that lie close together, boundary values, and the function's own constants.
-pub(crate) fn hurtful(
+/// A state that is likely to show a bug: aligned pointers that lie close together, boundary values, and the function's own constants.
+pub(crate) fn adversarial(
     target: &Target,
     inputs: &[(Symbol, u32)],
     constants: &[u128],

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use passproof_mir::{Instruction, MemoryFlag, MemoryOperand, Operand, Ordering, Register, RegisterOperand, SymbolKind};
+use passproof_mir::{Instruction, MemoryFlag, MemoryOperand, Operand, Ordering, Register, SymbolKind};
 use passproof_semantics::{Field, FieldKind, Op, Program, Site, Trait};
 
 use super::family::{Families, role};
@@ -188,15 +188,8 @@ pub(super) fn is_plumbing(op: &Op) -> bool {
 /// The instructions of one side that the other lacks, whatever their flags.
 pub(super) fn only_in<'a, 'f>(own: &'a Program<'f>, other: &Program) -> Vec<&'a Op<'f>> {
     let essence = |instruction: &Instruction| {
-        let bare = |operand: &Operand| {
-            operand.register().map_or(*operand, |each| {
-                Operand::Register(RegisterOperand { subregister: each.subregister, ..each.register.used() })
-            })
-        };
-        (
-            instruction.opcode,
-            instruction.operands.iter().filter(|operand| !operand.is_implicit()).map(bare).collect::<Vec<_>>(),
-        )
+        let explicit = instruction.operands.iter().filter(|operand| !operand.is_implicit());
+        (instruction.opcode, explicit.map(Operand::without_flags).collect::<Vec<_>>())
     };
     let mut others: Vec<_> = other.ops.iter().map(|op| essence(op.instruction)).collect();
     let mut is_matched = |op: &Op| {

@@ -212,9 +212,11 @@ fn annotations(instruction: &Instruction) -> Vec<Annotation> {
             found.push(Annotation::Trailer(*opcode, if item.contains('!') { key } else { item }));
         }
     }
-    for operand in operands.iter().filter(|_| opcode.ends_with("_LABEL") && *opcode != "DBG_LABEL") {
-        if let Operand::Symbol(SymbolOperand { kind: SymbolKind::Label(text), .. }) = operand {
-            found.push(Annotation::Label(text.as_str()));
+    if opcode.ends_with("_LABEL") && *opcode != "DBG_LABEL" {
+        for operand in operands {
+            if let Operand::Symbol(SymbolOperand { kind: SymbolKind::Label(text), .. }) = operand {
+                found.push(Annotation::Label(text.as_str()));
+            }
         }
     }
     let flags = target_flags.iter().filter(|(position, flag)| !is_run(&operands[*position], flag));

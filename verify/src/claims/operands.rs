@@ -196,8 +196,11 @@ fn redefines_in_ssa(before: &Program, after: &Program) -> bool {
 
 /// Later passes read the header in place of the members.
 fn is_summed_up(program: &Program, bundle: &Bundle) -> bool {
-    let Some(header) = bundle.header.filter(|_| program.function.tracks_liveness) else { return true };
-    let [mut reads, mut writes]: [PlaceSet; 2] = Default::default();
+    if !program.function.tracks_liveness {
+        return true;
+    }
+    let Some(header) = bundle.header else { return true };
+    let (mut reads, mut writes) = (PlaceSet::default(), PlaceSet::default());
     for operand in program.ops[header].instruction.registers() {
         let set = if operand.is_def() { &mut writes } else { &mut reads };
         set.insert(&program.storage(operand.register).unwrap_or_default());

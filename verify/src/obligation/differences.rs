@@ -8,6 +8,7 @@ use crate::claims::weakening;
 use crate::observer::Aim;
 use crate::pair::Pair;
 use crate::promises::is_in_stack_object;
+use crate::sides::Sides;
 use crate::span::Span;
 
 /// Unlike [`Span::of`], it leaves the address as it is.
@@ -47,7 +48,7 @@ pub(super) fn between(pair: &Pair, before: &Path, after: &Path) -> Term {
         return Term::bit(true);
     };
     for (access, is_store) in after.accesses() {
-        differences.extend([sides.strays(access, is_store), sides.is_exposed(access), !is_aligned(access)]);
+        differences.extend([sides.leaves_footprint(access, is_store), sides.is_exposed(access), !is_aligned(access)]);
     }
     Term::any(differences.into_iter().filter(|difference| !difference.is_false()))
 }
@@ -61,19 +62,25 @@ struct PathPair<'s> {
 impl PathPair<'_> {
     /// `None` if the two have effects of other kinds.
     fn in_effects(&self) -> Option<Vec<Term>> {
-        (self.before.effects().count() == self.after.effects().count()).then_some(())?;
+        if self.before.effects().count() != self.after.effects().count() {
+            return None;
+        }
         let mut differences = Vec::new();
         for ((one, seen), (other, seen_after)) in self.before.effects().zip(self.after.effects()) {
-            ((one.kind, one.label, one.values.len()) == (other.kind, other.label, other.values.len())).then_some(())?;
+            if (one.kind, one.label, one.values.len()) != (other.kind, other.label, other.values.len()) {
+                return None;
+            }
             let is_passed = one.arguments.iter().all(|&place| other.passes(place));
-            (is_passed && weakening(self.pair, one.site, other.site).is_none()).then_some(())?;
+            if !is_passed || weakening(self.pair, one.site, other.site).is_some() {
+                return None;
+            }
             let mut given: Vec<Term> = one.values.iter().zip(&other.values).map(|(&a, &b)| differs(a, b)).collect();
             if let (Some(before), Some(after)) = (&one.registers, &other.registers) {
                 given.extend(one.arguments.iter().map(|&place| differs(before.get(place), after.get(place))));
             }
             differences.extend([differs(one.guard, other.guard), one.guard & Term::any(given)]);
             if one.kind.reads_memory() {
-                differences.extend(self.in_memory([seen, seen_after], None));
+                differences.extend(self.in_memory(seen, seen_after, None));
             }
         }
         Some(differences)
@@ -93,7 +100,7 @@ impl PathPair<'_> {
             Aim::Proof,
             *before.blocks.last()?,
             before.returned.as_ref(),
-            [&before.registers, &after.registers],
+            Sides::new(&before.registers, &after.registers),
         );
         let unused = before.blocks.iter().flat_map(|&block| &pair.observer.unused[block]).copied();
         for place in physical.into_iter().chain(unused) {
@@ -101,12 +108,12 @@ impl PathPair<'_> {
             differences.push(differs(one, other));
         }
         let returned = before.returned.as_ref().map(|_| &before.registers);
-        differences.extend(self.in_memory([&before.trace.memories, &after.trace.memories], returned));
+        differences.extend(self.in_memory(&before.trace.memories, &after.trace.memories, returned));
         Some(differences)
     }
 
     /// Memories that began alike can only differ where one side has stored.
-    fn in_memory(&self, [before, after]: [&Memories; 2], returned: Option<&Registers>) -> Vec<Term> {
+    fn in_memory(&self, before: &Memories, after: &Memories, returned: Option<&Registers>) -> Vec<Term> {
         let accesses = self.before.accesses().chain(self.after.accesses());
         let stores = accesses.filter(|&(_, is_store)| is_store && before != after);
         let differs_at = |(access, _): (&Access, bool)| {
@@ -132,7 +139,7 @@ impl PathPair<'_> {
     }
 
     /// Whether an access of *after* touches a byte that *before* does not, or stores to one that it only reads.
-    fn strays(&self, access: &Access, is_store: bool) -> Term {
+    fn leaves_footprint(&self, access: &Access, is_store: bool) -> Term {
         let allowing = || self.before.accesses().filter(move |&(_, stores)| stores || !is_store);
         let touched = || allowing().map(|(own, _)| own).filter(|own| own.space == access.space);
         if touched().any(|own| (span(own), own.guard) == (span(access), access.guard)) {

@@ -10,9 +10,9 @@ use super::gap::{Gap, Separated};
 use super::history::History;
 use super::live::LiveVirtuals;
 use super::product::{NodeId, Product};
-use super::sides::Sides;
 use super::sweep::Sweep;
 use crate::pair::Pair;
+use crate::sides::Sides;
 
 pub(super) struct Context<'a, 'v> {
     pub pair: &'a Pair<'a>,

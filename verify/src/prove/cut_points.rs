@@ -6,7 +6,7 @@ use std::hash::Hash;
 use passproof_semantics::{Program, Trait};
 use rustc_hash::FxHashMap;
 
-use super::sides::{BlockIndex, ENTRY_BLOCK, Programs, SideId, Sides};
+use crate::sides::{BlockIndex, ENTRY_BLOCK, Programs, SideId, Sides};
 
 /// How far to look for the next cut points.
 const MOST_BLOCKS_BETWEEN: usize = 32;

@@ -6,10 +6,10 @@ use passproof_smt::Term;
 use super::gap::Gap;
 use super::node_check::{Boundary, NodeCheck, adds_no_poison};
 use super::product::{Node, NodeId};
-use super::sides::{SideId, Sides};
 use super::state::State;
 use crate::observer::Aim;
 use crate::pair::block_name;
+use crate::sides::{SideId, Sides};
 
 /// Where an exit of each side leads, if they lead to the same place.
 enum Continuation<'e> {
@@ -131,7 +131,7 @@ fn require_same_return(check: &mut NodeCheck, returns: Sides<&Return>, registers
 fn require_observed_registers(check: &mut NodeCheck, returned: Option<&Return>, registers: Sides<&Registers>) {
     let (pair, always) = (check.context.pair, Term::bit(true));
     let Sides { before, after } = registers;
-    for place in pair.observed(Aim::Proof, check.node().last_block_of_before(), returned, [before, after]) {
+    for place in pair.observed(Aim::Proof, check.node().last_block_of_before(), returned, registers) {
         check.require_refinement(always, before.get(place), after.get(place), || Gap::in_register(place));
     }
 }

@@ -13,8 +13,8 @@ use super::known_bits::KnownBits;
 use super::names::{self, Variables};
 use super::path_condition::PathCondition;
 use super::product::NodeId;
-use super::sides::SideId;
 use super::state::{State, pieces, sorted};
+use crate::sides::SideId;
 
 /// A piece of a register of one side.
 type Location = (SideId, Place);

@@ -4,7 +4,7 @@ use passproof_mir::{Operand, Register, RegisterFlag, VirtualRegister};
 use passproof_semantics::{PlaceSet, Program, Trait};
 use rustc_hash::FxHashSet;
 
-use super::sides::{BlockIndex, Programs, Sides};
+use crate::sides::{BlockIndex, Programs, Sides};
 
 /// The physical registers that both blocks list as live-in.
 pub(super) fn live_physicals(programs: Programs, blocks: Sides<BlockIndex>) -> PlaceSet {

@@ -66,7 +66,6 @@ mod product;
 mod recorder;
 mod round;
 mod safety;
-mod sides;
 mod state;
 mod sweep;
 mod transfer;
@@ -77,12 +76,12 @@ use passproof_semantics::{DecodeError, Program};
 use passproof_smt::Valuation;
 
 use crate::pair::{Pair, block_name};
+use crate::sides::{BlockIndex, SideId, Sides};
 use crate::states;
 use cut_points::CutPoints;
 use decider::{Decider, SAMPLES};
 pub(crate) use gap::{Gap, Separated};
 use product::{MOST_PATHS, NodeId, Product};
-use sides::{BlockIndex, SideId, Sides};
 
 /// How often cut points are removed, so that the sides are compared in later blocks.
 const MOST_RETRIES: usize = 3;

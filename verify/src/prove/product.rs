@@ -6,7 +6,7 @@ use passproof_semantics::{Graph, Program};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cut_points::{CutEdge, CutPoints, may_leave};
-use super::sides::{BlockIndex, Programs, SideId, Sides};
+use crate::sides::{BlockIndex, Programs, SideId, Sides};
 
 /// Limits on the paths of one side from a cut point to the next, where the two sides branch differently.
 pub(super) const MOST_PATHS: usize = 24;

@@ -8,9 +8,9 @@ use super::gap::Gap;
 use super::invariant::Invariant;
 use super::live::live_physicals;
 use super::product::{NodeId, Product};
-use super::sides::{Programs, SideId, Sides};
 use super::state::State;
 use super::transfer::transfer;
+use crate::sides::{Programs, SideId, Sides};
 
 /// By the header of the loop.
 pub(super) type Invariants = FxHashMap<NodeId, Invariant>;

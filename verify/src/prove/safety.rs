@@ -35,7 +35,7 @@ pub(super) fn require_true_claims(check: &mut NodeCheck, access: &Access, span: 
     let sources = sources(check, access, span);
     let same_bytes = sources.iter().filter(|source| source.span.overlaps(&span) == Some(true));
     let has_called = check.after.register_generation != names::AT_ENTRY;
-    if !pair.is_as_sheltered(access, same_bytes.map(|source| source.access), has_called) {
+    if !pair.is_as_safe_from_signals(access, same_bytes.map(|source| source.access), has_called) {
         require_of(check, access, Term::bit(false), "may touch the stack below the stack pointer");
         return;
     }

@@ -12,7 +12,7 @@ use super::known_bits::KnownBits;
 use super::names::{self, Generation, Variables};
 use super::path_condition::PathCondition;
 use super::product::NodeId;
-use super::sides::{SideId, Sides};
+use crate::sides::{SideId, Sides};
 
 /// Stands for every pair of machine states that some values of its variables give while `path` holds.
 #[derive(Clone)]

@@ -13,9 +13,9 @@ use super::node_check::NodeCheck;
 use super::path_condition::PathCondition;
 use super::product::{NodeId, NodeKind};
 use super::recorder::Recorder;
-use super::sides::{SideId, Sides};
 use super::state::{State, pieces, sorted};
 use crate::pair::{Pair, block_name};
+use crate::sides::{SideId, Sides};
 
 /// An obligation that fails is noted in the context's result.
 pub(super) fn transfer(

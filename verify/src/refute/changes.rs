@@ -1,6 +1,6 @@
 //! Where a pass has changed a function, going by its text.
 
-use passproof_mir::{Name, Operand, RegisterOperand};
+use passproof_mir::{Name, Operand};
 use passproof_semantics::{Op, Program, Trait};
 use rustc_hash::FxHashSet;
 
@@ -25,11 +25,7 @@ impl Search {
 type Spelling = (Name, Vec<Operand>);
 
 fn spelling(op: &Op) -> Spelling {
-    let bare = |operand: &Operand| match operand.register() {
-        Some(named) => RegisterOperand { subregister: named.subregister, ..named.register.used() }.into(),
-        None => *operand,
-    };
-    (op.instruction.opcode, op.instruction.operands.iter().map(bare).collect())
+    (op.instruction.opcode, op.instruction.operands.iter().map(Operand::without_flags).collect())
 }
 
 /// The reachable blocks of *before* that *after* does not have as they are, under the same number.

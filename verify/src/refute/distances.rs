@@ -17,7 +17,7 @@ pub(super) fn distances_to_end(program: &Program) -> Distances {
 
 pub(super) fn distances(program: &Program, goals: impl IntoIterator<Item = usize>) -> Distances {
     let mut distances = vec![None; program.blocks.len()];
-    let mut pending: VecDeque<(usize, usize)> = goals.into_iter().map(|goal| (goal, 0)).collect();
+    let mut pending: VecDeque<_> = goals.into_iter().map(|goal| (goal, 0)).collect();
     while let Some((block, distance)) = pending.pop_front() {
         if distances[block].is_none() {
             distances[block] = Some(distance);

@@ -5,12 +5,13 @@ use passproof_semantics::{Access, Place, Program, Site, Step, Stop};
 use passproof_smt::{Evaluator, Valuation};
 
 use super::checks::{Check, Subject};
-use super::experiment::Experiment;
 use super::origin::origin;
 use super::path::Path;
+use super::path_pair::PathPair;
 use super::shrink::read_by;
 use crate::bindings::{bindings, memory_location, shown};
 use crate::pair::{Pair, mention};
+use crate::sides::{SideId, Sides};
 use crate::span::bytes_in;
 use crate::{Counterexample, DifferenceKind, Side};
 
@@ -18,13 +19,14 @@ use crate::{Counterexample, DifferenceKind, Side};
 struct Difference {
     kind: DifferenceKind,
     location: String,
-    values: [String; 2],
-    sites: [Option<Site>; 2],
+    values: Sides<String>,
+    sites: Sides<Option<Site>>,
 }
 
-pub(super) fn explain(pair: &Pair, experiment: &Experiment, check: &Check, state: &Valuation) -> Counterexample {
+pub(super) fn explain(pair: &Pair, path_pair: &PathPair, check: &Check, state: &Valuation) -> Counterexample {
     let evaluator = &mut Evaluator::new(state);
-    let Difference { kind, location, values: [before, after], sites } = difference(pair, experiment, check, evaluator);
+    let Difference { kind, location, values: Sides { before, after }, sites } =
+        difference(pair, path_pair, check, evaluator);
     let side = |program: &Program, value: String, site: Option<Site>| Side {
         value,
         writer: site.map(|site| mention(program, site)),
@@ -34,33 +36,33 @@ pub(super) fn explain(pair: &Pair, experiment: &Experiment, check: &Check, state
         _ => None,
     };
     let terms =
-        [check.when, check.before, check.after].into_iter().chain(address).chain(experiment.conditions.iter().copied());
+        [check.when, check.before, check.after].into_iter().chain(address).chain(path_pair.conditions.iter().copied());
     Counterexample {
         state: bindings(pair.before.target, &read_by(state, terms)),
         kind,
         location,
-        before: side(&pair.before, before, sites[0]),
-        after: side(&pair.after, after, sites[1]),
-        origin: sites[1].and_then(|site| origin(pair, &experiment.paths, site, evaluator)),
+        before: side(&pair.before, before, sites.before),
+        after: side(&pair.after, after, sites.after),
+        origin: sites.after.and_then(|site| origin(pair, &path_pair.paths, site, evaluator)),
         witness: state.clone(),
     }
 }
 
-fn difference(pair: &Pair, experiment: &Experiment, check: &Check, state: &mut Evaluator) -> Difference {
-    let (paths, programs) = (&experiment.paths, [&pair.before, &pair.after]);
-    let values = [check.before, check.after].map(|term| shown(state, term));
-    let effect_site = |side: usize, step: usize| paths[side].trace.steps[step].site();
-    let exit_sites = paths.each_ref().map(|path| match &path.execution.stop {
+fn difference(pair: &Pair, path_pair: &PathPair, check: &Check, state: &mut Evaluator) -> Difference {
+    let (paths, programs) = (&path_pair.paths, Sides::programs(pair));
+    let values = Sides::new(check.before, check.after).map(|term| shown(state, term));
+    let effect_site = |side: SideId, step: usize| paths[side].trace.steps[step].site();
+    let exit_sites = paths.as_ref().map(|path| match &path.execution.stop {
         Stop::Returned(returned) => Some(returned.site),
         _ => None,
     });
-    let opcodes = |sites: [Option<Site>; 2], otherwise: &str| {
-        [0, 1].map(|side| sites[side].map_or(otherwise, |site| programs[side].ops[site].opcode()).to_owned())
+    let opcodes = |sites: Sides<Option<Site>>, otherwise: &str| {
+        Sides::from_fn(|side| sites[side].map_or(otherwise, |site| programs[side].ops[site].opcode()).to_owned())
     };
     let (kind, location, values, sites) = match check.subject {
         Subject::Register(place, steps) => {
-            let sites = [0, 1].map(|side| last_write(&paths[side], steps[side], place, state));
-            let call = paths[0].trace.steps.get(steps[0]).map(|_| " at a call").unwrap_or_default();
+            let sites = Sides::from_fn(|side| last_write(&paths[side], steps[side], place, state));
+            let call = paths.before.trace.steps.get(steps.before).map(|_| " at a call").unwrap_or_default();
             (DifferenceKind::Register, format!("{}{call}", place_name(pair, place)), values, sites)
         }
         Subject::Memory(access, steps) => {
@@ -68,32 +70,33 @@ fn difference(pair: &Pair, experiment: &Experiment, check: &Check, state: &mut E
             let differing = ((before.bits ^ after.bits) & !before.undefined_bits).trailing_zeros() / 8;
             let bytes = bytes_in(state, &access);
             let byte = bytes[(differing as usize).min(bytes.len() - 1)];
-            let sites = [0, 1].map(|side| last_store(&paths[side], steps[side], byte, state));
-            let call = paths[0].trace.steps.get(steps[0]).map(|_| " at a call or barrier").unwrap_or_default();
+            let sites = Sides::from_fn(|side| last_store(&paths[side], steps[side], byte, state));
+            let call = paths.before.trace.steps.get(steps.before).map(|_| " at a call or barrier").unwrap_or_default();
             (DifferenceKind::Memory, memory_location(byte.0, bytes[0].1, bytes.len()) + call, values, sites)
         }
         Subject::Operand(steps) => {
-            let label = paths[0]
+            let label = paths
+                .before
                 .effects()
-                .find(|(step, ..)| *step == steps[0])
+                .find(|(step, ..)| *step == steps.before)
                 .map(|(_, effect, _)| effect.label)
                 .unwrap_or_default();
             (
                 DifferenceKind::Effect,
                 format!("an operand of a {label}"),
                 values,
-                [0, 1].map(|side| effect_site(side, steps[side])),
+                Sides::from_fn(|side| effect_site(side, steps[side])),
             )
         }
         Subject::Effects(steps) => {
-            let sites = [0, 1].map(|side| steps[side].and_then(|step| effect_site(side, step)));
+            let sites = Sides::from_fn(|side| steps[side].and_then(|step| effect_site(side, step)));
             (DifferenceKind::Effect, "the next call or ordered operation".into(), opcodes(sites, "none"), sites)
         }
         Subject::Exit(from_end) => {
-            let places = [0, 1].map(|side| returned_place(programs[side], exit_sites[side]?, from_end));
-            let writer = |side: usize| last_write(&paths[side], paths[side].trace.steps.len(), places[side]?, state);
-            match places[0] {
-                Some(place) => (DifferenceKind::Register, place_name(pair, place), values, [0, 1].map(writer)),
+            let places = Sides::from_fn(|side| returned_place(programs[side], exit_sites[side]?, from_end));
+            let writer = |side: SideId| last_write(&paths[side], paths[side].trace.steps.len(), places[side]?, state);
+            match places.before {
+                Some(place) => (DifferenceKind::Register, place_name(pair, place), values, Sides::from_fn(writer)),
                 None => {
                     (DifferenceKind::Control, "the address that the function goes on to".into(), values, exit_sites)
                 }
@@ -102,23 +105,25 @@ fn difference(pair: &Pair, experiment: &Experiment, check: &Check, state: &mut E
         Subject::Ending => {
             (DifferenceKind::Control, "how the function ends".into(), opcodes(exit_sites, "no return"), exit_sites)
         }
-        Subject::Footprint(touch, address) => {
-            let location = memory_location(touch.access.space.name, state.eval(address).bits, 1);
-            let values = ["not touched", if touch.is_store { "written" } else { "read" }].map(String::from);
-            (DifferenceKind::Footprint, location, values, [None, Some(touch.access.site)])
+        Subject::Footprint(executed, address) => {
+            let location = memory_location(executed.access.space.name, state.eval(address).bits, 1);
+            let values =
+                Sides::new("not touched", if executed.is_store { "written" } else { "read" }).map(String::from);
+            (DifferenceKind::Footprint, location, values, Sides::new(None, Some(executed.access.site)))
         }
-        Subject::BelowStack(touch) => {
-            let Access { space, address, bytes, site, .. } = touch.access;
+        Subject::BelowStack(executed) => {
+            let Access { space, address, bytes, site, .. } = executed.access;
             let location = memory_location(space.name, state.eval(address).bits, bytes as usize);
-            let how = if touch.is_store { "written" } else { "read" };
-            let values = ["not touched below the stack pointer".into(), format!("{how} below the stack pointer")];
-            (DifferenceKind::Footprint, location, values, [None, Some(site)])
+            let how = if executed.is_store { "written" } else { "read" };
+            let values =
+                Sides::new("not touched below the stack pointer".into(), format!("{how} below the stack pointer"));
+            (DifferenceKind::Footprint, location, values, Sides::new(None, Some(site)))
         }
-        Subject::Alignment(touch) => {
-            let Access { space, address, bytes, alignment, site, .. } = touch.access;
+        Subject::Alignment(executed) => {
+            let Access { space, address, bytes, alignment, site, .. } = executed.access;
             let location = memory_location(space.name, state.eval(address).bits, bytes as usize);
-            let values = ["needs less alignment".into(), format!("must be aligned to {alignment} bytes")];
-            (DifferenceKind::Alignment, location, values, [None, Some(site)])
+            let values = Sides::new("needs less alignment".into(), format!("must be aligned to {alignment} bytes"));
+            (DifferenceKind::Alignment, location, values, Sides::new(None, Some(site)))
         }
     };
     Difference { kind, location, values, sites }

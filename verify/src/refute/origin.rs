@@ -10,15 +10,16 @@ use super::path::Path;
 use crate::Origin;
 use crate::bindings::{memory_location, shown};
 use crate::pair::{Pair, mention};
+use crate::sides::Sides;
 use crate::span::bytes_in;
 
-/// One execution of an instruction.
-struct Act<'p> {
+/// One dynamic instance of an instruction.
+struct Instance<'p> {
     site: Site,
     steps: &'p [Step],
 }
 
-impl<'p> Act<'p> {
+impl<'p> Instance<'p> {
     fn reads(&self) -> impl Iterator<Item = &'p Transfer> + use<'p> {
         self.steps.iter().filter_map(|step| if let Step::Read(read) = step { Some(read) } else { None })
     }
@@ -28,25 +29,27 @@ impl<'p> Act<'p> {
     }
 }
 
-fn acts(path: &Path) -> Vec<Act<'_>> {
+fn instances(path: &Path) -> Vec<Instance<'_>> {
     let runs = path.trace.steps.chunk_by(|one, other| one.site() == other.site());
-    runs.filter_map(|steps| Some(Act { site: steps[0].site()?, steps })).collect()
+    runs.filter_map(|steps| Some(Instance { site: steps[0].site()?, steps })).collect()
 }
 
 /// Whether the pass left the instruction as it was, flags apart.
 fn is_same(before: &Program, one: Site, after: &Program, other: Site) -> bool {
-    let plain = |operand: &Operand| {
-        operand.register().map(|register| (register.register, register.subregister)).ok_or(*operand)
-    };
     let [one, other] = [before.ops[one].instruction, after.ops[other].instruction];
     let explicit = |instruction: &Instruction| {
-        instruction.operands.iter().filter(|operand| !operand.is_implicit()).map(plain).collect::<Vec<_>>()
+        instruction
+            .operands
+            .iter()
+            .filter(|operand| !operand.is_implicit())
+            .map(Operand::without_flags)
+            .collect::<Vec<_>>()
     };
     one.opcode == other.opcode && explicit(one) == explicit(other)
 }
 
 /// Whether the two have one opcode and write the same registers, as when a packetizer has changed how one reads.
-fn is_akin(before: &Program, one: Site, after: &Program, other: Site) -> bool {
+fn has_same_results(before: &Program, one: Site, after: &Program, other: Site) -> bool {
     let [one, other] = [before.ops[one].instruction, after.ops[other].instruction];
     let results = |instruction: &Instruction| instruction.defs().map(|def| def.register).collect::<Vec<_>>();
     let opcode = |instruction: &Instruction| {
@@ -55,48 +58,56 @@ fn is_akin(before: &Program, one: Site, after: &Program, other: Site) -> bool {
     opcode(one) == opcode(other) && results(one) == results(other)
 }
 
-/// What *before* does in place of the act at `position`.
-fn counterpart<'a>(pair: &Pair, [before, after]: [&'a [Act<'a>]; 2], position: usize) -> Option<&'a Act<'a>> {
+/// What *before* does in place of the instance at `position`.
+fn counterpart<'a>(
+    pair: &Pair,
+    before: &'a [Instance<'a>],
+    after: &'a [Instance<'a>],
+    position: usize,
+) -> Option<&'a Instance<'a>> {
     let site = after[position].site;
     let is_packetized = pair.after.ops.iter().any(|op| op.opcode() == "BUNDLE");
-    let likeness = if is_packetized { is_akin } else { is_same };
-    let is_like = |program: &Program, other: &Act| likeness(program, other.site, &pair.after, site);
+    let likeness = if is_packetized { has_same_results } else { is_same };
+    let is_like = |program: &Program, other: &Instance| likeness(program, other.site, &pair.after, site);
     let repeats = after[..position].iter().filter(|other| is_like(&pair.after, other)).count();
     before.iter().filter(|other| is_like(&pair.before, other)).nth(repeats)
 }
 
 /// `writer` is the instruction of *after* that made the value which differs.
-pub(super) fn origin(pair: &Pair, paths: &[Path; 2], writer: Site, state: &mut Evaluator) -> Option<Origin> {
-    let [before, after] = paths.each_ref().map(acts);
-    let transfers = before.iter().flat_map(|act| act.reads().chain(act.writes()));
-    let familiar: FxHashSet<(Place, u128)> =
+pub(super) fn origin(pair: &Pair, paths: &Sides<Path>, writer: Site, state: &mut Evaluator) -> Option<Origin> {
+    let Sides { before, after } = paths.as_ref().map(instances);
+    let transfers = before.iter().flat_map(|instance| instance.reads().chain(instance.writes()));
+    let seen_in_before: FxHashSet<(Place, u128)> =
         transfers.map(|transfer| (transfer.place, state.eval(transfer.value).bits)).collect();
     let is_scratch = |place: Place| pair.after.abi.scratch.iter().any(|storage| storage.overlaps(&place.into()));
-    let mut position = after.iter().rposition(|act| act.site == writer)?;
+    let mut position = after.iter().rposition(|instance| instance.site == writer)?;
     loop {
-        let act = &after[position];
-        let counterpart = counterpart(pair, [&before, &after], position);
+        let instance = &after[position];
+        let counterpart = counterpart(pair, &before, &after, position);
         let producer = |read: &Transfer, state: &mut Evaluator| {
             after[..position].iter().rposition(|other| {
                 other.writes().any(|write| write.place.overlaps(read.place) && state.holds(write.guard))
             })
         };
-        let is_news = |position: usize, state: &mut Evaluator| {
-            let reads_otherwise = self::counterpart(pair, [&before, &after], position)
+        let differs_from_before = |position: usize, state: &mut Evaluator| {
+            let reads_otherwise = self::counterpart(pair, &before, &after, position)
                 .is_some_and(|counterpart| changed_read(&after[position], counterpart, state).is_some());
             let mut writes = after[position].writes().filter(|write| !is_scratch(write.place));
-            reads_otherwise || writes.any(|write| !familiar.contains(&(write.place, state.eval(write.value).bits)))
+            reads_otherwise
+                || writes.any(|write| !seen_in_before.contains(&(write.place, state.eval(write.value).bits)))
         };
-        let changed = counterpart.and_then(|counterpart| changed_read(act, counterpart, state));
+        let changed = counterpart.and_then(|counterpart| changed_read(instance, counterpart, state));
         let suspects: Vec<&Transfer> = match (counterpart, changed) {
             (_, Some((read, _))) => vec![read],
             (Some(_), None) => Vec::new(),
-            (None, None) => {
-                act.reads().filter(|read| !familiar.contains(&(read.place, state.eval(read.value).bits))).collect()
-            }
+            (None, None) => instance
+                .reads()
+                .filter(|read| !seen_in_before.contains(&(read.place, state.eval(read.value).bits)))
+                .collect(),
         };
-        if let Some(earlier) =
-            suspects.into_iter().find_map(|read| producer(read, state).filter(|&earlier| is_news(earlier, state)))
+        if let Some(earlier) = suspects
+            .into_iter()
+            .find_map(|read| producer(read, state).filter(|&earlier| differs_from_before(earlier, state)))
         {
             position = earlier;
             continue;
@@ -110,24 +121,24 @@ pub(super) fn origin(pair: &Pair, paths: &[Path; 2], writer: Site, state: &mut E
                     shown(state, old.value)
                 )
             }
-            (None, Some(counterpart)) => changed_load(act, counterpart, state)?,
-            (None, None) => format!("is new: it {}", summary(pair, act, state)),
+            (None, Some(counterpart)) => changed_load(instance, counterpart, state)?,
+            (None, None) => format!("is new: it {}", summary(pair, instance, state)),
         };
-        return Some(Origin { instruction: mention(&pair.after, act.site), account });
+        return Some(Origin { instruction: mention(&pair.after, instance.site), account });
     }
 }
 
 /// The first read whose value is not that of its counterpart, and that counterpart.
 fn changed_read<'p>(
-    act: &Act<'p>,
-    counterpart: &Act<'p>,
+    instance: &Instance<'p>,
+    counterpart: &Instance<'p>,
     state: &mut Evaluator,
 ) -> Option<(&'p Transfer, &'p Transfer)> {
-    act.reads().zip(counterpart.reads()).find(|(read, old)| shown(state, read.value) != shown(state, old.value))
+    instance.reads().zip(counterpart.reads()).find(|(read, old)| shown(state, read.value) != shown(state, old.value))
 }
 
-fn changed_load(act: &Act, counterpart: &Act, state: &mut Evaluator) -> Option<String> {
-    act.steps.iter().zip(counterpart.steps).find_map(|steps| {
+fn changed_load(instance: &Instance, counterpart: &Instance, state: &mut Evaluator) -> Option<String> {
+    instance.steps.iter().zip(counterpart.steps).find_map(|steps| {
         let (Step::Load(access, value), Step::Load(_, old)) = steps else { return None };
         let (value, old, (space, address)) =
             (shown(state, *value), shown(state, *old), *bytes_in(state, access).first()?);
@@ -137,14 +148,14 @@ fn changed_load(act: &Act, counterpart: &Act, state: &mut Evaluator) -> Option<S
 }
 
 /// What the instruction does in this state, in brief.
-fn summary(pair: &Pair, act: &Act, state: &mut Evaluator) -> String {
-    const MOST_DEEDS: usize = 6;
+fn summary(pair: &Pair, instance: &Instance, state: &mut Evaluator) -> String {
+    const MOST_ACTIONS: usize = 6;
     let named = |transfer: &Transfer| {
-        pair.after.ops[act.site].registers().any(|(operand, storage)| {
+        pair.after.ops[instance.site].registers().any(|(operand, storage)| {
             !operand.is(RegisterFlag::Implicit) && storage.places().iter().any(|place| place.overlaps(transfer.place))
         })
     };
-    let deeds = act.steps.iter().filter_map(|step| match step {
+    let actions = instance.steps.iter().filter_map(|step| match step {
         Step::Load(access, value) | Step::Store(access, value) => {
             let (space, address) = *bytes_in(state, access).first()?;
             let (verb, to) = if matches!(step, Step::Load(..)) { ("loads", "from") } else { ("stores", "to") };
@@ -161,7 +172,6 @@ fn summary(pair: &Pair, act: &Act, state: &mut Evaluator) -> String {
         _ => None,
     });
     let mut told = FxHashSet::default();
-    Some(deeds.filter(|deed| told.insert(deed.clone())).take(MOST_DEEDS).collect::<Vec<_>>().join(", "))
-        .filter(|text| !text.is_empty())
-        .unwrap_or_else(|| "does nothing in this state".into())
+    let text = actions.filter(|action| told.insert(action.clone())).take(MOST_ACTIONS).collect::<Vec<_>>().join(", ");
+    if text.is_empty() { "does nothing in this state".into() } else { text }
 }

@@ -19,12 +19,12 @@ pub(super) struct Path {
     pub trace: Trace,
     pub execution: Execution,
     /// The bytes that calls and barriers may change.
-    pub disturbances: Vec<Access>,
+    pub clobbers: Vec<Access>,
 }
 
 /// Performs the effects whose guards hold. A call or a barrier may change one byte of each space, which is enough to
 /// show an access that has moved across it.
-struct Outside<'s> {
+struct Environment<'s> {
     program: &'s Program<'s>,
     trace: Trace,
     /// What each spill slot holds.
@@ -32,7 +32,7 @@ struct Outside<'s> {
     evaluator: Evaluator<'s>,
     spaces: &'s [Space],
     guards: Vec<Term>,
-    disturbances: Vec<Access>,
+    clobbers: Vec<Access>,
     modelled: u64,
     unmodelled: u64,
 }
@@ -45,28 +45,27 @@ impl Path {
         trace: Trace,
         limit: usize,
     ) -> Result<Self, DecodeError> {
-        let (guards, disturbances) = Default::default();
-        let mut outside = Outside {
+        let (guards, clobbers) = Default::default();
+        let mut environment = Environment {
             program,
             spills: FxHashMap::default(),
             trace,
             evaluator: Evaluator::new(state),
             spaces,
             guards,
-            disturbances,
+            clobbers,
             modelled: 0,
             unmodelled: 0,
         };
-        let mut execution = interpret(program, &mut outside, &mut Evaluator::new(state), limit)?;
-        execution.path.extend(outside.guards);
-        Ok(Self { trace: outside.trace, execution, disturbances: outside.disturbances })
+        let mut execution = interpret(program, &mut environment, &mut Evaluator::new(state), limit)?;
+        execution.path.extend(environment.guards);
+        Ok(Self { trace: environment.trace, execution, clobbers: environment.clobbers })
     }
 
-    /// The position among the steps of the effect that makes this disturbance, if earlier accesses may pass it.
-    pub fn acquisition_of(&self, disturbance: &Access) -> Option<usize> {
-        let mut acquisitions = self
-            .effects()
-            .filter(|(_, effect, _)| effect.kind == EffectKind::Acquire && effect.site == disturbance.site);
+    /// The position among the steps of the effect that makes this clobber, if earlier accesses may pass it.
+    pub fn acquisition_of(&self, clobber: &Access) -> Option<usize> {
+        let mut acquisitions =
+            self.effects().filter(|(_, effect, _)| effect.kind == EffectKind::Acquire && effect.site == clobber.site);
         acquisitions.next_back().map(|(step, ..)| step)
     }
 
@@ -83,30 +82,36 @@ impl Path {
         self.trace.steps.iter().filter_map(|step| if let Step::Enter(block) = step { Some(*block) } else { None })
     }
 
-    pub fn touches(&self) -> Vec<Touch> {
+    pub fn accesses(&self) -> Vec<ExecutedAccess> {
         let mut visit = 0;
-        let touch = |(step, event): (usize, &Step)| {
+        let executed = |(step, event): (usize, &Step)| {
             visit += usize::from(matches!(event, Step::Enter(_)));
             let (Step::Load(access, _) | Step::Store(access, _)) = *event else { return None };
-            Some(Touch { access, step, visit, is_store: matches!(event, Step::Store(..)), is_in_own_frame: false })
+            Some(ExecutedAccess {
+                access,
+                step,
+                visit,
+                is_store: matches!(event, Step::Store(..)),
+                is_in_own_frame: false,
+            })
         };
-        self.trace.steps.iter().enumerate().filter_map(touch).collect()
+        self.trace.steps.iter().enumerate().filter_map(executed).collect()
     }
 }
 
 /// An access on a path.
 #[derive(Clone, Copy)]
-pub(super) struct Touch {
+pub(super) struct ExecutedAccess {
     pub access: Access,
     pub step: usize,
     /// Counts the blocks entered so far.
     pub visit: usize,
     pub is_store: bool,
-    /// An experiment marks those of *before*.
+    /// A path pair marks those of *before*.
     pub is_in_own_frame: bool,
 }
 
-impl Outside<'_> {
+impl Environment<'_> {
     /// No pointer leads to a spill slot, so a reload is the very term that was spilled. A replay takes nothing on trust.
     fn is_spill(&self, access: &Access) -> bool {
         let is_slot = |operand: &MemoryOperand| match operand.pointer {
@@ -117,7 +122,7 @@ impl Outside<'_> {
         !self.trace.watches_registers() && operands.peek().is_some() && operands.all(is_slot)
     }
 
-    fn disturb(&mut self, site: Site, cause: &str) {
+    fn clobber_memory(&mut self, site: Site, cause: &str) {
         for &space in self.spaces {
             let unknown = |what: &str, bits: u32| {
                 let name = format!("{what} of {} that {cause} {} changes", space.name, self.modelled);
@@ -136,18 +141,18 @@ impl Outside<'_> {
                 stack_top: StackTop::Unknown,
             };
             self.trace.memories.store(&access, unknown("new value of the byte", 8));
-            self.disturbances.push(access);
+            self.clobbers.push(access);
         }
     }
 }
 
-impl AsMut<Trace> for Outside<'_> {
+impl AsMut<Trace> for Environment<'_> {
     fn as_mut(&mut self) -> &mut Trace {
         &mut self.trace
     }
 }
 
-impl World for Outside<'_> {
+impl World for Environment<'_> {
     fn load(&mut self, access: Access) -> Term {
         let Some(&value) = self.is_spill(&access).then(|| self.spills.get(&Span::of(&access))).flatten() else {
             return self.trace.load(access);
@@ -183,7 +188,7 @@ impl World for Outside<'_> {
         }
         self.modelled += 1;
         if kind.writes_memory() && kind != EffectKind::Release {
-            self.disturb(site, if kind == EffectKind::Call { "call" } else { "barrier" });
+            self.clobber_memory(site, if kind == EffectKind::Call { "call" } else { "barrier" });
         }
         self.modelled
     }

@@ -12,7 +12,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rustc_hash::FxHashSet;
 
-use super::experiment::{Experiment, Trial};
+use super::path_pair::{PathPair, TestResult};
 use super::steering::LONG_PATH;
 use crate::pair::Pair;
 use crate::promises::Alignment;
@@ -21,29 +21,29 @@ use crate::states;
 
 const STATES: usize = 64;
 const MOST_REPAIRS: usize = 3;
-/// The most instructions that one search runs, in all its experiments.
+/// The most instructions that one search runs, in all its path pairs.
 const MOST_STEPS: usize = 40_000;
 /// The most operations that testing evaluates. Only paths of thousands of accesses come near it.
 const MOST_EVALUATED: u64 = 20_000_000;
 /// Enough for a few trips round the loops of a function, beyond one walk through all of it.
 const SPARE_STEPS: usize = 400;
-const MOST_EXPERIMENTS: usize = 24;
+const MOST_PATH_PAIRS: usize = 24;
 const MOST_QUESTIONS: usize = 16;
 const MOST_TIMEOUTS: usize = 1;
 /// The most operations in all the questions of one search.
 const MOST_LOAD: u64 = 4_000;
 
-/// A state, and the experiment whose paths it takes.
+/// A state, and the index of the path pair that it takes.
 pub(super) type Witness = (Valuation, usize);
 
 pub(crate) struct Search {
-    pub(super) experiments: Vec<Experiment>,
+    pub(super) path_pairs: Vec<PathPair>,
     pub(super) spaces: Vec<Space>,
     /// Accesses of *before* that are worth making overlap.
     crossed: BTreeSet<[Site; 2]>,
     /// The block of *before* in which the proof failed.
     pub gap: Option<usize>,
-    /// The blocks of *before* that some experiment has run.
+    /// The blocks of *before* that some path pair has run.
     pub(super) reached: FxHashSet<usize>,
     inputs: Vec<(Symbol, u32)>,
     constants: Vec<u128>,
@@ -64,10 +64,10 @@ pub(crate) struct Search {
 
 impl Search {
     pub fn new(pair: &Pair, crossed: BTreeSet<[Site; 2]>) -> Self {
-        let (experiments, inputs, constants) = Default::default();
+        let (path_pairs, inputs, constants) = Default::default();
         let (spaces, random) = (vec![pair.before.target.architecture.stack_space()], ChaCha8Rng::seed_from_u64(0));
         Self {
-            experiments,
+            path_pairs,
             spaces,
             crossed,
             gap: None,
@@ -89,8 +89,8 @@ impl Search {
     pub(super) fn test(&mut self, pair: &Pair) -> Result<Option<Witness>, DecodeError> {
         self.deadline = evaluation_load() + MOST_EVALUATED;
         if let Some(state) = self.hint.take()
-            && let index = self.add_experiment(pair, &state, LONG_PATH)?
-            && let Trial::Differs(_) = self.try_state(pair, index, &state)
+            && let index = self.add_path_pair(pair, &state, LONG_PATH)?
+            && let TestResult::Differs(_) = self.try_state(pair, index, &state)
         {
             return Ok(Some((state, index)));
         }
@@ -98,24 +98,24 @@ impl Search {
             if evaluation_load() > self.deadline {
                 break;
             }
-            let mut state = states::hurtful(pair.before.target, &self.inputs, &self.constants, &mut self.random);
-            let Some(first) = self.experiment_for(pair, &state)? else { continue };
-            if self.experiments[first].checks.is_empty() {
+            let mut state = states::adversarial(pair.before.target, &self.inputs, &self.constants, &mut self.random);
+            let Some(first) = self.path_pair_for(pair, &state)? else { continue };
+            if self.path_pairs[first].checks.is_empty() {
                 continue;
             }
             self.aim(first, &mut state);
-            let Some(index) = self.experiment_for(pair, &state)? else { continue };
-            let mut trial: Trial = self.try_state(pair, index, &state);
+            let Some(index) = self.path_pair_for(pair, &state)? else { continue };
+            let mut result = self.try_state(pair, index, &state);
             // Mending one alignment can break another, and a state that differs is worth more tries.
             for _ in 0..MOST_REPAIRS {
-                if !matches!(trial, Trial::Invalid(_)) {
+                if !matches!(result, TestResult::Invalid(_)) {
                     break;
                 }
                 self.align(index, &mut state, true);
-                let is_on_path: bool = self.experiments[index].takes(&mut Evaluator::new(&state));
-                trial = if is_on_path { self.try_state(pair, index, &state) } else { Trial::Same };
+                let is_on_path = self.path_pairs[index].takes(&mut Evaluator::new(&state));
+                result = if is_on_path { self.try_state(pair, index, &state) } else { TestResult::Same };
             }
-            if let Trial::Differs(_) = trial {
+            if let TestResult::Differs(_) = result {
                 return Ok(Some((state, index)));
             }
         }
@@ -125,30 +125,30 @@ impl Search {
     /// Asks about each pair of paths found so far, and about those that part from them. Then goes to the changed blocks.
     pub(super) fn solve(&mut self, pair: &Pair) -> Result<Option<Witness>, DecodeError> {
         let mut index = 0;
-        while index < self.experiments.len() {
-            if let Some(state) = self.solve_experiment(pair, index) {
+        while index < self.path_pairs.len() {
+            if let Some(state) = self.solve_path_pair(pair, index) {
                 return Ok(Some((state, index)));
             }
             index += 1;
-            if index == self.experiments.len() {
+            if index == self.path_pairs.len() {
                 self.branch_out(pair)?;
             }
         }
         self.steer(pair)
     }
 
-    fn solve_experiment(&mut self, pair: &Pair, index: usize) -> Option<Valuation> {
-        let experiment = &self.experiments[index];
-        let mut premises = [&experiment.conditions[..], &experiment.promises].concat();
-        let mut failures: Vec<Term> = experiment.checks.iter().map(|check| check.fails()).collect();
+    fn solve_path_pair(&mut self, pair: &Pair, index: usize) -> Option<Valuation> {
+        let path_pair = &self.path_pairs[index];
+        let mut premises = [&path_pair.conditions[..], &path_pair.promises].concat();
+        let mut failures: Vec<Term> = path_pair.checks.iter().map(|check| check.fails()).collect();
         loop {
             let state = self.ask(&[&premises[..], &[Term::any(failures.iter().copied())]].concat())?;
             match self.try_state(pair, index, &state) {
-                Trial::Differs(_) => return Some(state),
-                Trial::Invalid(promise) => premises.push(promise),
-                Trial::Clouded(check, _) if !failures[check].is_false() => failures[check] = Term::bit(false),
+                TestResult::Differs(_) => return Some(state),
+                TestResult::Invalid(promise) => premises.push(promise),
+                TestResult::Inconclusive(check, _) if !failures[check].is_false() => failures[check] = Term::bit(false),
                 // The solver has chosen an undefined value of before's.
-                Trial::Same | Trial::Clouded(..) => {
+                TestResult::Same | TestResult::Inconclusive(..) => {
                     let mut evaluator = Evaluator::new(&state);
                     *failures.iter_mut().find(|failure| evaluator.holds(**failure))? = Term::bit(false);
                 }
@@ -156,21 +156,21 @@ impl Search {
         }
     }
 
-    /// Adds one experiment that follows another up to some branch and then goes the other way.
+    /// Adds one path pair that follows another up to some branch and then goes the other way.
     fn branch_out(&mut self, pair: &Pair) -> Result<(), DecodeError> {
-        let count = self.experiments.len();
+        let count = self.path_pairs.len();
         for index in 0..count {
-            let conditions = self.experiments[index].conditions.clone();
+            let conditions = self.path_pairs[index].conditions.clone();
             for (position, &condition) in conditions.iter().enumerate() {
-                let parts_here = |other: &Experiment| {
+                let parts_here = |other: &PathPair| {
                     other.conditions.starts_with(&conditions[..position])
                         && other.conditions.get(position) != Some(&condition)
                 };
-                if self.experiments.iter().any(parts_here) {
+                if self.path_pairs.iter().any(parts_here) {
                     continue;
                 }
                 if let Some(state) = self.ask(&[&conditions[..position], &[!condition]].concat())
-                    && self.experiment_for(pair, &state)? == Some(count)
+                    && self.path_pair_for(pair, &state)? == Some(count)
                 {
                     return Ok(());
                 }
@@ -188,7 +188,7 @@ impl Search {
             return None;
         }
         self.questions += 1;
-        let load: u64 = solver_load();
+        let load = solver_load();
         let answer = solve(assertions, DEFAULT_LIMIT / 2);
         self.load += solver_load() - load;
         log::trace!("a state was sought with a load of {}", solver_load() - load);
@@ -197,76 +197,75 @@ impl Search {
         Some(state)
     }
 
-    pub(super) fn try_state(&mut self, pair: &Pair, index: usize, state: &Valuation) -> Trial {
-        let trial = self.experiments[index].try_state(pair, state);
-        match trial {
-            Trial::Clouded(_, Some(cause)) => _ = self.unmodelled.get_or_insert(cause),
-            Trial::Invalid(_) if !self.has_defeated_proofs => {
-                self.has_defeated_proofs = self.experiments[index].defeats_proofs(pair, state);
+    pub(super) fn try_state(&mut self, pair: &Pair, index: usize, state: &Valuation) -> TestResult {
+        let result = self.path_pairs[index].try_state(pair, state);
+        match result {
+            TestResult::Inconclusive(_, Some(cause)) => _ = self.unmodelled.get_or_insert(cause),
+            TestResult::Invalid(_) if !self.has_defeated_proofs => {
+                self.has_defeated_proofs = self.path_pairs[index].defeats_proofs(pair, state);
             }
             _ => {}
         }
-        trial
+        result
     }
 
     /// `None` if the state takes new paths and the search has followed its share.
-    fn experiment_for(&mut self, pair: &Pair, state: &Valuation) -> Result<Option<usize>, DecodeError> {
+    fn path_pair_for(&mut self, pair: &Pair, state: &Valuation) -> Result<Option<usize>, DecodeError> {
         let mut evaluator = Evaluator::new(state);
-        let known = self.experiments.iter().position(|experiment| experiment.takes(&mut evaluator));
-        if known.is_some() || self.experiments.len() >= MOST_EXPERIMENTS || self.steps >= MOST_STEPS {
+        let known = self.path_pairs.iter().position(|path_pair| path_pair.takes(&mut evaluator));
+        if known.is_some() || self.path_pairs.len() >= MOST_PATH_PAIRS || self.steps >= MOST_STEPS {
             return Ok(known);
         }
-        self.add_experiment(pair, state, SPARE_STEPS).map(Some)
+        self.add_path_pair(pair, state, SPARE_STEPS).map(Some)
     }
 
     /// Its paths may run `spare` instructions beyond one walk through the function.
-    pub(super) fn add_experiment(
-        &mut self,
-        pair: &Pair,
-        state: &Valuation,
-        spare: usize,
-    ) -> Result<usize, DecodeError> {
-        let experiment = Experiment::new(pair, state, &self.spaces, spare, false)?;
+    pub(super) fn add_path_pair(&mut self, pair: &Pair, state: &Valuation, spare: usize) -> Result<usize, DecodeError> {
+        let path_pair = PathPair::new(pair, state, &self.spaces, spare, false)?;
         let spaces = self.spaces.len();
-        for touch in experiment.touches.iter().flatten() {
-            if !self.spaces.contains(&touch.access.space) {
-                self.spaces.push(touch.access.space);
+        for executed in path_pair.accesses.before.iter().chain(&path_pair.accesses.after) {
+            if !self.spaces.contains(&executed.access.space) {
+                self.spaces.push(executed.access.space);
             }
         }
         if self.spaces.len() > spaces
-            && self.experiments.iter().chain([&experiment]).any(|each| !each.paths[0].disturbances.is_empty())
+            && self.path_pairs.iter().chain([&path_pair]).any(|each| !each.paths.before.clobbers.is_empty())
         {
             // Calls and barriers must be able to change the new spaces too.
-            self.experiments.clear();
-            return self.add_experiment(pair, state, spare);
+            self.path_pairs.clear();
+            return self.add_path_pair(pair, state, spare);
         }
-        self.reached.extend(experiment.paths[0].blocks());
-        self.steps += experiment.paths[0].blocks().map(|block| pair.before.blocks[block].sites.len()).sum::<usize>();
-        let checked = experiment.checks.iter().flat_map(|check| [check.when, check.before, check.after]);
-        let terms: Vec<Term> =
-            checked.chain(experiment.conditions.iter().chain(&experiment.promises).copied()).collect();
+        self.reached.extend(path_pair.paths.before.blocks());
+        self.steps += path_pair.paths.before.blocks().map(|block| pair.before.blocks[block].sites.len()).sum::<usize>();
+        let checked = path_pair.checks.iter().flat_map(|check| [check.when, check.before, check.after]);
+        let terms: Vec<Term> = checked.chain(path_pair.conditions.iter().chain(&path_pair.promises).copied()).collect();
         self.inputs.extend(inputs_of(&terms));
         self.inputs.sort_unstable();
         self.inputs.dedup();
         self.constants.extend(constants_of(&terms));
-        self.experiments.push(experiment);
-        Ok(self.experiments.len() - 1)
+        self.path_pairs.push(path_pair);
+        Ok(self.path_pairs.len() - 1)
     }
 
     /// Often makes two accesses overlap, and then mends the alignments.
     fn aim(&mut self, index: usize, state: &mut Valuation) {
-        let (experiment, random) = (&self.experiments[index], &mut self.random);
-        let accesses = || experiment.touches[0].iter().map(|touch| &touch.access);
+        let (path_pair, random) = (&self.path_pairs[index], &mut self.random);
+        let accesses = || path_pair.accesses.before.iter().map(|executed| &executed.access);
         let at = |site: Site| accesses().filter(move |access| access.site == site);
         let suspects = self.crossed.iter().flat_map(|&[one, other]| at(one).zip(at(other)));
         let pair = match suspects.choose(random) {
             Some(pair) if random.random_ratio(2, 3) => Some(pair),
             _ => {
-                let stores = experiment.touches[0].iter().filter(|touch| touch.is_store).map(|touch| &touch.access);
-                let write = stores
-                    .chain(&experiment.paths[0].disturbances)
-                    .choose(random)
-                    .filter(|_| random.random_ratio(3, 4));
+                let stores = path_pair
+                    .accesses
+                    .before
+                    .iter()
+                    .filter(|executed| executed.is_store)
+                    .map(|executed| &executed.access);
+                let mut write = stores.chain(&path_pair.paths.before.clobbers).choose(random);
+                if write.is_some() && !random.random_ratio(3, 4) {
+                    write = None;
+                }
                 let is_free = |write: &Access, other: &Access| Span::of(write).overlaps(&Span::of(other)).is_none();
                 write.and_then(|write| Some((write, accesses().filter(|other| is_free(write, other)).choose(random)?)))
             }
@@ -278,7 +277,7 @@ impl Search {
     }
 
     fn align(&mut self, index: usize, state: &mut Valuation, shuffles: bool) {
-        let mut alignments: Vec<&Alignment> = self.experiments[index].alignments.iter().collect();
+        let mut alignments: Vec<&Alignment> = self.path_pairs[index].alignments.iter().collect();
         if shuffles {
             alignments.shuffle(&mut self.random);
         }
@@ -292,7 +291,7 @@ impl Search {
 }
 
 fn first_broken<'a>(alignments: &mut impl Iterator<Item = &'a Alignment>, state: &Valuation) -> Option<&'a Alignment> {
-    let mut evaluator: Evaluator = Evaluator::new(state);
+    let mut evaluator = Evaluator::new(state);
     alignments
         .find(|it| evaluator.holds(it.guard) && !evaluator.eval(it.at.address()).bits.is_multiple_of(it.bytes.into()))
 }

@@ -2,7 +2,7 @@
 
 use passproof_smt::{Evaluator, Fill, Symbol, Term, Valuation};
 
-use super::experiment::{Experiment, Trial};
+use super::path_pair::{PathPair, TestResult};
 use crate::pair::Pair;
 
 /// The most instructions' worth of evaluation that shrinking may take.
@@ -13,25 +13,25 @@ const SMALL: [u128; 6] = [1, 4, 16, 64, 256, 4096];
 
 struct Shrinker<'s> {
     pair: &'s Pair<'s>,
-    experiment: &'s Experiment,
+    path_pair: &'s PathPair,
     check: usize,
     state: Valuation,
     trials_left: usize,
 }
 
 /// A state that takes the same paths and fails the same check.
-pub(super) fn shrink(pair: &Pair, experiment: &Experiment, state: Valuation) -> Valuation {
-    let Trial::Differs(check) = experiment.try_state(pair, &state) else { return state };
-    let trials_left = EFFORT / (experiment.paths[0].trace.steps.len() + pair.before.ops.len());
-    let mut shrinker = Shrinker { pair, experiment, check, state, trials_left };
+pub(super) fn shrink(pair: &Pair, path_pair: &PathPair, state: Valuation) -> Valuation {
+    let TestResult::Differs(check) = path_pair.try_state(pair, &state) else { return state };
+    let trials_left = EFFORT / (path_pair.paths.before.trace.steps.len() + pair.before.ops.len());
+    let mut shrinker = Shrinker { pair, path_pair, check, state, trials_left };
     shrinker.state.variables = shrinker.inputs().variables;
     let mut symbols: Vec<Symbol> = shrinker.state.variables.keys().copied().collect();
     symbols.sort_unstable();
     // Memory is still random here, so that it matters less where a pointer moves to.
-    let check = &experiment.checks[check];
+    let check = &path_pair.checks[check];
     let needed = read_by(
         &shrinker.state,
-        [check.when, check.before, check.after].into_iter().chain(experiment.conditions.iter().copied()),
+        [check.when, check.before, check.after].into_iter().chain(path_pair.conditions.iter().copied()),
     );
     shrinker.attempt(|state| {
         state
@@ -40,26 +40,33 @@ pub(super) fn shrink(pair: &Pair, experiment: &Experiment, state: Valuation) -> 
             .filter(|(symbol, _)| !needed.variables.contains_key(symbol))
             .for_each(|(_, value)| *value = 0)
     });
-    symbols.iter().for_each(|&symbol| shrinker.lower(symbol));
+    for &symbol in &symbols {
+        shrinker.lower(symbol);
+    }
     let listed = Valuation { fill: Fill::Zero, ..shrinker.inputs() };
     shrinker.attempt(|state| *state = listed);
     shrinker.clear_memory();
-    symbols.iter().for_each(|&symbol| _ = shrinker.attempt(|state| _ = state.variables.insert(symbol, 0)));
+    for &symbol in &symbols {
+        shrinker.attempt(|state| _ = state.variables.insert(symbol, 0));
+    }
     shrinker.state
 }
 
 pub(super) fn read_by(state: &Valuation, terms: impl Iterator<Item = Term>) -> Valuation {
     let mut evaluator = Evaluator::new(state);
-    terms.for_each(|term| _ = evaluator.eval(term));
+    for term in terms {
+        evaluator.eval(term);
+    }
     evaluator.inputs()
 }
 
 impl Shrinker<'_> {
     /// Everything that the verdict on the state reads.
     fn inputs(&self) -> Valuation {
-        let (experiment, check) = (self.experiment, &self.experiment.checks[self.check]);
-        let accesses = experiment.touches[0].iter().map(|touch| &touch.access).chain(&experiment.paths[0].disturbances);
-        let premises = experiment.conditions.iter().chain(&experiment.promises).copied();
+        let (path_pair, check) = (self.path_pair, &self.path_pair.checks[self.check]);
+        let accesses =
+            path_pair.accesses.before.iter().map(|executed| &executed.access).chain(&path_pair.paths.before.clobbers);
+        let premises = path_pair.conditions.iter().chain(&path_pair.promises).copied();
         read_by(
             &self.state,
             premises.chain(accesses.flat_map(|access| [access.address, access.guard])).chain([
@@ -78,7 +85,7 @@ impl Shrinker<'_> {
             return state == self.state;
         }
         self.trials_left -= 1;
-        let is_kept = self.experiment.shows(self.pair, &state, self.check);
+        let is_kept = self.path_pair.shows(self.pair, &state, self.check);
         if is_kept {
             self.state = state;
         }

@@ -12,12 +12,13 @@ use rand::RngCore;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::changes::changed_blocks;
+use super::concolic_run::{ConcolicRun, holds_without_poison};
 use super::distances::{Distances, distances, distances_to_end};
 use super::path::Path;
 use super::repair::Repairer;
-use super::run::{Run, soundly};
 use super::search::{Search, Witness};
 use crate::pair::{Pair, block_name};
+use crate::sides::{SideId, Sides};
 use crate::states;
 
 /// The instructions that a path may run beyond one walk through the function.
@@ -33,12 +34,12 @@ const ROUNDS: usize = 12;
 const MOST_TURNS: usize = 120;
 const MOST_TRIPS: usize = 20;
 /// How many turns are kept for one edge.
-const OFFERS_AN_EDGE: usize = 8;
+const TURNS_AN_EDGE: usize = 8;
 /// The changed blocks nearest to where the proof failed are left in several ways.
 const SUSPECTS: usize = 3;
-const WAYS_ON: usize = 12;
+const PATHS_A_SUSPECT: usize = 12;
 /// How many of the differences between the terms of two paths are pursued.
-const LEADS: usize = 4;
+const MOST_DIFFERENCES: usize = 4;
 const MOST_POISONS_MENDED: usize = 8;
 
 /// From one block to another.
@@ -49,13 +50,13 @@ struct Steering<'s> {
     pair: &'s Pair<'s>,
     repairer: Repairer,
     steps_left: usize,
-    to_end: [Distances; 2],
+    to_end: Sides<Distances>,
     /// By edge of *before*, the runs that could have taken it, each with the position of that turn.
-    offers: FxHashMap<Edge, Vec<(Rc<Run>, usize)>>,
+    untaken: FxHashMap<Edge, Vec<(Rc<ConcolicRun>, usize)>>,
     /// The edges that have been taken in this round.
     taken: FxHashSet<Edge>,
     /// The first run of this round to enter each block.
-    visitors: FxHashMap<usize, Rc<Run>>,
+    first_runs: FxHashMap<usize, Rc<ConcolicRun>>,
     /// The blocks on a path of this round that has been compared to its end.
     compared: FxHashSet<usize>,
 }
@@ -76,10 +77,10 @@ impl Search {
             pair,
             repairer: Repairer::new(size as u64 * EVALUATED_AN_INSTRUCTION),
             steps_left: size * STEPS_AN_INSTRUCTION,
-            to_end: [&pair.before, &pair.after].map(distances_to_end),
-            offers: FxHashMap::default(),
+            to_end: Sides::programs(pair).map(distances_to_end),
+            untaken: FxHashMap::default(),
             taken: FxHashSet::default(),
-            visitors: FxHashMap::default(),
+            first_runs: FxHashMap::default(),
             compared: FxHashSet::default(),
         };
         for _ in 0..ROUNDS.min(program.blocks.len()) {
@@ -100,7 +101,7 @@ impl Steering<'_> {
     fn round(&mut self, blocks: &[usize]) -> Result<Option<Witness>, DecodeError> {
         let state = states::aligned(self.pair.before.target, self.search.random.next_u64());
         self.repairer.pinned = state.variables.keys().copied().collect();
-        (self.offers, self.taken, self.visitors, self.compared) = Default::default();
+        (self.untaken, self.taken, self.first_runs, self.compared) = Default::default();
         self.explore(state)?;
         for (rank, &block) in blocks.iter().enumerate() {
             if self.is_spent() || (rank >= SUSPECTS && self.compared.contains(&block)) {
@@ -110,18 +111,20 @@ impl Steering<'_> {
                 log::trace!("{} was not reached", block_name(&self.pair.before, block));
                 continue;
             };
-            if let Some(witness) = self.go_on(run, block, if rank < SUSPECTS { WAYS_ON } else { 1 })? {
+            if let Some(witness) =
+                self.compare_paths_from(run, block, if rank < SUSPECTS { PATHS_A_SUSPECT } else { 1 })?
+            {
                 return Ok(Some(witness));
             }
         }
         Ok(None)
     }
 
-    fn run(&mut self, side: usize, state: Valuation) -> Result<Run, DecodeError> {
-        let program = [&self.pair.before, &self.pair.after][side];
+    fn run(&mut self, side: SideId, state: Valuation) -> Result<ConcolicRun, DecodeError> {
+        let program = Sides::programs(self.pair)[side];
         let limit = self.pair.before.ops.len() + LONG_PATH;
         let path = Path::follow(program, &state, &self.search.spaces, Trace::default(), limit)?;
-        let run = Run::new(state, path);
+        let run = ConcolicRun::new(state, path);
         self.spend(program, &run.blocks);
         Ok(run)
     }
@@ -132,28 +135,28 @@ impl Steering<'_> {
     }
 
     /// Runs *before*, and notes where it has been and where else it could have gone.
-    fn explore(&mut self, state: Valuation) -> Result<Rc<Run>, DecodeError> {
-        let run = Rc::new(self.run(0, state)?);
+    fn explore(&mut self, state: Valuation) -> Result<Rc<ConcolicRun>, DecodeError> {
+        let run = Rc::new(self.run(SideId::Before, state)?);
         self.taken.extend(run.blocks.windows(2).map(|edge| (edge[0], edge[1])));
         for &block in &run.blocks {
-            self.visitors.entry(block).or_insert_with(|| run.clone());
+            self.first_runs.entry(block).or_insert_with(|| run.clone());
         }
         for position in run.some_turns(0) {
             let turn = &run.turns[position];
-            let offers = self.offers.entry((run.blocks[turn.visit], turn.to)).or_default();
-            let is_repeat = |(other, at): &(Rc<Run>, usize)| {
+            let turns = self.untaken.entry((run.blocks[turn.visit], turn.to)).or_default();
+            let is_repeat = |(other, at): &(Rc<ConcolicRun>, usize)| {
                 other.turns[*at].condition == turn.condition && other.way_to(&other.turns[*at]) == run.way_to(turn)
             };
-            if offers.len() < OFFERS_AN_EDGE && !offers.iter().any(is_repeat) {
-                offers.push((run.clone(), position));
+            if turns.len() < TURNS_AN_EDGE && !turns.iter().any(is_repeat) {
+                turns.push((run.clone(), position));
             }
         }
         Ok(run)
     }
 
     /// A state that follows `run` up to a turn, takes it, and keeps the conditions `also`.
-    fn take(&mut self, run: &Run, turn: &Turn, also: &[Term], may_solve: bool) -> Option<Valuation> {
-        let wanted = [also, &run.conditions[..turn.conditions_ahead], &[soundly(turn.condition)]].concat();
+    fn take(&mut self, run: &ConcolicRun, turn: &Turn, also: &[Term], may_solve: bool) -> Option<Valuation> {
+        let wanted = [also, &run.conditions[..turn.conditions_ahead], &[holds_without_poison(turn.condition)]].concat();
         if turn.condition.is_false() {
             None
         } else if may_solve {
@@ -164,36 +167,39 @@ impl Steering<'_> {
     }
 
     /// Takes the new edge that comes nearest to the block. With none left, it takes an old one from another path.
-    fn reach(&mut self, block: usize) -> Result<Option<Rc<Run>>, DecodeError> {
+    fn reach(&mut self, block: usize) -> Result<Option<Rc<ConcolicRun>>, DecodeError> {
         let to_block = distances(&self.pair.before, [block]);
         for _ in 0..MOST_TURNS {
-            if self.visitors.contains_key(&block) || self.is_spent() {
+            if self.first_runs.contains_key(&block) || self.is_spent() {
                 break;
             }
-            let open = self.offers.iter().filter(|(_, offers)| !offers.is_empty());
+            let open = self.untaken.iter().filter(|(_, turns)| !turns.is_empty());
             let rank = |edge: &Edge| Some((self.taken.contains(edge), to_block[edge.1]?, *edge));
             let Some((is_old, _, edge)) = open.filter_map(|(edge, _)| rank(edge)).min() else { break };
-            let offers = self.offers.entry(edge).or_default();
-            let (run, position) = offers.remove(0);
-            let may_solve = offers.is_empty() && !is_old;
+            let turns = self.untaken.entry(edge).or_default();
+            let (run, position) = turns.remove(0);
+            let may_solve = turns.is_empty() && !is_old;
             if let Some(state) = self.take(&run, &run.turns[position], &[], may_solve) {
                 let run = self.explore(state)?;
                 self.stay_in_loop(run, edge, block)?;
             }
         }
-        Ok(self.visitors.get(&block).cloned())
+        Ok(self.first_runs.get(&block).cloned())
     }
 
     /// A loop that leaves at the first bad element has to take the same edge on every trip.
-    fn stay_in_loop(&mut self, mut run: Rc<Run>, edge: Edge, goal: usize) -> Result<(), DecodeError> {
+    fn stay_in_loop(&mut self, mut run: Rc<ConcolicRun>, edge: Edge, goal: usize) -> Result<(), DecodeError> {
         for _ in 0..MOST_TRIPS {
-            if self.visitors.contains_key(&goal) {
+            if self.first_runs.contains_key(&goal) || !run.has_ended {
                 break;
             }
             let last = run.blocks.iter().rposition(|&block| block == edge.0);
             let is_missed = |turn: &&Turn| Some(turn.visit) == last && turn.to == edge.1;
-            let Some(turn) = run.turns.iter().find(is_missed).filter(|_| run.has_ended) else { break };
-            let Some(state) = self.take(&run, turn, &[], false).filter(|_| !self.is_spent()) else { break };
+            let Some(turn) = run.turns.iter().find(is_missed) else { break };
+            let Some(state) = self.take(&run, turn, &[], false) else { break };
+            if self.is_spent() {
+                break;
+            }
             run = self.explore(state)?;
         }
         Ok(())
@@ -202,11 +208,11 @@ impl Steering<'_> {
     /// Leads a run out of its loops, and leaves its first `since` visits to blocks as they are.
     fn finish(
         &mut self,
-        side: usize,
-        mut run: Rc<Run>,
+        side: SideId,
+        mut run: Rc<ConcolicRun>,
         mut since: usize,
         also: &[Term],
-    ) -> Result<Rc<Run>, DecodeError> {
+    ) -> Result<Rc<ConcolicRun>, DecodeError> {
         while !run.has_ended && !self.is_spent() {
             let to_end = &self.to_end[side];
             let is_shortcut = |turn: &&Turn| match (to_end[turn.to], run.blocks.get(turn.visit + 1)) {
@@ -214,7 +220,9 @@ impl Steering<'_> {
                 _ => false,
             };
             let mut visits = vec![0; to_end.len()];
-            run.blocks.iter().for_each(|&block| visits[block] += 1);
+            for &block in &run.blocks {
+                visits[block] += 1;
+            }
             // The way out of an inner loop may be longer than one through an outer loop's header.
             let may_leave =
                 |turn: &&Turn| visits[run.blocks[turn.visit]] > 1 && visits[turn.to] == 0 && to_end[turn.to].is_some();
@@ -224,70 +232,91 @@ impl Steering<'_> {
             let taken = turns.into_iter().find_map(|turn| Some((turn.visit, self.take(&run, turn, also, false)?)));
             let Some((visit, state)) = taken else { break };
             since = visit + 1;
-            run = if side == 0 { self.explore(state)? } else { Rc::new(self.run(side, state)?) };
+            run = if side == SideId::Before { self.explore(state)? } else { Rc::new(self.run(side, state)?) };
         }
         Ok(run)
     }
 
     /// Compares the sides on several ways on from a block, since a wrong value may show only on some of them.
-    fn go_on(&mut self, run: Rc<Run>, block: usize, ways: usize) -> Result<Option<Witness>, DecodeError> {
+    fn compare_paths_from(
+        &mut self,
+        run: Rc<ConcolicRun>,
+        block: usize,
+        ways: usize,
+    ) -> Result<Option<Witness>, DecodeError> {
         let since = run.blocks.iter().position(|&each| each == block).unwrap_or(0);
         let (mut states, mut seen) = (vec![(run.state.clone(), since)], FxHashSet::default());
-        let (mut partings, mut turns) = (FxHashSet::default(), Vec::new());
-        for way in 0..ways + LEADS {
+        let mut diverged = FxHashSet::default();
+        let mut turns: Vec<(Rc<ConcolicRun>, usize)> = Vec::new();
+        for way in 0..ways + MOST_DIFFERENCES {
             while states.is_empty()
                 && way < ways
                 && let Some((run, position)) = turns.pop()
             {
-                let run: Rc<Run> = run;
-                let turn: &Turn = &run.turns[position];
+                let turn = &run.turns[position];
                 states.extend(self.take(&run, turn, &[], false).map(|state| (state, turn.visit + 1)));
             }
-            let Some((state, fixed)) = states.pop().filter(|_| !self.is_spent()) else { break };
+            let Some((state, fixed)) = states.pop() else { break };
+            if self.is_spent() {
+                break;
+            }
             let runs = self.finish_both(state, fixed)?;
             if let Some(witness) = self.compare(&runs)? {
                 return Ok(Some(witness));
             }
-            let sides = if runs[0].blocks == runs[1].blocks { 1 } else { 2 };
-            for (side, run) in runs.iter().enumerate().take(sides) {
+            let go_alike = runs.before.blocks == runs.after.blocks;
+            let sides = if go_alike { &[SideId::Before][..] } else { &SideId::BOTH };
+            for &side in sides {
+                let run = &runs[side];
                 let is_new =
-                    |&at: &usize| seen.insert((side, sides, run.blocks[run.turns[at].visit], run.turns[at].to));
+                    |&at: &usize| seen.insert((side, go_alike, run.blocks[run.turns[at].visit], run.turns[at].to));
                 // The nearest turn is the likeliest to matter, and is taken first.
-                let new: Vec<usize> = run.some_turns(since).into_iter().filter(is_new).take(LEADS).collect();
+                let new: Vec<usize> = run.some_turns(since).into_iter().filter(is_new).take(MOST_DIFFERENCES).collect();
                 turns.extend(new.into_iter().rev().map(|position| (run.clone(), position)));
             }
-            states.extend(self.part(&runs, &mut partings));
+            states.extend(self.diverge(&runs, &mut diverged));
         }
         Ok(None)
     }
 
-    fn compare(&mut self, [run, after]: &[Rc<Run>; 2]) -> Result<Option<Witness>, DecodeError> {
-        let index = self.search.add_experiment(self.pair, &run.state, LONG_PATH)?;
+    fn compare(
+        &mut self,
+        Sides { before: run, after }: &Sides<Rc<ConcolicRun>>,
+    ) -> Result<Option<Witness>, DecodeError> {
+        let index = self.search.add_path_pair(self.pair, &run.state, LONG_PATH)?;
         self.spend(&self.pair.before, &run.blocks.repeat(3));
-        log::trace!("{} checks on a path through {:?}", self.search.experiments[index].checks.len(), run.blocks);
+        log::trace!("{} checks on a path through {:?}", self.search.path_pairs[index].checks.len(), run.blocks);
         if run.has_ended && after.has_ended && run.poisoned.is_none() {
             self.compared.extend(&run.blocks);
         }
-        if let Some(state) = self.search.provoke(self.pair, &mut self.repairer, index, &run.state) {
+        if let Some(state) = self.search.search_data(self.pair, &mut self.repairer, index, &run.state) {
             return Ok(Some((state, index)));
         }
-        self.search.experiments.pop();
+        self.search.path_pairs.pop();
         Ok(None)
     }
 
     /// States in which the sides go different ways at a branch whose terms differ, each with the visit after that branch.
     /// `tried` has the blocks in which that has been done.
-    fn part(&mut self, [before, after]: &[Rc<Run>; 2], tried: &mut FxHashSet<usize>) -> Vec<(Valuation, usize)> {
+    fn diverge(
+        &mut self,
+        Sides { before, after }: &Sides<Rc<ConcolicRun>>,
+        tried: &mut FxHashSet<usize>,
+    ) -> Vec<(Valuation, usize)> {
         let shared = before.blocks.iter().zip(&after.blocks).take_while(|(one, other)| one == other).count();
         let mut states = Vec::new();
         for (one, other) in before.turns.iter().zip(&after.turns).take_while(|(turn, _)| turn.visit + 1 < shared) {
-            if one.condition == other.condition || states.len() >= LEADS || tried.contains(&before.blocks[one.visit]) {
+            if one.condition == other.condition
+                || states.len() >= MOST_DIFFERENCES
+                || tried.contains(&before.blocks[one.visit])
+            {
                 continue;
             }
             let ahead = &before.conditions[..one.conditions_ahead];
             let count = states.len();
             for (turns, stays) in [(one, other), (other, one)] {
-                let wanted = [ahead, &[soundly(turns.condition), soundly(!stays.condition)]].concat();
+                let wanted =
+                    [ahead, &[holds_without_poison(turns.condition), holds_without_poison(!stays.condition)]].concat();
                 states
                     .extend(self.repairer.repair_or_solve(&before.state, &wanted).map(|state| (state, one.visit + 1)));
             }
@@ -299,10 +328,10 @@ impl Steering<'_> {
     }
 
     /// Random numbers overflow where the program says that nothing does.
-    fn without_poison(&mut self, mut run: Rc<Run>) -> Result<Rc<Run>, DecodeError> {
+    fn without_poison(&mut self, mut run: Rc<ConcolicRun>) -> Result<Rc<ConcolicRun>, DecodeError> {
         for _ in 0..MOST_POISONS_MENDED {
-            let Some((position, is_sound)) = run.poisoned else { break };
-            let wanted = [&run.conditions[..position], &[is_sound]].concat();
+            let Some((position, is_not_poison)) = run.poisoned else { break };
+            let wanted = [&run.conditions[..position], &[is_not_poison]].concat();
             let Some(state) = self.repairer.repair(&run.state, &wanted) else { break };
             run = self.explore(state)?;
         }
@@ -310,11 +339,12 @@ impl Steering<'_> {
     }
 
     /// Leads both sides to an end, and leaves their first `fixed` visits to blocks as they are.
-    fn finish_both(&mut self, state: Valuation, fixed: usize) -> Result<[Rc<Run>; 2], DecodeError> {
+    fn finish_both(&mut self, state: Valuation, fixed: usize) -> Result<Sides<Rc<ConcolicRun>>, DecodeError> {
         let before = self.explore(state)?;
         let before = self.without_poison(before)?;
-        let mut runs = [before.clone(), Rc::new(self.run(1, before.state.clone())?)];
-        for (side, other) in [(0, 1), (1, 0), (0, 1)] {
+        let mut runs = Sides::new(before.clone(), Rc::new(self.run(SideId::After, before.state.clone())?));
+        for side in [SideId::Before, SideId::After, SideId::Before] {
+            let other = side.other();
             if runs[side].has_ended {
                 continue;
             }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::path::Path;
 
 /// One side, run on one state.
-pub(super) struct Run {
+pub(super) struct ConcolicRun {
     pub state: Valuation,
     pub blocks: Vec<usize>,
     /// Each says too that its branch is not on poison.
@@ -19,7 +19,7 @@ pub(super) struct Run {
     pub poisoned: Option<(usize, Term)>,
 }
 
-impl Run {
+impl ConcolicRun {
     pub fn new(state: Valuation, path: Path) -> Self {
         let blocks = path.blocks().collect();
         let (execution, mut evaluator) = (path.execution, Evaluator::new(&state));
@@ -32,7 +32,7 @@ impl Run {
             state,
             blocks,
             poisoned,
-            conditions: execution.path.into_iter().map(soundly).collect(),
+            conditions: execution.path.into_iter().map(holds_without_poison).collect(),
             turns: execution.turns.into_iter().filter(|turn| turn.conditions_ahead <= known).collect(),
             has_ended: !matches!(execution.stop, Stop::OutOfSteps),
         }
@@ -62,6 +62,6 @@ impl Run {
 }
 
 /// That the condition holds and is not poison.
-pub(super) fn soundly(condition: Term) -> Term {
+pub(super) fn holds_without_poison(condition: Term) -> Term {
     condition.without_poison() & !condition.poison()
 }

@@ -4,9 +4,9 @@ use passproof_smt::{Fill, Term, Valuation};
 use rand::seq::IndexedRandom;
 use rand::{Rng, RngCore};
 
-use super::experiment::Trial;
+use super::concolic_run::holds_without_poison;
+use super::path_pair::TestResult;
 use super::repair::Repairer;
-use super::run::soundly;
 use super::search::Search;
 use super::shrink::read_by;
 use crate::pair::Pair;
@@ -15,29 +15,29 @@ const CHECKS_PURSUED: usize = 4;
 const MOST_PROMISES_MENDED: usize = 8;
 
 impl Search {
-    /// A state that takes the paths of an experiment, as `state` does, and shows a difference.
-    pub(super) fn provoke(
+    /// A state that takes a path pair, as `state` does, and shows a difference.
+    pub(super) fn search_data(
         &mut self,
         pair: &Pair,
         repairer: &mut Repairer,
         index: usize,
         state: &Valuation,
     ) -> Option<Valuation> {
-        let experiment = &self.experiments[index];
+        let path_pair = &self.path_pairs[index];
         let failures: Vec<Term> =
-            experiment.checks.iter().map(|check| check.fails()).filter(|it| !it.is_false()).collect();
+            path_pair.checks.iter().map(|check| check.fails()).filter(|it| !it.is_false()).collect();
         if failures.is_empty() {
             return None;
         }
-        let before = experiment.paths[0].execution.path.iter().copied().map(soundly);
+        let before = path_pair.paths.before.execution.path.iter().copied().map(holds_without_poison);
         let mut kept: Vec<Term> =
-            before.chain(experiment.conditions.iter().chain(&experiment.promises).copied()).collect();
+            before.chain(path_pair.conditions.iter().chain(&path_pair.promises).copied()).collect();
         let Some(state) = repairer.repair(state, &kept) else {
             log::trace!("no state on that path was found that keeps the promises of before");
             return None;
         };
         // The data that leads nowhere need not look like pointers.
-        let addresses = experiment.touches[0].iter().map(|touch| touch.access.address);
+        let addresses = path_pair.accesses.before.iter().map(|executed| executed.access.address);
         let pointers = read_by(&state, addresses);
         let needed = read_by(&state, kept.iter().copied()).with(pointers.clone());
         let random = &mut self.random;
@@ -58,9 +58,9 @@ impl Search {
                 let Some(repaired) = repairer.repair(&state, &[&kept[..], &[goal]].concat()) else { break };
                 state = repaired;
                 match self.try_state(pair, index, &state) {
-                    Trial::Differs(_) => return Some(state),
-                    Trial::Invalid(promise) => kept.push(promise),
-                    Trial::Same | Trial::Clouded(..) => break,
+                    TestResult::Differs(_) => return Some(state),
+                    TestResult::Invalid(promise) => kept.push(promise),
+                    TestResult::Same | TestResult::Inconclusive(..) => break,
                 }
             }
         }

@@ -7,27 +7,34 @@ use passproof_semantics::Program;
 use crate::pair::Pair;
 
 /// The position of a block in the layout of its function.
-pub(super) type BlockIndex = usize;
+pub(crate) type BlockIndex = usize;
 
-pub(super) const ENTRY_BLOCK: BlockIndex = 0;
+pub(crate) const ENTRY_BLOCK: BlockIndex = 0;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum SideId {
+pub(crate) enum SideId {
     Before,
     After,
 }
 
 impl SideId {
     pub const BOTH: [Self; 2] = [Self::Before, Self::After];
+
+    pub fn other(self) -> Self {
+        match self {
+            Self::Before => Self::After,
+            Self::After => Self::Before,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Sides<T> {
+pub(crate) struct Sides<T> {
     pub before: T,
     pub after: T,
 }
 
-pub(super) type Programs<'p> = Sides<&'p Program<'p>>;
+pub(crate) type Programs<'p> = Sides<&'p Program<'p>>;
 
 impl<'p> Programs<'p> {
     pub fn programs(pair: &'p Pair) -> Self {
