@@ -5,6 +5,7 @@
 //! `claims` checks what *after* says of itself.
 
 mod bindings;
+mod blocks;
 mod claims;
 mod comparison;
 mod doubt;

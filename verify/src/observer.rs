@@ -9,6 +9,7 @@ use passproof_semantics::{Op, Place, PlaceSet, Program, Registers, Return, Slot,
 use passproof_smt::Term;
 use rustc_hash::FxHashSet;
 
+use crate::blocks::{BlockIndex, BlockMap, FlowGraph};
 use crate::pair::Pair;
 use crate::relation::Relation;
 use crate::sides::Sides;
@@ -31,13 +32,13 @@ pub(crate) struct Observer {
     /// Its convention keeps registers that C's does not, as that of an interrupt handler does.
     keeps_more: bool,
     /// For each block of *before*: what it defines, *after* defines too, and nothing uses.
-    pub unused: Vec<Vec<Place>>,
+    pub unused: BlockMap<Vec<Place>>,
     usage: OnceCell<Usage>,
 }
 
 /// What the operands say about physical registers. Only needed where the two sides disagree.
 struct Usage {
-    at_block_ends: Vec<Fate>,
+    at_block_ends: BlockMap<Fate>,
     /// The callee-saved bits that must be the same on both sides.
     preserved: PlaceSet,
     /// What *before* writes and does not restore, so that its caller cannot be counting on it.
@@ -80,9 +81,9 @@ fn code<'p>(program: &'p Program) -> impl Iterator<Item = &'p Op<'p>> {
     program.ops.iter().filter(|op| !op.is(Trait::Meta))
 }
 
-fn unused_definitions(before: &Program, after: &Program, keeps: impl Fn(&Op) -> bool) -> Vec<Vec<Place>> {
+fn unused_definitions(before: &Program, after: &Program, keeps: impl Fn(&Op) -> bool) -> BlockMap<Vec<Place>> {
     if before.function.classes.is_empty() {
-        return vec![Vec::new(); before.blocks.len()];
+        return BlockMap::filled(before, Vec::new());
     }
     let used: FxHashSet<VirtualRegister> =
         code(before).flat_map(Op::uses).filter_map(|(used, _)| used.register.as_virtual()).collect();
@@ -105,7 +106,7 @@ fn unused_definitions(before: &Program, after: &Program, keeps: impl Fn(&Op) -> 
             .filter(|place| defined.contains(&place.slot))
             .collect()
     };
-    before.blocks.iter().map(|block| of_block(&before.ops[block.sites.clone()])).collect()
+    BlockMap::from_fn(before, |block| of_block(before.ops_in(block)))
 }
 
 fn mask_of<'s>(registers: impl IntoIterator<Item = &'s Storage>, slot: Slot) -> u128 {
@@ -121,7 +122,7 @@ impl Pair<'_> {
     pub fn observed(
         &self,
         aim: Aim,
-        block: usize,
+        block: BlockIndex,
         returned: Option<&Return>,
         Sides { before, after }: Sides<&Registers>,
     ) -> Vec<Place> {
@@ -135,7 +136,7 @@ impl Pair<'_> {
         let is_fragment = self.is_fragment(block, returned);
         let unseen =
             returned.and_then(|it| self.before.target.architecture.gpu()?.unseen_at(&self.before.ops[it.site]));
-        let last = self.before.ops[self.before.blocks[block].sites.clone()].iter().rfind(|op| !op.is(Trait::Meta));
+        let last = self.before.ops_in(block).iter().rfind(|op| !op.is(Trait::Meta));
         let may_return = last.is_some_and(|op| op.row.is_none());
         // In a function that ends properly elsewhere, a block that just stops stands for `unreachable`.
         let is_unreachable = returned.is_none() && self.before.ops.iter().any(|op| op.is(Trait::Return));
@@ -200,12 +201,12 @@ impl Pair<'_> {
     }
 
     /// Whether the block's end shows registers. Nothing is seen after a trap, or a call that never comes back.
-    pub fn is_fragment(&self, block: usize, returned: Option<&Return>) -> bool {
+    pub fn is_fragment(&self, block: BlockIndex, returned: Option<&Return>) -> bool {
         let program = &self.before;
         if let Some(returned) = returned {
             return program.target.architecture.is_bare_return(&program.ops[returned.site]);
         }
-        let ops = &program.ops[program.blocks[block].sites.clone()];
+        let ops = program.ops_in(block);
         let mut last_run = ops.iter().rev().take_while(|op| !op.is(Trait::Call)).filter(|op| !op.is(Trait::Meta));
         let has_result = |op: &Op| op.defs().any(|(def, _)| !def.is(RegisterFlag::Implicit));
         let is_plain = !self.observer.returns && !ops.iter().any(|op| op.is(Trait::Call));
@@ -223,7 +224,7 @@ impl Pair<'_> {
         })
     }
 
-    fn left_by_fragment(&self, block: usize, slot: Slot) -> u128 {
+    fn left_by_fragment(&self, block: BlockIndex, slot: Slot) -> u128 {
         let usage = self.usage();
         let (fate, written_after) = (&usage.at_block_ends[block], usage.written_after.mask(slot));
         let mask = match self.relation.registers.keeps_values {
@@ -250,20 +251,19 @@ impl Pair<'_> {
     }
 }
 
-fn fates(program: &Program) -> Vec<Fate> {
-    let mut fates = vec![Fate::default(); program.blocks.len()];
+fn fates(program: &Program) -> BlockMap<Fate> {
+    let mut fates = BlockMap::filled(program, Fate::default());
     let mut changed = true;
     while std::mem::take(&mut changed) {
-        for &block in &program.graph.order {
+        for block in program.reverse_post_order() {
             let mut fate = Fate::default();
-            for &from in &program.graph.predecessors[block] {
+            for from in program.predecessors(block) {
                 fate.written.add_all(&fates[from].written);
                 fate.ended.add_all(&fates[from].ended);
             }
-            program.ops[program.blocks[block].sites.clone()]
-                .iter()
-                .filter(|op| !op.is(Trait::Meta))
-                .for_each(|op| fate.step(op));
+            for op in program.ops_in(block).iter().filter(|op| !op.is(Trait::Meta)) {
+                fate.step(op);
+            }
             changed |= fate != fates[block] && program.blocks.len() > 1;
             fates[block] = fate;
         }
@@ -273,7 +273,9 @@ fn fates(program: &Program) -> Vec<Fate> {
 
 fn left_live(program: &Program) -> PlaceSet {
     let mut left = PlaceSet::default();
-    for (_, mut fate) in program.blocks.iter().zip(fates(program)).filter(|(block, _)| block.successors.is_empty()) {
+    let mut fates = fates(program);
+    for block in program.layout().filter(|&block| program[block].successors.is_empty()) {
+        let fate = &mut fates[block];
         fate.ended.places().for_each(|place| fate.written.remove(&place.into()));
         left.add_all(&fate.written);
     }

@@ -3,6 +3,7 @@
 use passproof_semantics::{DecodeError, Op, PlaceSet, Program, Site, Target, Trait};
 
 use crate::Mention;
+use crate::blocks::BlockIndex;
 use crate::observer::Observer;
 use crate::relation::Relation;
 
@@ -47,6 +48,6 @@ pub(crate) fn mention(program: &Program, site: Site) -> Mention {
 }
 
 /// Such as `bb.3`.
-pub(crate) fn block_name(program: &Program, block: usize) -> String {
-    format!("bb.{}", program.blocks[block].source.number)
+pub(crate) fn block_name(program: &Program, block: BlockIndex) -> String {
+    format!("bb.{}", program[block].source.number)
 }

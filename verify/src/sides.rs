@@ -6,11 +6,6 @@ use passproof_semantics::Program;
 
 use crate::pair::Pair;
 
-/// The position of a block in the layout of its function.
-pub(crate) type BlockIndex = usize;
-
-pub(crate) const ENTRY_BLOCK: BlockIndex = 0;
-
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum SideId {
     Before,

@@ -6,12 +6,14 @@ use passproof_semantics::{
 };
 use passproof_smt::Term;
 
+use crate::blocks::BlockIndex;
+
 const MOST_PATHS: usize = 24;
 
 pub(super) struct Path {
     pub condition: Term,
     pub trace: Trace,
-    pub blocks: Vec<usize>,
+    pub blocks: Vec<BlockIndex>,
     /// `None` where control runs out of the last block.
     pub returned: Option<Return>,
     pub registers: Registers,
@@ -45,11 +47,13 @@ impl Path {
         routes: &mut Vec<Vec<usize>>,
     ) -> Result<Self, DecodeError> {
         let (mut world, mut definitions) = (Open { trace: Trace::default(), before }, Definitions::default());
-        let (mut registers, mut condition, mut blocks) = (Registers::at_entry(program.abi), Term::bit(true), vec![0]);
+        let (mut registers, mut condition, mut blocks) =
+            (Registers::at_entry(program.abi), Term::bit(true), vec![BlockIndex::ENTRY]);
         loop {
             let visit = blocks.len() - 1;
-            world.trace.steps.push(Step::Enter(blocks[visit]));
-            let mut exits = Machine::run_block(program, blocks[visit], registers, &mut definitions, &mut world)?;
+            world.trace.steps.push(Step::Enter(blocks[visit].index()));
+            let mut exits =
+                Machine::run_block(program, blocks[visit].index(), registers, &mut definitions, &mut world)?;
             exits.retain(|exit| !exit.condition.is_false());
             if route.len() == visit {
                 routes.extend((1..exits.len()).map(|exit| [&route[..], &[exit]].concat()));
@@ -58,11 +62,11 @@ impl Path {
             let exit = exits.swap_remove(route[visit]);
             (registers, condition) = (exit.registers, condition & exit.condition);
             let returned = match exit.destination {
-                Destination::Block(next) if blocks.contains(&next) => {
+                Destination::Block(next) if blocks.contains(&BlockIndex::new(next)) => {
                     return Err(DecodeError::Unsupported("a loop".into()));
                 }
                 Destination::Block(next) => {
-                    blocks.push(next);
+                    blocks.push(BlockIndex::new(next));
                     continue;
                 }
                 Destination::Return(returned) => Some(returned),

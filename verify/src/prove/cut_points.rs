@@ -6,7 +6,8 @@ use std::hash::Hash;
 use passproof_semantics::{Program, Trait};
 use rustc_hash::FxHashMap;
 
-use crate::sides::{BlockIndex, ENTRY_BLOCK, Programs, SideId, Sides};
+use crate::blocks::{BlockIndex, BlockMap, FlowGraph};
+use crate::sides::{Programs, SideId, Sides};
 
 /// How far to look for the next cut points.
 const MOST_BLOCKS_BETWEEN: usize = 32;
@@ -15,7 +16,7 @@ const MOST_BLOCKS_BETWEEN: usize = 32;
 #[derive(Clone)]
 pub(super) struct CutPoints {
     /// For each block of a side, its partner on the other.
-    partners: Sides<Vec<Option<BlockIndex>>>,
+    partners: Sides<BlockMap<Option<BlockIndex>>>,
 }
 
 /// An edge of one side from a cut point to the next, which a pass may have split.
@@ -26,35 +27,39 @@ pub(super) struct CutEdge {
 
 /// Whether control may leave the function from this block.
 pub(super) fn may_leave(program: &Program, block: BlockIndex) -> bool {
-    let block = &program.blocks[block];
-    block.successors.iter().all(|&next| program.blocks[next].source.is_landing_pad)
-        || program.ops[block.sites.clone()].iter().any(|op| op.is(Trait::Return))
+    program.successors(block).all(|next| program[next].source.is_landing_pad)
+        || program.ops_in(block).iter().any(|op| op.is(Trait::Return))
 }
 
 /// Whether the block has one way in and one way out, as one that splits an edge has.
 fn lies_on_edge(program: &Program, block: BlockIndex) -> bool {
-    block != ENTRY_BLOCK
-        && program.graph.predecessors[block].len() == 1
-        && program.blocks[block].successors.len() == 1
+    block != BlockIndex::ENTRY
+        && program.predecessors(block).len() == 1
+        && program.successors(block).len() == 1
         && !may_leave(program, block)
 }
 
+/// Of a block that lies on an edge.
+fn only_successor(program: &Program, block: BlockIndex) -> BlockIndex {
+    BlockIndex::new(program[block].successors[0])
+}
+
 fn is_loop_header(program: &Program, block: BlockIndex) -> bool {
-    program.graph.predecessors[block].iter().any(|&from| program.graph.retreats(from, block))
+    program.predecessors(block).any(|from| program.graph.retreats(from.index(), block.index()))
 }
 
 impl CutPoints {
     /// Pairs blocks by number, name, successor lists or layout: whichever leaves the fewest that branch differently.
     pub fn guess(programs: Programs) -> Self {
         let mismatches = |guess: &Self| {
-            programs.before.graph.order.iter().filter(|&&block| guess.paired_edges(programs, block).is_none()).count()
+            programs.before.reverse_post_order().filter(|&block| guess.paired_edges(programs, block).is_none()).count()
         };
-        let by_number = Self::by_key(programs, |program, block| Some(program.blocks[block].source.number));
+        let by_number = Self::by_key(programs, |program, block| Some(program[block].source.number));
         if mismatches(&by_number) == 0 {
             return by_number;
         }
         let by_name = Self::by_key(programs, |program, block| {
-            let source = program.blocks[block].source;
+            let source = program[block].source;
             source.name.or(source.attributes.filter(|text| text.contains("%ir-block.")))
         });
         let by_layout = Self::by_key(programs, |_, block| Some(block));
@@ -76,7 +81,10 @@ impl CutPoints {
     /// Removes the cut point at this block of *before*, unless it is the entry or cuts a loop. Says whether it did.
     pub fn remove(&mut self, programs: Programs, before: BlockIndex) -> bool {
         let Some(after) = self.partners.before[before] else { return false };
-        if before == ENTRY_BLOCK || is_loop_header(programs.before, before) || is_loop_header(programs.after, after) {
+        if before == BlockIndex::ENTRY
+            || is_loop_header(programs.before, before)
+            || is_loop_header(programs.after, after)
+        {
             return false;
         }
         self.partners.before[before] = None;
@@ -88,8 +96,7 @@ impl CutPoints {
     pub fn paired_edges(&self, programs: Programs, block: BlockIndex) -> Option<Vec<Sides<CutEdge>>> {
         let start = self.at(block)?;
         let of_side = |side: SideId| -> Option<Vec<CutEdge>> {
-            let successors = &programs[side].blocks[start[side]].successors;
-            successors.iter().map(|&next| self.edge_through(programs[side], side, next)).collect()
+            programs[side].successors(start[side]).map(|next| self.edge_through(programs[side], side, next)).collect()
         };
         let (before, mut after) = (of_side(SideId::Before)?, of_side(SideId::After)?);
         let mut pairs = Vec::with_capacity(before.len());
@@ -107,15 +114,15 @@ impl CutPoints {
                 return None;
             }
             through.push(block);
-            block = program.blocks[block].successors[0];
+            block = only_successor(program, block);
         }
         Some(CutEdge { through, to: block })
     }
 
     /// Only the entry blocks.
     fn entries(programs: Programs) -> Self {
-        let mut cut_points = Self { partners: programs.map(|program| vec![None; program.blocks.len()]) };
-        cut_points.insert(Sides::new(ENTRY_BLOCK, ENTRY_BLOCK));
+        let mut cut_points = Self { partners: programs.map(|program| BlockMap::filled(program, None)) };
+        cut_points.insert(Sides::new(BlockIndex::ENTRY, BlockIndex::ENTRY));
         cut_points
     }
 
@@ -132,7 +139,7 @@ impl CutPoints {
     /// Pairs the blocks that have one key. Blocks that share a key are paired in layout order.
     fn by_key<K: Hash + Eq>(programs: Programs, key: impl Fn(&Program, BlockIndex) -> Option<K>) -> Self {
         let keyed_blocks = |program: &Program| -> Vec<(K, BlockIndex)> {
-            let blocks = (1..program.blocks.len()).filter(|&block| program.graph.is_reachable(block));
+            let blocks = program.layout().skip(1).filter(|&block| program.graph.is_reachable(block.index()));
             blocks.filter_map(|block| Some((key(program, block)?, block))).collect()
         };
         let mut unpaired: FxHashMap<K, VecDeque<BlockIndex>> = FxHashMap::default();
@@ -150,13 +157,13 @@ impl CutPoints {
 
     /// Pairs the successors of cut points in the order of their lists, stepping over split edges.
     fn spread(mut self, programs: Programs) -> Self {
-        let mut pending: Vec<_> = (0..programs.before.blocks.len()).filter_map(|block| self.at(block)).collect();
+        let mut pending: Vec<_> = programs.before.layout().filter_map(|block| self.at(block)).collect();
         while let Some(blocks) = pending.pop() {
-            let successors = Sides::from_fn(|side| &programs[side].blocks[blocks[side]].successors);
+            let successors = Sides::from_fn(|side| programs[side].successors(blocks[side]));
             if successors.before.len() != successors.after.len() {
                 continue;
             }
-            for (&before, &after) in successors.before.iter().zip(successors.after) {
+            for (before, after) in successors.before.zip(successors.after) {
                 let next = self.past_split_edges(programs, Sides::new(before, after));
                 if self.insert(next) {
                     pending.push(next);
@@ -175,13 +182,13 @@ impl CutPoints {
                 return blocks;
             }
             let side = if is_split.before { SideId::Before } else { SideId::After };
-            blocks[side] = programs[side].blocks[blocks[side]].successors[0];
+            blocks[side] = only_successor(programs[side], blocks[side]);
         }
     }
 
     /// Removes cut points until both sides can reach the same ones from each of those that are left.
     fn prune(&mut self, programs: Programs) {
-        let order = &programs.before.graph.order;
+        let order: Vec<_> = programs.before.reverse_post_order().collect();
         for (rank, &block) in order.iter().enumerate() {
             while let Some(start) = self.at(block) {
                 // Both as blocks of *before*.
@@ -205,7 +212,7 @@ impl CutPoints {
         let mut found = Vec::new();
         let mut visited = 0;
         while visited < between.len().min(MOST_BLOCKS_BETWEEN) {
-            for &next in &program.blocks[between[visited]].successors {
+            for next in program.successors(between[visited]) {
                 let list = if self.contains(side, next) { &mut found } else { &mut between };
                 if !list.contains(&next) {
                     list.push(next);

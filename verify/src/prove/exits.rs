@@ -7,6 +7,7 @@ use super::gap::Gap;
 use super::node_check::{Boundary, NodeCheck, adds_no_poison};
 use super::product::{Node, NodeId};
 use super::state::State;
+use crate::blocks::BlockIndex;
 use crate::observer::Aim;
 use crate::pair::block_name;
 use crate::sides::{SideId, Sides};
@@ -23,7 +24,7 @@ impl<'e> Continuation<'e> {
     fn of(node: &Node, before: &'e Exit, after: &'e Exit) -> Option<Self> {
         match (&before.destination, &after.destination) {
             (&Destination::Block(old), &Destination::Block(new)) => {
-                node.successor_at(Sides::new(old, new)).map(Self::Node)
+                node.successor_at(Sides::new(old, new).map(BlockIndex::new)).map(Self::Node)
             }
             (Destination::Return(old), Destination::Return(new)) if old.is_alike(new) => {
                 Some(Self::Return(Sides::new(old, new)))

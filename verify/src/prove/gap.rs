@@ -6,6 +6,8 @@ use passproof_mir::ir::Disjoint;
 use passproof_semantics::{Effect, Place, Program, Site};
 use passproof_smt::Symbol;
 
+use crate::blocks::BlockIndex;
+
 /// Two accesses of *before*, and the IR's reason why they do not overlap.
 pub(crate) type Separated = (Site, Site, Disjoint);
 
@@ -20,7 +22,7 @@ pub(crate) struct Gap {
     /// The proof may go through if the two sides are compared later.
     pub is_at_cut_point: bool,
     /// The block of *before* in which it arose.
-    pub block: Option<usize>,
+    pub block: Option<BlockIndex>,
     /// Accesses of *before* that have changed places though they may overlap.
     pub crossed: BTreeSet<[Site; 2]>,
 }

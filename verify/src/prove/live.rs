@@ -4,7 +4,8 @@ use passproof_mir::{Operand, Register, RegisterFlag, VirtualRegister};
 use passproof_semantics::{PlaceSet, Program, Trait};
 use rustc_hash::FxHashSet;
 
-use crate::sides::{BlockIndex, Programs, Sides};
+use crate::blocks::{BlockIndex, FlowGraph};
+use crate::sides::{Programs, Sides};
 
 /// The physical registers that both blocks list as live-in.
 pub(super) fn live_physicals(programs: Programs, blocks: Sides<BlockIndex>) -> PlaceSet {
@@ -14,7 +15,7 @@ pub(super) fn live_physicals(programs: Programs, blocks: Sides<BlockIndex>) -> P
 }
 
 fn live_ins(program: &Program, block: BlockIndex) -> PlaceSet {
-    let names = program.blocks[block].source.live_ins.iter();
+    let names = program[block].source.live_ins.iter();
     let registers: Vec<_> = names.filter_map(|(name, _)| program.storage(Register::Physical(*name))).collect();
     registers.iter().collect()
 }
@@ -26,24 +27,26 @@ impl LiveVirtuals {
     pub fn of(program: &Program) -> Self {
         let mut written = FxHashSet::default();
         let (mut pending, mut on_edges, mut results) = (Vec::new(), Vec::new(), Vec::new());
-        for (position, block) in program.blocks.iter().enumerate() {
-            for site in block.sites.clone().filter(|&site| !program.ops[site].is(Trait::Meta)) {
-                let (instruction, is_phi) = (program.ops[site].instruction, block.phis.contains(&site));
+        for block in program.layout() {
+            for site in program[block].sites.clone().filter(|&site| !program.ops[site].is(Trait::Meta)) {
+                let (instruction, is_phi) = (program.ops[site].instruction, program[block].phis.contains(&site));
                 for (index, operand) in instruction.operands.iter().enumerate() {
                     let used =
                         operand.register().filter(|used| !used.is_def()).and_then(|used| used.register.as_virtual());
                     let Some(id) = used.filter(|&id| !program.is_single_assignment(id)) else { continue };
                     match instruction.operands.get(index + 1) {
-                        Some(&Operand::Block(from)) if is_phi => on_edges.extend(program.position(from).zip(Some(id))),
-                        _ if written.contains(&(position, id)) => {}
-                        _ => pending.push((position, id)),
+                        Some(&Operand::Block(from)) if is_phi => {
+                            on_edges.extend(program.position(from).map(BlockIndex::new).zip(Some(id)))
+                        }
+                        _ if written.contains(&(block, id)) => {}
+                        _ => pending.push((block, id)),
                     }
                 }
                 let whole = instruction.defs().filter(|def| def.subregister.is_none() || def.is(RegisterFlag::Undef));
                 for id in whole.filter_map(|def| def.register.as_virtual()) {
-                    written.insert((position, id));
+                    written.insert((block, id));
                     if is_phi {
-                        results.push((position, id));
+                        results.push((block, id));
                     }
                 }
             }
@@ -52,7 +55,7 @@ impl LiveVirtuals {
         let mut live = FxHashSet::default();
         while let Some((block, id)) = pending.pop() {
             if live.insert((block, id)) {
-                let earlier = program.graph.predecessors[block].iter().map(|&from| (from, id));
+                let earlier = program.predecessors(block).map(|from| (from, id));
                 pending.extend(earlier.filter(|at| !written.contains(at)));
             }
         }

@@ -75,8 +75,9 @@ use std::collections::BTreeSet;
 use passproof_semantics::{DecodeError, Program};
 use passproof_smt::Valuation;
 
+use crate::blocks::BlockIndex;
 use crate::pair::{Pair, block_name};
-use crate::sides::{BlockIndex, SideId, Sides};
+use crate::sides::{SideId, Sides};
 use crate::states;
 use cut_points::CutPoints;
 use decider::{Decider, SAMPLES};
@@ -115,10 +116,10 @@ pub(crate) fn prove(pair: &mut Pair, effort: Effort) -> Result<Proof, DecodeErro
             Err(block) => return Ok(Err(first_gap.unwrap_or_else(|| too_many_paths(&pair.before, block)))),
         };
         for block in product.copied_blocks(SideId::Before) {
-            pair.before.allow_copies_of(block);
+            pair.before.allow_copies_of(block.index());
         }
         for block in product.copied_blocks(SideId::After) {
-            pair.after.allow_copies_of(block);
+            pair.after.allow_copies_of(block.index());
         }
 
         let result = fixpoint::last_round(pair, &product, &mut decider);

@@ -6,7 +6,8 @@ use passproof_semantics::{Graph, Program};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cut_points::{CutEdge, CutPoints, may_leave};
-use crate::sides::{BlockIndex, Programs, SideId, Sides};
+use crate::blocks::{BlockIndex, FlowGraph};
+use crate::sides::{Programs, SideId, Sides};
 
 /// Limits on the paths of one side from a cut point to the next, where the two sides branch differently.
 pub(super) const MOST_PATHS: usize = 24;
@@ -83,7 +84,7 @@ impl Product {
     pub fn new(programs: Programs, cut_points: CutPoints) -> Result<Self, BlockIndex> {
         let mut nodes = Vec::new();
         let mut node_at = CutPointNodes::default();
-        for &block in &programs.before.graph.order {
+        for block in programs.before.reverse_post_order() {
             if let Some(start) = cut_points.at(block) {
                 let node = Node::new(NodeKind::Lockstep, start, start.map(|block| vec![block]));
                 node_at.insert(block, add(&mut nodes, node));
@@ -196,10 +197,10 @@ fn path_pairs(
     for before in &paths_before {
         for after in &paths_after {
             let mut node = Node::new(NodeKind::PathPair, start, Sides::new(before.clone(), after.clone()));
-            let successors_after = &programs.after.blocks[*after.last()?].successors;
-            for &block in &programs.before.blocks[*before.last()?].successors {
+            let last = Sides::new(*before.last()?, *after.last()?);
+            for block in programs.before.successors(last.before) {
                 if let Some(next) = cut_points.at(block)
-                    && successors_after.contains(&next.after)
+                    && programs.after.successors(last.after).any(|successor| successor == next.after)
                 {
                     node.edges.push((next, node_at[&block]));
                 }
@@ -223,13 +224,12 @@ fn paths(
             return None;
         }
         let last = *path.last()?;
-        let successors = &program.blocks[last].successors;
-        for &next in successors {
+        for next in program.successors(last) {
             if !is_cut_point(next) {
                 pending.push([&path[..], &[next]].concat());
             }
         }
-        if may_leave(program, last) || successors.iter().any(|&next| is_cut_point(next)) {
+        if may_leave(program, last) || program.successors(last).any(&is_cut_point) {
             found.push(path);
         }
     }

@@ -10,6 +10,7 @@ use super::live::live_physicals;
 use super::product::{NodeId, Product};
 use super::state::State;
 use super::transfer::transfer;
+use crate::blocks::FlowGraph;
 use crate::sides::{Programs, SideId, Sides};
 
 /// By the header of the loop.
@@ -104,11 +105,11 @@ fn written_in_loop(programs: Programs, product: &Product, header: NodeId) -> FxH
             None => slot.is_physical(),
         };
         for &block in body.iter().flat_map(|&node| &product[node].blocks[side]) {
-            for op in &program.ops[program.blocks[block].sites.clone()] {
+            for op in program.ops_in(block) {
                 slots.extend(written_by(program, op).filter(is_carried));
             }
         }
-        for &phi in &program.blocks[product[header].start[side]].phis {
+        for &phi in &program[product[header].start[side]].phis {
             slots.extend(written_by(program, &program.ops[phi]));
         }
     }

@@ -14,6 +14,7 @@ use super::path_condition::PathCondition;
 use super::product::{NodeId, NodeKind};
 use super::recorder::Recorder;
 use super::state::{State, pieces, sorted};
+use crate::blocks::BlockIndex;
 use crate::pair::{Pair, block_name};
 use crate::sides::{SideId, Sides};
 
@@ -45,7 +46,7 @@ pub(super) fn transfer(
         if is_path_pair {
             // The runs that go on to a block which is no cut point belong to a longer path.
             exits[side].retain(|exit| match exit.destination {
-                Destination::Block(next) => product.cut_points.contains(side, next),
+                Destination::Block(next) => product.cut_points.contains(side, BlockIndex::new(next)),
                 _ => true,
             });
             check.context.decider.assume(Term::any(exits[side].iter().map(|exit| exit.condition)));
@@ -85,13 +86,13 @@ fn run_blocks(
     let blocks = &node.blocks[side];
     for (position, &block) in blocks.iter().enumerate() {
         let mut exits = match side {
-            SideId::Before => Machine::run_block(program, block, registers, ssa_values, &mut Recorder(check))?,
-            SideId::After => Machine::run_block(program, block, registers, ssa_values, &mut Matcher(check))?,
+            SideId::Before => Machine::run_block(program, block.index(), registers, ssa_values, &mut Recorder(check))?,
+            SideId::After => Machine::run_block(program, block.index(), registers, ssa_values, &mut Matcher(check))?,
         };
         let Some(&next) = blocks.get(position + 1) else { return Ok(exits) };
 
         let leaves_function = exits.iter().any(|exit| !matches!(exit.destination, Destination::Block(_)));
-        exits.retain(|exit| matches!(exit.destination, Destination::Block(to) if to == next));
+        exits.retain(|exit| matches!(exit.destination, Destination::Block(to) if to == next.index()));
         let condition = Term::any(exits.iter().map(|exit| exit.condition));
         let differs_from_first =
             |exit: &Exit| exit.registers.slots().any(|slot| !exit.registers.agrees_with(&exits[0].registers, slot));
@@ -106,7 +107,7 @@ fn run_blocks(
         }
     }
     // This side has no blocks here, and waits for the other.
-    Ok(vec![Exit { condition: Term::bit(true), destination: Destination::Block(node.start[side]), registers }])
+    Ok(vec![Exit { condition: Term::bit(true), destination: Destination::Block(node.start[side].index()), registers }])
 }
 
 /// Simplifies the reserved registers, given `condition`. If one side skips a block when no lane is active, the other

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::search::Search;
 use crate::Mention;
+use crate::blocks::{BlockIndex, FlowGraph};
 use crate::pair::{Pair, mention};
 
 impl Search {
@@ -13,8 +14,8 @@ impl Search {
     pub fn unreached(&self, pair: &Pair) -> Vec<Mention> {
         let kept: FxHashSet<Spelling> = pair.after.ops.iter().map(spelling).collect();
         let blocks = changed_blocks(pair).into_iter().filter(|block| !self.reached.contains(block));
-        let first_change = |block: usize| {
-            let mut sites = pair.before.blocks[block].sites.clone();
+        let first_change = |block: BlockIndex| {
+            let mut sites = pair.before[block].sites.clone();
             sites.clone().find(|&site| !kept.contains(&spelling(&pair.before.ops[site]))).or(sites.next())
         };
         blocks.filter_map(first_change).map(|site| mention(&pair.before, site)).collect()
@@ -29,12 +30,11 @@ fn spelling(op: &Op) -> Spelling {
 }
 
 /// The reachable blocks of *before* that *after* does not have as they are, under the same number.
-pub(super) fn changed_blocks(pair: &Pair) -> Vec<usize> {
-    let code = |program: &Program, block: usize| -> (u32, Vec<Spelling>) {
-        let block = &program.blocks[block];
-        let ops = program.ops[block.sites.clone()].iter().filter(|op| !op.is(Trait::Meta));
-        (block.source.number, ops.map(spelling).collect())
+pub(super) fn changed_blocks(pair: &Pair) -> Vec<BlockIndex> {
+    let code = |program: &Program, block: BlockIndex| -> (u32, Vec<Spelling>) {
+        let ops = program.ops_in(block).iter().filter(|op| !op.is(Trait::Meta));
+        (program[block].source.number, ops.map(spelling).collect())
     };
-    let kept: FxHashSet<_> = (0..pair.after.blocks.len()).map(|block| code(&pair.after, block)).collect();
-    pair.before.graph.order.iter().copied().filter(|&block| !kept.contains(&code(&pair.before, block))).collect()
+    let kept: FxHashSet<_> = pair.after.layout().map(|block| code(&pair.after, block)).collect();
+    pair.before.reverse_post_order().filter(|&block| !kept.contains(&code(&pair.before, block))).collect()
 }

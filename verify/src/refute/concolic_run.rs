@@ -1,15 +1,19 @@
-//! The way that one state takes through a function, and where it could have turned.
+//! The way that one state takes through a function, and its *turns*: the branch edges that it passes and does not take.
 
 use passproof_semantics::{Stop, Turn};
 use passproof_smt::{Evaluator, Term, Valuation};
 use rustc_hash::FxHashMap;
 
 use super::path::Path;
+use crate::blocks::BlockIndex;
+
+/// From one block to another.
+pub(super) type Edge = (BlockIndex, BlockIndex);
 
 /// One side, run on one state.
 pub(super) struct ConcolicRun {
     pub state: Valuation,
-    pub blocks: Vec<usize>,
+    pub blocks: Vec<BlockIndex>,
     /// Each says too that its branch is not on poison.
     pub conditions: Vec<Term>,
     /// Those ahead of the first branch that depends on something with no model.
@@ -40,10 +44,10 @@ impl ConcolicRun {
 
     /// The positions of its turns from visit `since` on. Of a loop, only those of trips 1, 2, 4 and so on, and of the last.
     pub fn some_turns(&self, since: usize) -> Vec<usize> {
-        let mut trips: FxHashMap<(usize, usize), Vec<usize>> = FxHashMap::default();
+        let mut trips: FxHashMap<Edge, Vec<usize>> = FxHashMap::default();
         for (position, turn) in self.turns.iter().enumerate() {
             if turn.visit >= since && !turn.condition.is_false() {
-                trips.entry((self.blocks[turn.visit], turn.to)).or_default().push(position);
+                trips.entry(self.edge_of(turn)).or_default().push(position);
             }
         }
         let mut positions = Vec::new();
@@ -55,8 +59,13 @@ impl ConcolicRun {
         positions
     }
 
+    /// The edge that the run would have taken at this turn.
+    pub fn edge_of(&self, turn: &Turn) -> Edge {
+        (self.blocks[turn.visit], BlockIndex::new(turn.to))
+    }
+
     /// The last few blocks ahead of a turn. A branch among them may have decided it already.
-    pub fn way_to(&self, turn: &Turn) -> &[usize] {
+    pub fn way_to(&self, turn: &Turn) -> &[BlockIndex] {
         &self.blocks[turn.visit.saturating_sub(5)..turn.visit]
     }
 }

@@ -8,6 +8,7 @@ use passproof_semantics::{
 use passproof_smt::{Evaluator, Symbol, Term, Valuation};
 use rustc_hash::FxHashMap;
 
+use crate::blocks::BlockIndex;
 use crate::span::Span;
 
 /// Occurrences from here up name effects that have no model, and the memory that they leave.
@@ -78,8 +79,11 @@ impl Path {
     }
 
     /// The blocks that it enters, in order.
-    pub fn blocks(&self) -> impl Iterator<Item = usize> {
-        self.trace.steps.iter().filter_map(|step| if let Step::Enter(block) = step { Some(*block) } else { None })
+    pub fn blocks(&self) -> impl Iterator<Item = BlockIndex> {
+        self.trace.steps.iter().filter_map(|step| match *step {
+            Step::Enter(block) => Some(BlockIndex::new(block)),
+            _ => None,
+        })
     }
 
     pub fn accesses(&self) -> Vec<ExecutedAccess> {

@@ -14,6 +14,7 @@ use rustc_hash::FxHashSet;
 
 use super::path_pair::{PathPair, TestResult};
 use super::steering::LONG_PATH;
+use crate::blocks::BlockIndex;
 use crate::pair::Pair;
 use crate::promises::Alignment;
 use crate::span::Span;
@@ -42,9 +43,9 @@ pub(crate) struct Search {
     /// Accesses of *before* that are worth making overlap.
     crossed: BTreeSet<[Site; 2]>,
     /// The block of *before* in which the proof failed.
-    pub gap: Option<usize>,
+    pub gap: Option<BlockIndex>,
     /// The blocks of *before* that some path pair has run.
-    pub(super) reached: FxHashSet<usize>,
+    pub(super) reached: FxHashSet<BlockIndex>,
     inputs: Vec<(Symbol, u32)>,
     constants: Vec<u128>,
     /// Seeded alike for every function, so that a verdict can be repeated.
@@ -236,7 +237,7 @@ impl Search {
             return self.add_path_pair(pair, state, spare);
         }
         self.reached.extend(path_pair.paths.before.blocks());
-        self.steps += path_pair.paths.before.blocks().map(|block| pair.before.blocks[block].sites.len()).sum::<usize>();
+        self.steps += path_pair.paths.before.blocks().map(|block| pair.before[block].sites.len()).sum::<usize>();
         let checked = path_pair.checks.iter().flat_map(|check| [check.when, check.before, check.after]);
         let terms: Vec<Term> = checked.chain(path_pair.conditions.iter().chain(&path_pair.promises).copied()).collect();
         self.inputs.extend(inputs_of(&terms));

@@ -12,11 +12,12 @@ use rand::RngCore;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::changes::changed_blocks;
-use super::concolic_run::{ConcolicRun, holds_without_poison};
+use super::concolic_run::{ConcolicRun, Edge, holds_without_poison};
 use super::distances::{Distances, distances, distances_to_end};
 use super::path::Path;
 use super::repair::Repairer;
 use super::search::{Search, Witness};
+use crate::blocks::{BlockIndex, BlockMap};
 use crate::pair::{Pair, block_name};
 use crate::sides::{SideId, Sides};
 use crate::states;
@@ -42,9 +43,6 @@ const PATHS_A_SUSPECT: usize = 12;
 const MOST_DIFFERENCES: usize = 4;
 const MOST_POISONS_MENDED: usize = 8;
 
-/// From one block to another.
-type Edge = (usize, usize);
-
 struct Steering<'s> {
     search: &'s mut Search,
     pair: &'s Pair<'s>,
@@ -56,9 +54,9 @@ struct Steering<'s> {
     /// The edges that have been taken in this round.
     taken: FxHashSet<Edge>,
     /// The first run of this round to enter each block.
-    first_runs: FxHashMap<usize, Rc<ConcolicRun>>,
+    first_runs: FxHashMap<BlockIndex, Rc<ConcolicRun>>,
     /// The blocks on a path of this round that has been compared to its end.
-    compared: FxHashSet<usize>,
+    compared: FxHashSet<BlockIndex>,
 }
 
 impl Search {
@@ -66,7 +64,7 @@ impl Search {
         let program = &pair.before;
         let to_gap = distances(program, self.gap);
         let mut blocks = changed_blocks(pair);
-        let nearness = |&block: &usize| {
+        let nearness = |&block: &BlockIndex| {
             let from_gap = self.gap.and_then(|gap| distances(program, [block])[gap]);
             to_gap[block].into_iter().chain(from_gap).min().unwrap_or(usize::MAX)
         };
@@ -98,7 +96,7 @@ impl Steering<'_> {
     }
 
     /// `blocks` are the changed ones, the most suspect first.
-    fn round(&mut self, blocks: &[usize]) -> Result<Option<Witness>, DecodeError> {
+    fn round(&mut self, blocks: &[BlockIndex]) -> Result<Option<Witness>, DecodeError> {
         let state = states::aligned(self.pair.before.target, self.search.random.next_u64());
         self.repairer.pinned = state.variables.keys().copied().collect();
         (self.untaken, self.taken, self.first_runs, self.compared) = Default::default();
@@ -129,8 +127,8 @@ impl Steering<'_> {
         Ok(run)
     }
 
-    fn spend(&mut self, program: &Program, blocks: &[usize]) {
-        let steps = blocks.iter().map(|&block| program.blocks[block].sites.len() + 1).sum();
+    fn spend(&mut self, program: &Program, blocks: &[BlockIndex]) {
+        let steps = blocks.iter().map(|&block| program[block].sites.len() + 1).sum();
         self.steps_left = self.steps_left.saturating_sub(steps);
     }
 
@@ -143,7 +141,7 @@ impl Steering<'_> {
         }
         for position in run.some_turns(0) {
             let turn = &run.turns[position];
-            let turns = self.untaken.entry((run.blocks[turn.visit], turn.to)).or_default();
+            let turns = self.untaken.entry(run.edge_of(turn)).or_default();
             let is_repeat = |(other, at): &(Rc<ConcolicRun>, usize)| {
                 other.turns[*at].condition == turn.condition && other.way_to(&other.turns[*at]) == run.way_to(turn)
             };
@@ -167,7 +165,7 @@ impl Steering<'_> {
     }
 
     /// Takes the new edge that comes nearest to the block. With none left, it takes an old one from another path.
-    fn reach(&mut self, block: usize) -> Result<Option<Rc<ConcolicRun>>, DecodeError> {
+    fn reach(&mut self, block: BlockIndex) -> Result<Option<Rc<ConcolicRun>>, DecodeError> {
         let to_block = distances(&self.pair.before, [block]);
         for _ in 0..MOST_TURNS {
             if self.first_runs.contains_key(&block) || self.is_spent() {
@@ -188,13 +186,13 @@ impl Steering<'_> {
     }
 
     /// A loop that leaves at the first bad element has to take the same edge on every trip.
-    fn stay_in_loop(&mut self, mut run: Rc<ConcolicRun>, edge: Edge, goal: usize) -> Result<(), DecodeError> {
+    fn stay_in_loop(&mut self, mut run: Rc<ConcolicRun>, edge: Edge, goal: BlockIndex) -> Result<(), DecodeError> {
         for _ in 0..MOST_TRIPS {
             if self.first_runs.contains_key(&goal) || !run.has_ended {
                 break;
             }
             let last = run.blocks.iter().rposition(|&block| block == edge.0);
-            let is_missed = |turn: &&Turn| Some(turn.visit) == last && turn.to == edge.1;
+            let is_missed = |turn: &&Turn| Some(turn.visit) == last && run.edge_of(turn) == edge;
             let Some(turn) = run.turns.iter().find(is_missed) else { break };
             let Some(state) = self.take(&run, turn, &[], false) else { break };
             if self.is_spent() {
@@ -215,17 +213,19 @@ impl Steering<'_> {
     ) -> Result<Rc<ConcolicRun>, DecodeError> {
         while !run.has_ended && !self.is_spent() {
             let to_end = &self.to_end[side];
-            let is_shortcut = |turn: &&Turn| match (to_end[turn.to], run.blocks.get(turn.visit + 1)) {
+            let is_shortcut = |turn: &&Turn| match (to_end[BlockIndex::new(turn.to)], run.blocks.get(turn.visit + 1)) {
                 (Some(distance), Some(&next)) => to_end[next].is_none_or(|own| distance < own),
                 _ => false,
             };
-            let mut visits = vec![0; to_end.len()];
+            let mut visits = BlockMap::filled(Sides::programs(self.pair)[side], 0);
             for &block in &run.blocks {
                 visits[block] += 1;
             }
             // The way out of an inner loop may be longer than one through an outer loop's header.
-            let may_leave =
-                |turn: &&Turn| visits[run.blocks[turn.visit]] > 1 && visits[turn.to] == 0 && to_end[turn.to].is_some();
+            let may_leave = |turn: &&Turn| {
+                let (from, to) = run.edge_of(turn);
+                visits[from] > 1 && visits[to] == 0 && to_end[to].is_some()
+            };
             let all: Vec<&Turn> = run.some_turns(since).into_iter().map(|at| &run.turns[at]).collect();
             let (mut turns, others): (Vec<&Turn>, Vec<&Turn>) = all.into_iter().partition(is_shortcut);
             turns.extend(others.into_iter().filter(may_leave));
@@ -241,7 +241,7 @@ impl Steering<'_> {
     fn compare_paths_from(
         &mut self,
         run: Rc<ConcolicRun>,
-        block: usize,
+        block: BlockIndex,
         ways: usize,
     ) -> Result<Option<Witness>, DecodeError> {
         let since = run.blocks.iter().position(|&each| each == block).unwrap_or(0);
@@ -268,8 +268,7 @@ impl Steering<'_> {
             let sides = if go_alike { &[SideId::Before][..] } else { &SideId::BOTH };
             for &side in sides {
                 let run = &runs[side];
-                let is_new =
-                    |&at: &usize| seen.insert((side, go_alike, run.blocks[run.turns[at].visit], run.turns[at].to));
+                let is_new = |&at: &usize| seen.insert((side, go_alike, run.edge_of(&run.turns[at])));
                 // The nearest turn is the likeliest to matter, and is taken first.
                 let new: Vec<usize> = run.some_turns(since).into_iter().filter(is_new).take(MOST_DIFFERENCES).collect();
                 turns.extend(new.into_iter().rev().map(|position| (run.clone(), position)));
@@ -301,7 +300,7 @@ impl Steering<'_> {
     fn diverge(
         &mut self,
         Sides { before, after }: &Sides<Rc<ConcolicRun>>,
-        tried: &mut FxHashSet<usize>,
+        tried: &mut FxHashSet<BlockIndex>,
     ) -> Vec<(Valuation, usize)> {
         let shared = before.blocks.iter().zip(&after.blocks).take_while(|(one, other)| one == other).count();
         let mut states = Vec::new();

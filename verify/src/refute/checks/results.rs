@@ -1,10 +1,13 @@
 //! The two paths end alike, and leave the same values in the registers and the memory that can be seen.
 
+use std::collections::BTreeSet;
+
 use passproof_semantics::{Memories, Registers, Stop, Trait};
 use passproof_smt::Term;
 use rustc_hash::FxHashSet;
 
 use super::{Checklist, Steps, Subject};
+use crate::blocks::{BlockIndex, FlowGraph};
 use crate::observer::Aim;
 use crate::refute::own_frame::is_in_own_frame;
 use crate::refute::path::ExecutedAccess;
@@ -15,15 +18,16 @@ use crate::span::Span;
 const MOST_STORES: usize = 256;
 
 impl Checklist<'_> {
-    fn may_fall_through(&self, block: usize) -> bool {
+    fn may_fall_through(&self, block: BlockIndex) -> bool {
         let after = &self.pair.after;
-        let last = after.ops[after.blocks[block].sites.clone()].iter().rfind(|op| !op.is(Trait::Meta));
-        let is_inferred = after.blocks[block].source.successors.is_none();
-        is_inferred && block + 1 < after.blocks.len() && last.is_some_and(|op| op.is(Trait::Barrier))
+        let last = after.ops_in(block).iter().rfind(|op| !op.is(Trait::Meta));
+        let is_inferred = after[block].source.successors.is_none();
+        is_inferred && block.index() + 1 < after.blocks.len() && last.is_some_and(|op| op.is(Trait::Barrier))
     }
 
     pub(super) fn ending(&mut self) {
         let (always, Sides { before, after }) = (Term::bit(true), self.paths.as_ref().map(|path| &path.execution));
+        let last_blocks = Sides::new(before.block, after.block).map(BlockIndex::new);
         let ends = self.paths.as_ref().map(|path| path.trace.steps.len());
         let returned = match (&before.stop, &after.stop) {
             (Stop::Returned(one), Stop::Returned(other)) if one.is_alike(other) => {
@@ -35,9 +39,9 @@ impl Checklist<'_> {
             }
             (Stop::Ended, Stop::Ended) => None,
             // No run gets past a trap, so a pass may put anything there.
-            (Stop::Ended, _) if !self.pair.is_fragment(before.block, None) => return,
+            (Stop::Ended, _) if !self.pair.is_fragment(last_blocks.before, None) => return,
             // llc infers no edge after a conditional return, though the hardware goes on to the next block.
-            (_, Stop::Ended) if self.may_fall_through(after.block) => return,
+            (_, Stop::Ended) if self.may_fall_through(last_blocks.after) => return,
             // The same jump may be a return in one form and a tail call in another.
             (Stop::Returned(one), Stop::Returned(other)) => {
                 if let (Some(&one), Some(&other)) = (one.values.first(), other.values.first()) {
@@ -47,17 +51,14 @@ impl Checklist<'_> {
             }
             _ => return self.forbid(Subject::Ending, always),
         };
-        let physical =
-            self.pair.observed(Aim::Finding, before.block, returned, Sides::new(&before.registers, &after.registers));
-        let entered = self.paths.before.blocks().collect::<FxHashSet<usize>>();
-        let unused = self
-            .pair
-            .observer
-            .unused
-            .iter()
-            .enumerate()
-            .filter(|(block, _)| entered.contains(block))
-            .flat_map(|(_, places)| places);
+        let physical = self.pair.observed(
+            Aim::Finding,
+            last_blocks.before,
+            returned,
+            Sides::new(&before.registers, &after.registers),
+        );
+        let entered: BTreeSet<BlockIndex> = self.paths.before.blocks().collect();
+        let unused = entered.into_iter().flat_map(|block| &self.pair.observer.unused[block]);
         for place in physical.into_iter().chain(unused.copied()) {
             let [one, other] = [before, after].map(|execution| execution.definitions.get(place, &execution.registers));
             self.compare(Subject::Register(place, ends), always, one, other);
