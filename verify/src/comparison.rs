@@ -155,7 +155,7 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
                 Err(gap) => gap,
             };
         }
-        search.gap = gap.block.or(search.gap);
+        search.gap_block = gap.block.or(search.gap_block);
         if (tier == Tier::Interpreter || !options.refutes_only_by_testing)
             && let Some(counterexample) = search.refute(pair, tier)?
         {

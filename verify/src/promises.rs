@@ -233,7 +233,7 @@ fn are_apart(one: &MemoryOperand, one_base: i64, other: &MemoryOperand, other_ba
 /// The condition that a byte lies in one of the function's stack objects, which may always be touched.
 pub(crate) fn is_in_stack_object(program: &Program, byte: &Span) -> Term {
     if byte.space != program.target.architecture.stack_space() {
-        return Term::any([]);
+        return Term::bit(false);
     }
     let holds = |object: &StackObject| {
         let start = program.frame.address(object.fixed, object.id, byte.space.address_bits)?;

@@ -29,7 +29,8 @@ fn filled(target: &Target, fill: Fill, seed: u64) -> Valuation {
     state
 }
 
-/// A state that is likely to show a bug: aligned pointers that lie close together, boundary values, and the function's own constants.
+/// A state that is likely to show a bug: aligned pointers that lie close together, boundary values, and the function's
+/// own constants.
 pub(crate) fn adversarial(
     target: &Target,
     inputs: &[(Symbol, u32)],

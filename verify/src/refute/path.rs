@@ -19,7 +19,7 @@ const SKIPPED: u64 = 1 << 41;
 pub(super) struct Path {
     pub trace: Trace,
     pub execution: Execution,
-    /// The bytes that calls and barriers may change.
+    /// The bytes that calls and barriers may change, each as a store.
     pub clobbers: Vec<Access>,
 }
 

@@ -229,10 +229,10 @@ impl PathPair {
                 continue;
             }
             let mut others = accesses.iter().map(|executed| &executed.access).chain(&self.paths.before.clobbers);
-            let reaches_it = |other: &&Access| {
+            let overlaps_from_outside_frame = |other: &&Access| {
                 !is_in_own_frame(pair, other) && bytes_in(state, other).iter().any(|byte| bytes.contains(byte))
             };
-            if let Some(other) = others.find(reaches_it) {
+            if let Some(other) = others.find(overlaps_from_outside_frame) {
                 return Some(apart(other, &own.access));
             }
         }

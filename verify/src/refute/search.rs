@@ -43,7 +43,7 @@ pub(crate) struct Search {
     /// Accesses of *before* that are worth making overlap.
     crossed: BTreeSet<[Site; 2]>,
     /// The block of *before* in which the proof failed.
-    pub gap: Option<BlockIndex>,
+    pub gap_block: Option<BlockIndex>,
     /// The blocks of *before* that some path pair has run.
     pub(super) reached: FxHashSet<BlockIndex>,
     inputs: Vec<(Symbol, u32)>,
@@ -71,7 +71,7 @@ impl Search {
             path_pairs,
             spaces,
             crossed,
-            gap: None,
+            gap_block: None,
             reached: FxHashSet::default(),
             inputs,
             constants,
@@ -104,7 +104,7 @@ impl Search {
             if self.path_pairs[first].checks.is_empty() {
                 continue;
             }
-            self.aim(first, &mut state);
+            self.overlap_and_align(first, &mut state);
             let Some(index) = self.path_pair_for(pair, &state)? else { continue };
             let mut result = self.try_state(pair, index, &state);
             // Mending one alignment can break another, and a state that differs is worth more tries.
@@ -123,7 +123,7 @@ impl Search {
         Ok(None)
     }
 
-    /// Asks about each pair of paths found so far, and about those that part from them. Then goes to the changed blocks.
+    /// Asks about each pair of paths found so far, and about those that diverge from them. Then goes to the changed blocks.
     pub(super) fn solve(&mut self, pair: &Pair) -> Result<Option<Witness>, DecodeError> {
         let mut index = 0;
         while index < self.path_pairs.len() {
@@ -163,11 +163,11 @@ impl Search {
         for index in 0..count {
             let conditions = self.path_pairs[index].conditions.clone();
             for (position, &condition) in conditions.iter().enumerate() {
-                let parts_here = |other: &PathPair| {
+                let diverges_here = |other: &PathPair| {
                     other.conditions.starts_with(&conditions[..position])
                         && other.conditions.get(position) != Some(&condition)
                 };
-                if self.path_pairs.iter().any(parts_here) {
+                if self.path_pairs.iter().any(diverges_here) {
                     continue;
                 }
                 if let Some(state) = self.ask(&[&conditions[..position], &[!condition]].concat())
@@ -249,7 +249,7 @@ impl Search {
     }
 
     /// Often makes two accesses overlap, and then mends the alignments.
-    fn aim(&mut self, index: usize, state: &mut Valuation) {
+    fn overlap_and_align(&mut self, index: usize, state: &mut Valuation) {
         let (path_pair, random) = (&self.path_pairs[index], &mut self.random);
         let accesses = || path_pair.accesses.before.iter().map(|executed| &executed.access);
         let at = |site: Site| accesses().filter(move |access| access.site == site);

@@ -62,10 +62,10 @@ struct Steering<'s> {
 impl Search {
     pub(super) fn steer(&mut self, pair: &Pair) -> Result<Option<Witness>, DecodeError> {
         let program = &pair.before;
-        let to_gap = distances(program, self.gap);
+        let to_gap = distances(program, self.gap_block);
         let mut blocks = changed_blocks(pair);
         let nearness = |&block: &BlockIndex| {
-            let from_gap = self.gap.and_then(|gap| distances(program, [block])[gap]);
+            let from_gap = self.gap_block.and_then(|gap| distances(program, [block])[gap]);
             to_gap[block].into_iter().chain(from_gap).min().unwrap_or(usize::MAX)
         };
         blocks.sort_by_cached_key(nearness);

@@ -68,7 +68,8 @@ impl Checklist<'_> {
         }
     }
 
-    /// Whether `in_after` is a later part of the volatile instruction that has `in_before` at `step`: parts have no order.
+    /// Whether `in_after` is a later part of the volatile instruction that has `in_before` at `step`. Parts have no
+    /// order.
     fn are_parts_swapped(&self, step: usize, in_before: &Effect, in_after: &Effect) -> bool {
         let address = in_after.volatile_address();
         let is_that_part = |step: &Step| match step {

@@ -85,13 +85,8 @@ impl Checklist<'_> {
             .collect();
         let is_at_end = steps.before == self.paths.before.trace.steps.len();
         let mut done = FxHashSet::default();
-        for ExecutedAccess { access, .. } in stores(SideId::Before)
-            .chain(stores(SideId::After))
-            .copied()
-            .collect::<Vec<ExecutedAccess>>()
-            .into_iter()
-            .rev()
-        {
+        let stored: Vec<_> = stores(SideId::Before).chain(stores(SideId::After)).collect();
+        for &ExecutedAccess { access, .. } in stored.into_iter().rev() {
             let span = Span::of(&access);
             let is_private = !is_at_end && private.iter().any(|slot| slot.overlaps(&span) == Some(true));
             if done.insert((span, access.guard)) && !is_private {
