@@ -5,6 +5,7 @@
 //! `claims` checks what *after* says of itself.
 
 mod bindings;
+mod blocks;
 mod claims;
 mod comparison;
 mod doubt;
@@ -17,6 +18,7 @@ mod prove;
 mod refute;
 mod relation;
 mod run;
+mod sides;
 mod span;
 mod stack;
 mod states;

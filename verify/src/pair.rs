@@ -3,6 +3,7 @@
 use passproof_semantics::{DecodeError, Op, PlaceSet, Program, Site, Target, Trait};
 
 use crate::Mention;
+use crate::blocks::BlockIndex;
 use crate::observer::Observer;
 use crate::relation::Relation;
 
@@ -20,7 +21,7 @@ pub(crate) struct Pair<'a> {
 impl<'a> Pair<'a> {
     pub fn new(before: Program<'a>, after: Program<'a>, relation: &'a Relation<'a>) -> Self {
         // A convention is told from signs in the code, and a pass may remove those.
-        let after: Program = after.with_abi(before.abi);
+        let after = after.with_abi(before.abi);
         let observer = Observer::new(&before, &after, relation);
         let has_tail_call = before.ops.iter().any(|op| op.is(Trait::Call) && op.is(Trait::Return));
         let has_lifetimes = after.ops.iter().any(|op| op.opcode().starts_with("LIFETIME_"));
@@ -47,6 +48,6 @@ pub(crate) fn mention(program: &Program, site: Site) -> Mention {
 }
 
 /// Such as `bb.3`.
-pub(crate) fn block_name(program: &Program, block: usize) -> String {
-    format!("bb.{}", program.blocks[block].source.number)
+pub(crate) fn block_name(program: &Program, block: BlockIndex) -> String {
+    format!("bb.{}", program[block].source.number)
 }

@@ -66,7 +66,6 @@ mod product;
 mod recorder;
 mod round;
 mod safety;
-mod sides;
 mod state;
 mod sweep;
 mod transfer;
@@ -76,13 +75,14 @@ use std::collections::BTreeSet;
 use passproof_semantics::{DecodeError, Program};
 use passproof_smt::Valuation;
 
+use crate::blocks::BlockIndex;
 use crate::pair::{Pair, block_name};
+use crate::sides::{SideId, Sides};
 use crate::states;
 use cut_points::CutPoints;
 use decider::{Decider, SAMPLES};
 pub(crate) use gap::{Gap, Separated};
 use product::{MOST_PATHS, NodeId, Product};
-use sides::{BlockIndex, SideId, Sides};
 
 /// How often cut points are removed, so that the sides are compared in later blocks.
 const MOST_RETRIES: usize = 3;
@@ -116,10 +116,10 @@ pub(crate) fn prove(pair: &mut Pair, effort: Effort) -> Result<Proof, DecodeErro
             Err(block) => return Ok(Err(first_gap.unwrap_or_else(|| too_many_paths(&pair.before, block)))),
         };
         for block in product.copied_blocks(SideId::Before) {
-            pair.before.allow_copies_of(block);
+            pair.before.allow_copies_of(block.index());
         }
         for block in product.copied_blocks(SideId::After) {
-            pair.after.allow_copies_of(block);
+            pair.after.allow_copies_of(block.index());
         }
 
         let result = fixpoint::last_round(pair, &product, &mut decider);
