@@ -8,6 +8,8 @@ use passproof_engine::{Checked, big_thread};
 use passproof_reports::Explanation;
 use passproof_verify::Verdict;
 
+use crate::output::print_engine_notes;
+
 /// What the functions are compiled for, and by which llc. What is `None` is found as the command line finds it.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -65,6 +67,7 @@ impl Options {
 
 /// The caller's stack may be too small for the terms of a long function.
 fn judged(work: impl FnOnce() -> Result<Vec<Checked>> + Send) -> Result<Vec<Judgement>, Error> {
+    print_engine_notes();
     let work = || -> Result<Vec<Judgement>> { Ok(work()?.iter().map(judgement).collect()) };
     let joined = std::thread::scope(|scope| big_thread().spawn_scoped(scope, work).map(|thread| thread.join()));
     joined.map_err(|error| Error(error.into()))?.unwrap_or_else(|_| Err(anyhow!("a bug in passproof"))).map_err(Error)

@@ -3,10 +3,10 @@
 use std::process;
 
 use anyhow::Result;
+use passproof_engine::Exit;
 use passproof_engine::fuzz_target::{self, Found};
-use passproof_engine::{Exit, note};
 
-use crate::output::Output;
+use crate::output::{Output, note, print_engine_notes};
 
 /// Checks the function that `bytes` stand for, through `passes`: a name of llc's, or a comma-separated chain.
 ///
@@ -17,6 +17,7 @@ use crate::output::Output;
 /// passproof::fuzz_input("si-load-store-opt", b"any bytes");
 /// ```
 pub fn fuzz_input(passes: &str, bytes: &[u8]) {
+    print_engine_notes();
     match fuzz_target::check_input(passes, bytes).and_then(print) {
         Ok(0) => {}
         Ok(_) => process::abort(),

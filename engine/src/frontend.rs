@@ -1,14 +1,13 @@
 //! How the engine talks to whoever has started it.
 
 use std::fmt::Display;
-use std::io::{self, Write};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use passproof_passes::agreement::Disagreement;
 use passproof_passes::llc::Options;
-use passproof_reports::{Entry, Finding, Summary, Tally, printable};
+use passproof_reports::{Entry, Finding, Summary, Tally};
 
 use crate::fuzz::scheduling::{DisagreementEntry, SchedulingSummary};
 use crate::line::Line;
@@ -53,7 +52,19 @@ pub enum Progress<'a> {
     Ends,
 }
 
-/// A diagnostic: one line on stderr, from any thread.
-pub fn note(text: impl Display) {
-    _ = writeln!(io::stderr(), "{}", printable(&text.to_string()));
+static NOTE_HANDLER: OnceLock<fn(&str)> = OnceLock::new();
+
+/// Says where diagnostics go. The first handler stays for the life of the process; with none, they are dropped.
+///
+/// They come from any thread, where no [`Frontend`] is at hand. They do not go through `log`, because the logger belongs
+/// to the program that uses the library.
+pub fn set_note_handler(handler: fn(&str)) {
+    NOTE_HANDLER.get_or_init(|| handler);
+}
+
+/// A diagnostic of one line.
+pub(crate) fn note(text: impl Display) {
+    if let Some(handler) = NOTE_HANDLER.get() {
+        handler(&text.to_string());
+    }
 }

@@ -40,7 +40,7 @@ mod session;
 mod tally;
 
 pub use exit::Exit;
-pub use frontend::{Event, Frontend, Progress, note};
+pub use frontend::{Event, Frontend, Progress, set_note_handler};
 pub use judge::Checked;
 pub use line::Line;
 pub use parallel::big_thread;

@@ -12,9 +12,10 @@ use std::{io, panic};
 
 use anyhow::Result;
 use clap::Parser;
-use passproof_engine::{Exit, big_thread, note};
+use passproof_engine::{Exit, big_thread};
 
 use crate::arguments::{Command, CommandLine};
+use crate::output::{note, print_engine_notes};
 
 /// A bug of ours may strike on every function of a campaign.
 const PANICS_SHOWN: usize = 3;
@@ -26,6 +27,7 @@ pub fn command_line() -> ExitCode {
         .filter_module("z3", log::LevelFilter::Off)
         .format_target(false)
         .init();
+    print_engine_notes();
     let unusable = match &command {
         Command::Check(check) if check.bisect.is_some() => Exit::CannotTell,
         _ => Exit::Unusable,

@@ -8,12 +8,12 @@ use passproof_engine::files::name_of;
 use passproof_engine::gate::REPORT;
 use passproof_engine::minimise::Minimised;
 use passproof_engine::options::{FuzzOptions, GenOptions};
-use passproof_engine::{self as engine, Exit, note, predicates};
+use passproof_engine::{self as engine, Exit, predicates};
 use passproof_reports::{Entry, PAGE, Summary, Triage, counted, printable};
 use serde_json::json;
 
 use crate::arguments::{self, Check, Compare, Fuzz, Gate, Gen, Minimise, Prove, Reduce};
-use crate::output::Output;
+use crate::output::{Output, note};
 
 pub fn compare(arguments: Compare) -> Result<Exit> {
     let mut output = Output::new(arguments.results.json);

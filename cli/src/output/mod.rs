@@ -1,4 +1,4 @@
-//! What is printed: JSON Lines or text on stdout, and progress on stderr.
+//! What is printed: JSON Lines or text on stdout, and progress and diagnostics on stderr.
 
 mod proofs;
 mod scheduling;
@@ -27,6 +27,16 @@ const OBSTACLES_SHOWN: usize = 10;
 const GAPS_SHOWN: usize = 10;
 /// A campaign shows this many findings in full.
 const FINDINGS_EXPLAINED: usize = 3;
+
+/// A diagnostic: one line on stderr, from any thread.
+pub fn note(text: impl Display) {
+    _ = writeln!(io::stderr(), "{}", printable(&text.to_string()));
+}
+
+/// Each entry point calls this before it starts the engine.
+pub fn print_engine_notes() {
+    passproof_engine::set_note_handler(|text| note(text));
+}
 
 pub struct Output {
     json: bool,
