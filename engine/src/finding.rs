@@ -23,9 +23,14 @@ pub enum Source {
     },
 }
 
-pub fn new_finding(failure: &Checked, runner: Option<&Runner>, source: Source, reduced: bool) -> Finding {
+pub fn new_finding(
+    failure: &Checked,
+    cause: &Cause,
+    runner: Option<&Runner>,
+    source: Source,
+    reduced: bool,
+) -> Finding {
     let setting = &failure.setting;
-    let cause = if reduced { Cause::of_reduced(failure) } else { Cause::rough(failure) };
     let named = |part: &Option<String>| part.clone().unwrap_or_default();
     let (words, is_generated, reached_from, from_ir) = match source {
         Source::File(words) => (words, false, Reach::Mir, None),
@@ -63,6 +68,18 @@ pub fn new_finding(failure: &Checked, runner: Option<&Runner>, source: Source, r
     Finding { before: file(&failure.before), after: failure.after.as_ref().map(file), ir: from_ir, record }
 }
 
+/// A stored finding with its identity, which costs a parse of both sides.
+pub struct Identified {
+    pub finding: Finding,
+    pub identity: Identity,
+}
+
+impl Identified {
+    pub fn new(finding: Finding) -> Self {
+        Self { identity: identity_of(&finding), finding }
+    }
+}
+
 pub fn identity_of(finding: &Finding) -> Identity {
     let Record { id, pass, function, outcome, reduced, .. } = &finding.record;
     let failure = || {
@@ -79,7 +96,7 @@ pub fn identity_of(finding: &Finding) -> Identity {
         };
         return Identity { id: id.clone(), other_id: None, simpler_ids: Vec::new(), evidence };
     };
-    let own = Identity::of(&failure, *reduced);
+    let own = Identity::of(&failure, &Cause::of(&failure, *reduced), *reduced);
     // Another release may have given it another id.
     let other_id = own.other_id.clone().or_else(|| (*id != own.id && *id != own.id_apart()).then(|| id.clone()));
     Identity { other_id, ..own }

@@ -5,12 +5,12 @@ use std::path::Path;
 use passproof_mir::Module;
 use passproof_passes::llc::Options;
 use passproof_passes::{Input, RunError, Runner, lit};
-use passproof_reports::{Example, Finding, Known, KnownFinding, StoreError};
+use passproof_reports::{Example, Known, KnownFinding, StoreError};
 use passproof_verify::Verdict;
 
 use crate::cause::{Evidence, Identity};
 use crate::checker::Checker;
-use crate::finding::identity_of;
+use crate::finding::Identified;
 
 /// What so many failures all have is no accident.
 const FAILURES_THAT_RULE_OUT_CHANCE: u64 = 10;
@@ -55,7 +55,7 @@ pub fn replay(example: &Example, runner: &Runner) -> Result<Option<bool>, RunErr
 }
 
 /// Each finding is its examples, the smallest first, and how many failures it has had. Gives the list as it was and as it is.
-pub fn update_file(path: &Path, findings: &[(&[Finding], u64)]) -> Result<[Known; 2], StoreError> {
+pub fn update_file(path: &Path, findings: &[(&[Identified], u64)]) -> Result<[Known; 2], StoreError> {
     let old = if path.exists() { Known::load(path)? } else { Known::default() };
     let mut new = old.clone();
     // The commonest come first, as a rare one may be the same bug with something more.
@@ -70,10 +70,11 @@ pub fn update_file(path: &Path, findings: &[(&[Finding], u64)]) -> Result<[Known
     Ok([old, new])
 }
 
-fn learn(list: &mut Known, finding: &Finding, is_smallest: bool, failures: u64) {
-    let (identity, record) = (identity_of(finding), &finding.record);
+fn learn(list: &mut Known, example: &Identified, is_smallest: bool, failures: u64) {
+    let Identified { finding, identity } = example;
+    let record = &finding.record;
     let ids = identity.ids();
-    if list.findings.iter().all(|known| !ids.contains(&known.id)) && candidates(list, &identity).is_empty() {
+    if list.findings.iter().all(|known| !ids.contains(&known.id)) && candidates(list, identity).is_empty() {
         let (id, pass, cause) = (identity.id.clone(), record.pass.clone(), record.cause.clone());
         list.findings.push(KnownFinding { id, pass, cause, ..KnownFinding::default() });
     }

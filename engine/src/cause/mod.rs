@@ -41,6 +41,10 @@ impl Cause {
         Self { pass: failure.setting.pass.clone(), architecture, verdict: outcome.verdict, account }
     }
 
+    pub fn of(failure: &Checked, is_reduced: bool) -> Self {
+        if is_reduced { Self::of_reduced(failure) } else { Self::rough(failure) }
+    }
+
     /// Of a function in which every instruction is needed.
     pub fn of_reduced(failure: &Checked) -> Self {
         // A register that an operand cannot name is one mistake, whether or not a value shows it.
@@ -129,8 +133,7 @@ pub enum Evidence {
 }
 
 impl Identity {
-    pub fn of(failure: &Checked, is_reduced: bool) -> Self {
-        let cause = if is_reduced { Cause::of_reduced(failure) } else { Cause::rough(failure) };
+    pub fn of(failure: &Checked, cause: &Cause, is_reduced: bool) -> Self {
         let sighting = || {
             let (before, after) = (decoded(failure, &failure.before)?, decoded(failure, failure.after.as_ref()?)?);
             Some(Sighting::of(&before, &after, Families::for_pass(&cause.pass)))

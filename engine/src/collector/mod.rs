@@ -175,7 +175,7 @@ impl Collector {
 
     /// Saves a failure that an interrupt has left with no id.
     fn set_aside(&self, failure: &Checked) -> Result<()> {
-        let finding = new_finding(failure, None, Source::File(String::new()), false);
+        let finding = new_finding(failure, &Cause::rough(failure), None, Source::File(String::new()), false);
         let name = format!("{UNREDUCED}/{:016x}.mir", rand::random::<u64>());
         Ok(self.store.iter().try_for_each(|store| store.write(&name, &finding.before))?)
     }
@@ -205,8 +205,9 @@ impl Collector {
         let plain = checker.map(Checker::plain);
         let finding = |checked: &Checked, is_reduced: bool| -> Result<(Finding, Identity)> {
             let runner = plain.as_ref().map(|plain| &plain.runner);
-            let mut finding = new_finding(checked, runner, failure.source.clone(), is_reduced);
-            let identity = Identity::of(checked, is_reduced);
+            let cause = Cause::of(checked, is_reduced);
+            let mut finding = new_finding(checked, &cause, runner, failure.source.clone(), is_reduced);
+            let identity = Identity::of(checked, &cause, is_reduced);
             (finding.record.id, finding.record.baseline) = (self.recogniser.id_for(&identity, runner)?, failure.look.2);
             Ok((finding, identity))
         };

@@ -9,6 +9,7 @@ use passproof_reports::Finding;
 
 use super::gather::Gathered;
 use crate::campaign::Campaign;
+use crate::cause::Cause;
 use crate::finding::{Source, new_finding};
 use crate::fuzz_target;
 use crate::judge::Checked;
@@ -68,7 +69,7 @@ fn finding_of(path: &Path, arguments: &TriageOptions, interrupt: &Arc<AtomicBool
         let failures = fuzz_target::check_bytes(&campaign, &bytes)?.into_iter().filter(Checked::is_failure).collect();
         if let Some(failure) = reduce(&campaign.checker, failures)?.first() {
             let source = Source::Generated(path.to_string_lossy().into_owned());
-            return Ok(new_finding(failure, Some(&campaign.checker.runner), source, true));
+            return Ok(new_finding(failure, &Cause::of_reduced(failure), Some(&campaign.checker.runner), source, true));
         }
         tried.push(campaign.checker.runner.to_string());
     }

@@ -14,7 +14,7 @@ use passproof_reports::{
 };
 
 use crate::exit::Exit;
-use crate::finding::identity_of;
+use crate::finding::Identified;
 use crate::frontend::{Frontend, note};
 use crate::options::{ResultOptions, TriageOptions};
 use crate::{known, parallel};
@@ -34,17 +34,21 @@ pub fn run(arguments: &TriageOptions, frontend: &dyn Frontend) -> Result<(Triage
 
     let mut gathered = gather::Gathered::from_folders(&arguments.dirs);
     artifacts::replay(&mut gathered, arguments, &interrupt)?;
-    let (mut findings, mut triage) = gathered.finish();
+    let (findings, mut triage) = gathered.finish();
     ensure!(
         !findings.is_empty() || !triage.runs.is_empty(),
         "{}",
         triage.skipped.iter().chain(&triage.problems).cloned().collect::<Vec<_>>().join("; ")
     );
     let store = Store::open(&arguments.out)?;
+    let mut findings: Vec<(Entry, Vec<Identified>)> = findings
+        .into_iter()
+        .map(|(entry, examples)| (entry, examples.into_iter().map(Identified::new).collect()))
+        .collect();
     let listed: Vec<Option<&KnownFinding>> =
         findings.iter_mut().map(|(_, examples)| listed(&known, examples)).collect();
-    let judge = |((entry, examples), listed): (&(Entry, Vec<Finding>), Option<&KnownFinding>)| {
-        triaged(entry.clone(), examples[0].clone(), &llcs, listed, arguments, &store)
+    let judge = |((entry, examples), listed): (&(Entry, Vec<Identified>), Option<&KnownFinding>)| {
+        triaged(entry.clone(), examples[0].finding.clone(), &llcs, listed, arguments, &store)
     };
     let jobs = ResultOptions { jobs: arguments.jobs, ..ResultOptions::default() }.jobs();
     parallel::for_each(jobs, findings.iter().zip(listed), judge, |triaged| {
@@ -52,7 +56,7 @@ pub fn run(arguments: &TriageOptions, frontend: &dyn Frontend) -> Result<(Triage
     })?;
     triage.findings.sort_by_key(|each| (!each.entry.fails_the_run(), each.entry.is_fixed()));
     let passes: BTreeSet<&str> = triage.runs.iter().flat_map(|run| run.pass.split(',')).collect();
-    let met: BTreeSet<String> = findings.iter().flat_map(|(_, examples)| identity_of(&examples[0]).ids()).collect();
+    let met: BTreeSet<String> = findings.iter().flat_map(|(_, examples)| examples[0].identity.ids()).collect();
     triage.absent = known
         .findings
         .iter()
@@ -75,16 +79,15 @@ pub fn run(arguments: &TriageOptions, frontend: &dyn Frontend) -> Result<(Triage
 }
 
 /// The entry of the list that recognises all the examples of a finding. One that it does not is moved to the front.
-fn listed<'a>(known: &'a Known, examples: &mut [Finding]) -> Option<&'a KnownFinding> {
-    let stored: Vec<Example> = examples.iter().filter_map(Example::of).collect();
-    let entry_of = |finding: &Finding| {
-        let identity = identity_of(finding);
+fn listed<'a>(known: &'a Known, examples: &mut [Identified]) -> Option<&'a KnownFinding> {
+    let stored: Vec<Example> = examples.iter().filter_map(|example| Example::of(&example.finding)).collect();
+    let entry_of = |Identified { finding, identity }: &Identified| {
         // Only its campaign could ask the compiler about the entry's examples, and it has been told no.
         let is_apart = finding.record.id == identity.id_apart() && !stored.is_empty() && finding.record.reduced;
         let vouches = |example: &Example| {
             if is_apart { stored.contains(example) } else { example.reference != finding.is_llvms() }
         };
-        known::candidates(known, &identity)
+        known::candidates(known, identity)
             .into_iter()
             .find(|it| it.examples.is_empty() || it.examples.iter().any(vouches))
     };
@@ -94,7 +97,7 @@ fn listed<'a>(known: &'a Known, examples: &mut [Finding]) -> Option<&'a KnownFin
     entries[stranger]
 }
 
-fn write_known(path: &Path, findings: &[(&[Finding], u64)]) -> Result<()> {
+fn write_known(path: &Path, findings: &[(&[Identified], u64)]) -> Result<()> {
     let [old, new] = known::update_file(path, findings)?;
     let updated = old.findings.iter().zip(&new.findings).filter(|(old, new)| old != new).count();
     let added = counted((new.findings.len() - old.findings.len()) as u64, "finding");
