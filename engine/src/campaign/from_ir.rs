@@ -126,7 +126,7 @@ impl<'a> IrCampaign<'a> {
         let (places, text): (Arc<Vec<Places>>, String) = (self.places(options)?, file(options, functions));
         let compile = |(compilation, occurrences): &Places, at: &Occurrence| -> Option<Result<Pairs, llc::Error>> {
             let same = occurrences.iter().find(|other| (&other.pass, other.instance) == (&at.pass, at.instance))?;
-            compilation.with_ir(&text).pairs(std::slice::from_ref(same)).next()
+            Some(compilation.with_ir(&text).attempt(same))
         };
         let mut worst: HashMap<String, Checked> = HashMap::new();
         for occurrence in &places[0].1 {

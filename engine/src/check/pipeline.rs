@@ -57,7 +57,7 @@ impl Pipeline {
         let Some(places) = places else { return results };
         let count = places.occurrences.len();
         let own = &places.occurrences[count * part / parts..count * (part + 1) / parts];
-        for (occurrence, pairs) in own.iter().zip(places.compilation.all_pairs(own)) {
+        for (occurrence, pairs) in own.iter().zip(places.compilation.pairs(own)) {
             let checked = pairs.map_err(Into::into).and_then(|pairs| self.judge(context, places, occurrence, pairs));
             let checker = if matches!(self.source, Source::Clang(_)) { None } else { context.checker.as_ref() };
             let kind = crate::finding::Source::Compiled;
@@ -138,7 +138,7 @@ impl Pipeline {
         let baseline = places.baseline.as_ref().and_then(|(compilation, occurrences)| {
             let same =
                 occurrences.iter().find(|other| other.pass == occurrence.pass && other.instance == occurrence.instance);
-            compilation.all_pairs(std::slice::from_ref(same?)).next()
+            compilation.pairs(std::slice::from_ref(same?)).next()
         });
         let baseline = baseline.transpose()?;
         let mut checked = judge_pairs(&options, &occurrence.pass, pairs, baseline);

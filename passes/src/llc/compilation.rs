@@ -132,17 +132,12 @@ impl Compilation {
         }
     }
 
-    /// The pairs of each occurrence in turn. One that begins where the last ended costs one compilation, others two.
-    ///
-    /// LLVM ends at its first failure, so after a crash or a hang only the function at fault has a pair.
-    pub fn pairs<'a>(&'a self, occurrences: &'a [Occurrence]) -> impl Iterator<Item = Result<Pairs, Error>> {
-        let mut last: Option<Stopped> = None;
-        occurrences.iter().map(move |occurrence| {
-            let before = self.require_success(self.compile_before(occurrence, last.take())?)?;
-            let (pairs, after) = self.pairs_from(occurrence, &before)?;
-            last = after.succeeded().then_some((&occurrence.after, after));
-            Ok(pairs)
-        })
+    /// One try at the occurrence. LLVM ends at its first failure, so after a crash or a hang only the function at fault
+    /// has a pair.
+    pub fn attempt(&self, occurrence: &Occurrence) -> Result<Pairs, Error> {
+        let before = self.require_success(self.compile_before(occurrence, None)?)?;
+        let (pairs, _) = self.pairs_from(occurrence, &before)?;
+        Ok(pairs)
     }
 
     pub(super) fn compile_before(&self, occurrence: &Occurrence, last: Option<Stopped>) -> Result<Finished, Error> {

@@ -9,9 +9,11 @@ use super::process::Finished;
 use super::{Error, Outcome, Pair, Pairs};
 
 impl Compilation {
-    /// As [`Self::pairs`], but every function has a pair. One that LLVM fails on is emptied, and the file is compiled
-    /// again. If LLVM fails on it ahead of the pass, it is refused.
-    pub fn all_pairs<'a>(&'a self, occurrences: &'a [Occurrence]) -> impl Iterator<Item = Result<Pairs, Error>> {
+    /// The pairs of each occurrence in turn. One that begins where the last ended costs one compilation, others two.
+    ///
+    /// Every function has a pair. One that LLVM fails on is emptied, and the file is compiled again.
+    /// If LLVM fails on it ahead of the pass, it is refused.
+    pub fn pairs<'a>(&'a self, occurrences: &'a [Occurrence]) -> impl Iterator<Item = Result<Pairs, Error>> {
         let mut walk = Walk { compilation: self.clone(), emptied: Vec::new(), last: None };
         occurrences.iter().map(move |occurrence| walk.pairs(occurrence))
     }
