@@ -33,7 +33,9 @@ fn print(found: Found) -> Result<usize> {
     match found {
         Found::Findings(findings) => {
             for (finding, entry) in &findings {
-                Output::new(false).finding(finding, entry)?;
+                let mut output = Output::new(false);
+                output.llc = fuzz_target::named_llc();
+                output.finding(finding, entry)?;
             }
             Ok(findings.len())
         }

@@ -6,6 +6,7 @@
 //! `sched-predicates` always asks LLVM, through `PASSPROOF_PROBE` if that is set.
 
 use std::env;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
@@ -80,13 +81,18 @@ pub(crate) fn arguments(passes: &str) -> Result<CampaignOptions> {
         target: TargetOptions { triple: variable("TRIPLE").or(shared), cpu: variable("CPU"), attrs: variable("ATTRS") },
         runner: RunnerOptions {
             runner,
-            llc: variable("LLC").map(Into::into),
+            llc: named_llc(),
             worker: if runner == RunnerKind::Worker { variable("WORKER").map(Into::into) } else { None },
             fault: variable("FAULT"),
             ..RunnerOptions::default()
         },
         ..CampaignOptions::default()
     })
+}
+
+/// The llc that the environment names.
+pub fn named_llc() -> Option<PathBuf> {
+    variable("LLC").map(Into::into)
 }
 
 fn runner_named(name: &str) -> Result<RunnerKind> {

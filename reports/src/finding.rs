@@ -124,14 +124,19 @@ impl Record {
         printable(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "))
     }
 
-    /// The command that checks the finding in `dir` again.
-    pub fn replay_command(&self, dir: &str) -> String {
+    /// The command that checks the finding in `dir` again. Stored files give no `llc`, as they go to other machines.
+    pub fn replay_command(&self, dir: &str, llc: Option<&str>) -> String {
         let (before, after) = (format!("{dir}/before.mir"), format!("{dir}/after.mir"));
         let mut words = vec!["passproof"];
         match self.runner.as_str() {
             "" => words.extend(["compare", &before, &after]),
             "llc" => words.extend(["check", &before, "--pass", &self.pass]),
             runner => words.extend(["check", &before, "--pass", &self.pass, "--runner", runner]),
+        }
+        if let Some(llc) = llc
+            && self.llvm.is_some()
+        {
+            words.extend(["--llc", llc]);
         }
         words.extend(self.fault.iter().flat_map(|fault| ["--fault", fault]));
         shell_words(words)

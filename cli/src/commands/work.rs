@@ -28,6 +28,7 @@ pub fn check(arguments: Check) -> Result<Exit> {
 
 pub fn fuzz(arguments: Fuzz) -> Result<Exit> {
     let mut output = Output::new(arguments.results.json);
+    output.llc = arguments.campaign.runner.llc.clone();
     let options = FuzzOptions::from(arguments);
     if predicates::is_meant(&options.campaign) {
         return engine::fuzz::scheduling::run(&options, &mut output);
@@ -48,6 +49,7 @@ pub fn generate(arguments: Gen) -> Result<Exit> {
 
 pub fn prove(arguments: Prove) -> Result<Exit> {
     let mut output = Output::new(arguments.results.json);
+    output.llc = arguments.runner.llc.clone();
     engine::prove::run(&arguments.into(), &mut output)
 }
 

@@ -6,6 +6,7 @@ mod scheduling;
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -43,6 +44,8 @@ pub struct Output {
     progress: ProgressBar,
     /// Whether proofs go unmentioned in text.
     pub is_terse: bool,
+    /// The llc that the user named, for the command that replays a finding.
+    pub llc: Option<PathBuf>,
     explained: HashSet<String>,
     headings: HashSet<&'static str>,
 }
@@ -92,6 +95,7 @@ impl Output {
             json,
             progress: ProgressBar::hidden(),
             is_terse: false,
+            llc: None,
             explained: HashSet::new(),
             headings: HashSet::new(),
         }
@@ -153,7 +157,9 @@ impl Output {
                 return format!("{verdict:10} {} ({}): {}", entry.id, entry.standing(), printable(&entry.cause));
             }
             let heading = format!("{verdict} in {} for {}", style(printable(&record.pass)).bold(), record.subtarget());
-            let replay = entry.dir.as_ref().map(|dir| format!("\n  Replay: {}\n", record.replay_command(dir)));
+            let llc = self.llc.as_ref().map(|path| path.to_string_lossy());
+            let replay =
+                entry.dir.as_ref().map(|dir| format!("\n  Replay: {}\n", record.replay_command(dir, llc.as_deref())));
             let explanation = finding.explanation(console::colors_enabled());
             format!("\n{heading}: {}\n\n{explanation}{}", entry.id, replay.unwrap_or_default())
         })

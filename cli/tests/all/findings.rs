@@ -137,3 +137,14 @@ fn a_function_that_differs_in_several_ways_is_reduced() {
         assert!(length(&reduced) <= 10, "{reduced}");
     }
 }
+
+#[test]
+fn a_finding_replays_with_the_llc_that_was_named() {
+    let scratch = Scratch::new();
+    let llc = scratch.llc_with_edit("aarch64-ldst-opt", "s/= ADDXri/= SUBXri/g");
+    let out = scratch.path("out");
+    let ran = passproof(["fuzz", "--pass=aarch64-ldst-opt", "--count=5", "--seed=1", "--llc", &llc, "--out", &out]);
+    let replay = ran.stdout.lines().find_map(|line| line.trim().strip_prefix("Replay: passproof ")).unwrap();
+    assert!(replay.ends_with(&format!("--llc {llc}")), "{replay}");
+    assert_eq!(passproof(replay.split(' ')).status, 1);
+}
