@@ -129,7 +129,7 @@ impl<'a> Checker<'a> {
         let mut reason = "the driver has no operand for one of its fields".to_owned();
         for attempt in 0..ATTEMPTS {
             let extreme = [Extreme::Lowest, Extreme::Highest].get(round).copied();
-            draft.extreme = extreme.filter(|_| attempt < EXTREME_ATTEMPTS);
+            draft.extreme = if attempt < EXTREME_ATTEMPTS { extreme } else { None };
             draft.forget_registers();
             let instructions: Option<Vec<Instruction>> = match row {
                 Some(row) => draft.around(row),

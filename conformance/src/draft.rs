@@ -76,8 +76,10 @@ impl<'a> Draft<'a> {
     pub fn register(&mut self, class: Class) -> Option<Register> {
         let admits = |name: &Name| (class.admits)(name);
         let earlier: Vec<Name> = self.used.iter().copied().filter(admits).collect();
-        let repeated = self.choices.try_pick(&earlier).filter(|_| self.choices.chance(self.repetition));
-        let name = repeated.or_else(|| (0..REGISTER_DRAWS).map(|_| self.choices.pick(&self.names)).find(admits))?;
+        let name = match self.choices.try_pick(&earlier) {
+            Some(repeated) if self.choices.chance(self.repetition) => repeated,
+            _ => (0..REGISTER_DRAWS).map(|_| self.choices.pick(&self.names)).find(admits)?,
+        };
         self.used.push(name);
         Some(Register::Physical(name))
     }

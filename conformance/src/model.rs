@@ -103,7 +103,8 @@ impl<'l> Model<'l> {
             }
         }
         let has_call = !endings.is_empty();
-        for exit in exits.iter().filter(|_| !has_call) {
+        let exits = if has_call { &[] } else { &exits[..] };
+        for exit in exits {
             let (way, address) = match &exit.destination {
                 Destination::Block(block) if *block == BRANCH_TARGET as usize => (Way::Branched, None),
                 Destination::Block(_) | Destination::End => (Way::FellThrough, None),
@@ -121,7 +122,10 @@ impl<'l> Model<'l> {
         let mut evaluator = Evaluator::new(state);
         let keeps_promises = self.promises.iter().all(|&promise| evaluator.holds(promise));
         let ending = self.endings.iter().find(|ending| evaluator.holds(ending.condition));
-        let Some(ending) = ending.filter(|_| keeps_promises) else { return Ok(None) };
+        let Some(ending) = ending else { return Ok(None) };
+        if !keeps_promises {
+            return Ok(None);
+        }
         let mut known = |term: Term| Some(evaluator.eval(term)).filter(|it| !it.unknown).ok_or(Unusable::Uninterpreted);
         if known(ending.condition)?.undefined {
             return Ok(None);

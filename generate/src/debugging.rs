@@ -36,7 +36,10 @@ pub(crate) fn add_debug_info(function: &mut Function, target: &Target, choices: 
         for position in (1..=code.iter().rposition(is_access).unwrap_or(0)).rev() {
             let is_open: bool = code[position].opcode != "PHI" && !code[position].flags.has(Flag::InsideBundle);
             let result = code[position - 1].defs().find(|def| !def.is(RegisterFlag::Implicit)).map(|def| def.register);
-            if let Some(register) = result.filter(|_| is_open && choices.chance(percent)) {
+            if let Some(register) = result
+                && is_open
+                && choices.chance(percent)
+            {
                 code.insert(position, debug_value(register));
             }
         }

@@ -194,7 +194,8 @@ fn repeat(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Op
     _ = choices.chance(60).then(|| vary_register(parent, site, &mut copy, choices));
     for operand in &mut copy.operands {
         if let Operand::Register(operand) = operand
-            && let Some(id) = operand.register.as_virtual().filter(|_| operand.is_def())
+            && let Some(id) = operand.register.as_virtual()
+            && operand.is_def()
         {
             operand.register = fresh_register(function, *parent.program.function.classes.get(&id)?);
         }
@@ -300,7 +301,10 @@ fn splice(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Op
         };
         renamed.push((id, operand.register));
     }
-    let (code, position) = place(function, to).filter(|_| !run.is_empty())?;
+    let (code, position) = place(function, to)?;
+    if run.is_empty() {
+        return None;
+    }
     code.splice(position..position, run);
     Some(())
 }

@@ -98,7 +98,8 @@ fn is_node(text: Name) -> bool {
 fn same_constant(a: &str, b: &str) -> bool {
     let float = |word: &str| match word.strip_prefix("0x") {
         Some(hex) => u64::from_str_radix(hex, 16).ok(),
-        None => word.parse().ok().filter(|_| word.contains('.')).map(f64::to_bits),
+        None if word.contains('.') => word.parse().ok().map(f64::to_bits),
+        None => None,
     };
     let words =
         |text| -> Vec<&str> { str::split(text, [' ', ',', '<', '>']).filter(|word| !word.is_empty()).collect() };

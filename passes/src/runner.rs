@@ -136,7 +136,9 @@ impl Options {
         let mut options = self.clone();
         options.triple = options.triple.or_else(|| ir?.triple().map(str::to_owned));
         let Some(function) = ir.and_then(|ir| ir.function(name)) else { return options };
-        if let Some(cpu) = function.cpu().filter(|_| !self.force_cpu) {
+        if let Some(cpu) = function.cpu()
+            && !self.force_cpu
+        {
             options.cpu = Some(cpu.to_owned());
         }
         if let Some(own) = function.features().filter(|own| !own.is_empty()) {

@@ -75,7 +75,10 @@ fn target(output: &Output, architecture: &dyn Architecture, names_opcodes: bool)
     output.either("target", line, || {
         let share = if checked.is_empty() { "none".to_owned() } else { checked.len().to_string() };
         let line = format!("  {name:10} {} opcodes ({share} checked against QEMU), {} CPUs", opcodes.len(), cpus.len());
-        let named = opcodes.iter().filter(|_| names_opcodes).map(|opcode| match excused.get(opcode) {
+        if !names_opcodes {
+            return line;
+        }
+        let named = opcodes.iter().map(|opcode| match excused.get(opcode) {
             Some(reason) => format!("\n    {opcode:32} not checked: {reason}"),
             None if checked.contains(opcode) => format!("\n    {opcode:32} checked"),
             None => format!("\n    {opcode}"),

@@ -148,9 +148,10 @@ impl Start {
             }
             for step in &trace.steps {
                 let Step::Store(access, stored) = step else { continue };
-                let Some(space) = layout.space(access.space).filter(|_| evaluator.holds(access.guard)) else {
+                let Some(space) = layout.space(access.space) else { continue };
+                if !evaluator.holds(access.guard) {
                     continue;
-                };
+                }
                 let (address, value) = (evaluator.eval(access.address).bits, evaluator.eval(*stored));
                 (0..access.bytes).for_each(|it| write(layout.byte(space, address + u128::from(it)), value, 8 * it));
             }

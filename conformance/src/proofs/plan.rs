@@ -107,9 +107,11 @@ impl<'p> Plan<'p> {
     fn shown(&self, places: &[Place], registers: &Registers) -> Vec<(Place, Term)> {
         let abi = self.state.program.abi;
         let is_own = |place: &&Place| !abi.is_untracked(&(**place).into()) && !self.state.is_link_register(place.slot);
-        let pointer = abi.stack_pointer.iter().flat_map(|(pointer, _)| pointer.places());
-        let places = places.iter().filter(is_own).chain(pointer.filter(|_| !self.state.awaits_frame));
-        places.map(|&place| (place, registers.get(place))).collect()
+        let mut places: Vec<&Place> = places.iter().filter(is_own).collect();
+        if !self.state.awaits_frame {
+            places.extend(abi.stack_pointer.iter().flat_map(|(pointer, _)| pointer.places()));
+        }
+        places.into_iter().map(|&place| (place, registers.get(place))).collect()
     }
 
     fn start(&mut self) -> Masked {

@@ -104,8 +104,9 @@ fn names() -> Vec<String> {
     for view in View::ALL {
         names.extend((0..32).map(|number| view.name(number)));
         // Encoding 31 means one or the other, which is easy to get wrong.
-        let special = [ZERO, STACK_POINTER].repeat(2).into_iter().filter(|_| view.is_general());
-        names.extend(special.map(|number| view.name(number)));
+        if view.is_general() {
+            names.extend([ZERO, STACK_POINTER].repeat(2).into_iter().map(|number| view.name(number)));
+        }
     }
     for (view, count) in [View::D, View::Q].into_iter().flat_map(|view| [2, 3, 4].map(|count| (view, count))) {
         let list = |first: u32| (first..first + count).map(|number| view.name(number % 32)).collect::<Vec<_>>();

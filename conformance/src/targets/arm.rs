@@ -214,8 +214,16 @@ fn list(draft: &mut Draft, row: &Row, transfer: &Transfer) -> Vec<Operand> {
         let is_narrow = row.get() == Some(&Encoding::Narrow);
         let fits = |&(number, _): &(u32, String)| number != 13 && (!is_narrow || number < 8 || number == 14);
         let density = draft.choices.pick(&[15, 40, 80]);
-        let chosen = (0..).zip(core_names()).filter(fits).filter(|_| draft.choices.chance(density));
-        chosen.map(|(_, name)| name).chain(row.is(Trait::Return).then(|| "pc".to_owned())).collect()
+        let mut chosen = Vec::new();
+        for (_, name) in (0..).zip(core_names()).filter(fits) {
+            if draft.choices.chance(density) {
+                chosen.push(name);
+            }
+        }
+        if row.is(Trait::Return) {
+            chosen.push("pc".to_owned());
+        }
+        chosen
     };
     let registers = names.iter().map(|name| Register::physical(name));
     registers.map(|register| if transfer.loads { register.defined() } else { register.used() }.into()).collect()

@@ -109,7 +109,10 @@ fn operand(draft: &mut Draft, row: &Row, field: &Field) -> Option<Operand> {
         Some(Mode::Absolute | Mode::AbsoluteSet) => {
             Some((draft.layout.middle() as i64 + draft.choices.immediate(Range::unsigned(4))).into())
         }
-        _ => extendable.short.filter(|_| draft.choices.chance(75)).map(|short| draft.immediate(short).into()),
+        _ => {
+            let short = extendable.short?;
+            if draft.choices.chance(75) { Some(draft.immediate(short).into()) } else { None }
+        }
     }
 }
 
@@ -155,7 +158,10 @@ fn sets_up_loop(row: &Row) -> bool {
 
 /// A loop's set-up names a block, which llc gives a label only if something goes there.
 fn jump_after(draft: &mut Draft, rows: &[&Row]) -> Option<Instruction> {
-    draft.instruction(draft.target.row("J2_jump").filter(|_| rows.iter().any(|row| sets_up_loop(row)))?)
+    if !rows.iter().any(|row| sets_up_loop(row)) {
+        return None;
+    }
+    draft.instruction(draft.target.row("J2_jump")?)
 }
 
 fn results(members: &[Instruction], class: Class) -> Vec<Register> {

@@ -71,9 +71,11 @@ impl Cause {
                 let family = family.unwrap_or("an offset that was changed for a packet that was not formed");
                 return Some(format!("{} at {family}", kind(example)));
             }
-            let named_by_target = culprit(example)
-                .filter(|_| forms_packets)
-                .and_then(|mention| after.target.architecture.finding_family(&after, mention.site));
+            let named_by_target = if forms_packets {
+                culprit(example).and_then(|mention| after.target.architecture.finding_family(&after, mention.site))
+            } else {
+                None
+            };
             let rewrite = || rewrite::describe(&before, &after, Families::for_pass(&failure.setting.pass));
             named_by_target.is_none().then(|| format!("{} from {}", kind(example), rewrite()))
         };

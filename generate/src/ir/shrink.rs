@@ -15,7 +15,7 @@ impl IrFunction {
             lengths.flat_map(move |length| (0..size).step_by(length.max(1)).rev().map(move |at| at..at + length));
         let removed = spans.map(|span| self.edited(|at, statement| span.contains(&at).then(|| removal(statement))));
         let one = move |edit: fn(&Statement) -> Option<Edit>| {
-            (0..size).map(move |place| self.edited(|at, statement| edit(statement).filter(|_| at == place)))
+            (0..size).map(move |place| self.edited(|at, statement| if at == place { edit(statement) } else { None }))
         };
         let plainer =
             [Self { returned: None, ..self.clone() }.tidied(), Self { attributes: String::new(), ..self.clone() }];

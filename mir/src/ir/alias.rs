@@ -102,7 +102,10 @@ impl IrModule {
         let names_ir = |memory: &MemoryOperand| {
             matches!(memory.pointer, Pointer::Value(_) | Pointer::Global(_) | Pointer::Constant(_))
         };
-        let Some(body) = self.body(function).filter(|_| names_ir(a) && names_ir(b)) else { return false };
+        if !names_ir(a) || !names_ir(b) {
+            return false;
+        }
+        let Some(body) = self.body(function) else { return false };
         if a.pointer == b.pointer {
             return lie_apart(a, b, 0, 64);
         }

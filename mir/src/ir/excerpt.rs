@@ -45,7 +45,7 @@ impl Excerpts {
         let with_block_addresses: FxHashSet<Cow<str>> = block_owners(&text).collect();
         let (mut definitions, mut shared): (Vec<Definition>, FxHashSet<Cow<str>>) = Default::default();
         for statement in statements(&text) {
-            let brace: Option<usize> = statement.brace.filter(|_| statement.text.starts_with("define"));
+            let brace = if statement.text.starts_with("define") { statement.brace } else { None };
             let header: &str = &statement.text[..brace.unwrap_or(0)];
             let name = tokens(header).into_iter().find_map(|token| match token {
                 Token::Global(name) => Some(name),

@@ -160,7 +160,7 @@ fn attributes(list: &[Token], groups: &FxHashMap<&str, Attributes>) -> Attribute
 
 impl IrFunction {
     fn parse(statement: &Statement, groups: &FxHashMap<&str, Attributes>) -> Option<(String, Self)> {
-        let brace = statement.brace.filter(|_| statement.text.starts_with("define"));
+        let brace = if statement.text.starts_with("define") { statement.brace } else { None };
         let (header, body) = statement.text.split_at(brace.unwrap_or(statement.text.len()));
         let header = tokens(header);
         let (head, rest) = header.split_at(header.iter().position(|token| matches!(token, Token::Global(_)))?);

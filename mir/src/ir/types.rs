@@ -32,7 +32,11 @@ impl Type {
     }
 
     fn nested(cursor: &mut Cursor, depth: usize) -> Option<Self> {
-        let mut parsed = match cursor.take().filter(|_| depth < MAX_NESTING)? {
+        let token = cursor.take()?;
+        if depth >= MAX_NESTING {
+            return None;
+        }
+        let mut parsed = match token {
             Token::Word("ptr") => Self::Pointer(address_space(cursor)?),
             Token::Word(word) => match FLOATS.iter().find(|(name, _)| name == word) {
                 Some(&(_, bits)) => Self::Float(bits),
@@ -41,11 +45,18 @@ impl Type {
             Token::Local(name) => Self::Named(name.to_string()),
             Token::Mark('{') => Self::fields(cursor, false, depth)?,
             Token::Mark('<') if cursor.eat_mark('{') => {
-                Self::fields(cursor, true, depth).filter(|_| cursor.eat_mark('>'))?
+                let packed = Self::fields(cursor, true, depth)?;
+                if !cursor.eat_mark('>') {
+                    return None;
+                }
+                packed
             }
             Token::Mark(open @ ('[' | '<')) => {
                 let scalable = cursor.eat_word("vscale") && cursor.eat_word("x");
-                let length = cursor.number().filter(|_| cursor.eat_word("x"))?;
+                let length = cursor.number()?;
+                if !cursor.eat_word("x") {
+                    return None;
+                }
                 let element = Box::new(Self::nested(cursor, depth + 1)?);
                 cursor.take()?;
                 match open {
@@ -81,7 +92,8 @@ fn address_space(cursor: &mut Cursor) -> Option<u64> {
         return Some(0);
     }
     cursor.expect('(')?;
-    cursor.number().filter(|_| cursor.eat_mark(')'))
+    let space = cursor.number()?;
+    if cursor.eat_mark(')') { Some(space) } else { None }
 }
 
 /// How a type lies in memory, in bytes.
@@ -170,7 +182,8 @@ impl Layout {
     fn alignment(&self, of: &Type, bits: u64) -> Option<u64> {
         let natural = bits.max(8).checked_next_power_of_two();
         match of {
-            _ if self.rules.is_empty() => natural.filter(|_| bits <= 32),
+            _ if self.rules.is_empty() && bits <= 32 => natural,
+            _ if self.rules.is_empty() => None,
             Type::Pointer(space) => self.pointer_rule(*space, 1),
             Type::Float(_) => self.rule('f', bits, 0).or(natural),
             Type::Vector(..) => self.rule('v', bits, 0).or(natural),

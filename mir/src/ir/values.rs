@@ -160,7 +160,10 @@ impl Reader<'_, '_, '_> {
             Token::Global(name) => return self.cursor.take().map(|_| Value::Global(name.to_string())),
             Token::Word("getelementptr" | "bitcast" | "addrspacecast") if self.depth < MAX_NESTING => {
                 self.depth += 1;
-                let expression = self.instruction().filter(|_| self.cursor.eat_mark(')'));
+                let expression = match self.instruction() {
+                    Some(expression) if self.cursor.eat_mark(')') => Some(expression),
+                    _ => None,
+                };
                 self.depth -= 1;
                 return expression;
             }
@@ -202,7 +205,7 @@ impl Reader<'_, '_, '_> {
             "alloca" => {
                 let shape = self.layout.shape(&Type::parse(&mut self.cursor)?);
                 let is_one = !matches!(self.cursor.0, [_, Token::Word(word), ..] if word.starts_with('i'));
-                Some(Value::Alloca { size: shape.filter(|_| is_one).map(|shape| shape.size) })
+                Some(Value::Alloca { size: if is_one { shape.map(|shape| shape.size) } else { None } })
             }
             _ => None,
         }

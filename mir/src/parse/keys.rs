@@ -191,7 +191,7 @@ fn mostly_as_printed(key: &Key) -> Option<Vec<(Declaration, Name)>> {
     let unusual: Key = Key { name: key.name, value: "", text: &format!("registers:\n{text}") };
     let mut others = if text.is_empty() { Vec::new() } else { declarations_in_yaml(&unusual).ok()? }.into_iter();
     let all: Option<Vec<(Declaration, Name)>> = usual.into_iter().map(|each| each.or_else(|| others.next())).collect();
-    all.filter(|_| others.next().is_none())
+    if others.next().is_some() { None } else { all }
 }
 
 fn printed_declaration(line: &str) -> Option<(Declaration, Name)> {
@@ -200,7 +200,10 @@ fn printed_declaration(line: &str) -> Option<(Declaration, Name)> {
     let line = line.strip_prefix(", class: ")?;
     let (class, rest) = line.split_at(line.bytes().take_while(|&byte| super::scanner::is_word_byte(byte)).count());
     let usual = matches!(rest, " }" | ", preferred-register: '' }" | ", preferred-register: '', flags: [  ] }");
-    let number = number.parse().ok().filter(|_| usual && !class.is_empty())?;
+    if !usual || class.is_empty() {
+        return None;
+    }
+    let number = number.parse().ok()?;
     Some((Declaration { number, ..Declaration::default() }, common_name(class)))
 }
 

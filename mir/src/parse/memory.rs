@@ -89,7 +89,7 @@ fn size<'a>(scanner: &mut Scanner<'a>, memory: &mut MemoryOperand) -> Parsed<'a,
             memory.value_type = Some(name.into());
         }
         let bytes = bits.map(|bits| bits.div_ceil(8));
-        memory.size = bytes.filter(|_| !scalable);
+        memory.size = if scalable { None } else { bytes };
         bytes
     } else {
         memory.size = Some(scanner.number::<u32>()?.into());

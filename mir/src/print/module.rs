@@ -117,7 +117,11 @@ impl Needs {
         for name in &self.globals {
             writeln!(f, "  @{} = external global [1024 x i8], align 16", Identifier(name))?;
         }
-        DEBUG_METADATA.iter().filter(|_| self.debug_metadata).try_for_each(|line| writeln!(f, "  {line}"))?;
+        if self.debug_metadata {
+            for line in DEBUG_METADATA {
+                writeln!(f, "  {line}")?;
+            }
+        }
         f.write_str("...\n")
     }
 }

@@ -52,7 +52,10 @@ impl Options {
     /// `ir`, with the CPU replaced if it is forced.
     pub(super) fn apply_to<'a>(&self, ir: &'a str) -> Cow<'a, str> {
         const KEY: &str = "\"target-cpu\"=\"";
-        let Some(cpu) = self.cpu.as_deref().filter(|_| self.force_cpu) else { return ir.into() };
+        if !self.force_cpu {
+            return ir.into();
+        }
+        let Some(cpu) = self.cpu.as_deref() else { return ir.into() };
         let mut pieces = ir.split(KEY);
         let mut forced = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {

@@ -40,7 +40,10 @@ fn steps_in(structure: &str) -> Vec<Step> {
     let list = structure.lines().filter(|line| line.starts_with("Pass Arguments:")).max_by_key(|line| line.len());
     let words: Vec<&str> = list.unwrap_or_default().split_whitespace().collect();
     let step = |pair: &[&str]| -> Option<Step> {
-        let pass = pair[0].strip_prefix('-').filter(|_| PRINTERS.contains(&pair[1]))?;
+        if !PRINTERS.contains(&pair[1]) {
+            return None;
+        }
+        let pass = pair[0].strip_prefix('-')?;
         Some(Step { pass: pass.to_owned(), is_machine: pair[1] == PRINTERS[0] })
     };
     words.windows(2).filter_map(step).collect()

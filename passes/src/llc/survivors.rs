@@ -42,7 +42,9 @@ impl<'a> Walk<'a> {
             }
             first_ir = first_ir.or(pairs.ir);
             let is_repeat = after.function().is_some_and(|name| self.is_emptied(&name));
-            failed.extend(pairs.functions.into_iter().filter(|_| !is_repeat));
+            if !is_repeat {
+                failed.extend(pairs.functions);
+            }
             if !self.empty_culprit(&after)? {
                 break self.one_by_one(occurrence, &before, &after)?;
             }

@@ -103,7 +103,9 @@ impl Scheduler<'_> {
             let implicit = || op.registers().filter(|(operand, _)| operand.is(RegisterFlag::Implicit));
             footprint.reads.retain(|place| !implicit().any(|(_, storage)| storage.places().contains(place)));
         }
-        if let Some(extent) = footprint.memory.extent.as_mut().filter(|_| self.context.planted(START_ONLY)) {
+        if let Some(extent) = &mut footprint.memory.extent
+            && self.context.planted(START_ONLY)
+        {
             extent.bytes = 1;
         }
         let is_volatile = op.instruction.memory.iter().any(|operand| operand.is(MemoryFlag::Volatile));

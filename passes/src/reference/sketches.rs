@@ -65,7 +65,7 @@ impl Suite {
     pub fn subtargets(&self) -> Vec<Target> {
         let mut all: Vec<Target> = Vec::new();
         for &[triple, cpu, attrs] in self.subtargets {
-            let every = Target::architecture_of(triple).ok().filter(|_| cpu == "*");
+            let every = if cpu == "*" { Target::architecture_of(triple).ok() } else { None };
             let cpus = every.map_or_else(|| vec![cpu], |architecture| architecture.cpus());
             for target in cpus.into_iter().filter_map(|cpu| Target::new(triple, cpu, attrs).ok()) {
                 if all.iter().all(|other| other.features != target.features) {

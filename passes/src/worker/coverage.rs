@@ -55,7 +55,12 @@ impl Blocks {
     pub fn report(&self, pass: &str) -> Option<Coverage> {
         let mut is_reached = self.is_reached.iter();
         let function = |(name, addresses): &(String, Vec<u64>)| {
-            let missed: Vec<u64> = addresses.iter().copied().filter(|_| is_reached.next() == Some(&false)).collect();
+            let mut missed = Vec::new();
+            for &address in addresses {
+                if is_reached.next() == Some(&false) {
+                    missed.push(address);
+                }
+            }
             FunctionCoverage {
                 name: name.clone(),
                 blocks: addresses.len(),

@@ -157,8 +157,9 @@ impl Worker {
             |attempt| if matches!(attempt, Ok(Outcome::Refused(_))) { handed_over(scope::NOT_READ) } else { attempt };
         let attempts: Vec<Attempt> = attempts.into_iter().map(located).collect();
         let left: Vec<Document> = self.left_over(&attempts, documents);
-        let Some(module) = module.filter(|_| left.len() < documents.len()) else {
-            return self.llc.run_documents(options, pass, file, ir, documents);
+        let module = match module {
+            Some(module) if left.len() < documents.len() => module,
+            _ => return self.llc.run_documents(options, pass, file, ir, documents),
         };
         let by_llc: Pairs =
             if left.is_empty() { Pairs::default() } else { self.llc.run_documents(options, pass, file, ir, &left)? };

@@ -24,7 +24,7 @@ pub(super) fn render(finding: &Finding) -> String {
         text += "# END.\n";
     }
     text += &format!("\n# Found by passproof as {}.\n\n# {check}: body:\n", printable(&record.id));
-    if let Some(after) = finding.after.as_ref().filter(|_| !fails_verifier) {
+    if !fails_verifier && let Some(after) = &finding.after {
         let is_unsteady = |number: &str| diff::is_unsteady(number, &finding.before, after);
         let patterns: Vec<String> =
             diff::changed_span(&finding.before, after).iter().map(|line| pattern(line.trim(), is_unsteady)).collect();
@@ -46,8 +46,10 @@ fn unused_prefix(program: &str) -> String {
 fn with_strings_escaped(line: &str) -> String {
     let escape = |(position, part): (usize, &str)| {
         let is_string = position % 2 == 1 && line.starts_with(' ');
-        let keywords = LIT_KEYWORDS.iter().filter(|_| is_string);
-        keywords.fold(part.to_owned(), |part, keyword| part.replace(keyword, &keyword.replace(':', "\\3A")))
+        if !is_string {
+            return part.to_owned();
+        }
+        LIT_KEYWORDS.iter().fold(part.to_owned(), |part, keyword| part.replace(keyword, &keyword.replace(':', "\\3A")))
     };
     line.split('"').enumerate().map(escape).collect::<Vec<String>>().join("\"")
 }

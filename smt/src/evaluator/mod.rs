@@ -112,7 +112,7 @@ impl<'v> Evaluator<'v> {
     /// An unknown or opaque function on which the term's value depends.
     pub fn unknown_behind(&mut self, term: Term) -> Option<Symbol> {
         let value = self.term(term);
-        value.cause.filter(|_| value.unknown != 0)
+        if value.unknown == 0 { None } else { value.cause }
     }
 
     fn term(&mut self, term: Term) -> Evaluated {

@@ -41,7 +41,7 @@ fn addends(carry: Node) -> Option<(Node, Node)> {
 fn pair(upper: &Sum, p: Node, q: Node) -> Option<(usize, Node, Node)> {
     let is_plain = |&position: &usize| upper.terms[position].1 == 1 && upper.terms[position].0.width() == p.width();
     let mut choices = (0..upper.terms.len()).filter(is_plain).flat_map(|position| [(position, p, q), (position, q, p)]);
-    let first = choices.clone().next().filter(|_| !q.is_constant());
+    let first = if q.is_constant() { None } else { choices.clone().next() };
     let fuses = |&(position, below, _): &(usize, Node, Node)| !matches!(upper.terms[position].0.concat(below).kind(), Kind::Concat(top, _) if top.width() <= p.width());
     choices.find(fuses).or(first)
 }

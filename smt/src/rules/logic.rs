@@ -38,7 +38,9 @@ pub(super) fn bitwise(op: Binary, a: Node, b: Node) -> Node {
 /// `(x | y) ^ y` is `x & !y`, which is how a GPU's `else` finds its lanes.
 fn difference(op: Binary, a: Node, b: Node) -> Option<Node> {
     let without = |whole: Node, part: Node| -> Option<Node> {
-        whole.operands_of(Binary::Or).filter(|_| op == Binary::Xor && !part.is_undefined())?;
+        if op != Binary::Xor || whole.operands_of(Binary::Or).is_none() || part.is_undefined() {
+            return None;
+        }
         let (all, gone): (Chain, Chain) = (links(Binary::Or, whole), links(Binary::Or, part));
         gone.iter().all(|link| all.contains(link)).then_some(())?;
         Some(all.into_iter().filter(|link| !gone.contains(link)).reduce(|rest, link| rest | link)? & !part)

@@ -75,6 +75,9 @@ pub(super) fn shared_part(a: Node, b: Node) -> Option<u32> {
 
 /// `a == b ? a : b` is `b`.
 fn of_equals(condition: Node, then: Node, otherwise: Node) -> Option<Node> {
-    let compared = condition.operands_of(Binary::Equal).filter(|_| !condition.is_undefined())?;
+    let compared = condition.operands_of(Binary::Equal)?;
+    if condition.is_undefined() {
+        return None;
+    }
     (compared == (then, otherwise) || compared == (otherwise, then)).then_some(otherwise)
 }

@@ -56,8 +56,10 @@ fn keep_goal(goal: Node, depth: u32, kept: &mut Vec<Node>) -> FxHashSet<Node> {
             || matches!(kind, Kind::Extract(..) | Kind::Concat(..) | Kind::SignExtend(_) | Kind::Unary(..))
             || reach.sides == 0 && operands.iter().all(|operand| operand.width() == 1);
         let left = reach.depth.checked_sub((!is_free).into());
-        let Some(depth) = left.filter(|_| kept.len() < GOAL_NODES).or(operands.is_empty().then_some(0)) else {
-            continue;
+        let depth = match left {
+            Some(depth) if kept.len() < GOAL_NODES => depth,
+            _ if operands.is_empty() => 0,
+            _ => continue,
         };
         kept.push(node);
         let splits = reach.sides == 0 && matches!(kind, Kind::Binary(Binary::Equal, _, b) if !b.is_constant());

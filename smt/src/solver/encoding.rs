@@ -159,9 +159,13 @@ impl<'z> Encoding<'z> {
 
     /// An address as a base and a constant. The simplifier is not asked, because it is proved through this encoding.
     fn address(&self, address: Node) -> (BV<'z>, u128) {
-        let sum = address.operands_of(Binary::Add).filter(|_| self.values.contains_key(&address));
-        let (base, offset) = sum.and_then(|(base, offset)| Some((base, offset.as_constant()?))).unwrap_or((address, 0));
-        (self.value(base), offset)
+        if let Some((base, offset)) = address.operands_of(Binary::Add)
+            && self.values.contains_key(&address)
+            && let Some(offset) = offset.as_constant()
+        {
+            return (self.value(base), offset);
+        }
+        (self.value(address), 0)
     }
 
     /// Stores become choices, because Z3's theory of arrays is slow to relate the bytes of nearby accesses.

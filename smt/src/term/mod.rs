@@ -122,7 +122,7 @@ impl Term {
 
     /// `None` too for a constant that may be poison.
     pub fn as_constant(self) -> Option<u128> {
-        self.value.as_constant().filter(|_| self.poison == Node::FALSE)
+        if self.poison == Node::FALSE { self.value.as_constant() } else { None }
     }
 
     pub fn is_true(self) -> bool {

@@ -146,7 +146,9 @@ pub(super) fn structure(code: &mut Code, b: &mut Builder) {
     const OPCODES: &str =
         "LD1Onev4s ST1Onev8h LD1Onev8b LD1Rv4s LD1i32 ST1i64 LD1Twov2d ST1Twov16b LD2Twov4s ST2Twov2d";
     let base = b.pick(&code.bases);
-    if let Some(row) = pick_row(b, OPCODES, View::X).filter(|_| base.register().is_some()) {
+    if let Some(row) = pick_row(b, OPCODES, View::X)
+        && base.register().is_some()
+    {
         emit(b, row, &[("Rn", base)]);
     }
 }
@@ -162,8 +164,11 @@ pub(super) fn synchronising(code: &mut Code, b: &mut Builder) {
     let (pattern, direction, ordering) =
         b.pick(&[("LDAR?", MemoryFlag::Load, Ordering::Acquire), ("STLR?", MemoryFlag::Store, Ordering::Release)]);
     let bytes = view.bits() / 8;
-    let row = row(b, pattern, view).filter(|_| base.register().is_some() && code.grain >= bytes.into());
-    if let Some(mut instruction) = row.and_then(|row| instance(b, row, &[("Rn", base)])) {
+    if let Some(row) = row(b, pattern, view)
+        && base.register().is_some()
+        && code.grain >= bytes.into()
+        && let Some(mut instruction) = instance(b, row, &[("Rn", base)])
+    {
         instruction
             .memory
             .push(MemoryOperand { ordering, ..MemoryOperand::new(direction, bytes.into(), bytes.into()) });

@@ -125,9 +125,9 @@ fn copy_view(b: &mut Builder) -> View {
 /// A `COPY`, or the move that it becomes.
 fn push_copy(b: &mut Builder, view: View, to: Register, from: Register) {
     let zero = used(view.register(ZERO));
-    let instruction = match row(b, "ORR?rs", view).filter(|_| b.chance(25)) {
-        Some(row) => row.instruction([to.defined().into(), zero, used(from), 0.into()]),
-        None => Instruction::new("COPY", [to.defined().into(), used(from)]),
+    let instruction = match row(b, "ORR?rs", view) {
+        Some(row) if b.chance(25) => row.instruction([to.defined().into(), zero, used(from), 0.into()]),
+        _ => Instruction::new("COPY", [to.defined().into(), used(from)]),
     };
     push(b, instruction);
 }
@@ -158,9 +158,10 @@ fn copy_again(_: &mut Code, b: &mut Builder) {
 
 /// Gives the register that was last compared the value that it was compared with, or one beside it.
 fn set_to_compared(code: &mut Code, b: &mut Builder) {
-    let Some(Comparison { register, view, constant }) = code.compared.filter(|_| b.function.blocks.len() > 1) else {
+    let Some(Comparison { register, view, constant }) = code.compared else { return };
+    if b.function.blocks.len() <= 1 {
         return;
-    };
+    }
     let view = if b.chance(20) { general_view(b) } else { view };
     let Some(to) =
         View::of(register).map(|(_, number)| view.name(number)).filter(|to| b.pool.contains(&to.as_str().into()))
@@ -173,5 +174,7 @@ fn set_to_compared(code: &mut Code, b: &mut Builder) {
     } else if let Some(row) = row(b, "MOVi#imm", view) {
         emit(b, row, &[("Rd", to.defined().into()), ("imm", constant.into())]);
     }
-    code.compared = code.compared.filter(|_| b.chance(50));
+    if code.compared.is_some() && !b.chance(50) {
+        code.compared = None;
+    }
 }

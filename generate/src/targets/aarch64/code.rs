@@ -182,7 +182,11 @@ pub(super) fn push(b: &mut Builder, mut instruction: Instruction) -> bool {
         }
     }
     let is_pushed = b.try_push(instruction);
-    lost.iter().filter(|_| is_pushed).for_each(|storage| b.clobbered.insert(storage));
+    if is_pushed {
+        for storage in &lost {
+            b.clobbered.insert(storage);
+        }
+    }
     is_pushed
 }
 

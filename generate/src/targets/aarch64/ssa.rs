@@ -52,7 +52,10 @@ fn store_unused(code: &Code, b: &mut Builder, percent: u32) {
         let is_unused = matches!(mentioning[..], [only] if only.opcode != "COPY" || only.uses().all(|used| b.class_of(used.register).is_some()));
         let moves_it =
             |element: &&Element| 8 * element.bytes == element.view.bits() && fits(b, register, element.view.class());
-        let Some(&element) = Element::ALL.iter().find(moves_it).filter(|_| is_unused) else { continue };
+        if !is_unused {
+            continue;
+        }
+        let Some(&element) = Element::ALL.iter().find(moves_it) else { continue };
         if b.chance(percent) {
             let offset = (16 * b.length() / element.bytes as usize) as i64;
             let mut store = Instruction::new(

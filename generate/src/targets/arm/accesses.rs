@@ -183,10 +183,10 @@ impl Code<'_> {
         let may_move = !pointer.is_stack_pointer() && b.chance(40);
         let forms = forms(b, pointer.register, |it| wanted(it) && (may_move || it.indexing == Indexing::Offset));
         let (row, transfer) = b.try_pick(&forms)?;
-        let reach = transfer
-            .offset
-            .reach()
-            .filter(|_| transfer.offset != Offset::Mode3 || transfer.shape == Shape::Pair || b.chance(70));
+        let mut reach = transfer.offset.reach();
+        if reach.is_some() && transfer.offset == Offset::Mode3 && transfer.shape != Shape::Pair && !b.chance(70) {
+            reach = None;
+        }
         let unit = i64::from(transfer.data.bytes().min(4));
         let offset =
             reach.map(|reach| if reach.contains(0) && b.chance(30) { 0 } else { b.immediate(reach) / unit * unit });

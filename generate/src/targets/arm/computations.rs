@@ -104,7 +104,10 @@ impl Code<'_> {
         let kinds = [(4, (core, "Rm")), (has("fpregs"), ("VMOVS", "Vm")), (2 * has("fp64"), ("VMOVD", "Vm"))];
         let quads = (4 * has("neon"), ("VST1q8", "Rt"));
         let (opcode, field) = b.weighted(&[kinds[0], kinds[1], kinds[2], quads]);
-        let Some(class) = class_of_field(row(b, opcode), field).filter(|_| self.condition == ALWAYS) else { return };
+        let Some(class) = class_of_field(row(b, opcode), field) else { return };
+        if self.condition != ALWAYS {
+            return;
+        }
         if let Some((source, result)) = self.source(b, class).zip(self.result(b, class)).filter(|(from, to)| from != to)
         {
             b.copy(result, source.used().into());
@@ -128,7 +131,8 @@ impl Code<'_> {
         let Some(mut again) = (!earlier.is_empty()).then(|| earlier[b.below(earlier.len())].clone()) else { return };
         for operand in &mut again.operands {
             if let Operand::Register(def) = operand
-                && let Some(class) = b.class_of(def.register).filter(|_| def.is_def())
+                && let Some(class) = b.class_of(def.register)
+                && def.is_def()
             {
                 def.register = b.new_register(class);
             }

@@ -117,8 +117,11 @@ impl Code<'_> {
         if self.set != InstructionSet::Thumb2 || self.condition != ALWAYS {
             return self.run(b);
         }
-        let earlier = self.find_pointer(b, |_, pointer| pointer.is_private).filter(|_| b.chance(25));
-        let Some(pointer) = earlier.or_else(|| self.private_pointer(b)) else { return };
+        let pointer = match self.find_pointer(b, |_, pointer| pointer.is_private) {
+            Some(earlier) if b.chance(25) => Some(earlier),
+            _ => self.private_pointer(b),
+        };
+        let Some(pointer) = pointer else { return };
         let is_narrow = |it: &Transfer| {
             let is_kind = matches!(it.data, Data::Unsigned(1 | 2) | Data::Signed(_) | Data::Lanes { .. });
             is_kind && it.shape == Shape::One && it.offset.reach().is_some()

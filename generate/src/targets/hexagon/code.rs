@@ -203,8 +203,10 @@ impl Code {
         let reloaded = self.reloads.iter().flat_map(Instruction::defs);
         instruction.operands.extend(reloaded.map(|result| Operand::from(result.register.used().implicit())));
         let pool = b.pool.iter().filter(|name| !(PAIR.admits)(name)).map(|name| physical(name));
-        let registers: Vec<RegisterOperand> =
-            pool.chain(self.pointers.iter().filter(|_| self.exposes_pointers).map(|pointer| pointer.base)).collect();
+        let mut registers: Vec<RegisterOperand> = pool.collect();
+        if self.exposes_pointers {
+            registers.extend(self.pointers.iter().map(|pointer| pointer.base));
+        }
         for used in registers {
             if matches!(used.register, Register::Physical(name) if b.is_readable(name)) && b.chance(75) {
                 instruction.operands.push(used.implicit().into());

@@ -80,7 +80,7 @@ impl Code {
         let start = b.length();
         b.pick(&[Self::compute, Self::compute, Self::conditional, Self::load])(self, b);
         let last = b.block().instructions.last().map(|producer| producer.defs().map(|def| def.register).collect());
-        let results: Vec<Register> = last.filter(|_| b.length() > start).unwrap_or_default();
+        let results: Vec<Register> = if b.length() > start { last.unwrap_or_default() } else { Vec::new() };
         let value =
             b.try_pick(&results).filter(|result| matches!(result, Register::Physical(name) if (WORD.admits)(name)));
         self.any_access(b, Unit::Store, value);
@@ -138,7 +138,7 @@ impl Code {
         instruction.memory = describe(b, row, address.bytes);
         let moved = row.position("Rx").and_then(|position| instruction.operands[position].register().copied());
         let is_pushed = b.try_push(instruction);
-        if let Some(moved) = moved.filter(|_| is_pushed) {
+        if is_pushed && let Some(moved) = moved {
             self.pointers[index] = Pointer { base: moved.register.used(), skew: (pointer.skew + step).rem_euclid(8) };
         }
         is_pushed
@@ -190,7 +190,10 @@ impl Code {
             ("S2_storerb_io", "L2_loadrub_io", WORD, 1),
         ];
         let ((opcode, load, class, bytes), size) = (b.pick(&forms), self.frame.unwrap_or(0));
-        let Some(value) = used(b, class).filter(|_| size > 0) else { return };
+        let Some(value) = used(b, class) else { return };
+        if size <= 0 {
+            return;
+        }
         let offset = b.immediate(Range::between(0, size / bytes - 1).scaled(bytes));
         let mut instruction = row(b, opcode).instruction([physical("r29").into(), offset.into(), value]);
         instruction.memory.push(MemoryOperand::new(MemoryFlag::Store, bytes as u64, bytes as u64));

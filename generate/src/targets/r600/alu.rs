@@ -30,7 +30,9 @@ impl Shader {
 
     fn next_destination(&self, b: &mut Builder) -> Gpr {
         let mut register = self.any_register(b);
-        if let Some(last) = self.written.last().filter(|_| b.chance(self.mix.scheduled)) {
+        if let Some(last) = self.written.last()
+            && b.chance(self.mix.scheduled)
+        {
             register.channel = (last.channel + b.weighted(&[(8, 1), (1, 2), (2, 0)])) % 4;
         }
         register

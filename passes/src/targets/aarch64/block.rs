@@ -39,7 +39,8 @@ impl Entry {
         let is_fixed = instruction.flags.has(Flag::InsideBundle)
             || instruction.opcode == "BUNDLE"
             || FIXED_MARKERS.iter().any(|marker| instruction.opcode.starts_with(marker));
-        let op = Op::decode(&instruction, &VirtualRegisters::default(), context.target).ok().filter(|_| !is_fixed);
+        let op =
+            if is_fixed { None } else { Op::decode(&instruction, &VirtualRegisters::default(), context.target).ok() };
         let mut footprint = op.as_ref().map_or(Footprint { is_barrier: true, ..Footprint::default() }, Footprint::of);
         let (transfer, access) = (op.as_ref().and_then(Op::fact).copied(), op.as_ref().and_then(access));
         footprint.memory.extent = op.as_ref().and_then(extent);

@@ -16,7 +16,11 @@ fn step(instruction: &Instruction, base: Register) -> Option<Term> {
         return None;
     };
     let sign = [("ADDXri", 1), ("SUBXri", -1)].into_iter().find(|(opcode, _)| instruction.opcode == *opcode)?.1;
-    number_of(&amount).filter(|_| to.register == base && from.register == base).map(|amount| amount * sign)
+    let amount = number_of(&amount)?;
+    if to.register != base || from.register != base {
+        return None;
+    }
+    Some(amount * sign)
 }
 
 /// The first of `positions` that has to do with the base. Memory below the stack pointer is not the function's, so no
@@ -60,7 +64,11 @@ fn constant(zeroing: &Instruction, keeping: &Instruction, number: u32) -> Option
     let half = |instruction: &Instruction, opcode: &str, first: usize, shift: i64| {
         let is_wanted = instruction.opcode == opcode && instruction.defs().next()?.register == View::W.register(number);
         let is_placed = is_wanted && instruction.operands.get(first + 1)?.immediate() == Some(shift);
-        number_of(instruction.operands.get(first)?).filter(|_| is_placed).map(|half| (half & 0xffff) << shift)
+        let half = number_of(instruction.operands.get(first)?)?;
+        if !is_placed {
+            return None;
+        }
+        Some((half & 0xffff) << shift)
     };
     Some(half(zeroing, "MOVZWi", 1, 0)? | half(keeping, "MOVKWi", 2, 16)?)
 }

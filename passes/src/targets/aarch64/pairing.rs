@@ -180,8 +180,10 @@ fn rename(
             return None;
         }
         if holds_value(operand) {
-            operand.register =
-                View::of(operand.register).filter(|_| operand.is(RegisterFlag::Renamable))?.0.register(new);
+            if !operand.is(RegisterFlag::Renamable) {
+                return None;
+            }
+            operand.register = View::of(operand.register)?.0.register(new);
         }
     }
     Some(renamed)

@@ -77,7 +77,7 @@ impl Block<'_> {
     fn entry(&self, instruction: Instruction) -> Entry {
         // Unwind information describes the code exactly where it stands.
         let is_marker = ["CFI_", "SEH_", "EH_LABEL"].iter().any(|marker| instruction.opcode.starts_with(marker));
-        let op = self.decode(&instruction).filter(|_| !is_marker);
+        let op = if is_marker { None } else { self.decode(&instruction) };
         let mut footprint = op.as_ref().map_or(Footprint { is_barrier: true, ..Footprint::default() }, Footprint::of);
         let (access, step) = (op.as_ref().and_then(Access::of), op.as_ref().and_then(Step::of));
         footprint.memory.extent = op.as_ref().zip(access.as_ref()).and_then(|(op, access)| extent_of(op, access));
@@ -92,7 +92,10 @@ impl Block<'_> {
     /// Lives have grown and shrunk, and leaving a flag out is always valid.
     fn finish(self) -> Vec<Instruction> {
         let mut instructions: Vec<Instruction> = self.entries.into_iter().map(|entry| entry.instruction).collect();
-        for operand in instructions.iter_mut().filter(|_| self.is_changed).flat_map(|it| &mut it.operands) {
+        if !self.is_changed {
+            return instructions;
+        }
+        for operand in instructions.iter_mut().flat_map(|it| &mut it.operands) {
             if let Operand::Register(operand) = operand {
                 operand.flags.set(RegisterFlag::Killed, false);
                 operand.flags.set(RegisterFlag::Dead, false);

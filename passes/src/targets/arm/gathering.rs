@@ -115,7 +115,7 @@ fn follows_in_list(block: &Block, data: Data, low: Register, high: Register) -> 
 
 fn follows_in_pair(block: &Block, data: Data, low: Register, high: Register) -> bool {
     let is_arm = InstructionSet::of(block.context.target) == InstructionSet::Arm;
-    let numbers = register_number(low).zip(register_number(high)).filter(|_| is_arm);
+    let numbers = if is_arm { register_number(low).zip(register_number(high)) } else { None };
     data == Data::WORD && numbers.is_none_or(|(low, high)| low % 2 == 0 && low + 1 == high)
 }
 
@@ -153,7 +153,10 @@ impl Group {
         let base = self.access.base.register;
         let is_spent = self.is_dead_after(block, base) || block.context.planted(KEEP_WRITEBACK);
         list(block, &self.access, is_spent).map(|list| vec![list]).or_else(|| {
-            let back = self.step(block, base, number(-self.access.bytes())).filter(|_| self.members.len() > 2)?;
+            let back = self.step(block, base, number(-self.access.bytes()))?;
+            if self.members.len() <= 2 {
+                return None;
+            }
             Some(vec![list(block, &self.access, true)?, back])
         })
     }
@@ -162,7 +165,8 @@ impl Group {
     fn rebased(&self, block: &Block) -> Option<Vec<Instruction>> {
         let Access { transfer, registers, offset, base, .. } = &self.access;
         let listed = || registers.iter().map(|it| it.register);
-        let loaded = listed().filter(|_| transfer.loads && transfer.data == Data::WORD);
+        let loaded: Vec<Register> =
+            if transfer.loads && transfer.data == Data::WORD { listed().collect() } else { Vec::new() };
         let temporaries = ["r0", "r1", "r2", "r3", "r12"].map(Register::physical);
         let spare = [base.register].into_iter().chain(temporaries).filter(|&register| {
             // A conditional write needs an old value to keep.
@@ -170,7 +174,10 @@ impl Group {
             let is_free = self.is_dead_after(block, register) || block.context.planted(LIVE_SCRATCH);
             has_value && is_free && !listed().any(|it| it == register)
         });
-        loaded.chain(spare).filter(|_| self.members.len() > 2).find_map(|register| {
+        if self.members.len() <= 2 {
+            return None;
+        }
+        loaded.into_iter().chain(spare).find_map(|register| {
             let access = Access { base: register.used(), offset: number(0), ..self.access.clone() };
             Some(vec![self.step(block, register, *offset)?, list(block, &access, true)?])
         })
@@ -207,8 +214,10 @@ pub(super) fn split_pair(block: &mut Block, position: usize) -> Option<()> {
     if follows_in_pair(block, Data::WORD, pair.registers[0].register, pair.registers[1].register) {
         return None;
     }
-    let new = list(block, pair, false)
-        .filter(|_| follows_in_list(block, Data::WORD, pair.registers[0].register, pair.registers[1].register));
+    let mut new = list(block, pair, false);
+    if new.is_some() && !follows_in_list(block, Data::WORD, pair.registers[0].register, pair.registers[1].register) {
+        new = None;
+    }
     let half = |index: usize| {
         let word =
             Access { offset: pair.offset + 4 * index as i64, registers: vec![pair.registers[index]], ..pair.clone() };

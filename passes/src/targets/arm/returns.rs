@@ -14,7 +14,10 @@ fn return_after(block: &Block, position: usize) -> Option<usize> {
 
 /// Before Armv5T a load of `pc` cannot change to the caller's instruction set.
 pub(super) fn fold_into_pop(block: &mut Block, position: usize) -> Option<()> {
-    let leaving = return_after(block, position).filter(|_| block.context.target.has("v5t"))?;
+    let leaving = return_after(block, position)?;
+    if !block.context.target.has("v5t") {
+        return None;
+    }
     let pop = &block.entries[position].instruction;
     let opcodes = [("LDMIA_UPD", "LDMIA_RET"), ("t2LDMIA_UPD", "t2LDMIA_RET")];
     let (_, opcode) = opcodes.into_iter().find(|(plain, _)| pop.opcode == *plain)?;

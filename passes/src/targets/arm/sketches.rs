@@ -56,7 +56,10 @@ pub(crate) static SUITES: &[Suite] = &[
 ];
 
 fn encodes(op: &Op, field: &str, value: Term, _: &Target) -> Option<Term> {
-    op.row.filter(|_| field == "modified").map(|row| rules::is_modified_immediate(row, value.truncate(32)))
+    if field != "modified" {
+        return None;
+    }
+    Some(rules::is_modified_immediate(op.row?, value.truncate(32)))
 }
 
 #[derive(Clone, Copy)]

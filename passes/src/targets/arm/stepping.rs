@@ -38,7 +38,7 @@ pub(super) fn fold_step(block: &mut Block, position: usize) -> Option<()> {
         return None;
     }
     let after = next_use(block, position, base, position + 1..block.entries.len());
-    let before = next_use(block, position, base, (0..position).rev()).filter(|_| is_physical);
+    let before = if is_physical { next_use(block, position, base, (0..position).rev()) } else { None };
     let (other, new) = [after, before].into_iter().flatten().find_map(|other| {
         let step = block.entries[other]
             .step

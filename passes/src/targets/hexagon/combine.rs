@@ -74,7 +74,10 @@ fn entry(ops: &[Op]) -> Entry {
         let can_forward = later.fact::<Form>().is_some_and(|form| form.with_new_value.is_some());
         can_forward && later.register("Rt") == op.register(0)
     };
-    let transfer = transfer(op).filter(|_| !ops.iter().skip(1).take(STORE_DISTANCE).any(is_stored));
+    let mut transfer = transfer(op);
+    if transfer.is_some() && ops.iter().skip(1).take(STORE_DISTANCE).any(is_stored) {
+        transfer = None;
+    }
     Entry { instruction: op.instruction.clone(), footprint: Footprint::of(op), is_call: op.is(Trait::Call), transfer }
 }
 

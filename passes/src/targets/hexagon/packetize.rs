@@ -195,7 +195,10 @@ fn resolve_reads(member: &Op, op: &Op, joining: &mut Instruction, context: &Cont
         } else if op.row?.position("Rt") == Some(position) && !(is_stored_base && context.planted(STORED_BASE)) {
             let is_same_condition =
                 predicate(member).is_none_or(|own| predicate(op).is_some_and(|(p, _)| p.is_new == own.0.is_new));
-            let opcode = form.with_new_value.filter(|_| is_same_condition && context.target.has("nvs"))?;
+            let opcode = form.with_new_value?;
+            if !is_same_condition || !context.target.has("nvs") {
+                return None;
+            }
             joining.opcode = if context.planted(STALE_VALUE) { joining.opcode } else { opcode };
         } else if !(is_stored_base && context.planted(STORED_BASE)) {
             return None;
@@ -252,7 +255,10 @@ fn needs_order(member: &Op, op: &Op, context: &Context) -> Option<bool> {
     if member.opcode() == "S2_allocframe" {
         // It needs slot 0, which stores last.
         let is_on_stack = address.mode == Mode::Offset && op.storage(address.position) == member.storage("Rx");
-        let offset = op.operand(address.position + 1).filter(|_| is_on_stack && !op.is(Trait::Loads))?;
+        if !is_on_stack || op.is(Trait::Loads) {
+            return None;
+        }
+        let offset = op.operand(address.position + 1)?;
         let is_clear =
             is_inside_frame(word(offset)?, Term::constant(address.bytes.into(), 32), word(member.operand(2)?)?);
         return context.holds(is_clear).then_some(false);

@@ -52,7 +52,10 @@ pub(crate) static SUITES: &[Suite] = &[
 /// Within the reach of the short form, an offset is scaled.
 fn encodes(op: &Op, field: &str, value: Term, _: &Target) -> Option<Term> {
     let extendable = op.fact::<Form>()?.extendable?;
-    let short = extendable.short.filter(|_| op.row.and_then(|row| row.position(field)) == Some(extendable.position))?;
+    if op.row?.position(field) != Some(extendable.position) {
+        return None;
+    }
+    let short = extendable.short?;
     let is_within = (value.truncate(32) - short.min).ult(short.max + short.step - short.min);
     Some(is_within.implies((value & (short.step - 1)).is_zero()))
 }

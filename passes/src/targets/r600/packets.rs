@@ -187,7 +187,10 @@ impl<'a> Packetizer<'a> {
                 _ if self.context.planted(TRANS_THROUGH_PV) => lane.vector_unit(),
                 _ => *unit,
             };
-            written.filter(|_| is_certain && !lane.is_solo() && !has_relative_write).map(|gpr| (gpr, unit))
+            if !is_certain || lane.is_solo() || has_relative_write {
+                return None;
+            }
+            Some((written?, unit))
         };
         group.iter().filter_map(result).collect()
     }

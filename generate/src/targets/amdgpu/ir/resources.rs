@@ -105,7 +105,10 @@ pub(super) fn typed_buffers(b: &mut IrBuilder) {
     for (before, width) in spans(b) {
         let (any, other): ((i64, Format), (i64, Format)) = (b.pick(&formats), b.pick(&alike));
         let (own, kind): (i64, Format) = b.weighted(&[(16, usual), (2, other), (1, any)]);
-        let code: i64 = kind.with_components(width, b.target).filter(|_| b.chance(95)).unwrap_or(own);
+        let code = match kind.with_components(width, b.target) {
+            Some(code) if b.chance(95) => code,
+            _ => own,
+        };
         let stores: bool = b.chance(stores);
         buffer.access(b, "tbuffer", stores, channel.times(width), i64::from(component_bytes) * before, Some(code));
     }

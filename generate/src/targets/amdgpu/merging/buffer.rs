@@ -99,7 +99,11 @@ impl Stream for Buffer {
     fn access(&mut self, b: &mut Builder, values: &Values) {
         let stores = self.habit.stores(b);
         let verb = if stores { "STORE" } else { "LOAD" };
-        let (stem, format, bytes) = match self.format.filter(|_| !b.chance(4)).and_then(|kind| typed(b, verb, kind)) {
+        let typed_access = match self.format {
+            Some(kind) if !b.chance(4) => typed(b, verb, kind),
+            _ => None,
+        };
+        let (stem, format, bytes) = match typed_access {
             Some((stem, format, bytes)) => (stem, format, Some(bytes)),
             None if b.chance(2) => ("BUFFER_ATOMIC_ADD".to_owned(), 0, None),
             None => (format!("BUFFER_{verb}_{}", size_name(b, stores)), 0, None),

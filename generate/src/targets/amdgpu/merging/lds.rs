@@ -55,7 +55,9 @@ impl Stream for Lds {
             ("gds", i64::from(self.is_gds).into()),
         ];
         let mut memory = memory(bytes_of(row), if self.is_gds { GDS } else { LDS });
-        memory.size = memory.size.filter(|_| row.position("offset0").is_none());
+        if row.position("offset0").is_some() {
+            memory.size = None;
+        }
         let bank = if row.position("offset0").is_some() || name.starts_with("ADD") {
             Bank::Vector
         } else {

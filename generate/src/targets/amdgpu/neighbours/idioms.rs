@@ -108,7 +108,8 @@ pub(super) fn repeat(b: &mut Builder, values: &Values) {
     }
     for operand in &mut again.operands {
         if let Operand::Register(def) = operand
-            && let Some(class) = b.class_of(def.register).filter(|_| def.is_def())
+            && let Some(class) = b.class_of(def.register)
+            && def.is_def()
         {
             def.register = b.new_register(class);
         }

@@ -84,7 +84,12 @@ fn allocated(b: &mut Builder, weights: Weights, body: fn(&mut Builder, &mut Mix)
     push(b, "S_MOV_B32", [flipped(physical("m0")), (-1).into()]);
     body(b, &mut mix);
     let names = (0..Values::ALLOCATED).flat_map(|number| ["vgpr", "sgpr"].map(|file| format!("{file}{number}")));
-    let mut results: Vec<Register> = names.filter(|_| b.chance(60)).map(|name| Register::physical(&name)).collect();
+    let mut results = Vec::new();
+    for name in names {
+        if b.chance(60) {
+            results.push(Register::physical(&name));
+        }
+    }
     // Nothing else would show the mask that the program ends with.
     results.extend(mask_register(b, "exec").register().map(|exec| exec.register));
     flow::finish(b, &results);

@@ -63,7 +63,10 @@ impl Entry {
         if context.planted(faults::IGNORE_EXEC) {
             footprint.reads.retain(|place| !place.slot.name().starts_with("exec"));
         }
-        let access = Access::of(&op, rewriter).filter(|_| !footprint.memory.is_ordered);
+        let mut access = Access::of(&op, rewriter);
+        if footprint.memory.is_ordered {
+            access = None;
+        }
         Self { instruction, footprint, access }
     }
 

@@ -34,7 +34,8 @@ pub(super) struct Plan<'e> {
 
 pub(super) fn plan<'e>(first: &'e Entry, second: &'e Entry, context: &Context) -> Option<Plan<'e>> {
     let (first, second) = (Half::of(first)?, Half::of(second)?);
-    let policy = |half: Half| half.entry.immediate("cpol").filter(|_| !context.planted(faults::IGNORE_CACHE_BITS));
+    let policy =
+        |half: Half| if context.planted(faults::IGNORE_CACHE_BITS) { None } else { half.entry.immediate("cpol") };
     if first.access.base != second.access.base || first.bank != second.bank || policy(first) != policy(second) {
         return None;
     }

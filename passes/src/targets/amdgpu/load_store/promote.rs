@@ -87,8 +87,11 @@ impl Known {
 
     fn note_sum(&mut self, op: &Op, rewriter: &Rewriter) -> Option<()> {
         let ("REG_SEQUENCE", [result, parts @ ..]) = (op.opcode(), &op.instruction.operands[..]) else { return None };
+        if parts.len() != 4 {
+            return None;
+        }
         let half = |index: &str| {
-            let mut pairs = parts.chunks_exact(2).filter(|_| parts.len() == 4);
+            let mut pairs = parts.chunks_exact(2);
             self.additions.get(&plain(pairs.find(|pair| pair[1] == Operand::SubregisterIndex(index.into()))?[0]))
         };
         let (low, high) = (half("sub0")?, half("sub1")?);
@@ -118,7 +121,10 @@ impl Known {
             anchors.push((address, constant));
             return None;
         };
-        let positions = op.row?.position("vaddr").zip(op.row?.position("offset")).filter(|_| anchor != address)?;
+        if anchor == address {
+            return None;
+        }
+        let positions = op.row?.position("vaddr").zip(op.row?.position("offset"))?;
         Some([(positions.0, anchor), (positions.1, rewriter.context.operand(promoted))])
     }
 }

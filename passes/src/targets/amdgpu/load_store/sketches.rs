@@ -194,7 +194,10 @@ fn formats(target: &Target) -> Vec<Function> {
                 let opcode = format!("TBUFFER_{verb}_FORMAT_{}_{mode}", &"XYZW"[..format.components as usize]);
                 writer.access(&opcode, &[offset, ("format", &code.to_string())]).is_some()
             });
-            sketches.extend(writer.finish().filter(|_| are_written));
+            let sketch = writer.finish();
+            if are_written {
+                sketches.extend(sketch);
+            }
         }
     }
     sketches
@@ -259,7 +262,10 @@ fn landmarks(sketch: &Function, target: &Target) -> Vec<Term> {
         Some(input(1)?.concat(input(0)?) + constant + word(name.to_owned())?.sext(64))
     };
     let is_promotion = sketch.instructions().any(|instruction| instruction.opcode == "V_ADDC_U32_e64");
-    ["a", "b"].into_iter().filter(|_| is_promotion).filter_map(address).collect()
+    if !is_promotion {
+        return Vec::new();
+    }
+    ["a", "b"].into_iter().filter_map(address).collect()
 }
 
 fn obstacles(target: &Target) -> Vec<Function> {
