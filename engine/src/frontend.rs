@@ -10,9 +10,11 @@ use passproof_passes::llc::Options;
 use passproof_reports::{Entry, Finding, Summary, Tally};
 
 use crate::fuzz::scheduling::{DisagreementEntry, SchedulingSummary};
+use crate::interpret::Interpreted;
 use crate::line::Line;
 use crate::prove::{BoundedClaim, ClaimProof, Conclusion, RuleSummary};
 use crate::rules::RuleProof;
+use crate::sched::InstructionCost;
 
 /// The terminal, or the gate, which keeps the results of its steps.
 pub trait Frontend {
@@ -40,6 +42,13 @@ pub enum Event<'a> {
     /// The first disagreement with an id, between the scheduling model and LLVM.
     Disagreement(&'a DisagreementEntry, &'a Options, &'a Disagreement),
     SchedulingSummary(&'a SchedulingSummary<'a>),
+    Interpreted(&'a Interpreted<'a>),
+    /// The costs of this function's instructions follow.
+    CostsOf {
+        function: &'a str,
+        cpu: &'a str,
+    },
+    Cost(&'a InstructionCost<'a>),
     Progress(Progress<'a>),
 }
 

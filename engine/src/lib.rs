@@ -11,11 +11,13 @@ pub mod fuzz;
 pub mod fuzz_target;
 pub mod gate;
 pub mod generate;
+pub mod interpret;
 pub mod minimise;
 pub mod options;
 pub mod predicates;
 pub mod prove;
 pub mod reduce_file;
+pub mod sched;
 pub mod selection;
 pub mod triage;
 

@@ -2,8 +2,6 @@
 
 mod list;
 mod manual;
-mod run;
-mod sched;
 mod work;
 
 use std::process::ExitCode;
@@ -60,8 +58,8 @@ fn execute(command: Command) -> Result<Exit> {
         Command::Reduce(arguments) => work::reduce(arguments),
         Command::Minimise(arguments) => work::minimise(arguments),
         Command::Triage(arguments) => work::triage(arguments),
-        Command::Run(arguments) => run::execute(&arguments),
-        Command::Sched(arguments) => sched::execute(&arguments),
+        Command::Run(arguments) => work::run(arguments),
+        Command::Sched(arguments) => work::sched(arguments),
         Command::List(arguments) => list::execute(&arguments),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { out } => manual::man(out.as_deref()),

@@ -6,13 +6,14 @@ use std::path::Path;
 use anyhow::Result;
 use passproof_engine::files::name_of;
 use passproof_engine::gate::REPORT;
+use passproof_engine::interpret::InterpretOptions;
 use passproof_engine::minimise::Minimised;
 use passproof_engine::options::{FuzzOptions, GenOptions};
 use passproof_engine::{self as engine, Exit, predicates};
 use passproof_reports::{Entry, PAGE, Summary, Triage, counted, printable};
 use serde_json::json;
 
-use crate::arguments::{self, Check, Compare, Fuzz, Gate, Gen, Minimise, Prove, Reduce};
+use crate::arguments::{self, Check, Compare, Fuzz, Gate, Gen, Minimise, Prove, Reduce, Run, Sched};
 use crate::output::{Output, note};
 
 pub fn compare(arguments: Compare) -> Result<Exit> {
@@ -51,6 +52,16 @@ pub fn prove(arguments: Prove) -> Result<Exit> {
     let mut output = Output::new(arguments.results.json);
     output.llc = arguments.runner.llc.clone();
     engine::prove::run(&arguments.into(), &mut output)
+}
+
+pub fn run(arguments: Run) -> Result<Exit> {
+    let Run { file, function, target, set, steps, json } = arguments;
+    let options = InterpretOptions { file, function, target: target.into(), set, steps };
+    engine::interpret::run(&options, &mut Output::new(json))
+}
+
+pub fn sched(arguments: Sched) -> Result<Exit> {
+    engine::sched::run(&arguments.file, &arguments.target.into(), &mut Output::new(arguments.json))
 }
 
 pub fn gate(arguments: Gate) -> Result<Exit> {

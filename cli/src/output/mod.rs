@@ -1,5 +1,7 @@
 //! What is printed: JSON Lines or text on stdout, and progress and diagnostics on stderr.
 
+mod costs;
+mod execution;
 mod proofs;
 mod scheduling;
 
@@ -77,6 +79,12 @@ impl Frontend for Output {
                 self.either("finding", entry, || predicates::describe(options, disagreement))?
             }
             Event::SchedulingSummary(summary) => scheduling::summary(self, summary)?,
+            Event::Interpreted(run) => self.either("run", run, || execution::describe(run.function, run.execution))?,
+            Event::CostsOf { .. } if self.json => {}
+            Event::CostsOf { function, cpu } => {
+                self.print(style(format!("{} on {cpu}:", printable(function))).bold())?
+            }
+            Event::Cost(cost) => self.either("instruction", cost, || costs::describe(cost))?,
             Event::Progress(Progress::Begins) => self.progress = progress_bar()?,
             Event::Progress(Progress::Tally(tally)) => {
                 self.progress.set_position(tally.functions);

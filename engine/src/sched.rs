@@ -1,72 +1,67 @@
-//! `passproof sched`.
+//! What the scheduling model says of each instruction of a file.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use console::style;
-use passproof_engine::files::{name_of, read};
-use passproof_engine::options::TargetOptions;
-use passproof_engine::{Exit, predicates};
 use passproof_mir::ir::IrModule;
 use passproof_mir::{Function, Module};
 use passproof_passes::llc::Options;
-use passproof_reports::printable;
 use passproof_semantics::scheduling::{Dependence, Model, dependences};
 use passproof_semantics::{Program, Site, Trait};
 use serde::Serialize;
 
-use crate::arguments::Sched;
-use crate::output::Output;
+use crate::exit::Exit;
+use crate::files::{name_of, read};
+use crate::frontend::{Event, Frontend};
+use crate::options::TargetOptions;
+use crate::predicates;
 
 #[derive(Serialize)]
-struct Line<'a> {
-    function: &'a str,
-    opcode: &'a str,
-    predicates: Vec<&'static str>,
-    micro_ops: u32,
-    latency: u32,
+pub struct InstructionCost<'a> {
+    pub function: &'a str,
+    pub opcode: &'a str,
+    pub predicates: Vec<&'static str>,
+    pub micro_ops: u32,
+    pub latency: u32,
     /// The instruction's position in its function.
-    index: Site,
-    text: String,
+    pub index: Site,
+    pub text: String,
     /// The predicates that chose the cost on this CPU.
-    decided_by: Vec<&'static str>,
-    rules: BTreeMap<&'static str, i64>,
+    pub decided_by: Vec<&'static str>,
+    pub rules: BTreeMap<&'static str, i64>,
     /// The CPU's table lacks the opcode.
-    estimated: bool,
-    uses: Vec<Use<'a>>,
+    pub estimated: bool,
+    pub uses: Vec<Use<'a>>,
 }
 
 #[derive(Serialize)]
-struct Use<'a> {
-    index: Site,
-    opcode: &'a str,
-    register: String,
-    operand: usize,
-    latency: u32,
+pub struct Use<'a> {
+    pub index: Site,
+    pub opcode: &'a str,
+    pub register: String,
+    pub operand: usize,
+    pub latency: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
-    selection_latency: Option<u32>,
+    pub selection_latency: Option<u32>,
 }
 
-pub fn execute(arguments: &Sched) -> Result<Exit> {
-    let (text, file) = (read(&arguments.file)?, name_of(&arguments.file));
+pub fn run(path: &Path, given: &TargetOptions, frontend: &mut dyn Frontend) -> Result<Exit> {
+    let (text, file) = (read(path)?, name_of(path));
     let module = Module::parse(&text, &file)?;
     ensure!(!module.functions.is_empty(), "{file} has no function");
-    let (options, ir) =
-        (TargetOptions::from(arguments.target.clone()).for_mir(&text, &[]), module.ir.as_deref().map(IrModule::parse));
-    let output = Output::new(arguments.json);
+    let (options, ir) = (given.for_mir(&text, &[]), module.ir.as_deref().map(IrModule::parse));
     for function in &module.functions {
         let target = with_triple(options.for_function(ir.as_ref(), &function.name), function)?.target()?;
         let model = predicates::model(&target)?;
         let program = Program::decode(function, &target);
         let program = program.with_context(|| format!("{file}: cannot decode {} for {}", function.name, target.cpu))?;
-        if !arguments.json {
-            output.print(style(format!("{} on {}:", printable(&function.name), target.cpu)).bold())?;
-        }
+        frontend.show(Event::CostsOf { function: &function.name, cpu: &target.cpu })?;
         let all = dependences(&program);
         for site in (0..program.ops.len()).filter(|&site| !program.ops[site].is(Trait::Meta)) {
             let first = |site| all.partition_point(|each| each.writer.0 < site);
-            let line = Line::new(&model, &program, site, &all[first(site)..first(site + 1)]);
-            output.either("instruction", &line, || line.describe())?;
+            let cost = InstructionCost::new(&model, &program, site, &all[first(site)..first(site + 1)]);
+            frontend.show(Event::Cost(&cost))?;
         }
     }
     Ok(Exit::Clean)
@@ -87,7 +82,7 @@ fn with_triple(options: Options, function: &Function) -> Result<Options> {
     Ok(Options { triple, ..options })
 }
 
-impl<'a> Line<'a> {
+impl<'a> InstructionCost<'a> {
     fn new(model: &Model, program: &'a Program, site: Site, uses: &[Dependence]) -> Self {
         let op = &program.ops[site];
         let describe = |&Dependence { writer: (_, written), reader: (index, operand) }: &Dependence| {
@@ -114,26 +109,5 @@ impl<'a> Line<'a> {
             estimated: !model.lists(op.opcode()),
             uses: uses.iter().map(describe).collect(),
         }
-    }
-
-    fn describe(&self) -> String {
-        let remark = if self.estimated { " (an estimate: the opcode is not in the table)" } else { "" };
-        let mut lines = vec![format!("micro-ops {}, latency {}{remark}", self.micro_ops, self.latency)];
-        let marked = |name: &&str| format!("{name}{}", if self.decided_by.contains(name) { " (decides)" } else { "" });
-        let rules = self.rules.iter().map(|(name, value)| format!("{name} = {value}"));
-        let answers: Vec<String> = self.predicates.iter().map(marked).chain(rules).collect();
-        lines.extend((!answers.is_empty()).then(|| answers.join(", ")));
-        lines.extend(self.uses.iter().map(Use::describe));
-        let details: String = lines.iter().map(|line| format!("\n        {}", printable(line))).collect();
-        format!("{:4}  {}{details}", self.index, printable(&self.text))
-    }
-}
-
-impl Use<'_> {
-    fn describe(&self) -> String {
-        let Self { index, opcode, register, operand, latency, selection_latency } = self;
-        let other = selection_latency.filter(|other| other != latency);
-        let other = other.map(|other| format!(", but {other} in instruction selection")).unwrap_or_default();
-        format!("{register} to operand {operand} of {index} ({opcode}): latency {latency}{other}")
     }
 }
