@@ -1,19 +1,20 @@
 //! How the engine talks to whoever has started it.
 
 use std::fmt::Display;
-use std::io::{self, Write};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use passproof_passes::agreement::Disagreement;
 use passproof_passes::llc::Options;
-use passproof_reports::{Entry, Finding, Summary, Tally, printable};
+use passproof_reports::{Entry, Finding, Summary, Tally};
 
 use crate::fuzz::scheduling::{DisagreementEntry, SchedulingSummary};
+use crate::interpret::Interpreted;
 use crate::line::Line;
 use crate::prove::{BoundedClaim, ClaimProof, Conclusion, RuleSummary};
 use crate::rules::RuleProof;
+use crate::sched::InstructionCost;
 
 /// The terminal, or the gate, which keeps the results of its steps.
 pub trait Frontend {
@@ -41,6 +42,13 @@ pub enum Event<'a> {
     /// The first disagreement with an id, between the scheduling model and LLVM.
     Disagreement(&'a DisagreementEntry, &'a Options, &'a Disagreement),
     SchedulingSummary(&'a SchedulingSummary<'a>),
+    Interpreted(&'a Interpreted<'a>),
+    /// The costs of this function's instructions follow.
+    CostsOf {
+        function: &'a str,
+        cpu: &'a str,
+    },
+    Cost(&'a InstructionCost<'a>),
     Progress(Progress<'a>),
 }
 
@@ -53,7 +61,19 @@ pub enum Progress<'a> {
     Ends,
 }
 
-/// A diagnostic: one line on stderr, from any thread.
-pub fn note(text: impl Display) {
-    _ = writeln!(io::stderr(), "{}", printable(&text.to_string()));
+static NOTE_HANDLER: OnceLock<fn(&str)> = OnceLock::new();
+
+/// Says where diagnostics go. The first handler stays for the life of the process; with none, they are dropped.
+///
+/// They come from any thread, where no [`Frontend`] is at hand. They do not go through `log`, because the logger belongs
+/// to the program that uses the library.
+pub fn set_note_handler(handler: fn(&str)) {
+    NOTE_HANDLER.get_or_init(|| handler);
+}
+
+/// A diagnostic of one line.
+pub(crate) fn note(text: impl Display) {
+    if let Some(handler) = NOTE_HANDLER.get() {
+        handler(&text.to_string());
+    }
 }

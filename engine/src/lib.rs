@@ -11,11 +11,13 @@ pub mod fuzz;
 pub mod fuzz_target;
 pub mod gate;
 pub mod generate;
+pub mod interpret;
 pub mod minimise;
 pub mod options;
 pub mod predicates;
 pub mod prove;
 pub mod reduce_file;
+pub mod sched;
 pub mod selection;
 pub mod triage;
 
@@ -40,7 +42,7 @@ mod session;
 mod tally;
 
 pub use exit::Exit;
-pub use frontend::{Event, Frontend, Progress, note};
+pub use frontend::{Event, Frontend, Progress, set_note_handler};
 pub use judge::Checked;
 pub use line::Line;
 pub use parallel::big_thread;

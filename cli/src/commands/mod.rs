@@ -2,8 +2,6 @@
 
 mod list;
 mod manual;
-mod run;
-mod sched;
 mod work;
 
 use std::process::ExitCode;
@@ -12,9 +10,10 @@ use std::{io, panic};
 
 use anyhow::Result;
 use clap::Parser;
-use passproof_engine::{Exit, big_thread, note};
+use passproof_engine::{Exit, big_thread};
 
 use crate::arguments::{Command, CommandLine};
+use crate::output::{note, print_engine_notes};
 
 /// A bug of ours may strike on every function of a campaign.
 const PANICS_SHOWN: usize = 3;
@@ -26,6 +25,7 @@ pub fn command_line() -> ExitCode {
         .filter_module("z3", log::LevelFilter::Off)
         .format_target(false)
         .init();
+    print_engine_notes();
     let unusable = match &command {
         Command::Check(check) if check.bisect.is_some() => Exit::CannotTell,
         _ => Exit::Unusable,
@@ -58,8 +58,8 @@ fn execute(command: Command) -> Result<Exit> {
         Command::Reduce(arguments) => work::reduce(arguments),
         Command::Minimise(arguments) => work::minimise(arguments),
         Command::Triage(arguments) => work::triage(arguments),
-        Command::Run(arguments) => run::execute(&arguments),
-        Command::Sched(arguments) => sched::execute(&arguments),
+        Command::Run(arguments) => work::run(arguments),
+        Command::Sched(arguments) => work::sched(arguments),
         Command::List(arguments) => list::execute(&arguments),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { out } => manual::man(out.as_deref()),

@@ -1,11 +1,14 @@
-//! What is printed: JSON Lines or text on stdout, and progress on stderr.
+//! What is printed: JSON Lines or text on stdout, and progress and diagnostics on stderr.
 
+mod costs;
+mod execution;
 mod proofs;
 mod scheduling;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -28,11 +31,23 @@ const GAPS_SHOWN: usize = 10;
 /// A campaign shows this many findings in full.
 const FINDINGS_EXPLAINED: usize = 3;
 
+/// A diagnostic: one line on stderr, from any thread.
+pub fn note(text: impl Display) {
+    _ = writeln!(io::stderr(), "{}", printable(&text.to_string()));
+}
+
+/// Each entry point calls this before it starts the engine.
+pub fn print_engine_notes() {
+    passproof_engine::set_note_handler(|text| note(text));
+}
+
 pub struct Output {
     json: bool,
     progress: ProgressBar,
     /// Whether proofs go unmentioned in text.
     pub is_terse: bool,
+    /// The llc that the user named, for the command that replays a finding.
+    pub llc: Option<PathBuf>,
     explained: HashSet<String>,
     headings: HashSet<&'static str>,
 }
@@ -64,6 +79,12 @@ impl Frontend for Output {
                 self.either("finding", entry, || predicates::describe(options, disagreement))?
             }
             Event::SchedulingSummary(summary) => scheduling::summary(self, summary)?,
+            Event::Interpreted(run) => self.either("run", run, || execution::describe(run.function, run.execution))?,
+            Event::CostsOf { .. } if self.json => {}
+            Event::CostsOf { function, cpu } => {
+                self.print(style(format!("{} on {cpu}:", printable(function))).bold())?
+            }
+            Event::Cost(cost) => self.either("instruction", cost, || costs::describe(cost))?,
             Event::Progress(Progress::Begins) => self.progress = progress_bar()?,
             Event::Progress(Progress::Tally(tally)) => {
                 self.progress.set_position(tally.functions);
@@ -82,6 +103,7 @@ impl Output {
             json,
             progress: ProgressBar::hidden(),
             is_terse: false,
+            llc: None,
             explained: HashSet::new(),
             headings: HashSet::new(),
         }
@@ -143,7 +165,9 @@ impl Output {
                 return format!("{verdict:10} {} ({}): {}", entry.id, entry.standing(), printable(&entry.cause));
             }
             let heading = format!("{verdict} in {} for {}", style(printable(&record.pass)).bold(), record.subtarget());
-            let replay = entry.dir.as_ref().map(|dir| format!("\n  Replay: {}\n", record.replay_command(dir)));
+            let llc = self.llc.as_ref().map(|path| path.to_string_lossy());
+            let replay =
+                entry.dir.as_ref().map(|dir| format!("\n  Replay: {}\n", record.replay_command(dir, llc.as_deref())));
             let explanation = finding.explanation(console::colors_enabled());
             format!("\n{heading}: {}\n\n{explanation}{}", entry.id, replay.unwrap_or_default())
         })

@@ -41,6 +41,10 @@ impl Cause {
         Self { pass: failure.setting.pass.clone(), architecture, verdict: outcome.verdict, account }
     }
 
+    pub fn of(failure: &Checked, is_reduced: bool) -> Self {
+        if is_reduced { Self::of_reduced(failure) } else { Self::rough(failure) }
+    }
+
     /// Of a function in which every instruction is needed.
     pub fn of_reduced(failure: &Checked) -> Self {
         // A register that an operand cannot name is one mistake, whether or not a value shows it.
@@ -67,9 +71,11 @@ impl Cause {
                 let family = family.unwrap_or("an offset that was changed for a packet that was not formed");
                 return Some(format!("{} at {family}", kind(example)));
             }
-            let named_by_target = culprit(example)
-                .filter(|_| forms_packets)
-                .and_then(|mention| after.target.architecture.finding_family(&after, mention.site));
+            let named_by_target = if forms_packets {
+                culprit(example).and_then(|mention| after.target.architecture.finding_family(&after, mention.site))
+            } else {
+                None
+            };
             let rewrite = || rewrite::describe(&before, &after, Families::for_pass(&failure.setting.pass));
             named_by_target.is_none().then(|| format!("{} from {}", kind(example), rewrite()))
         };
@@ -129,8 +135,7 @@ pub enum Evidence {
 }
 
 impl Identity {
-    pub fn of(failure: &Checked, is_reduced: bool) -> Self {
-        let cause = if is_reduced { Cause::of_reduced(failure) } else { Cause::rough(failure) };
+    pub fn of(failure: &Checked, cause: &Cause, is_reduced: bool) -> Self {
         let sighting = || {
             let (before, after) = (decoded(failure, &failure.before)?, decoded(failure, failure.after.as_ref()?)?);
             Some(Sighting::of(&before, &after, Families::for_pass(&cause.pass)))
