@@ -111,6 +111,19 @@ pub struct StackObject {
     pub other_keys: Option<Name>,
 }
 
+impl StackObject {
+    /// The value of one of [`Self::other_keys`].
+    pub fn key(&self, key: &str) -> Option<&'static str> {
+        let mut items = self.other_keys?.as_str().split(',');
+        Some(items.find_map(|item| item.trim().strip_prefix(key)?.strip_prefix(':'))?.trim())
+    }
+
+    /// Its place in the block that `localstackalloc` has laid out.
+    pub fn local_offset(&self) -> Option<i64> {
+        self.key("local-offset")?.parse().ok()
+    }
+}
+
 impl Function {
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
         self.blocks.iter().flat_map(|block| &block.instructions)

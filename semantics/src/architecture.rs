@@ -5,8 +5,8 @@ use passproof_smt::Term;
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Bundle, Features, Gpu, Machine, Op, Program, Site, Space, Storage, Table, Target, TargetError, Unmodelled,
-    Violation, Vliw,
+    Bundle, Features, FrameConvention, Gpu, Machine, Op, Program, Site, Space, Storage, Table, Target, TargetError,
+    Unmodelled, Violation, Vliw,
 };
 
 /// How a virtual register of some class is kept.
@@ -84,6 +84,11 @@ pub trait Architecture: Sync {
     /// How many bytes below the stack pointer no signal or interrupt overwrites.
     fn red_zone(&self, _target: &Target, _function: &Function) -> u32 {
         0
+    }
+
+    /// How frame layout treats `laid_out`. `None` where that is not modelled.
+    fn frame_convention(&self, _target: &Target, _laid_out: &Function) -> Option<FrameConvention> {
+        None
     }
 
     /// The width of a global's address.

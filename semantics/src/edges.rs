@@ -59,7 +59,7 @@ impl Program<'_> {
     }
 
     /// The first instruction at which control may leave the block for another.
-    pub(crate) fn first_exit(&self, block: usize) -> Option<Site> {
+    pub fn first_exit(&self, block: usize) -> Option<Site> {
         let has_unexplained = !self.unexplained_successors(block).is_empty();
         self.blocks[block].sites.clone().find(|&site| {
             let op = &self.ops[site];

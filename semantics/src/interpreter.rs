@@ -42,7 +42,7 @@ pub fn interpret<W: World + AsMut<Trace>>(
     evaluator: &mut Evaluator,
     limit: usize,
 ) -> Result<Execution, DecodeError> {
-    let mut registers = Registers::at_entry(program.abi);
+    let mut registers = program.registers_at_entry();
     let mut definitions = Definitions::default();
     let (mut path, mut turns) = (Vec::new(), Vec::new());
     let (mut block, mut steps, mut visit) = (0, 0, 0);

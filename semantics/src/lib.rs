@@ -34,7 +34,7 @@ mod vliw;
 mod world;
 
 pub use architecture::{Abi, Architecture, VirtualClass};
-pub use frame::FrameLayout;
+pub use frame::{Anchor, FrameAddress, FrameConvention, FrameLayout, IdealFrame, LaidOutStack, ObjectId, Placement};
 pub use gpu::Gpu;
 pub use graph::Graph;
 pub use interpreter::{Execution, Stop, Turn, interpret};

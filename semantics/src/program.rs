@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::nesting::Reader;
 use crate::structure::{self, Piece};
-use crate::{Abi, FrameLayout, Graph, Nesting, Op, Place, Site, Slot, Storage, Target, Trait};
+use crate::{Abi, FrameLayout, Graph, Nesting, Op, Place, Placement, Site, Slot, Storage, Target, Trait};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -118,6 +118,44 @@ impl<'f> Program<'f> {
 
     pub fn with_abi(self, abi: &'static Abi) -> Self {
         Self { abi, ..self }
+    }
+
+    pub fn with_placement(mut self, placement: Placement) -> Self {
+        self.frame.placement = placement;
+        self
+    }
+
+    /// Ends a block ahead of each of these sites, so that control falls through to it. Each must begin a bundle that
+    /// is not the first of its block, and lie ahead of every branch. Not for a landing pad, nor on a GPU.
+    pub fn cut_at(&mut self, cuts: &FxHashSet<Site>) {
+        let mut pieces = Vec::with_capacity(self.blocks.len() + cuts.len());
+        let mut first_piece = Vec::with_capacity(self.blocks.len());
+        for block in &self.blocks {
+            first_piece.push(pieces.len());
+            let mut start = block.sites.start;
+            for cut in block.sites.clone().filter(|site| cuts.contains(site)) {
+                pieces.push((block.source, start..cut, None));
+                start = cut;
+            }
+            pieces.push((block.source, start..block.sites.end, Some(&block.successors)));
+        }
+        let mut blocks = Vec::with_capacity(pieces.len());
+        for (source, sites, successors) in pieces {
+            let successors = match successors {
+                Some(old) => old.iter().map(|&next| first_piece[next]).collect(),
+                None => vec![blocks.len() + 1],
+            };
+            let (phis, bundles) = bundles(&self.ops, sites.clone());
+            blocks.push(ProgramBlock { source, sites, phis, bundles, successors });
+        }
+        self.blocks = blocks;
+        self.graph = Graph::new(self.blocks.len(), |block| &self.blocks[block].successors);
+        self.positions.values_mut().for_each(|position| *position = first_piece[*position]);
+        let moved = |(point, places): (Point, Vec<Place>)| match point {
+            Point::Entry(block) => (Point::Entry(first_piece[block]), places),
+            _ => (point, places),
+        };
+        self.distrust.forgotten = std::mem::take(&mut self.distrust.forgotten).into_iter().map(moved).collect();
     }
 
     pub fn distrusted(self, distrust: Distrust) -> Self {

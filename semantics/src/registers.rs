@@ -102,6 +102,11 @@ impl Registers {
         }
     }
 
+    /// Makes the slots undefined, or inputs if they are physical, that are not to be kept.
+    pub fn retain(&mut self, mut keeps: impl FnMut(Slot) -> bool) {
+        self.contents.retain(|slot, _| keeps(*slot));
+    }
+
     /// The slots that have been written, in no particular order.
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
         self.contents.keys().copied()

@@ -8,8 +8,14 @@ use passproof_mir::{Name, VirtualRegister, common_name};
 use passproof_smt::Symbol;
 use smallvec::SmallVec;
 
+use crate::{Anchor, FrameAddress};
+
+const ANCHORS: [Anchor; 4] = [Anchor::Objects, Anchor::Arguments, Anchor::Entry, Anchor::Realigned];
+
 /// Making a name takes a lock that all threads share.
 static NO_NAME: LazyLock<Name> = LazyLock::new(Name::default);
+static STACK: LazyLock<Name> = LazyLock::new(|| Name::from("stack"));
+static RELEASED: LazyLock<Name> = LazyLock::new(|| Name::from("frame is released"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Kind {
@@ -17,6 +23,10 @@ enum Kind {
     Numbered,
     Named,
     Zero,
+    /// A word of the frame that no pointer leads to.
+    Frame,
+    /// A fact about the run, which no instruction names.
+    Ghost,
 }
 
 /// A unit of register storage, of at most 128 bits, that overlaps no other.
@@ -56,6 +66,26 @@ impl Clone for Storage {
 }
 
 impl Slot {
+    /// The size of a slot of the frame.
+    pub const WORD_BYTES: i64 = 4;
+
+    /// The word of the frame that holds this private byte.
+    pub fn in_frame(byte: FrameAddress) -> Self {
+        let number = byte.offset.div_euclid(Self::WORD_BYTES) as u32;
+        Self { kind: Kind::Frame, number, part: byte.anchor as u8, bits: 8 * Self::WORD_BYTES as u8, name: *STACK }
+    }
+
+    /// Where it begins, if it is a word of the frame.
+    pub fn frame_address(self) -> Option<FrameAddress> {
+        let offset = i64::from(self.number as i32) * Self::WORD_BYTES;
+        (self.kind == Kind::Frame).then(|| FrameAddress { anchor: ANCHORS[usize::from(self.part)], offset })
+    }
+
+    /// Whether the stack pointer has risen past an object of the frame.
+    pub(crate) fn frame_released() -> Self {
+        Self { kind: Kind::Ghost, number: 0, part: 0, bits: 1, name: *RELEASED }
+    }
+
     /// Counterexamples show the slot as `$name`, so name it after the widest register that it holds whole.
     pub fn physical(name: &str, bits: u32) -> Self {
         Self { kind: Kind::Physical, number: 0, part: 0, bits: bits as u8, name: common_name(name) }
@@ -94,7 +124,7 @@ impl Slot {
         match self.kind {
             Kind::Numbered => Some(VirtualRegister::Numbered(self.number)),
             Kind::Named => Some(VirtualRegister::Named(self.name)),
-            Kind::Physical | Kind::Zero => None,
+            Kind::Physical | Kind::Zero | Kind::Frame | Kind::Ghost => None,
         }
     }
 
@@ -203,6 +233,8 @@ impl fmt::Display for Place {
             Kind::Physical | Kind::Zero => write!(f, "${name}")?,
             Kind::Numbered => write!(f, "%{number}")?,
             Kind::Named => write!(f, "%{name}")?,
+            Kind::Frame => return write!(f, "the frame's word {}", number as i32),
+            Kind::Ghost => return write!(f, "{name}"),
         }
         let low = u32::from(part) * self.slot.bits() + self.offset();
         if low != 0 || !self.is_whole() {

@@ -3,7 +3,7 @@
 use passproof_mir::{MemoryOperand, Name};
 use passproof_smt::Term;
 
-use crate::{Place, Program, Registers, Site, Transfer};
+use crate::{FrameAddress, Place, Program, Registers, Site, Transfer};
 
 /// A memory of its own, which no other space overlaps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -140,6 +140,30 @@ pub trait World {
     /// The stack pointer has been written.
     fn move_stack(&mut self, _from: Term, _to: Term) {}
 
+    /// Whether private bytes of the frame, such as spill slots, are kept like registers. An access to them is then
+    /// reported to [`World::touch_private_bytes`], and is no load or store.
+    fn keeps_private_bytes_apart(&self) -> bool {
+        false
+    }
+
+    /// Unless it `is_whole`ly private, the access is made to memory, and what follows means nothing.
+    fn touch_private_bytes(&mut self, _access: &Access, _start: FrameAddress, _is_whole: bool) {}
+
+    /// Whether a stack pointer that is no known distance from the frame is known to lie below all of it.
+    fn is_stack_in_place(&self, _pointer: Term) -> bool {
+        false
+    }
+
+    /// Whether to pass each guard and each result through [`World::on_this_path`].
+    fn knows_conditions(&self) -> bool {
+        false
+    }
+
+    /// A term that equals `term` in all the runs that the world follows here.
+    fn on_this_path(&mut self, _site: Site, term: Term) -> Term {
+        term
+    }
+
     /// Whether to report each register access to [`World::transfer`].
     fn watches_registers(&self) -> bool {
         false
@@ -153,7 +177,7 @@ pub trait World {
         false
     }
 
-    /// Whether a jump through a table goes where the entry says. A proof rather takes the successor for an unknown function
+    /// Whether a jump through a table goes where the entry says. A proof rather takes the entry for an unknown function
     /// of the address, and so needs no model of how that is computed.
     fn follows_jump_tables(&self) -> bool {
         false

@@ -11,10 +11,10 @@ use rustc_hash::FxHashMap;
 use crate::claims::{Review, changed_declaration};
 use crate::doubt::doubt;
 use crate::pair::{Pair, mention};
-use crate::prove::{Effort, Gap, Separated, prove};
+use crate::prove::{Effort, Gap, Prover, Separated};
 use crate::refute::Search;
 use crate::relation::{Dropped, FrameRelation, Relation};
-use crate::sides::Sides;
+use crate::sides::{SideId, Sides};
 use crate::unchanged::is_unchanged;
 use crate::{Assumption, BrokenRule, Counterexample, Outcome, Tier, Verdict};
 
@@ -43,7 +43,7 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
     }
     let as_given = Sides::new(before, after);
     let relation = Relation::new(before, after, target, options, Dropped::Restore);
-    let before = match Program::decode(&relation.before, target) {
+    let before = match relation.program(SideId::Before, target) {
         Ok(program) => program,
         Err(DecodeError::Invalid(why)) => return Outcome::because(Verdict::Rejected, why),
         Err(DecodeError::Unsupported(what)) => return Outcome::blocked_by(what),
@@ -52,7 +52,7 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
     if let Some(violation) = broken_before.iter().find(|violation| violation.invalidates) {
         return Outcome::because(Verdict::Rejected, broken_rule(&before, violation).to_string());
     }
-    let after = match Program::decode(&relation.after, target) {
+    let after = match relation.program(SideId::After, target) {
         Ok(program) => program,
         Err(DecodeError::Unsupported(what)) => return Outcome::blocked_by(what),
         Err(DecodeError::Invalid(detail)) => {
@@ -62,12 +62,16 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
     };
     let Review { broken, doubt: mut obstacle, distrust, suspect } = Review::of(&before, &after, &broken_before);
     let mut broken_rules: Vec<BrokenRule> = broken.iter().map(|violation| broken_rule(&after, violation)).collect();
-    let (is_distrusted, functions) = (!distrust.forgotten.is_empty(), [before.function, after.function]);
+    if let FrameRelation::Broken { rule, detail } = &relation.frame {
+        broken_rules.push(BrokenRule { rule: (*rule).into(), detail: detail.clone(), instruction: None });
+        return Outcome { broken_rules, ..Outcome::new(Verdict::Illegal) };
+    }
+    let is_distrusted = !distrust.forgotten.is_empty();
     let suspect = suspect.map(|violation| broken_rule(&after, &violation));
     let mut outcome = equivalence(before, after.distrusted(distrust), &relation, options);
     if is_distrusted && outcome.verdict > Verdict::Assumed {
         // The code is wrong, or else only what it says of liveness is.
-        let [Ok(before), Ok(after)] = functions.map(|function| Program::decode(function, target)) else {
+        let [Ok(before), Ok(after)] = SideId::BOTH.map(|side| relation.program(side, target)) else {
             return outcome;
         };
         let as_it_stands = equivalence(before, after, &relation, options);
@@ -79,9 +83,9 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
         outcome = as_it_stands;
     }
     if outcome.verdict <= Verdict::Assumed {
-        obstacle = obstacle.or_else(|| changed_declaration(as_given.before, as_given.after, target));
+        obstacle = obstacle.or_else(|| changed_declaration(&relation.before, &relation.after, target, &relation.frame));
     } else {
-        obstacle = doubt(as_given.before, as_given.after, target, &outcome).map(String::from);
+        obstacle = doubt(as_given.before, as_given.after, target, &relation, &outcome).map(String::from);
     }
     let outcome = obstacle.map_or(outcome, Outcome::blocked_by);
     match outcome.verdict {
@@ -123,6 +127,9 @@ fn equivalence<'a>(before: Program<'a>, after: Program<'a>, relation: &'a Relati
 /// One for a pair that [`compare`] proves shows a bug in the checker.
 pub fn cross_check(before: &Function, after: &Function, target: &Target, options: &Options) -> Option<Counterexample> {
     let relation = Relation::new(before, after, target, options, Dropped::Restore);
+    if matches!(relation.frame, FrameRelation::Unknown(_) | FrameRelation::Broken { .. }) {
+        return None;
+    }
     let pair = Pair::decode(&relation, target).ok()?;
     scope(Mode::Raw, || {
         let mut search = Search::new(&pair, Default::default());
@@ -131,7 +138,8 @@ pub fn cross_check(before: &Function, after: &Function, target: &Target, options
 }
 
 fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
-    let mut gap = match prove(pair, Effort::NormalForms)? {
+    let mut prover = Prover::default();
+    let mut gap = match prover.prove(pair, Effort::NormalForms)? {
         Ok(assumptions) => return Ok(proved(pair, assumptions)),
         Err(gap) => gap,
     };
@@ -150,7 +158,7 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
             let reason = "they differ if two accesses overlap that LLVM may know to be apart";
             gap = Gap::new(reason, "an unlikely overlap");
         } else if tier == proves_at && options.only_refutes.is_none() {
-            gap = match prove(pair, Effort::Solver)? {
+            gap = match prover.prove(pair, Effort::Solver)? {
                 Ok(assumptions) => return Ok(proved(pair, assumptions)),
                 Err(gap) => gap,
             };
@@ -183,9 +191,10 @@ fn proof_of_refinement(pair: &Pair, options: &Options) -> Option<Outcome> {
     let target = pair.before.target;
     let refined = target.architecture.gpu()?.refined_towards(&pair.before, &pair.after)?;
     let [before, after] = [&refined, pair.after.function].map(|function| Program::decode(function, target).ok());
-    let mut nearer = Pair::new(before?, after?.distrusted(pair.after.distrust.clone()), pair.relation);
+    let (before, after) = (pair.relation.placed(SideId::Before, before?), pair.relation.placed(SideId::After, after?));
+    let mut nearer = Pair::new(before, after.distrusted(pair.after.distrust.clone()), pair.relation);
     let mut efforts = [Effort::NormalForms, Effort::Solver].into_iter();
-    let assumptions = efforts.find_map(|effort| prove(&mut nearer, effort).ok()?.ok())?;
+    let assumptions = efforts.find_map(|effort| Prover::default().prove(&mut nearer, effort).ok()?.ok())?;
     let original: FxHashMap<Site, Site> = accesses(&nearer.before).zip(accesses(&pair.before)).collect();
     let as_given = |(first, second, reason): Separated| Some((*original.get(&first)?, *original.get(&second)?, reason));
     Some(proved(pair, assumptions.into_iter().map(as_given).collect::<Option<Vec<Separated>>>()?))

@@ -3,12 +3,26 @@
 use passproof_mir::{Function, Instruction, Operand, SymbolKind, SymbolOperand};
 use passproof_semantics::{Target, Trait};
 
-use crate::relation::may_hide_ordering;
+use crate::relation::{Relation, may_hide_ordering};
 use crate::{DifferenceKind, Outcome};
 
 /// A change that the refuter does not see truly, if it may be behind this outcome.
-pub(crate) fn doubt(before: &Function, after: &Function, target: &Target, outcome: &Outcome) -> Option<&'static str> {
+pub(crate) fn doubt(
+    before: &Function,
+    after: &Function,
+    target: &Target,
+    relation: &Relation,
+    outcome: &Outcome,
+) -> Option<&'static str> {
     let is_in_effects = outcome.counterexample.as_ref()?.kind == DifferenceKind::Effect;
+    // LLVM may reach an object from another pointer than we have guessed, and the two then differ in its address.
+    let stack = relation.frame.placements().and_then(|placements| placements.after.stack.as_ref());
+    let is_over_aligned = |alignment: u64| after.frame.objects.iter().any(|it| !it.fixed && it.alignment > alignment);
+    if stack.is_some_and(|stack| stack.realignment.is_some() || is_over_aligned(stack.alignment))
+        && after.frame.objects.iter().any(|object| object.size.is_none())
+    {
+        return Some("a realigned frame with variable-sized objects");
+    }
     if calls_new_routine(before, after, target) {
         return Some("a call to a routine that the compiler supplies");
     }

@@ -145,6 +145,14 @@ impl Pair<'_> {
             if aim == Aim::Proof || !is_unreachable {
                 mask |= mask_of(abi.fixed(), slot) & !mask_of(unseen, slot);
             }
+            if self.before.has_ideal_frame() {
+                // Until it returns, *after* keeps its stack and frame pointers to itself.
+                let left = if is_fragment && aim == Aim::Proof { self.left_by_fragment(block, slot) } else { 0 };
+                let is_seen = returned.is_some() || (may_return && aim == Aim::Proof);
+                let mask =
+                    if is_seen { mask | mask_of(&abi.callee_saved, slot) } else { left & !mask_of(abi.fixed(), slot) };
+                return slot.places(mask & !mask_of(&abi.scratch, slot) & slot.whole().mask());
+            }
             if returned.is_some() && mask_of(&abi.callee_saved, slot) != 0 {
                 // A register that the function only reads is the caller's, whatever its flags say.
                 let (usage, is_declared) = (self.usage(), self.before.function.frame.callee_saves_valid);
@@ -196,7 +204,7 @@ impl Pair<'_> {
             return Term::bit(false);
         }
         let frame = &self.before.frame;
-        let is_in_object = (address - frame.base(address.width())).ult(frame.size as i64);
+        let is_in_object = (address - frame.base(address.width())).ult(frame.placement.size as i64);
         is_in_object | self.is_free_stack(space, address, registers)
     }
 

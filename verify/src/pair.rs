@@ -6,6 +6,7 @@ use crate::Mention;
 use crate::blocks::BlockIndex;
 use crate::observer::Observer;
 use crate::relation::Relation;
+use crate::sides::SideId;
 
 pub(crate) struct Pair<'a> {
     pub before: Program<'a>,
@@ -21,7 +22,7 @@ pub(crate) struct Pair<'a> {
 impl<'a> Pair<'a> {
     pub fn new(before: Program<'a>, after: Program<'a>, relation: &'a Relation<'a>) -> Self {
         // A convention is told from signs in the code, and a pass may remove those.
-        let after = after.with_abi(before.abi);
+        let after = if relation.frame.is_layout() { after } else { after.with_abi(before.abi) };
         let observer = Observer::new(&before, &after, relation);
         let has_tail_call = before.ops.iter().any(|op| op.is(Trait::Call) && op.is(Trait::Return));
         let has_lifetimes = after.ops.iter().any(|op| op.opcode().starts_with("LIFETIME_"));
@@ -29,7 +30,7 @@ impl<'a> Pair<'a> {
     }
 
     pub fn decode(relation: &'a Relation<'a>, target: &'a Target) -> Result<Self, DecodeError> {
-        Ok(Self::new(Program::decode(&relation.before, target)?, Program::decode(&relation.after, target)?, relation))
+        Ok(Self::new(relation.program(SideId::Before, target)?, relation.program(SideId::After, target)?, relation))
     }
 
     /// Whether a call of *after* counts on no register that the one of *before* may overwrite.

@@ -98,6 +98,14 @@ impl<'a> Pair<'a> {
         })
     }
 
+    /// The condition that one side or the other has this byte to itself, as it has a spill slot.
+    pub fn is_private_to_a_side(&self, space: Space, address: Term) -> Term {
+        if self.relation.frame.placements().is_none() || space != self.before.target.architecture.stack_space() {
+            return Term::bit(false);
+        }
+        self.before.frame.is_private(address) | self.after.frame.is_private(address)
+    }
+
     /// Before layout, an object's address gets out only through an instruction that names it and is no access.
     pub fn may_escape(&self, object: &StackObject) -> bool {
         let own = SymbolKind::Stack(object.id);

@@ -23,7 +23,7 @@ impl SideId {
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Sides<T> {
     pub before: T,
     pub after: T,

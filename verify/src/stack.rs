@@ -40,6 +40,12 @@ impl StackMoves {
         }
     }
 
+    /// For a move that other checks cover.
+    pub fn forget_rise(&mut self) {
+        self.latest_rise = None;
+        self.peaks.clear();
+    }
+
     /// What is wrong with the latest move of *after*, given those of *before*.
     pub fn fault_beside(&self, before: &Self) -> Option<&'static str> {
         let is_reached = |&top: &Term| {

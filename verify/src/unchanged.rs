@@ -4,6 +4,7 @@ use passproof_mir::Function;
 use passproof_semantics::Target;
 
 use crate::claims::{changed_declaration, claims_more_in_place};
+use crate::relation::FrameRelation;
 
 /// Whether the pass has left the function as llc read it.
 pub fn is_unchanged(before: &Function, after: &Function, target: &Target) -> bool {
@@ -16,5 +17,7 @@ pub fn is_unchanged(before: &Function, after: &Function, target: &Target) -> boo
     };
     let has_same_code =
         before.same_code(after) || (before.instructions().count() == after.instructions().count() && as_loaded());
-    has_same_code && !claims_more_in_place(before, after) && changed_declaration(before, after, target).is_none()
+    has_same_code
+        && !claims_more_in_place(before, after)
+        && changed_declaration(before, after, target, &FrameRelation::Same).is_none()
 }

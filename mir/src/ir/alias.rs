@@ -97,6 +97,21 @@ impl IrModule {
         )
     }
 
+    /// The `alloca`s and other local objects that `pointer` may point into: none if it comes from the caller or is a
+    /// global. `None` if that is not known.
+    pub fn locals_behind(&self, function: &str, pointer: Pointer) -> Option<Vec<String>> {
+        let (body, value) = (self.body(function)?, self.value(pointer));
+        let mut locals = Vec::new();
+        for object in body.objects(&value, self) {
+            match object {
+                Object::Local(name) => locals.push(name.to_owned()),
+                Object::Global(_) | Object::Argument(_) | Object::NoAliasArgument(_) => {}
+                Object::Fetched(_) | Object::Returned | Object::Unknown => return None,
+            }
+        }
+        Some(locals)
+    }
+
     /// Whether LLVM's own analysis might separate two accesses that [`Self::disjoint`] cannot.
     pub fn may_know_more(&self, function: &str, a: &MemoryOperand, b: &MemoryOperand) -> bool {
         let names_ir = |memory: &MemoryOperand| {

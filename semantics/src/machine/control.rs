@@ -79,7 +79,10 @@ impl<'a> Machine<'a> {
         let Some((blocks, index)) =
             self.table_entry.filter(|(blocks, _)| blocks.iter().all(leads_here) && !blocks.is_empty())
         else {
-            return self.choose_successor(self.tables_name("jump through"), selector);
+            return match self.only_table() {
+                Some((id, blocks)) => self.choose_entry(id, blocks, selector),
+                None => self.choose_successor(self.tables_name("jump through"), selector),
+            };
         };
         self.world.promise(self.guard.implies(index.ult(blocks.len() as i64)));
         let mut entries: BTreeMap<u32, Vec<Term>> = BTreeMap::new();
@@ -92,6 +95,29 @@ impl<'a> Machine<'a> {
             self.leaving.push(Leaving(self.staying & self.guard & Term::any(conditions), Destination::Block(to)));
         }
         self.staying = self.staying & !self.guard;
+    }
+
+    /// The jump table that leads to just the successors of this block, if there is one and no other.
+    fn only_table(&self) -> Option<(u32, Vec<usize>)> {
+        let program = self.program;
+        let is_reached =
+            |blocks: &[usize], next: &usize| blocks.contains(next) || program.blocks[*next].source.is_landing_pad;
+        let mut fitting = program.function.jump_tables.iter().filter_map(|(id, numbers)| {
+            let blocks: Vec<usize> = numbers.iter().map(|&number| program.position(number)).collect::<Option<_>>()?;
+            (!blocks.is_empty() && blocks.iter().all(|block| self.successors().contains(block)))
+                .then_some((*id, blocks))
+        });
+        let (id, blocks) = fitting.next()?;
+        (fitting.next().is_none() && self.successors().iter().all(|next| is_reached(&blocks, next)))
+            .then_some((id, blocks))
+    }
+
+    /// Takes the index of the entry for an unknown function of `selector`. Each entry is an exit of its own, so that
+    /// the conditions stay the same if a pass merges or splits the blocks that they lead to.
+    fn choose_entry(&mut self, table: u32, blocks: Vec<usize>, selector: &[Term]) {
+        let name = format!("the entry of %jump-table.{table}, of {}", blocks.len());
+        let choice = Term::apply(FunctionKind::Unknown, Symbol::new(name.as_str(), 0), selector, 32);
+        self.choose_among(choice, &blocks);
     }
 
     pub(super) fn note_table_entry(&mut self) {
@@ -141,6 +167,9 @@ impl<'a> Machine<'a> {
     /// Calls with the registers that the instruction names implicitly, as the packet so far has left them.
     /// `values` are the callee and whatever else tells one call from another.
     pub fn call(&mut self, values: &[Term]) {
+        if self.happens().is_false() {
+            return;
+        }
         let mut values = values.to_vec();
         let mut arguments = self.implicit_uses(&mut values);
         let abi = self.program.abi;
@@ -217,6 +246,7 @@ impl<'a> Machine<'a> {
 
     fn exit_function(&mut self, is_tail_call: bool, mut values: Vec<Term>) {
         let results = self.implicit_uses(&mut values);
+        self.run_ideal_epilogue(&results);
         self.leave(self.guard, Destination::Return(Return { site: self.site, is_tail_call, values, results }));
     }
 
@@ -234,9 +264,14 @@ impl<'a> Machine<'a> {
         let choice = Term::apply(FunctionKind::Unknown, Symbol::new(name, 0), selector, 32);
         let successors = program.blocks[self.block].successors.iter().copied();
         let candidates: Vec<usize> = successors.filter(|&block| !program.blocks[block].source.is_landing_pad).collect();
-        let Some((&last, others)) = candidates.split_last() else {
+        if candidates.is_empty() {
             return self.exit_function(true, selector.to_vec());
-        };
+        }
+        self.choose_among(choice, &candidates);
+    }
+
+    fn choose_among(&mut self, choice: Term, blocks: &[usize]) {
+        let Some((&last, others)) = blocks.split_last() else { return };
         // Built side by side rather than through `leave`, so that a large table makes no deep terms.
         for (index, &block) in others.iter().enumerate() {
             self.leaving

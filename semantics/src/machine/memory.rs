@@ -7,6 +7,9 @@ use super::Machine;
 use super::operands::Bits;
 use crate::{Access, Described, Effect, EffectKind, Space, StackTop};
 
+/// The occurrence of an effect that does not happen on this path. Nothing that is made from it is written.
+const SKIPPED: u64 = 1 << 46;
+
 #[derive(Clone, Copy)]
 enum Extent {
     Whole,
@@ -60,7 +63,10 @@ impl Machine<'_> {
             return Term::zero(8 * bytes);
         }
         let occurrence = self.order(&access, MemoryFlag::Load, None);
-        let mut value = self.world.load(access);
+        let mut value = match self.private_storage(&access, false) {
+            Some(storage) => self.read_new(&storage),
+            None => self.world.load(access),
+        };
         if let Some(occurrence) = occurrence {
             // Something else may have written it since, so two such loads need not agree.
             value = value ^ Term::variable(Symbol::new("outside change", occurrence), value.width());
@@ -73,7 +79,10 @@ impl Machine<'_> {
         if !access.guard.is_false() {
             let value = self.in_byte_order(value);
             self.order(&access, MemoryFlag::Store, Some(value));
-            self.world.store(access, value);
+            match self.private_storage(&access, true) {
+                Some(storage) => self.write(&storage, value),
+                None => self.world.store(access, value),
+            }
         }
     }
 
@@ -108,6 +117,9 @@ impl Machine<'_> {
 
     /// Runs the instruction as a marker, which must keep its place and its numbers and symbols.
     pub fn mark(&mut self, kind: EffectKind) {
+        if kind == EffectKind::CallFrame && self.adjust_call_stack() {
+            return;
+        }
         let op = self.op();
         let mut values = Vec::new();
         for operand in &op.instruction.operands[op.list(0)] {
@@ -127,6 +139,9 @@ impl Machine<'_> {
 
     pub(super) fn emit(&mut self, kind: EffectKind, label: Name, values: Vec<Term>) -> u64 {
         let (site, guard) = (self.site, self.happens());
+        if guard.is_false() && self.assumes {
+            return SKIPPED;
+        }
         self.world.effect(Effect { site, kind, label, guard, values, arguments: Vec::new(), registers: None })
     }
 

@@ -5,6 +5,7 @@
 mod arithmetic;
 mod claims;
 mod control;
+mod frame;
 mod lanes;
 mod memory;
 mod operands;
@@ -57,8 +58,12 @@ pub struct Machine<'a> {
     pub(crate) on_entry: Option<Term>,
     /// The blocks of a jump table, and the index of the entry that this block has read.
     table_entry: Option<(&'a [u32], Term)>,
+    /// The current bundle has stored to private bytes of the frame.
+    has_stored_privately: bool,
     watched: bool,
     settles: bool,
+    /// The world knows conditions that hold on this path.
+    assumes: bool,
     error: Option<DecodeError>,
 }
 
@@ -79,6 +84,8 @@ impl<'a> Machine<'a> {
             program,
             watched: world.watches_registers(),
             settles: world.settles_values(),
+            assumes: world.knows_conditions(),
+            has_stored_privately: false,
             world,
             definitions,
             registers,
@@ -101,10 +108,17 @@ impl<'a> Machine<'a> {
         machine.settle_phis();
         machine.enter_block();
         machine.forget(Point::Entry(block));
+        let real_stack = program.frame.placement.stack.as_ref().filter(|stack| stack.ideal.is_none());
         for bundle in &program.blocks[block].bundles {
+            let top = real_stack.and_then(|_| machine.stack_pointer());
             machine.forget(Point::Before(bundle.sites().start));
             machine.written = PlaceSet::default();
             program.target.architecture.execute_bundle(&mut machine, bundle);
+            if let Some((stack, top)) = real_stack.zip(top)
+                && machine.world.keeps_private_bytes_apart()
+            {
+                machine.lose_unprotected_bytes(stack, top);
+            }
             machine.forget(Point::Within(bundle.sites().start));
             machine.forget(Point::After(bundle.sites().start));
             machine.close_bundle();
@@ -121,6 +135,9 @@ impl<'a> Machine<'a> {
         self.focus(site);
         if !self.program.function.jump_tables.is_empty() && self.world.follows_jump_tables() {
             self.note_table_entry();
+        }
+        if self.op().is(crate::Trait::Return) {
+            self.restore_link_register();
         }
         match self.op().row {
             Some(row) => (row.meaning)(self),
@@ -148,6 +165,7 @@ impl<'a> Machine<'a> {
 
     /// Makes the rest of the instruction conditional: its writes, accesses, effects and branches.
     pub fn only_if(&mut self, condition: Term) {
+        let condition = if self.assumes { self.world.on_this_path(self.site, condition) } else { condition };
         self.guard = self.guard & condition;
     }
 

@@ -229,8 +229,12 @@ impl Machine<'_> {
     }
 
     pub(super) fn write_storage(&mut self, storage: &Storage, value: &[Term]) {
-        let settled: Bits;
+        let (simplified, settled): (Bits, Bits);
         let mut value = value;
+        if self.assumes {
+            simplified = value.iter().map(|&term| self.world.on_this_path(self.site, term)).collect();
+            value = &simplified;
+        }
         if self.settles {
             let guard = self.happens();
             settled = value.iter().map(|&term| self.world.settle(term, guard)).collect();

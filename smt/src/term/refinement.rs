@@ -21,6 +21,11 @@ impl Term {
         Self::of(super::either(self.poison, clean))
     }
 
+    /// Whether it is an undefined value or a field of one, so that any value refines it.
+    pub fn is_wholly_undefined(self) -> bool {
+        is_wholly_undefined(self.value)
+    }
+
     /// Gives the wholly undefined parts of this term the bits that `symbol` has in the same positions.
     pub fn with_undefined_named(self, symbol: Symbol) -> Self {
         if !self.value.is_undefined() {

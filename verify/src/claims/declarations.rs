@@ -9,7 +9,7 @@ use passproof_mir::{
 use passproof_semantics::Target;
 
 use super::{keys, memory, tally};
-use crate::relation::FrameRelation;
+use crate::relation::{CHANGED_FRAME, FrameRelation, is_pool_realigned, is_spill_slot};
 
 /// Block attributes that say only where the code is put, or which IR block it came from.
 const LAYOUT_ATTRIBUTES: [&str; 4] = ["align", "bbsections", "bb_id", "%ir-block."];
@@ -17,7 +17,12 @@ const LAYOUT_ATTRIBUTES: [&str; 4] = ["align", "bbsections", "bb_id", "%ir-block
 const DEBUG_TRAILERS: [&str; 4] = ["debug-location", "debug-instr-number", "heap-alloc-marker", "pcsections"];
 
 /// What the pass has changed that has no model and may matter.
-pub(crate) fn changed_declaration(before: &Function, after: &Function, target: &Target) -> Option<String> {
+pub(crate) fn changed_declaration(
+    before: &Function,
+    after: &Function,
+    target: &Target,
+    relation: &FrameRelation,
+) -> Option<String> {
     let Function {
         // Functions are paired by it.
         name: _,
@@ -47,7 +52,7 @@ pub(crate) fn changed_declaration(before: &Function, after: &Function, target: &
     if before.tracks_liveness && !tracks_liveness {
         return Some("a changed tracksRegLiveness".into());
     }
-    if let Some(change) = changed_frame(&before.frame, frame, target) {
+    if let Some(change) = changed_frame(&before.frame, frame, target, relation) {
         return Some(change);
     }
     if outgrows_call_frame(after) && !outgrows_call_frame(before) {
@@ -62,13 +67,13 @@ pub(crate) fn changed_declaration(before: &Function, after: &Function, target: &
     if loses_register_flags(&before.declarations, declarations) {
         return Some("changed flags of a virtual register".into());
     }
-    if let FrameRelation::Unknown(change) = FrameRelation::between(before, after) {
-        return Some(change.into());
+    if is_pool_realigned(before, after) {
+        return Some("a changed alignment in the constant pool".into());
     }
     changed_blocks(before, after).or_else(|| changed_annotations(before, after))
 }
 
-fn changed_frame(before: &Frame, after: &Frame, target: &Target) -> Option<String> {
+fn changed_frame(before: &Frame, after: &Frame, target: &Target, relation: &FrameRelation) -> Option<String> {
     let Frame { stack_size, callee_saves_valid, objects, other_keys } = after;
     // llc takes the saves to be in place when it reads a register's slot.
     let has_saves = |frame: &Frame| frame.objects.iter().any(|object| object.saved_register.is_some());
@@ -76,12 +81,21 @@ fn changed_frame(before: &Frame, after: &Frame, target: &Target) -> Option<Strin
         let old = before.objects.iter().find(|old| (old.fixed, old.id) == (new.fixed, new.id));
         old.is_some_and(|old| is_same_object(old, new, target))
     };
-    let is_same = *stack_size == before.stack_size
-        && (*callee_saves_valid || has_saves(after)) == (before.callee_saves_valid || has_saves(before))
-        && objects.len() == before.objects.len()
-        && (*objects == before.objects || objects.iter().all(is_kept));
-    if !is_same {
-        return Some("a changed stack frame".into());
+    let is_same_size = *stack_size == before.stack_size
+        && (*callee_saves_valid || has_saves(after)) == (before.callee_saves_valid || has_saves(before));
+    let is_same = match relation {
+        // The relation has checked where the objects lie, and the proof what the code does with them.
+        FrameRelation::Layout(_) => true,
+        FrameRelation::Spills(_) => is_same_size && objects.iter().all(|new| is_spill_slot(new) || is_kept(new)),
+        _ => {
+            is_same_size
+                && objects.len() == before.objects.len()
+                && (*objects == before.objects || objects.iter().all(is_kept))
+        }
+    };
+    let local_offsets = |frame: &Frame| frame.objects.iter().map(StackObject::local_offset).collect::<Vec<_>>();
+    if !is_same || (relation.placements().is_none() && local_offsets(before) != local_offsets(after)) {
+        return Some(CHANGED_FRAME.into());
     }
     keys::changed(&before.other_keys, other_keys).map(|key| format!("a changed {key}"))
 }

@@ -27,6 +27,14 @@ const IGNORED: &[&str] = &[
     "machineMetadataNodes",
     // llc derives it from the objects, which are compared.
     "maxAlignment",
+    // They tell frame layout what to do, and what it does is checked.
+    "savePoint",
+    "restorePoint",
+    "localFrameSize",
+    // The relation between the frames checks it.
+    "local-offset",
+    // Only debug information reads it.
+    "offsetAdjustment",
     // AMDGPU's estimates of cost.
     "occupancy",
     "memoryBound",

@@ -33,6 +33,13 @@ fn tracked(before: &Program, after: &Program, old: &[Lapse]) -> PlaceSet {
     for &(name, _) in before.function.blocks.iter().flat_map(|block| &block.live_ins) {
         tracked.insert(&before.storage(Register::Physical(name)).unwrap_or_default());
     }
+    // Frame layout may reserve a register that *before* leaves alone.
+    let ideal = before.frame.placement.stack.as_ref().and_then(|stack| stack.ideal.as_ref());
+    for pointer in ideal.iter().flat_map(|ideal| &ideal.convention.pointers) {
+        if !before.ops.iter().flat_map(Op::defs).any(|(_, written)| written.overlaps(pointer)) {
+            tracked.remove(pointer);
+        }
+    }
     for lapse in old.iter().filter(|lapse| is_omission(lapse)) {
         let is_alone = before.storage(lapse.register).is_some_and(|read| read.places().len() <= 2);
         if lapse.is_whole || (is_alone && before.ops[lapse.site].is(Trait::Call)) {

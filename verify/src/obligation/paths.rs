@@ -48,7 +48,7 @@ impl Path {
     ) -> Result<Self, DecodeError> {
         let (mut world, mut definitions) = (Open { trace: Trace::default(), before }, Definitions::default());
         let (mut registers, mut condition, mut blocks) =
-            (Registers::at_entry(program.abi), Term::bit(true), vec![BlockIndex::ENTRY]);
+            (program.registers_at_entry(), Term::bit(true), vec![BlockIndex::ENTRY]);
         loop {
             let visit = blocks.len() - 1;
             world.trace.steps.push(Step::Enter(blocks[visit].index()));

@@ -8,17 +8,20 @@ use passproof_semantics::{Definitions, Site};
 use super::decider::Decider;
 use super::gap::{Gap, Separated};
 use super::history::History;
-use super::live::LiveVirtuals;
+use super::live::Live;
 use super::product::{NodeId, Product};
 use super::sweep::Sweep;
+use crate::blocks::BlockMap;
 use crate::pair::Pair;
-use crate::sides::Sides;
+use crate::sides::{SideId, Sides};
 
 pub(super) struct Context<'a, 'v> {
     pub pair: &'a Pair<'a>,
     pub product: &'a Product,
     pub decider: &'a mut Decider<'v>,
-    pub live_virtuals: OnceCell<Sides<LiveVirtuals>>,
+    live: OnceCell<Sides<Live>>,
+    /// The blocks of *before* that a pointer into its frame may get to.
+    pub after_escape: OnceCell<BlockMap<bool>>,
     /// `None` without the solver.
     pub sweep: Option<Sweep>,
     pub history: History,
@@ -36,12 +39,23 @@ impl<'a, 'v> Context<'a, 'v> {
             pair,
             product,
             decider,
-            live_virtuals: OnceCell::new(),
+            live: OnceCell::new(),
+            after_escape: OnceCell::new(),
             sweep: None,
             history: History::default(),
             previous_history: History::default(),
             result: RoundResult::default(),
         }
+    }
+
+    pub fn live(&self, side: SideId) -> &Live {
+        &self.live.get_or_init(|| Sides::programs(self.pair).map(Live::of))[side]
+    }
+
+    /// The side whose instructions name the spill slots of `side`. After frame layout none does, and the slots of
+    /// *before* are where those of *after* are.
+    pub fn owner_of_spill_slots(&self, side: SideId) -> SideId {
+        if self.pair.relation.frame.is_layout() { SideId::Before } else { side }
     }
 
     /// Drops what the previous round showed, since it may rest on a wrong invariant.

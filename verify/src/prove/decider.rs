@@ -52,6 +52,8 @@ impl Budget {
 pub(super) struct Decider<'v> {
     /// What may be assumed at the point that the proof has reached.
     pub path: PathCondition,
+    /// In a path pair, the conditions of its routes. They are a part of `path`, which may be too long to search.
+    pub routes: Option<Term>,
     pub uses_solver: bool,
     /// The proof has failed already, so no question is worth its price.
     pub skips_solver: bool,
@@ -72,6 +74,7 @@ impl<'v> Decider<'v> {
         let budget = Budget { left: allowance, wasted: 0 };
         Self {
             path: PathCondition::default(),
+            routes: None,
             uses_solver: allowance > 0,
             skips_solver: false,
             states: samples,
@@ -99,6 +102,9 @@ impl<'v> Decider<'v> {
         if goal.is_true() || self.path.iter().take(NEAREST_BRANCHES).any(|fact| fact == goal) {
             return true;
         }
+        if self.routes.is_some_and(|taken| self.contradicts(taken & !goal)) {
+            return true;
+        }
         if !self.uses_solver
             || self.skips_solver
             || self.collisions.iter().any(|state| fails_only_in(state, goal, &mut self.samples))
@@ -120,6 +126,11 @@ impl<'v> Decider<'v> {
             return true;
         }
         !facts.is_empty() && self.ask(facts, goal, is_doubtful) && self.can_hold(promises)
+    }
+
+    /// Whether `condition` plainly contradicts the latest branch conditions.
+    fn contradicts(&self, condition: Term) -> bool {
+        (Term::all(self.path.iter().take(2)) & condition).is_false()
     }
 
     /// Whether the path condition contradicts itself.

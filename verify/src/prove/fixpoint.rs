@@ -9,7 +9,7 @@ use super::product::Product;
 use super::round::{self, Ending, Invariants};
 use crate::pair::Pair;
 
-const MOST_ROUNDS: usize = 24;
+const MOST_ROUNDS: usize = 48;
 
 /// The result has no gap only if it is that of a whole round which weakened no invariant.
 pub(super) fn last_round(pair: &Pair, product: &Product, decider: &mut Decider) -> Result<RoundResult, DecodeError> {

@@ -5,19 +5,34 @@
 //! by construction. [`Invariant::weaken`] checks each part of it on a back edge, and drops the parts that fail. Only a
 //! round that weakens nothing counts, so whatever `generalise` assumes, `weaken` must check.
 
-use passproof_semantics::{Memories, Place, PlaceSet, Slot};
+use passproof_semantics::{Memories, Place, Slot};
 use passproof_smt::Term;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::known_bits::KnownBits;
 use super::names::{self, Variables};
 use super::path_condition::PathCondition;
+use super::pieces::Pieces;
 use super::product::NodeId;
-use super::state::{State, pieces, sorted};
+use super::state::{State, sorted};
 use crate::sides::SideId;
 
-/// A piece of a register of one side.
-type Location = (SideId, Place);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Part {
+    Bits(Place),
+    /// Whether the slot is poison, which it is as a whole.
+    Poison(Slot),
+}
+
+/// A part of a register or spill slot of one side.
+type Location = (SideId, Part);
+
+fn term_at(state: &State, (side, part): Location) -> Term {
+    match part {
+        Part::Bits(place) => state.registers[side].get(place).without_poison(),
+        Part::Poison(slot) => state.registers[side].get(slot.whole()).poison(),
+    }
+}
 
 /// Locations in different classes are not guessed equal. All start in the default one.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -28,16 +43,28 @@ struct GuessedBits {
     has_failed: bool,
 }
 
+/// What a back edge has done to an invariant.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Change {
+    None,
+    Weakened,
+    /// An undefined value of *before* has been given one. All that was learnt from the old one is to be forgotten.
+    Instantiated,
+}
+
 #[derive(Default)]
 pub(super) struct Invariant {
-    /// The slots that need not keep the value that they enter with.
-    varying: FxHashSet<Slot>,
+    /// The slots that need not keep the value that they enter with, on either side.
+    varying_slots: FxHashSet<Slot>,
+    /// Single locations that need not.
+    varying: FxHashSet<Location>,
     /// Varying locations are guessed equal if they enter equal and are in one class.
     classes: FxHashMap<Location, ClassId>,
     last_class: ClassId,
     /// The variable that each varying location holds in this round.
     variables: Vec<(Location, Term)>,
-    may_be_poison: FxHashSet<Slot>,
+    /// Where a place of *before* enters undefined, it is taken to hold what this place of *after* does.
+    instances: Vec<(Place, Place)>,
     /// Whether to guess that the bits which a location plainly has on entry stay.
     tracks_bits: bool,
     bits: FxHashMap<Location, GuessedBits>,
@@ -48,88 +75,148 @@ pub(super) struct Invariant {
 }
 
 impl Invariant {
-    pub fn new(varying: FxHashSet<Slot>, tracks_bits: bool) -> Self {
-        Self { varying, tracks_bits, ..Self::default() }
+    pub fn new(varying_slots: FxHashSet<Slot>, tracks_bits: bool) -> Self {
+        Self { varying_slots, tracks_bits, ..Self::default() }
+    }
+
+    /// Goes back to the first guess about registers, but for the values chosen for undefined ones.
+    pub fn start_over(&mut self) {
+        self.varying.clear();
+        self.classes.clear();
+        self.bits.clear();
     }
 
     /// The state on any arrival at `header`, given that on the first.
-    pub fn generalise(&mut self, mut state: State, header: NodeId, live: &PlaceSet) -> State {
+    pub fn generalise(&mut self, mut state: State, header: NodeId, pieces: &Pieces) -> State {
+        for &(own, theirs) in &self.instances {
+            if state.registers.before.get(own).is_wholly_undefined() {
+                state.registers.before.set(own, state.registers.after.get(theirs).without_poison());
+            }
+        }
+        let slots_of = |side: SideId| {
+            let parts = self.varying.iter().filter(|(own, _)| *own == side);
+            let slots = parts.map(|&(_, part)| match part {
+                Part::Bits(Place { slot, .. }) | Part::Poison(slot) => slot,
+            });
+            sorted(slots.chain(self.varying_slots.iter().copied()))
+        };
+        let slots = SideId::BOTH.map(|side| (side, slots_of(side)));
         if self.memory_varies {
             state.memories = Memories::fresh(names::at_loop_header(header));
         }
         if self.generation_varies {
-            state.renew_registers(names::at_loop_header(header), live, self.varying.iter().copied());
+            let varying = slots.iter().flat_map(|(_, slots)| slots).copied();
+            state.renew_registers(names::at_loop_header(header), pieces, varying);
         }
         if self.loses_path_condition {
             state.path = PathCondition::default();
         }
-        let mut variables = Variables::new("looped", header);
-        let mut shared_variables = FxHashMap::default();
+
+        let mut shared =
+            SharedVariables { variables: Variables::new("looped", header), by_guess: FxHashMap::default() };
         self.variables.clear();
-        for slot in sorted(self.varying.iter().copied()) {
-            let pieces = pieces(slot, live);
-            // A slot is poison as a whole, so one piece carries that: the first that is live.
-            let carrier = pieces.iter().copied().find(|&piece| live.overlaps(&piece.into())).unwrap_or(pieces[0]);
-            for side in SideId::BOTH {
-                let mut parts = Vec::with_capacity(pieces.len());
-                for &place in &pieces {
-                    let location = (side, place);
-                    let class = self.classes.get(&location).copied().unwrap_or_default();
-                    let on_entry = state.registers[side].get(place);
-                    let may_be_poison =
-                        place == carrier && (self.may_be_poison.contains(&slot) || !on_entry.poison().is_false());
-                    let known = self.guess_bits(location, on_entry);
-                    let variable =
-                        *shared_variables.entry((class, on_entry, may_be_poison, known)).or_insert_with(|| {
-                            let value = known.confine(variables.fresh(place.bits()));
-                            if may_be_poison { value.poisoned_if(variables.fresh(1)) } else { value }
-                        });
-                    self.variables.push((location, variable));
-                    parts.push(variable);
-                }
-                state.registers[side].set(slot.whole(), Term::from_parts(&parts));
+        for (side, slots) in slots {
+            for slot in slots {
+                let mut at_header = |part: Part| {
+                    let on_entry = term_at(&state, (side, part));
+                    self.variable_for((side, part), on_entry, &mut shared).unwrap_or(on_entry)
+                };
+                let parts: Vec<Term> = pieces.of(side, slot).into_iter().map(|it| at_header(Part::Bits(it))).collect();
+                let value = Term::from_parts(&parts).poisoned_if(at_header(Part::Poison(slot)));
+                state.registers[side].set(slot.whole(), value);
             }
         }
         state
     }
 
+    /// `None` if the location keeps the term that it enters with.
+    fn variable_for(&mut self, location: Location, on_entry: Term, shared: &mut SharedVariables) -> Option<Term> {
+        let varies_with_slot = match location.1 {
+            Part::Bits(place) => self.varying_slots.contains(&place.slot),
+            Part::Poison(slot) => self.varying_slots.contains(&slot) && !on_entry.is_false(),
+        };
+        if !varies_with_slot && !self.varying.contains(&location) {
+            return None;
+        }
+        let class = self.classes.get(&location).copied().unwrap_or_default();
+        let known = self.guess_bits(location, on_entry);
+        let fresh = || known.confine(shared.variables.fresh(on_entry.width()));
+        let variable = *shared.by_guess.entry((class, on_entry, known)).or_insert_with(fresh);
+        self.variables.push((location, variable));
+        Some(variable)
+    }
+
     /// The bits of `location` that are known on entry, and that no back edge has been seen to change.
     fn guess_bits(&mut self, location: Location, on_entry: Term) -> KnownBits {
-        let known = if self.tracks_bits { KnownBits::of(on_entry) } else { KnownBits::default() };
+        if !self.tracks_bits || matches!(location.1, Part::Poison(_)) {
+            return KnownBits::default();
+        }
+        let known = KnownBits::of(on_entry);
         let guess = self.bits.entry(location).or_insert(GuessedBits { known, has_failed: false });
         guess.known = guess.known.meet(known);
         guess.known
     }
 
-    /// Drops each part of the guess that the state on a back edge breaks. Returns whether there was one.
+    /// Drops each part of the guess that the state on a back edge breaks.
     /// `assumed` is what [`Self::generalise`] gave in this round.
-    pub fn weaken(&mut self, assumed: &State, back: &State) -> bool {
+    pub fn weaken(&mut self, assumed: &State, back: &State, pieces: &Pieces) -> Change {
         let mut weakened = false;
         weakened |= raise(&mut self.memory_varies, back.memories != assumed.memories);
         weakened |= raise(&mut self.generation_varies, back.register_generation() != assumed.register_generation());
         weakened |= raise(&mut self.loses_path_condition, !back.path.includes(&assumed.path));
 
-        for slot in assumed.slots().chain(back.slots()) {
-            let is_unchanged = |side: SideId| {
-                let (old, new) = (&assumed.registers[side], &back.registers[side]);
-                old.agrees_with(new, slot) || old.get(slot.whole()) == new.get(slot.whole())
-            };
-            if !self.varying.contains(&slot) && !SideId::BOTH.into_iter().all(is_unchanged) {
-                weakened |= self.varying.insert(slot);
+        // An undefined value of *before* may be taken to be whatever the invariant says.
+        let is_free = |location: Location, term: Term| {
+            pieces.are_words && location.0 == SideId::Before && term.is_wholly_undefined()
+        };
+        // For each term at the header, the different terms with which the locations that held it have come back.
+        let mut came_back: FxHashMap<Term, Vec<(Term, ClassId)>> = FxHashMap::default();
+        let variables = self.variables.clone();
+        for &(location, variable) in &variables {
+            let term = term_at(back, location);
+            if !is_free(location, term) {
+                weakened |= self.forget_bits(location, term);
+                weakened |= self.split_class(location, term, came_back.entry(variable).or_default());
             }
         }
 
-        // For each variable, the different terms with which the locations that held it have come back.
-        let mut came_back: FxHashMap<Term, Vec<(Term, ClassId)>> = FxHashMap::default();
-        for (location @ (side, place), variable) in self.variables.clone() {
-            let term = back.registers[side].get(place);
-            if assumed.registers[side].get(place).poison().is_false() && !term.poison().is_false() {
-                weakened |= self.may_be_poison.insert(place.slot);
+        let has_variable: FxHashSet<Location> = variables.into_iter().map(|(location, _)| location).collect();
+        let instances = self.instances.len();
+        for location in changed_locations(assumed, back, pieces) {
+            let (old, new) = (term_at(assumed, location), term_at(back, location));
+            if has_variable.contains(&location) || is_free(location, new) {
+                continue;
             }
-            weakened |= self.forget_bits(location, term);
-            weakened |= self.split_class(location, term, came_back.entry(variable).or_default());
+            weakened = true;
+            match location.1 {
+                Part::Bits(place) if !pieces.are_words => _ = self.varying_slots.insert(place.slot),
+                Part::Bits(place) if is_free(location, old) && self.instantiate(place, new, back, pieces) => {}
+                // Those that have changed alike are guessed to go on so.
+                _ if self.varying.insert(location) => {
+                    _ = self.split_class(location, new, came_back.entry(old).or_default())
+                }
+                _ => {}
+            }
         }
-        weakened
+        if self.instances.len() > instances {
+            Change::Instantiated
+        } else if weakened {
+            Change::Weakened
+        } else {
+            Change::None
+        }
+    }
+
+    /// Looks for the place in which *after* has what `place` of *before* comes back with. Returns whether there is one.
+    fn instantiate(&mut self, place: Place, value: Term, back: &State, pieces: &Pieces) -> bool {
+        if self.instances.iter().any(|&(own, _)| own == place) {
+            return false;
+        }
+        let places = sorted(back.registers.after.slots()).into_iter().flat_map(|slot| pieces.of(SideId::After, slot));
+        let holding = places.filter(|&theirs| term_at(back, (SideId::After, Part::Bits(theirs))) == value);
+        let best = holding.filter(|&it| pieces.may_be_read(SideId::After, it)).min_by_key(|&theirs| theirs != place);
+        self.instances.extend(best.map(|theirs| (place, theirs)));
+        best.is_some()
     }
 
     /// Forgets the bits that `term` does not plainly have. Returns whether there were any.
@@ -162,6 +249,28 @@ impl Invariant {
         self.classes.insert(location, came_back[position].1);
         true
     }
+}
+
+/// The variables of one header. Locations that enter equal, and of which the same is guessed, share one.
+struct SharedVariables {
+    variables: Variables,
+    by_guess: FxHashMap<(ClassId, Term, KnownBits), Term>,
+}
+
+/// Every location that has another term in the one state than in the other.
+fn changed_locations(assumed: &State, back: &State, pieces: &Pieces) -> Vec<Location> {
+    let mut changed = Vec::new();
+    for side in SideId::BOTH {
+        let (old, new) = (&assumed.registers[side], &back.registers[side]);
+        let physical = assumed.slots().chain(back.slots()).filter(|slot| slot.is_physical());
+        let slots = old.slots().chain(new.slots()).chain(physical).filter(|&slot| !old.agrees_with(new, slot));
+        for slot in sorted(slots) {
+            let differs = |&part: &Part| term_at(assumed, (side, part)) != term_at(back, (side, part));
+            let parts = pieces.of(side, slot).into_iter().map(Part::Bits).chain([Part::Poison(slot)]);
+            changed.extend(parts.filter(differs).map(|part| (side, part)));
+        }
+    }
+    changed
 }
 
 /// Sets `flag` if it `is_needed`. Returns whether that changed it.

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use passproof_mir::{MemoryFlag, Pointer};
-use passproof_semantics::{Access, Effect, EffectKind, Memories, Program, World};
+use passproof_semantics::{Access, Effect, EffectKind, FrameAddress, Memories, Program, Site, World};
 use passproof_smt::Term;
 use smallvec::SmallVec;
 
+use super::frame;
 use super::gap::{Gap, Separated};
 use super::history::Recorded;
 use super::names::{self, Generation};
@@ -14,6 +15,7 @@ use super::node_check::{Boundary, MOST_MATCHES, NodeCheck};
 use super::safety;
 use crate::claims::weakening;
 use crate::promises::Separation;
+use crate::sides::SideId;
 use crate::span::Span;
 
 /// How many recorded accesses are searched for one whose address is only written in another way.
@@ -78,8 +80,35 @@ impl World for Matcher<'_, '_, '_, '_> {
     fn move_stack(&mut self, from: Term, to: Term) {
         let check = &mut *self.0;
         check.after.stack.note(from, to, check.context.pair.before.abi);
+        if frame::is_prologue_or_epilogue(check.context.pair, from, to) {
+            check.after.stack.forget_rise();
+        }
         if let Some(fault) = check.after.stack.fault_beside(&check.before.stack) {
             check.require(Term::bit(false), || Gap::new(format!("after has {fault}"), fault));
+        }
+    }
+
+    fn keeps_private_bytes_apart(&self) -> bool {
+        true
+    }
+
+    fn touch_private_bytes(&mut self, access: &Access, start: FrameAddress, is_whole: bool) {
+        frame::require_wholly_private(self.0, SideId::After, access, is_whole);
+        frame::require_true_of_private_bytes(self.0, access, start);
+    }
+
+    fn is_stack_in_place(&self, pointer: Term) -> bool {
+        self.0.before.stack_pointers.contains(&pointer)
+    }
+
+    fn knows_conditions(&self) -> bool {
+        self.0.after.taken.is_some() && !self.0.context.product.rewritten.is_empty()
+    }
+
+    fn on_this_path(&mut self, site: Site, term: Term) -> Term {
+        match self.0.after.taken {
+            Some(taken) if self.0.context.product.rewritten.contains(&site) => term.given(taken),
+            _ => term,
         }
     }
 

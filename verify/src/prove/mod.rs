@@ -53,7 +53,9 @@ mod cut_points;
 mod decider;
 mod exits;
 mod fixpoint;
+mod frame;
 mod gap;
+mod guide;
 mod history;
 mod invariant;
 mod known_bits;
@@ -62,9 +64,11 @@ mod matcher;
 mod names;
 mod node_check;
 mod path_condition;
+mod pieces;
 mod product;
 mod recorder;
 mod round;
+mod route;
 mod safety;
 mod state;
 mod sweep;
@@ -82,10 +86,13 @@ use crate::states;
 use cut_points::CutPoints;
 use decider::{Decider, SAMPLES};
 pub(crate) use gap::{Gap, Separated};
+use guide::{Guide, Likeness};
 use product::{MOST_PATHS, NodeId, Product};
 
 /// How often cut points are removed, so that the sides are compared in later blocks.
 const MOST_RETRIES: usize = 3;
+/// The most instructions for which guessed cut points are tried once a guided product has failed.
+const MOST_TRIED_TWICE: usize = 600;
 /// The solver's allowance for one function is this, and more for each instruction.
 const LEAST_ALLOWANCE: u64 = 4_000;
 const ALLOWANCE_AN_INSTRUCTION: u64 = 60;
@@ -99,59 +106,134 @@ pub(crate) enum Effort {
     Solver,
 }
 
-pub(crate) fn prove(pair: &mut Pair, effort: Effort) -> Result<Proof, DecodeError> {
-    let mut cut_points = CutPoints::guess(Sides::programs(pair));
-    let samples: [Valuation; SAMPLES] = std::array::from_fn(|index| states::sample(pair.before.target, index as u64));
-    let allowance = match effort {
-        Effort::NormalForms => 0,
-        Effort::Solver => LEAST_ALLOWANCE + ALLOWANCE_AN_INSTRUCTION * pair.after.ops.len() as u64,
+/// The attempts to prove one pair.
+#[derive(Default)]
+pub(crate) struct Prover<'a> {
+    /// Where the flow graphs differ: a copy of the pair, and the product that a guide has found for it.
+    guided: Option<(Pair<'a>, Product)>,
+}
+
+impl<'a> Prover<'a> {
+    /// Call it with [`Effort::NormalForms`] first.
+    pub fn prove(&mut self, pair: &mut Pair<'a>, effort: Effort) -> Result<Proof, DecodeError> {
+        let samples: [Valuation; SAMPLES] =
+            std::array::from_fn(|index| states::sample(pair.before.target, index as u64));
+        let allowance = match effort {
+            Effort::NormalForms => 0,
+            Effort::Solver => LEAST_ALLOWANCE + ALLOWANCE_AN_INSTRUCTION * pair.after.ops.len() as u64,
+        };
+        let cut_points = CutPoints::guess(Sides::programs(pair));
+        let product = Product::new(Sides::programs(pair), &cut_points);
+        if effort == Effort::NormalForms && !product.as_ref().is_ok_and(|product| !product.has_forks()) {
+            self.guided = guided_product(pair)?;
+        }
+        let mut first_gap = None;
+        if let Some((pair, product)) = &self.guided {
+            match attempt(pair, product, &mut Decider::new(&samples, allowance))? {
+                Ok(assumptions) => return Ok(Ok(assumptions)),
+                Err((gap, _)) => first_gap = Some(gap),
+            }
+        }
+        // All pairs of paths are dear to go through, and rarely do better.
+        if pair.before.ops.len() > MOST_TRIED_TWICE
+            && let Some(gap) = first_gap
+        {
+            return Ok(Err(gap));
+        }
+        prove_at_cut_points(pair, cut_points, product, &mut Decider::new(&samples, allowance), first_gap)
+    }
+}
+
+/// A proof, or its gap with the node that it arose in.
+type Attempt = Result<BTreeSet<Separated>, (Gap, NodeId)>;
+
+fn attempt(pair: &Pair, product: &Product, decider: &mut Decider) -> Result<Attempt, DecodeError> {
+    let result = fixpoint::last_round(pair, product, decider)?;
+    let Some((gap, node)) = result.gap else { return Ok(Ok(result.assumptions)) };
+    Ok(Err((Gap { crossed: result.crossed, block: Some(product[node].start.before), ..gap }, node)))
+}
+
+fn allow_copies(pair: &mut Pair, product: &Product) {
+    for block in product.copied_blocks(SideId::Before) {
+        pair.before.allow_copies_of(block.index());
+    }
+    for block in product.copied_blocks(SideId::After) {
+        pair.after.allow_copies_of(block.index());
+    }
+}
+
+/// `None` if the guide loses its way. Not for a GPU, where a skipped block may still be run with no lane active.
+fn guided_product<'a>(pair: &Pair<'a>) -> Result<Option<(Pair<'a>, Product)>, DecodeError> {
+    let target = pair.before.target;
+    if target.architecture.gpu().is_some() {
+        return Ok(None);
+    }
+    let mut copy = Pair::decode(pair.relation, target)?;
+    copy.after.distrust = pair.after.distrust.clone();
+    let likeness = Likeness::of(Sides::programs(&copy));
+    let cuts = likeness.cuts(Sides::programs(&copy));
+    copy.after.cut_at(&cuts);
+    let programs = Sides::programs(&copy);
+    let mut guide = Guide::new(programs, &likeness);
+    let mut product = match Product::guided(programs, |routes| guide.advise(routes)) {
+        Ok(product) => product,
+        Err(block) => {
+            log::debug!(
+                "{}: the sides do not meet again after {}",
+                pair.before.function.name,
+                block_name(&pair.before, block)
+            );
+            return Ok(None);
+        }
     };
-    let mut decider = Decider::new(&samples, allowance);
-    // If the retries fail too, the gap that they were to close says more than their own.
-    let mut first_gap = None;
+    product.rewritten = likeness.changed.after;
+    allow_copies(&mut copy, &product);
+    Ok(Some((copy, product)))
+}
+
+/// If this fails too, `first_gap` says more than its own gaps do.
+fn prove_at_cut_points(
+    pair: &mut Pair,
+    mut cut_points: CutPoints,
+    mut product: Result<Product, BlockIndex>,
+    decider: &mut Decider,
+    mut first_gap: Option<Gap>,
+) -> Result<Proof, DecodeError> {
     let mut retries = 0;
     loop {
-        let product = match Product::new(Sides::programs(pair), cut_points) {
+        let built = match product {
             Ok(product) => product,
             Err(block) => return Ok(Err(first_gap.unwrap_or_else(|| too_many_paths(&pair.before, block)))),
         };
-        for block in product.copied_blocks(SideId::Before) {
-            pair.before.allow_copies_of(block.index());
-        }
-        for block in product.copied_blocks(SideId::After) {
-            pair.after.allow_copies_of(block.index());
-        }
-
-        let result = fixpoint::last_round(pair, &product, &mut decider);
+        allow_copies(pair, &built);
+        let result = attempt(pair, &built, decider);
         if matches!(result, Err(DecodeError::Unsupported(_)))
             && let Some(gap) = first_gap
         {
             return Ok(Err(gap));
         }
-        let result = result?;
-        let Some((gap, node)) = result.gap else { return Ok(Ok(result.assumptions)) };
-
-        let may_retry = gap.is_at_cut_point && effort == Effort::Solver && retries < MOST_RETRIES;
-        let block = Some(product[node].start.before);
-        let gap = first_gap.unwrap_or(Gap { crossed: result.crossed, block, ..gap });
-        if !may_retry {
+        let (gap, node) = match result? {
+            Ok(assumptions) => return Ok(Ok(assumptions)),
+            Err(failure) => failure,
+        };
+        let may_retry = gap.is_at_cut_point && decider.uses_solver && retries < MOST_RETRIES;
+        let gap = first_gap.unwrap_or(gap);
+        if !may_retry || !remove_next_cut_points(pair, &built, node, &mut cut_points) {
             return Ok(Err(gap));
         }
-        let Some(fewer) = without_next_cut_points(pair, &product, node) else { return Ok(Err(gap)) };
-        cut_points = fewer;
+        product = Product::new(Sides::programs(pair), &cut_points);
         first_gap = Some(gap);
         retries += 1;
     }
 }
 
-/// The product's cut points but for those that follow `node`. `None` if none of those can go.
-fn without_next_cut_points(pair: &Pair, product: &Product, node: NodeId) -> Option<CutPoints> {
-    let mut cut_points = product.cut_points.clone();
+/// Removes the cut points that follow `node`. Returns whether any could go.
+fn remove_next_cut_points(pair: &Pair, product: &Product, node: NodeId, cut_points: &mut CutPoints) -> bool {
     let mut has_removed = false;
     for next in product[node].successors() {
         has_removed |= cut_points.remove(Sides::programs(pair), product[next].start.before);
     }
-    has_removed.then_some(cut_points)
+    has_removed
 }
 
 fn too_many_paths(before: &Program, block: BlockIndex) -> Gap {

@@ -54,6 +54,11 @@ impl Variables {
         Self { name, node, count: 0 }
     }
 
+    pub fn undefined(&mut self, bits: u32) -> Term {
+        self.count += 1;
+        Term::undefined(Symbol::new(self.name, in_node(self.node, self.count)), bits)
+    }
+
     pub fn fresh(&mut self, bits: u32) -> Term {
         self.count += 1;
         Term::variable(Symbol::new(self.name, in_node(self.node, self.count)), bits)

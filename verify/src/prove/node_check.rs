@@ -15,6 +15,7 @@ use super::gap::Gap;
 use super::history::{AccessId, Recorded};
 use super::names::Generation;
 use super::product::{Node, NodeId};
+use crate::pair::Pair;
 use crate::promises::Separation;
 use crate::span::Span;
 use crate::stack::StackMoves;
@@ -43,12 +44,20 @@ pub(super) struct Recording {
     pub clobbers: usize,
     pub register_generation: Generation,
     pub stack: StackMoves,
+    /// The values that its stack pointer has had, where its frame is an ideal one.
+    pub stack_pointers: Vec<Term>,
     pub promises: Vec<Term>,
     /// What it asked about before that was promised. The answer stays the same, so that both sides split alike.
     pub denied: RefCell<FxHashSet<Term>>,
 }
 
 impl Recording {
+    pub fn note_stack_pointer(&mut self, pair: &Pair, registers: &Registers) {
+        if let (true, Some((pointer, _))) = (pair.before.has_ideal_frame(), &pair.before.abi.stack_pointer) {
+            self.stack_pointers.push(registers.get(pointer.places()[0]).without_poison());
+        }
+    }
+
     pub fn has_promised(&self, condition: Term) -> bool {
         self.promises.contains(&condition) && !self.denied.borrow().contains(&condition)
     }
@@ -83,6 +92,8 @@ pub(super) struct Matching {
     pub clobbers: usize,
     pub register_generation: Generation,
     pub stack: StackMoves,
+    /// In a path pair, the conditions of the routes that have been run.
+    pub taken: Option<Term>,
     /// While this is set, matching says nothing, until the memories are compared.
     pub has_unmatched_store: bool,
     /// Its own stores since the sides last shared a memory, of which `memories` has the first `applied`.

@@ -2,16 +2,28 @@
 
 use std::ops::Index;
 
-use passproof_semantics::{Graph, Program};
+use passproof_semantics::{Graph, Program, Site};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cut_points::{CutEdge, CutPoints, may_leave};
+use super::route::Route;
 use crate::blocks::{BlockIndex, FlowGraph};
 use crate::sides::{Programs, SideId, Sides};
 
 /// Limits on the paths of one side from a cut point to the next, where the two sides branch differently.
 pub(super) const MOST_PATHS: usize = 24;
 const LONGEST_PATH: usize = 16;
+/// Limits on a product that is built with a guide.
+const LONGEST_GUIDED_PATH: usize = 32;
+const NODES_A_BLOCK: usize = 8;
+
+/// What to do with the runs that follow a route of each side.
+pub(super) enum Advice {
+    /// Compare the sides at the ends of the routes. They go on to these cut points, or leave the function.
+    Compare(Vec<Sides<BlockIndex>>),
+    /// Take the runs in which `side` goes to `next` on their own, and if it `enters` that block, run it too.
+    Separate { side: SideId, next: BlockIndex, enters: bool },
+}
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct NodeId(usize);
@@ -38,15 +50,15 @@ pub(super) struct Node {
     pub kind: NodeKind,
     /// The block at which each side stands.
     pub start: Sides<BlockIndex>,
-    /// The blocks that each side runs in turn: none if it waits for the other.
-    pub blocks: Sides<Vec<BlockIndex>>,
+    /// What each side runs: no block if it waits for the other.
+    pub routes: Sides<Route>,
     /// Each successor, with the blocks at which the sides enter it.
     edges: Vec<(Sides<BlockIndex>, NodeId)>,
 }
 
 impl Node {
-    fn new(kind: NodeKind, start: Sides<BlockIndex>, blocks: Sides<Vec<BlockIndex>>) -> Self {
-        Self { kind, start, blocks, edges: Vec::new() }
+    fn new(kind: NodeKind, start: Sides<BlockIndex>, routes: Sides<Route>) -> Self {
+        Self { kind, start, routes, edges: Vec::new() }
     }
 
     pub fn successors(&self) -> impl Iterator<Item = NodeId> {
@@ -58,12 +70,13 @@ impl Node {
     }
 
     pub fn last_block_of_before(&self) -> BlockIndex {
-        self.blocks.before.last().copied().unwrap_or(self.start.before)
+        self.routes.before.blocks.last().copied().unwrap_or(self.start.before)
     }
 }
 
 pub(super) struct Product {
-    pub cut_points: CutPoints,
+    /// The instructions of *after* whose conditions and results are worth simplifying by the branches of *before*.
+    pub rewritten: FxHashSet<Site>,
     nodes: Vec<Node>,
     graph: Graph,
 }
@@ -81,12 +94,12 @@ impl Index<NodeId> for Product {
 
 impl Product {
     /// Fails with the block of *before* from which there are too many paths to the next cut points.
-    pub fn new(programs: Programs, cut_points: CutPoints) -> Result<Self, BlockIndex> {
+    pub fn new(programs: Programs, cut_points: &CutPoints) -> Result<Self, BlockIndex> {
         let mut nodes = Vec::new();
         let mut node_at = CutPointNodes::default();
         for block in programs.before.reverse_post_order() {
             if let Some(start) = cut_points.at(block) {
-                let node = Node::new(NodeKind::Lockstep, start, start.map(|block| vec![block]));
+                let node = Node::new(NodeKind::Lockstep, start, start.map(|block| Route::through(vec![block])));
                 node_at.insert(block, add(&mut nodes, node));
             }
         }
@@ -99,16 +112,75 @@ impl Product {
                 }
             } else {
                 nodes[index] = Node::new(NodeKind::Fork, start, Sides::default());
-                for path_pair in path_pairs(programs, &cut_points, start, &node_at).ok_or(start.before)? {
+                for path_pair in path_pairs(programs, cut_points, start, &node_at).ok_or(start.before)? {
                     let next = add(&mut nodes, path_pair);
                     nodes[index].edges.push((start, next));
                 }
             }
         }
+        Ok(Self::of_nodes(nodes))
+    }
+
+    /// Builds the product from the entry on, as `guide` advises. Whatever it advises, the nodes that follow a cut point
+    /// cover all runs from there. Fails with the block of *before* at which the sides do not come together again.
+    pub fn guided(
+        programs: Programs,
+        mut guide: impl FnMut(&Sides<Route>) -> Option<Advice>,
+    ) -> Result<Self, BlockIndex> {
+        let entry = Sides::new(BlockIndex::ENTRY, BlockIndex::ENTRY);
+        let fork_at = |start: Sides<BlockIndex>| Node::new(NodeKind::Fork, start, Sides::default());
+        let (mut nodes, mut node_at) = (vec![fork_at(entry)], FxHashMap::from_iter([(entry, NodeId::ENTRY)]));
+        let most_nodes = NODES_A_BLOCK * (programs.before.blocks.len() + programs.after.blocks.len()) + MOST_PATHS;
+        let mut forks = vec![NodeId::ENTRY];
+        while let Some(fork) = forks.pop() {
+            let start = nodes[fork.0].start;
+            let first = Sides::from_fn(|side| Route::through(vec![start[side]]));
+            let mut pending = vec![first.clone()];
+            while let Some(mut routes) = pending.pop() {
+                let is_too_long = SideId::BOTH.into_iter().any(|side| routes[side].blocks.len() > LONGEST_GUIDED_PATH);
+                if is_too_long || nodes.len() > most_nodes {
+                    return Err(start.before);
+                }
+                match guide(&routes).ok_or(start.before)? {
+                    Advice::Separate { side, next, enters } => {
+                        let (rest, own) = routes[side].split(programs[side], next, enters).ok_or(start.before)?;
+                        for route in rest.into_iter().chain([own]) {
+                            routes[side] = route;
+                            pending.push(routes.clone());
+                        }
+                    }
+                    Advice::Compare(cut_points) => {
+                        let mut node = Node::new(NodeKind::PathPair, start, routes);
+                        for next in cut_points {
+                            let known = *node_at.entry(next).or_insert_with(|| {
+                                forks.push(NodeId(nodes.len()));
+                                add(&mut nodes, fork_at(next))
+                            });
+                            node.edges.push((next, known));
+                        }
+                        if node.routes == first {
+                            nodes[fork.0] = Node { kind: NodeKind::Lockstep, ..node };
+                        } else {
+                            let path_pair = add(&mut nodes, node);
+                            nodes[fork.0].edges.push((start, path_pair));
+                        }
+                    }
+                }
+            }
+        }
+        Ok(Self::of_nodes(nodes))
+    }
+
+    fn of_nodes(nodes: Vec<Node>) -> Self {
         let successors: Vec<Vec<usize>> =
             nodes.iter().map(|node| node.successors().map(NodeId::index).collect()).collect();
         let graph = Graph::new(nodes.len(), |node| &successors[node]);
-        Ok(Self { cut_points, nodes, graph })
+        Self { rewritten: FxHashSet::default(), nodes, graph }
+    }
+
+    /// Whether the sides branch differently somewhere.
+    pub fn has_forks(&self) -> bool {
+        self.nodes.iter().any(|node| node.kind == NodeKind::Fork)
     }
 
     pub fn node_count(&self) -> usize {
@@ -142,9 +214,15 @@ impl Product {
     }
 
     /// The blocks of one side that may run in several nodes.
-    pub fn copied_blocks(&self, side: SideId) -> impl Iterator<Item = BlockIndex> {
-        let path_pairs = self.nodes.iter().filter(|node| node.kind == NodeKind::PathPair);
-        path_pairs.flat_map(move |node| node.blocks[side].iter().copied())
+    pub fn copied_blocks(&self, side: SideId) -> Vec<BlockIndex> {
+        let (mut seen, mut copied) = (FxHashSet::default(), Vec::new());
+        for node in &self.nodes {
+            let blocks = node.routes[side].blocks.iter().copied();
+            copied.extend(blocks.filter(|&block| !seen.insert(block) || node.kind == NodeKind::PathPair));
+        }
+        copied.sort_unstable();
+        copied.dedup();
+        copied
     }
 
     /// The nodes of the loops that `header` heads.
@@ -179,7 +257,7 @@ fn add_edge_blocks(
     if start == end {
         return (end, next);
     }
-    let mut between = Node::new(NodeKind::Lockstep, start, edge.map(|edge| edge.through));
+    let mut between = Node::new(NodeKind::Lockstep, start, edge.map(|edge| Route::through(edge.through)));
     between.edges.push((end, next));
     (start, add(nodes, between))
 }
@@ -196,7 +274,11 @@ fn path_pairs(
     let mut nodes = Vec::new();
     for before in &paths_before {
         for after in &paths_after {
-            let mut node = Node::new(NodeKind::PathPair, start, Sides::new(before.clone(), after.clone()));
+            let route = |side: SideId, path: &[BlockIndex]| {
+                Route::through(path.to_vec()).leaving_out(programs[side], |next| !cut_points.contains(side, next))
+            };
+            let routes = Sides::new(route(SideId::Before, before), route(SideId::After, after));
+            let mut node = Node::new(NodeKind::PathPair, start, routes);
             let last = Sides::new(*before.last()?, *after.last()?);
             for block in programs.before.successors(last.before) {
                 if let Some(next) = cut_points.at(block)

@@ -1,11 +1,13 @@
 //! The world in which *before* runs. It records each access and effect, and requires nothing.
 
-use passproof_semantics::{Access, Effect, EffectKind, Memories, World};
+use passproof_semantics::{Access, Effect, EffectKind, FrameAddress, Memories, World};
 use passproof_smt::Term;
 
+use super::frame;
 use super::history::{AccessId, Recorded};
 use super::names;
 use super::node_check::{NodeCheck, RecordedEffect, RecordedStore};
+use crate::sides::SideId;
 use crate::span::Span;
 
 pub(super) struct Recorder<'r, 'c, 'a, 'v>(pub &'r mut NodeCheck<'c, 'a, 'v>);
@@ -79,6 +81,15 @@ impl World for Recorder<'_, '_, '_, '_> {
 
     fn move_stack(&mut self, from: Term, to: Term) {
         self.0.before.stack.note(from, to, self.0.context.pair.before.abi);
+        self.0.before.stack_pointers.push(to);
+    }
+
+    fn keeps_private_bytes_apart(&self) -> bool {
+        true
+    }
+
+    fn touch_private_bytes(&mut self, access: &Access, _: FrameAddress, is_whole: bool) {
+        frame::require_wholly_private(self.0, SideId::Before, access, is_whole);
     }
 
     fn follows_nesting(&self) -> bool {

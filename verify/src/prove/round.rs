@@ -5,8 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::context::{Context, SsaValues};
 use super::gap::Gap;
-use super::invariant::Invariant;
-use super::live::live_physicals;
+use super::invariant::{Change, Invariant};
+use super::pieces::Pieces;
 use super::product::{NodeId, Product};
 use super::state::State;
 use super::transfer::transfer;
@@ -36,16 +36,16 @@ pub(super) fn run(
     let mut ssa_values = SsaValues::default();
     // The states on the forward edges into each node.
     let mut incoming = vec![Vec::new(); product.node_count()];
-    incoming[NodeId::ENTRY.index()].push(State::at_entry(context.pair.before.abi));
+    incoming[NodeId::ENTRY.index()].push(State::at_entry(Sides::programs(context.pair)));
     // The state that this round has assumed at each loop header so far.
     let mut assumed = FxHashMap::default();
-    let mut ending = Ending::Inductive;
+    let mut change = Change::None;
 
     for node in product.reverse_post_order() {
         let result = &context.result;
         if let Some(failed) = result.failed_node() {
             let may_be_from_guess = !assumed.is_empty() || result.may_have_hoisted;
-            if !may_be_from_guess || previous_failure == Some(failed) {
+            if !may_be_from_guess || (previous_failure == Some(failed) && change != Change::Instantiated) {
                 return Ok(Ending::GaveUp);
             }
         }
@@ -55,21 +55,23 @@ pub(super) fn run(
         let states = std::mem::take(&mut incoming[node.index()]);
         let Some(state) = state_at(context, invariants, node, states) else { continue };
         if invariants.contains_key(&node) {
-            assumed.insert(node, state.clone());
+            assumed.insert(node, (state.clone(), Pieces::at(context, product[node].start)));
         }
         for (next, state) in transfer(context, &mut ssa_values, node, state)? {
             if !product.is_back_edge(node, next) {
                 incoming[next.index()].push(state);
-            } else if let (Some(at_header), Some(invariant)) = (assumed.get(&next), invariants.get_mut(&next)) {
-                if invariant.weaken(at_header, &state) {
-                    ending = Ending::Weakened;
-                }
+            } else if let (Some((at_header, pieces)), Some(invariant)) = (assumed.get(&next), invariants.get_mut(&next))
+            {
+                change = change.max(invariant.weaken(at_header, &state, pieces));
             } else {
                 context.result.fail(|| Gap::new("a loop is entered in the middle", "irreducible control flow"));
             }
         }
     }
-    Ok(ending)
+    if change == Change::Instantiated {
+        invariants.values_mut().for_each(Invariant::start_over);
+    }
+    Ok(if change == Change::None { Ending::Inductive } else { Ending::Weakened })
 }
 
 /// The meet of the `incoming` states, generalised by the invariant if `node` heads a loop. `None` if no run gets here.
@@ -81,14 +83,16 @@ fn state_at(context: &Context, invariants: &mut Invariants, node: NodeId, mut in
         return Some(state);
     }
     let programs = Sides::programs(context.pair);
-    let live = live_physicals(programs, product[node].start);
+    let pieces = Pieces::at(context, product[node].start);
     let tracks_bits = context.decider.uses_solver;
     if !incoming.is_empty() {
-        state = state.meet(&incoming, node, &live, tracks_bits);
+        state = state.meet(&incoming, node, &pieces, tracks_bits);
     }
     if is_header {
-        let first_guess = || Invariant::new(written_in_loop(programs, product, node), tracks_bits);
-        state = invariants.entry(node).or_insert_with(first_guess).generalise(state, node, &live);
+        // A register that the loop writes may be reloaded with a value that the other side never touches.
+        let written = || if pieces.are_words { FxHashSet::default() } else { written_in_loop(programs, product, node) };
+        let first_guess = || Invariant::new(written(), tracks_bits);
+        state = invariants.entry(node).or_insert_with(first_guess).generalise(state, node, &pieces);
     }
     Some(state)
 }
@@ -104,7 +108,7 @@ fn written_in_loop(programs: Programs, product: &Product, header: NodeId) -> FxH
             Some(register) => !program.is_single_assignment(register),
             None => slot.is_physical(),
         };
-        for &block in body.iter().flat_map(|&node| &product[node].blocks[side]) {
+        for &block in body.iter().flat_map(|&node| &product[node].routes[side].blocks) {
             for op in program.ops_in(block) {
                 slots.extend(written_by(program, op).filter(is_carried));
             }

@@ -5,6 +5,7 @@ use passproof_semantics::Access;
 use passproof_smt::Term;
 use smallvec::SmallVec;
 
+use super::frame;
 use super::gap::Gap;
 use super::history::Recorded;
 use super::names;
@@ -35,7 +36,12 @@ pub(super) fn require_true_claims(check: &mut NodeCheck, access: &Access, span: 
     let sources = sources(check, access, span);
     let same_bytes = sources.iter().filter(|source| source.span.overlaps(&span) == Some(true));
     let has_called = check.after.register_generation != names::AT_ENTRY;
-    if !pair.is_as_safe_from_signals(access, same_bytes.map(|source| source.access), has_called) {
+    let is_safe = if pair.relation.frame.is_layout() {
+        frame::is_allocated(check, access)
+    } else {
+        pair.is_as_safe_from_signals(access, same_bytes.map(|source| source.access), has_called)
+    };
+    if !is_safe {
         require_of(check, access, Term::bit(false), "may touch the stack below the stack pointer");
         return;
     }

@@ -3,7 +3,7 @@
 //! Two places hold the same variable after a meet exactly if they hold the same term on every edge. That keeps the
 //! equalities between the sides, and the copies within each.
 
-use passproof_semantics::{Abi, Memories, Place, PlaceSet, Registers, Slot};
+use passproof_semantics::{Memories, Place, Registers, Slot};
 use passproof_smt::Term;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -11,8 +11,9 @@ use smallvec::SmallVec;
 use super::known_bits::KnownBits;
 use super::names::{self, Generation, Variables};
 use super::path_condition::PathCondition;
+use super::pieces::Pieces;
 use super::product::NodeId;
-use crate::sides::{SideId, Sides};
+use crate::sides::{Programs, SideId, Sides};
 
 /// Stands for every pair of machine states that some values of its variables give while `path` holds.
 #[derive(Clone)]
@@ -24,14 +25,6 @@ pub(super) struct State {
     pub path: PathCondition,
 }
 
-/// The live and the other parts of a slot, from the lowest up. A pass may change one and must keep the other.
-pub(super) fn pieces(slot: Slot, live: &PlaceSet) -> SmallVec<[Place; 2]> {
-    let mask = live.mask(slot);
-    let mut pieces: SmallVec<[Place; 2]> = slot.places(mask).chain(slot.places(!mask & slot.whole().mask())).collect();
-    pieces.sort_unstable_by_key(|place| place.offset());
-    pieces
-}
-
 /// Each once and in a fixed order, so that variables get the same names in every run.
 pub(super) fn sorted(slots: impl Iterator<Item = Slot>) -> Vec<Slot> {
     let mut slots: Vec<Slot> = slots.collect::<FxHashSet<Slot>>().into_iter().collect();
@@ -40,10 +33,9 @@ pub(super) fn sorted(slots: impl Iterator<Item = Slot>) -> Vec<Slot> {
 }
 
 impl State {
-    pub fn at_entry(abi: &'static Abi) -> Self {
-        let registers = Registers::at_entry(abi);
+    pub fn at_entry(programs: Programs) -> Self {
         Self {
-            registers: Sides::new(registers.clone(), registers),
+            registers: programs.map(|program| program.registers_at_entry()),
             memories: Memories::default(),
             path: PathCondition::default(),
         }
@@ -57,12 +49,13 @@ impl State {
         self.registers.before.epoch
     }
 
-    /// Makes arbitrary, but alike on both sides, every physical register but those in use, `live` or in `also_kept`.
-    pub fn renew_registers(&mut self, generation: Generation, live: &PlaceSet, also_kept: impl Iterator<Item = Slot>) {
-        let kept = sorted(self.slots().chain(live.places().map(|place| place.slot)).chain(also_kept));
+    /// Makes arbitrary, but alike on both sides, every physical register but those in use, live or in `also_kept`.
+    pub fn renew_registers(&mut self, generation: Generation, pieces: &Pieces, also_kept: impl Iterator<Item = Slot>) {
+        let live = SideId::BOTH.into_iter().flat_map(|side| pieces.live(side).places()).map(|place| place.slot);
+        let kept = sorted(self.slots().chain(live).chain(also_kept).filter(|slot| slot.is_physical()));
         for side in SideId::BOTH {
             let registers = &mut self.registers[side];
-            let old = std::mem::take(registers);
+            let old = registers.clone();
             registers.epoch = generation;
             for &slot in &kept {
                 registers.copy_from(&old, slot);
@@ -71,35 +64,28 @@ impl State {
     }
 
     /// A state that covers this one and `others`. It is dearer if it `tracks_bits` that are the same in all of them.
-    pub fn meet(&self, others: &[State], node: NodeId, live: &PlaceSet, tracks_bits: bool) -> State {
+    pub fn meet(&self, others: &[State], node: NodeId, pieces: &Pieces, tracks_bits: bool) -> State {
         let mut met = self.clone();
         if others.iter().any(|other| other.memories != self.memories) {
             met.memories = Memories::fresh(names::at_meet(node));
         }
         if others.iter().any(|other| other.register_generation() != self.register_generation()) {
-            met.renew_registers(names::at_meet(node), live, others.iter().flat_map(State::slots));
+            met.renew_registers(names::at_meet(node), pieces, others.iter().flat_map(State::slots));
         }
         for other in others {
             met.path = met.path.meet(&other.path);
         }
-        let mut phis = Phis { variables: Variables::new("merged", node), by_inputs: FxHashMap::default(), tracks_bits };
+        let edges: Vec<&State> = std::iter::once(self).chain(others).collect();
+        let variables = Variables::new("merged", node);
+        let mut meet = Meet { edges, pieces, variables, by_inputs: FxHashMap::default(), tracks_bits, of_after: None };
         for side in SideId::BOTH {
             let differs = |&slot: &Slot| {
                 others.iter().any(|other| !other.registers[side].agrees_with(&self.registers[side], slot))
             };
             let slots =
                 met.registers[side].slots().chain(others.iter().flat_map(|other| other.registers[side].slots()));
-            for slot in sorted(slots.filter(differs)) {
-                let mut parts = SmallVec::<[Term; 2]>::new();
-                for place in pieces(slot, live) {
-                    let inputs: Inputs =
-                        std::iter::once(self).chain(others).map(|state| state.registers[side].get(place)).collect();
-                    // Apart, so that values which differ only in poison stay equal.
-                    let value = phis.of(inputs.iter().map(|term| term.without_poison()).collect());
-                    let poison = phis.of(inputs.iter().map(|term| term.poison()).collect());
-                    parts.push(value.poisoned_if(poison));
-                }
-                met.registers[side].set(slot.whole(), Term::from_parts(&parts));
+            for slot in sorted(slots).into_iter().filter(differs) {
+                met.registers[side].set(slot.whole(), meet.of_slot(side, slot));
             }
         }
         met
@@ -110,18 +96,47 @@ impl State {
 type Inputs = SmallVec<[Term; 4]>;
 
 /// The variables of one meet. As with PHIs under value numbering, equal inputs give the same variable.
-struct Phis {
+struct Meet<'m> {
+    edges: Vec<&'m State>,
+    pieces: &'m Pieces,
     variables: Variables,
     by_inputs: FxHashMap<Inputs, Term>,
     tracks_bits: bool,
+    /// The pieces of *after* that may be read, with their values. Found when first needed.
+    of_after: Option<Vec<(Place, Inputs)>>,
 }
 
-impl Phis {
-    fn of(&mut self, inputs: Inputs) -> Term {
+impl Meet<'_> {
+    fn of_slot(&mut self, side: SideId, slot: Slot) -> Term {
+        // Apart, so that values which differ only in poison stay equal.
+        let poison = self.phi(self.edges.iter().map(|it| it.registers[side].get(slot.whole()).poison()).collect());
+        let whole = self.values(side, slot.whole());
+        if whole.iter().all(|value| *value == whole[0]) {
+            return whole[0].poisoned_if(poison);
+        }
+        let mut parts = SmallVec::<[Term; 4]>::new();
+        for place in self.pieces.of(side, slot) {
+            let mut inputs = self.values(side, place);
+            if self.pieces.are_words && side == SideId::Before {
+                inputs = self.instantiated(place, inputs);
+            }
+            parts.push(self.phi(inputs));
+        }
+        Term::from_parts(&parts).poisoned_if(poison)
+    }
+
+    fn values(&self, side: SideId, place: Place) -> Inputs {
+        self.edges.iter().map(|state| state.registers[side].get(place).without_poison()).collect()
+    }
+
+    fn phi(&mut self, inputs: Inputs) -> Term {
         if inputs.iter().all(|term| *term == inputs[0]) {
             return inputs[0];
         }
         *self.by_inputs.entry(inputs).or_insert_with_key(|inputs| {
+            if self.pieces.are_words && inputs.iter().all(|term| term.is_wholly_undefined()) {
+                return self.variables.undefined(inputs[0].width());
+            }
             let known = if self.tracks_bits {
                 inputs.iter().copied().map(KnownBits::of).reduce(KnownBits::meet).unwrap_or_default()
             } else {
@@ -129,5 +144,28 @@ impl Phis {
             };
             known.confine(self.variables.fresh(inputs[0].width()))
         })
+    }
+
+    /// Where *before* is undefined on an edge, it may be taken to hold anything. This takes what *after* has there in a
+    /// place that agrees with it on the other edges.
+    fn instantiated(&mut self, place: Place, inputs: Inputs) -> Inputs {
+        let undefined = inputs.iter().filter(|term| term.is_wholly_undefined()).count();
+        if undefined == 0 || undefined == inputs.len() {
+            return inputs;
+        }
+        if self.of_after.is_none() {
+            let slots = sorted(self.edges.iter().flat_map(|state| state.registers.after.slots()));
+            let places = slots.into_iter().flat_map(|slot| self.pieces.of(SideId::After, slot));
+            let read = places.filter(|&place| self.pieces.may_be_read(SideId::After, place));
+            self.of_after = Some(read.map(|place| (place, self.values(SideId::After, place))).collect());
+        }
+        let agrees = |(_, theirs): &&(Place, Inputs)| {
+            inputs.iter().zip(theirs).all(|(own, theirs)| own == theirs || own.is_wholly_undefined())
+        };
+        let likelihood = |(theirs, values): &&(Place, Inputs)| {
+            (*theirs == place, values.iter().filter(|term| term.is_wholly_undefined()).count())
+        };
+        let best = self.of_after.iter().flatten().filter(agrees).max_by_key(likelihood);
+        best.map_or_else(|| inputs.clone(), |(_, theirs)| theirs.clone())
     }
 }

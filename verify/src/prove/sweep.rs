@@ -56,10 +56,10 @@ impl Sweep {
             candidates = self.alike_in_samples(value, decider);
         }
         // A pass that rewrites one value rarely needs a branch condition for it.
-        let path = std::mem::take(&mut decider.path);
+        let (path, routes) = (std::mem::take(&mut decider.path), decider.routes.take());
         let mut latest = candidates.into_iter().rev().take(MOST_CANDIDATES);
         let settled = latest.find_map(|known| replacement(value, known, guard, decider));
-        decider.path = path;
+        (decider.path, decider.routes) = (path, routes);
         settled.unwrap_or(value)
     }
 

@@ -1,20 +1,22 @@
 //! The transfer function: from the state at the start of a node to the states on its outgoing edges.
 
-use passproof_semantics::{DecodeError, Definitions, Destination, Exit, Machine, Place, PlaceSet, Registers, Storage};
+use passproof_semantics::{
+    DecodeError, Definitions, Destination, Exit, Machine, Place, PlaceSet, Registers, Slot, Storage,
+};
 use passproof_smt::Term;
 
 use super::context::{Context, SsaValues};
 use super::cut_points::may_leave;
 use super::exits::{match_exits, require_same_effects_and_memory};
 use super::gap::Gap;
-use super::live::{LiveVirtuals, live_physicals};
+use super::live::live_physicals;
 use super::matcher::Matcher;
 use super::node_check::NodeCheck;
 use super::path_condition::PathCondition;
+use super::pieces::live_and_dead;
 use super::product::{NodeId, NodeKind};
 use super::recorder::Recorder;
-use super::state::{State, pieces, sorted};
-use crate::blocks::BlockIndex;
+use super::state::{State, sorted};
 use crate::pair::{Pair, block_name};
 use crate::sides::{SideId, Sides};
 
@@ -38,22 +40,23 @@ pub(super) fn transfer(
     }
     let gap_at_start = if is_path_pair { context.result.gap.clone() } else { None };
     context.decider.path = path_at_start.clone();
+    context.decider.routes = None;
 
     let mut check = NodeCheck::new(context, id, memories, registers.before.epoch);
+    check.before.note_stack_pointer(pair, &registers.before);
     let mut exits = Sides::<Vec<Exit>>::default();
     for (side, registers) in [(SideId::Before, registers.before), (SideId::After, registers.after)] {
         exits[side] = run_blocks(&mut check, side, &path_at_start, registers, &mut ssa_values[side])?;
         if is_path_pair {
-            // The runs that go on to a block which is no cut point belong to a longer path.
-            exits[side].retain(|exit| match exit.destination {
-                Destination::Block(next) => product.cut_points.contains(side, BlockIndex::new(next)),
-                _ => true,
-            });
+            // The other runs belong to other nodes.
+            exits[side].retain(|exit| node.routes[side].takes(Sides::programs(pair)[side], &exit.destination));
             check.context.decider.assume(Term::any(exits[side].iter().map(|exit| exit.condition)));
+            check.after.taken = Some(check.context.decider.path.since(&path_at_start));
+            check.context.decider.routes = check.after.taken;
         }
     }
     if is_path_pair {
-        if check.context.decider.is_unreachable() {
+        if check.after.taken.is_some_and(Term::is_false) || check.context.decider.is_unreachable() {
             // No run takes both paths, so it does not matter how they differ.
             check.context.result.gap = gap_at_start;
             return Ok(Vec::new());
@@ -68,9 +71,27 @@ pub(super) fn transfer(
     require_unused_values(&mut check, ssa_values, &exits);
     let mut outgoing = match_exits(&mut check, &exits);
     for (next, state) in &mut outgoing {
+        drop_dead_values(context, *next, state);
         unify_equal_registers(context, *next, state);
     }
     Ok(outgoing)
+}
+
+fn drop_dead_values(context: &Context, next: NodeId, state: &mut State) {
+    let programs = Sides::programs(context.pair);
+    // A write under a mask leaves the old value in the other lanes.
+    if programs.before.target.architecture.gpu().is_some() {
+        return;
+    }
+    let start = context.product[next].start;
+    for side in SideId::BOTH {
+        let (own, owner) = (context.live(side), context.owner_of_spill_slots(side));
+        let is_live = |slot: Slot| match slot.frame_address() {
+            Some(_) => context.live(owner).has(start[owner], slot),
+            None => own.has(start[side], slot),
+        };
+        state.registers[side].retain(is_live);
+    }
 }
 
 /// Runs one side's blocks of the node in turn, assuming the branches between them. Returns the exits of the last.
@@ -83,7 +104,7 @@ fn run_blocks(
 ) -> Result<Vec<Exit>, DecodeError> {
     let (pair, node) = (check.context.pair, check.node());
     let program = Sides::programs(pair)[side];
-    let blocks = &node.blocks[side];
+    let blocks = &node.routes[side].blocks;
     for (position, &block) in blocks.iter().enumerate() {
         let mut exits = match side {
             SideId::Before => Machine::run_block(program, block.index(), registers, ssa_values, &mut Recorder(check))?,
@@ -126,7 +147,7 @@ fn assume_in_reserved_registers(pair: &Pair, registers: &mut Registers, conditio
 fn require_unused_values(check: &mut NodeCheck, ssa_values: &mut SsaValues, exits: &Sides<Vec<Exit>>) {
     let (Some(before), Some(after)) = (exits.before.first(), exits.after.first()) else { return };
     let pair = check.context.pair;
-    for &block in &check.node().blocks.before {
+    for &block in &check.node().routes.before.blocks {
         for &place in &pair.observer.unused[block] {
             let old = ssa_values.before.get(place, &before.registers);
             let new = ssa_values.after.get(place, &after.registers);
@@ -149,19 +170,21 @@ fn unify_equal_registers(context: &mut Context, next: NodeId, state: &mut State)
     let live = if differing.is_empty() { PlaceSet::default() } else { live_physicals(programs, start) };
     let may_be_read = |place: &Place| {
         if let Some(register) = place.slot.virtual_register() {
-            let live = context.live_virtuals.get_or_init(|| programs.map(LiveVirtuals::of));
-            return SideId::BOTH.into_iter().all(|side| live[side].at_start_of(start[side], register));
+            return SideId::BOTH.into_iter().all(|side| context.live(side).has_virtual(start[side], register));
         }
         let storage = Storage::from(*place);
         let is_tracked =
             place.slot.is_physical() && pair.before.function.tracks_liveness && !pair.before.abi.is_untracked(&storage);
         !is_tracked || live.overlaps(&storage)
     };
+    let places: Vec<Place> =
+        differing.into_iter().flat_map(|slot| live_and_dead(slot, &live)).filter(may_be_read).collect();
     context.decider.path = state.path.clone();
-    for place in differing.into_iter().flat_map(|slot| pieces(slot, &live)).filter(may_be_read) {
+    for place in places {
         let before = state.registers.before.get(place);
         let after = state.registers.after.get(place);
-        if before == after {
+        // Where values have moved, *after* may be using for one of them what *before* leaves undefined.
+        if before == after || (pair.relation.registers.is_reassigned && before.without_poison().contains_undefined()) {
             continue;
         }
         if context.decider.refines(Term::bit(true), before, after) {

@@ -2,11 +2,11 @@
 
 use passproof_mir::{MemoryOperand, Pointer};
 use passproof_semantics::{
-    Access, DecodeError, Described, Effect, EffectKind, Execution, Memories, Program, Site, Space, StackTop, Step,
-    Trace, Transfer, World, interpret,
+    Access, DecodeError, Described, Effect, EffectKind, Execution, Memories, Program, Site, Slot, Space, StackTop,
+    Step, Trace, Transfer, World, interpret,
 };
 use passproof_smt::{Evaluator, Symbol, Term, Valuation};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::blocks::BlockIndex;
 use crate::span::Span;
@@ -30,6 +30,8 @@ struct Environment<'s> {
     trace: Trace,
     /// What each spill slot holds.
     spills: FxHashMap<Span, Term>,
+    /// The private words of the frame that have been stored to.
+    initialised: FxHashSet<Slot>,
     evaluator: Evaluator<'s>,
     spaces: &'s [Space],
     guards: Vec<Term>,
@@ -50,6 +52,7 @@ impl Path {
         let mut environment = Environment {
             program,
             spills: FxHashMap::default(),
+            initialised: FxHashSet::default(),
             trace,
             evaluator: Evaluator::new(state),
             spaces,
@@ -126,6 +129,17 @@ impl Environment<'_> {
         !self.trace.watches_registers() && operands.peek().is_some() && operands.all(is_slot)
     }
 
+    /// The words of an access to private bytes.
+    fn private_words(&self, access: &Access) -> Vec<Slot> {
+        let frame = &self.program.frame;
+        if !frame.placement.has_private_bytes() || access.space != self.program.target.architecture.stack_space() {
+            return Vec::new();
+        }
+        let start = frame.resolve(access.address).filter(|&start| frame.placement.private_bytes(start, 1) == 1);
+        let bytes = start.into_iter().flat_map(|start| (0..access.bytes).map(move |byte| start.plus(byte.into())));
+        bytes.map(Slot::in_frame).collect()
+    }
+
     fn clobber_memory(&mut self, site: Site, cause: &str) {
         for &space in self.spaces {
             let unknown = |what: &str, bits: u32| {
@@ -158,6 +172,16 @@ impl AsMut<Trace> for Environment<'_> {
 
 impl World for Environment<'_> {
     fn load(&mut self, access: Access) -> Term {
+        // An allocator does not spill an undefined value, and may still reload it.
+        let words = self.private_words(&access);
+        if !words.is_empty()
+            && !words.iter().any(|word| self.initialised.contains(word))
+            && !self.trace.watches_registers()
+        {
+            let value = Term::undefined(Symbol::new("never stored", self.trace.steps.len() as u64), 8 * access.bytes);
+            self.trace.steps.push(Step::Load(access, value));
+            return value;
+        }
         let Some(&value) = self.is_spill(&access).then(|| self.spills.get(&Span::of(&access))).flatten() else {
             return self.trace.load(access);
         };
@@ -166,6 +190,7 @@ impl World for Environment<'_> {
     }
 
     fn store(&mut self, access: Access, value: Term) {
+        self.initialised.extend(self.private_words(&access));
         self.spills.retain(|slot, _| slot.overlaps(&Span::of(&access)) != Some(true));
         if access.guard.is_true() && self.is_spill(&access) {
             self.spills.insert(Span::of(&access), value);

@@ -11,6 +11,7 @@ use super::path::{ExecutedAccess, Path, UNMODELLED};
 use super::shrink::read_by;
 use crate::pair::Pair;
 use crate::promises::{Alignment, reads_table};
+use crate::relation::{is_spill_slot, objects_named_by};
 use crate::sides::Sides;
 use crate::span::{Span, bytes_in};
 
@@ -185,6 +186,21 @@ impl PathPair {
         after.get(position).or(before.get(position)).map(|(label, _)| Symbol::new(*label, 0))
     }
 
+    /// Only its own spills and reloads take *before* to private bytes, and no callee changes those.
+    fn broken_privacy(&self, pair: &Pair, state: &mut Evaluator) -> Option<Term> {
+        pair.relation.frame.placements()?;
+        let is_spill = |access: &Access| {
+            let mut named = objects_named_by(pair.before.ops[access.site].instruction);
+            named.any(|id| pair.before.frame.object(id.fixed, id.id).is_some_and(is_spill_slot))
+        };
+        let accesses = self.accesses.before.iter().map(|executed| &executed.access).filter(|access| !is_spill(access));
+        let mut promises = accesses.chain(&self.paths.before.clobbers).map(|access| {
+            let ends = [0, access.bytes - 1].map(|byte| access.address + i64::from(byte));
+            access.guard.implies(!Term::any(ends.map(|end| pair.is_private_to_a_side(access.space, end))))
+        });
+        promises.find(|&promise| !state.holds(promise))
+    }
+
     fn broken_promise(
         &self,
         pair: &Pair,
@@ -211,6 +227,9 @@ impl PathPair {
                 }
                 earlier.push(index);
             }
+        }
+        if let Some(promise) = self.broken_privacy(pair, state) {
+            return Some(promise);
         }
         // No pointer of *before*'s leads to stack that only *after* allocates, and no callee writes there.
         for own in self

@@ -8,16 +8,17 @@ use std::borrow::Cow;
 
 use passproof_mir::Function;
 use passproof_mir::ir::IrModule;
-use passproof_semantics::Target;
+use passproof_semantics::{DecodeError, Program, Target};
 
 use crate::Options;
+use crate::sides::SideId;
 pub(crate) use dropped::may_hide_ordering;
-pub(crate) use frame::FrameRelation;
+pub(crate) use frame::{CHANGED_FRAME, FrameRelation, is_pool_realigned, is_spill_slot, objects_named_by};
 use registers::RegisterRelation;
 
 /// It has a field for each kind of state that the sides may keep in different places.
 pub(crate) struct Relation<'a> {
-    /// With its virtual registers numbered as in `after`.
+    /// With its virtual registers numbered, and its stack objects merged, as in `after`.
     pub before: Cow<'a, Function>,
     pub after: Cow<'a, Function>,
     pub registers: RegisterRelation,
@@ -48,10 +49,38 @@ impl<'a> Relation<'a> {
             Dropped::Restore => dropped::restored(before, after, target),
             Dropped::Leave => None,
         };
-        let before = renumbered.map_or(Cow::Borrowed(before), Cow::Owned);
-        let after = restored.map_or(Cow::Borrowed(after), Cow::Owned);
-        let frame = FrameRelation::between(&before, &after);
-        let registers = RegisterRelation { keeps_values: options.keeps_values };
-        Self { before, after, registers, frame, ir: options.ir }
+        let mut before = renumbered.map_or(Cow::Borrowed(before), Cow::Owned);
+        let mut after = restored.map_or(Cow::Borrowed(after), Cow::Owned);
+        if frame::is_laid_out_by(&before, &after) {
+            after = Cow::Owned(frame::with_fixed_objects_of(&before, &after));
+        }
+        let mut ir = options.ir;
+        let frame = match frame::colouring::apply(&before, &after, target, ir) {
+            Some(Err(frame)) => frame,
+            Some(Ok(coloured)) => {
+                before = Cow::Owned(coloured.before);
+                ir = if coloured.has_merged { None } else { ir };
+                FrameRelation::between(&before, &after, target, ir)
+            }
+            None => FrameRelation::between(&before, &after, target, ir),
+        };
+        let registers = RegisterRelation::between(&before, &after, &frame, options.keeps_values);
+        Self { before, after, registers, frame, ir }
+    }
+
+    /// One side, with its stack objects where this relation has them.
+    pub fn program(&self, side: SideId, target: &'a Target) -> Result<Program<'_>, DecodeError> {
+        let function = match side {
+            SideId::Before => &self.before,
+            SideId::After => &self.after,
+        };
+        Ok(self.placed(side, Program::decode(function, target)?))
+    }
+
+    pub fn placed<'p>(&self, side: SideId, program: Program<'p>) -> Program<'p> {
+        match self.frame.placements() {
+            Some(placements) => program.with_placement(placements[side].clone()),
+            None => program,
+        }
     }
 }

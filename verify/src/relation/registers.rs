@@ -1,14 +1,38 @@
 //! Which registers of the two sides correspond.
 
-use passproof_mir::{Function, Name, Register};
+use passproof_mir::{Function, Instruction, Name, Property, Register};
 use rustc_hash::FxHashSet;
 
-/// Each register stands for the one of the same name, once *before* is [`numbered_like`] *after*.
+use super::FrameRelation;
+
 #[derive(Clone, Copy)]
 pub(crate) struct RegisterRelation {
     /// Whether a register that survives the pass keeps its value even if nothing reads it. `None` if the pass is not
     /// known.
     pub keeps_values: Option<bool>,
+    /// A value of *before* may be anywhere in *after*: in another register, in a part of a wider one, or in the frame.
+    /// Otherwise most are in the register of the same name, once *before* is [`numbered_like`] *after*. This only guides
+    /// the search for a proof.
+    pub is_reassigned: bool,
+}
+
+impl RegisterRelation {
+    pub(super) fn between(
+        before: &Function,
+        after: &Function,
+        frame: &FrameRelation,
+        keeps_values: Option<bool>,
+    ) -> Self {
+        let has_virtuals = |function: &Function| {
+            function.instructions().flat_map(Instruction::registers).any(|it| it.register.as_virtual().is_some())
+        };
+        let changes_slots = matches!(frame, FrameRelation::Spills(_)) && before.frame.objects != after.frame.objects;
+        let is_allocating = || {
+            before.blocks.len() > 1 && has_virtuals(before) && (!has_virtuals(after) || !after.implies(Property::Ssa))
+        };
+        let is_reassigned = frame.is_layout() || changes_slots || (keeps_values != Some(true) && is_allocating());
+        Self { keeps_values, is_reassigned }
+    }
 }
 
 /// llc numbers registers anew as it reads a file. Gives *before* those numbers if *after* seems to have them.

@@ -23,7 +23,11 @@ pub(super) fn find(before: &Program, after: &Program) -> Option<&'static str> {
         Some("a MOVPRFX ahead of another instruction")
     } else if narrow_writes_of_scalable(before, before) != narrow_writes_of_scalable(before, after) {
         Some("a changed write to the low part of a scalable register")
-    } else if may_be_laid_out(before) && !writes_link_register(before) && writes_link_register(after) {
+    } else if may_be_laid_out(before)
+        && !before.has_ideal_frame()
+        && !writes_link_register(before)
+        && writes_link_register(after)
+    {
         Some("a new write to the link register, in a function that may have its prologue")
     } else {
         None

@@ -120,7 +120,7 @@ fn authenticate_and_return(m: &mut Machine) {
 }
 
 fn return_address(m: &mut Machine) -> Option<Term> {
-    (!awaits_frame_layout(m.program().function)).then(|| m.read(&LINK_REGISTER))
+    (m.program().has_ideal_frame() || !awaits_frame_layout(m.program().function)).then(|| m.read(&LINK_REGISTER))
 }
 
 /// Until then the link register is free for any use, since the prologue and epilogue that keep it are yet to come.

@@ -10,6 +10,7 @@ mod blind_spots;
 mod control;
 mod copies;
 mod float;
+mod frame;
 mod hidden;
 mod memory;
 pub mod operands;
@@ -30,8 +31,8 @@ pub use memory::{Addressing, Element, Operation, Transfer};
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Abi, Architecture, Bundle, Features, Machine, Op, Program, Space, Storage, Table, Target, TargetError, Violation,
-    VirtualClass,
+    Abi, Architecture, Bundle, Features, FrameConvention, Machine, Op, Program, Space, Storage, Table, Target,
+    TargetError, Violation, VirtualClass,
 };
 
 pub struct AArch64;
@@ -104,6 +105,10 @@ impl Architecture for AArch64 {
 
     fn preserved(&self, mask: &str) -> Option<&'static [Storage]> {
         abi::preserved(mask)
+    }
+
+    fn frame_convention(&self, target: &Target, laid_out: &Function) -> Option<FrameConvention> {
+        frame::convention(target, laid_out)
     }
 
     fn stack_space(&self) -> Space {

@@ -7,6 +7,7 @@ mod blocks;
 mod control;
 mod data;
 mod encoding;
+mod frame;
 mod hidden;
 mod interworking;
 mod labels;
@@ -37,8 +38,8 @@ pub use transfer::{Data, Indexing, Order, Shape, Transfer};
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Abi, Architecture, Features, Machine, Op, Program, Space, Storage, Table, Target, TargetError, Violation,
-    VirtualClass,
+    Abi, Architecture, Features, FrameConvention, Machine, Op, Program, Space, Storage, Table, Target, TargetError,
+    Violation, VirtualClass,
 };
 
 const MEMORY: Space = Space { name: "memory", address_bits: 32 };
@@ -97,6 +98,10 @@ impl Architecture for Arm {
 
     fn preserved(&self, mask: &str) -> Option<&'static [Storage]> {
         registers::preserved(mask)
+    }
+
+    fn frame_convention(&self, target: &Target, laid_out: &Function) -> Option<FrameConvention> {
+        frame::convention(target, laid_out)
     }
 
     fn stack_space(&self) -> Space {

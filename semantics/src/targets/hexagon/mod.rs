@@ -3,6 +3,7 @@
 mod blind_spots;
 mod definition;
 mod form;
+mod frame;
 mod grouping;
 mod hidden;
 mod legality;
@@ -23,8 +24,8 @@ pub use legality::broken_packet_rules;
 pub use packet::{MEM_NOSHUF, keeps_memory_order};
 
 use crate::{
-    Abi, Architecture, Bundle, Features, Machine, Op, Program, Site, Space, Storage, Table, Target, TargetError,
-    Violation, VirtualClass, Vliw,
+    Abi, Architecture, Bundle, Features, FrameConvention, Machine, Op, Program, Site, Space, Storage, Table, Target,
+    TargetError, Violation, VirtualClass, Vliw,
 };
 
 pub struct Hexagon;
@@ -117,6 +118,10 @@ impl Architecture for Hexagon {
 
     fn preserved(&self, mask: &str) -> Option<&'static [Storage]> {
         (mask == "hexagoncsr").then(|| &registers::ABI.callee_saved[..])
+    }
+
+    fn frame_convention(&self, target: &Target, laid_out: &Function) -> Option<FrameConvention> {
+        frame::convention(target, laid_out)
     }
 
     fn stack_space(&self) -> Space {

@@ -1,6 +1,6 @@
 //! The two paths have the same effects, in the same order, with the same operands and memory.
 
-use passproof_semantics::{Bundle, Effect, EffectKind, Return, Site, Step, Stop, Trait};
+use passproof_semantics::{Bundle, Effect, EffectKind, Place, Return, Site, Step, Stop, Trait};
 use passproof_smt::{Term, inputs_of};
 
 use super::{Checklist, Steps, Subject};
@@ -31,7 +31,13 @@ impl Checklist<'_> {
                         self.compare(Subject::Operand(steps), always, before, after);
                     }
                     if let (Some(before), Some(after)) = (&in_before.registers, &in_after.registers) {
-                        for &place in &in_before.arguments {
+                        // A frame may be deeper than it says. What a callee finds on the stack is compared.
+                        let is_frames = |place: &&Place| {
+                            self.pair.before.has_ideal_frame() && self.pair.before.abi.is_untracked(&(**place).into())
+                        };
+                        let arguments: Vec<Place> =
+                            in_before.arguments.iter().filter(|it| !is_frames(it)).copied().collect();
+                        for place in arguments {
                             self.compare(Subject::Register(place, steps), always, before.get(place), after.get(place));
                         }
                     }

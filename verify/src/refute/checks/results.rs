@@ -95,7 +95,8 @@ impl Checklist<'_> {
                         pair.is_in_dead_frame(access.space, access.address + i64::from(byte), registers)
                     })
                 };
-                let mut when = access.guard & !(is_dead(0) | is_dead(access.bytes - 1));
+                let is_private = pair.is_private_to_a_side(access.space, access.address);
+                let mut when = access.guard & !(is_dead(0) | is_dead(access.bytes - 1) | is_private);
                 // Nor can they see stack that only *after* uses.
                 if !is_at_end && is_in_own_frame(pair, &access) {
                     let shared =

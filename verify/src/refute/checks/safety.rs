@@ -60,7 +60,9 @@ impl Checklist<'_> {
                     pairs += allowed.len();
                     let is_touched =
                         Term::any(allowed.iter().map(|(other, its_guard)| *its_guard & other.holds_start_of(&byte)));
-                    let is_own = is_in_stack_object(&pair.before, &byte) | is_allocated;
+                    let is_own = is_in_stack_object(&pair.before, &byte)
+                        | is_allocated
+                        | pair.is_private_to_a_side(byte.space, byte.address());
                     self.forbid(Subject::Footprint(*executed, byte.address()), guard & !is_touched & !is_own);
                 }
             }

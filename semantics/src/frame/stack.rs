@@ -1,0 +1,76 @@
+//! The stack of a function that is compared across frame layout.
+
+use passproof_smt::Term;
+
+use super::{Anchor, FrameAddress};
+use crate::{Abi, Registers, Storage};
+
+/// What a target's `TargetFrameLowering` does with one function.
+#[derive(Clone, Debug)]
+pub struct FrameConvention {
+    /// That of the stack pointer on entry, and at each call.
+    pub stack_alignment: u64,
+    pub link_register: Storage,
+    /// The registers that a function may reserve as its frame or base pointer. No live-in list then names them.
+    pub pointers: Vec<Storage>,
+    /// The offset that MIR gives to the first stack argument.
+    pub first_argument: i64,
+    /// A frame record that `stackSize` and the offsets leave out: its size, and the reserved register that points at it.
+    pub record: Option<(i64, Storage)>,
+    /// Outgoing arguments have their room in the frame even beside variable-sized objects.
+    pub always_reserves_call_frame: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct LaidOutStack {
+    pub abi: &'static Abi,
+    /// That of the stack pointer on entry.
+    pub alignment: u64,
+    /// How far the prologue lowers the stack pointer, before it realigns it.
+    pub depth: i64,
+    pub realignment: Option<u64>,
+    pub red_zone: i64,
+    /// Where the lowest object begins that pointers may lead to.
+    pub lowest_object: Option<FrameAddress>,
+    /// Set for the side that has no prologue yet.
+    pub ideal: Option<IdealFrame>,
+}
+
+/// A function that awaits layout is run as if it had a faultless prologue and epilogue. It begins with the stack pointer
+/// at the bottom of the frame, and gives the caller's registers back as it returns.
+#[derive(Clone, Debug)]
+pub struct IdealFrame {
+    pub convention: FrameConvention,
+    /// Whether each call sequence moves the stack pointer to make room for its arguments.
+    pub moves_for_calls: bool,
+}
+
+impl LaidOutStack {
+    /// The stack pointer as the function is entered.
+    pub fn on_entry(&self) -> Term {
+        let (pointer, alignment) = self.abi.stack_pointer.as_ref().expect("a target with frames has a stack pointer");
+        Registers::default().get(pointer.places()[0]) & -i64::from(*alignment)
+    }
+
+    pub fn realigned(&self) -> Option<Term> {
+        Some((self.on_entry() - self.depth) & -(self.realignment? as i64))
+    }
+
+    /// The stack pointer in the function's body.
+    pub fn bottom(&self) -> Term {
+        self.realigned().unwrap_or_else(|| self.on_entry() - self.depth)
+    }
+
+    /// Whether nothing overwrites `byte` while the stack pointer is at `top`.
+    pub fn protects(&self, top: FrameAddress, byte: FrameAddress) -> bool {
+        match (top.anchor, byte.anchor) {
+            (_, Anchor::Objects | Anchor::Arguments) => true,
+            (Anchor::Entry, Anchor::Entry) | (Anchor::Realigned, Anchor::Realigned) => {
+                top.offset <= byte.offset.saturating_add(self.red_zone)
+            }
+            // Realignment only lowers the stack pointer.
+            (Anchor::Realigned, Anchor::Entry) => top.offset.saturating_sub(self.depth) <= byte.offset,
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The function's own frame: private bytes, which a proof keeps like registers, and the ideal prologue and epilogue.
+
+use passproof_smt::Term;
+
+use super::Machine;
+use crate::{Access, FrameAddress, IdealFrame, LaidOutStack, Program, Registers, Slot, Storage};
+
+impl Program<'_> {
+    pub fn registers_at_entry(&self) -> Registers {
+        let mut registers = Registers::at_entry(self.abi);
+        let Some(stack) = &self.frame.placement.stack else { return registers };
+        let Some(ideal) = &stack.ideal else {
+            registers.set(Slot::frame_released().whole(), Term::bit(false));
+            return registers;
+        };
+        if let Some((pointer, _)) = &self.abi.stack_pointer {
+            registers.set(pointer.places()[0], stack.bottom());
+        }
+        if let Some((size, frame_pointer)) = &ideal.convention.record {
+            registers.set(frame_pointer.places()[0], stack.on_entry() - *size);
+        }
+        registers
+    }
+
+    /// Whether the function awaits frame layout, and is run as if it had its prologue and epilogue.
+    pub fn has_ideal_frame(&self) -> bool {
+        self.ideal_frame().is_some()
+    }
+
+    fn ideal_frame(&self) -> Option<&IdealFrame> {
+        self.frame.placement.stack.as_ref()?.ideal.as_ref()
+    }
+}
+
+/// The words of private memory that hold these bytes.
+fn storage_of(start: FrameAddress, bytes: u32) -> Storage {
+    let mut places = Vec::new();
+    let (mut offset, end) = (start.offset, start.offset + i64::from(bytes));
+    while offset < end {
+        let within = offset.rem_euclid(Slot::WORD_BYTES);
+        let count = (Slot::WORD_BYTES - within).min(end - offset);
+        places.push(Slot::in_frame(FrameAddress { offset, ..start }).place(8 * within as u32, 8 * count as u32));
+        offset += count;
+    }
+    places.into_iter().collect()
+}
+
+impl Machine<'_> {
+    /// Where the bytes of `access` are kept, if they are private and the world keeps those like registers.
+    pub(super) fn private_storage(&mut self, access: &Access, is_store: bool) -> Option<Storage> {
+        let frame = &self.program.frame;
+        if !frame.placement.has_private_bytes()
+            || !self.world.keeps_private_bytes_apart()
+            || access.space != self.target().architecture.stack_space()
+        {
+            return None;
+        }
+        let start = frame.resolve(access.address)?;
+        let private = frame.placement.private_bytes(start, access.bytes);
+        if private == 0 {
+            return None;
+        }
+        let is_whole = private == access.bytes;
+        self.world.touch_private_bytes(access, start, is_whole);
+        self.has_stored_privately |= is_store;
+        is_whole.then(|| storage_of(start, access.bytes))
+    }
+
+    pub(super) fn stack_pointer(&self) -> Option<Term> {
+        let (pointer, _) = self.program.abi.stack_pointer.as_ref()?;
+        Some(self.registers.get(pointer.places()[0]).without_poison())
+    }
+
+    /// After a bundle, forgets the private bytes that lie below the stack pointer, which stood at `from` ahead of it.
+    pub(super) fn lose_unprotected_bytes(&mut self, stack: &LaidOutStack, from: Term) {
+        let to = self.stack_pointer().unwrap_or(from);
+        if !std::mem::take(&mut self.has_stored_privately) && to == from {
+            return;
+        }
+        let top = self.program.frame.resolve(to);
+        let is_in_place = top.is_none() && self.world.is_stack_in_place(to);
+        let protects = |byte: FrameAddress| top.map_or(is_in_place, |top| stack.protects(top, byte));
+        self.registers.contents.retain(|slot, _| slot.frame_address().is_none_or(protects));
+
+        // The other objects stay in memory, where nothing shows that they were lost.
+        let Some(lowest) = stack.lowest_object else { return };
+        let released = Slot::frame_released().whole();
+        let step = (to - from).as_constant().map(|step| (step != 0, step >> (to.width() - 1) == 1));
+        let (may_have_moved, has_fallen) = step.unwrap_or((true, false));
+        if may_have_moved && (has_fallen || step.is_none()) && !self.registers.get(released).is_false() {
+            self.unsupported("a frame that is released and allocated again");
+        }
+        if may_have_moved && !has_fallen && !protects(lowest) {
+            self.registers.set(released, Term::bit(true));
+        }
+    }
+
+    /// Runs `ADJCALLSTACKDOWN` or `ADJCALLSTACKUP` as an ideal frame has it. Returns whether there is one.
+    pub(super) fn adjust_call_stack(&mut self) -> bool {
+        let program = self.program;
+        let (Some(ideal), Some((pointer, _))) = (program.ideal_frame(), &program.abi.stack_pointer) else {
+            return false;
+        };
+        if ideal.moves_for_calls {
+            let size = self.immediate(0).unsigned_abs().next_multiple_of(ideal.convention.stack_alignment) as i64;
+            let moved = self.read(pointer) + if self.op().opcode().ends_with("DOWN") { -size } else { size };
+            self.write(pointer, moved);
+        }
+        true
+    }
+
+    /// Ahead of a return, which may read the link register.
+    pub(super) fn restore_link_register(&mut self) {
+        if let Some(ideal) = self.program.ideal_frame() {
+            let place = ideal.convention.link_register.places()[0];
+            self.registers.set(place, Registers::default().get(place));
+        }
+    }
+
+    /// Gives the caller its registers back, but for those that hold `results`.
+    pub(super) fn run_ideal_epilogue(&mut self, results: &[crate::Place]) {
+        let Some(ideal) = self.program.ideal_frame() else { return };
+        if !self.guard.is_true() {
+            return self.unsupported("a condition, ahead of frame layout");
+        }
+        let abi = self.program.abi;
+        let on_entry = Registers::at_entry(abi);
+        let saved = abi.callee_saved.iter().filter(|register| !abi.is_untracked(register));
+        let pointers = abi.stack_pointer.iter().map(|(pointer, _)| pointer);
+        let frame_pointer = ideal.convention.record.iter().map(|(_, pointer)| pointer);
+        for &place in saved.chain(pointers).chain(frame_pointer).flat_map(Storage::places) {
+            if !results.iter().any(|result| result.overlaps(place)) {
+                // The whole slot, or it would stay poison if it was.
+                self.registers.copy_from(&on_entry, place.slot);
+            }
+        }
+    }
+}

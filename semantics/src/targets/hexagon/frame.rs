@@ -1,0 +1,27 @@
+//! What `HexagonFrameLowering` does.
+
+use passproof_mir::Function;
+
+use super::registers::named;
+use crate::{FrameConvention, Target};
+
+/// `allocframe` saves the link register and the frame pointer.
+const RECORD_BYTES: i64 = 8;
+
+pub(super) fn convention(target: &Target, laid_out: &Function) -> Option<FrameConvention> {
+    // With musl, the prologue of a function with variable arguments moves the stack arguments.
+    if target.triple.contains("musl")
+        && laid_out.frame.objects.iter().any(|object| object.fixed && !object.is_immutable && !object.is_spill_slot)
+    {
+        return None;
+    }
+    let has_record = laid_out.instructions().any(|instruction| instruction.opcode == "S2_allocframe");
+    Some(FrameConvention {
+        stack_alignment: 8,
+        link_register: named("r31"),
+        pointers: Vec::new(),
+        first_argument: RECORD_BYTES,
+        record: has_record.then(|| (RECORD_BYTES, named("r30"))),
+        always_reserves_call_frame: true,
+    })
+}

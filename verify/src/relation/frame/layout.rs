@@ -1,0 +1,343 @@
+//! Frame layout: *before* has objects with no address, and *after* has a prologue and an epilogue.
+//!
+//! *Before* may not depend on where its objects lie, so it is run with the addresses that *after* declares for them, and
+//! with an ideal prologue and epilogue. Those addresses are checked here to be a layout at all. The proof then shows
+//! that the code of *after* uses them. All other bytes of the frame are private to *after*, whatever it says of them.
+
+use std::ops::Range;
+
+use passproof_mir::ir::IrModule;
+use passproof_mir::{Function, Operand, Pointer, StackObject, SymbolKind};
+use passproof_semantics::{
+    Anchor, FrameAddress, FrameConvention, IdealFrame, LaidOutStack, ObjectId, Placement, Target,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::spills::{bytes_of, is_spill_slot, takes_address_of_spill_slot};
+use super::{CHANGED_FRAME, FrameRelation, check_placement, is_debug, name_of, objects_named_by, survey};
+use crate::sides::Sides;
+
+/// Conventions whose callee-saved registers are C's, and whose callers pop the arguments.
+const PLAIN_CONVENTIONS: [&str; 5] = ["ccc", "fastcc", "arm_apcscc", "arm_aapcscc", "arm_aapcs_vfpcc"];
+/// Attributes that give a function another prologue, or none.
+const SPECIAL_PROLOGUES: [&str; 6] =
+    ["interrupt", "naked", "split-stack", "cmse_nonsecure_entry", "no_callee_saved_registers", "shadowcallstack"];
+const LARGEST_FRAME: u64 = 1 << 31;
+
+/// Whether the frame of `before` awaits layout, and that of `after` has had it.
+pub(in crate::relation) fn is_laid_out_by(before: &Function, after: &Function) -> bool {
+    let has_saves = |function: &Function| {
+        function.frame.callee_saves_valid || function.frame.objects.iter().any(|object| object.saved_register.is_some())
+    };
+    // Older releases print no `isCalleeSavedInfoValid`.
+    let awaits_layout = |function: &Function| {
+        let mut code = function.instructions().filter(|it| !is_debug(it));
+        code.any(|it| it.opcode.contains("ADJCALLSTACK") || objects_named_by(it).next().is_some())
+    };
+    let gains_size = before.frame.stack_size == 0 && after.frame.stack_size > 0;
+    let loses_indices =
+        || after.classes.is_empty() && before.classes.is_empty() && names_only_fixed_objects(before, after);
+    !has_saves(before)
+        && (has_saves(after) || gains_size || (awaits_layout(before) && !awaits_layout(after) && loses_indices()))
+}
+
+/// Whether `after` still has the accesses that `before` makes to its stack arguments.
+fn names_only_fixed_objects(before: &Function, after: &Function) -> bool {
+    let reads_argument = |function: &Function| {
+        function.instructions().flat_map(|it| &it.memory).any(|it| matches!(it.pointer, Pointer::FixedStack(_)))
+    };
+    before.frame.objects.iter().all(|object| object.fixed) && reads_argument(after)
+}
+
+/// `after`, with the ids that its fixed objects have in `before`. Adding one gives the others new ids.
+pub(in crate::relation) fn with_fixed_objects_of(before: &Function, after: &Function) -> Function {
+    let fixed = |function: &'_ Function| -> Vec<StackObject> {
+        function.frame.objects.iter().filter(|object| object.fixed).cloned().collect()
+    };
+    let mut unpaired = fixed(before);
+    let mut next = unpaired.iter().map(|object| object.id.saturating_add(1)).max().unwrap_or(0);
+    let mut ids = FxHashMap::default();
+    let mut new = fixed(after);
+    // New ones get the lowest ids, so objects that are alike are paired from the highest down.
+    unpaired.sort_by_key(|object| object.id);
+    new.sort_by_key(|object| std::cmp::Reverse(object.id));
+    for object in new {
+        let is_same = |old: &StackObject| (old.offset, old.size) == (object.offset, object.size);
+        let id = match unpaired.iter().rposition(is_same) {
+            Some(position) => unpaired.remove(position).id,
+            None => {
+                next = next.saturating_add(1);
+                next
+            }
+        };
+        ids.insert(object.id, id);
+    }
+    let rename = |id: &mut u32| *id = ids.get(id).copied().unwrap_or(*id);
+    let mut renamed = after.clone();
+    renamed.frame.callee_saves_valid = true;
+    renamed.frame.objects.iter_mut().filter(|object| object.fixed).for_each(|object| rename(&mut object.id));
+    for instruction in renamed.instructions_mut() {
+        for memory in &mut instruction.memory {
+            if let Pointer::FixedStack(id) = &mut memory.pointer {
+                rename(id);
+            }
+        }
+        for operand in &mut instruction.operands {
+            if let Operand::Symbol(symbol) = operand
+                && let SymbolKind::FixedStack(id) = &mut symbol.kind
+            {
+                rename(id);
+            }
+        }
+    }
+    renamed
+}
+
+/// Fails with the relation that says why there is none.
+pub(super) fn relation(
+    before: &Function,
+    after: &Function,
+    target: &Target,
+    ir: Option<&IrModule>,
+) -> Result<FrameRelation, FrameRelation> {
+    let convention = target.architecture.frame_convention(target, after);
+    let convention = convention.ok_or(FrameRelation::Unknown("frame layout for this target"))?;
+    if let Some(what) = unmodelled(before, after, target, ir) {
+        return Err(FrameRelation::Unknown(what));
+    }
+    let stack = stack_of(after, target, &convention)?;
+    let declared = declared_placement(after, &convention, stack);
+    check_placement(after.frame.objects.iter(), &declared)?;
+    check_bounds(after, &declared)?;
+
+    let mut placements = Sides::new(placement_of_before(before, after, &declared)?, declared);
+    check_local_block(before, target, &placements.before)?;
+    let shared: Vec<(Anchor, Range<i64>)> = before
+        .frame
+        .objects
+        .iter()
+        .filter(|object| !is_spill_slot(object))
+        .filter_map(|object| bytes_of(object, &placements.before))
+        .filter(|(anchor, range)| !range.is_empty() && (*anchor != Anchor::Entry || range.start < 0))
+        .collect();
+
+    let call_frame = largest_call_frame(before);
+    let room = room_below_objects(after, &placements.after);
+    let has_variable_objects = before.frame.objects.iter().any(|object| object.size.is_none());
+    let moves_for_calls = !convention.always_reserves_call_frame && (has_variable_objects || room < call_frame);
+    if !moves_for_calls && room < call_frame {
+        let detail = format!("a call has {call_frame} bytes of arguments, and the frame has room for {room}");
+        return Err(FrameRelation::Broken { rule: "stack-overlap", detail });
+    }
+    let private = private_bytes(&placements.after, before, &shared, if moves_for_calls { 0 } else { call_frame });
+    placements.after.set_private(private);
+
+    let starts = shared.iter().map(|(anchor, range)| FrameAddress { anchor: *anchor, offset: range.start });
+    // Whatever is realigned lies below the rest.
+    let lowest_object = starts.min_by_key(|start| (start.anchor != Anchor::Realigned, start.offset));
+    if let Some(stack) = &mut placements.after.stack {
+        stack.lowest_object = lowest_object;
+        let ideal = Some(IdealFrame { convention: convention.clone(), moves_for_calls });
+        placements.before.stack = Some(LaidOutStack { ideal, ..stack.clone() });
+    }
+    Ok(FrameRelation::Layout(Box::new(placements)))
+}
+
+fn unmodelled(before: &Function, after: &Function, target: &Target, ir: Option<&IrModule>) -> Option<&'static str> {
+    if let Some(declared) = ir.and_then(|ir| ir.function(&before.name)) {
+        let is_plain = declared.calling_convention().is_none_or(|name| PLAIN_CONVENTIONS.contains(&name));
+        if !is_plain || SPECIAL_PROLOGUES.iter().any(|name| declared.attribute(name).is_some()) {
+            return Some("frame layout under another calling convention");
+        }
+    }
+    let is_popped_by_callee = before.instructions().any(|it| {
+        let pops = it.opcode.ends_with("ADJCALLSTACKUP") && it.operands.get(1).and_then(Operand::immediate) > Some(0);
+        pops || (it.opcode.starts_with("TCRETURN") && it.operands.get(1).and_then(Operand::immediate).unwrap_or(0) != 0)
+    });
+    let pops_own =
+        before.key("bytesInStackArgArea").or(before.key("argumentStackToRestore")).is_some_and(|it| it != "0");
+    if is_popped_by_callee || pops_own {
+        return Some("frame layout where the callee pops the arguments");
+    }
+    let objects = || before.frame.objects.iter().chain(&after.frame.objects);
+    if objects().any(|object| object.key("stack-id").is_some_and(|id| id != "default")) {
+        return Some("an object on another stack");
+    }
+    let is_huge =
+        |object: &StackObject| object.size > Some(LARGEST_FRAME) || object.offset.unsigned_abs() > LARGEST_FRAME;
+    if after.frame.stack_size > LARGEST_FRAME || objects().any(is_huge) {
+        return Some("a frame of over 2 GiB");
+    }
+    if before.key("isFrameAddressTaken") == Some("true") || before.key("callsEHReturn") == Some("true") {
+        return Some("a function that reads its own frame record");
+    }
+    if takes_address_of_spill_slot(before, target) {
+        return Some("a spill slot whose address is taken");
+    }
+    let keeps_index = after.instructions().any(|it| !is_debug(it) && objects_named_by(it).next().is_some());
+    keeps_index.then_some("a frame index that outlasts frame layout")
+}
+
+fn record_size(convention: &FrameConvention) -> i64 {
+    convention.record.as_ref().map_or(0, |(size, _)| *size)
+}
+
+fn stack_of(after: &Function, target: &Target, convention: &FrameConvention) -> Result<LaidOutStack, FrameRelation> {
+    let mut stack = LaidOutStack {
+        abi: target.architecture.abi(target, after),
+        alignment: convention.stack_alignment,
+        depth: after.frame.stack_size as i64 + record_size(convention),
+        realignment: None,
+        red_zone: target.architecture.red_zone(target, after).into(),
+        lowest_object: None,
+        ideal: None,
+    };
+    if let Some((depth, alignment)) = survey::realignment(after, target, &stack) {
+        (stack.depth, stack.realignment) = (depth, Some(alignment));
+    }
+    let is_aligned = stack.realignment.map_or(stack.depth % stack.alignment as i64 == 0, |it| it >= stack.alignment);
+    if !is_aligned && after.instructions().any(|it| is_call(it, target)) {
+        return Err(FrameRelation::Unknown("a stack pointer that may be misaligned at a call"));
+    }
+    Ok(stack)
+}
+
+fn is_call(instruction: &passproof_mir::Instruction, target: &Target) -> bool {
+    use passproof_semantics::Trait;
+    let row = target.architecture.table().row_of(instruction, target);
+    let has_mask = instruction.operands.iter().any(|operand| matches!(operand, Operand::RegisterMask(_)));
+    has_mask && !row.is_some_and(|row| row.is(Trait::Return))
+}
+
+fn declared_placement(after: &Function, convention: &FrameConvention, stack: LaidOutStack) -> Placement {
+    let mut placement = Placement::before_layout(&Default::default());
+    for object in &after.frame.objects {
+        let is_local = !object.fixed && object.saved_register.is_none();
+        let address = if object.fixed && object.offset >= convention.first_argument {
+            FrameAddress { anchor: Anchor::Entry, offset: object.offset - convention.first_argument }
+        } else if is_local && stack.realignment.is_some() {
+            FrameAddress { anchor: Anchor::Realigned, offset: object.offset + after.frame.stack_size as i64 }
+        } else {
+            FrameAddress { anchor: Anchor::Entry, offset: object.offset - record_size(convention) }
+        };
+        placement.addresses.insert(ObjectId::of(object), address);
+    }
+    placement.stack = Some(stack);
+    placement
+}
+
+/// The place of an address in a frame that realignment has not lowered, counted from its bottom.
+fn height(address: FrameAddress, placement: &Placement) -> i64 {
+    match (address.anchor, &placement.stack) {
+        (Anchor::Entry, Some(stack)) => address.offset + stack.depth,
+        _ => address.offset,
+    }
+}
+
+/// The function's own objects lie between the bottom of the frame and its top, and those that realignment moves lie
+/// below those that it does not.
+fn check_bounds(after: &Function, placement: &Placement) -> Result<(), FrameRelation> {
+    let top = height(FrameAddress { anchor: Anchor::Entry, offset: 0 }, placement);
+    let extents = || {
+        after.frame.objects.iter().filter(|object| object.size > Some(0)).map(|object| {
+            let address = placement.addresses[&ObjectId::of(object)];
+            let start = height(address, placement);
+            (object, address.anchor, start..start + object.size.unwrap_or(0) as i64)
+        })
+    };
+    let unmoved = extents().filter(|(_, anchor, _)| *anchor == Anchor::Entry).map(|(.., range)| range.start);
+    let lowest_unmoved = unmoved.min().unwrap_or(top);
+    for (object, anchor, range) in extents() {
+        if range.start < 0 || (!object.fixed && range.end > top) {
+            let detail = format!("{} lies outside the frame", name_of(object));
+            return Err(FrameRelation::Broken { rule: "stack-bounds", detail });
+        }
+        if anchor == Anchor::Realigned && range.end > lowest_unmoved {
+            return Err(FrameRelation::Unknown("a realigned object above one that is not"));
+        }
+    }
+    Ok(())
+}
+
+fn placement_of_before(before: &Function, after: &Function, declared: &Placement) -> Result<Placement, FrameRelation> {
+    let kept: FxHashMap<ObjectId, &StackObject> = after.frame.objects.iter().map(|it| (ObjectId::of(it), it)).collect();
+    let named: FxHashSet<ObjectId> =
+        before.instructions().filter(|it| !is_debug(it)).flat_map(objects_named_by).collect();
+    let mut placement = Placement::before_layout(&Default::default());
+    for old in &before.frame.objects {
+        let id = ObjectId::of(old);
+        match kept.get(&id) {
+            Some(new) if is_same_object(old, new) => _ = placement.addresses.insert(id, declared.addresses[&id]),
+            // A pass may keep such a value elsewhere, or not at all.
+            _ if is_spill_slot(old) => placement.add(old),
+            None if !named.contains(&id) => {}
+            _ => return Err(FrameRelation::Unknown(CHANGED_FRAME)),
+        }
+    }
+    let slots = before.frame.objects.iter().filter(|object| is_spill_slot(object));
+    let private = slots.filter_map(|slot| bytes_of(slot, &placement)).collect();
+    placement.set_private(private);
+    Ok(placement)
+}
+
+fn is_same_object(old: &StackObject, new: &StackObject) -> bool {
+    (new.size, new.is_spill_slot, new.saved_register) == (old.size, old.is_spill_slot, None)
+        && (old.fixed || new.alignment >= old.alignment)
+        && (!new.is_immutable || old.is_immutable)
+        && (new.is_aliased || !old.is_aliased)
+}
+
+/// Code may reach one object of the local block from the address of another. If it does, the block must stay whole.
+fn check_local_block(before: &Function, target: &Target, placement: &Placement) -> Result<(), FrameRelation> {
+    let origin = |object: &StackObject| {
+        object.size?;
+        Some(placement.addresses.get(&ObjectId::of(object))?.plus(object.local_offset()?.checked_neg()?))
+    };
+    let origins: FxHashSet<FrameAddress> = before.frame.objects.iter().filter_map(origin).collect();
+    if origins.len() > 1 && survey::may_cross_objects(before, target) {
+        return Err(FrameRelation::Unknown("a local block that is laid out anew"));
+    }
+    Ok(())
+}
+
+fn largest_call_frame(before: &Function) -> i64 {
+    let starts = before.instructions().filter(|instruction| instruction.opcode.ends_with("ADJCALLSTACKDOWN"));
+    starts.filter_map(|start| start.operands.first()?.immediate()).max().unwrap_or(0).max(0)
+}
+
+/// How many bytes at the bottom of the frame hold no object.
+fn room_below_objects(after: &Function, placement: &Placement) -> i64 {
+    let objects = after.frame.objects.iter().filter(|object| object.size > Some(0));
+    let starts = objects.map(|object| placement.addresses[&ObjectId::of(object)]);
+    let top = FrameAddress { anchor: Anchor::Entry, offset: 0 };
+    starts.chain([top]).map(|start| height(start, placement)).min().unwrap_or(0)
+}
+
+/// All of the frame but for the `shared` objects and the `outgoing` arguments at its bottom.
+fn private_bytes(
+    placement: &Placement,
+    before: &Function,
+    shared: &[(Anchor, Range<i64>)],
+    outgoing: i64,
+) -> Vec<(Anchor, Range<i64>)> {
+    let Some(stack) = &placement.stack else { return Vec::new() };
+    let mut regions = vec![(Anchor::Entry, outgoing - stack.depth..0)];
+    if stack.realignment.is_some() {
+        let extents = before.frame.objects.iter().filter_map(|object| bytes_of(object, placement));
+        let ends = extents.filter(|(anchor, _)| *anchor == Anchor::Realigned).map(|(_, range)| range.end);
+        let boundary = ends.max().unwrap_or(0).max(outgoing);
+        regions = vec![(Anchor::Entry, boundary - stack.depth..0), (Anchor::Realigned, outgoing..boundary)];
+    }
+    let mut private = Vec::new();
+    for (anchor, region) in regions {
+        let mut taken: Vec<&Range<i64>> = shared.iter().filter(|it| it.0 == anchor).map(|it| &it.1).collect();
+        taken.sort_by_key(|range| range.start);
+        let mut start = region.start;
+        for range in taken {
+            private.push((anchor, start..range.start.min(region.end)));
+            start = start.max(range.end);
+        }
+        private.push((anchor, start..region.end));
+    }
+    private
+}
