@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use passproof_mir::{Function, Module};
 use passproof_passes::llc::{self, Options, Pair, Pairs};
-use passproof_passes::{Input, RunError, Runner, assigns_out_of_sight, worker};
+use passproof_passes::{Input, RunError, Runner, Step, worker};
 use passproof_verify::{Outcome, Verdict};
 
 use crate::judge::{Baseline, Checked, ModuleJudge, Setting};
@@ -19,8 +19,28 @@ pub struct Checker {
 
 /// A function that has been run, and not yet judged.
 pub(crate) struct Ran {
-    own: (Arc<Setting>, Pair),
-    baseline: Option<(Arc<Setting>, Pair)>,
+    own: Output,
+    baseline: Option<Output>,
+}
+
+/// What one compiler made of a function.
+struct Output {
+    setting: Arc<Setting>,
+    input: Option<Function>,
+    pair: Pair,
+}
+
+impl Output {
+    fn judge(self, like: Option<&Outcome>) -> Checked {
+        Checked { input: self.input, ..self.setting.judge(self.pair, like) }
+    }
+
+    fn after(&self) -> Option<&Function> {
+        match &self.pair.outcome {
+            llc::Outcome::Ran(after) | llc::Outcome::RanButFailsVerifier { after, .. } => Some(after),
+            _ => None,
+        }
+    }
 }
 
 impl Checker {
@@ -45,15 +65,15 @@ impl Checker {
 
     /// The failure as plain llc has it, or `None` if llc does not fail so.
     pub fn confirm(&self, failure: Checked) -> Result<Option<Checked>, RunError> {
-        let Setting { pass, options, ir, .. } = &*failure.setting;
+        let Setting { pass_list, options, ir, .. } = &*failure.setting;
         let ir: Option<String> = ir.as_ref().map(|ir| ir.text.clone());
         // The worker hands all real IR to llc.
         let is_llcs = ir.as_deref().is_some_and(|ir| !worker::is_made_up(ir));
         if self.runner.worker().is_none() || is_llcs {
             return Ok(Some(failure));
         }
-        let module = Module { ir, functions: vec![failure.before.clone()] };
-        let checked = self.plain().check(options, pass, Input::Module(module))?.pop();
+        let module = Module { ir, functions: vec![failure.given().clone()] };
+        let checked = self.plain().check(options, pass_list, Input::Module(module))?.pop();
         Ok(checked.filter(|checked| checked.outcome.verdict == failure.outcome.verdict))
     }
 
@@ -75,8 +95,9 @@ impl Checker {
         counts: impl Fn(&str) -> bool,
         input: Input,
     ) -> Result<Vec<Checked>, RunError> {
-        let Some((first, rest)) = passes.split_first() else { return Ok(Vec::new()) };
-        let mut latest = self.check(options, first, input)?;
+        let steps = Step::all_of(passes);
+        let Some((first, rest)) = steps.split_first() else { return Ok(Vec::new()) };
+        let mut latest = self.check(options, &first.list(), input)?;
         let mut worst: Vec<Option<Checked>> = vec![None; latest.len()];
         let mut places: Vec<usize> = (0..latest.len()).collect();
         let mut rest = rest.iter();
@@ -84,16 +105,12 @@ impl Checker {
             let next = rest.next();
             let mut module = Module::default();
             let mut going_on = Vec::new();
-            for (place, mut step) in places.into_iter().zip(latest) {
-                // The next llc would not get this pass's result, and would run on code that was never allocated.
-                let ends_chain = next.is_some() && step.after.is_some() && assigns_out_of_sight(&step.setting.pass);
-                if ends_chain {
-                    step.outcome = Outcome::blocked_by("register allocation, which cannot be followed");
-                }
-                let is_counted = ends_chain || counts(&step.setting.pass);
-                let goes_on = next.is_some() && !ends_chain && !(is_counted && step.is_failure());
-                if goes_on && let Some(output) = &step.after {
-                    module.functions.push(output.clone());
+            for (place, step) in places.into_iter().zip(latest) {
+                let is_counted = counts(&step.setting.pass);
+                if let (Some(next), Some(output)) = (next, &step.after)
+                    && !(is_counted && step.is_failure())
+                {
+                    module.functions.push(if next.ahead.is_empty() { output } else { step.given() }.clone());
                     module.ir = module.ir.or_else(|| Some(step.setting.ir.as_ref()?.text.clone()));
                     going_on.push(place);
                 }
@@ -102,11 +119,12 @@ impl Checker {
                     worst[place] = Some(step);
                 }
             }
-            let Some(pass) = next else { break };
+            let Some(next) = next else { break };
             if going_on.is_empty() {
                 break;
             }
-            (places, latest) = (going_on, self.check(options, pass, Input::Module(module))?);
+            (places, latest) = (going_on, self.check(options, &next.list(), Input::Module(module))?);
+            // The last pass is `illegal` already if it broke a rule or failed the verifier. Valid MIR can fail to load.
             for step in latest.iter_mut().filter(|step| step.outcome.verdict == Verdict::Rejected) {
                 let blocked = Outcome::blocked_by("output that the next pass cannot take");
                 step.outcome = Outcome { reason: step.outcome.reason.take(), ..blocked };
@@ -135,23 +153,26 @@ pub fn refute_pairs(
 fn matched(options: &Options, pass: &str, own: Pairs, baseline: Option<Pairs>) -> Vec<Ran> {
     let settled = |pairs: Pairs| {
         let mut judge = ModuleJudge::new(pass, options, pairs.ir);
-        pairs.functions.into_iter().map(move |pair| (judge.setting(&pair.before.name), pair))
+        let mut inputs = pairs.inputs.into_iter();
+        let output = move |pair: Pair| Output { setting: judge.setting(&pair.before.name), input: inputs.next(), pair };
+        pairs.functions.into_iter().map(output)
     };
     // By name, and in order among equal names.
     let mut others: HashMap<String, Vec<_>> = HashMap::new();
     for other in baseline.into_iter().flat_map(settled).collect::<Vec<_>>().into_iter().rev() {
-        others.entry(other.1.before.name.clone()).or_default().push(other);
+        others.entry(other.pair.before.name.clone()).or_default().push(other);
     }
-    settled(own).map(|own| Ran { baseline: others.get_mut(&own.1.before.name).and_then(Vec::pop), own }).collect()
+    settled(own).map(|own| Ran { baseline: others.get_mut(&own.pair.before.name).and_then(Vec::pop), own }).collect()
 }
 
 impl Ran {
     pub(crate) fn has_output(&self) -> bool {
-        output(&self.own.1).is_some()
+        self.own.after().is_some()
     }
 
-    pub(crate) fn before(&self) -> &Function {
-        &self.own.1.before
+    /// As [`Checked::given`].
+    pub(crate) fn given(&self) -> &Function {
+        self.own.input.as_ref().unwrap_or(&self.own.pair.before)
     }
 
     pub(crate) fn judge(self) -> Checked {
@@ -160,29 +181,23 @@ impl Ran {
 
     /// With the outcome of a function that it was made from, the compiler under test is only refuted, and by testing.
     pub(crate) fn judge_with(self, like: Option<&Outcome>) -> Checked {
-        let (setting, pair) = self.own;
-        let Some((other_setting, other)) = self.baseline else { return setting.judge(pair, like) };
-        match (output(&pair), output(&other)) {
+        let own = self.own;
+        let Some(other) = self.baseline else { return own.judge(like) };
+        match (own.after(), other.after()) {
             (Some(after), Some(other_after))
-                if after.same_code(other_after) && pair.before.same_code(&other.before) =>
+                if after.same_code(other_after) && own.pair.before.same_code(&other.pair.before) =>
             {
                 let outcome = Outcome::because(Verdict::Unchanged, "the baseline's output is the same");
                 let after = Some(after.clone());
-                Checked { setting, before: pair.before, after, outcome, baseline: Some(Baseline::Same) }
+                let Output { setting, input, pair } = own;
+                Checked { setting, input, before: pair.before, after, outcome, baseline: Some(Baseline::Same) }
             }
             _ => {
-                let (own, other) = (setting.judge(pair, like), Box::new(other_setting.judge(other, None)));
+                let (own, other) = (own.judge(like), Box::new(other.judge(None)));
                 let baseline =
                     if own.fails_like(&other) { Baseline::FailsAlike(other) } else { Baseline::Differs(other) };
                 Checked { baseline: Some(baseline), ..own }
             }
         }
-    }
-}
-
-fn output(pair: &Pair) -> Option<&Function> {
-    match &pair.outcome {
-        llc::Outcome::Ran(after) | llc::Outcome::RanButFailsVerifier { after, .. } => Some(after),
-        _ => None,
     }
 }

@@ -44,6 +44,7 @@ pub fn new_finding(
         verdict: failure.outcome.verdict,
         cause: cause.to_string(),
         pass: setting.pass.clone(),
+        run_pass: (setting.pass_list != setting.pass).then(|| setting.pass_list.clone()),
         triple: named(&setting.options.triple),
         cpu: named(&setting.options.cpu),
         attrs: named(&setting.options.attrs),
@@ -62,10 +63,11 @@ pub fn new_finding(
         baseline: None,
         outcome: failure.outcome.clone(),
     };
-    let header = run_line(&setting.options, &setting.pass);
+    let header = run_line(&setting.options, &setting.pass_list);
     let ir = setting.ir.as_ref().map(|ir| ir.text.as_str());
     let file = |function: &Function| format!("{header}\n{}", module_text(ir, [function]));
-    Finding { before: file(&failure.before), after: failure.after.as_ref().map(file), ir: from_ir, record }
+    let midway = failure.input.is_some().then(|| module_text(ir, [&failure.before]).to_string());
+    Finding { before: file(failure.given()), midway, after: failure.after.as_ref().map(file), ir: from_ir, record }
 }
 
 /// A stored finding with its identity, which costs a parse of both sides.
@@ -83,11 +85,18 @@ impl Identified {
 pub fn identity_of(finding: &Finding) -> Identity {
     let Record { id, pass, function, outcome, reduced, .. } = &finding.record;
     let failure = || {
-        let mut module = Module::parse(&finding.before, "").ok()?;
+        let mut module = Module::parse(finding.ahead_of_the_pass(), "").ok()?;
         let (before, after) =
             (module.functions.pop()?, Module::parse(finding.after.as_ref()?, "").ok()?.functions.pop());
         let setting = ModuleJudge::new(pass, &finding.options(), module.ir).setting(&before.name);
-        setting.target.is_ok().then(|| Checked { setting, before, after, outcome: outcome.clone(), baseline: None })
+        setting.target.is_ok().then(|| Checked {
+            setting,
+            input: None,
+            before,
+            after,
+            outcome: outcome.clone(),
+            baseline: None,
+        })
     };
     let Some(failure) = failure() else {
         let evidence = match outcome.verdict {

@@ -9,6 +9,7 @@ use passproof_passes::agreement::Disagreement;
 use passproof_passes::llc::Options;
 use passproof_reports::{Entry, Finding, Summary, Tally};
 
+use crate::check::Chain;
 use crate::fuzz::scheduling::{DisagreementEntry, SchedulingSummary};
 use crate::interpret::Interpreted;
 use crate::line::Line;
@@ -28,6 +29,7 @@ pub trait Frontend {
 /// Results come in the order of the input, however many threads work on it.
 pub enum Event<'a> {
     Function(&'a Line),
+    Chain(&'a Chain),
     /// The first failure with an id.
     Finding(&'a Finding, &'a Entry),
     Summary(&'a Summary),

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use passproof_mir::ir::IrModule;
 use passproof_mir::{Function, Instruction, Register, RegisterOperand};
 use passproof_passes::llc::{self, Options, Pair};
-use passproof_passes::{Pass, job_outside_model};
+use passproof_passes::{Pass, Step, job_outside_model};
 use passproof_reports::{OUR_PANIC, Standing, UNREADABLE, VERIFIER_RULE, values_only};
-use passproof_semantics::{DecodeError, Program, Target, TargetError, violations};
-use passproof_verify::{BrokenRule, Counterexample, Outcome, Tier, Verdict, cross_check};
+use passproof_semantics::{DecodeError, Program, Target, TargetError, violations, violations_but_liveness};
+use passproof_verify::{BrokenRule, Counterexample, Mention, Outcome, Tier, Verdict, cross_check};
 
 use crate::cause::Cause;
 
@@ -26,6 +26,8 @@ pub(crate) struct Ir {
 pub struct Setting {
     /// Empty where the pass is not known.
     pub pass: String,
+    /// The value of `-run-pass`: `pass`, and those that run in one llc with it.
+    pub pass_list: String,
     pub options: Options,
     pub(crate) ir: Option<Arc<Ir>>,
     pub target: Result<Target, TargetError>,
@@ -44,6 +46,8 @@ pub enum Baseline {
 #[derive(Clone)]
 pub struct Checked {
     pub setting: Arc<Setting>,
+    /// What llc was given, where other passes ran first and made `before` of it.
+    pub input: Option<Function>,
     pub before: Function,
     pub after: Option<Function>,
     pub outcome: Outcome,
@@ -51,6 +55,11 @@ pub struct Checked {
 }
 
 impl Checked {
+    /// The function on which the setting's list of passes runs.
+    pub(crate) fn given(&self) -> &Function {
+        self.input.as_ref().unwrap_or(&self.before)
+    }
+
     pub fn is_changed(&self) -> bool {
         match (&self.baseline, &self.after, &self.setting.target) {
             (Some(Baseline::Same), Some(after), Ok(target)) => {
@@ -123,8 +132,8 @@ impl Checked {
         };
         if let Some(ir) = &self.setting.ir {
             let text: String = ir.text.lines().filter(is_kept).flat_map(|line| [line, "\n"]).collect();
-            let Setting { pass, options, .. } = &*self.setting;
-            self.setting = ModuleJudge::new(pass, options, Some(text)).setting(&self.before.name);
+            let Setting { pass_list, options, .. } = &*self.setting;
+            self.setting = ModuleJudge::new(pass_list, options, Some(text)).setting(&self.before.name);
         }
         if let Some(Baseline::Differs(other) | Baseline::FailsAlike(other)) = &mut self.baseline {
             **other = other.clone().without_other_ir();
@@ -141,17 +150,17 @@ impl Checked {
 /// Judges the functions of one module.
 #[derive(Clone)]
 pub struct ModuleJudge<'a> {
-    pass: &'a str,
+    step: Step,
     options: &'a Options,
     ir: Option<Arc<Ir>>,
     settings: Vec<Arc<Setting>>,
 }
 
 impl<'a> ModuleJudge<'a> {
-    /// `pass` is empty where it is not known.
-    pub fn new(pass: &'a str, options: &'a Options, ir: Option<String>) -> Self {
+    /// `pass` is empty where it is not known. Of a list, the last step is judged.
+    pub fn new(pass: &str, options: &'a Options, ir: Option<String>) -> Self {
         let ir = ir.map(|text| Arc::new(Ir { facts: IrModule::parse(&text), text }));
-        Self { pass, options, ir, settings: Vec::new() }
+        Self { step: Step::last_of(pass), options, ir, settings: Vec::new() }
     }
 
     pub fn setting(&mut self, function: &str) -> Arc<Setting> {
@@ -160,7 +169,8 @@ impl<'a> ModuleJudge<'a> {
             return known.clone();
         }
         let target = options.target();
-        let setting = Arc::new(Setting { pass: self.pass.to_owned(), options, ir: self.ir.clone(), target });
+        let (pass, pass_list) = (self.step.name().to_owned(), self.step.list());
+        let setting = Arc::new(Setting { pass, pass_list, options, ir: self.ir.clone(), target });
         self.settings.push(setting.clone());
         setting
     }
@@ -178,7 +188,7 @@ impl Setting {
                 (self.compare(&before, &after, like), Some(after))
             }
             llc::Outcome::RanButFailsVerifier { after, message } => {
-                (self.with_verifier_error(self.compare(&before, &after, like), message), Some(after))
+                (self.with_verifier_error(&before, self.compare(&before, &after, like), message), Some(after))
             }
             llc::Outcome::Refused(reason) => (Outcome::because(Verdict::Rejected, reason), None),
             llc::Outcome::Crashed { text } => (self.crash(&before, text), None),
@@ -187,20 +197,43 @@ impl Setting {
                 (Outcome { reason: Some(reason), ..Outcome::blocked_by(UNREADABLE) }, None)
             }
         };
-        Checked { setting: self, before, after, outcome, baseline: None }
+        Checked { setting: self, input: None, before, after, outcome, baseline: None }
     }
 
     pub(crate) fn with_options(&self, options: Options) -> Self {
-        Self { pass: self.pass.clone(), target: options.target(), options, ir: self.ir.clone() }
+        Self {
+            pass: self.pass.clone(),
+            pass_list: self.pass_list.clone(),
+            target: options.target(),
+            options,
+            ir: self.ir.clone(),
+        }
     }
 
     fn unfollowable(&self) -> Option<&'static str> {
         Pass::named(&self.pass)?.unfollowable
     }
 
-    fn compare(&self, before: &Function, after: &Function, like: Option<&Outcome>) -> Outcome {
+    fn selects(&self, before: &Function) -> bool {
         // Each target has its own name for the pass that first fills the blocks.
-        let selects = before.blocks.is_empty().then_some("instruction selection");
+        before.blocks.is_empty() || Pass::named(&self.pass).is_some_and(Pass::selects)
+    }
+
+    /// A pass that cannot be followed must still keep a valid function valid: the next pass would only reject it.
+    fn compare(&self, before: &Function, after: &Function, like: Option<&Outcome>) -> Outcome {
+        let outcome = self.follow(before, after, like);
+        let Ok(target) = &self.target else { return outcome };
+        if outcome.verdict != Verdict::Unsupported || self.selects(before) {
+            return outcome;
+        }
+        guarded(|| match newly_invalid(before, after, target) {
+            Some(broken) => Outcome { broken_rules: vec![broken], ..Outcome::new(Verdict::Illegal) },
+            None => outcome,
+        })
+    }
+
+    fn follow(&self, before: &Function, after: &Function, like: Option<&Outcome>) -> Outcome {
+        let selects = self.selects(before).then_some("instruction selection");
         let target = match (&self.target, self.unfollowable().or(selects)) {
             (Ok(target), None) => target,
             _ if before.same_code(after) => return Outcome::new(Verdict::Unchanged),
@@ -234,8 +267,8 @@ impl Setting {
         }
     }
 
-    fn with_verifier_error(&self, mut outcome: Outcome, detail: String) -> Outcome {
-        if outcome.verdict == Verdict::Rejected || self.unfollowable().is_some() {
+    fn with_verifier_error(&self, before: &Function, mut outcome: Outcome, detail: String) -> Outcome {
+        if outcome.verdict == Verdict::Rejected || self.selects(before) {
             return outcome;
         }
         if !outcome.verdict.is_finding() {
@@ -271,6 +304,31 @@ fn invalidity(function: &Function, target: &Target) -> Option<String> {
             Some(format!("{} breaks the rule {}", program.ops[violation.site].instruction, violation.rule))
         }
         Err(DecodeError::Invalid(reason)) => Some(reason),
+        Err(DecodeError::Unsupported(_)) => None,
+    }
+}
+
+/// The rule that makes `after` invalid, if `before` is known to be valid. Liveness is left out, because the implicit
+/// operands of a pipeline's dumps can be incomplete.
+fn newly_invalid(before: &Function, after: &Function, target: &Target) -> Option<BrokenRule> {
+    let fatal = |program: &Program| violations_but_liveness(program).into_iter().find(|each| each.invalidates);
+    if fatal(&Program::decode(before, target).ok()?).is_some() {
+        return None;
+    }
+    // A function that loses its last virtual register is not held to the rules for allocated code.
+    let mut after = after.clone();
+    if after.classes.is_empty() {
+        after.classes.clone_from(&before.classes);
+    }
+    match Program::decode(&after, target) {
+        Ok(program) => {
+            let violation = fatal(&program)?;
+            let instruction = &program.ops[violation.site].instruction;
+            let mention =
+                Mention { site: violation.site, opcode: instruction.opcode.to_string(), text: instruction.to_string() };
+            Some(BrokenRule { rule: violation.rule.into(), detail: violation.detail, instruction: Some(mention) })
+        }
+        Err(DecodeError::Invalid(detail)) => Some(BrokenRule { rule: "well-formed".into(), detail, instruction: None }),
         Err(DecodeError::Unsupported(_)) => None,
     }
 }

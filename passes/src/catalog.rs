@@ -65,6 +65,11 @@ impl Pass {
         self
     }
 
+    /// Whether it is a part of instruction selection, during which a function need not be valid.
+    pub fn selects(&self) -> bool {
+        self.unfollowable == Some(SELECTION)
+    }
+
     pub fn all() -> impl Iterator<Item = &'static Pass> {
         targets::PASSES.iter().copied().flatten().chain(SHARED)
     }
@@ -107,14 +112,7 @@ pub fn job_outside_model(pass: &str) -> Option<&'static str> {
     JOBS.iter().find(|(_, passes)| passes.split_whitespace().any(|name| name == pass)).map(|(job, _)| *job)
 }
 
-/// Whether the pass leaves its result in the `VirtRegMap`, which MIR does not show.
-pub fn assigns_out_of_sight(pass: &str) -> bool {
-    matches!(pass, "greedy" | "regallocbasic" | "regallocpbqp")
-}
-
 pub(crate) const SELECTION: &str = "instruction selection";
-pub(crate) const ALLOCATION: &str = "register allocation";
-pub(crate) const LAYOUT: &str = "frame layout";
 
 static SHARED: &[Pass] = &[
     Pass::new("machine-scheduler", "MachineScheduler").keeping_values().with_reference(&SCHEDULER),
@@ -130,15 +128,15 @@ static SHARED: &[Pass] = &[
     Pass::new("legalizer", "Legalizer").doing(SELECTION),
     Pass::new("regbankselect", "RegBankSelect").doing(SELECTION),
     Pass::new("instruction-select", "InstructionSelect").doing(SELECTION),
-    Pass::new("greedy", "RAGreedy").doing(ALLOCATION),
-    Pass::new("regallocbasic", "RABasic").doing(ALLOCATION),
-    Pass::new("regallocfast", "RegAllocFast").doing(ALLOCATION),
-    Pass::new("virtregrewriter", "VirtRegRewriter").doing(ALLOCATION),
+    Pass::new("greedy", "RAGreedy"),
+    Pass::new("regallocbasic", "RABasic"),
+    Pass::new("regallocfast", "RegAllocFast"),
+    Pass::new("virtregrewriter", "VirtRegRewriter"),
     Pass::new("machine-outliner", "MachineOutliner").doing("outlining"),
-    Pass::new("prologepilog", "PrologEpilogInserter").doing(LAYOUT),
-    Pass::new("localstackalloc", "LocalStackSlotAllocation").doing(LAYOUT),
-    Pass::new("stack-coloring", "StackColoring").doing(LAYOUT),
-    Pass::new("stack-slot-coloring", "StackSlotColoring").doing(LAYOUT),
+    Pass::new("prologepilog", "PrologEpilogInserter"),
+    Pass::new("localstackalloc", "LocalStackSlotAllocation"),
+    Pass::new("stack-coloring", "StackColoring"),
+    Pass::new("stack-slot-coloring", "StackSlotColoring"),
 ];
 
 #[cfg(test)]

@@ -6,9 +6,11 @@ pub mod lit;
 pub mod llc;
 mod reference;
 mod runner;
+mod step;
 mod targets;
 pub mod worker;
 
-pub use catalog::{Pass, assigns_out_of_sight, job_outside_model};
+pub use catalog::{Pass, job_outside_model};
 pub use reference::{Case, Context, Extent, Family, Fault, Footprint, MemoryUse, Reference, Rule, Suite};
 pub use runner::{Input, RunError, Runner};
+pub use step::{REWRITER, Step, assigns_out_of_sight};

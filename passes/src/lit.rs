@@ -25,6 +25,31 @@ pub struct Run {
     pub options: Options,
     /// Those of `-run-pass`, in order. Empty for IR, which goes through the whole pipeline.
     pub passes: Vec<String>,
+    /// For MIR, in place of `passes`.
+    pub stretch: Option<Stretch>,
+}
+
+/// A part of llc's pipeline.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Stretch {
+    pub start: Boundary,
+    pub stop: Boundary,
+}
+
+/// What an option such as `-start-before=PASS,N` names.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Boundary {
+    pub pass: String,
+    pub instance: usize,
+    pub is_after: bool,
+}
+
+impl Boundary {
+    fn new(option: &str, value: &str) -> Result<Self, String> {
+        let (pass, instance) = value.split_once(',').unwrap_or((value, "0"));
+        let instance = instance.parse().map_err(|_| format!("`-{option}={value}` names no place"))?;
+        Ok(Self { pass: pass.to_owned(), instance, is_after: option.ends_with("after") })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,10 +68,12 @@ pub struct Lit {
 pub fn read(text: &str, is_mir: bool) -> Lit {
     let own_triple = IrModule::triple_in(text);
     let mut lit = Lit::default();
-    let mut seen: rustc_hash::FxHashSet<(Options, Vec<String>)> = Default::default();
+    let mut seen: rustc_hash::FxHashSet<(Options, Vec<String>, Option<Stretch>)> = Default::default();
     for (line, command) in commands(text) {
         match llc_arguments(&command).and_then(|words| run(line, words, is_mir, own_triple)) {
-            Ok(run) if seen.insert((run.options.clone(), run.passes.clone())) => lit.runs.push(run),
+            Ok(run) if seen.insert((run.options.clone(), run.passes.clone(), run.stretch.clone())) => {
+                lit.runs.push(run)
+            }
             Ok(_) => {}
             Err(reason) => lit.skipped.push(Skipped { line, reason }),
         }
@@ -96,7 +123,8 @@ fn llc_arguments(command: &str) -> Result<Vec<String>, String> {
 }
 
 fn run(line: usize, words: Vec<String>, is_mir: bool, own_triple: Option<&str>) -> Result<Run, String> {
-    let mut run: Run = Run { line, options: Options::default(), passes: Vec::new() };
+    let mut run: Run = Run { line, options: Options::default(), passes: Vec::new(), stretch: None };
+    let (mut start, mut stop) = (None, None);
     let mut march: Option<String> = None;
     for (name, value) in options(words)? {
         let text = value.clone().unwrap_or_default();
@@ -108,7 +136,8 @@ fn run(line: usize, words: Vec<String>, is_mir: bool, own_triple: Option<&str>) 
             "run-pass" | "passes" => {
                 run.passes.extend(text.split(',').filter(|&pass| pass != "none").map(str::to_owned))
             }
-            "start-before" | "start-after" => return Err("it starts in the middle of the pipeline".to_owned()),
+            "start-before" | "start-after" => start = Some(Boundary::new(&name, &text)?),
+            "stop-before" | "stop-after" => stop = Some(Boundary::new(&name, &text)?),
             _ => run.options.args.extend(passed_on(&name, value.as_deref())?),
         }
     }
@@ -117,6 +146,13 @@ fn run(line: usize, words: Vec<String>, is_mir: bool, own_triple: Option<&str>) 
         let triple = run.options.triple.as_deref().or(own_triple).unwrap_or_default();
         let rest = triple.trim_start_matches(|c: char| c != '-');
         run.options.triple = Some(if triple.starts_with(&march) { triple.to_owned() } else { march + rest });
+    }
+    match (start, stop) {
+        (Some(start), Some(stop)) if is_mir && run.passes.is_empty() => {
+            return Ok(Run { stretch: Some(Stretch { start, stop }), ..run });
+        }
+        (Some(_), _) => return Err("it starts in the middle of the pipeline".to_owned()),
+        (None, _) => {}
     }
     match (is_mir, run.passes.is_empty()) {
         (true, true) => Err("it names no pass to run".to_owned()),
@@ -144,7 +180,7 @@ fn options(words: Vec<String>) -> Result<Vec<(String, Option<String>)>, String> 
             }
             None => (option.trim_start_matches('-'), None),
         };
-        if name.split('-').any(|part| is_among(part, REPORTING_WORDS)) {
+        if !is_among(name, "stop-before stop-after") && name.split('-').any(|part| is_among(part, REPORTING_WORDS)) {
             continue;
         }
         if name.is_empty() || !name.chars().chain(value.as_deref().unwrap_or_default().chars()).all(is_plain) {

@@ -9,7 +9,7 @@ use passproof_semantics::{Target, TargetError};
 
 use crate::llc::{self, Llc, Options, Outcome, Pair, Pairs};
 use crate::worker::Worker;
-use crate::{Fault, Pass, Reference};
+use crate::{Fault, Pass, Reference, Step};
 
 #[derive(Clone)]
 pub enum Runner {
@@ -92,9 +92,33 @@ impl Runner {
         Ok(())
     }
 
-    /// Gives a pair for each function, in order.
-    pub fn run(&self, options: &Options, pass: &str, input: Input) -> Result<Pairs, RunError> {
-        let verify = options.verify && Pass::named(pass).is_none_or(|pass| pass.verifies);
+    /// Gives a pair for each function, in order. Of a comma-separated list, these are the sides of the last [`Step`].
+    pub fn run(&self, options: &Options, list: &str, input: Input) -> Result<Pairs, RunError> {
+        let step = Step::last_of(list);
+        if step.ahead.is_empty() {
+            return self.run_list(options, &step.list(), input);
+        }
+        let ahead = self.run_list(options, &step.ahead.join(","), input.clone())?;
+        let mut pairs = self.run_list(options, &step.list(), input)?;
+        for (pair, ahead) in pairs.functions.iter_mut().zip(ahead.functions) {
+            pairs.inputs.push(ahead.before);
+            match ahead.outcome {
+                Outcome::Ran(midway) => pair.before = midway,
+                refusal @ Outcome::Refused(_) => pair.outcome = refusal,
+                _ => pair.outcome = Outcome::Refused(format!("it does not get through {}", step.ahead.join(","))),
+            }
+        }
+        Ok(pairs)
+    }
+
+    fn run_list(&self, options: &Options, pass: &str, input: Input) -> Result<Pairs, RunError> {
+        // The worker runs one pass at a time.
+        if let Self::Worker(worker) = self
+            && pass.contains(',')
+        {
+            return Self::Llc(worker.llc().clone()).run_list(options, pass, input);
+        }
+        let verify = options.verify && pass.split(',').filter_map(Pass::named).all(|pass| pass.verifies);
         let options = &Options { verify, ..options.clone() };
         match (self, input) {
             (Self::Llc(llc), Input::Documents { file, ir, documents }) => {
@@ -193,5 +217,5 @@ fn run_reference(options: &Options, pass: &str, fault: Option<Fault>, module: Mo
 
 fn paired(module: Module, outcomes: Vec<Outcome>) -> Pairs {
     let functions = module.functions.into_iter().zip(outcomes).map(|(before, outcome)| Pair { before, outcome });
-    Pairs { ir: module.ir, functions: functions.collect() }
+    Pairs::new(module.ir, functions.collect())
 }

@@ -54,6 +54,9 @@ pub struct Record {
     pub verdict: Verdict,
     pub cause: String,
     pub pass: String,
+    /// The value of `-run-pass`, where it is more than `pass`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_pass: Option<String>,
     pub triple: String,
     pub cpu: String,
     pub attrs: String,
@@ -82,6 +85,8 @@ pub struct Finding {
     pub record: Record,
     /// A whole `.mir` file, whose `RUN:` line holds the target and the options.
     pub before: String,
+    /// Where other passes run first in the same llc: what they make of `before`, and the pass at fault gets.
+    pub midway: Option<String>,
     /// `None` after a crash.
     pub after: Option<String>,
     /// A whole `.ll` file, whose compilation has the same finding.
@@ -95,8 +100,18 @@ impl Finding {
         self.ir = self.ir.iter().chain(&other.ir).min_by_key(|ir| ir.len()).cloned();
     }
 
+    /// The side that `after` was compared with.
+    pub fn ahead_of_the_pass(&self) -> &str {
+        self.midway.as_deref().unwrap_or(&self.before)
+    }
+
     pub fn explanation(&self, colour: bool) -> Explanation<'_> {
-        Explanation { before: &self.before, after: self.after.as_deref(), outcome: &self.record.outcome, colour }
+        Explanation {
+            before: self.ahead_of_the_pass(),
+            after: self.after.as_deref(),
+            outcome: &self.record.outcome,
+            colour,
+        }
     }
 
     /// Whether one of LLVM's passes is at fault, as far as is known.
@@ -119,6 +134,11 @@ impl Finding {
 }
 
 impl Record {
+    /// The value of `-run-pass` that gives the wrong output.
+    pub fn pass_list(&self) -> &str {
+        self.run_pass.as_deref().unwrap_or(&self.pass)
+    }
+
     pub fn subtarget(&self) -> impl Display {
         let parts = [&self.triple, &self.cpu, &self.attrs].map(String::as_str);
         printable(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "))
@@ -130,8 +150,8 @@ impl Record {
         let mut words = vec!["passproof"];
         match self.runner.as_str() {
             "" => words.extend(["compare", &before, &after]),
-            "llc" => words.extend(["check", &before, "--pass", &self.pass]),
-            runner => words.extend(["check", &before, "--pass", &self.pass, "--runner", runner]),
+            "llc" => words.extend(["check", &before, "--pass", self.pass_list()]),
+            runner => words.extend(["check", &before, "--pass", self.pass_list(), "--runner", runner]),
         }
         if let Some(llc) = llc
             && self.llvm.is_some()

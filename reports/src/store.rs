@@ -19,6 +19,7 @@ pub const FORMAT: u32 = 1;
 const ID_DIGITS: usize = 10;
 pub const RECORD_FILE: &str = "finding.json";
 pub(crate) const IR_FILE: &str = "from-ir.ll";
+const MIDWAY_FILE: &str = "midway.mir";
 const EXAMPLES: &str = "examples";
 const UNFINISHED: &str = ".unfinished-";
 const NO_OUTPUT: &str = "# The pass gave no output.\n";
@@ -86,6 +87,7 @@ impl Store {
                 (RECORD_FILE, &record),
             ];
             let files = files.into_iter().chain(finding.ir.as_deref().map(|ir| (IR_FILE, ir)));
+            let files = files.chain(finding.midway.as_deref().map(|midway| (MIDWAY_FILE, midway)));
             for (name, text) in files.chain(extras.iter().map(|(name, text)| (*name, text.as_str()))) {
                 write_through(&mut File::create(draft.path().join(name))?, text)?;
             }
@@ -185,6 +187,12 @@ impl Finding {
         };
         let ir: Option<String> = dir.join(IR_FILE).exists().then(|| read_text(&dir.join(IR_FILE))).transpose()?;
         record.reached_from = if ir.is_some() { Reach::Ir } else { record.reached_from };
-        Ok(Self { record, ir, before: read("before.mir")?.unwrap_or_default(), after: read("after.mir")? })
+        Ok(Self {
+            record,
+            ir,
+            midway: read(MIDWAY_FILE)?,
+            before: read("before.mir")?.unwrap_or_default(),
+            after: read("after.mir")?,
+        })
     }
 }

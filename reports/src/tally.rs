@@ -26,6 +26,12 @@ pub struct Tally {
     pub tiers: BTreeMap<Tier, u64>,
     /// In the order in which they ran.
     pub passes: Vec<PassTally>,
+    /// Under `--pass all`, the verdict on each function from selection to the emitted code.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub chains: Verdicts,
+    /// The verdict on instruction selection of each function that has a chain.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub selection: Verdicts,
     /// What stood in the way of proofs, and of how many.
     pub obstacles: BTreeMap<String, u64>,
     /// Why functions were `rejected`: the first reason.
@@ -138,6 +144,8 @@ impl Tally {
         self.instructions += other.instructions;
         self.instructions_after += other.instructions_after;
         add_counts(&mut self.verdicts, &other.verdicts);
+        add_counts(&mut self.chains, &other.chains);
+        add_counts(&mut self.selection, &other.selection);
         add_counts(&mut self.tiers, &other.tiers);
         add_counts(&mut self.obstacles, &other.obstacles);
         other.passes.iter().for_each(|row| add_counts(self.of_pass(&row.pass), &row.verdicts));

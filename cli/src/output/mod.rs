@@ -1,5 +1,6 @@
 //! What is printed: JSON Lines or text on stdout, and progress and diagnostics on stderr.
 
+mod chains;
 mod costs;
 mod execution;
 mod proofs;
@@ -19,7 +20,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use passproof_engine::{Event, Frontend, Line, Progress, predicates};
 use passproof_passes::worker::Coverage;
 use passproof_reports::{
-    Audit, Entry, Explanation, Finding, Status, Summary, Tally, counted, printable, verdict_style,
+    Audit, Entry, Explanation, Finding, Status, Summary, Tally, Verdicts, counted, printable, verdict_style,
 };
 use passproof_verify::Verdict;
 use serde::Serialize;
@@ -67,6 +68,7 @@ impl Frontend for Output {
     fn show(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Function(line) => self.line(line)?,
+            Event::Chain(chain) => self.either("chain", chain, || chains::describe(chain))?,
             Event::Finding(finding, entry) => self.finding(finding, entry)?,
             Event::EmptySummary(_) if !self.json => {}
             Event::Summary(summary) | Event::EmptySummary(summary) => self.summary(summary)?,
@@ -88,7 +90,7 @@ impl Frontend for Output {
             Event::Progress(Progress::Begins) => self.progress = progress_bar()?,
             Event::Progress(Progress::Tally(tally)) => {
                 self.progress.set_position(tally.functions);
-                self.progress.set_message(verdict_counts(tally));
+                self.progress.set_message(verdict_counts(&tally.verdicts));
             }
             Event::Progress(Progress::Compared(count)) => self.progress.inc(count),
             Event::Progress(Progress::Ends) => self.progress.finish_and_clear(),
@@ -182,6 +184,7 @@ impl Output {
                 summary.tally.audit.as_ref().map(audit).unwrap_or_default(),
                 summary.coverage.iter().map(coverage).collect::<Vec<_>>().join("\n\n"),
                 findings(&summary.findings),
+                chains::totals(&summary.tally),
                 totals(summary),
             ];
             parts
@@ -194,9 +197,8 @@ impl Output {
     }
 }
 
-fn verdict_counts(tally: &Tally) -> String {
-    let each = tally
-        .verdicts
+fn verdict_counts(verdicts: &Verdicts) -> String {
+    let each = verdicts
         .iter()
         .map(|(&verdict, count)| verdict_style(verdict).apply_to(format!("{count} {verdict}")).to_string());
     each.collect::<Vec<_>>().join(", ")
@@ -220,7 +222,7 @@ fn remark(line: &Line) -> String {
 
 /// The audit's part of a summary.
 fn audit(audit: &Audit) -> String {
-    let damaged = verdict_counts(&Tally { verdicts: audit.damaged.clone(), ..Tally::default() });
+    let damaged = verdict_counts(&audit.damaged);
     let proved = audit.functions - audit.unproved_against_itself;
     let mut text = format!(
         "Audit: {proved} of {} proved against themselves. Damaged: {damaged}. Proofs refuted: {}.",
@@ -312,7 +314,7 @@ fn totals(summary: &Summary) -> String {
     let tally = &summary.tally;
     let mut text = format!("{} in {:.1} s", counted(tally.functions, "function"), summary.seconds);
     if tally.functions > 0 {
-        text += &format!(": {}", verdict_counts(tally));
+        text += &format!(": {}", verdict_counts(&tally.verdicts));
     }
     if summary.skipped > 0 {
         text += &format!("; skipped: {}", summary.skipped);

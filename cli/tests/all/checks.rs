@@ -44,8 +44,10 @@ fn a_whole_pipeline_gets_a_table_in_which_some_passes_cannot_be_followed() {
         |pass: &str| summary["passes"].as_array().unwrap().iter().find(|row| row["pass"] == pass).unwrap().clone();
     assert_eq!(ran.status, 3, "{ran:?}");
     assert_eq!(row("aarch64-ldst-opt")["verdicts"]["proved"], 1);
-    assert_eq!(row("virtregrewriter")["verdicts"]["unsupported"], 1);
-    assert!(summary["obstacles"].as_object().unwrap().keys().any(|obstacle| obstacle.contains("register allocation")));
+    assert_eq!(row("aarch64-isel")["verdicts"]["unsupported"], 1);
+    assert!(
+        summary["obstacles"].as_object().unwrap().keys().any(|obstacle| obstacle.contains("instruction selection"))
+    );
 }
 
 #[test]

@@ -22,6 +22,8 @@ mod r600;
 mod builds;
 #[cfg(feature = "aarch64")]
 mod campaigns;
+#[cfg(feature = "aarch64")]
+mod chains;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "hexagon"))]
 mod checks;
 #[cfg(all(feature = "aarch64", feature = "hexagon"))]

@@ -81,6 +81,7 @@ impl<'a> IrCampaign<'a> {
             let each = self.campaign.passes.iter().map(|pass| compilation.occurrences(pass));
             let mut occurrences: Vec<Occurrence> = each.collect::<Result<Vec<_>, _>>()?.concat();
             occurrences.sort_by_key(|occurrence| occurrence.position);
+            occurrences.dedup();
             Ok((compilation, occurrences))
         };
         let found = self.campaign.checker.runners().filter_map(Runner::llc).map(find);

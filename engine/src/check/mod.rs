@@ -1,5 +1,6 @@
 //! Checks what passes do to given files and builds.
 
+mod chain;
 mod pipeline;
 mod plan;
 
@@ -19,6 +20,8 @@ use crate::options::{CheckOptions, RunnerOptions, TargetOptions};
 use crate::run_log::RunLog;
 use crate::session::{CheckingSession, FileVerdicts, is_interrupt};
 use crate::{parallel, selection};
+pub use chain::{Chain, Weakest};
+use chain::{ChainBuilder, Stage};
 
 /// The value of `--pass` for a whole pipeline.
 pub const ALL: &str = "all";
@@ -33,6 +36,10 @@ struct Context<'a> {
 /// What a job has to tell.
 enum JobResult {
     Verdicts(Box<FileVerdicts>),
+    /// Under `--pass all`, a pipeline tells these three in this order. An error or an interrupt may cut that short.
+    ChainsBegin(ChainBuilder),
+    Stage(Box<Stage>),
+    ChainsEnd,
     /// A `RUN:` line or a file that does not apply.
     Skipped(String),
     Failed(anyhow::Error),
@@ -50,6 +57,7 @@ pub fn run(arguments: &CheckOptions, frontend: &mut dyn Frontend) -> Result<Exit
     let mut log = RunLog::new(&context.session, runner, &arguments.pass, &arguments.target);
     log.save()?;
     let (mut skipped, mut has_failed) = (Vec::new(), false);
+    let mut chains: Option<ChainBuilder> = None;
     let jobs = plan::jobs(&context, files)?.take_while(|_| !context.session.is_interrupted());
     parallel::for_each(
         context.session.jobs,
@@ -62,6 +70,13 @@ pub fn run(arguments: &CheckOptions, frontend: &mut dyn Frontend) -> Result<Exit
                         log.add(&verdicts.tally)?;
                         verdicts.lines.iter().try_for_each(|line| frontend.show(Event::Function(line)))?;
                     }
+                    JobResult::ChainsBegin(builder) => chains = Some(builder),
+                    JobResult::Stage(stage) => {
+                        if let Some(chains) = &mut chains {
+                            chains.add(*stage);
+                        }
+                    }
+                    JobResult::ChainsEnd => show_chains(chains.take(), &mut log, frontend)?,
                     JobResult::Skipped(reason) => skipped.push(reason),
                     JobResult::Failed(error) if is_interrupt(&error) => {}
                     JobResult::Failed(error) => {
@@ -73,6 +88,7 @@ pub fn run(arguments: &CheckOptions, frontend: &mut dyn Frontend) -> Result<Exit
             Ok(())
         },
     )?;
+    show_chains(chains, &mut log, frontend)?;
 
     log.skipped = skipped.len() as u64;
     let is_idle = log.tally.functions == 0;
@@ -96,6 +112,15 @@ pub fn run(arguments: &CheckOptions, frontend: &mut dyn Frontend) -> Result<Exit
         .bisect
         .as_ref()
         .map_or(exit, |id| bisection(context.session.collector.has_met(id), &summary, has_failed)))
+}
+
+fn show_chains(builder: Option<ChainBuilder>, log: &mut RunLog, frontend: &mut dyn Frontend) -> Result<()> {
+    for chain in builder.map(ChainBuilder::finish).unwrap_or_default() {
+        *log.tally.chains.entry(chain.verdict).or_default() += 1;
+        *log.tally.selection.entry(chain.selection).or_default() += 1;
+        frontend.show(Event::Chain(&chain))?;
+    }
+    Ok(())
 }
 
 /// Another miscompile does not hide this one, but a crash or a missing verdict may.

@@ -10,6 +10,7 @@ use passproof_passes::{Input, Runner};
 use passproof_verify::Outcome;
 use tempfile::NamedTempFile;
 
+use super::chain::{ChainBuilder, Stage};
 use super::plan::trouble;
 use super::{ALL, Context, JobResult};
 use crate::checker::judge_pairs;
@@ -55,22 +56,49 @@ impl Pipeline {
                 .ok()
         });
         let Some(places) = places else { return results };
+        if context.wants_chains() && part == 0 {
+            results.push(JobResult::ChainsBegin(ChainBuilder::new(self.name.clone(), places.compilation.passes())));
+        }
         let count = places.occurrences.len();
-        let own = &places.occurrences[count * part / parts..count * (part + 1) / parts];
-        for (occurrence, pairs) in own.iter().zip(places.compilation.pairs(own)) {
-            let checked = pairs.map_err(Into::into).and_then(|pairs| self.judge(context, places, occurrence, pairs));
-            let checker = if matches!(self.source, Source::Clang(_)) { None } else { context.checker.as_ref() };
-            let kind = crate::finding::Source::Compiled;
-            match checked.and_then(|checked| context.session.record_as(kind, checker, &self.name, checked)) {
-                Ok(mut verdicts) => {
-                    verdicts.lines.iter_mut().for_each(|line| line.instance = Some(occurrence.instance));
-                    results.push(JobResult::Verdicts(Box::new(verdicts)));
-                }
-                // The later passes would fail on it too.
-                Err(error) => return results.into_iter().chain([trouble(&self.name, self.line, error)]).collect(),
+        let mut own = places.occurrences[count * part / parts..count * (part + 1) / parts].to_vec();
+        let ends_chains = context.wants_chains() && part + 1 == parts;
+        if ends_chains {
+            match places.compilation.emission() {
+                Ok(emission) => own.push(emission),
+                Err(error) => results.push(trouble(&self.name, self.line, error.into())),
             }
         }
+        // After an error, the later passes would fail too.
+        if let Err(error) = self.check(context, places, &own, &mut results) {
+            results.push(trouble(&self.name, self.line, error));
+        }
+        if ends_chains {
+            results.push(JobResult::ChainsEnd);
+        }
         results
+    }
+
+    fn check(
+        &self,
+        context: &Context,
+        places: &Places,
+        occurrences: &[Occurrence],
+        results: &mut Vec<JobResult>,
+    ) -> Result<()> {
+        let checker = if matches!(self.source, Source::Clang(_)) { None } else { context.checker.as_ref() };
+        for (occurrence, pairs) in occurrences.iter().zip(places.compilation.pairs(occurrences)) {
+            let mut pairs = pairs?;
+            let snapshots = std::mem::take(&mut pairs.snapshots);
+            let is_emission = occurrence.pass.is_empty();
+            let checked = if is_emission { Vec::new() } else { self.judge(context, places, occurrence, pairs)? };
+            let stage = context.wants_chains().then(|| Box::new(Stage::new(occurrence, &checked, snapshots)));
+            let mut verdicts =
+                context.session.record_as(crate::finding::Source::Compiled, checker, &self.name, checked)?;
+            verdicts.lines.iter_mut().for_each(|line| line.instance = Some(occurrence.instance));
+            results.push(JobResult::Verdicts(Box::new(verdicts)));
+            results.extend(stage.map(JobResult::Stage));
+        }
+        Ok(())
     }
 
     fn find_places(&self, context: &Context, results: &mut Vec<JobResult>) -> Result<Places> {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use passproof_mir::ir::IrModule;
-use passproof_passes::lit;
 use passproof_passes::llc::{self, Options, read_compile_commands};
+use passproof_passes::{REWRITER, Step, assigns_out_of_sight, lit};
 use passproof_reports::StoreError;
 
 use super::pipeline::{Pipeline, Source};
@@ -136,10 +136,22 @@ fn of_mir<'a>(context: &Context, checker: &'a Checker, file: MirFile, is_named: 
         let mut jobs = skipped_lines(&file.name, &lit);
         let mut seen = Vec::new();
         for mut run in lit.runs {
-            let Some(last) = run.passes.iter().rposition(|pass| context.selects(pass)) else { continue };
-            run.passes.truncate(last + 1);
             run.options.triple = run.options.triple.or_else(|| IrModule::triple_in(&file.text).map(str::to_owned));
-            let way = (arguments.target.applied_to(run.options), run.passes);
+            let options = arguments.target.applied_to(run.options);
+            let passes = match &run.stretch {
+                Some(stretch) => passes_of(context, checker, &options, stretch),
+                None => Ok(run.passes),
+            };
+            let steps = match passes {
+                Ok(passes) => Step::all_of(&passes),
+                Err(error) => {
+                    jobs.push(Job::Tell(trouble(&file.name, Some(run.line), error)));
+                    continue;
+                }
+            };
+            let Some(last) = steps.iter().rposition(|step| context.selects(step.name())) else { continue };
+            let way: (Options, Vec<String>) =
+                (options, steps[..=last].iter().flat_map(|step| step.own.clone()).collect());
             if !seen.contains(&way) {
                 jobs.extend(jobs_of(way.0.clone(), way.1.clone(), Some(run.line)));
                 seen.push(way);
@@ -161,10 +173,21 @@ fn of_mir<'a>(context: &Context, checker: &'a Checker, file: MirFile, is_named: 
     }
 }
 
+/// What a `RUN:` line with `-start-before` and `-stop-after`, or their like, runs.
+fn passes_of(context: &Context, checker: &Checker, options: &Options, stretch: &lit::Stretch) -> Result<Vec<String>> {
+    let Some(llc) = checker.runner.llc() else { bail!("only llc has a pipeline to start in the middle of") };
+    Ok(llc.passes_between(&context.arguments.runner.applied_to(options.clone()), stretch)?)
+}
+
 impl Context<'_> {
+    pub(super) fn wants_chains(&self) -> bool {
+        self.arguments.pass.iter().any(|pass| pass == ALL)
+    }
+
     fn selects(&self, pass: &str) -> bool {
         let passes = &self.arguments.pass;
-        passes.is_empty() || passes.iter().any(|own| own == pass || own == ALL)
+        passes.is_empty()
+            || passes.iter().any(|own| own == pass || own == ALL || (own == REWRITER && assigns_out_of_sight(pass)))
     }
 }
 

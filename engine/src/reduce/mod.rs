@@ -120,9 +120,9 @@ pub fn reduce(checker: &Checker, failures: Vec<Checked>) -> Result<Vec<Checked>,
         // The candidates were run with less patience, with no symbols, or with no verifier.
         let was_hurried =
             original.outcome.verdict == Verdict::Crash || original.outcome.broken_rules.iter().any(is_verifiers);
-        let Checked { before, setting, .. } = reduction.best.clone();
+        let (given, setting) = (reduction.best.given().clone(), reduction.best.setting.clone());
         if was_hurried {
-            return if_it_still_fails(checker, before, setting.ir.as_deref(), &reduction.best.outcome, original);
+            return if_it_still_fails(checker, given, setting.ir.as_deref(), &reduction.best.outcome, original);
         }
         let options =
             Options { verify: original.setting.options.verify, explains_crashes: true, ..setting.options.clone() };
@@ -154,7 +154,7 @@ fn if_it_still_fails(
     original: Checked,
 ) -> Result<Checked, RunError> {
     let module = Module { ir: ir.map(|ir| ir.text.clone()), functions: vec![function] };
-    let ran = checker.run(&original.setting.options, &original.setting.pass, Input::Module(module))?;
+    let ran = checker.run(&original.setting.options, &original.setting.pass_list, Input::Module(module))?;
     let (cause, like) = (Cause::rough(&original), Some(like).filter(|like| like.counterexample.is_some()));
     let mut checked = ran.into_iter().map(|ran| ran.judge_with(like));
     Ok(checked.find(|other| is_same_failure(other, &cause, &original)).unwrap_or(original))
@@ -165,7 +165,8 @@ fn can_share_a_run(first: &Checked, second: &Checked) -> bool {
     let (own, other) = (&first.setting, &second.setting);
     is_ordinary(first)
         && is_ordinary(second)
-        && (&own.pass, &own.options, needs_verifier(first)) == (&other.pass, &other.options, needs_verifier(second))
+        && (&own.pass_list, &own.options, needs_verifier(first))
+            == (&other.pass_list, &other.options, needs_verifier(second))
 }
 
 /// Returns whether anything was left to try.
@@ -191,7 +192,7 @@ fn round(checker: &Checker, setting: &Setting, members: &mut [&mut Reduction]) -
         explains_crashes: false,
         ..setting.options.clone()
     };
-    let mut results = checker.run(&options, &setting.pass, Input::Module(module))?.into_iter();
+    let mut results = checker.run(&options, &setting.pass_list, Input::Module(module))?.into_iter();
     for (member, cursors) in members.iter_mut().zip(offers) {
         let ran: Vec<Ran> = results.by_ref().take(cursors.len()).collect();
         member.take_first_that_fails(cursors, ran);
@@ -204,7 +205,7 @@ fn without_ir(checker: &Checker, failure: Checked) -> Result<Checked, RunError> 
     if failure.setting.ir.is_none() {
         return Ok(failure);
     }
-    if_it_still_fails(checker, apart_from_ir(failure.before.clone()), None, &failure.outcome.clone(), failure)
+    if_it_still_fails(checker, apart_from_ir(failure.given().clone()), None, &failure.outcome.clone(), failure)
 }
 
 /// A crash as its candidates will show it: naming the frames of each would take far longer than running it.
@@ -212,10 +213,10 @@ fn without_symbols(checker: &Checker, failure: Checked) -> Result<Checked, RunEr
     if failure.outcome.verdict != Verdict::Crash || is_hang(&failure) {
         return Ok(failure);
     }
-    let Setting { pass, options, ir, .. } = &*failure.setting;
-    let module: Module = Module { ir: ir.as_ref().map(|ir| ir.text.clone()), functions: vec![failure.before.clone()] };
+    let Setting { pass_list, options, ir, .. } = &*failure.setting;
+    let module: Module = Module { ir: ir.as_ref().map(|ir| ir.text.clone()), functions: vec![failure.given().clone()] };
     let options = Options { explains_crashes: false, ..options.clone() };
-    let again = checker.check(&options, pass, Input::Module(module))?;
+    let again = checker.check(&options, pass_list, Input::Module(module))?;
     Ok(again.into_iter().find(|again| again.outcome.verdict == Verdict::Crash).unwrap_or(failure))
 }
 
@@ -227,7 +228,7 @@ fn is_same_failure(candidate: &Checked, cause: &Cause, original: &Checked) -> bo
 
 impl Reduction {
     fn new(best: Checked) -> Self {
-        let (cause, tried) = (Cause::rough(&best), HashSet::from([best.before.to_string()]));
+        let (cause, tried) = (Cause::rough(&best), HashSet::from([best.given().to_string()]));
         Self {
             best,
             cause,
@@ -255,7 +256,7 @@ impl Reduction {
     fn candidates(&mut self, share: usize) -> Vec<(Cursor, Function)> {
         let mut found = Vec::new();
         let Ok(target) = &self.best.setting.target else { return found };
-        let Ok(program) = Program::decode(&self.best.before, target) else { return found };
+        let Ok(program) = Program::decode(self.best.given(), target) else { return found };
         let broken = flaws(&program);
         while found.len() < self.width(share) && self.budget > program.ops.len() {
             let Some(stage) = STAGES.get(self.cursor.stage) else {
@@ -269,7 +270,7 @@ impl Reduction {
                         break;
                     }
                     self.uses_solver = true;
-                    self.tried = HashSet::from([self.best.before.to_string()]);
+                    self.tried = HashSet::from([self.best.given().to_string()]);
                 }
                 self.cursor = Cursor::default();
                 continue;
@@ -282,7 +283,7 @@ impl Reduction {
                 Edit::Gives(function) => {
                     self.budget -= program.ops.len();
                     let is_sturdy = |each: &Function| {
-                        changed_field(&self.best.before, each).is_none_or(|field| !self.fragile.contains(&field))
+                        changed_field(self.best.given(), each).is_none_or(|field| !self.fragile.contains(&field))
                     };
                     let function = repaired(*function, target, broken).filter(is_sturdy);
                     found
@@ -295,11 +296,11 @@ impl Reduction {
 
     fn take_first_that_fails(&mut self, cursors: Vec<Cursor>, results: Vec<Ran>) {
         let failed = results.iter().filter(|ran| !ran.has_output() && self.best.outcome.verdict != Verdict::Crash);
-        self.fragile.extend(failed.filter_map(|ran| changed_field(&self.best.before, ran.before())));
+        self.fragile.extend(failed.filter_map(|ran| changed_field(self.best.given(), ran.given())));
         for (cursor, ran) in cursors.into_iter().zip(results) {
             let candidate =
                 if self.uses_solver { rushed(|| ran.judge()) } else { ran.judge_with(Some(&self.best.outcome)) };
-            self.tried.insert(candidate.before.to_string());
+            self.tried.insert(candidate.given().to_string());
             if is_same_failure(&candidate, &self.cause, &self.best) {
                 (self.best, self.cursor, self.has_shrunk_in_this_sweep) = (candidate, cursor, true);
                 return;

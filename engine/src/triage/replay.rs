@@ -15,7 +15,7 @@ use crate::reduce::{apart_from_ir, without_other_keys};
 pub fn replay(finding: &Finding, llc: &Llc, timeout: Option<Duration>) -> Result<Replay, RunError> {
     let options = finding.options();
     let options = Options { timeout: timeout.unwrap_or(options.timeout), ..options };
-    let (checker, pass) = (Checker::new(Runner::Llc(llc.clone())), &finding.record.pass);
+    let (checker, pass) = (Checker::new(Runner::Llc(llc.clone())), finding.record.pass_list());
     let check = |module: Module| match checker.check(&options, pass, Input::Module(module)) {
         Ok(checked) => {
             let worst = checked.into_iter().map(|checked| checked.outcome).max_by_key(|outcome| outcome.verdict);

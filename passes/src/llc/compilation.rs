@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
+use std::hash::{DefaultHasher, Hasher};
 use std::io;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
@@ -21,7 +22,7 @@ use super::isolation::read_outcome;
 use super::pipeline::{Occurrence, Step, Stop};
 use super::process::Finished;
 use super::renaming::Renamings;
-use super::{CompileCommand, Error, Llc, Options, Outcome, Pair, Pairs};
+use super::{CompileCommand, Error, Llc, Options, Outcome, Pair, Pairs, Snapshot};
 
 /// Every target's pipeline begins with this, so stopping before it prints the module as it was read.
 const STOP_AT_ONCE: &str = "-stop-before=pre-isel-intrinsic-lowering";
@@ -281,8 +282,11 @@ fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
     let [ir, later_ir] = [before, after].map(|text| documents(text).ir());
     let renamings = Renamings::between(ir.as_deref().unwrap_or_default(), later_ir.as_deref().unwrap_or_default());
     let rejected = complaint.and_then(|run| Some((run.function()?, run.cause())));
+    let mut snapshots = Vec::new();
     let one = |document: Document| -> Pair {
         let result = results.get_mut(&*document.name().unwrap_or_default()).and_then(Vec::pop);
+        let function = document.name().unwrap_or_default().into_owned();
+        snapshots.push(Snapshot { function, before: hash(&document), after: result.as_ref().map(hash) });
         pair(&document, |before| {
             if result.is_some_and(|result| result.text == document.text) {
                 return Outcome::Ran(before.clone());
@@ -300,7 +304,13 @@ fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
         })
     };
     let functions = documents(before).map(one).collect();
-    Pairs { ir, functions }
+    Pairs { snapshots, ..Pairs::new(ir, functions) }
+}
+
+fn hash(document: &Document) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(document.text.as_bytes());
+    hasher.finish()
 }
 
 /// The pair of the function that `run` names, or else of one with no name that stands for the whole file.
@@ -314,5 +324,5 @@ fn failed_pairs(before: &str, run: &Finished) -> Pairs {
     let name = run.function();
     let named = documents(before).find(|each| each.name().as_deref() == name.as_deref());
     let function = named.and_then(|each| each.parse("").ok()).unwrap_or_default();
-    Pairs { ir: documents(before).ir(), functions: vec![Pair { before: function, outcome }] }
+    Pairs::new(documents(before).ir(), vec![Pair { before: function, outcome }])
 }

@@ -85,6 +85,25 @@ pub struct Pairs {
     /// The IR that the functions refer to, with the triple and the attributes that were in force.
     pub ir: Option<String>,
     pub functions: Vec<Pair>,
+    /// Where other passes ran first in the same llc: each function as llc was given it.
+    pub inputs: Vec<Function>,
+    /// From a whole pipeline: one for each function that the compilations on both sides have printed.
+    pub snapshots: Vec<Snapshot>,
+}
+
+impl Pairs {
+    pub fn new(ir: Option<String>, functions: Vec<Pair>) -> Self {
+        Self { ir, functions, ..Self::default() }
+    }
+}
+
+/// Hashes of the text that LLVM printed of a function on either side of a pass.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Snapshot {
+    pub function: String,
+    pub before: u64,
+    /// `None` if the output lacks the function.
+    pub after: Option<u64>,
 }
 
 impl Llc {

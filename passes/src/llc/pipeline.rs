@@ -2,11 +2,16 @@
 
 use super::compilation::{Compilation, Source};
 use super::{Error, Llc, Options};
+use crate::lit::{Boundary, Stretch};
+use crate::{REWRITER, assigns_out_of_sight};
 
 /// `-print-after-all` puts one of these after each pass that may change the code. The first follows machine passes.
 const PRINTERS: [&str; 3] = ["-machineinstr-printer", "-print-function", "-print-module"];
 
-/// One place of a pass in a pipeline.
+/// It changes machine code, but is a module pass.
+const OUTLINER: &str = "machine-outliner";
+
+/// One place of a pass in a pipeline. An allocator's reaches through the rewriter, which shows its result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Occurrence {
     pub pass: String,
@@ -14,6 +19,8 @@ pub struct Occurrence {
     pub instance: usize,
     /// Its place among all passes of the pipeline.
     pub position: usize,
+    /// The place of the first pass behind it.
+    pub end: usize,
     pub(super) before: Stop,
     pub(super) after: Stop,
 }
@@ -44,18 +51,31 @@ fn steps_in(structure: &str) -> Vec<Step> {
             return None;
         }
         let pass = pair[0].strip_prefix('-')?;
-        Some(Step { pass: pass.to_owned(), is_machine: pair[1] == PRINTERS[0] })
+        Some(Step { pass: pass.to_owned(), is_machine: pair[1] == PRINTERS[0] || pass == OUTLINER })
     };
     words.windows(2).filter_map(step).collect()
 }
 
 impl Compilation {
-    /// Each place of `pass` in the pipeline, in order.
+    /// Each place of `pass` in the pipeline, in order. A pass between an allocator and the end of its rewriter has the
+    /// allocator's.
     pub fn occurrences(&self, pass: &str) -> Result<Vec<Occurrence>, Error> {
-        let found = self.find(pass).map_err(|error| self.with_suggestion(error))?;
+        let mut found = self.find(pass).map_err(|error| self.with_suggestion(error))?;
         if found.is_empty() {
             return Err(Error::NotInPipeline { pass: pass.to_owned(), triple: self.triple().to_owned() });
         }
+        let allocators = self.machine_passes().into_iter().filter(|name| assigns_out_of_sight(name));
+        for allocator in allocators {
+            if !found.iter().any(|occurrence| self.awaits_rewriter(occurrence.position)) {
+                break;
+            }
+            for stretch in self.find(allocator)? {
+                for inside in found.iter_mut().filter(|each| (stretch.position..stretch.end).contains(&each.position)) {
+                    inside.clone_from(&stretch);
+                }
+            }
+        }
+        found.dedup();
         Ok(found)
     }
 
@@ -70,7 +90,34 @@ impl Compilation {
             }
         }
         all.sort_by_key(|occurrence| occurrence.position);
+        all.dedup_by(|later, earlier| later.position < earlier.end);
         Ok(all)
+    }
+
+    /// A place behind the last pass. Both its sides are the code that is emitted.
+    pub fn emission(&self) -> Result<Occurrence, Error> {
+        // A stop that is never reached still makes the compiler print MIR instead of assembly.
+        let stop = self.stop("after", "finalize-isel", self.steps.len())?;
+        let position = self.steps.len();
+        Ok(Occurrence {
+            pass: String::new(),
+            instance: 0,
+            position,
+            end: position + 1,
+            before: stop.clone(),
+            after: stop,
+        })
+    }
+
+    /// The name of the pass at each position.
+    pub fn passes(&self) -> Vec<String> {
+        self.steps.iter().map(|step| step.pass.clone()).collect()
+    }
+
+    /// Whether the pass at `position` gets a function whose allocation is still in the `VirtRegMap`.
+    fn awaits_rewriter(&self, position: usize) -> bool {
+        let mut since_rewriter = self.steps[..position].iter().rev().take_while(|step| step.pass != REWRITER);
+        since_rewriter.any(|step| assigns_out_of_sight(&step.pass))
     }
 
     /// The names of the pipeline's machine passes, each once, in order.
@@ -117,9 +164,14 @@ impl Compilation {
 
     fn find(&self, pass: &str) -> Result<Vec<Occurrence>, Error> {
         let mut found: Vec<Occurrence> = Vec::new();
+        let rewriters = if assigns_out_of_sight(pass) { self.stops_before(REWRITER)? } else { Vec::new() };
         for (instance, (before, position)) in self.stops_before(pass)?.into_iter().enumerate() {
-            let after = self.exactly_after(position, self.stop("after", pass, instance)?)?;
-            found.push(Occurrence { pass: pass.to_owned(), instance, position, before, after });
+            let (last, after) = match rewriters.iter().position(|(_, rewriter)| *rewriter > position) {
+                Some(number) => (rewriters[number].1, self.stop("after", REWRITER, number)?),
+                None => (position, self.stop("after", pass, instance)?),
+            };
+            let after = self.exactly_after(last, after)?;
+            found.push(Occurrence { pass: pass.to_owned(), instance, position, end: last + 1, before, after });
         }
         Ok(found)
     }
@@ -154,6 +206,33 @@ impl Compilation {
 }
 
 impl Llc {
+    /// The machine passes that llc runs from one boundary to the other, as a list for `-run-pass`.
+    pub fn passes_between(&self, options: &Options, stretch: &Stretch) -> Result<Vec<String>, Error> {
+        let compilation = Compilation::of_nothing(self, options)?;
+        let position = |boundary: &Boundary| -> Result<usize, Error> {
+            let stops = compilation.stops_before(&boundary.pass)?;
+            let Some((_, position)) = stops.get(boundary.instance) else {
+                return Err(Error::NotInPipeline {
+                    pass: boundary.pass.clone(),
+                    triple: compilation.triple().to_owned(),
+                });
+            };
+            Ok(position + usize::from(boundary.is_after))
+        };
+        let steps = compilation.steps.get(position(&stretch.start)?..position(&stretch.stop)?).unwrap_or_default();
+        let allocates = |step: &&Step| assigns_out_of_sight(&step.pass) || step.pass == "regallocfast";
+        let refusal = if steps.is_empty() || steps.iter().any(|step| !step.is_machine) {
+            "the stretch that it runs is not one of machine passes"
+        } else if steps.iter().any(|step| allocates(&step)) && compilation.steps.iter().filter(allocates).count() > 1 {
+            "each allocator of this pipeline takes only some registers, which -run-pass cannot ask for"
+        } else if compilation.awaits_rewriter(position(&stretch.start)?) {
+            "it starts between an allocator and the rewriter"
+        } else {
+            return Ok(steps.iter().map(|step| step.pass.clone()).collect());
+        };
+        Err(Error::DoesNotApply(refusal.to_owned()))
+    }
+
     /// Completes [`Error::UnknownPass`] with the nearest name in the pipeline.
     pub(super) fn with_suggestion(&self, error: Error, options: &Options) -> Error {
         if matches!(error, Error::UnknownPass { .. })

@@ -54,7 +54,7 @@ impl Llc {
         }
         // With no IR section, llc makes one up for just the functions of each run.
         let printed = loaded.irs.into_iter().max_by_key(String::len);
-        Ok(Pairs { ir: printed.or(input.ir.map(|section| section.ir.into_owned())), functions })
+        Ok(Pairs::new(printed.or(input.ir.map(|section| section.ir.into_owned())), functions))
     }
 
     /// Fails unless llc knows the target, CPU, features and arguments of `options`, and `pass`.

@@ -7,6 +7,7 @@ use super::compilation::{Compilation, Source, Stopped};
 use super::pipeline::Occurrence;
 use super::process::Finished;
 use super::{Error, Outcome, Pair, Pairs};
+use crate::Step;
 
 impl Compilation {
     /// The pairs of each occurrence in turn. One that begins where the last ended costs one compilation, others two.
@@ -60,6 +61,7 @@ impl<'a> Walk<'a> {
         if pairs.functions.iter().any(|pair| matches!(pair.outcome, Outcome::Crashed { .. } | Outcome::Hung)) {
             failed.retain(|pair| !pair.before.name.is_empty());
         }
+        pairs.snapshots.retain(|snapshot| !self.is_emptied(&snapshot.function));
         // It has the bodies that the failed functions refer to.
         pairs.ir = first_ir.or(pairs.ir);
         pairs.functions.extend(failed);
@@ -84,7 +86,8 @@ impl<'a> Walk<'a> {
         let (ir, all): (Option<String>, Vec<Document>) =
             (documents(&before.output).ir(), documents(&before.output).collect());
         if let Some(llc) = self.compilation.llc() {
-            match llc.run_documents(&self.compilation.options, &occurrence.pass, "LLVM's output", ir.as_deref(), &all) {
+            let list = Step::last_of(&occurrence.pass).list();
+            match llc.run_documents(&self.compilation.options, &list, "LLVM's output", ir.as_deref(), &all) {
                 Err(Error::Interrupted) => return Err(Error::Interrupted),
                 Err(_) => {}
                 pairs => return pairs,
@@ -94,7 +97,7 @@ impl<'a> Walk<'a> {
             before: Function { name: document.name().unwrap_or_default().into_owned(), ..Function::default() },
             outcome: Outcome::Refused(format!("LLVM fails on its file: {}", after.cause())),
         };
-        Ok(Pairs { ir, functions: all.iter().map(unchecked).collect() })
+        Ok(Pairs::new(ir, all.iter().map(unchecked).collect()))
     }
 }
 

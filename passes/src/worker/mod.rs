@@ -168,7 +168,7 @@ impl Worker {
             Ok(outcome) => Some(Pair { before, outcome }),
             Err(_) => by_llc.next(),
         };
-        Ok(Pairs { ir: module.ir, functions: module.functions.into_iter().zip(attempts).filter_map(pair).collect() })
+        Ok(Pairs::new(module.ir, module.functions.into_iter().zip(attempts).filter_map(pair).collect()))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

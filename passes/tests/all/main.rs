@@ -1,3 +1,4 @@
 mod compilation;
 mod lit;
 mod llc;
+mod steps;

@@ -14,7 +14,7 @@ pub(super) fn render(finding: &Finding) -> String {
     let record = &finding.record;
     let fails_verifier = record.outcome.broken_rules.iter().any(|broken| broken.rule == VERIFIER_RULE);
     let verify = if fails_verifier { " -verify-machineinstrs" } else { "" };
-    let arguments = llc_arguments(&finding.options(), &record.pass).replace('%', "%%");
+    let arguments = llc_arguments(&finding.options(), record.pass_list()).replace('%', "%%");
     let program: String = finding.before.split_inclusive('\n').skip_while(|line| line.starts_with('#')).collect();
     let check = unused_prefix(&program);
     let prefix = if check == "CHECK" { String::new() } else { format!(" --check-prefix={check}") };
@@ -25,9 +25,11 @@ pub(super) fn render(finding: &Finding) -> String {
     }
     text += &format!("\n# Found by passproof as {}.\n\n# {check}: body:\n", printable(&record.id));
     if !fails_verifier && let Some(after) = &finding.after {
-        let is_unsteady = |number: &str| diff::is_unsteady(number, &finding.before, after);
-        let patterns: Vec<String> =
-            diff::changed_span(&finding.before, after).iter().map(|line| pattern(line.trim(), is_unsteady)).collect();
+        let is_unsteady = |number: &str| diff::is_unsteady(number, finding.ahead_of_the_pass(), after);
+        let patterns: Vec<String> = diff::changed_span(finding.ahead_of_the_pass(), after)
+            .iter()
+            .map(|line| pattern(line.trim(), is_unsteady))
+            .collect();
         text += &format!("# {check}-NOT: {}{{{{$}}}}\n", patterns.join(NEXT_LINE));
     }
     text + "\n" + &program.split_inclusive('\n').map(with_strings_escaped).collect::<String>()

@@ -87,7 +87,7 @@ pub(super) fn draft(finding: &Finding, versions: &[Replay]) -> String {
             "Found {origin} passproof, which runs the pass and compares the function before and after it under a model of the instruction set.\n"
         ),
         "## To reproduce\n".to_owned(),
-        fenced("sh", &format!("llc {} -o - before.mir", llc_arguments(&finding.options(), &record.pass))),
+        fenced("sh", &format!("llc {} -o - before.mir", llc_arguments(&finding.options(), record.pass_list()))),
         "`before.mir`:\n".to_owned(),
         fenced("yaml", &finding.before),
         from_ir(finding),

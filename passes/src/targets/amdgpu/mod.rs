@@ -3,8 +3,11 @@
 mod load_store;
 
 use crate::Pass;
-use crate::catalog::{ALLOCATION, LAYOUT, SELECTION};
+use crate::catalog::SELECTION;
 pub(super) use load_store::SUITES;
+
+const ALLOCATION: &str = "register allocation";
+const LAYOUT: &str = "frame layout";
 
 const fn pass(name: &'static str, class: &'static str) -> Pass {
     Pass::new(name, class).at_home_on("amdgcn", "gfx900")

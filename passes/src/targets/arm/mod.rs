@@ -11,7 +11,6 @@ mod stepping;
 
 use passproof_mir::{Function, Property};
 
-use crate::catalog::LAYOUT;
 use crate::{Context, Pass, Reference};
 pub(super) use block::extent;
 use block::{Rewrite, rewrite_blocks};
@@ -24,7 +23,7 @@ const fn pass(name: &'static str, class: &'static str) -> Pass {
 pub(crate) static PASSES: &[Pass] = &[
     pass("arm-ldst-opt", "ARMLoadStoreOpt").keeping_values().with_reference(&MERGING),
     pass("arm-prera-ldst-opt", "ARMPreAllocLoadStoreOpt").keeping_values().with_reference(&PAIRING),
-    pass("arm-cp-islands", "ARMConstantIslands").doing(LAYOUT),
+    pass("arm-cp-islands", "ARMConstantIslands"),
 ];
 
 static MERGING: Reference = Reference { rewrite: merge, faults: faults::AFTER_ALLOCATION };

@@ -1,0 +1,106 @@
+//! Passes that run together, and the verdict on a whole pipeline.
+
+use serde_json::Value;
+
+use crate::support::{Ran, Scratch, passproof};
+
+const IR: &str = "target triple = \"aarch64-linux-gnu\"\ndefine void @idle() nounwind {\n  ret void\n}\n";
+
+const SUM: &str = "---
+name: sum
+tracksRegLiveness: true
+body: |
+  bb.0:
+    liveins: $x0, $x1
+    %0:gpr64common = COPY $x0
+    %1:gpr64common = COPY $x1
+    %2:gpr64common = ADDXri %1, 7, 0
+    STRXui %2, %0, 0 :: (store (s64))
+    %3:gpr64common = ADDXri %0, 5, 0
+    $x0 = COPY %3
+    RET_ReallyLR implicit $x0
+...
+";
+
+/// llc-22, with its output put through a Perl program where its arguments match `pattern`.
+fn llc_editing(scratch: &Scratch, pattern: &str, program: &str) -> String {
+    let edit = format!("{pattern}) llc-22 \"$@\" | perl -0pe '{program}'; exit");
+    let script = format!("set -o pipefail\ncase \"$*\" in *debug-pass*) ;; {edit};; esac\nexec llc-22 \"$@\"");
+    format!("--llc={}", scratch.script("llc", &script))
+}
+
+fn whole_pipeline(scratch: &Scratch, more: &[&str]) -> (Ran, Value) {
+    let ran = passproof(["check", &scratch.write("a.ll", IR), "--pass=all", "--json"].iter().chain(more));
+    let mut chains = ran.lines("chain");
+    assert_eq!(chains.len(), 1, "{ran:?}");
+    (ran, chains.remove(0))
+}
+
+#[test]
+fn a_chain_has_the_weakest_verdict_behind_selection() {
+    let (ran, chain) = whole_pipeline(&Scratch::new(), &[]);
+    let lines = ran.lines("function");
+    let start = lines.iter().position(|line| line["pass"] == "finalize-isel").unwrap() + 1;
+    let changes: Vec<&Value> = lines[start..].iter().filter(|line| line["verdict"] != "unchanged").collect();
+    assert_eq!(chain["passes"], changes.len(), "{chain}");
+    match changes.iter().find(|line| line["verdict"] != "proved") {
+        Some(line) => assert_eq!((&chain["verdict"], &chain["weakest"]["pass"]), (&line["verdict"], &line["pass"])),
+        None => assert!(chain["verdict"] == "proved" && chain["weakest"].is_null(), "{chain}"),
+    }
+    assert_eq!(ran.summary()["chains"][chain["verdict"].as_str().unwrap()], 1);
+    assert_eq!(ran.summary()["selection"]["unsupported"], 1);
+    let is_listed = |pass: &str| lines.iter().any(|line| line["pass"] == pass);
+    assert!(is_listed("machine-outliner") && is_listed("greedy") && !is_listed("virtregrewriter"));
+}
+
+#[test]
+fn a_pass_whose_compilation_fails_breaks_the_chain() {
+    let scratch = Scratch::new();
+    let llc = llc_editing(&scratch, "*stop-after=localstackalloc*", "$_ = \"\"");
+    let (ran, chain) = whole_pipeline(&scratch, &[&llc, "--llc-arg=-O0"]);
+    assert_eq!(ran.status, 2, "{ran:?}");
+    assert!(chain["verdict"] == "unsupported" && chain["weakest"]["pass"] == "localstackalloc", "{chain}");
+}
+
+#[test]
+fn every_way_to_name_the_allocator_runs_through_the_rewriter() {
+    let scratch = Scratch::new();
+    let ways =
+        ["-run-pass=greedy", "-run-pass=greedy,virtregrewriter", "-start-before=greedy -stop-after=virtregrewriter"];
+    let header: String = ways.iter().map(|way| format!("# RUN: llc -mtriple=aarch64 {way} -o - %s\n")).collect();
+    let file = scratch.write("a.mir", &(header + SUM));
+    for option in ["--lit", "--pass=greedy", "--pass=virtregrewriter"] {
+        let ran = passproof(["check", &file, option, "--json"]);
+        let lines = ran.lines("function");
+        assert!(lines.len() == 1 && lines[0]["pass"] == "greedy" && lines[0]["verdict"] != "unchanged", "{ran:?}");
+        assert_eq!(ran.summary()["skipped"], 0);
+    }
+}
+
+#[test]
+fn a_finding_behind_the_allocator_is_named_reduced_and_replayed() {
+    let scratch = Scratch::new();
+    let list = "greedy,virtregrewriter,stack-slot-coloring";
+    let llc = llc_editing(&scratch, "*run-pass=greedy*run-pass=stack-slot-coloring*", "s/, 5, 0/, 6, 0/g");
+    let (file, out) = (scratch.write("a.mir", SUM), scratch.path("out"));
+    let ran = passproof(["check", &file, "--triple=aarch64", "--pass", list, &llc, "--out", &out, "--json"]);
+    assert_eq!(ran.summary()["findings"][0]["pass"], "stack-slot-coloring", "{ran:?}");
+    let path = |name: &str| format!("out/{}/{name}", ran.ids()[0]);
+    let before = scratch.read(&path("before.mir"));
+    assert!(before.contains("gpr64") && !before.contains("STRXui"), "{before}");
+    assert!(!scratch.read(&path("midway.mir")).contains("gpr64"));
+    assert!(scratch.read(&path("test.mir")).contains(&format!("-run-pass={list} ")));
+    assert_eq!(passproof(["check", &scratch.path(&path("before.mir")), "--lit", &llc, "--json"]).ids(), ran.ids());
+}
+
+#[test]
+fn a_pass_that_cannot_be_followed_is_blamed_for_invalid_output() {
+    let scratch = Scratch::new();
+    let llc = llc_editing(&scratch, "*run-pass=machine-outliner*", "s/, 5, 0/, 5000, 0/g");
+    let text = "name: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: $x0\n    $x0 = ADDXri $x0, 5, 0\n    \
+                RET_ReallyLR implicit $x0\n";
+    let (file, passes) = (scratch.write("a.mir", text), "--pass=machine-outliner,machine-cp");
+    let ran = passproof(["check", &file, "--triple=aarch64", passes, &llc, "--no-reduce", "--json"]);
+    let line = &ran.lines("function")[0];
+    assert!(line["verdict"] == "illegal" && line["pass"] == "machine-outliner", "{ran:?}");
+}
