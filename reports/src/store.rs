@@ -19,7 +19,7 @@ pub const FORMAT: u32 = 1;
 const ID_DIGITS: usize = 10;
 pub const RECORD_FILE: &str = "finding.json";
 pub(crate) const IR_FILE: &str = "from-ir.ll";
-const MIDWAY_FILE: &str = "midway.mir";
+pub(crate) const MIDWAY_FILE: &str = "midway.mir";
 const EXAMPLES: &str = "examples";
 const UNFINISHED: &str = ".unfinished-";
 const NO_OUTPUT: &str = "# The pass gave no output.\n";
@@ -190,7 +190,7 @@ impl Finding {
         Ok(Self {
             record,
             ir,
-            midway: read(MIDWAY_FILE)?,
+            midway: if dir.join(MIDWAY_FILE).exists() { read(MIDWAY_FILE)? } else { None },
             before: read("before.mir")?.unwrap_or_default(),
             after: read("after.mir")?,
         })

@@ -5,6 +5,7 @@ use askama::Template;
 use super::chart::{Chart, HEIGHT, MARGIN, WIDTH};
 use super::{DRAFT, IR_FILE, LIT_TEST, visible};
 use crate::diff::{self, Hunk};
+use crate::store::MIDWAY_FILE;
 use crate::{Finding, Replay, Summary, Tally, Triage, Triaged};
 
 #[derive(Template)]
@@ -42,6 +43,9 @@ fn account(finding: &Finding) -> String {
 /// The files in the finding's folder that the page links to.
 fn files(finding: &Finding) -> Vec<&'static str> {
     let mut files = vec!["before.mir", "after.mir"];
+    if finding.midway.is_some() {
+        files.push(MIDWAY_FILE);
+    }
     if finding.ir.is_some() {
         files.push(IR_FILE);
     }
