@@ -8,7 +8,7 @@ use passproof_semantics::{DecodeError, Program, Site, Target, Violation, violati
 use passproof_smt::{Mode, scope, solver_calls};
 use rustc_hash::FxHashMap;
 
-use crate::claims::{Review, changed_declaration};
+use crate::claims::{Review, all_flags, changed_declaration};
 use crate::doubt::doubt;
 use crate::pair::{Pair, mention};
 use crate::prove::{Effort, Gap, Prover, Separated};
@@ -103,12 +103,20 @@ fn broken_rule(program: &Program, violation: &Violation) -> BrokenRule {
     }
 }
 
-fn equivalence<'a>(before: Program<'a>, after: Program<'a>, relation: &'a Relation<'a>, options: &Options) -> Outcome {
+fn equivalence<'a>(
+    mut before: Program<'a>,
+    mut after: Program<'a>,
+    relation: &'a Relation<'a>,
+    options: &Options,
+) -> Outcome {
     if let FrameRelation::Unknown(change) = relation.frame {
         return Outcome::blocked_by(change);
     }
     if let Some(change) = before.target.architecture.blind_spot(&before, &after) {
         return Outcome::blocked_by(change);
+    }
+    if relation.registers.is_reassigned && !after.distrust.added_flags.is_empty() {
+        (before.distrust.added_flags, after.distrust.added_flags) = (all_flags(&before), all_flags(&after));
     }
     let mut pair = Pair::new(before, after, relation);
     let (questions, started) = (solver_calls(), Instant::now());
@@ -192,6 +200,9 @@ fn proof_of_refinement(pair: &Pair, options: &Options) -> Option<Outcome> {
     let refined = target.architecture.gpu()?.refined_towards(&pair.before, &pair.after)?;
     let [before, after] = [&refined, pair.after.function].map(|function| Program::decode(function, target).ok());
     let (before, after) = (pair.relation.placed(SideId::Before, before?), pair.relation.placed(SideId::After, after?));
+    if !pair.before.distrust.added_flags.is_empty() {
+        return None;
+    }
     let mut nearer = Pair::new(before, after.distrusted(pair.after.distrust.clone()), pair.relation);
     let mut efforts = [Effort::NormalForms, Effort::Solver].into_iter();
     let assumptions = efforts.find_map(|effort| Prover::default().prove(&mut nearer, effort).ok()?.ok())?;

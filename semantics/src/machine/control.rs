@@ -286,7 +286,7 @@ impl<'a> Machine<'a> {
         self.end_packet();
         let mut leaving = std::mem::take(&mut self.leaving).into_iter().peekable();
         while let Some(Leaving(condition, destination)) = leaving.next() {
-            let is_last = leaving.peek().is_none() && self.staying.is_false();
+            let is_last = leaving.peek().is_none() && self.staying.without_poison().is_false();
             let mut registers = if is_last { std::mem::take(&mut self.registers) } else { self.registers.clone() };
             if let Destination::Block(block) = destination {
                 self.perform_phis(block, &mut registers);
@@ -297,7 +297,7 @@ impl<'a> Machine<'a> {
     }
 
     pub(super) fn fall_through(&mut self) {
-        if self.reached.is_false() {
+        if self.reached.without_poison().is_false() {
             return;
         }
         let program = self.program;

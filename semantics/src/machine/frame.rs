@@ -11,6 +11,10 @@ impl Program<'_> {
         let Some(stack) = &self.frame.placement.stack else { return registers };
         let Some(ideal) = &stack.ideal else {
             registers.set(Slot::frame_released().whole(), Term::bit(false));
+            // A state forgets what the registers that it does not list were entered with.
+            let on_entry = registers.clone();
+            let kept = self.abi.callee_saved.iter().chain(self.abi.fixed()).chain(&self.abi.scratch);
+            kept.flat_map(Storage::places).for_each(|place| registers.copy_from(&on_entry, place.slot));
             return registers;
         };
         if let Some((pointer, _)) = &self.abi.stack_pointer {
@@ -128,11 +132,11 @@ impl Machine<'_> {
         let saved = abi.callee_saved.iter().filter(|register| !abi.is_untracked(register));
         let pointers = abi.stack_pointer.iter().map(|(pointer, _)| pointer);
         let frame_pointer = ideal.convention.record.iter().map(|(_, pointer)| pointer);
-        for &place in saved.chain(pointers).chain(frame_pointer).flat_map(Storage::places) {
-            if !results.iter().any(|result| result.overlaps(place)) {
-                // The whole slot, or it would stay poison if it was.
-                self.registers.copy_from(&on_entry, place.slot);
-            }
+        let saved =
+            saved.flat_map(Storage::places).filter(|place| !results.iter().any(|result| result.overlaps(**place)));
+        for place in saved.chain(pointers.chain(frame_pointer).flat_map(Storage::places)) {
+            // The whole slot, or it would stay poison if it was.
+            self.registers.copy_from(&on_entry, place.slot);
         }
     }
 }

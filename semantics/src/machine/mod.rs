@@ -122,7 +122,7 @@ impl<'a> Machine<'a> {
             machine.forget(Point::Within(bundle.sites().start));
             machine.forget(Point::After(bundle.sites().start));
             machine.close_bundle();
-            if machine.reached.is_false() {
+            if machine.reached.without_poison().is_false() {
                 break;
             }
         }

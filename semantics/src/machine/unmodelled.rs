@@ -87,6 +87,7 @@ impl Machine<'_> {
         }
         for (position, operand) in op.instruction.operands.iter().enumerate() {
             match (operand, op.storage(position)) {
+                _ if self.only_tells_liveness(position) => {}
                 (Operand::Register(register), Some(storage)) if register.is_def() => {
                     let places = storage.places().iter().enumerate();
                     let value: Bits = places.map(|(part, place)| result(position, part, place.bits())).collect();
@@ -108,13 +109,27 @@ impl Machine<'_> {
         }
     }
 
+    /// Whether this is one of the implicit operands with which the allocator names the whole of a register, of which an
+    /// explicit operand is a part. On a GPU, an indexed move does reach the rest.
+    fn only_tells_liveness(&self, position: usize) -> bool {
+        let op = self.op();
+        let is_part = |other: usize| {
+            let parts = op.storage(other).zip(op.storage(position));
+            parts.is_some_and(|(part, whole)| part.bits() < whole.bits() && part.overlaps(whole))
+        };
+        op.instruction.operands[position].is_implicit()
+            && !op.is_assembly()
+            && self.target().architecture.gpu().is_none()
+            && op.list(0).any(is_part)
+    }
+
     fn inputs(&mut self) -> Vec<Term> {
         let op = self.op();
         let token = |text: Name| Term::apply(FunctionKind::Unknown, Symbol::new(text, 0), &[], 64);
         let mut inputs = Vec::with_capacity(op.instruction.operands.len() + 1);
         for (position, operand) in op.instruction.operands.iter().enumerate() {
             match operand {
-                Operand::Register(register) if register.is_def() => {}
+                Operand::Register(register) if register.is_def() || self.only_tells_liveness(position) => {}
                 Operand::Register(_) => inputs.extend(self.get_bits(position)),
                 Operand::Immediate(value) => inputs.push(Term::signed(*value, 64)),
                 Operand::Symbol(symbol) => inputs.push(self.symbol(symbol, 64)),

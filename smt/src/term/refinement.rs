@@ -1,8 +1,8 @@
 //! Undefined values: when one term may stand in for another.
 
 use super::Term;
-use crate::Symbol;
 use crate::node::{Kind, Node};
+use crate::{FunctionKind, Symbol};
 
 /// How many concatenations and selections one question looks through.
 const STEPS: u32 = 96;
@@ -24,6 +24,11 @@ impl Term {
     /// Whether it is an undefined value or a field of one, so that any value refines it.
     pub fn is_wholly_undefined(self) -> bool {
         is_wholly_undefined(self.value)
+    }
+
+    /// Whether an undefined value is not just a part of it, but goes into an operation.
+    pub fn is_computed_from_undefined(self) -> bool {
+        computes_from_undefined(self.value, &mut { STEPS })
     }
 
     /// Gives the wholly undefined parts of this term the bits that `symbol` has in the same positions.
@@ -69,7 +74,50 @@ fn refines(before: Node, after: Node, steps: &mut u32) -> Node {
             Some(narrow) if narrow != before => refines(narrow, after, steps),
             _ => before.equals(after),
         },
+        _ if is_instance(before, after, &mut { STEPS }) => Node::TRUE,
         _ => before.equals(after),
+    }
+}
+
+/// Whether `after` is `before` with values put for undefined ones. Each use of an undefined value may get its own.
+fn is_instance(before: Node, after: Node, steps: &mut u32) -> bool {
+    if before == after || (is_wholly_undefined(before) && before.width() == after.width()) {
+        return true;
+    }
+    if !before.is_undefined() || before.width() != after.width() || !spend(steps) {
+        return false;
+    }
+    let (old, new) = (before.kind(), after.kind());
+    match old {
+        Kind::Concat(high, low) => {
+            is_instance(high, after.extract(low.width(), high.width()), steps)
+                && is_instance(low, after.extract(0, low.width()), steps)
+        }
+        // Its result may depend on more than its operands show, such as their values in other lanes.
+        Kind::Apply(FunctionKind::Opaque, ..) | Kind::Load(..) | Kind::Store(_) => false,
+        _ => {
+            let (olds, news) = (old.operands(), new.operands());
+            let is_same_operation = match (old, new) {
+                (Kind::Apply(kind, symbol, _), Kind::Apply(other_kind, other, _)) => {
+                    (kind, symbol) == (other_kind, other)
+                }
+                (Kind::Apply(..), _) => false,
+                _ => olds.len() == news.len() && old.with_operands(&news) == new,
+            };
+            is_same_operation
+                && olds.len() == news.len()
+                && olds.iter().zip(&news).all(|(&old, &new)| is_instance(old, new, steps))
+        }
+    }
+}
+
+/// Whether an operation other than wiring has an undefined operand.
+fn computes_from_undefined(node: Node, steps: &mut u32) -> bool {
+    match node.kind() {
+        _ if !node.is_undefined() || is_wholly_undefined(node) || !spend(steps) => false,
+        Kind::Concat(high, low) => computes_from_undefined(high, steps) || computes_from_undefined(low, steps),
+        Kind::Extract(source, _) => computes_from_undefined(source, steps),
+        _ => true,
     }
 }
 

@@ -67,6 +67,17 @@ fn count_readers(program: &Program) -> FxHashMap<Register, usize> {
     tally(program.ops.iter().flat_map(Op::uses).map(|(used, _)| used.register))
 }
 
+/// Every such flag of a function. Where registers have moved, instructions cannot be paired by their results. The flags
+/// then make values poison on both sides alike, so that a proof shows that *after* has none to spare.
+pub(crate) fn all(program: &Program) -> FxHashMap<Site, Vec<(Flag, &'static str)>> {
+    let of_op = |(site, op): (Site, &Op)| {
+        let flags = PROMISING.into_iter().filter(|&flag| op.instruction.flags.has(flag));
+        let flags: Vec<_> = flags.filter_map(|flag| Some((flag, word(flag)?))).collect();
+        (!flags.is_empty()).then_some((site, flags))
+    };
+    program.ops.iter().enumerate().filter_map(of_op).collect()
+}
+
 /// A flag is inherited if the instruction had it. A new instruction may take it from one with its opcode, or one that is gone.
 pub(super) fn added(before: &Program, after: &Program) -> FxHashMap<Site, Vec<(Flag, &'static str)>> {
     let mut added: FxHashMap<Site, Vec<_>> = FxHashMap::default();

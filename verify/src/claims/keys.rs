@@ -31,6 +31,7 @@ const IGNORED: &[&str] = &[
     "savePoint",
     "restorePoint",
     "localFrameSize",
+    "isLRSpilled",
     // The relation between the frames checks it.
     "local-offset",
     // Only debug information reads it.

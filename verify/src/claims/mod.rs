@@ -15,6 +15,7 @@ use passproof_semantics::{Distrust, Program, Violation};
 use rustc_hash::FxHashMap;
 
 pub(crate) use declarations::{changed_declaration, claims_more_in_place};
+pub(crate) use flags::all as all_flags;
 pub(crate) use memory::{Inherited, Source, are_inherited, weakening};
 
 /// The claims of *after* that are not those of *before*.

@@ -124,24 +124,41 @@ impl<'a> Prover<'a> {
         };
         let cut_points = CutPoints::guess(Sides::programs(pair));
         let product = Product::new(Sides::programs(pair), &cut_points);
-        if effort == Effort::NormalForms && !product.as_ref().is_ok_and(|product| !product.has_forks()) {
+        let decider = || Decider::new(&samples, allowance);
+        if product.as_ref().is_ok_and(|product| !product.has_forks()) {
+            let proof = prove_at_cut_points(pair, cut_points, product, &mut decider(), None)?;
+            if proof.is_ok() || !may_have_merged_tails(pair) {
+                return Ok(proof);
+            }
+            return Ok(self.prove_with_guide(pair, effort, &mut decider())?.filter(Result::is_ok).unwrap_or(proof));
+        }
+        match self.prove_with_guide(pair, effort, &mut decider())? {
+            // All pairs of paths are dear to go through, and rarely do better.
+            Some(proof) if proof.is_ok() || pair.before.ops.len() > MOST_TRIED_TWICE => Ok(proof),
+            failed => prove_at_cut_points(pair, cut_points, product, &mut decider(), failed.and_then(Result::err)),
+        }
+    }
+
+    fn prove_with_guide(
+        &mut self,
+        pair: &Pair<'a>,
+        effort: Effort,
+        decider: &mut Decider,
+    ) -> Result<Option<Proof>, DecodeError> {
+        if effort == Effort::NormalForms {
             self.guided = guided_product(pair)?;
         }
-        let mut first_gap = None;
-        if let Some((pair, product)) = &self.guided {
-            match attempt(pair, product, &mut Decider::new(&samples, allowance))? {
-                Ok(assumptions) => return Ok(Ok(assumptions)),
-                Err((gap, _)) => first_gap = Some(gap),
-            }
-        }
-        // All pairs of paths are dear to go through, and rarely do better.
-        if pair.before.ops.len() > MOST_TRIED_TWICE
-            && let Some(gap) = first_gap
-        {
-            return Ok(Err(gap));
-        }
-        prove_at_cut_points(pair, cut_points, product, &mut Decider::new(&samples, allowance), first_gap)
+        let Some((pair, product)) = &self.guided else { return Ok(None) };
+        Ok(Some(attempt(pair, product, decider)?.map_err(|(gap, _)| gap)))
     }
+}
+
+/// Whether code may have moved from one block to another, though the flow graphs have one shape.
+fn may_have_merged_tails(pair: &Pair) -> bool {
+    pair.before.blocks.len() > 2
+        && pair.before.function.classes.is_empty()
+        && !pair.relation.registers.is_reassigned
+        && pair.relation.registers.keeps_values != Some(true)
 }
 
 /// A proof, or its gap with the node that it arose in.
@@ -169,7 +186,7 @@ fn guided_product<'a>(pair: &Pair<'a>) -> Result<Option<(Pair<'a>, Product)>, De
         return Ok(None);
     }
     let mut copy = Pair::decode(pair.relation, target)?;
-    copy.after.distrust = pair.after.distrust.clone();
+    (copy.before.distrust, copy.after.distrust) = (pair.before.distrust.clone(), pair.after.distrust.clone());
     let likeness = Likeness::of(Sides::programs(&copy));
     let cuts = likeness.cuts(Sides::programs(&copy));
     copy.after.cut_at(&cuts);

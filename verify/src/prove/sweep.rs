@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::decider::{Decider, SAMPLES};
 
 const MOST_CANDIDATES: usize = 2;
+const MOST_FROM_UNDEFINED: usize = 256;
 /// Samples tell too little about flags. What is computed from them is settled instead.
 const LEAST_BITS: u32 = 8;
 const WORD_BITS: u32 = 32;
@@ -18,6 +19,8 @@ pub(super) struct Sweep {
     /// The words of the known values, in which a copy moves them from one pair of registers to another.
     words: FxHashSet<Term>,
     in_node: FxHashSet<Term>,
+    /// Those of this node that an undefined value goes into. *After* may compute them from any other.
+    from_undefined: Vec<Term>,
     /// Values that are not in `by_signature` yet.
     fresh: Vec<Term>,
     by_shape: FxHashMap<Term, SmallVec<[Term; 1]>>,
@@ -32,11 +35,14 @@ fn shape(value: Term) -> Term {
 impl Sweep {
     pub fn begin_node(&mut self) {
         self.in_node.clear();
+        self.from_undefined.clear();
     }
 
     /// Notes a value of *before*.
     pub fn learn(&mut self, value: Term) {
-        self.in_node.insert(value);
+        if self.in_node.insert(value) && value.is_computed_from_undefined() {
+            self.from_undefined.push(value);
+        }
         if self.known.insert(value) {
             self.by_shape.entry(shape(value)).or_default().push(value);
             self.fresh.push(value);
@@ -50,6 +56,10 @@ impl Sweep {
     pub fn settle(&mut self, value: Term, guard: Term, decider: &mut Decider) -> Term {
         if self.known.contains(&value) || self.words.contains(&value) || value.as_constant().is_some() {
             return value;
+        }
+        let is_refined = |known: &&Term| known.width() == value.width() && known.refined_by(value).is_true();
+        if let Some(&known) = self.from_undefined.iter().take(MOST_FROM_UNDEFINED).find(is_refined) {
+            return known;
         }
         let mut candidates = self.by_shape.get(&shape(value)).cloned().unwrap_or_default();
         if candidates.is_empty() && decider.uses_solver && value.width() >= LEAST_BITS {

@@ -183,8 +183,9 @@ fn unify_equal_registers(context: &mut Context, next: NodeId, state: &mut State)
     for place in places {
         let before = state.registers.before.get(place);
         let after = state.registers.after.get(place);
-        // Where values have moved, *after* may be using for one of them what *before* leaves undefined.
-        if before == after || (pair.relation.registers.is_reassigned && before.without_poison().contains_undefined()) {
+        // Where values move, *after* may be using for one of them what *before* leaves undefined.
+        let may_hold_another = pair.relation.registers.is_reassigned || place.slot.frame_address().is_some();
+        if before == after || (may_hold_another && before.without_poison().contains_undefined()) {
             continue;
         }
         if context.decider.refines(Term::bit(true), before, after) {

@@ -3,7 +3,7 @@
 use passproof_mir::{Function, Instruction, Name, Property, Register};
 use rustc_hash::FxHashSet;
 
-use super::FrameRelation;
+use super::{FrameRelation, objects_named_by};
 
 #[derive(Clone, Copy)]
 pub(crate) struct RegisterRelation {
@@ -26,7 +26,15 @@ impl RegisterRelation {
         let has_virtuals = |function: &Function| {
             function.instructions().flat_map(Instruction::registers).any(|it| it.register.as_virtual().is_some())
         };
-        let changes_slots = matches!(frame, FrameRelation::Spills(_)) && before.frame.objects != after.frame.objects;
+        let named = |function: &'_ Function| function.instructions().flat_map(objects_named_by).collect::<Vec<_>>();
+        let changes_slots = matches!(frame, FrameRelation::Spills(_)) && keeps_values != Some(true) && {
+            let (mut old, mut new) = (named(before), named(after));
+            // A pass that only moves or removes spills and reloads leaves each value in its slot.
+            let is_permuted = old.len() == new.len() && old != new;
+            old.sort_unstable();
+            new.sort_unstable();
+            is_permuted || new.iter().any(|id| old.binary_search(id).is_err())
+        };
         let is_allocating = || {
             before.blocks.len() > 1 && has_virtuals(before) && (!has_virtuals(after) || !after.implies(Property::Ssa))
         };
