@@ -17,6 +17,8 @@ pub(crate) struct Pair<'a> {
     pub has_tail_call: bool,
     /// Outside its lifetime, the bytes of a stack object may be another's.
     pub has_lifetimes: bool,
+    /// *After* marks its call sequences.
+    pub has_call_frames: bool,
 }
 
 impl<'a> Pair<'a> {
@@ -26,7 +28,11 @@ impl<'a> Pair<'a> {
         let observer = Observer::new(&before, &after, relation);
         let has_tail_call = before.ops.iter().any(|op| op.is(Trait::Call) && op.is(Trait::Return));
         let has_lifetimes = after.ops.iter().any(|op| op.opcode().starts_with("LIFETIME_"));
-        Self { before, after, relation, observer, has_tail_call, has_lifetimes }
+        let has_call_frames = after
+            .ops
+            .iter()
+            .any(|op| op.opcode().ends_with("ADJCALLSTACKDOWN") || op.opcode().ends_with("ADJCALLSTACKUP"));
+        Self { before, after, relation, observer, has_tail_call, has_lifetimes, has_call_frames }
     }
 
     pub fn decode(relation: &'a Relation<'a>, target: &'a Target) -> Result<Self, DecodeError> {

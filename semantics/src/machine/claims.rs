@@ -5,7 +5,7 @@ use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::Machine;
 use super::operands::Bits;
-use crate::{Point, Storage};
+use crate::{Key, Point, Storage};
 
 /// Each lets later passes change a floating-point result.
 const FAST_MATH: [(Flag, &str); 7] = [
@@ -30,6 +30,13 @@ impl Machine<'_> {
                 self.regardless(|m| m.write(&Storage::from(part), value));
             }
         }
+    }
+
+    /// What [`Self::set`] would make of `value`, for a meaning that writes more than the operand.
+    pub fn as_flagged(&self, key: impl Key, value: Term) -> Term {
+        key.position(self.op())
+            .and_then(|at| self.with_unmodelled_flags(at, &[value]))
+            .map_or(value, |flagged| flagged[0])
     }
 
     /// The value for an explicit result, if the instruction has flags whose condition is not modelled. Each breaks in

@@ -16,6 +16,7 @@ use crate::states::nudge;
 pub(super) const SAMPLES: usize = 4;
 /// How many of the latest branch conditions the solver is told.
 const NEAREST_BRANCHES: usize = 6;
+const BRANCHES_FOR_TRIPS: usize = 16;
 /// A question costs its size, and this much more. One that fails or reaches the limit costs far more.
 const QUESTION_COST: u64 = 20;
 const REFUTED_FACTOR: u64 = 4;
@@ -55,6 +56,8 @@ pub(super) struct Decider<'v> {
     /// In a path pair, the conditions of its routes. They are a part of `path`, which may be too long to search.
     pub routes: Option<Term>,
     pub uses_solver: bool,
+    /// Loops get affine invariants, whose obligations rest on guards from well ahead of the loop.
+    pub counts_trips: bool,
     /// The proof has failed already, so no question is worth its price.
     pub skips_solver: bool,
     states: &'v [Valuation; SAMPLES],
@@ -75,6 +78,7 @@ impl<'v> Decider<'v> {
         Self {
             path: PathCondition::default(),
             routes: None,
+            counts_trips: false,
             uses_solver: allowance > 0,
             skips_solver: false,
             states: samples,
@@ -111,7 +115,8 @@ impl<'v> Decider<'v> {
         {
             return false;
         }
-        let facts: Vec<Term> = self.path.iter().take(NEAREST_BRANCHES).chain(promises.iter().copied()).collect();
+        let nearest = if self.counts_trips { BRANCHES_FOR_TRIPS } else { NEAREST_BRANCHES };
+        let facts: Vec<Term> = self.path.iter().take(nearest).chain(promises.iter().copied()).collect();
         let mut needs_facts = false;
         for sample in &mut self.samples {
             if !sample.holds(goal) {
@@ -121,7 +126,7 @@ impl<'v> Decider<'v> {
                 }
             }
         }
-        let is_doubtful = needs_facts && promises.is_empty();
+        let is_doubtful = needs_facts && promises.is_empty() && !self.counts_trips;
         if !needs_facts && self.ask(Vec::new(), goal, is_doubtful) {
             return true;
         }

@@ -64,14 +64,16 @@ pub(super) fn match_exits(check: &mut NodeCheck, exits: &Sides<Vec<Exit>>) -> Ve
     for before in &exits.before {
         for after in possible_with(before, &exits.after) {
             // A branch on poison has no defined outcome, so only the other states count.
+            let conditions = Sides::new(before.condition, after.condition);
+            let conditions = Sides::from_fn(|side| conditions[side].poisoned_if(check.poison_branches[side]));
             let is_defined =
-                if check.context.decider.uses_solver { !before.condition.poison() } else { Term::bit(true) };
+                if check.context.decider.uses_solver { !conditions.before.poison() } else { Term::bit(true) };
             check.context.decider.path = path.and(is_defined).and(before.condition);
             let Some(continuation) = Continuation::of(node, before, after) else {
                 check.require(!after.condition, || changed_branch().at_cut_point());
                 continue;
             };
-            check.require(adds_no_poison(before.condition, after.condition), changed_branch);
+            check.require(adds_no_poison(conditions.before, conditions.after), changed_branch);
             check.context.decider.assume(after.condition);
             if before.registers.epoch != after.registers.epoch {
                 check.require(Term::bit(false), || Gap::new("the two may make different calls", "a changed call"));

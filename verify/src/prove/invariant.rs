@@ -15,17 +15,18 @@ use super::path_condition::PathCondition;
 use super::pieces::Pieces;
 use super::product::NodeId;
 use super::state::{State, sorted};
+use super::trips::{TRIP_BITS, Trips};
 use crate::sides::SideId;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Part {
+pub(super) enum Part {
     Bits(Place),
     /// Whether the slot is poison, which it is as a whole.
     Poison(Slot),
 }
 
 /// A part of a register or spill slot of one side.
-type Location = (SideId, Part);
+pub(super) type Location = (SideId, Part);
 
 fn term_at(state: &State, (side, part): Location) -> Term {
     match part {
@@ -68,6 +69,8 @@ pub(super) struct Invariant {
     /// Whether to guess that the bits which a location plainly has on entry stay.
     tracks_bits: bool,
     bits: FxHashMap<Location, GuessedBits>,
+    /// `None` where trips are not counted.
+    pub trips: Option<Trips>,
     memory_varies: bool,
     /// The loop makes a call, so even the registers that it does not name may vary.
     generation_varies: bool,
@@ -115,6 +118,9 @@ impl Invariant {
         let mut shared =
             SharedVariables { variables: Variables::new("looped", header), by_guess: FxHashMap::default() };
         self.variables.clear();
+        if let Some(trips) = &mut self.trips {
+            trips.begin_round(shared.variables.fresh(TRIP_BITS));
+        }
         for (side, slots) in slots {
             for slot in slots {
                 let mut at_header = |part: Part| {
@@ -125,6 +131,9 @@ impl Invariant {
                 let value = Term::from_parts(&parts).poisoned_if(at_header(Part::Poison(slot)));
                 state.registers[side].set(slot.whole(), value);
             }
+        }
+        if let Some(trips) = &self.trips {
+            state.path = state.path.and(trips.bound(0));
         }
         state
     }
@@ -137,6 +146,11 @@ impl Invariant {
         };
         if !varies_with_slot && !self.varying.contains(&location) {
             return None;
+        }
+        let is_counter = matches!(location, (SideId::After, Part::Bits(place)) if place.slot.is_physical());
+        if let Some(value) = self.trips.as_mut().and_then(|trips| trips.value(location, on_entry, is_counter)) {
+            self.variables.push((location, value));
+            return Some(value);
         }
         let class = self.classes.get(&location).copied().unwrap_or_default();
         let known = self.guess_bits(location, on_entry);
@@ -172,8 +186,16 @@ impl Invariant {
         // For each term at the header, the different terms with which the locations that held it have come back.
         let mut came_back: FxHashMap<Term, Vec<(Term, ClassId)>> = FxHashMap::default();
         let variables = self.variables.clone();
+        let branches = if self.trips.is_some() { back.path.since(&assumed.path) } else { Term::bit(true) };
         for &(location, variable) in &variables {
             let term = term_at(back, location);
+            if let Some(trips) = &mut self.trips {
+                let was_affine = trips.is_affine(location);
+                weakened |= trips.observe(location, variable, term.given(branches));
+                if was_affine {
+                    continue;
+                }
+            }
             if !is_free(location, term) {
                 weakened |= self.forget_bits(location, term);
                 weakened |= self.split_class(location, term, came_back.entry(variable).or_default());

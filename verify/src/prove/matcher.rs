@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use passproof_mir::{MemoryFlag, Pointer};
-use passproof_semantics::{Access, Effect, EffectKind, FrameAddress, Memories, Program, Site, World};
+use passproof_semantics::{Access, Effect, EffectKind, FrameAddress, Memories, Program, Site, StackTop, World};
 use passproof_smt::Term;
 use smallvec::SmallVec;
 
@@ -14,6 +14,7 @@ use super::names::{self, Generation};
 use super::node_check::{Boundary, MOST_MATCHES, NodeCheck};
 use super::safety;
 use crate::claims::weakening;
+use crate::pair::Pair;
 use crate::promises::Separation;
 use crate::sides::SideId;
 use crate::span::Span;
@@ -44,6 +45,9 @@ impl World for Matcher<'_, '_, '_, '_> {
         let span = locate(check, &access);
         safety::require_valid_address(check, &access, span);
         safety::require_true_claims(check, &access, span, true);
+        if may_be_outgoing(check.context.pair, &access) {
+            check.after.stack_stores.push(Access { address: span.address(), ..access });
+        }
         let mut done = 0;
         while done < access.bytes && !check.after.has_unmatched_store {
             let rest = access.bytes - done;
@@ -137,6 +141,33 @@ fn bytes_of(value: Term, start: u32, count: u32) -> Term {
     if 8 * count == value.width() { value } else { value.extract(8 * start, 8 * count) }
 }
 
+/// Whether no store may pass the effect. The ends of a call sequence hold back only the stores of its arguments, where
+/// those can be told from others.
+fn sees_memory(pair: &Pair, effect: &Effect) -> bool {
+    let tells_arguments = || pair.before.target.architecture.gpu().is_none();
+    effect.kind.reads_memory() && !(effect.kind == EffectKind::CallFrame && tells_arguments())
+}
+
+/// Whether the store may be to the stack by way of the stack pointer, as that of an argument is.
+fn may_be_outgoing(pair: &Pair, store: &Access) -> bool {
+    let is_near_top = match store.stack_top {
+        StackTop::At(top) => (store.address.without_poison() - top).as_constant().is_some(),
+        StackTop::Stepping | StackTop::Unknown => true,
+    };
+    pair.has_call_frames && (is_near_top || pair.is_from_stack_pointer(store.address))
+}
+
+/// The bytes that those of the stores touch which may be of arguments, each as often as it is stored to.
+fn outgoing_bytes(pair: &Pair, stores: impl Iterator<Item = Access>) -> Vec<(Option<Term>, u128)> {
+    let mut bytes = Vec::new();
+    for store in stores.filter(|store| may_be_outgoing(pair, store)) {
+        let span = Span::of(&store);
+        bytes.extend((0..span.bytes).map(|byte| (span.base, span.part(byte, 1).offset)));
+    }
+    bytes.sort_unstable();
+    bytes
+}
+
 /// Effects keep their order, so `effect` must be the next recorded one, with the same operands and memory.
 fn match_effect(check: &mut NodeCheck, effect: &Effect) -> Generation {
     let pair = check.context.pair;
@@ -171,7 +202,12 @@ fn match_effect(check: &mut NodeCheck, effect: &Effect) -> Generation {
     if let Some(what) = weakening(pair, original.site, effect.site) {
         check.context.result.fail(|| Gap::unmodelled(what));
     }
-    if effect.kind.reads_memory() {
+    if effect.kind == EffectKind::CallFrame && !sees_memory(pair, effect) {
+        let stores = check.before.stores[..stores].iter().map(|store| check.context.history[store.access].access);
+        if outgoing_bytes(pair, stores) != outgoing_bytes(pair, check.after.stack_stores.iter().copied()) {
+            check.require(Term::bit(false), || gap("is passed by a store of an argument"));
+        }
+    } else if effect.kind.reads_memory() {
         let boundary = match &original.registers {
             // A call that does not happen leaves the stack below as it is.
             Some(registers) if original.guard.is_true() => Boundary::Call(registers),
@@ -292,7 +328,8 @@ fn match_invariant_load(check: &mut NodeCheck, access: &Access, span: Span) -> O
 fn match_store(check: &mut NodeCheck, access: &Access, span: Span, value: Term) -> Option<u32> {
     let NodeCheck { before, after, .. } = &*check;
     // No store may move up past an effect that reads memory.
-    let next_reader = before.effects[after.matched_effects..].iter().find(|next| next.effect.kind.reads_memory());
+    let next_reader =
+        before.effects[after.matched_effects..].iter().find(|next| sees_memory(check.context.pair, &next.effect));
     let open = after.first_pending..next_reader.map_or(before.stores.len(), |reader| reader.earlier_stores);
     let pending_bytes = |store: &Recorded| {
         before.stores[store.earlier_stores].pending_bytes >> store.span.position_of(&span).unwrap_or(0)

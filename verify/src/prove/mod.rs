@@ -73,6 +73,7 @@ mod safety;
 mod state;
 mod sweep;
 mod transfer;
+mod trips;
 
 use std::collections::BTreeSet;
 
@@ -124,7 +125,12 @@ impl<'a> Prover<'a> {
         };
         let cut_points = CutPoints::guess(Sides::programs(pair));
         let product = Product::new(Sides::programs(pair), &cut_points);
-        let decider = || Decider::new(&samples, allowance);
+        let counts_trips = effort == Effort::Solver && trips::gains_counted_loop(pair);
+        let decider = || {
+            let mut decider = Decider::new(&samples, allowance);
+            decider.counts_trips = counts_trips;
+            decider
+        };
         if product.as_ref().is_ok_and(|product| !product.has_forks()) {
             let proof = prove_at_cut_points(pair, cut_points, product, &mut decider(), None)?;
             if proof.is_ok() || !may_have_merged_tails(pair) {

@@ -17,6 +17,7 @@ use super::names::Generation;
 use super::product::{Node, NodeId};
 use crate::pair::Pair;
 use crate::promises::Separation;
+use crate::sides::Sides;
 use crate::span::Span;
 use crate::stack::StackMoves;
 
@@ -32,6 +33,8 @@ pub(super) struct NodeCheck<'c, 'a, 'v> {
     pub first_access: AccessId,
     pub before: Recording,
     pub after: Matching,
+    /// The condition that a side has branched on poison between the blocks of its route.
+    pub poison_branches: Sides<Term>,
 }
 
 /// What *before* has done in the node. Its loads are only in the history.
@@ -92,6 +95,8 @@ pub(super) struct Matching {
     pub clobbers: usize,
     pub register_generation: Generation,
     pub stack: StackMoves,
+    /// All its stores in the node that may be of a call's arguments.
+    pub stack_stores: Vec<Access>,
     /// In a path pair, the conditions of the routes that have been run.
     pub taken: Option<Term>,
     /// While this is set, matching says nothing, until the memories are compared.
@@ -146,7 +151,8 @@ impl<'c, 'a, 'v> NodeCheck<'c, 'a, 'v> {
     ) -> Self {
         let after = Matching { memories: memories.clone(), register_generation, ..Matching::default() };
         let before = Recording { memories, register_generation, ..Recording::default() };
-        Self { first_access: context.history.next_id(), context, id, before, after }
+        let poison_branches = Sides::new(Term::bit(false), Term::bit(false));
+        Self { first_access: context.history.next_id(), context, id, before, after, poison_branches }
     }
 
     pub fn node(&self) -> &'a Node {

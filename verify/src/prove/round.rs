@@ -63,6 +63,13 @@ pub(super) fn run(
             } else if let (Some((at_header, pieces)), Some(invariant)) = (assumed.get(&next), invariants.get_mut(&next))
             {
                 change = change.max(invariant.weaken(at_header, &state, pieces));
+                if let Some(trips) = &mut invariant.trips {
+                    (context.decider.path, context.decider.routes) = (state.path.clone(), None);
+                    if !context.decider.holds(trips.bound(1)) {
+                        trips.drop_bound();
+                        change = change.max(Change::Weakened);
+                    }
+                }
             } else {
                 context.result.fail(|| Gap::new("a loop is entered in the middle", "irreducible control flow"));
             }
@@ -91,7 +98,11 @@ fn state_at(context: &Context, invariants: &mut Invariants, node: NodeId, mut in
     if is_header {
         // A register that the loop writes may be reloaded with a value that the other side never touches.
         let written = || if pieces.are_words { FxHashSet::default() } else { written_in_loop(programs, product, node) };
-        let first_guess = || Invariant::new(written(), tracks_bits);
+        let first_guess = || {
+            let mut invariant = Invariant::new(written(), tracks_bits);
+            invariant.trips = context.decider.counts_trips.then(Default::default);
+            invariant
+        };
         state = invariants.entry(node).or_insert_with(first_guess).generalise(state, node, &pieces);
     }
     Some(state)

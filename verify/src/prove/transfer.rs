@@ -51,7 +51,12 @@ pub(super) fn transfer(
             // The other runs belong to other nodes.
             exits[side].retain(|exit| node.routes[side].takes(Sides::programs(pair)[side], &exit.destination));
             check.context.decider.assume(Term::any(exits[side].iter().map(|exit| exit.condition)));
-            check.after.taken = Some(check.context.decider.path.since(&path_at_start));
+            if let (SideId::Before, [only]) = (side, &exits.before[..]) {
+                check.poison_branches.before = check.poison_branches.before | only.condition.poison();
+            }
+            // A branch on poison has no defined outcome, so only the other states count.
+            let taken = check.context.decider.path.since(&path_at_start) & !check.poison_branches.before;
+            check.after.taken = Some(taken);
             check.context.decider.routes = check.after.taken;
         }
     }
@@ -67,9 +72,17 @@ pub(super) fn transfer(
         }
     }
 
+    let had_failed = check.context.result.has_failed();
     require_same_effects_and_memory(&mut check, &exits.before);
     require_unused_values(&mut check, ssa_values, &exits);
     let mut outgoing = match_exits(&mut check, &exits);
+    if !had_failed && context.result.has_failed() {
+        let names = Sides::from_fn(|side| {
+            let blocks = node.routes[side].blocks.iter().map(|&block| block_name(Sides::programs(pair)[side], block));
+            blocks.collect::<Vec<_>>().join(" ")
+        });
+        log::trace!("that was in {} of before, with {} of after", names.before, names.after);
+    }
     for (next, state) in &mut outgoing {
         drop_dead_values(context, *next, state);
         unify_equal_registers(context, *next, state);
@@ -122,6 +135,7 @@ fn run_blocks(
         }
         let Some(exit) = exits.pop() else { return Ok(Vec::new()) };
         check.context.decider.assume(condition);
+        check.poison_branches[side] = check.poison_branches[side] | condition.poison();
         registers = exit.registers;
         if node.kind == NodeKind::PathPair {
             assume_in_reserved_registers(pair, &mut registers, check.context.decider.path.since(path_at_start));

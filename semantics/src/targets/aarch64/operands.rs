@@ -122,6 +122,7 @@ pub(super) fn put(m: &mut Machine, key: &str, value: Term) {
     if matches!(op.register(key), Some(Register::Virtual(_))) {
         m.set(key, value);
     }
+    let value = m.as_flagged(key, value);
     m.write(&above.slot.whole().into(), value.resize(above.slot.bits()));
 }
 

@@ -8,23 +8,28 @@ mod likeness;
 mod probe;
 
 use passproof_semantics::{Destination, Exit, Site};
-use passproof_smt::{DEFAULT_LIMIT, Term, hurried, proves_within};
+use passproof_smt::{DEFAULT_LIMIT, Evaluator, Term, Valuation, hurried, proves_within};
 use rustc_hash::FxHashSet;
 
+use super::decider::SAMPLES;
 use super::product::Advice;
 use super::route::Route;
 use crate::blocks::BlockIndex;
 use crate::sides::{Programs, SideId, Sides};
+use crate::states;
 pub(super) use likeness::Likeness;
 use probe::Probe;
 
 /// Limits on asking the solver whether two exits can be taken together.
-const MOST_QUESTIONS: usize = 2000;
+const MOST_QUESTIONS: usize = 600;
+/// One that reaches the solver's limit counts as this many.
+const TIMEOUT_COST: usize = 100;
 const LARGEST_QUESTION: usize = 400;
 
 pub(super) struct Guide<'g> {
     programs: Programs<'g>,
     likeness: &'g Likeness,
+    samples: Vec<Valuation>,
     questions: usize,
 }
 
@@ -41,7 +46,8 @@ fn is_conditional(exit: &Exit) -> bool {
 
 impl<'g> Guide<'g> {
     pub fn new(programs: Programs<'g>, likeness: &'g Likeness) -> Self {
-        Self { programs, likeness, questions: 0 }
+        let samples = (0..SAMPLES).map(|seed| states::sample(programs.before.target, seed as u64)).collect();
+        Self { programs, likeness, samples, questions: 0 }
     }
 
     /// `None` if a block cannot be run.
@@ -49,6 +55,15 @@ impl<'g> Guide<'g> {
         let before = Probe::run(self.programs.before, &routes.before, Term::bit(true), &FxHashSet::<Site>::default())?;
         let after = Probe::run(self.programs.after, &routes.after, before.taken, &self.likeness.changed.after)?;
         let probes = Sides::new(before, after);
+        log::trace!(
+            "routes {:?} and {:?}, after {} questions",
+            routes.before.blocks,
+            routes.after.blocks,
+            self.questions
+        );
+        if self.questions > MOST_QUESTIONS {
+            return None;
+        }
 
         let mut cut_points = Vec::new();
         for exits in self.possible_pairs(&probes) {
@@ -146,8 +161,11 @@ impl<'g> Guide<'g> {
     }
 
     fn is_impossible(&mut self, condition: Term) -> bool {
-        self.questions += 1;
-        self.questions <= MOST_QUESTIONS
-            && hurried(|| proves_within(&[], !condition, DEFAULT_LIMIT / 2, LARGEST_QUESTION)) == Some(true)
+        if self.questions > MOST_QUESTIONS || self.samples.iter().any(|state| Evaluator::new(state).holds(condition)) {
+            return false;
+        }
+        let answer = hurried(|| proves_within(&[], !condition, DEFAULT_LIMIT / 2, LARGEST_QUESTION));
+        self.questions += if answer.is_none() { TIMEOUT_COST } else { 1 };
+        answer == Some(true)
     }
 }
