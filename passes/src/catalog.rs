@@ -91,7 +91,7 @@ impl Pass {
 
 /// What a pass is for, if that lies outside the model. A proof then shows only that it keeps values.
 pub fn job_outside_model(pass: &str) -> Option<&'static str> {
-    const JOBS: [(&str, &str); 8] = [
+    const JOBS: [(&str, &str); 9] = [
         ("wait counts", "si-insert-waitcnts"),
         (
             "hazards",
@@ -102,7 +102,8 @@ pub fn job_outside_model(pass: &str) -> Option<&'static str> {
         ("floating-point modes", "si-mode-register"),
         ("unwind tables", "cfi-fixup cfi-instr-inserter funclet-layout"),
         ("debug information", "livedebugvalues removeredundantdebugvalues"),
-        ("branch distances", "branch-relaxation hexagon-branch-relaxation hwloopsfixup"),
+        ("branch distances", "branch-relaxation hexagon-branch-relaxation hwloopsfixup aarch64-jump-tables"),
+        ("branch distances and the reach of constant pools", "arm-cp-islands"),
         (
             "hardening",
             "aarch64-branch-targets arm-branch-targets aarch64-ptrauth aarch64-sls-hardening arm-sls-hardening \

@@ -78,12 +78,14 @@ pub(super) static SUITE: Suite = Suite {
         ("a pseudo-instruction that LLVM removes with frame layout", "ADJCALLSTACK* tADJCALLSTACK* tADDframe"),
         (
             "it needs a jump table or a constant pool",
-            "BR_JT* tBR_JTr t2BR_JT LEApcrel* t2LEApcrel* tLEApcrel* LDRcp tLDRpci t2LDRpci LDRLIT_ga_abs tLDRLIT_ga_abs",
+            "BR_JT* tBR_JTr t2BR_JT t2TBB_JT t2TBH_JT tTBB_JT tTBH_JT \
+             LEApcrel* t2LEApcrel* tLEApcrel* LDRcp tLDRpci t2LDRpci LDRLIT_ga_abs tLDRLIT_ga_abs",
         ),
         (
             "only M-profile cores have it, and QEMU 7.2 cannot start one in user mode",
             "MVE_* MQPRCopy t2CSEL t2CSINC t2CSINV t2CSNEG",
         ),
+        ("a pseudo-instruction that LLVM expands into an LDM and an STM, which are checked", "MEMCPY"),
         ("it traps", "TRAP tTRAP UDF tUDF t2UDF"),
         ("LLVM 22 has renamed it", "MOVsrl_* MOVsra_* t2MOVsrl_* t2MOVsra_*"),
         ("llc writes it itself, before each conditional Thumb-2 instruction that is checked", "t2IT"),

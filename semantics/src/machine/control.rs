@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use passproof_mir::{Name, Operand, Register, RegisterFlag, SymbolKind};
+use passproof_mir::{Name, Operand, Register, RegisterFlag, SymbolKind, SymbolOperand};
 use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::Machine;
@@ -97,12 +97,15 @@ impl<'a> Machine<'a> {
         self.staying = self.staying & !self.guard;
     }
 
-    /// The jump table that leads to just the successors of this block, if there is one and no other.
+    /// The jump table that leads to just the successors of this block, if there is one and no other. A jump that names a
+    /// table can only mean that one.
     fn only_table(&self) -> Option<(u32, Vec<usize>)> {
         let program = self.program;
         let is_reached =
             |blocks: &[usize], next: &usize| blocks.contains(next) || program.blocks[*next].source.is_landing_pad;
-        let mut fitting = program.function.jump_tables.iter().filter_map(|(id, numbers)| {
+        let named = self.named_table();
+        let tables = program.function.jump_tables.iter().filter(|(id, _)| named.is_none_or(|named| named == *id));
+        let mut fitting = tables.filter_map(|(id, numbers)| {
             let blocks: Vec<usize> = numbers.iter().map(|&number| program.position(number)).collect::<Option<_>>()?;
             (!blocks.is_empty() && blocks.iter().all(|block| self.successors().contains(block)))
                 .then_some((*id, blocks))
@@ -120,15 +123,16 @@ impl<'a> Machine<'a> {
         self.choose_among(choice, &blocks);
     }
 
+    fn named_table(&self) -> Option<u32> {
+        self.op().instruction.operands.iter().find_map(|operand| match operand {
+            Operand::Symbol(SymbolOperand { kind: SymbolKind::JumpTable(id), .. }) => Some(*id),
+            _ => None,
+        })
+    }
+
     pub(super) fn note_table_entry(&mut self) {
-        let op = self.op();
-        let names = |id: u32| {
-            op.instruction
-                .operands
-                .iter()
-                .any(|it| matches!(it, Operand::Symbol(symbol) if symbol.kind == SymbolKind::JumpTable(id)))
-        };
-        if let Some((_, blocks)) = self.program.function.jump_tables.iter().find(|(id, _)| names(*id))
+        let (op, named) = (self.op(), self.named_table());
+        if let Some((_, blocks)) = self.program.function.jump_tables.iter().find(|(id, _)| named == Some(*id))
             && let Some(index) =
                 self.target().architecture.jump_table_index(op).and_then(|position| op.storage(position))
         {

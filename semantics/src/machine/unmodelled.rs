@@ -42,9 +42,20 @@ impl Machine<'_> {
     /// As [`Self::uninterpreted_with`], for an opcode that may also read and write the registers of `state` without
     /// naming them. LLVM's description of an opcode can leave one out, and that can be the bug.
     pub fn uninterpreted_changing(&mut self, knowledge: Unmodelled, hidden: &[Term], state: &[Storage]) {
+        self.uninterpreted_without(&[], knowledge, hidden, state);
+    }
+
+    /// As [`Self::uninterpreted_changing`], where the results do not depend on the operands at `ignored`.
+    pub fn uninterpreted_without(
+        &mut self,
+        ignored: &[usize],
+        knowledge: Unmodelled,
+        hidden: &[Term],
+        state: &[Storage],
+    ) {
         let op = self.op();
         let opcode = op.instruction.opcode;
-        let mut inputs = self.inputs();
+        let mut inputs = self.inputs(ignored);
         inputs.extend(hidden);
         inputs.extend(state.iter().map(|register| self.read(register)));
         let steers = op
@@ -123,12 +134,13 @@ impl Machine<'_> {
             && op.list(0).any(is_part)
     }
 
-    fn inputs(&mut self) -> Vec<Term> {
+    fn inputs(&mut self, ignored: &[usize]) -> Vec<Term> {
         let op = self.op();
         let token = |text: Name| Term::apply(FunctionKind::Unknown, Symbol::new(text, 0), &[], 64);
         let mut inputs = Vec::with_capacity(op.instruction.operands.len() + 1);
         for (position, operand) in op.instruction.operands.iter().enumerate() {
             match operand {
+                _ if ignored.contains(&position) => {}
                 Operand::Register(register) if register.is_def() || self.only_tells_liveness(position) => {}
                 Operand::Register(_) => inputs.extend(self.get_bits(position)),
                 Operand::Immediate(value) => inputs.push(Term::signed(*value, 64)),

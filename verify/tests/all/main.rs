@@ -11,6 +11,8 @@ mod hidden_aarch64;
 mod hidden_hexagon;
 mod joins;
 mod lanes;
+mod late_aarch64;
+mod late_arm;
 mod markers;
 mod memory;
 mod obligations;

@@ -7,6 +7,7 @@ mod abi;
 mod arithmetic;
 mod bits;
 mod blind_spots;
+mod calls;
 mod control;
 mod copies;
 mod float;
@@ -144,6 +145,8 @@ impl Architecture for AArch64 {
 
     fn check(&self, program: &Program, violations: &mut Vec<Violation>) {
         unmodelled::check_scratch_registers(program, violations);
+        unmodelled::check_entry_sizes(program, violations);
+        calls::check(program, violations);
     }
 
     fn jump_table_index(&self, op: &Op) -> Option<usize> {

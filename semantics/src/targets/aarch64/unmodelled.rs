@@ -1,7 +1,7 @@
 //! What the name of an opcode with no row tells about it.
 
 use passproof_mir::Operand;
-use passproof_smt::Term;
+use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::hidden::{EXCEPTIONS, FPCR, FPSR, MODES, THREAD_POINTER, accumulate, may_raise, raise_exceptions};
 use super::operands::bits_above;
@@ -47,6 +47,31 @@ const PASSING_ON: &str = "G_ ARITH_FENCE COALESCER_ COPY FAULTING_ INSERT_SUBREG
 
 /// Prefixes of the pseudo-instructions whose expansion reads its own results.
 const WITH_SCRATCH: &str = "CMP_SWAP JumpTableDest STGloop STZGloop PROBED_STACKALLOC AUTxMxN";
+
+/// The stems of the narrowing operations, and the endings of their forms that write the upper half, as `XTN2` does.
+const NARROWING: [(&str, &str); 6] = [
+    ("XTN SQXTN UQXTN SQXTUN", "v16i8 v8i16 v4i32"),
+    ("SHRN RSHRN SQSHRN SQRSHRN SQSHRUN SQRSHRUN UQSHRN UQRSHRN", "v16i8_shift v8i16_shift v4i32_shift"),
+    ("ADDHN RADDHN SUBHN RSUBHN", "v8i16_v16i8 v4i32_v8i16 v2i64_v4i32"),
+    ("FCVTN", "v8i16 v4i32"),
+    ("FCVTXN", "v4f32"),
+    ("BFCVTN", "2"),
+];
+
+/// Whether it keeps the lower half of its result's register, which operand 1 names, and overwrites the upper.
+fn writes_upper_half(op: &Op) -> bool {
+    let is_form = |(stems, endings): &(&str, &str)| {
+        let mut rests = stems.split(' ').filter_map(|stem| op.opcode().strip_prefix(stem));
+        rests.any(|rest| endings.split(' ').any(|ending| ending == rest))
+    };
+    let is_tied = op.register(0) == op.register(1) || op.register(0).is_some_and(|it| it.as_virtual().is_some());
+    let is_vector = |position: usize| op.storage(position).is_some_and(|storage| storage.bits() == 128);
+    is_vector(0) && is_vector(1) && is_tied && results(op).eq([0]) && NARROWING.iter().any(is_form)
+}
+
+fn is_table_lookup(op: &Op) -> bool {
+    matches!(op.opcode(), "JumpTableDest8" | "JumpTableDest16" | "JumpTableDest32") && op.list(0).len() == 5
+}
 
 fn is_scalable(opcode: &str) -> bool {
     opcode.contains("_Z") || opcode.contains("_PP")
@@ -117,12 +142,43 @@ pub(super) fn execute(m: &mut Machine) {
         let discarded = results(op).filter(|&position| is_zero_register(op, position));
         hidden.extend(discarded.map(|position| Term::constant(position as u128, 8)));
     }
-    m.uninterpreted_changing(knowledge, &hidden, &changed_state(op, knowledge));
+    if is_table_lookup(op) {
+        look_up_destination(m);
+    } else if writes_upper_half(op) {
+        narrow_into_upper_half(m, &hidden);
+    } else {
+        m.uninterpreted_changing(knowledge, &hidden, &changed_state(op, knowledge));
+    }
     if writes_whole_registers(opcode) {
         for above in results(op).filter_map(|position| bits_above(op, position)) {
             m.write(&above.into(), Term::zero(above.bits()));
         }
     }
+}
+
+/// The size of the entries changes how the table is emitted, and not where an index leads.
+fn look_up_destination(m: &mut Machine) {
+    let inputs = [2_usize, 3, 4].map(|position| m.get_as(position, 64));
+    let garbage = m.undefined_like(1);
+    m.set(0, Term::apply(FunctionKind::Unknown, Symbol::new("JumpTableDest", 0), &inputs, 64));
+    m.set_bits(1, &garbage);
+}
+
+fn narrow_into_upper_half(m: &mut Machine, hidden: &[Term]) {
+    let inputs = with_sources(m, hidden);
+    let upper = Term::apply(FunctionKind::Unknown, Symbol::new(m.op().instruction.opcode, 0), &inputs, 64);
+    let lower = m.get_as(1, 64);
+    m.set(0, upper.concat(lower));
+}
+
+/// `hidden`, and the explicit operands that the instruction computes with.
+fn with_sources(m: &mut Machine, hidden: &[Term]) -> Vec<Term> {
+    let op = m.op();
+    let mut inputs = hidden.to_vec();
+    for position in op.list(0).skip(results(op).count() + usize::from(writes_upper_half(op))) {
+        inputs.extend(m.get_bits(position));
+    }
+    inputs
 }
 
 fn set_sticky_flags(m: &mut Machine, hidden: &[Term]) {
@@ -133,10 +189,7 @@ fn set_sticky_flags(m: &mut Machine, hidden: &[Term]) {
     if !saturates && !raises {
         return;
     }
-    let mut inputs = hidden.to_vec();
-    for position in op.list(0).skip(results(op).count()) {
-        inputs.extend(m.get_bits(position));
-    }
+    let inputs = with_sources(m, hidden);
     if saturates {
         accumulate(m, &FPSR, opcode, &inputs);
     } else {
@@ -152,6 +205,17 @@ pub(super) fn check_scratch_registers(program: &Program, violations: &mut Vec<Vi
                 let detail = format!("result {position} is the zero register, and the expansion reads it");
                 violations.push(Violation::new("scratch-register", site, detail).tolerated());
             }
+        }
+    }
+}
+
+/// A table is emitted once, so all that read it must agree on the size of its entries.
+pub(super) fn check_entry_sizes(program: &Program, violations: &mut Vec<Violation>) {
+    let lookups: Vec<_> = program.ops.iter().enumerate().filter(|(_, op)| is_table_lookup(op)).collect();
+    for &(site, op) in &lookups {
+        if lookups.iter().any(|(_, other)| other.operand(4) == op.operand(4) && other.opcode() != op.opcode()) {
+            let detail = "another instruction reads the table with another size of entry";
+            violations.push(Violation::new("entry-size", site, detail).tolerated());
         }
     }
 }

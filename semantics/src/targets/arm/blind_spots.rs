@@ -4,6 +4,7 @@ use passproof_mir::Register;
 
 use super::blocks::{Kind, has_new_strays};
 use super::encoding::{Encoding, InstructionSet};
+use super::islands;
 use crate::targets::families::begins;
 use crate::targets::symbols::has_unknown_relocation;
 use crate::{Op, Program};
@@ -34,7 +35,7 @@ pub(super) fn find(before: &Program, after: &Program) -> Option<&'static str> {
     if after.function.constants.len() > before.function.constants.len() && has(before, "LDRLIT_ga") {
         return Some("an address that has moved to the constant pool");
     }
-    None
+    islands::blind_spot(before, after)
 }
 
 fn conditionals(program: &Program) -> usize {
@@ -42,7 +43,8 @@ fn conditionals(program: &Program) -> usize {
 }
 
 fn has_relocation(opcode: &str, flags: &str) -> bool {
-    const WHOLE: &str = "BL CALL_BTI TAILJMPd TCRETURNdi BR_JT LEApcrel LDRpci LDRcp LDRi12 VLDR MOVi32imm";
+    const WHOLE: &str =
+        "BL CALL_BTI TAILJMPd TCRETURNdi BR_JT TBB_JT TBH_JT LEApcrel LDRpci LDRcp LDRi12 VLDR MOVi32imm";
     let stem = opcode.strip_prefix("t2").or_else(|| opcode.strip_prefix('t')).unwrap_or(opcode);
     match flags {
         "" => begins(stem, WHOLE),

@@ -2,7 +2,6 @@
 
 use passproof_smt::Term;
 
-use super::address::Offset;
 use super::encoding::Encoding::{self, Any, Arm, Baseline, Narrow, Thumb2};
 use super::encoding::{CONDITION, word};
 use super::hidden::{self, unknown};
@@ -133,7 +132,6 @@ pub(super) fn rows() -> Vec<Row> {
         each(&CALLS, call, |row| row.with(Trait::Call).writes("lr").reads("sp")),
         each(&TAIL_CALLS, tail_call, |row| row.with(Trait::Call).with(Trait::Return).with(Trait::Barrier).reads("sp")),
         each(&returns, leave, |row| row.with(Trait::Return).with(Trait::Barrier)),
-        jump_tables(),
         traps(),
         others(),
     ];
@@ -154,28 +152,6 @@ fn limited(row: Row) -> Row {
 
 fn unconditional(row: Row) -> Row {
     row.with(Trait::Branch).with(Trait::Barrier)
-}
-
-/// The entry is chosen by `Rn` plus an offset, be that the entry's address or its content.
-fn jump_tables() -> Vec<Row> {
-    let index = [Field::register("Rm", GPR)];
-    let table = [
-        (Arm, "BR_JTr", Offset::None, vec![]),
-        (Narrow, "tBR_JTr", Offset::None, vec![]),
-        (Arm, "BR_JTadd", Offset::Register, index.to_vec()),
-        (Arm, "BR_JTm_i12", Offset::Bytes(Range::ANY), vec![Field::immediate("offset", Range::between(-4095, 4095))]),
-        (Arm, "BR_JTm_rs", Offset::Mode2Register, Offset::Mode2Register.fields()),
-        // Its second register is the plain index, for a later pass that may turn it into a TBB.
-        (Baseline, "t2BR_JT", Offset::Register, index.to_vec()),
-    ];
-    let rows = table.map(|(encoding, opcode, offset, fields)| {
-        unconditional(encoding.row(opcode, &[ADDRESS, &fields, &[word("table")]], move |m| {
-            let is_loaded = Term::bit(opcode.starts_with("BR_JTm"));
-            let selector = [m.get("Rn"), offset.value(m), is_loaded, m.get_as("table", 32)];
-            m.jump_indirect(&selector);
-        }))
-    });
-    rows.into()
 }
 
 /// A trap hands control to the system, as a call does.

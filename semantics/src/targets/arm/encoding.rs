@@ -64,7 +64,7 @@ impl Encoding {
         !is_late && row.exists_on(target)
     }
 
-    fn exists_on(self, target: &Target) -> bool {
+    pub(super) fn exists_on(self, target: &Target) -> bool {
         let set = InstructionSet::of(target);
         match self {
             Self::Arm => set == InstructionSet::Arm,

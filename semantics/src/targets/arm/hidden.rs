@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use passproof_mir::Flag;
 use passproof_smt::{FunctionKind, Symbol, Term};
 
+use super::conditional::unused_operands;
 use crate::targets::nzcv::Nzcv;
 use crate::{Machine, Op, Slot, Storage};
 
@@ -49,9 +50,10 @@ fn is_strict(op: &Op) -> bool {
 fn raise(m: &mut Machine, flags: &Storage, hidden: &[Term]) {
     let op = m.op();
     let mut inputs = hidden.to_vec();
+    let ignored = unused_operands(op);
     for (position, operand) in op.instruction.operands.iter().enumerate() {
         let is_source = operand.register().is_some_and(|it| !it.is_def()) && !operand.is_implicit();
-        if is_source || operand.immediate().is_some() {
+        if (is_source || operand.immediate().is_some()) && !ignored.contains(&position) {
             inputs.extend(m.get_bits(position));
         }
     }

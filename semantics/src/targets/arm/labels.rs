@@ -6,7 +6,7 @@
 use passproof_mir::{Operand, SymbolKind, SymbolOperand};
 use rustc_hash::FxHashSet;
 
-use crate::{Op, Program, Violation};
+use crate::{Op, Program, Violation, pool};
 
 pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
     let mut defined = FxHashSet::default();
@@ -58,6 +58,7 @@ fn referred_to_by(program: &Program, op: &Op) -> Option<String> {
         Operand::Symbol(SymbolOperand { kind: SymbolKind::ConstantPool(id), .. }) => Some(*id),
         _ => None,
     })?;
+    let id = pool::constant_of(op.instruction).unwrap_or_else(|| pool::resolve(program.function, id));
     let (_, constant) = program.function.constants.iter().find(|(candidate, _)| *candidate == id)?;
     let (number, _) = constant.split_once("(LPC")?.1.split_once('+')?;
     number.parse().ok().map(pc_label)

@@ -5,12 +5,16 @@ use passproof_mir::Operand;
 use super::encoding::Encoding;
 use super::registers::register_number;
 use super::transfer::{Shape, Transfer};
-use super::{blocks, labels, predication};
+use super::{blocks, islands, labels, predication};
 use crate::{Op, Program, Violation};
 
 pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
     for (site, op) in program.ops.iter().enumerate() {
         found.extend(awaits_repair(op).map(|(rule, detail)| Violation::new(rule, site, detail).tolerated()));
+        if is_high_comparison_of_low_registers(op) {
+            let detail = "this encoding of CMP is unpredictable with two low registers";
+            found.push(Violation::new("high-register", site, detail).tolerated());
+        }
     }
     for (site, op) in program.ops.iter().enumerate().filter(|(_, op)| matches!(op.opcode(), "tCBZ" | "tCBNZ")) {
         if let Some(&Operand::Block(target)) = op.operand(1)
@@ -21,8 +25,15 @@ pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
     }
     blocks::check(program, blocks::Kind::It, found);
     blocks::check(program, blocks::Kind::Vpt, found);
+    islands::check(program, found);
     labels::check(program, found);
     predication::check(program, found);
+}
+
+/// Unlike for `MOV` and `ADD`, no version of the architecture allows it.
+fn is_high_comparison_of_low_registers(op: &Op) -> bool {
+    let is_low = |field| op.register(field).and_then(register_number).is_some_and(|number| number < 8);
+    op.opcode() == "tCMPhir" && is_low("Rn") && is_low("Rm")
 }
 
 /// Forms that cannot be encoded, but whose meaning is plain and which a later pass rewrites.

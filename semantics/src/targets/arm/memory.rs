@@ -7,7 +7,7 @@ use super::registers::{DOUBLE, GPR, HALF, LOW, NOT_PC, PLAIN, SINGLE, STACK};
 use super::transfer::Indexing::{self, Post, Pre};
 use super::transfer::Order::{DecrementAfter, DecrementBefore, IncrementAfter, IncrementBefore};
 use super::transfer::{Data, Order, Shape, Transfer};
-use crate::{At, Field, Machine, Range, Row, Target, Trait};
+use crate::{At, Field, Machine, Op, Range, Row, Target, Trait};
 
 /// The stem of the opcode, whether it loads, and what.
 type Kind = (&'static str, bool, Data);
@@ -63,7 +63,10 @@ fn family(prefix: &str, kinds: &[Kind], forms: &[Form], shape: Shape) -> Vec<(St
 }
 
 pub(super) fn rows() -> Vec<Row> {
-    [wide(), narrow(), floating(), lists(), literals(), barriers_and_hints()].into_iter().flatten().collect()
+    [wide(), narrow(), floating(), lists(), vec![block_copy()], literals(), barriers_and_hints()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn wide() -> Vec<Row> {
@@ -158,6 +161,41 @@ fn lists() -> Vec<Row> {
     ];
     rows.extend(returns.map(|row| row.with(Trait::Return).with(Trait::Barrier)));
     rows
+}
+
+/// `MEMCPY` becomes an `LDM` and an `STM` of its scratch registers, so it loads every word before it stores one.
+fn block_copy() -> Row {
+    let fields = [
+        Field::def("new destination", GPR).tied("destination"),
+        Field::def("new source", GPR).tied("source"),
+        Field::register("destination", GPR),
+        Field::register("source", GPR),
+        Field::immediate("words", Range::between(1, 14)),
+        Field::list("scratch"),
+    ];
+    let copy = |m: &mut Machine| {
+        let scratch = m.op().list("scratch");
+        let count = m.immediate("words");
+        let is_result = |position| m.op().written().any(|(written, _)| written == position);
+        if count != scratch.len() as i64 || !scratch.clone().all(is_result) {
+            return m.unsupported("other than one scratch register for each word");
+        }
+        let (destination, source) = (m.get("destination"), m.get("source"));
+        let words = m.load_elements(At::new(MEMORY, source).aligned(4), 4, count as u32);
+        m.store_elements(At::new(MEMORY, destination).aligned(4), &words);
+        for position in scratch {
+            let garbage = m.undefined_like(position);
+            m.set_bits(position, &garbage);
+        }
+        m.set("new destination", destination + 4 * count);
+        m.set("new source", source + 4 * count);
+    };
+    let has_distinct_results = |op: &Op, _: &Target| {
+        let results = || [0, 1].into_iter().chain(op.list("scratch"));
+        results().all(|first| results().all(|second| first == second || !op.overlap(first, second)))
+    };
+    let row = Encoding::Any.row("MEMCPY", &[&fields], copy).with(Trait::Loads).with(Trait::Stores);
+    row.rule("distinct-destinations", has_distinct_results)
 }
 
 /// Loads from the constant pool.

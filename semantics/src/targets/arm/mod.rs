@@ -4,12 +4,15 @@ mod address;
 mod bits;
 mod blind_spots;
 mod blocks;
+mod conditional;
 mod control;
 mod data;
 mod encoding;
 mod frame;
 mod hidden;
 mod interworking;
+mod islands;
+mod jump_tables;
 mod labels;
 mod legality;
 mod memory;
@@ -55,6 +58,7 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
         vector::rows(),
         vector_memory::rows(),
         control::rows(),
+        jump_tables::rows(),
     ];
     Table::new(families.into_iter().flatten())
 });
@@ -125,10 +129,7 @@ impl Architecture for Arm {
     }
 
     fn jump_table_index(&self, op: &Op) -> Option<usize> {
-        const SHIFTED_LEFT_BY_2: i64 = 0x4002;
-        let is_indexed =
-            op.opcode() == "t2BR_JT" || (op.opcode() == "BR_JTm_rs" && op.immediate(2) == Some(SHIFTED_LEFT_BY_2));
-        is_indexed.then_some(1)
+        jump_tables::index(op)
     }
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {

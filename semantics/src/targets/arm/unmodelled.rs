@@ -9,12 +9,12 @@ use std::sync::LazyLock;
 use passproof_mir::{Function, Name};
 use rustc_hash::FxHashMap;
 
-use super::TABLE;
 use super::hidden::{self, FP_MODES, STICKY};
 use super::registers::{FP_FLAGS, storages};
+use super::{TABLE, conditional};
 use crate::Unmodelled::{self, Anything, Pure, Reads};
 use crate::targets::families::begins;
-use crate::targets::nzcv::Nzcv;
+use crate::targets::nzcv::{self, Nzcv};
 use crate::{Machine, Storage};
 use Hidden::*;
 
@@ -107,8 +107,11 @@ pub(super) fn execute(m: &mut Machine) {
     let opcode = op.instruction.opcode;
     let (knowledge, hidden) = family_if_unmodelled(opcode).unwrap_or_else(|| family(opcode));
     let mut inputs = Vec::new();
-    // Under a predicate, each result may be the register's old value.
-    if op.uses().any(|(_, used)| used.overlaps(Nzcv::storage())) {
+    if let Some(code) = conditional::condition(op) {
+        let holds = nzcv::condition(m, code);
+        m.only_if(holds);
+    } else if op.uses().any(|(_, used)| used.overlaps(Nzcv::storage())) {
+        // Under a predicate, each result may be the register's old value.
         inputs.extend(m.old_results());
     }
     match hidden {
@@ -121,5 +124,5 @@ pub(super) fn execute(m: &mut Machine) {
         Everything => inputs.extend(REGISTER_FILES.iter().map(|register| m.read(register))),
         Nothing | LaneMask | FpStatus | Status => {}
     }
-    m.uninterpreted_changing(knowledge, &inputs, &changed(hidden));
+    m.uninterpreted_without(&conditional::unused_operands(op), knowledge, &inputs, &changed(hidden));
 }
