@@ -5,8 +5,8 @@ use passproof_smt::Term;
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Bundle, Features, FrameConvention, Gpu, Machine, Op, Program, Site, Space, Storage, Table, Target, TargetError,
-    Unmodelled, Violation, Vliw,
+    Bundle, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Gpu, Machine, Op, Program, Site, Space, Storage,
+    Table, Target, TargetError, Unmodelled, Violation, Vliw,
 };
 
 /// How a virtual register of some class is kept.
@@ -121,6 +121,11 @@ pub trait Architecture: Sync {
 
     /// For an instruction that names a jump table and picks an entry of it: the position of the operand with the index.
     fn jump_table_index(&self, _op: &Op) -> Option<usize> {
+        None
+    }
+
+    /// The loop that a compare-and-swap pseudo-instruction stands for.
+    fn exclusive_loop(&self, _opcode: &str, _operands: &CompareAndSwap, _target: &Target) -> Option<ExclusiveLoop> {
         None
     }
 

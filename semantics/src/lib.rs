@@ -7,6 +7,7 @@
 mod architecture;
 mod assembly;
 mod edges;
+mod exclusive_loop;
 mod frame;
 mod generic;
 mod gpu;
@@ -34,6 +35,7 @@ mod vliw;
 mod world;
 
 pub use architecture::{Abi, Architecture, VirtualClass};
+pub use exclusive_loop::{CompareAndSwap, ExclusiveLoop, is_compare_and_swap, with_exclusive_loops};
 pub use frame::{Anchor, FrameAddress, FrameConvention, FrameLayout, IdealFrame, LaidOutStack, ObjectId, Placement};
 pub use gpu::Gpu;
 pub use graph::Graph;

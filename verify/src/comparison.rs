@@ -4,7 +4,9 @@ use std::time::Instant;
 
 use passproof_mir::Function;
 use passproof_mir::ir::IrModule;
-use passproof_semantics::{DecodeError, Program, Site, Target, Violation, violations_but_liveness};
+use passproof_semantics::{
+    DecodeError, Program, Site, Target, Violation, is_compare_and_swap, violations_but_liveness, with_exclusive_loops,
+};
 use passproof_smt::{Mode, scope, solver_calls};
 use rustc_hash::FxHashMap;
 
@@ -40,6 +42,9 @@ pub struct Options<'a> {
 pub fn compare(before: &Function, after: &Function, target: &Target, options: &Options) -> Outcome {
     if !options.proves_unchanged && is_unchanged(before, after, target) {
         return Outcome::new(Verdict::Unchanged);
+    }
+    if let Some(outcome) = proof_of_expansion(before, after, target, options) {
+        return outcome;
     }
     let as_given = Sides::new(before, after);
     let relation = Relation::new(before, after, target, options, Dropped::Restore);
@@ -93,6 +98,17 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
         Verdict::Miscompile => Outcome { broken_rules, ..outcome },
         _ => Outcome { broken_rules, tier: outcome.tier, ..Outcome::new(Verdict::Illegal) },
     }
+}
+
+/// Proves a pass that expands compare-and-swap against the loop that it stands for. A failure here says nothing.
+fn proof_of_expansion(before: &Function, after: &Function, target: &Target, options: &Options) -> Option<Outcome> {
+    let has_pseudo = |function: &Function| function.instructions().any(is_compare_and_swap);
+    if options.only_refutes.is_some() || !has_pseudo(before) || has_pseudo(after) {
+        return None;
+    }
+    let options = Options { proves_unchanged: true, refutes_only_by_testing: true, ..*options };
+    let outcome = compare(&with_exclusive_loops(before, target)?, after, target, &options);
+    (outcome.verdict == Verdict::Proved).then_some(outcome)
 }
 
 fn broken_rule(program: &Program, violation: &Violation) -> BrokenRule {

@@ -50,3 +50,19 @@ fn no_stack_object_is_addressed_while_a_callee_has_moved_sp() {
     let outcome = expect(Verdict::Illegal, &sequence(16, "", address), &sequence(16, address, ""));
     assert_eq!(outcome.broken_rules[0].rule, "popped-arguments");
 }
+
+#[test]
+fn compare_and_swap_is_a_loop_of_exclusive_accesses() {
+    let before = "early-clobber $x0, dead early-clobber $w8 = CMP_SWAP_64 $x9, $x1, $x2; ret";
+    let after = "bb.0:; bb.1:; $x0 = LDAXRX $x9; $xzr = SUBSXrs $x0, $x1, 0, implicit-def $nzcv;
+        Bcc 1, %bb.3, implicit $nzcv; bb.2:; early-clobber $w8 = STLXRX $x2, $x9; CBNZW $w8, %bb.1; bb.3:; ret";
+    proved(before, after);
+    for (right, wrong) in [("LDAXR", "LDXR"), ("STLXR", "STXR"), ("Bcc 1", "Bcc 0"), ("CBNZW", "CBZW"), ("$x2", "$x1")]
+    {
+        not_proved(before, &after.replace(right, wrong));
+    }
+    // The loop would overwrite its own address, and flags that are still needed.
+    not_proved(&before.replace("$w8", "$w9"), &after.replace("$w8", "$w9"));
+    let reads_flags = |code: &str| code.replace("ret", "$x0 = CSINCXr $x0, $x0, 0, implicit $nzcv; ret");
+    not_proved(&reads_flags(before), &reads_flags(after));
+}

@@ -115,3 +115,20 @@ fn the_high_form_of_cmp_needs_a_high_register() {
     THUMB2.proved(&compare("t2CMPrr", "$r8"), &compare("tCMPhir", "$r8"));
     breaks(THUMB2, "high-register", &compare("t2CMPrr", "$r1"), &compare("tCMPhir", "$r1"));
 }
+
+#[test]
+fn compare_and_swap_is_a_loop_of_exclusive_accesses() {
+    let before = format!("early-clobber $r0, dead early-clobber $r1 = tCMP_SWAP_8 $r2, $r12, $r3; {RET}");
+    let extend = "$r12 = t2UXTB $r12, 0, @al;";
+    let after = format!(
+        "bb.0:; {extend} bb.1:; $r0 = t2LDREXB $r2, @al; tCMPhir $r0, $r12, @al, implicit-def $cpsr; tBcc %bb.3, 1, $cpsr;
+         bb.2:; early-clobber $r1 = t2STREXB $r3, $r2, @al; t2CMPri $r1, 0, @al, implicit-def $cpsr; tBcc %bb.1, 1, $cpsr;
+         bb.3:; {RET}"
+    );
+    THUMB2.proved(&before, &after);
+    THUMB2.not_proved(&before, &after.replace(extend, ""));
+    THUMB2.not_proved(&before, &after.replace("t2STREXB", "t2STREXH"));
+    let keeps_expected = |code: &str| format!("{code}, implicit $r12");
+    THUMB2.not_proved(&keeps_expected(&before), &keeps_expected(&after));
+    breaks(THUMB2, "high-register", &before.replace("$r12", "$r4"), &after.replace("$r12", "$r4"));
+}

@@ -10,6 +10,7 @@ mod blind_spots;
 mod calls;
 mod control;
 mod copies;
+mod exclusive_loop;
 mod float;
 mod frame;
 mod hidden;
@@ -32,8 +33,8 @@ pub use memory::{Addressing, Element, Operation, Transfer};
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Abi, Architecture, Bundle, Features, FrameConvention, Machine, Op, Program, Space, Storage, Table, Target,
-    TargetError, Violation, VirtualClass,
+    Abi, Architecture, Bundle, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Machine, Op, Program, Space,
+    Storage, Table, Target, TargetError, Violation, VirtualClass,
 };
 
 pub struct AArch64;
@@ -151,6 +152,10 @@ impl Architecture for AArch64 {
 
     fn jump_table_index(&self, op: &Op) -> Option<usize> {
         op.opcode().starts_with("JumpTableDest").then_some(3)
+    }
+
+    fn exclusive_loop(&self, opcode: &str, operands: &CompareAndSwap, _: &Target) -> Option<ExclusiveLoop> {
+        exclusive_loop::of(opcode, operands)
     }
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {

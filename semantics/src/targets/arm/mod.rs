@@ -8,6 +8,7 @@ mod conditional;
 mod control;
 mod data;
 mod encoding;
+mod exclusive_loop;
 mod frame;
 mod hidden;
 mod interworking;
@@ -41,8 +42,8 @@ pub use transfer::{Data, Indexing, Order, Shape, Transfer};
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Abi, Architecture, Features, FrameConvention, Machine, Op, Program, Space, Storage, Table, Target, TargetError,
-    Violation, VirtualClass,
+    Abi, Architecture, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Machine, Op, Program, Space, Storage,
+    Table, Target, TargetError, Violation, VirtualClass,
 };
 
 const MEMORY: Space = Space { name: "memory", address_bits: 32 };
@@ -130,6 +131,10 @@ impl Architecture for Arm {
 
     fn jump_table_index(&self, op: &Op) -> Option<usize> {
         jump_tables::index(op)
+    }
+
+    fn exclusive_loop(&self, opcode: &str, operands: &CompareAndSwap, target: &Target) -> Option<ExclusiveLoop> {
+        exclusive_loop::of(opcode, operands, target)
     }
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
