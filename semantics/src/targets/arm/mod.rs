@@ -58,8 +58,8 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
         memory::rows(),
         vector::rows(),
         vector_memory::rows(),
-        control::rows(),
         jump_tables::rows(),
+        control::rows(),
     ];
     Table::new(families.into_iter().flatten())
 });
