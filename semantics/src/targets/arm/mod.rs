@@ -4,12 +4,16 @@ mod address;
 mod bits;
 mod blind_spots;
 mod blocks;
+mod conditional;
 mod control;
 mod data;
 mod encoding;
+mod exclusive_loop;
 mod frame;
 mod hidden;
 mod interworking;
+mod islands;
+mod jump_tables;
 mod labels;
 mod legality;
 mod memory;
@@ -38,8 +42,8 @@ pub use transfer::{Data, Indexing, Order, Shape, Transfer};
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Abi, Architecture, Features, FrameConvention, Machine, Op, Program, Space, Storage, Table, Target, TargetError,
-    Violation, VirtualClass,
+    Abi, Architecture, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Machine, Op, Program, Space, Storage,
+    Table, Target, TargetError, Violation, VirtualClass,
 };
 
 const MEMORY: Space = Space { name: "memory", address_bits: 32 };
@@ -54,6 +58,7 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
         memory::rows(),
         vector::rows(),
         vector_memory::rows(),
+        jump_tables::rows(),
         control::rows(),
     ];
     Table::new(families.into_iter().flatten())
@@ -125,10 +130,11 @@ impl Architecture for Arm {
     }
 
     fn jump_table_index(&self, op: &Op) -> Option<usize> {
-        const SHIFTED_LEFT_BY_2: i64 = 0x4002;
-        let is_indexed =
-            op.opcode() == "t2BR_JT" || (op.opcode() == "BR_JTm_rs" && op.immediate(2) == Some(SHIFTED_LEFT_BY_2));
-        is_indexed.then_some(1)
+        jump_tables::index(op)
+    }
+
+    fn exclusive_loop(&self, opcode: &str, operands: &CompareAndSwap, target: &Target) -> Option<ExclusiveLoop> {
+        exclusive_loop::of(opcode, operands, target)
     }
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
