@@ -142,7 +142,7 @@ impl Invariant {
     fn variable_for(&mut self, location: Location, on_entry: Term, shared: &mut SharedVariables) -> Option<Term> {
         let varies_with_slot = match location.1 {
             Part::Bits(place) => self.varying_slots.contains(&place.slot),
-            Part::Poison(slot) => self.varying_slots.contains(&slot) && !on_entry.is_false(),
+            Part::Poison(slot) => self.varying_slots.contains(&slot) && !on_entry.is_false() && self.trips.is_none(),
         };
         if !varies_with_slot && !self.varying.contains(&location) {
             return None;

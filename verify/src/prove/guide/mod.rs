@@ -106,7 +106,10 @@ impl<'g> Guide<'g> {
         let work = probes.as_ref().map(|probe| probe.work);
         let branch_alike = is_conditional(exits.before)
             && exits.before.condition.without_poison() == exits.after.condition.without_poison();
-        if branch_alike || work.before == work.after || self.likeness.begin_alike(self.programs, next) {
+        let decisions = Sides::from_fn(|side| probes[side].decisions + usize::from(is_conditional(exits[side])));
+        let is_level =
+            work.before == work.after && (decisions.before == decisions.after || probes.after.has_settled_guard);
+        if branch_alike || is_level || self.likeness.begin_alike(self.programs, next) {
             return None;
         }
         // One side has yet to come to the branch of the other, unless it has done that work in another way.
@@ -117,7 +120,7 @@ impl<'g> Guide<'g> {
                 return Some(side);
             }
         }
-        Some(lesser(work))
+        Some(lesser(if work.before == work.after { decisions } else { work }))
     }
 
     /// The pairs of exits that one run may take.

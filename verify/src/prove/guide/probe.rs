@@ -19,6 +19,10 @@ pub(super) struct Probe {
     pub effects: usize,
     /// How many instructions have taken effect, but for branches.
     pub work: usize,
+    /// How many conditional branches it has passed, ahead of its last block.
+    pub decisions: usize,
+    /// A changed instruction depends on a condition that the route settles.
+    pub has_settled_guard: bool,
     /// A changed instruction depends on a condition that the route does not settle.
     pub has_open_guard: bool,
 }
@@ -31,15 +35,17 @@ struct Counter<'c> {
     changed: &'c FxHashSet<Site>,
     skipped: FxHashSet<Site>,
     open: FxHashSet<Site>,
+    has_settled_guard: bool,
 }
 
 impl Probe {
     /// The `changed` instructions are simplified by what is `given`.
     pub fn run(program: &Program, route: &Route, given: Term, changed: &FxHashSet<Site>) -> Option<Self> {
         let (memories, skipped, open) = Default::default();
-        let mut counter = Counter { memories, effects: 0, generation: 0, given, changed, skipped, open };
+        let mut counter =
+            Counter { memories, effects: 0, generation: 0, given, changed, skipped, open, has_settled_guard: false };
         let (mut registers, mut definitions) = (Registers::at_entry(program.abi), Definitions::default());
-        let (mut exits, mut taken) = (Vec::new(), given);
+        let (mut exits, mut taken, mut decisions) = (Vec::new(), given, 0);
         for (position, &block) in route.blocks.iter().enumerate() {
             let entered = std::mem::take(&mut registers);
             exits = Machine::run_block(program, block.index(), entered, &mut definitions, &mut counter).ok()?;
@@ -52,6 +58,7 @@ impl Probe {
             taken = taken & Term::any(exits.iter().map(|exit| exit.condition.without_poison()));
             let Some(exit) = exits.first() else { break };
             registers = exit.registers.clone();
+            decisions += usize::from(next.is_some() && !exit.condition.without_poison().is_true());
         }
         let sites = || route.blocks.iter().flat_map(|&block| program[block].sites.clone());
         let is_branch = |site: &Site| program.ops[*site].is(Trait::Branch) || program.ops[*site].is(Trait::Return);
@@ -64,7 +71,8 @@ impl Probe {
         let skipped = sites().filter(|site| counter.skipped.contains(site) && !is_branch(site)).count();
         let has_open_guard = counter.open.iter().any(|site| !program.ops[*site].is(Trait::Branch));
         let (blocks, work) = (route.blocks.clone(), work.saturating_sub(skipped));
-        Some(Self { blocks, exits, taken, effects: counter.effects, work, has_open_guard })
+        let Counter { effects, has_settled_guard, .. } = counter;
+        Some(Self { blocks, exits, taken, effects, work, decisions, has_settled_guard, has_open_guard })
     }
 }
 
@@ -106,6 +114,7 @@ impl World for Counter<'_> {
             return term;
         }
         let simpler = term.given(self.given);
+        self.has_settled_guard |= simpler.without_poison() != term.without_poison();
         if term.width() == 1 && simpler.without_poison().is_false() {
             self.skipped.insert(site);
         } else if term.width() == 1 && !simpler.without_poison().is_true() {
