@@ -262,6 +262,7 @@ impl Setting {
         let keeps_values = Pass::named(&self.pass).is_some_and(|pass| pass.keeps_values);
         passproof_verify::Options {
             ir: self.ir.as_ref().map(|ir| &ir.facts),
+            mends_allocation: Pass::named(&self.pass).is_some_and(|pass| pass.mends_allocation),
             keeps_values: (!self.pass.is_empty()).then_some(keeps_values),
             ..Default::default()
         }

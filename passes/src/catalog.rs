@@ -14,6 +14,8 @@ pub struct Pass {
     /// Whether a virtual register that survives the pass keeps its value, as in merging, packetizing and scheduling.
     pub keeps_values: bool,
     pub forms_packets: bool,
+    /// It mends the rules that an allocator may leave broken.
+    pub mends_allocation: bool,
     /// Whether LLVM's verifier accepts correct output of the pass.
     pub verifies: bool,
     /// Why before and after cannot be compared.
@@ -29,6 +31,7 @@ impl Pass {
             home: None,
             keeps_values: false,
             forms_packets: false,
+            mends_allocation: false,
             verifies: true,
             unfollowable: None,
             reference: None,
@@ -48,6 +51,11 @@ impl Pass {
     pub const fn forming_packets(mut self) -> Self {
         self.forms_packets = true;
         self.keeping_values()
+    }
+
+    pub const fn mending_allocation(mut self) -> Self {
+        self.mends_allocation = true;
+        self
     }
 
     pub const fn unverifiable(mut self) -> Self {

@@ -119,6 +119,11 @@ pub trait Architecture: Sync {
     /// Adds the broken rules that span instructions, such as those of packets.
     fn check(&self, _program: &Program, _violations: &mut Vec<Violation>) {}
 
+    /// Whether the allocator may break this rule in `op`, and leave it to a later pass to mend.
+    fn may_be_mended_later(&self, _rule: &str, _op: &Op) -> bool {
+        false
+    }
+
     /// For an instruction that names a jump table and picks an entry of it: the position of the operand with the index.
     fn jump_table_index(&self, _op: &Op) -> Option<usize> {
         None

@@ -29,6 +29,8 @@ pub struct Options<'a> {
     pub ir: Option<&'a IrModule>,
     /// Whether a virtual register that survives the pass keeps its value. `None` if the pass is not known.
     pub keeps_values: Option<bool>,
+    /// The pass is the one that mends the rules that an allocator may leave broken.
+    pub mends_allocation: bool,
     /// Prove even a function that the pass has left alone.
     pub proves_unchanged: bool,
     /// Spend nothing on proofs, and look for a counterexample with no dearer means than this.
@@ -65,7 +67,8 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
             return Outcome { broken_rules, ..Outcome::new(Verdict::Illegal) };
         }
     };
-    let Review { broken, doubt: mut obstacle, distrust, suspect } = Review::of(&before, &after, &broken_before);
+    let Review { broken, doubt: mut obstacle, distrust, suspect } =
+        Review::of(&before, &after, &broken_before, options);
     let mut broken_rules: Vec<BrokenRule> = broken.iter().map(|violation| broken_rule(&after, violation)).collect();
     if let FrameRelation::Broken { rule, detail } = &relation.frame {
         broken_rules.push(BrokenRule { rule: (*rule).into(), detail: detail.clone(), instruction: None });

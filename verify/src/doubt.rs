@@ -1,6 +1,6 @@
 //! Changes whose meaning is out of sight, so that a counterexample may be a false alarm.
 
-use passproof_mir::{Function, Instruction, Operand, SymbolKind, SymbolOperand};
+use passproof_mir::{Function, Instruction, Operand, RegisterFlag, RegisterOperand, SymbolKind, SymbolOperand};
 use passproof_semantics::{Target, Trait};
 
 use crate::relation::{Relation, may_hide_ordering};
@@ -23,11 +23,22 @@ pub(crate) fn doubt(
     {
         return Some("a realigned frame with variable-sized objects");
     }
+    if before.instructions().any(redefines_another_register) {
+        return Some("an implicit definition of another virtual register");
+    }
     if calls_new_routine(before, after, target) {
         return Some("a call to a routine that the compiler supplies");
     }
     (is_in_effects && may_hide_ordering(before, after, target))
         .then_some("an ordered access that may have lost its memory operand")
+}
+
+/// An allocator takes such a register to be overwritten, and the instruction's model does not.
+fn redefines_another_register(instruction: &Instruction) -> bool {
+    let is_implicit = |def: &&RegisterOperand| def.is(RegisterFlag::Implicit) && def.register.as_virtual().is_some();
+    let is_named_once =
+        |def: &RegisterOperand| instruction.registers().filter(|it| it.register == def.register).count() == 1;
+    instruction.defs().filter(is_implicit).any(is_named_once)
 }
 
 /// Whether *after* goes through a thunk or a function of the runtime, which may do what *before* did in line.

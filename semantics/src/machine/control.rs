@@ -171,7 +171,7 @@ impl<'a> Machine<'a> {
     /// Calls with the registers that the instruction names implicitly, as the packet so far has left them.
     /// `values` are the callee and whatever else tells one call from another.
     pub fn call(&mut self, values: &[Term]) {
-        if self.happens().is_false() {
+        if self.happens().without_poison().is_false() {
             return;
         }
         let mut values = values.to_vec();

@@ -67,6 +67,13 @@ impl Machine<'_> {
         let is_whole = private == access.bytes;
         self.world.touch_private_bytes(access, start, is_whole);
         self.has_stored_privately |= is_store;
+        // A word is poison as a whole, so a store that fills all that is in use of it starts afresh.
+        let word = FrameAddress { offset: start.offset - start.offset.rem_euclid(Slot::WORD_BYTES), ..start };
+        let is_within_word = start.offset + i64::from(access.bytes) <= word.offset + Slot::WORD_BYTES;
+        let fills_word = is_within_word && frame.placement.private_bytes(word, Slot::WORD_BYTES as u32) == access.bytes;
+        if is_store && is_whole && fills_word && self.guard.is_true() {
+            self.registers.contents.remove(&Slot::in_frame(word));
+        }
         is_whole.then(|| storage_of(start, access.bytes))
     }
 

@@ -139,7 +139,7 @@ impl Machine<'_> {
 
     pub(super) fn emit(&mut self, kind: EffectKind, label: Name, values: Vec<Term>) -> u64 {
         let (site, guard) = (self.site, self.happens());
-        if guard.is_false() && self.assumes {
+        if guard.without_poison().is_false() && self.assumes {
             return SKIPPED;
         }
         self.world.effect(Effect { site, kind, label, guard, values, arguments: Vec::new(), registers: None })

@@ -60,6 +60,7 @@ pub struct Machine<'a> {
     table_entry: Option<(&'a [u32], Term)>,
     /// The current bundle has stored to private bytes of the frame.
     has_stored_privately: bool,
+    overwrites_whole: bool,
     watched: bool,
     settles: bool,
     /// The world knows conditions that hold on this path.
@@ -86,6 +87,7 @@ impl<'a> Machine<'a> {
             settles: world.settles_values(),
             assumes: world.knows_conditions(),
             has_stored_privately: false,
+            overwrites_whole: false,
             world,
             definitions,
             registers,
@@ -176,6 +178,13 @@ impl<'a> Machine<'a> {
         let result = part(self);
         self.guard = outer;
         result
+    }
+
+    /// Runs a part of the instruction in which a write to the low part of a register leaves the rest undefined.
+    pub fn overwriting_whole_registers(&mut self, part: impl FnOnce(&mut Self)) {
+        self.overwrites_whole = true;
+        part(self);
+        self.overwrites_whole = false;
     }
 
     /// Runs a part of the instruction whatever its guard.

@@ -263,7 +263,10 @@ impl Machine<'_> {
         }
         self.note_write_in_lane(place, content);
         if !self.guard.is_true() || !place.is_whole() {
-            let current = self.content(slot, Moment::New);
+            let mut current = self.content(slot, Moment::New);
+            if self.overwrites_whole && self.guard.is_true() && place.offset() == 0 {
+                current = Slice::of(Term::undefined(slot.whole().undefined_symbol(), slot.bits()));
+            }
             let mut value = content.term(place.bits());
             if !self.guard.is_true() {
                 value = self.guard.select(value, current.at(place.offset()).term(place.bits()));

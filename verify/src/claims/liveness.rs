@@ -5,6 +5,7 @@ use passproof_semantics::{Claim, Lapse, Op, PlaceSet, Point, Program, Slot, Trai
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Review, tally};
+use crate::relation::is_laid_out_by;
 
 /// The slot, and the opcode of the call or of the instruction with the flag.
 fn key(program: &Program, lapse: &Lapse) -> (Slot, Option<Name>) {
@@ -53,6 +54,10 @@ pub(super) fn review(before: &Program, after: &Program, review: &mut Review) {
     let mut new = lapses(after);
     if new.is_empty() {
         return;
+    }
+    if !before.has_ideal_frame() && is_laid_out_by(before.function, after.function) {
+        // It is not known which registers have been reserved.
+        new.retain(|lapse| !is_omission(lapse));
     }
     let old = lapses(before);
     let tracked = tracked(before, after, &old);

@@ -14,6 +14,7 @@ mod rules;
 use passproof_semantics::{Distrust, Program, Violation};
 use rustc_hash::FxHashMap;
 
+use crate::Options;
 pub(crate) use declarations::{changed_declaration, claims_more_in_place};
 pub(crate) use flags::all as all_flags;
 pub(crate) use memory::{Inherited, Source, are_inherited, weakening};
@@ -33,9 +34,9 @@ pub(crate) struct Review {
 
 impl Review {
     /// `broken_before` are the rules that *before* breaks, apart from liveness.
-    pub fn of(before: &Program, after: &Program, broken_before: &[Violation]) -> Self {
+    pub fn of(before: &Program, after: &Program, broken_before: &[Violation], options: &Options) -> Self {
         let mut review = Self::default();
-        rules::review(before, after, broken_before, &mut review);
+        rules::review(before, after, broken_before, options.mends_allocation, &mut review);
         liveness::review(before, after, &mut review);
         review.distrust.added_flags = flags::added(before, after);
         review.doubt = review.doubt.or_else(|| operands::lost(before, after));

@@ -1,7 +1,7 @@
 //! Which of the rules that *after* breaks are the pass's doing.
 
 use passproof_mir::Name;
-use passproof_semantics::{Program, Violation, violations_but_liveness};
+use passproof_semantics::{Op, Program, Violation, violations_but_liveness};
 use rustc_hash::FxHashMap;
 
 use super::Review;
@@ -14,8 +14,18 @@ fn fault<'v>(program: &Program, violation: &'v Violation) -> Fault<'v> {
 }
 
 /// A fault of *before* excuses only itself. One that a pass may have copied or rewritten is left undecided.
-pub(super) fn review(before: &Program, after: &Program, broken_before: &[Violation], review: &mut Review) {
-    let broken_after = violations_but_liveness(after);
+pub(super) fn review(before: &Program, after: &Program, broken_before: &[Violation], mends: bool, review: &mut Review) {
+    let may_wait = |program: &Program, violation: &Violation| {
+        program.target.architecture.may_be_mended_later(violation.rule, &program.ops[violation.site])
+    };
+    let (waiting, mut broken_after): (Vec<Violation>, Vec<Violation>) =
+        violations_but_liveness(after).into_iter().partition(|violation| may_wait(after, violation));
+    let is_allocating = || before.ops.iter().flat_map(Op::defs).any(|(def, _)| def.register.as_virtual().is_some());
+    if mends && !is_allocating() {
+        review.broken.extend(waiting);
+    } else if !waiting.is_empty() && !is_allocating() && !broken_before.iter().any(|it| may_wait(before, it)) {
+        broken_after.extend(waiting);
+    }
     let mut excuses: FxHashMap<Fault, usize> = FxHashMap::default();
     for violation in broken_before {
         *excuses.entry(fault(before, violation)).or_default() += 1;

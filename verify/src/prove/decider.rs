@@ -16,7 +16,7 @@ use crate::states::nudge;
 pub(super) const SAMPLES: usize = 4;
 /// How many of the latest branch conditions the solver is told.
 const NEAREST_BRANCHES: usize = 6;
-const BRANCHES_FOR_TRIPS: usize = 16;
+const BRANCHES_FOR_TRIPS: usize = 24;
 /// A question costs its size, and this much more. One that fails or reaches the limit costs far more.
 const QUESTION_COST: u64 = 20;
 const REFUTED_FACTOR: u64 = 4;

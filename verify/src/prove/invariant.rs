@@ -157,7 +157,10 @@ impl Invariant {
         let fresh = || known.confine(shared.variables.fresh(on_entry.width()));
         let variable = *shared.by_guess.entry((class, on_entry, known)).or_insert_with(fresh);
         self.variables.push((location, variable));
-        Some(variable)
+        match (&mut self.trips, location) {
+            (Some(trips), (SideId::Before, Part::Poison(_))) => Some(trips.poison(location, on_entry, variable)),
+            _ => Some(variable),
+        }
     }
 
     /// The bits of `location` that are known on entry, and that no back edge has been seen to change.
@@ -180,8 +183,11 @@ impl Invariant {
         weakened |= raise(&mut self.loses_path_condition, !back.path.includes(&assumed.path));
 
         // An undefined value of *before* may be taken to be whatever the invariant says.
-        let is_free = |location: Location, term: Term| {
-            pieces.are_words && location.0 == SideId::Before && term.is_wholly_undefined()
+        // And a counter of *after* may be taken to be poison though its branch has shown that it is not.
+        let counts_trips = self.trips.is_some();
+        let is_free = |location: Location, term: Term| match location {
+            (SideId::Before, _) => pieces.are_words && term.is_wholly_undefined(),
+            (SideId::After, part) => counts_trips && matches!(part, Part::Poison(_)) && term.is_false(),
         };
         // For each term at the header, the different terms with which the locations that held it have come back.
         let mut came_back: FxHashMap<Term, Vec<(Term, ClassId)>> = FxHashMap::default();
@@ -191,6 +197,7 @@ impl Invariant {
             let term = term_at(back, location);
             if let Some(trips) = &mut self.trips {
                 let was_affine = trips.is_affine(location);
+                weakened |= trips.observe_poison(location, term);
                 weakened |= trips.observe(location, variable, term.given(branches));
                 if was_affine {
                     continue;

@@ -125,13 +125,14 @@ impl<'a> Prover<'a> {
         };
         let cut_points = CutPoints::guess(Sides::programs(pair));
         let product = Product::new(Sides::programs(pair), &cut_points);
-        let counts_trips = effort == Effort::Solver && trips::gains_counted_loop(pair);
+        let gains_counted_loop = pair.after.blocks.len() > 1 && trips::gains_counted_loop(pair);
+        let counts_trips = effort == Effort::Solver && gains_counted_loop;
         let decider = || {
             let mut decider = Decider::new(&samples, allowance);
             decider.counts_trips = counts_trips;
             decider
         };
-        if product.as_ref().is_ok_and(|product| !product.has_forks()) {
+        if product.as_ref().is_ok_and(|product| !product.has_forks() || gains_counted_loop) {
             let proof = prove_at_cut_points(pair, cut_points, product, &mut decider(), None)?;
             if proof.is_ok() || !may_have_merged_tails(pair) {
                 return Ok(proof);

@@ -8,7 +8,7 @@ use super::gap::Gap;
 use super::invariant::{Change, Invariant};
 use super::pieces::Pieces;
 use super::product::{NodeId, Product};
-use super::state::State;
+use super::state::{Precision, State};
 use super::transfer::transfer;
 use crate::blocks::FlowGraph;
 use crate::sides::{Programs, SideId, Sides};
@@ -93,7 +93,12 @@ fn state_at(context: &Context, invariants: &mut Invariants, node: NodeId, mut in
     let pieces = Pieces::at(context, product[node].start);
     let tracks_bits = context.decider.uses_solver;
     if !incoming.is_empty() {
-        state = state.meet(&incoming, node, &pieces, tracks_bits);
+        let precision = match (context.decider.counts_trips, tracks_bits) {
+            (true, _) => Precision::Conditions,
+            (_, true) => Precision::KnownBits,
+            _ => Precision::Equalities,
+        };
+        state = state.meet(&incoming, node, &pieces, precision);
     }
     if is_header {
         // A register that the loop writes may be reloaded with a value that the other side never touches.

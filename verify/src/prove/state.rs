@@ -4,7 +4,7 @@
 //! equalities between the sides, and the copies within each.
 
 use passproof_semantics::{Memories, Place, Registers, Slot};
-use passproof_smt::Term;
+use passproof_smt::{Term, inputs_of};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -23,6 +23,20 @@ pub(super) struct State {
     /// Those of both sides.
     pub memories: Memories,
     pub path: PathCondition,
+}
+
+/// Limits on what a meet says of the ways into a node: the edges, and the inputs of a value that is worth a mention.
+const MOST_CONDITIONS: usize = 4;
+const MOST_INPUTS: usize = 4;
+
+/// What a meet keeps besides equalities. Each is dearer than the last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Precision {
+    Equalities,
+    /// The bits that are the same on every edge.
+    KnownBits,
+    /// That the conditions of some edge hold, with the values that it brings.
+    Conditions,
 }
 
 /// Each once and in a fixed order, so that variables get the same names in every run.
@@ -63,8 +77,9 @@ impl State {
         }
     }
 
-    /// A state that covers this one and `others`. It is dearer if it `tracks_bits` that are the same in all of them.
-    pub fn meet(&self, others: &[State], node: NodeId, pieces: &Pieces, tracks_bits: bool) -> State {
+    /// A state that covers this one and `others`.
+    pub fn meet(&self, others: &[State], node: NodeId, pieces: &Pieces, precision: Precision) -> State {
+        let tracks_bits = precision >= Precision::KnownBits;
         let mut met = self.clone();
         if others.iter().any(|other| other.memories != self.memories) {
             met.memories = Memories::fresh(names::at_meet(node));
@@ -87,6 +102,9 @@ impl State {
             for slot in sorted(slots).into_iter().filter(differs) {
                 met.registers[side].set(slot.whole(), meet.of_slot(side, slot));
             }
+        }
+        if precision == Precision::Conditions && meet.edges.len() <= MOST_CONDITIONS {
+            met.path = met.path.and(meet.ways_in(&met.path));
         }
         met
     }
@@ -123,6 +141,20 @@ impl Meet<'_> {
             parts.push(self.phi(inputs));
         }
         Term::from_parts(&parts).poisoned_if(poison)
+    }
+
+    /// That a run has come along one of the edges since it had the path condition `shared`.
+    fn ways_in(&self, shared: &PathCondition) -> Term {
+        let is_simple = |inputs: &Inputs| {
+            !inputs.iter().any(|it| it.contains_undefined()) && inputs_of(inputs).len() <= MOST_INPUTS
+        };
+        let mut phis: Vec<(Term, &Inputs)> =
+            self.by_inputs.iter().map(|(inputs, &variable)| (variable, inputs)).collect();
+        phis.retain(|(variable, inputs)| variable.width() > 1 && is_simple(inputs));
+        phis.sort_unstable();
+        Term::any(self.edges.iter().enumerate().map(|(edge, state)| {
+            state.path.since(shared) & Term::all(phis.iter().map(|(variable, inputs)| variable.equals(inputs[edge])))
+        }))
     }
 
     fn values(&self, side: SideId, place: Place) -> Inputs {

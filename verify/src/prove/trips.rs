@@ -28,6 +28,8 @@ pub(super) fn gains_counted_loop(pair: &Pair) -> bool {
 pub(super) struct Trips {
     /// What a trip adds to each location. `None` once a back edge has shown that to vary.
     steps: FxHashMap<Location, Option<Term>>,
+    /// For each location whose poison is guessed to stay once it is there: that on entry. `None` once it has gone.
+    lasting_poison: FxHashMap<Location, Option<Term>>,
     /// The variable of this round.
     count: Option<Term>,
     /// The counters of this round, as they enter the loop.
@@ -48,6 +50,24 @@ impl Trips {
             self.counters.push(on_entry);
         }
         Some(on_entry + step * self.count?)
+    }
+
+    /// Whether a location is poison at the header, given a `variable` for that. An induction variable that starts as
+    /// poison stays so, and then excuses the poison in a count that is worked out from it.
+    pub fn poison(&mut self, location: Location, on_entry: Term, variable: Term) -> Term {
+        match self.lasting_poison.entry(location).or_insert(Some(on_entry)) {
+            Some(guess) => {
+                *guess = on_entry;
+                on_entry | variable
+            }
+            None => variable,
+        }
+    }
+
+    /// Drops the guess that poison stays, unless it plainly does on this back edge. Returns whether it did.
+    pub fn observe_poison(&mut self, location: Location, on_back_edge: Term) -> bool {
+        let Some(guess) = self.lasting_poison.get_mut(&location) else { return false };
+        guess.take_if(|on_entry| !(*on_entry & !on_back_edge).is_false()).is_some()
     }
 
     /// What is guessed of the counters once `more` further trips are made. It is true of the first arrival.

@@ -13,7 +13,9 @@ use passproof_semantics::{DecodeError, Program, Target};
 use crate::Options;
 use crate::sides::SideId;
 pub(crate) use dropped::may_hide_ordering;
-pub(crate) use frame::{CHANGED_FRAME, FrameRelation, is_pool_realigned, is_spill_slot, objects_named_by};
+pub(crate) use frame::{
+    CHANGED_FRAME, FrameRelation, is_laid_out_by, is_pool_realigned, is_spill_slot, objects_named_by,
+};
 use registers::RegisterRelation;
 
 /// It has a field for each kind of state that the sides may keep in different places.

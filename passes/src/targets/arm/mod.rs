@@ -21,7 +21,7 @@ const fn pass(name: &'static str, class: &'static str) -> Pass {
 }
 
 pub(crate) static PASSES: &[Pass] = &[
-    pass("arm-ldst-opt", "ARMLoadStoreOpt").keeping_values().with_reference(&MERGING),
+    pass("arm-ldst-opt", "ARMLoadStoreOpt").keeping_values().mending_allocation().with_reference(&MERGING),
     pass("arm-prera-ldst-opt", "ARMPreAllocLoadStoreOpt").keeping_values().with_reference(&PAIRING),
     pass("arm-cp-islands", "ARMConstantIslands"),
 ];

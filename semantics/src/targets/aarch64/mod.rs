@@ -139,7 +139,14 @@ impl Architecture for AArch64 {
 
     fn execute_bundle(&self, machine: &mut Machine, bundle: &Bundle) {
         for site in bundle.sites() {
-            machine.step(site);
+            let op = &machine.program().ops[site];
+            let is_undefined_anew =
+                || op.uses().next().is_none() && op.register(0).is_some_and(|it| it.as_physical().is_some());
+            if op.is_assembly() || (op.opcode() == "IMPLICIT_DEF" && is_undefined_anew()) {
+                machine.overwriting_whole_registers(|m| m.step(site));
+            } else {
+                machine.step(site);
+            }
             hidden::show_to_assembly(machine);
         }
     }

@@ -146,6 +146,8 @@ pub(super) fn execute(m: &mut Machine) {
         look_up_destination(m);
     } else if writes_upper_half(op) {
         narrow_into_upper_half(m, &hidden);
+    } else if writes_whole_registers(opcode) {
+        m.overwriting_whole_registers(|m| m.uninterpreted_changing(knowledge, &hidden, &changed_state(op, knowledge)));
     } else {
         m.uninterpreted_changing(knowledge, &hidden, &changed_state(op, knowledge));
     }

@@ -137,6 +137,11 @@ impl Architecture for Arm {
         exclusive_loop::of(opcode, operands, target)
     }
 
+    /// Consecutive registers are only a hint to the allocator. `arm-ldst-opt` splits a transfer that did not get them.
+    fn may_be_mended_later(&self, rule: &str, op: &Op) -> bool {
+        rule == "register-pair" && matches!(op.opcode(), "LDRD" | "STRD")
+    }
+
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
         blind_spots::find(before, after)
     }

@@ -7,9 +7,9 @@
 use std::ops::Range;
 
 use passproof_mir::ir::IrModule;
-use passproof_mir::{Function, Operand, Pointer, StackObject, SymbolKind};
+use passproof_mir::{Function, Instruction, Operand, Pointer, RegisterFlag, StackObject, SymbolKind};
 use passproof_semantics::{
-    Anchor, FrameAddress, FrameConvention, IdealFrame, LaidOutStack, ObjectId, Placement, Target,
+    Anchor, FrameAddress, FrameConvention, IdealFrame, LaidOutStack, ObjectId, Placement, Target, Trait,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -25,7 +25,7 @@ const SPECIAL_PROLOGUES: [&str; 6] =
 const LARGEST_FRAME: u64 = 1 << 31;
 
 /// Whether the frame of `before` awaits layout, and that of `after` has had it.
-pub(in crate::relation) fn is_laid_out_by(before: &Function, after: &Function) -> bool {
+pub(crate) fn is_laid_out_by(before: &Function, after: &Function) -> bool {
     let has_saves = |function: &Function| {
         function.frame.callee_saves_valid || function.frame.objects.iter().any(|object| object.saved_register.is_some())
     };
@@ -149,6 +149,10 @@ fn unmodelled(before: &Function, after: &Function, target: &Target, ir: Option<&
         if !is_plain || SPECIAL_PROLOGUES.iter().any(|name| declared.attribute(name).is_some()) {
             return Some("frame layout under another calling convention");
         }
+        // LLVM may save nothing for it.
+        if declared.attribute("noreturn").is_some() && before.instructions().any(|it| is(it, Trait::Return, target)) {
+            return Some("a return from a noreturn function");
+        }
     }
     let is_popped_by_callee = before.instructions().any(|it| {
         let pops = it.opcode.ends_with("ADJCALLSTACKUP") && it.operands.get(1).and_then(Operand::immediate) > Some(0);
@@ -171,11 +175,25 @@ fn unmodelled(before: &Function, after: &Function, target: &Target, ir: Option<&
     if before.key("isFrameAddressTaken") == Some("true") || before.key("callsEHReturn") == Some("true") {
         return Some("a function that reads its own frame record");
     }
+    if before.frame.objects.iter().all(|object| object.size.is_some()) && moves_stack_pointer(before, target) {
+        return Some("a function that moves the stack pointer itself");
+    }
     if takes_address_of_spill_slot(before, target) {
         return Some("a spill slot whose address is taken");
     }
     let keeps_index = after.instructions().any(|it| !is_debug(it) && objects_named_by(it).next().is_some());
     keeps_index.then_some("a frame index that outlasts frame layout")
+}
+
+fn is(instruction: &Instruction, property: Trait, target: &Target) -> bool {
+    target.architecture.table().row_of(instruction, target).is_some_and(|row| row.is(property))
+}
+
+fn moves_stack_pointer(function: &Function, target: &Target) -> bool {
+    let Some((pointer, _)) = &target.architecture.abi(target, function).stack_pointer else { return false };
+    let explicit = function.instructions().flat_map(Instruction::defs).filter(|def| !def.is(RegisterFlag::Implicit));
+    let names: FxHashSet<_> = explicit.filter_map(|def| def.register.as_physical()).collect();
+    names.into_iter().any(|name| target.register(name).is_some_and(|written| written.overlaps(pointer)))
 }
 
 fn record_size(convention: &FrameConvention) -> i64 {
@@ -202,11 +220,9 @@ fn stack_of(after: &Function, target: &Target, convention: &FrameConvention) -> 
     Ok(stack)
 }
 
-fn is_call(instruction: &passproof_mir::Instruction, target: &Target) -> bool {
-    use passproof_semantics::Trait;
-    let row = target.architecture.table().row_of(instruction, target);
+fn is_call(instruction: &Instruction, target: &Target) -> bool {
     let has_mask = instruction.operands.iter().any(|operand| matches!(operand, Operand::RegisterMask(_)));
-    has_mask && !row.is_some_and(|row| row.is(Trait::Return))
+    (has_mask || is(instruction, Trait::Call, target)) && !is(instruction, Trait::Return, target)
 }
 
 fn declared_placement(after: &Function, convention: &FrameConvention, stack: LaidOutStack) -> Placement {

@@ -11,7 +11,8 @@ use passproof_mir::{Function, Instruction, Operand, StackObject, SymbolKind};
 use passproof_semantics::{ObjectId, Placement, Target, pool_alignment};
 
 use crate::sides::Sides;
-pub(super) use layout::{is_laid_out_by, with_fixed_objects_of};
+pub(crate) use layout::is_laid_out_by;
+pub(super) use layout::with_fixed_objects_of;
 pub(crate) use spills::is_spill_slot;
 
 pub(crate) enum FrameRelation {
