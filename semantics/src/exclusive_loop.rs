@@ -76,6 +76,12 @@ fn expand(function: &mut Function, position: usize, index: usize, target: &Targe
     let pseudo = &function.blocks[position].instructions[index];
     let op = Op::decode(pseudo, &function.classes, target).ok()?;
     let code = target.architecture.exclusive_loop(op.opcode(), &operands(&op, retry, done)?, target)?;
+    // An operand is the function's to give up, whatever the code that follows seems to read.
+    let is_kept =
+        |used: &passproof_mir::RegisterOperand| code.scratch.contains(&used.register) && !used.is(RegisterFlag::Killed);
+    if pseudo.uses().any(is_kept) {
+        return None;
+    }
     drop(op);
     let parse = |lines: &[String]| lines.iter().map(|line| Instruction::parse(line).ok()).collect::<Option<Vec<_>>>();
 

@@ -52,7 +52,7 @@ impl StackMoves {
             let is_as_high = |peak: &Term| peak.contains_undefined() || height(*peak, top).is_some_and(|it| it >= 0);
             before.peaks.iter().any(is_as_high)
         };
-        if !self.peaks.last().is_none_or(is_reached) {
+        if !self.peaks.last().is_none_or(is_reached) || self.peaks.len() > before.peaks.len() {
             return Some("stack that is released and allocated again");
         }
         let is_new = |remainder: &u128| !before.misalignments.contains(remainder);

@@ -17,7 +17,9 @@ pub fn is_unchanged(before: &Function, after: &Function, target: &Target) -> boo
     };
     let has_same_code =
         before.same_code(after) || (before.instructions().count() == after.instructions().count() && as_loaded());
+    let places_prologue = |function: &Function| function.frame.other_keys.contains("savePoint");
     has_same_code
+        && places_prologue(before) == places_prologue(after)
         && !claims_more_in_place(before, after)
         && changed_declaration(before, after, target, &FrameRelation::Same).is_none()
 }

@@ -11,8 +11,9 @@ pub struct FrameConvention {
     /// That of the stack pointer on entry, and at each call.
     pub stack_alignment: u64,
     pub link_register: Storage,
-    /// The registers that a function may reserve as its frame or base pointer. No live-in list then names them.
-    pub pointers: Vec<Storage>,
+    /// A function may reserve these. No live-in list then names them.
+    pub frame_pointer: Storage,
+    pub base_pointer: Option<Storage>,
     /// The offset that MIR gives to the first stack argument.
     pub first_argument: i64,
     /// A frame record that `stackSize` and the offsets leave out: its size, and the reserved register that points at it.
@@ -59,6 +60,13 @@ impl LaidOutStack {
     /// The stack pointer in the function's body.
     pub fn bottom(&self) -> Term {
         self.realigned().unwrap_or_else(|| self.on_entry() - self.depth)
+    }
+
+    pub fn bottom_address(&self) -> FrameAddress {
+        match self.realignment {
+            Some(_) => FrameAddress { anchor: Anchor::Realigned, offset: 0 },
+            None => FrameAddress { anchor: Anchor::Entry, offset: -self.depth },
+        }
     }
 
     /// Whether nothing overwrites `byte` while the stack pointer is at `top`.

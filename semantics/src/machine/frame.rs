@@ -3,7 +3,7 @@
 use passproof_smt::Term;
 
 use super::Machine;
-use crate::{Access, FrameAddress, IdealFrame, LaidOutStack, Program, Registers, Slot, Storage};
+use crate::{Access, Anchor, FrameAddress, IdealFrame, LaidOutStack, Program, Registers, Slot, StackTop, Storage};
 
 impl Program<'_> {
     pub fn registers_at_entry(&self) -> Registers {
@@ -106,18 +106,40 @@ impl Machine<'_> {
         }
     }
 
-    /// Runs `ADJCALLSTACKDOWN` or `ADJCALLSTACKUP` as an ideal frame has it. Returns whether there is one.
-    pub(super) fn adjust_call_stack(&mut self) -> bool {
+    /// Moves the stack pointer for `ADJCALLSTACKDOWN` or `ADJCALLSTACKUP`, if frame layout is going to.
+    pub(super) fn adjust_call_stack(&mut self) {
         let program = self.program;
-        let (Some(ideal), Some((pointer, _))) = (program.ideal_frame(), &program.abi.stack_pointer) else {
-            return false;
+        let alignment = match program.ideal_frame() {
+            Some(ideal) if ideal.moves_for_calls => ideal.convention.stack_alignment,
+            None if program.function.frame.objects.iter().any(|object| object.size.is_none()) => {
+                match self.target().architecture.frame_convention(self.target(), program.function) {
+                    Some(convention) if !convention.always_reserves_call_frame => convention.stack_alignment,
+                    _ => return,
+                }
+            }
+            _ => return,
         };
-        if ideal.moves_for_calls {
-            let size = self.immediate(0).unsigned_abs().next_multiple_of(ideal.convention.stack_alignment) as i64;
+        if let Some((pointer, _)) = &program.abi.stack_pointer {
+            let size = self.immediate(0).unsigned_abs().next_multiple_of(alignment) as i64;
             let moved = self.read(pointer) + if self.op().opcode().ends_with("DOWN") { -size } else { size };
             self.write(pointer, moved);
         }
-        true
+    }
+
+    /// Whether this is a push into an object that was below the stack pointer until now, and so holds nothing yet. LLVM
+    /// pushes any registers to move the stack pointer in fewer bytes.
+    pub(super) fn pushes_into_new_object(&self, access: &Access) -> bool {
+        let frame = &self.program.frame;
+        let (Some(stack), Some(top), StackTop::Stepping) =
+            (&frame.placement.stack, self.top_ahead_of_bundle, access.stack_top)
+        else {
+            return false;
+        };
+        let (Some(top), Some(start)) = (frame.resolve(top), frame.resolve(access.address)) else { return false };
+        let is_in_frame = start.anchor == Anchor::Entry && start.offset >= -stack.depth;
+        is_in_frame
+            && !stack.protects(top, start.plus(i64::from(access.bytes) - 1))
+            && frame.placement.private_bytes(start, access.bytes) == 0
     }
 
     /// Ahead of a return, which may read the link register.

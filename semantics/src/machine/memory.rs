@@ -76,7 +76,7 @@ impl Machine<'_> {
 
     pub fn store(&mut self, at: At, value: Term) {
         let access = self.access(at, value.width() / 8, MemoryFlag::Store);
-        if !access.guard.is_false() {
+        if !access.guard.is_false() && !self.pushes_into_new_object(&access) {
             let value = self.in_byte_order(value);
             self.order(&access, MemoryFlag::Store, Some(value));
             match self.private_storage(&access, true) {
@@ -117,8 +117,11 @@ impl Machine<'_> {
 
     /// Runs the instruction as a marker, which must keep its place and its numbers and symbols.
     pub fn mark(&mut self, kind: EffectKind) {
-        if kind == EffectKind::CallFrame && self.adjust_call_stack() {
-            return;
+        if kind == EffectKind::CallFrame {
+            self.adjust_call_stack();
+            if self.program.has_ideal_frame() {
+                return;
+            }
         }
         let op = self.op();
         let mut values = Vec::new();

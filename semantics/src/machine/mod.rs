@@ -58,6 +58,8 @@ pub struct Machine<'a> {
     pub(crate) on_entry: Option<Term>,
     /// The blocks of a jump table, and the index of the entry that this block has read.
     table_entry: Option<(&'a [u32], Term)>,
+    /// The stack pointer as the current bundle found it, where the frame is compared with an ideal one.
+    top_ahead_of_bundle: Option<Term>,
     /// The current bundle has stored to private bytes of the frame.
     has_stored_privately: bool,
     overwrites_whole: bool,
@@ -86,6 +88,7 @@ impl<'a> Machine<'a> {
             watched: world.watches_registers(),
             settles: world.settles_values(),
             assumes: world.knows_conditions(),
+            top_ahead_of_bundle: None,
             has_stored_privately: false,
             overwrites_whole: false,
             world,
@@ -112,11 +115,11 @@ impl<'a> Machine<'a> {
         machine.forget(Point::Entry(block));
         let real_stack = program.frame.placement.stack.as_ref().filter(|stack| stack.ideal.is_none());
         for bundle in &program.blocks[block].bundles {
-            let top = real_stack.and_then(|_| machine.stack_pointer());
+            machine.top_ahead_of_bundle = real_stack.and_then(|_| machine.stack_pointer());
             machine.forget(Point::Before(bundle.sites().start));
             machine.written = PlaceSet::default();
             program.target.architecture.execute_bundle(&mut machine, bundle);
-            if let Some((stack, top)) = real_stack.zip(top)
+            if let Some((stack, top)) = real_stack.zip(machine.top_ahead_of_bundle)
                 && machine.world.keeps_private_bytes_apart()
             {
                 machine.lose_unprotected_bytes(stack, top);

@@ -1,11 +1,15 @@
 //! Undefined values: when one term may stand in for another.
 
+use rustc_hash::FxHashSet;
+
 use super::Term;
 use crate::node::{Kind, Node};
 use crate::{FunctionKind, Symbol};
 
 /// How many concatenations and selections one question looks through.
 const STEPS: u32 = 96;
+/// How many operations on undefined values it looks through.
+const MOST_VISITED: usize = 256;
 
 impl Term {
     /// A sufficient condition for `after` to be at least as defined as this term, and equal where this is defined.
@@ -74,40 +78,67 @@ fn refines(before: Node, after: Node, steps: &mut u32) -> Node {
             Some(narrow) if narrow != before => refines(narrow, after, steps),
             _ => before.equals(after),
         },
-        _ if is_instance(before, after, &mut { STEPS }) => Node::TRUE,
+        _ if Instance::default().holds(before, after) => Node::TRUE,
         _ => before.equals(after),
     }
 }
 
-/// Whether `after` is `before` with values put for undefined ones. Each use of an undefined value may get its own.
-fn is_instance(before: Node, after: Node, steps: &mut u32) -> bool {
-    if before == after || (is_wholly_undefined(before) && before.width() == after.width()) {
-        return true;
-    }
-    if !before.is_undefined() || before.width() != after.width() || !spend(steps) {
-        return false;
-    }
-    let (old, new) = (before.kind(), after.kind());
-    match old {
-        Kind::Concat(high, low) => {
-            is_instance(high, after.extract(low.width(), high.width()), steps)
-                && is_instance(low, after.extract(0, low.width()), steps)
+/// Values put for the undefined ones in a term. An operation may read one operand twice, so each gets one value.
+#[derive(Default)]
+struct Instance {
+    /// An undefined value, the lowest bit of a field of it, and what stands for that field.
+    fields: Vec<(Node, u32, Node)>,
+    visited: FxHashSet<(Node, Node)>,
+}
+
+impl Instance {
+    /// Whether `after` is `before` with such values.
+    fn holds(&mut self, before: Node, after: Node) -> bool {
+        if !before.is_undefined() || before.width() != after.width() {
+            return before == after;
         }
-        // Its result may depend on more than its operands show, such as their values in other lanes.
-        Kind::Apply(FunctionKind::Opaque, ..) | Kind::Load(..) | Kind::Store(_) => false,
-        _ => {
-            let (olds, news) = (old.operands(), new.operands());
-            let is_same_operation = match (old, new) {
-                (Kind::Apply(kind, symbol, _), Kind::Apply(other_kind, other, _)) => {
-                    (kind, symbol) == (other_kind, other)
-                }
-                (Kind::Apply(..), _) => false,
-                _ => olds.len() == news.len() && old.with_operands(&news) == new,
-            };
-            is_same_operation
-                && olds.len() == news.len()
-                && olds.iter().zip(&news).all(|(&old, &new)| is_instance(old, new, steps))
+        if !self.visited.insert((before, after)) {
+            return true;
         }
+        if self.visited.len() > MOST_VISITED {
+            return false;
+        }
+        let (old, new) = (before.kind(), after.kind());
+        match old {
+            Kind::Undefined(_) => self.bind(before, 0, after),
+            Kind::Extract(source, low) if is_wholly_undefined(source) => self.bind(source, low, after),
+            Kind::Concat(high, low) => {
+                self.holds(high, after.extract(low.width(), high.width()))
+                    && self.holds(low, after.extract(0, low.width()))
+            }
+            // Their results may depend on more than their operands show, such as values in other lanes.
+            Kind::Apply(FunctionKind::Opaque, ..) | Kind::Load(..) | Kind::Store(_) => before == after,
+            _ => {
+                let (olds, news) = (old.operands(), new.operands());
+                let is_same_operation = match (old, new) {
+                    (Kind::Apply(kind, symbol, _), Kind::Apply(other_kind, other, _)) => {
+                        (kind, symbol) == (other_kind, other)
+                    }
+                    (Kind::Apply(..), _) => false,
+                    _ => olds.len() == news.len() && old.with_operands(&news) == new,
+                };
+                is_same_operation
+                    && olds.len() == news.len()
+                    && olds.iter().zip(&news).all(|(&old, &new)| self.holds(old, new))
+            }
+        }
+    }
+
+    fn bind(&mut self, undefined: Node, low: u32, value: Node) -> bool {
+        let agrees = |&(other, other_low, other_value): &(Node, u32, Node)| {
+            let (from, to) = (low.max(other_low), (low + value.width()).min(other_low + other_value.width()));
+            other != undefined
+                || from >= to
+                || value.extract(from - low, to - from) == other_value.extract(from - other_low, to - from)
+        };
+        let is_consistent = self.fields.iter().all(agrees);
+        self.fields.push((undefined, low, value));
+        is_consistent
     }
 }
 

@@ -185,8 +185,22 @@ fn changed_blocks(before: &Function, after: &Function) -> Option<String> {
     if pads(after) > pads(before) {
         return Some("a new landing pad".into());
     }
+    if late_landing_pads(after) > late_landing_pads(before) {
+        return Some("code ahead of the label of a landing pad".into());
+    }
     let narrows = |(old, new): (&Block, &Block)| old.number == new.number && narrows_lanes(old, new);
     before.blocks.iter().zip(&after.blocks).any(narrows).then(|| "a live-in register with fewer lanes".into())
+}
+
+/// The unwinder enters a landing pad at its `EH_LABEL`. Counts the instructions ahead of those labels, and the pads that
+/// have none.
+fn late_landing_pads(function: &Function) -> usize {
+    let is_code = |instruction: &&Instruction| {
+        !matches!(instruction.opcode.as_str(), "PHI" | "CFI_INSTRUCTION") && !instruction.opcode.starts_with("DBG_")
+    };
+    let skipped =
+        |pad: &Block| pad.instructions.iter().filter(is_code).position(|it| it.opcode == "EH_LABEL").unwrap_or(1);
+    function.blocks.iter().filter(|block| block.is_landing_pad).map(skipped).sum()
 }
 
 /// What the bits of a lane mask mean is not modelled, so one may only grow.

@@ -34,13 +34,6 @@ fn tracked(before: &Program, after: &Program, old: &[Lapse]) -> PlaceSet {
     for &(name, _) in before.function.blocks.iter().flat_map(|block| &block.live_ins) {
         tracked.insert(&before.storage(Register::Physical(name)).unwrap_or_default());
     }
-    // Frame layout may reserve a register that *before* leaves alone.
-    let ideal = before.frame.placement.stack.as_ref().and_then(|stack| stack.ideal.as_ref());
-    for pointer in ideal.iter().flat_map(|ideal| &ideal.convention.pointers) {
-        if !before.ops.iter().flat_map(Op::defs).any(|(_, written)| written.overlaps(pointer)) {
-            tracked.remove(pointer);
-        }
-    }
     for lapse in old.iter().filter(|lapse| is_omission(lapse)) {
         let is_alone = before.storage(lapse.register).is_some_and(|read| read.places().len() <= 2);
         if lapse.is_whole || (is_alone && before.ops[lapse.site].is(Trait::Call)) {
@@ -48,6 +41,17 @@ fn tracked(before: &Program, after: &Program, old: &[Lapse]) -> PlaceSet {
         }
     }
     tracked
+}
+
+/// The frame and base pointers that frame layout may have reserved, as *before* leaves them alone.
+fn reserved_by_layout(before: &Program) -> PlaceSet {
+    let Some(ideal) = before.frame.placement.stack.as_ref().and_then(|stack| stack.ideal.as_ref()) else {
+        return PlaceSet::default();
+    };
+    let pointers = ideal.convention.base_pointer.iter().chain([&ideal.convention.frame_pointer]);
+    pointers
+        .filter(|pointer| !before.ops.iter().flat_map(Op::defs).any(|(_, written)| written.overlaps(pointer)))
+        .collect()
 }
 
 pub(super) fn review(before: &Program, after: &Program, review: &mut Review) {
@@ -59,6 +63,8 @@ pub(super) fn review(before: &Program, after: &Program, review: &mut Review) {
         // It is not known which registers have been reserved.
         new.retain(|lapse| !is_omission(lapse));
     }
+    let reserved = reserved_by_layout(before);
+    new.retain(|lapse| !reserved.overlaps(&lapse.place.into()));
     let old = lapses(before);
     let tracked = tracked(before, after, &old);
     new.retain(|lapse| !is_omission(lapse) || tracked.overlaps(&lapse.place.into()));

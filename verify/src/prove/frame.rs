@@ -1,7 +1,9 @@
 //! The obligations that come with private bytes of the frame, and with a frame that only *after* has laid out.
 
 use passproof_mir::{MemoryFlag, MemoryOperand, Pointer};
-use passproof_semantics::{Access, Anchor, FrameAddress, ObjectId, Program, StackTop, Trait};
+use passproof_semantics::{
+    Access, Anchor, Effect, EffectKind, FrameAddress, LaidOutStack, ObjectId, Op, Program, StackTop, Storage, Trait,
+};
 use passproof_smt::Term;
 
 use super::gap::Gap;
@@ -86,8 +88,9 @@ pub(super) fn is_prologue_or_epilogue(pair: &Pair, from: Term, to: Term) -> bool
     is_above(from) || is_above(to)
 }
 
-/// Whether the stack pointer of *after* protects all that this access may touch of the frame.
-pub(super) fn is_allocated(check: &NodeCheck, access: &Access) -> bool {
+/// Whether the stack pointer of *after* protects all that this access may touch of the frame. `source` is the access of
+/// *before* that it stands for.
+pub(super) fn is_allocated(check: &NodeCheck, access: &Access, source: Option<Access>) -> bool {
     let pair = check.context.pair;
     let frame = &pair.after.frame;
     let Some(stack) = &frame.placement.stack else { return false };
@@ -99,20 +102,59 @@ pub(super) fn is_allocated(check: &NodeCheck, access: &Access) -> bool {
         return true;
     }
     let StackTop::At(pointer) = access.stack_top else { return false };
-    if check.before.stack_pointers.contains(&pointer) {
-        return true;
-    }
-    let protects = |byte: FrameAddress| frame.resolve(pointer).is_some_and(|top| stack.protects(top, byte));
-    match address {
-        Some(address) => protects(address),
-        None => {
-            let has_only_fixed_sizes = pair.before.function.frame.objects.iter().all(|object| object.size.is_some());
-            (has_only_fixed_sizes && stack.lowest_object.is_none_or(protects)) || !may_point_into_frame(check, access)
-        }
+    match (address, frame.resolve(pointer)) {
+        (Some(address), Some(top)) => stack.protects(top, address),
+        (Some(_), None) => check.before.stack_pointers.contains(&pointer) && is_above_bottom(address, stack),
+        (None, _) if source.is_some_and(|source| source.stack_top == access.stack_top) => true,
+        (None, _) => protects_whole_frame(pair, pointer) || !may_point_into_frame(check, &pair.after.ops[access.site]),
     }
 }
 
-fn may_point_into_frame(check: &NodeCheck, access: &Access) -> bool {
+/// Any stack pointer of *before* protects such an address.
+fn is_above_bottom(address: Option<FrameAddress>, stack: &LaidOutStack) -> bool {
+    address.is_some_and(|it| it.offset >= if it.anchor == Anchor::Entry { -stack.depth } else { 0 })
+}
+
+fn protects_whole_frame(pair: &Pair, pointer: Term) -> bool {
+    let frame = &pair.after.frame;
+    let (Some(stack), Some(top)) = (&frame.placement.stack, frame.resolve(pointer)) else { return false };
+    pair.before.function.frame.objects.iter().all(|object| object.size.is_some())
+        && stack.lowest_object.is_none_or(|lowest| stack.protects(top, lowest))
+}
+
+/// What an effect that is no call needs of the stack, which has the pointer `in_before` at that of *before*. Inline
+/// assembly and opcodes with no model may reach the frame through a pointer, and may make a call of their own.
+pub(super) fn require_stack_for_effect(check: &mut NodeCheck, effect: &Effect, in_before: Option<Term>) {
+    let pair = check.context.pair;
+    let (Some(stack), Some(pointer)) = (&pair.after.frame.placement.stack, check.after.stack_pointer) else { return };
+    let op = &pair.after.ops[effect.site];
+    if effect.kind == EffectKind::Call || (effect.kind.is_modelled() && !op.is_assembly()) {
+        return;
+    }
+    let is_in_place = in_before == Some(pointer);
+    let top = pair.after.frame.resolve(pointer);
+    let is_aligned = top.map_or(is_in_place, |top| pair.after.frame.placement.alignment_at(top) >= stack.alignment);
+    let fault = if !is_in_place && !protects_whole_frame(pair, pointer) && may_point_into_frame(check, op) {
+        "may touch the stack below the stack pointer"
+    } else if !is_in_place && stack.red_zone > 0 {
+        "may overwrite the red zone"
+    } else if !is_aligned && effect.kind != EffectKind::UnmodelledRead {
+        "may need an aligned stack"
+    } else {
+        return;
+    };
+    check.require(!effect.guard, || Gap::at(&pair.after, effect.site, fault));
+}
+
+/// What is wrong with a value of the stack pointer of *after*, under frame layout.
+pub(super) fn misalignment(pair: &Pair, pointer: Term) -> Option<&'static str> {
+    pair.after.frame.placement.stack.as_ref()?;
+    let (_, alignment) = pair.after.abi.stack_pointer.as_ref()?;
+    let remainder = (pointer & i64::from(alignment - 1)).as_constant()?;
+    (remainder != 0).then_some("a misaligned stack pointer")
+}
+
+fn may_point_into_frame(check: &NodeCheck, op: &Op) -> bool {
     let pair = check.context.pair;
     let after_escape = check.context.after_escape.get_or_init(|| blocks_after_escape(&pair.before));
     let is_outside = |operand: &MemoryOperand| match operand.pointer {
@@ -123,17 +165,15 @@ fn may_point_into_frame(check: &NodeCheck, access: &Access) -> bool {
         }
         _ => false,
     };
-    let operands = &pair.after.ops[access.site].instruction.memory;
+    let operands = &op.instruction.memory;
     after_escape[check.node().last_block_of_before()] && (operands.is_empty() || !operands.iter().all(is_outside))
 }
 
 /// The blocks that take the address of a stack object or read the stack pointer, and all that may follow them.
 fn blocks_after_escape(program: &Program) -> BlockMap<bool> {
     let is_shared = |id: ObjectId| !program.frame.object(id.fixed, id.id).is_some_and(is_spill_slot);
-    let is_stack_pointer = |read: &passproof_semantics::Storage| {
-        program.abi.stack_pointer.iter().any(|(pointer, _)| pointer.overlaps(read))
-    };
-    let escapes = |op: &passproof_semantics::Op| {
+    let is_stack_pointer = |read: &Storage| program.abi.stack_pointer.iter().any(|(pointer, _)| pointer.overlaps(read));
+    let escapes = |op: &Op| {
         let reads_stack_pointer =
             op.read().any(|(position, read)| op.list(0).contains(&position) && is_stack_pointer(read));
         !op.is(Trait::Meta) && (objects_named_by(op.instruction).any(is_shared) || reads_stack_pointer)

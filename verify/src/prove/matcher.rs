@@ -87,7 +87,10 @@ impl World for Matcher<'_, '_, '_, '_> {
         if frame::is_prologue_or_epilogue(check.context.pair, from, to) {
             check.after.stack.forget_rise();
         }
-        if let Some(fault) = check.after.stack.fault_beside(&check.before.stack) {
+        check.after.stack_pointer = check.after.stack_pointer.map(|_| to);
+        let pair = check.context.pair;
+        let fault = check.after.stack.fault_beside(&check.before.stack).or_else(|| frame::misalignment(pair, to));
+        if let Some(fault) = fault {
             check.require(Term::bit(false), || Gap::new(format!("after has {fault}"), fault));
         }
     }
@@ -144,7 +147,10 @@ fn bytes_of(value: Term, start: u32, count: u32) -> Term {
 /// Whether no store may pass the effect. The ends of a call sequence hold back only the stores of its arguments, where
 /// those can be told from others.
 fn sees_memory(pair: &Pair, effect: &Effect) -> bool {
-    let tells_arguments = || pair.before.target.architecture.gpu().is_none();
+    let tells_arguments = || {
+        pair.before.target.architecture.gpu().is_none()
+            && pair.before.function.frame.objects.iter().all(|it| it.size.is_some())
+    };
     effect.kind.reads_memory() && !(effect.kind == EffectKind::CallFrame && tells_arguments())
 }
 
@@ -186,6 +192,7 @@ fn match_effect(check: &mut NodeCheck, effect: &Effect) -> Generation {
     };
     let (original, stores, memories) = (recorded.effect.clone(), recorded.earlier_stores, recorded.memories.clone());
 
+    frame::require_stack_for_effect(check, effect, recorded.stack_pointer);
     check.require_refinement(Term::bit(true), original.guard, effect.guard, || gap("may happen in other cases"));
     let other_operands = || gap("may get other operands");
     for (&before, &after) in original.values.iter().zip(&effect.values) {

@@ -15,7 +15,6 @@ use super::gap::Gap;
 use super::history::{AccessId, Recorded};
 use super::names::Generation;
 use super::product::{Node, NodeId};
-use crate::pair::Pair;
 use crate::promises::Separation;
 use crate::sides::Sides;
 use crate::span::Span;
@@ -55,12 +54,6 @@ pub(super) struct Recording {
 }
 
 impl Recording {
-    pub fn note_stack_pointer(&mut self, pair: &Pair, registers: &Registers) {
-        if let (true, Some((pointer, _))) = (pair.before.has_ideal_frame(), &pair.before.abi.stack_pointer) {
-            self.stack_pointers.push(registers.get(pointer.places()[0]).without_poison());
-        }
-    }
-
     pub fn has_promised(&self, condition: Term) -> bool {
         self.promises.contains(&condition) && !self.denied.borrow().contains(&condition)
     }
@@ -77,6 +70,8 @@ pub(super) struct RecordedStore {
 pub(super) struct RecordedEffect {
     pub effect: Effect,
     pub earlier_stores: usize,
+    /// Where its frame is an ideal one.
+    pub stack_pointer: Option<Term>,
     /// As it finds them.
     pub memories: Memories,
 }
@@ -95,6 +90,8 @@ pub(super) struct Matching {
     pub clobbers: usize,
     pub register_generation: Generation,
     pub stack: StackMoves,
+    /// Where its frame is compared with an ideal one.
+    pub stack_pointer: Option<Term>,
     /// All its stores in the node that may be of a call's arguments.
     pub stack_stores: Vec<Access>,
     /// In a path pair, the conditions of the routes that have been run.
@@ -153,6 +150,16 @@ impl<'c, 'a, 'v> NodeCheck<'c, 'a, 'v> {
         let before = Recording { memories, register_generation, ..Recording::default() };
         let poison_branches = Sides::new(Term::bit(false), Term::bit(false));
         Self { first_access: context.history.next_id(), context, id, before, after, poison_branches }
+    }
+
+    /// Notes the stack pointers at the start of the node, if the frame of *before* is an ideal one.
+    pub fn note_stack_pointers(&mut self, registers: Sides<&Registers>) {
+        let before = &self.context.pair.before;
+        if let (true, Some((pointer, _))) = (before.has_ideal_frame(), &before.abi.stack_pointer) {
+            let pointers = registers.map(|registers| registers.get(pointer.places()[0]).without_poison());
+            self.before.stack_pointers.push(pointers.before);
+            self.after.stack_pointer = Some(pointers.after);
+        }
     }
 
     pub fn node(&self) -> &'a Node {

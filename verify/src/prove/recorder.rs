@@ -60,7 +60,8 @@ impl World for Recorder<'_, '_, '_, '_> {
         if effect.kind == EffectKind::Call {
             before.register_generation = generation;
         }
-        before.effects.push(RecordedEffect { effect, earlier_stores: before.stores.len(), memories });
+        let stack_pointer = before.stack_pointers.last().copied();
+        before.effects.push(RecordedEffect { effect, earlier_stores: before.stores.len(), stack_pointer, memories });
         generation
     }
 

@@ -37,7 +37,9 @@ pub(super) fn require_true_claims(check: &mut NodeCheck, access: &Access, span: 
     let same_bytes = sources.iter().filter(|source| source.span.overlaps(&span) == Some(true));
     let has_called = check.after.register_generation != names::AT_ENTRY;
     let is_safe = if pair.relation.frame.is_layout() {
-        frame::is_allocated(check, access)
+        // The earliest that *after* has yet to make.
+        let pending = check.accesses_at(span).into_iter().filter(|(_, it)| !it.is_matched && it.is_store == is_store);
+        frame::is_allocated(check, access, pending.map(|(_, recorded)| recorded.access).next_back())
     } else {
         pair.is_as_safe_from_signals(access, same_bytes.map(|source| source.access), has_called)
     };

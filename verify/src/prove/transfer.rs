@@ -43,7 +43,7 @@ pub(super) fn transfer(
     context.decider.routes = None;
 
     let mut check = NodeCheck::new(context, id, memories, registers.before.epoch);
-    check.before.note_stack_pointer(pair, &registers.before);
+    check.note_stack_pointers(registers.as_ref());
     let mut exits = Sides::<Vec<Exit>>::default();
     for (side, registers) in [(SideId::Before, registers.before), (SideId::After, registers.after)] {
         exits[side] = run_blocks(&mut check, side, &path_at_start, registers, &mut ssa_values[side])?;

@@ -57,16 +57,23 @@ impl<'a> Relation<'a> {
             after = Cow::Owned(frame::with_fixed_objects_of(&before, &after));
         }
         let mut ir = options.ir;
-        let frame = match frame::colouring::apply(&before, &after, target, ir) {
+        let mut has_merged = false;
+        let mut frame = match frame::colouring::apply(&before, &after, target, ir) {
             Some(Err(frame)) => frame,
             Some(Ok(coloured)) => {
                 before = Cow::Owned(coloured.before);
-                ir = if coloured.has_merged { None } else { ir };
+                has_merged = coloured.has_merged;
+                ir = if has_merged { None } else { ir };
                 FrameRelation::between(&before, &after, target, ir)
             }
             None => FrameRelation::between(&before, &after, target, ir),
         };
         let registers = RegisterRelation::between(&before, &after, &frame, options.keeps_values);
+        // A second return from `setjmp` may find a slot or a register given to another value.
+        let moves_values = has_merged || (registers.is_reassigned && !frame.is_layout());
+        if moves_values && before.key("exposesReturnsTwice") == Some("true") {
+            frame = FrameRelation::Unknown("a call that returns twice");
+        }
         Self { before, after, registers, frame, ir }
     }
 

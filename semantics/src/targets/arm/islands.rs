@@ -17,6 +17,8 @@ pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
             table_fault(program, site)
         } else if has_islands && !op.is(Trait::Meta) && lacks_entry(program, op) {
             Some("no entry has the label of its constant")
+        } else if has_islands && reaches_backwards(program, site) {
+            Some("it can only reach a constant that follows it")
         } else {
             None
         };
@@ -57,6 +59,14 @@ fn symbols<'o>(op: &'o Op) -> impl Iterator<Item = SymbolKind> + 'o {
 
 fn lacks_entry(program: &Program, op: &Op) -> bool {
     symbols(op).any(|it| matches!(it, SymbolKind::ConstantPool(id) if placed_constant(program.function, id).is_none()))
+}
+
+fn reaches_backwards(program: &Program, site: Site) -> bool {
+    let op = &program.ops[site];
+    let is_earlier =
+        |id: u32| program.ops[..site].iter().any(|it| it.opcode() == ENTRY && it.immediate(0) == Some(id.into()));
+    matches!(op.opcode(), "tLDRpci" | "tLEApcrel" | "tADR")
+        && symbols(op).any(|symbol| matches!(symbol, SymbolKind::ConstantPool(id) if is_earlier(id)))
 }
 
 fn data_fault(program: &Program, site: Site) -> Option<&'static str> {

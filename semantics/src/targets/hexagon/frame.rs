@@ -9,17 +9,17 @@ use crate::{FrameConvention, Target};
 const RECORD_BYTES: i64 = 8;
 
 pub(super) fn convention(target: &Target, laid_out: &Function) -> Option<FrameConvention> {
-    // With musl, the prologue of a function with variable arguments moves the stack arguments.
-    if target.triple.contains("musl")
-        && laid_out.frame.objects.iter().any(|object| object.fixed && !object.is_immutable && !object.is_spill_slot)
-    {
+    // With musl, the prologue of a function with variable arguments moves the stack arguments. MIR does not tell which
+    // functions those are.
+    if target.triple.contains("musl") && laid_out.frame.objects.iter().any(|it| it.fixed && !it.is_spill_slot) {
         return None;
     }
     let has_record = laid_out.instructions().any(|instruction| instruction.opcode == "S2_allocframe");
     Some(FrameConvention {
         stack_alignment: 8,
         link_register: named("r31"),
-        pointers: Vec::new(),
+        frame_pointer: named("r30"),
+        base_pointer: None,
         first_argument: RECORD_BYTES,
         record: has_record.then(|| (RECORD_BYTES, named("r30"))),
         always_reserves_call_frame: true,

@@ -4,7 +4,7 @@
 //! are seen to permit it, and the two are then compared as usual.
 
 use passproof_mir::ir::IrModule;
-use passproof_mir::{Function, Instruction, MemoryOperand, Operand, Pointer, SymbolKind};
+use passproof_mir::{Function, Instruction, MemoryOperand, Name, Operand, Pointer, SymbolKind};
 use passproof_semantics::{ObjectId, Program, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -45,7 +45,7 @@ pub(in crate::relation) fn apply(
     }
     let result = check_lifetimes(before, target, &merges)
         .and_then(|()| check_alias_information(&merged, after, ir, &merges))
-        .and_then(|()| merge(&mut merged, after, &merges));
+        .and_then(|()| merge(&mut merged, after, ir, &merges));
     Some(result.map(|()| Coloured { before: merged, has_merged: !merges.is_empty() }))
 }
 
@@ -118,7 +118,7 @@ fn check_alias_information(
     Ok(())
 }
 
-fn merge(before: &mut Function, after: &Function, merges: &Merges) -> Result<(), FrameRelation> {
+fn merge(before: &mut Function, after: &Function, ir: Option<&IrModule>, merges: &Merges) -> Result<(), FrameRelation> {
     for (&from, &to) in merges {
         let find = |function: &'_ Function, id: u32| {
             function.frame.objects.iter().find(|object| !object.fixed && object.id == id).cloned()
@@ -135,9 +135,12 @@ fn merge(before: &mut Function, after: &Function, merges: &Merges) -> Result<(),
             object.alignment = object.alignment.max(new.alignment);
         }
     }
-    let has_merged = !merges.is_empty();
+    let is_alloca = |name: Name| {
+        let behind = ir.and_then(|ir| ir.locals_behind(&after.name, Pointer::Value(name)));
+        !merges.is_empty() && matches!(behind.as_deref(), Some([only]) if name == only.as_str())
+    };
     for (old, new) in before.instructions_mut().zip(after.instructions()) {
-        rename(old, new, merges, has_merged);
+        rename(old, new, merges, is_alloca);
     }
     let guard = |to: u32| format!("stackProtector: '%stack.{to}");
     if merges.keys().any(|&from| before.frame.other_keys.contains(&guard(from))) {
@@ -146,7 +149,7 @@ fn merge(before: &mut Function, after: &Function, merges: &Merges) -> Result<(),
     Ok(())
 }
 
-fn rename(old: &mut Instruction, new: &Instruction, merges: &Merges, has_merged: bool) {
+fn rename(old: &mut Instruction, new: &Instruction, merges: &Merges, is_alloca: impl Fn(Name) -> bool) {
     let merged = |id: &mut u32| *id = merges.get(id).copied().unwrap_or(*id);
     for operand in &mut old.operands {
         if let Operand::Symbol(symbol) = operand
@@ -159,7 +162,9 @@ fn rename(old: &mut Instruction, new: &Instruction, merges: &Merges, has_merged:
         match (&mut old.pointer, new.pointer) {
             (Pointer::Stack(id), _) => merged(id),
             // The pass rewrites the IR too.
-            (Pointer::Value(name), Pointer::Value(other)) if has_merged => *name = other,
+            (Pointer::Value(name), Pointer::Value(other)) if *name != other && is_alloca(*name) && is_alloca(other) => {
+                *name = other
+            }
             _ => {}
         }
     }

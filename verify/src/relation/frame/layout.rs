@@ -7,9 +7,9 @@
 use std::ops::Range;
 
 use passproof_mir::ir::IrModule;
-use passproof_mir::{Function, Instruction, Operand, Pointer, RegisterFlag, StackObject, SymbolKind};
+use passproof_mir::{Flag, Function, Instruction, Operand, Pointer, RegisterFlag, StackObject, SymbolKind};
 use passproof_semantics::{
-    Anchor, FrameAddress, FrameConvention, IdealFrame, LaidOutStack, ObjectId, Placement, Target, Trait,
+    Anchor, FrameAddress, FrameConvention, IdealFrame, LaidOutStack, ObjectId, PlaceSet, Placement, Target, Trait,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -105,7 +105,7 @@ pub(super) fn relation(
     if let Some(what) = unmodelled(before, after, target, ir) {
         return Err(FrameRelation::Unknown(what));
     }
-    let stack = stack_of(after, target, &convention)?;
+    let stack = stack_of(after, target, &convention, red_zone(before, after, target, ir)?)?;
     let declared = declared_placement(after, &convention, stack);
     check_placement(after.frame.objects.iter(), &declared)?;
     check_bounds(after, &declared)?;
@@ -133,6 +133,9 @@ pub(super) fn relation(
     placements.after.set_private(private);
 
     let starts = shared.iter().map(|(anchor, range)| FrameAddress { anchor: *anchor, offset: range.start });
+    // Outgoing arguments and variable-sized objects begin at the bottom.
+    let bottom = placements.after.stack.iter().map(LaidOutStack::bottom_address);
+    let starts = starts.chain(bottom.take(usize::from(call_frame > 0 || has_variable_objects)));
     // Whatever is realigned lies below the rest.
     let lowest_object = starts.min_by_key(|start| (start.anchor != Anchor::Realigned, start.offset));
     if let Some(stack) = &mut placements.after.stack {
@@ -153,6 +156,15 @@ fn unmodelled(before: &Function, after: &Function, target: &Target, ir: Option<&
         if declared.attribute("noreturn").is_some() && before.instructions().any(|it| is(it, Trait::Return, target)) {
             return Some("a return from a noreturn function");
         }
+    }
+    if [before, after].iter().any(|function| function.other_keys.contains("calleeSavedRegisters:")) {
+        return Some("frame layout with a list of callee-saved registers of its own");
+    }
+    if ir.and_then(|ir| ir.function(&before.name)).is_some_and(|it| it.attribute("alignstack").is_some()) {
+        return Some("a function that asks for its own stack alignment");
+    }
+    if declares_false_save(after, target) {
+        return Some("a register that the frame says is saved, and that no prologue reads");
     }
     let is_popped_by_callee = before.instructions().any(|it| {
         let pops = it.opcode.ends_with("ADJCALLSTACKUP") && it.operands.get(1).and_then(Operand::immediate) > Some(0);
@@ -189,6 +201,15 @@ fn is(instruction: &Instruction, property: Trait, target: &Target) -> bool {
     target.architecture.table().row_of(instruction, target).is_some_and(|row| row.is(property))
 }
 
+/// Later passes take a register that is saved for one that they may use.
+fn declares_false_save(after: &Function, target: &Target) -> bool {
+    let saves = after.instructions().filter(|it| it.flags.has(Flag::FrameSetup) || is(it, Trait::Stores, target));
+    let read = saves.flat_map(Instruction::uses).filter_map(|used| target.register(used.register.as_physical()?));
+    let read: PlaceSet = read.collect::<Vec<_>>().iter().collect();
+    let mut declared = after.frame.objects.iter().filter_map(|object| target.register(object.saved_register?));
+    declared.any(|register| !read.overlaps(&register))
+}
+
 fn moves_stack_pointer(function: &Function, target: &Target) -> bool {
     let Some((pointer, _)) = &target.architecture.abi(target, function).stack_pointer else { return false };
     let explicit = function.instructions().flat_map(Instruction::defs).filter(|def| !def.is(RegisterFlag::Implicit));
@@ -200,13 +221,31 @@ fn record_size(convention: &FrameConvention) -> i64 {
     convention.record.as_ref().map_or(0, |(size, _)| *size)
 }
 
-fn stack_of(after: &Function, target: &Target, convention: &FrameConvention) -> Result<LaidOutStack, FrameRelation> {
+/// How much of the red zone *after* uses. Its own word for that counts only where the platform has one.
+fn red_zone(before: &Function, after: &Function, target: &Target, ir: Option<&IrModule>) -> Result<i64, FrameRelation> {
+    if after.key("hasRedZone") != Some("true") {
+        return Ok(0);
+    }
+    let is_forbidden =
+        ir.and_then(|ir| ir.function(&before.name)).is_some_and(|it| it.attribute("noredzone").is_some());
+    match target.architecture.red_zone(target, before) {
+        bytes @ 1.. if !is_forbidden => Ok(bytes.into()),
+        _ => Err(FrameRelation::Unknown("a red zone that the platform does not promise")),
+    }
+}
+
+fn stack_of(
+    after: &Function,
+    target: &Target,
+    convention: &FrameConvention,
+    red_zone: i64,
+) -> Result<LaidOutStack, FrameRelation> {
     let mut stack = LaidOutStack {
         abi: target.architecture.abi(target, after),
         alignment: convention.stack_alignment,
         depth: after.frame.stack_size as i64 + record_size(convention),
         realignment: None,
-        red_zone: target.architecture.red_zone(target, after).into(),
+        red_zone,
         lowest_object: None,
         ideal: None,
     };

@@ -29,6 +29,12 @@ pub(super) fn relation(before: &Function, after: &Function, target: &Target) -> 
     if is_laid_out(before) || is_laid_out(after) || (is_same && !has_dead_spill_slots(before, target)) {
         return otherwise;
     }
+    // Scalable slots have no size that is known here, and one that is not allocated has no bytes.
+    let is_elsewhere =
+        |slot: &StackObject| slot.key("stack-id").is_some_and(|id| !matches!(id, "default" | "sgpr-spill"));
+    if after.frame.objects.iter().filter(|object| is_spill_slot(object)).any(is_elsewhere) {
+        return otherwise;
+    }
     if [before, after].iter().any(|function| takes_address_of_spill_slot(function, target)) {
         return otherwise;
     }
