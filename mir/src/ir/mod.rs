@@ -43,6 +43,8 @@ pub struct IrFunction {
     attributes: Attributes,
     calling_convention: Option<String>,
     returns_noalias: bool,
+    /// An argument or its result is a scalable vector.
+    pub has_scalable_signature: bool,
     arguments: Vec<(String, Value)>,
     text: String,
     body: OnceLock<Body>,
@@ -162,6 +164,7 @@ impl IrFunction {
     fn parse(statement: &Statement, groups: &FxHashMap<&str, Attributes>) -> Option<(String, Self)> {
         let brace = if statement.text.starts_with("define") { statement.brace } else { None };
         let (header, body) = statement.text.split_at(brace.unwrap_or(statement.text.len()));
+        let has_scalable_signature = header.contains("<vscale ");
         let header = tokens(header);
         let (head, rest) = header.split_at(header.iter().position(|token| matches!(token, Token::Global(_)))?);
         let [Token::Global(name), Token::Mark('('), rest @ ..] = rest else { return None };
@@ -171,6 +174,7 @@ impl IrFunction {
             attributes: attributes(cursor.0, groups),
             calling_convention: calling_convention(head),
             returns_noalias: Cursor(head).has_word("noalias"),
+            has_scalable_signature,
             arguments,
             text: body.get(1..).unwrap_or_default().to_owned(),
             body: OnceLock::new(),

@@ -101,7 +101,9 @@ pub(super) fn is_allocated(check: &NodeCheck, access: &Access, source: Option<Ac
     if address.is_some_and(|address| address.anchor == Anchor::Entry && address.offset >= 0) {
         return true;
     }
-    let StackTop::At(pointer) = access.stack_top else { return false };
+    // A pop takes what lay above the stack pointer. The machine refuses a frame that is allocated twice.
+    let is_pop = access.stack_top == StackTop::Stepping && !pair.after.ops[access.site].is(Trait::Stores);
+    let StackTop::At(pointer) = access.stack_top else { return is_pop && is_above_bottom(address, stack) };
     match (address, frame.resolve(pointer)) {
         (Some(address), Some(top)) => stack.protects(top, address),
         (Some(_), None) => check.before.stack_pointers.contains(&pointer) && is_above_bottom(address, stack),

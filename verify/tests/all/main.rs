@@ -1,18 +1,22 @@
 //! The checker on small pairs: each that must be proved stands beside one that must not.
 
 mod alignment;
+mod allocation;
 mod arm;
+mod changed_flow;
 mod claims;
 mod effects;
 mod flow;
 mod frames;
 mod gcn;
+mod hardware_loops;
 mod hidden_aarch64;
 mod hidden_hexagon;
 mod joins;
 mod lanes;
 mod late_aarch64;
 mod late_arm;
+mod layout;
 mod markers;
 mod memory;
 mod obligations;

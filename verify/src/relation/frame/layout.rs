@@ -149,7 +149,10 @@ pub(super) fn relation(
 fn unmodelled(before: &Function, after: &Function, target: &Target, ir: Option<&IrModule>) -> Option<&'static str> {
     if let Some(declared) = ir.and_then(|ir| ir.function(&before.name)) {
         let is_plain = declared.calling_convention().is_none_or(|name| PLAIN_CONVENTIONS.contains(&name));
-        if !is_plain || SPECIAL_PROLOGUES.iter().any(|name| declared.attribute(name).is_some()) {
+        if !is_plain
+            || declared.has_scalable_signature
+            || SPECIAL_PROLOGUES.iter().any(|name| declared.attribute(name).is_some())
+        {
             return Some("frame layout under another calling convention");
         }
         // LLVM may save nothing for it.
