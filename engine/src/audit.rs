@@ -90,7 +90,8 @@ impl Auditor {
             let reason = itself.reason.unwrap_or_default();
             note(format!("audit: {} against itself is {}: {reason}", before.name, itself.verdict));
         }
-        if verdict == Verdict::Unchanged {
+        // Neither the damage nor QEMU would reach into an outlined function.
+        if verdict == Verdict::Unchanged || !after.outlined.is_empty() {
             return;
         }
         let mut seed = DefaultHasher::new();

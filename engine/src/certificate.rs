@@ -22,6 +22,9 @@ pub fn certify(checked: &Checked) -> Result<String, String> {
     else {
         return Err(format!("it is {verdict}"));
     };
+    if !after.outlined.is_empty() {
+        return Err("it calls an outlined function".to_owned());
+    }
     scope(Mode::Raw, || {
         let obligation = Obligation::new(before, after, target, &setting.checker_options())
             .map_err(|obstacle| format!("it has {obstacle}"))?;

@@ -110,7 +110,8 @@ impl Checker {
                 if let (Some(next), Some(output)) = (next, &step.after)
                     && !(is_counted && step.is_failure())
                 {
-                    module.functions.push(if next.ahead.is_empty() { output } else { step.given() }.clone());
+                    let function = if next.ahead.is_empty() { output } else { step.given() };
+                    module.functions.push(Function { outlined: Vec::new(), ..function.clone() });
                     module.ir = module.ir.or_else(|| Some(step.setting.ir.as_ref()?.text.clone()));
                     going_on.push(place);
                 }

@@ -1,6 +1,6 @@
 //! Compares the functions of two MIR files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
 use passproof_conformance::{Confirmation, Tools, confirm};
@@ -25,6 +25,8 @@ const SAMPLE: usize = 16;
 /// The functions of two files, in pairs, and what they are compiled for.
 struct Comparison<'a> {
     pairs: Vec<[Document<'a>; 2]>,
+    /// The functions that the pass has made for the others to call.
+    outlined: Vec<Function>,
     /// Says which functions only one file has.
     unpaired: Vec<String>,
     files: &'a [String; 2],
@@ -37,7 +39,8 @@ struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     fn new(texts: [&'a str; 2], files: &'a [String; 2], pass: Option<&'a str>, target: &TargetOptions) -> Result<Self> {
-        let (pairs, unpaired) = matched(texts, files)?;
+        let outlined = outlined(texts, &files[1])?;
+        let (pairs, unpaired) = matched(texts, files, &outlined)?;
         ensure!(!pairs.is_empty(), unpaired.join("; "));
         let sample: Vec<[Function; 2]> =
             pairs.iter().take(SAMPLE).map(|pair| parse(pair, files)).collect::<Result<_>>()?;
@@ -54,7 +57,7 @@ impl<'a> Comparison<'a> {
         if let Err(error) = &ModuleJudge::new(pass, &options, ir.clone()).setting(&sample[0][0].name).target {
             bail!("{error}");
         }
-        Ok(Self { pairs, unpaired, files, pass, options, ir, is_inferred })
+        Ok(Self { pairs, outlined, unpaired, files, pass, options, ir, is_inferred })
     }
 
     fn new_judge(&self) -> ModuleJudge<'_> {
@@ -62,7 +65,10 @@ impl<'a> Comparison<'a> {
     }
 
     fn judge(&self, mut judge: ModuleJudge, pairs: &[[Document; 2]]) -> Result<Vec<Checked>> {
-        let mut each = |[before, after]: [Function; 2]| judge.judge(Pair { before, outcome: Outcome::Ran(after) });
+        let mut each = |[before, mut after]: [Function; 2]| {
+            after.adopt_outlined(&self.outlined);
+            judge.judge(Pair { before, outcome: Outcome::Ran(after) })
+        };
         pairs.iter().map(|pair| parse(pair, self.files).map(&mut each)).collect()
     }
 }
@@ -115,12 +121,36 @@ fn confirmation(tools: Option<&Tools>, checked: &Checked) -> Result<Option<Confi
     else {
         return Ok(None);
     };
+    // To QEMU's driver, an outlined function would be just another callee.
+    if !after.outlined.is_empty() {
+        return Ok(None);
+    }
     Ok(Some(confirm(tools, target, [before, after], example)?))
 }
 
+/// The functions that *after* defines and calls, and that *before* neither defines nor names.
+fn outlined([before, after]: [&str; 2], file: &str) -> Result<Vec<Function>> {
+    let old: HashSet<_> = documents(before).filter_map(|document| document.name()).collect();
+    let mut made = Vec::new();
+    for document in documents(after) {
+        let Some(name) = document.name().filter(|name| !old.contains(name)) else { continue };
+        let global = format!("@{name}");
+        let calls = |caller: Document| caller.name().as_ref() != Some(&name) && caller.text.contains(&global);
+        if !before.contains(&global) && documents(after).any(calls) {
+            made.push(document.parse(file)?);
+        }
+    }
+    Ok(made)
+}
+
 /// Pairs functions by name, and says which are left over. Two lone functions are a pair whatever their names.
-fn matched<'a>(texts: [&'a str; 2], files: &[String; 2]) -> Result<(Vec<[Document<'a>; 2]>, Vec<String>)> {
-    let [before, after]: [Vec<Document>; 2] = texts.map(|text| documents(text).collect());
+fn matched<'a>(
+    texts: [&'a str; 2],
+    files: &[String; 2],
+    outlined: &[Function],
+) -> Result<(Vec<[Document<'a>; 2]>, Vec<String>)> {
+    let [before, mut after]: [Vec<Document>; 2] = texts.map(|text| documents(text).collect());
+    after.retain(|document| !outlined.iter().any(|made| document.name().is_some_and(|name| name == made.name)));
     ensure!(!before.is_empty(), "{} holds no function", files[0]);
     if let ([before], [after]) = (&before[..], &after[..]) {
         return Ok((vec![[*before, *after]], Vec::new()));

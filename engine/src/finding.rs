@@ -65,7 +65,9 @@ pub fn new_finding(
     };
     let header = run_line(&setting.options, &setting.pass_list);
     let ir = setting.ir.as_ref().map(|ir| ir.text.as_str());
-    let file = |function: &Function| format!("{header}\n{}", module_text(ir, [function]));
+    let file = |function: &Function| {
+        format!("{header}\n{}", module_text(ir, std::iter::once(function).chain(&function.outlined)))
+    };
     let midway = failure.input.is_some().then(|| module_text(ir, [&failure.before]).to_string());
     Finding { before: file(failure.given()), midway, after: failure.after.as_ref().map(file), ir: from_ir, record }
 }
@@ -86,8 +88,9 @@ pub fn identity_of(finding: &Finding) -> Identity {
     let Record { id, pass, function, outcome, reduced, .. } = &finding.record;
     let failure = || {
         let mut module = Module::parse(finding.ahead_of_the_pass(), "").ok()?;
-        let (before, after) =
-            (module.functions.pop()?, Module::parse(finding.after.as_ref()?, "").ok()?.functions.pop());
+        let before = module.functions.pop()?;
+        let output = Module::parse(finding.after.as_ref()?, "").ok()?.functions;
+        let after = output.split_first().map(|(own, made)| Function { outlined: made.to_vec(), ..own.clone() });
         let setting = ModuleJudge::new(pass, &finding.options(), module.ir).setting(&before.name);
         setting.target.is_ok().then(|| Checked {
             setting,

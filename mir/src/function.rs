@@ -35,6 +35,8 @@ pub struct Function {
     pub ir_attributes: Option<Name>,
     /// Whole lines of YAML for every other key that is not at its default.
     pub other_keys: String,
+    /// In a pass's output: the functions that the pass has made and this one calls. Their names hold for one run only.
+    pub outlined: Vec<Function>,
 }
 
 /// An entry of `registers:`. Its class is in [`Function::classes`].

@@ -16,6 +16,7 @@ pub mod ir;
 mod memory;
 mod name;
 mod numbering;
+mod outlined;
 mod parse;
 mod print;
 mod same_code;

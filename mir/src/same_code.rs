@@ -14,7 +14,7 @@ impl Function {
     pub fn same_code(&self, other: &Function) -> bool {
         let same_shape = same_each(&self.blocks, &other.blocks, |a, b| {
             same_each(&a.instructions, &b.instructions, |a, b| a.opcode == b.opcode)
-        });
+        }) && same_each(&self.outlined, &other.outlined, |a, b| a.name == b.name && a.same_code(b));
         if !same_shape || same_as_numbered(self, other) {
             return same_shape;
         }

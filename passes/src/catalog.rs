@@ -113,6 +113,8 @@ pub fn job_outside_model(pass: &str) -> Option<&'static str> {
     JOBS.iter().find(|(_, passes)| passes.split_whitespace().any(|name| name == pass)).map(|(job, _)| *job)
 }
 
+/// It changes machine code, but is a module pass.
+pub(crate) const OUTLINER: &str = "machine-outliner";
 pub(crate) const SELECTION: &str = "instruction selection";
 
 static SHARED: &[Pass] = &[
@@ -133,7 +135,7 @@ static SHARED: &[Pass] = &[
     Pass::new("regallocbasic", "RABasic"),
     Pass::new("regallocfast", "RegAllocFast"),
     Pass::new("virtregrewriter", "VirtRegRewriter"),
-    Pass::new("machine-outliner", "MachineOutliner").doing("outlining"),
+    Pass::new(OUTLINER, "MachineOutliner"),
     Pass::new("prologepilog", "PrologEpilogInserter"),
     Pass::new("localstackalloc", "LocalStackSlotAllocation"),
     Pass::new("stack-coloring", "StackColoring"),

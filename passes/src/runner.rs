@@ -7,6 +7,7 @@ use passproof_mir::ir::IrModule;
 use passproof_mir::{Document, Function, Module, ParseError};
 use passproof_semantics::{Target, TargetError};
 
+use crate::catalog::OUTLINER;
 use crate::llc::{self, Llc, Options, Outcome, Pair, Pairs};
 use crate::worker::Worker;
 use crate::{Fault, Pass, Reference, Step};
@@ -112,9 +113,9 @@ impl Runner {
     }
 
     fn run_list(&self, options: &Options, pass: &str, input: Input) -> Result<Pairs, RunError> {
-        // The worker runs one pass at a time.
+        // The worker runs one pass at a time, on one function.
         if let Self::Worker(worker) = self
-            && pass.contains(',')
+            && (pass.contains(',') || pass == OUTLINER)
         {
             return Self::Llc(worker.llc().clone()).run_list(options, pass, input);
         }

@@ -22,7 +22,10 @@ pub(crate) enum Hunk {
 
 /// The blocks in the text of one function. A packet's header loses the operands that only repeat its members'.
 pub(crate) fn body(text: &str) -> Vec<String> {
-    let lines = text.lines().skip_while(|line| !line.starts_with("body:")).skip(1);
+    // Outlined functions follow the first.
+    let bodies = text.split("\nbody:").skip(1);
+    let lines =
+        bodies.flat_map(|body| body.lines().skip(1).take_while(|line| line.is_empty() || line.starts_with(' ')));
     let shorten = |line: &str| match line.split_once("BUNDLE") {
         Some((indent, operands)) if indent.trim().is_empty() => {
             let explicit = operands.split("implicit").next().and_then(|rest| rest.split("::").next()).unwrap_or("");

@@ -5,8 +5,8 @@ use passproof_smt::Term;
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Bundle, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Gpu, Machine, Op, Program, Site, Space, Storage,
-    Table, Target, TargetError, Unmodelled, Violation, Vliw,
+    Bundle, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Gpu, Machine, Op, OutliningConvention, Program,
+    Site, Space, Storage, Table, Target, TargetError, Unmodelled, Violation, Vliw,
 };
 
 /// How a virtual register of some class is kept.
@@ -126,6 +126,11 @@ pub trait Architecture: Sync {
 
     /// The loop that a compare-and-swap pseudo-instruction stands for.
     fn exclusive_loop(&self, _opcode: &str, _operands: &CompareAndSwap, _target: &Target) -> Option<ExclusiveLoop> {
+        None
+    }
+
+    /// `None` where calls to outlined functions are not followed.
+    fn outlining(&self) -> Option<&'static OutliningConvention> {
         None
     }
 

@@ -2,6 +2,9 @@
 //!
 //! The operands are the text, a word of `InlineAsm::Extra_*` bits, and then groups: an `InlineAsm::Flag` word and the
 //! operands that it counts.
+//!
+//! `INLINEASM_BR` runs the same way, and the outside world then chooses whether it goes to one of its labels. It has no
+//! row, so the flow graph takes it to leave for any block that it names.
 
 use passproof_mir::Name;
 
@@ -65,8 +68,8 @@ pub(crate) fn has_side_effects(op: &Op) -> bool {
 pub(crate) fn execute(m: &mut Machine) {
     const LOADS_STORES_OR_CONVERGENT: i64 = 8 | 16 | 32;
     m.uninterpreted(match m.op().immediate(1).map(|extra| extra & (SIDE_EFFECTS | LOADS_STORES_OR_CONVERGENT)) {
-        Some(0) => Unmodelled::AcrossLanes,
-        Some(SIDE_EFFECTS) => Unmodelled::Ordered,
+        Some(0) if m.op().opcode() != "INLINEASM_BR" => Unmodelled::AcrossLanes,
+        Some(0 | SIDE_EFFECTS) => Unmodelled::Ordered,
         _ => Unmodelled::Anything,
     });
 }

@@ -6,6 +6,7 @@
 
 mod architecture;
 mod assembly;
+mod block_address;
 mod edges;
 mod exclusive_loop;
 mod frame;
@@ -19,6 +20,7 @@ mod nesting;
 mod numbers;
 mod op;
 mod outline;
+mod outlining;
 mod pool;
 mod program;
 mod registers;
@@ -45,6 +47,7 @@ pub use machine::{At, Bits, Destination, Exit, Machine, Return, Unmodelled};
 pub use nesting::Nesting;
 pub use numbers::{number_of, unknown};
 pub use op::{Key, Op, Site};
+pub use outlining::{Linkage, OutliningConvention};
 pub use passproof_smt::{Mode, Term, scope};
 pub use pool::pool_alignment;
 pub use program::{Bundle, DecodeError, Distrust, Point, Program, ProgramBlock};

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::claims::{Review, all_flags, changed_declaration};
 use crate::doubt::doubt;
+use crate::outlined;
 use crate::pair::{Pair, mention};
 use crate::prove::{Effort, Gap, Prover, Separated};
 use crate::refute::Search;
@@ -42,6 +43,9 @@ pub struct Options<'a> {
 pub fn compare(before: &Function, after: &Function, target: &Target, options: &Options) -> Outcome {
     if !options.proves_unchanged && is_unchanged(before, after, target) {
         return Outcome::new(Verdict::Unchanged);
+    }
+    if !after.outlined.is_empty() {
+        return compare_inlined(before, after, target, options);
     }
     if let Some(outcome) = proof_of_expansion(before, after, target, options) {
         return outcome;
@@ -100,6 +104,15 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
     }
 }
 
+fn compare_inlined(before: &Function, after: &Function, target: &Target, options: &Options) -> Outcome {
+    let [old, new] = match outlined::inlined(before, after, target) {
+        Ok(sides) => sides,
+        Err(obstacle) => return obstacle.into(),
+    };
+    let outcome = compare(&old, &new, target, &Options { proves_unchanged: true, ..*options });
+    outlined::doubt(before, &outcome).map_or(outcome, Outcome::blocked_by)
+}
+
 /// Proves a pass that expands compare-and-swap against the loop that it stands for. A failure here says nothing.
 fn proof_of_expansion(before: &Function, after: &Function, target: &Target, options: &Options) -> Option<Outcome> {
     let has_pseudo = |function: &Function| function.instructions().any(is_compare_and_swap);
@@ -150,6 +163,10 @@ fn equivalence<'a>(
 /// Looks for a counterexample with neither the prover nor the simplifier: by testing, and then with the solver.
 /// One for a pair that [`compare`] proves shows a bug in the checker.
 pub fn cross_check(before: &Function, after: &Function, target: &Target, options: &Options) -> Option<Counterexample> {
+    if !after.outlined.is_empty() {
+        let [old, new] = outlined::inlined(before, after, target).ok()?;
+        return cross_check(&old, &new, target, options);
+    }
     let relation = Relation::new(before, after, target, options, Dropped::Restore);
     if matches!(relation.frame, FrameRelation::Unknown(_) | FrameRelation::Broken { .. }) {
         return None;

@@ -1,7 +1,7 @@
 //! Changes whose meaning is out of sight, so that a counterexample may be a false alarm.
 
-use passproof_mir::{Function, Instruction, Operand, SymbolKind, SymbolOperand};
-use passproof_semantics::{Target, Trait};
+use passproof_mir::{Function, Instruction, Name, Operand, SymbolKind, SymbolOperand};
+use passproof_semantics::{Program, Target, Trait};
 
 use crate::relation::{Relation, may_hide_ordering};
 use crate::{DifferenceKind, Outcome};
@@ -26,15 +26,26 @@ pub(crate) fn doubt(
     if calls_new_routine(before, after, target) {
         return Some("a call to a routine that the compiler supplies");
     }
+    if taken_labels(before, target) != taken_labels(after, target) {
+        return Some("block addresses that may be paired wrongly");
+    }
     (is_in_effects && may_hide_ordering(before, after, target))
         .then_some("an ordered access that may have lost its memory operand")
+}
+
+/// The names of the block addresses that the function computes, in its order.
+fn taken_labels(function: &Function, target: &Target) -> Vec<Name> {
+    let Ok(program) = Program::decode(function, target) else { return Vec::new() };
+    program.materialized_blocks().into_iter().filter_map(|number| program.block_label(number)).collect()
 }
 
 /// Whether *after* goes through a thunk or a function of the runtime, which may do what *before* did in line.
 fn calls_new_routine(before: &Function, after: &Function, target: &Target) -> bool {
     let is_routine = |operand: &&Operand| match operand {
         Operand::Symbol(SymbolOperand { kind: SymbolKind::External(_) | SymbolKind::Label(_), .. }) => true,
-        Operand::Symbol(SymbolOperand { kind: SymbolKind::Global(name), .. }) => name.starts_with("__llvm_"),
+        Operand::Symbol(SymbolOperand { kind: SymbolKind::Global(name), .. }) => {
+            name.starts_with("__llvm_") || name.starts_with("OUTLINED_FUNCTION_")
+        }
         _ => false,
     };
     let is_call = |instruction: &&Instruction| {

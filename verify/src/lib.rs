@@ -12,6 +12,7 @@ mod doubt;
 mod obligation;
 mod observer;
 mod outcome;
+mod outlined;
 mod pair;
 mod promises;
 mod prove;

@@ -210,6 +210,10 @@ fn decoded<'a>(failure: &'a Checked, function: &'a Function) -> Option<Program<'
 }
 
 fn family_at(failure: &Checked, function: &Function, mention: &Mention) -> Option<String> {
+    // Its sites count the instructions of the outlined functions too.
+    if !function.outlined.is_empty() {
+        return Some(mention.opcode.clone());
+    }
     let program = decoded(failure, function)?;
     let general = Families::for_pass(&failure.setting.pass).of(program.ops.get(mention.site)?);
     Some(program.target.architecture.finding_family(&program, mention.site).map_or(general, str::to_owned))

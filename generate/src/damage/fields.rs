@@ -10,6 +10,8 @@ const _: fn(Function, Declaration, Frame, StackObject) = |function, declaration,
     let Function {
         name: _,
         ir_attributes: _,
+        // The audit leaves out a function that has any.
+        outlined: _,
         tracks_liveness: _,
         denied: _,
         other_keys: _,

@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 
 use super::clang::CodeGenerator;
 use super::failure::{self, Failure};
-use super::isolation::read_outcome;
+use super::isolation::{made_functions, read_outcome};
 use super::pipeline::{Occurrence, Step, Stop};
 use super::process::Finished;
 use super::renaming::Renamings;
@@ -282,6 +282,7 @@ fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
     let [ir, later_ir] = [before, after].map(|text| documents(text).ir());
     let renamings = Renamings::between(ir.as_deref().unwrap_or_default(), later_ir.as_deref().unwrap_or_default());
     let rejected = complaint.and_then(|run| Some((run.function()?, run.cause())));
+    let made = made_functions(before, after);
     let mut snapshots = Vec::new();
     let one = |document: Document| -> Pair {
         let result = results.get_mut(&*document.name().unwrap_or_default()).and_then(Vec::pop);
@@ -294,6 +295,7 @@ fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
             let mut outcome = read_outcome(result.as_ref());
             if let Outcome::Ran(after) = &mut outcome {
                 renamings.apply(after);
+                after.adopt_outlined(&made);
             }
             match (outcome, &rejected) {
                 (Outcome::Ran(after), Some((name, message))) if *name == after.name => {

@@ -6,8 +6,8 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use passproof_mir::{Document, documents};
-use rustc_hash::FxHashMap;
+use passproof_mir::{Document, Function, documents};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::failure::{self, Failure};
 use super::process::Finished;
@@ -81,7 +81,7 @@ impl<'a> Isolation<'a> {
                 let text = self.input.text(&batch);
                 let run = self.execute(&text, false)?;
                 if run.succeeded() {
-                    self.record(&batch, &run)?;
+                    self.record(&batch, &text, &run)?;
                 } else {
                     batches.extend(self.narrow(&batch, &text, &run, &mut waiting)?);
                 }
@@ -133,18 +133,22 @@ impl<'a> Isolation<'a> {
         Ok(())
     }
 
-    fn record(&mut self, batch: &[usize], run: &Finished) -> Result<(), Error> {
+    fn record(&mut self, batch: &[usize], text: &str, run: &Finished) -> Result<(), Error> {
         run.require_whole_output(&self.llc.path)?;
         let output = &run.output;
         self.irs.extend(documents(output).ir());
         let printed: FxHashMap<Cow<str>, Document> =
             documents(output).filter_map(|document| Some((document.name()?, document))).collect();
+        let made = made_functions(text, output);
         for &index in batch {
             let name = &self.input.names()[index];
             let Some(document) = printed.get(&**name) else {
                 return Err(run.bad_output(&self.llc.path, &format!("left the function '{name}' out of its output")));
             };
-            let outcome = read_outcome(Some(document));
+            let mut outcome = read_outcome(Some(document));
+            if let Outcome::Ran(after) = &mut outcome {
+                after.adopt_outlined(&made);
+            }
             self.outcomes[index] = Some(match (outcome, self.unverified.remove(&index)) {
                 (Outcome::Ran(after), Some(message)) => Outcome::RanButFailsVerifier { after, message },
                 (outcome, _) => outcome,
@@ -209,6 +213,13 @@ impl<'a> Isolation<'a> {
 
 fn split(batch: &[usize], parts: usize) -> Vec<Vec<usize>> {
     batch.chunks(batch.len().div_ceil(parts).max(1)).map(<[usize]>::to_vec).collect()
+}
+
+/// The functions that the text `after` has and `before` lacks. A call to one that cannot be read is never proved.
+pub(super) fn made_functions(before: &str, after: &str) -> Vec<Function> {
+    let old: FxHashSet<Cow<str>> = documents(before).filter_map(|document| document.name()).collect();
+    let new = documents(after).filter(|document| document.name().is_some_and(|name| !old.contains(&name)));
+    new.filter_map(|document| document.parse("LLVM's output").ok()).collect()
 }
 
 pub(crate) fn read_outcome(printed: Option<&Document>) -> Outcome {

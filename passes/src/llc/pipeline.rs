@@ -2,14 +2,12 @@
 
 use super::compilation::{Compilation, Source};
 use super::{Error, Llc, Options};
+use crate::catalog::OUTLINER;
 use crate::lit::{Boundary, Stretch};
 use crate::{REWRITER, assigns_out_of_sight};
 
 /// `-print-after-all` puts one of these after each pass that may change the code. The first follows machine passes.
 const PRINTERS: [&str; 3] = ["-machineinstr-printer", "-print-function", "-print-module"];
-
-/// It changes machine code, but is a module pass.
-const OUTLINER: &str = "machine-outliner";
 
 /// One place of a pass in a pipeline. An allocator's reaches through the rewriter, which shows its result.
 #[derive(Clone, Debug, PartialEq, Eq)]

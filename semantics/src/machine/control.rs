@@ -74,6 +74,13 @@ impl<'a> Machine<'a> {
 
     /// Goes to the successor that `selector` picks, through a jump table or a block's address.
     pub fn jump_indirect(&mut self, selector: &[Term]) {
+        if let [address] = *selector
+            && address.width() == self.target().architecture.pointer_bits()
+            && self.only_table().is_none()
+            && let Some(targets) = self.labelled_successors()
+        {
+            return self.jump_to_label(address, &targets);
+        }
         let leads_here =
             |number: &u32| self.program.position(*number).is_some_and(|to| self.successors().contains(&to));
         let Some((blocks, index)) =
@@ -274,7 +281,7 @@ impl<'a> Machine<'a> {
         self.choose_among(choice, &candidates);
     }
 
-    fn choose_among(&mut self, choice: Term, blocks: &[usize]) {
+    pub(super) fn choose_among(&mut self, choice: Term, blocks: &[usize]) {
         let Some((&last, others)) = blocks.split_last() else { return };
         // Built side by side rather than through `leave`, so that a large table makes no deep terms.
         for (index, &block) in others.iter().enumerate() {

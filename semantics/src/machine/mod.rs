@@ -6,6 +6,7 @@ mod arithmetic;
 mod claims;
 mod control;
 mod frame;
+mod labels;
 mod lanes;
 mod memory;
 mod operands;
@@ -141,6 +142,7 @@ impl<'a> Machine<'a> {
         }
         match self.op().row {
             Some(row) => (row.meaning)(self),
+            None if self.op().is_assembly() => crate::assembly::execute(self),
             None => self.target().architecture.execute_unmodelled(self),
         }
         self.guard = Term::bit(true);

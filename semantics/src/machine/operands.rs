@@ -129,6 +129,11 @@ impl Machine<'_> {
             _ if bits > 128 => {}
             (Some(Operand::Immediate(value)), _) => return Term::signed(*value, bits),
             (Some(Operand::Symbol(symbol)), _) => return self.symbol(symbol, bits),
+            (Some(&Operand::Block(number)), _) => {
+                if let Some(address) = self.block_address(number) {
+                    return address.resize(bits);
+                }
+            }
             (Some(Operand::Register(operand)), Some(storage)) => {
                 let undefined = self.reads_undefined(operand, storage);
                 let Some(missing) = bits.checked_sub(storage.bits()) else {

@@ -62,7 +62,8 @@ impl Machine<'_> {
             .instruction
             .operands
             .iter()
-            .any(|operand| matches!(operand, Operand::Block(_) | Operand::RegisterMask(_)));
+            .any(|operand| matches!(operand, Operand::Block(_) | Operand::RegisterMask(_)))
+            && !op.is_assembly();
         let only_reads =
             |operand: &MemoryOperand| !operand.is(MemoryFlag::Store) && !super::memory::is_ordered(operand);
         // What a target guesses from an opcode's name yields to what the instruction itself shows.
@@ -107,13 +108,20 @@ impl Machine<'_> {
                 (&Operand::Block(number), _) => {
                     let successors = &self.program.blocks[self.block].successors;
                     if let Some(block) = self.program.position(number).filter(|block| successors.contains(block)) {
-                        self.leave(self.guard & result(position, 0, 1), Destination::Block(block));
+                        let is_taken = match occurrence {
+                            Some(occurrence) if op.is_assembly() => {
+                                let name = format!("asm goto leaves by operand {position}");
+                                Term::variable(Symbol::new(name.as_str(), occurrence), 1)
+                            }
+                            _ => result(position, 0, 1),
+                        };
+                        self.leave(self.guard & is_taken, Destination::Block(block));
                     }
                 }
                 _ => {}
             }
         }
-        if kind == Some(EffectKind::Unmodelled) && op.row.is_none() {
+        if (kind == Some(EffectKind::Unmodelled) || op.is_assembly()) && op.row.is_none() {
             for (rank, block) in self.program.unexplained_successors(self.block).into_iter().enumerate() {
                 self.leave(self.guard & result(usize::from(u16::MAX) + rank, 0, 1), Destination::Block(block));
             }

@@ -44,6 +44,8 @@ pub(crate) fn changed_declaration(
         denied: _,
         // MIR text does not hold them.
         ir_attributes: _,
+        // They are put in place of the calls to them.
+        outlined: _,
     } = after;
     if let Some(key) = keys::changed(&before.other_keys, other_keys) {
         return Some(format!("a changed {key}"));

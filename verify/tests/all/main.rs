@@ -2,6 +2,7 @@
 
 mod alignment;
 mod arm;
+mod block_addresses;
 mod claims;
 mod effects;
 mod flow;
@@ -17,6 +18,7 @@ mod markers;
 mod memory;
 mod obligations;
 mod observation;
+mod outlined;
 mod r600;
 mod stack;
 mod values;

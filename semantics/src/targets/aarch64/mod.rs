@@ -16,6 +16,7 @@ mod frame;
 mod hidden;
 mod memory;
 pub mod operands;
+mod outlining;
 mod products;
 pub mod registers;
 mod scheduling;
@@ -33,8 +34,8 @@ pub use memory::{Addressing, Element, Operation, Transfer};
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Abi, Architecture, Bundle, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Machine, Op, Program, Space,
-    Storage, Table, Target, TargetError, Violation, VirtualClass,
+    Abi, Architecture, Bundle, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Machine, Op,
+    OutliningConvention, Program, Space, Storage, Table, Target, TargetError, Violation, VirtualClass,
 };
 
 pub struct AArch64;
@@ -156,6 +157,10 @@ impl Architecture for AArch64 {
 
     fn exclusive_loop(&self, opcode: &str, operands: &CompareAndSwap, _: &Target) -> Option<ExclusiveLoop> {
         exclusive_loop::of(opcode, operands)
+    }
+
+    fn outlining(&self) -> Option<&'static OutliningConvention> {
+        Some(&outlining::CONVENTION)
     }
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {

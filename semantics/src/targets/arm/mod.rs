@@ -18,6 +18,7 @@ mod labels;
 mod legality;
 mod memory;
 mod multiply;
+mod outlining;
 mod predication;
 mod registers;
 mod scheduling;
@@ -42,8 +43,8 @@ pub use transfer::{Data, Indexing, Order, Shape, Transfer};
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Abi, Architecture, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Machine, Op, Program, Space, Storage,
-    Table, Target, TargetError, Violation, VirtualClass,
+    Abi, Architecture, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Machine, Op, OutliningConvention,
+    Program, Space, Storage, Table, Target, TargetError, Violation, VirtualClass,
 };
 
 const MEMORY: Space = Space { name: "memory", address_bits: 32 };
@@ -135,6 +136,10 @@ impl Architecture for Arm {
 
     fn exclusive_loop(&self, opcode: &str, operands: &CompareAndSwap, target: &Target) -> Option<ExclusiveLoop> {
         exclusive_loop::of(opcode, operands, target)
+    }
+
+    fn outlining(&self) -> Option<&'static OutliningConvention> {
+        Some(&outlining::CONVENTION)
     }
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
