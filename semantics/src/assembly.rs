@@ -6,9 +6,10 @@
 //! `INLINEASM_BR` runs the same way, and the outside world then chooses whether it goes to one of its labels. It has no
 //! row, so the flow graph takes it to leave for any block that it names.
 
-use passproof_mir::Name;
+use passproof_mir::{Name, Operand, SymbolKind};
+use passproof_smt::{Symbol, Term};
 
-use crate::{Machine, Op, Unmodelled};
+use crate::{Machine, Op, Program, Unmodelled};
 
 const FIRST_GROUP: usize = 2;
 const SIDE_EFFECTS: i64 = 1;
@@ -63,6 +64,21 @@ pub(crate) fn fixed_registers(op: &Op) -> impl Iterator<Item = Name> {
 /// Whether `op` is inline assembly that C calls `volatile`.
 pub(crate) fn has_side_effects(op: &Op) -> bool {
     op.is_assembly() && op.immediate(1).is_none_or(|extra| extra & SIDE_EFFECTS != 0)
+}
+
+/// Whether this occurrence of an `asm goto` leaves for the label at `position`, unless it has left for an earlier one.
+pub(crate) fn goes_to(op: &Op, position: usize, occurrence: Option<u64>) -> Option<Term> {
+    if !op.is_assembly() {
+        return None;
+    }
+    let name = format!("asm goto leaves by operand {position}");
+    Some(Term::variable(Symbol::new(name.as_str(), occurrence?), 1))
+}
+
+/// The position of the `blockaddress` by which an `asm goto` names `block`, as it does before LLVM 16.
+pub(crate) fn label_operand(program: &Program, op: &Op, block: usize) -> Option<usize> {
+    let label = SymbolKind::Label(program.block_label(program.blocks[block].source.number)?);
+    op.instruction.operands.iter().position(|operand| matches!(operand, Operand::Symbol(it) if it.kind == label))
 }
 
 pub(crate) fn execute(m: &mut Machine) {

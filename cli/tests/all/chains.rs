@@ -95,7 +95,7 @@ fn a_finding_behind_the_allocator_is_named_reduced_and_replayed() {
 }
 
 #[test]
-fn a_pass_that_cannot_be_followed_is_blamed_for_invalid_output() {
+fn the_pass_that_makes_invalid_output_is_blamed_for_it() {
     let scratch = Scratch::new();
     let llc = llc_editing(&scratch, "*run-pass=machine-outliner*", "s/, 5, 0/, 5000, 0/g");
     let text = "name: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: $x0\n    $x0 = ADDXri $x0, 5, 0\n    \
@@ -103,5 +103,27 @@ fn a_pass_that_cannot_be_followed_is_blamed_for_invalid_output() {
     let (file, passes) = (scratch.write("a.mir", text), "--pass=machine-outliner,machine-cp");
     let ran = passproof(["check", &file, "--triple=aarch64", passes, &llc, "--no-reduce", "--json"]);
     let line = &ran.lines("function")[0];
-    assert!(line["verdict"] == "illegal" && line["pass"] == "machine-outliner", "{ran:?}");
+    assert!(line["broken_rules"][0]["rule"] == "immediate-range" && line["pass"] == "machine-outliner", "{ran:?}");
+}
+
+#[test]
+fn an_outlined_function_is_checked_in_its_callers_and_stored_with_a_finding() {
+    let scratch = Scratch::new();
+    let function = |name: &str| {
+        let store = |n: u32| format!("  %p{n} = getelementptr i64, ptr %p, i64 {n}\n  store i32 {n}, ptr %p{n}\n");
+        let stores: String = (1..6).map(store).collect();
+        format!("define void @{name}(ptr %p) minsize nounwind {{\n{stores}  ret void\n}}\n")
+    };
+    let (file, out) = (scratch.write("a.ll", &(function("f") + &function("g"))), scratch.path("out"));
+    let check = ["check", &file, "--triple=aarch64", "--pass=machine-outliner", "--no-reduce", "--json"];
+    let ran = passproof(check);
+    let lines = ran.lines("function");
+    assert!(lines.len() == 2 && lines.iter().all(|line| line["verdict"] == "proved"), "{ran:?}");
+
+    let llc = llc_editing(&scratch, "*stop-after=machine-outliner*", "s/MOVZWi 3,/MOVZWi 9,/");
+    let ran = passproof(check.into_iter().chain([&llc, "--out", &out]));
+    assert_eq!(ran.lines("function")[0]["verdict"], "miscompile", "{ran:?}");
+    let [before, after] = ["before", "after"].map(|side| scratch.path(&format!("out/{}/{side}.mir", ran.ids()[0])));
+    let replayed = passproof(["compare", &before, &after, "--json"]);
+    assert!(replayed.status == 1 && replayed.lines("function").len() == 1, "{replayed:?}");
 }

@@ -23,6 +23,7 @@ use super::pipeline::{Occurrence, Step, Stop};
 use super::process::Finished;
 use super::renaming::Renamings;
 use super::{CompileCommand, Error, Llc, Options, Outcome, Pair, Pairs, Snapshot};
+use crate::catalog::OUTLINER;
 
 /// Every target's pipeline begins with this, so stopping before it prints the module as it was read.
 const STOP_AT_ONCE: &str = "-stop-before=pre-isel-intrinsic-lowering";
@@ -175,7 +176,13 @@ impl Compilation {
             let limit = self.options.timeout.saturating_mul(WHOLE_FILE);
             Ok(self.compile(Source::File, &[&stop.option, "-print-after-all", &filter], limit)?.errors)
         };
-        let (ahead, through) = (dumps(&occurrence.before)?, dumps(&occurrence.after)?);
+        let (ahead, mut through) = (dumps(&occurrence.before)?, dumps(&occurrence.after)?);
+        // A module pass leaves no machine dump at which the two would part.
+        if occurrence.pass == OUTLINER
+            && let Some(start) = through.find(&format!("({OUTLINER}) ***"))
+        {
+            through.truncate(start);
+        }
         let (ahead, through) = (machine_dumps(&ahead), machine_dumps(&through));
         // A few passes run wherever the pipeline stops, so the two part at the first that has another name.
         let common = ahead.iter().zip(&through).take_while(|(one, other)| one.pass == other.pass);

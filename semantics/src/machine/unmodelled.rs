@@ -108,13 +108,8 @@ impl Machine<'_> {
                 (&Operand::Block(number), _) => {
                     let successors = &self.program.blocks[self.block].successors;
                     if let Some(block) = self.program.position(number).filter(|block| successors.contains(block)) {
-                        let is_taken = match occurrence {
-                            Some(occurrence) if op.is_assembly() => {
-                                let name = format!("asm goto leaves by operand {position}");
-                                Term::variable(Symbol::new(name.as_str(), occurrence), 1)
-                            }
-                            _ => result(position, 0, 1),
-                        };
+                        let is_taken =
+                            assembly::goes_to(op, position, occurrence).unwrap_or_else(|| result(position, 0, 1));
                         self.leave(self.guard & is_taken, Destination::Block(block));
                     }
                 }
@@ -123,7 +118,10 @@ impl Machine<'_> {
         }
         if (kind == Some(EffectKind::Unmodelled) || op.is_assembly()) && op.row.is_none() {
             for (rank, block) in self.program.unexplained_successors(self.block).into_iter().enumerate() {
-                self.leave(self.guard & result(usize::from(u16::MAX) + rank, 0, 1), Destination::Block(block));
+                let is_taken = assembly::label_operand(self.program, op, block)
+                    .and_then(|position| assembly::goes_to(op, position, occurrence))
+                    .unwrap_or_else(|| result(usize::from(u16::MAX) + rank, 0, 1));
+                self.leave(self.guard & is_taken, Destination::Block(block));
             }
         }
     }
