@@ -75,9 +75,7 @@ impl Inliner<'_> {
     }
 
     fn is_unconditional(&self, instruction: &Instruction) -> bool {
-        !instruction
-            .uses()
-            .any(|used| self.target.storage(used.register, &self.after.classes).is_some_and(|it| it.is_flags()))
+        self.decode(instruction).is_some_and(|op| !op.uses().any(|(_, storage)| storage.is_flags()))
     }
 
     fn is_link_register(&self, register: Register) -> bool {

@@ -6,7 +6,7 @@
 mod body;
 mod operands;
 
-use passproof_mir::{Block, Function, Instruction, Operand, Register, SymbolKind};
+use passproof_mir::{Block, Flag, Function, Instruction, Operand, Register, SymbolKind};
 use passproof_semantics::{Linkage, Op, OutliningConvention, Target, Trait};
 
 use crate::{BrokenRule, DifferenceKind, Outcome, Verdict};
@@ -112,7 +112,7 @@ impl<'a> Inliner<'a> {
             };
             let is_plain = |position: usize| matches!(instruction.operands.get(position), Some(Operand::Symbol(it)) if it.offset == 0 && it.target_flags.is_none());
             let is_tail_call = match self.linkage(instruction) {
-                _ if instruction.flags.has(passproof_mir::Flag::InsideBundle) => None,
+                _ if instruction.flags.has(Flag::InsideBundle) => None,
                 Some(Linkage::Call(position)) if is_plain(position) => Some(false),
                 Some(Linkage::TailCall(position)) if is_plain(position) => Some(true),
                 _ => None,

@@ -89,4 +89,6 @@ fn arm_needs_its_link_register_for_a_tail_call() {
     };
     assert_eq!(verdict("$r3"), Verdict::Proved);
     assert_eq!(verdict("$r12"), Verdict::Miscompile);
+    let whole = format!("{work}; BX_RET @al, implicit $r0");
+    assert_eq!(outlined_on(ARM, KEYS, &whole, "TAILJMPd @made, implicit $sp", &whole).verdict, Verdict::Proved);
 }
