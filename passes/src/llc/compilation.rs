@@ -18,11 +18,12 @@ use rustc_hash::FxHashMap;
 
 use super::clang::CodeGenerator;
 use super::failure::{self, Failure};
-use super::isolation::read_outcome;
+use super::isolation::{made_functions, read_outcome};
 use super::pipeline::{Occurrence, Step, Stop};
 use super::process::Finished;
 use super::renaming::Renamings;
 use super::{CompileCommand, Error, Llc, Options, Outcome, Pair, Pairs, Snapshot};
+use crate::catalog::OUTLINER;
 
 /// Every target's pipeline begins with this, so stopping before it prints the module as it was read.
 const STOP_AT_ONCE: &str = "-stop-before=pre-isel-intrinsic-lowering";
@@ -175,7 +176,13 @@ impl Compilation {
             let limit = self.options.timeout.saturating_mul(WHOLE_FILE);
             Ok(self.compile(Source::File, &[&stop.option, "-print-after-all", &filter], limit)?.errors)
         };
-        let (ahead, through) = (dumps(&occurrence.before)?, dumps(&occurrence.after)?);
+        let (ahead, mut through) = (dumps(&occurrence.before)?, dumps(&occurrence.after)?);
+        // A module pass leaves no machine dump at which the two would part.
+        if occurrence.pass == OUTLINER
+            && let Some(start) = through.find(&format!("({OUTLINER}) ***"))
+        {
+            through.truncate(start);
+        }
         let (ahead, through) = (machine_dumps(&ahead), machine_dumps(&through));
         // A few passes run wherever the pipeline stops, so the two part at the first that has another name.
         let common = ahead.iter().zip(&through).take_while(|(one, other)| one.pass == other.pass);
@@ -282,6 +289,7 @@ fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
     let [ir, later_ir] = [before, after].map(|text| documents(text).ir());
     let renamings = Renamings::between(ir.as_deref().unwrap_or_default(), later_ir.as_deref().unwrap_or_default());
     let rejected = complaint.and_then(|run| Some((run.function()?, run.cause())));
+    let made = made_functions(before, after);
     let mut snapshots = Vec::new();
     let one = |document: Document| -> Pair {
         let result = results.get_mut(&*document.name().unwrap_or_default()).and_then(Vec::pop);
@@ -294,6 +302,7 @@ fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
             let mut outcome = read_outcome(result.as_ref());
             if let Outcome::Ran(after) = &mut outcome {
                 renamings.apply(after);
+                after.adopt_outlined(&made);
             }
             match (outcome, &rejected) {
                 (Outcome::Ran(after), Some((name, message))) if *name == after.name => {

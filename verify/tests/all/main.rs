@@ -3,6 +3,7 @@
 mod alignment;
 mod allocation;
 mod arm;
+mod block_addresses;
 mod changed_flow;
 mod claims;
 mod effects;
@@ -21,6 +22,7 @@ mod markers;
 mod memory;
 mod obligations;
 mod observation;
+mod outlined;
 mod r600;
 mod stack;
 mod values;

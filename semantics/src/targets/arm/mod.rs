@@ -18,6 +18,7 @@ mod labels;
 mod legality;
 mod memory;
 mod multiply;
+mod outlining;
 mod predication;
 mod registers;
 mod scheduling;
@@ -42,8 +43,8 @@ pub use transfer::{Data, Indexing, Order, Shape, Transfer};
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Abi, Architecture, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Machine, Op, Program, Space, Storage,
-    Table, Target, TargetError, Violation, VirtualClass,
+    Abi, Architecture, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Machine, Op, OutliningConvention,
+    Program, Space, Storage, Table, Target, TargetError, Violation, VirtualClass,
 };
 
 const MEMORY: Space = Space { name: "memory", address_bits: 32 };
@@ -140,6 +141,10 @@ impl Architecture for Arm {
     /// Consecutive registers are only a hint to the allocator. `arm-ldst-opt` splits a transfer that did not get them.
     fn may_be_mended_later(&self, rule: &str, op: &Op) -> bool {
         rule == "register-pair" && matches!(op.opcode(), "LDRD" | "STRD")
+    }
+
+    fn outlining(&self) -> Option<&'static OutliningConvention> {
+        Some(&outlining::CONVENTION)
     }
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
