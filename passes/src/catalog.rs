@@ -99,14 +99,13 @@ impl Pass {
 
 /// What a pass is for, if that lies outside the model. A proof then shows only that it keeps values.
 pub fn job_outside_model(pass: &str) -> Option<&'static str> {
-    const JOBS: [(&str, &str); 10] = [
+    const JOBS: [(&str, &str); 9] = [
         ("wait counts", "si-insert-waitcnts"),
         (
             "hazards",
             "post-RA-hazard-rec amdgpu-insert-delay-alu amdgpu-wait-sgpr-hazards si-insert-hard-clauses \
              si-form-memory-clauses aarch64-fix-cortex-a53-835769-pass arm-fix-cortex-a57-aes-1742098",
         ),
-        ("the place of the prologue", "shrink-wrap"),
         ("the memory model", "si-memory-legalizer"),
         ("floating-point modes", "si-mode-register"),
         ("unwind tables", "cfi-fixup cfi-instr-inserter funclet-layout"),

@@ -1,6 +1,6 @@
 //! What a target supplies.
 
-use passproof_mir::Function;
+use passproof_mir::{Function, Name, Register};
 use passproof_smt::Term;
 
 use crate::scheduling::Scheduling;
@@ -131,6 +131,11 @@ pub trait Architecture: Sync {
 
     /// The loop that a compare-and-swap pseudo-instruction stands for.
     fn exclusive_loop(&self, _opcode: &str, _operands: &CompareAndSwap, _target: &Target) -> Option<ExclusiveLoop> {
+        None
+    }
+
+    /// In MIR, an instruction that gets the address of `global` from the global offset table, and one that loads from it.
+    fn load_through_table(&self, _result: Register, _global: Name) -> Option<[String; 2]> {
         None
     }
 

@@ -2,10 +2,11 @@
 
 use std::time::Instant;
 
-use passproof_mir::Function;
 use passproof_mir::ir::IrModule;
+use passproof_mir::{Function, Instruction};
 use passproof_semantics::{
-    DecodeError, Program, Site, Target, Violation, is_compare_and_swap, violations_but_liveness, with_exclusive_loops,
+    DecodeError, Program, Site, Target, Violation, is_compare_and_swap, loads_stack_guard, violations_but_liveness,
+    with_exclusive_loops, with_stack_guard_in_table,
 };
 use passproof_smt::{Mode, scope, solver_calls};
 use rustc_hash::FxHashMap;
@@ -116,14 +117,20 @@ fn compare_inlined(before: &Function, after: &Function, target: &Target, options
     outlined::doubt(before, &outcome).map_or(outcome, Outcome::blocked_by)
 }
 
-/// Proves a pass that expands compare-and-swap against the loop that it stands for. A failure here says nothing.
+/// Proves a pass that expands a pseudo-instruction against the code that it stands for. A failure here says nothing.
 fn proof_of_expansion(before: &Function, after: &Function, target: &Target, options: &Options) -> Option<Outcome> {
-    let has_pseudo = |function: &Function| function.instructions().any(is_compare_and_swap);
-    if options.only_refutes.is_some() || !has_pseudo(before) || has_pseudo(after) {
+    let expands = |is_pseudo: fn(&Instruction) -> bool| {
+        options.only_refutes.is_none() && before.instructions().any(is_pseudo) && !after.instructions().any(is_pseudo)
+    };
+    let expanded = if expands(is_compare_and_swap) {
+        with_exclusive_loops(before, target)?
+    } else if expands(loads_stack_guard) {
+        with_stack_guard_in_table(before, target)?
+    } else {
         return None;
-    }
+    };
     let options = Options { proves_unchanged: true, refutes_only_by_testing: true, ..*options };
-    let outcome = compare(&with_exclusive_loops(before, target)?, after, target, &options);
+    let outcome = compare(&expanded, after, target, &options);
     (outcome.verdict == Verdict::Proved).then_some(outcome)
 }
 

@@ -1,7 +1,7 @@
 //! Changes whose meaning is out of sight, so that a counterexample may be a false alarm.
 
 use passproof_mir::{Function, Instruction, Name, Operand, RegisterFlag, RegisterOperand, SymbolKind, SymbolOperand};
-use passproof_semantics::{Program, Target, Trait};
+use passproof_semantics::{Program, Target, Trait, loads_stack_guard};
 
 use crate::relation::{Relation, may_hide_ordering};
 use crate::{DifferenceKind, Outcome};
@@ -25,6 +25,10 @@ pub(crate) fn doubt(
     }
     if before.instructions().any(redefines_another_register) {
         return Some("an implicit definition of another virtual register");
+    }
+    // The guard may be in a system register or in thread-local storage, or be reached through a table.
+    if before.instructions().any(loads_stack_guard) && !after.instructions().any(loads_stack_guard) {
+        return Some("an expansion of LOAD_STACK_GUARD");
     }
     if calls_new_routine(before, after, target) {
         return Some("a call to a routine that the compiler supplies");

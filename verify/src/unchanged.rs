@@ -3,7 +3,7 @@
 use passproof_mir::Function;
 use passproof_semantics::Target;
 
-use crate::claims::{changed_declaration, claims_more_in_place};
+use crate::claims::{changed_declaration, claims_more_in_place, save_and_restore_points};
 use crate::relation::FrameRelation;
 
 /// Whether the pass has left the function as llc read it.
@@ -17,9 +17,8 @@ pub fn is_unchanged(before: &Function, after: &Function, target: &Target) -> boo
     };
     let has_same_code =
         before.same_code(after) || (before.instructions().count() == after.instructions().count() && as_loaded());
-    let places_prologue = |function: &Function| function.frame.other_keys.contains("savePoint");
     has_same_code
-        && places_prologue(before) == places_prologue(after)
+        && save_and_restore_points(before) == save_and_restore_points(after)
         && !claims_more_in_place(before, after)
         && changed_declaration(before, after, target, &FrameRelation::Same).is_none()
 }

@@ -127,3 +127,23 @@ fn an_outlined_function_is_checked_in_its_callers_and_stored_with_a_finding() {
     let replayed = passproof(["compare", &before, &after, "--json"]);
     assert!(replayed.status == 1 && replayed.lines("function").len() == 1, "{replayed:?}");
 }
+
+#[test]
+fn a_pass_that_llvm_does_not_register_is_checked_between_its_neighbours() {
+    let scratch = Scratch::new();
+    let ir = "target triple = \"thumbv7m-none-eabi\"
+define i32 @pick(i32 %a, i32 %b) nounwind {
+  %less = icmp slt i32 %a, %b
+  %least = select i1 %less, i32 %a, i32 %b
+  ret i32 %least
+}
+";
+    let file = scratch.write("a.ll", ir);
+    let ran = passproof(["check", &file, "--pass=all", "--json"]);
+    assert_eq!(ran.lines("chain")[0]["verdict"], "proved", "{ran:?}");
+
+    // It gives `mov` a condition that its IT block does not have.
+    let llc = llc_editing(&scratch, "*stop-before=postmisched*", "s/t2IT 1[01],/t2IT 0,/");
+    let ran = passproof(["check", &file, "--pass=thumb2-it", "--json", "--no-reduce", &llc]);
+    assert!(ran.status == 1 && ran.lines("function")[0]["pass"] == "thumb2-it", "{ran:?}");
+}

@@ -66,6 +66,7 @@ pub(super) static SUITE: Suite = Suite {
             "ADJCALLSTACK* F128CSEL",
         ),
         ("floating-point arithmetic is uninterpreted", "FMULv*"),
+        ("a pseudo-instruction that LLVM expands into a load, which is checked", "LOAD_STACK_GUARD"),
         ("the entries of the global offset table are uninterpreted", "LOADgot"),
         ("the authentication of the return address is uninterpreted", "RETAA RETAB"),
         (

@@ -86,6 +86,7 @@ pub(super) static SUITE: Suite = Suite {
             "MVE_* MQPRCopy t2CSEL t2CSINC t2CSINV t2CSNEG",
         ),
         ("a pseudo-instruction that LLVM expands into an LDM and an STM, which are checked", "MEMCPY"),
+        ("a pseudo-instruction that LLVM expands into a load, which is checked", "LOAD_STACK_GUARD"),
         ("it traps", "TRAP tTRAP UDF tUDF t2UDF"),
         ("LLVM 22 has renamed it", "MOVsrl_* MOVsra_* t2MOVsrl_* t2MOVsra_*"),
         ("llc writes it itself, before each conditional Thumb-2 instruction that is checked", "t2IT"),

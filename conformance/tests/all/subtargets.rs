@@ -44,7 +44,7 @@ fn aarch64() {
     let listing = driver("aarch64").listing(&tools(), [TRIPLE, "generic", "+v8.9a,+fullfp16,+mte"], 1).unwrap();
     let listing = listing.without(&["FMOVH0", "FMOVS0", "FMOVD0"]);
     let is_pseudo_or_renamed = |opcode: &&str| {
-        ["ADJCALLSTACK", "CPYi", "F128CSEL", "LOADgot", "Offset", "TCRETURNriBTI"].iter().any(|it| opcode.contains(it))
+        ["ADJCALLSTACK", "CPYi", "F128CSEL", "LOAD", "Offset", "TCRETURNriBTI"].iter().any(|it| opcode.contains(it))
     };
     assert!(listing.unprinted.iter().all(is_pseudo_or_renamed), "{:?}", listing.unprinted);
     let mut targets = every_cpu(TRIPLE, "");

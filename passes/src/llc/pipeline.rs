@@ -9,6 +9,17 @@ use crate::{REWRITER, assigns_out_of_sight};
 /// `-print-after-all` puts one of these after each pass that may change the code. The first follows machine passes.
 const PRINTERS: [&str; 3] = ["-machineinstr-printer", "-print-function", "-print-module"];
 
+/// Passes that LLVM runs and does not register, each with the name that it has here and its title. No option stops
+/// at one, so it is taken from the stops of its neighbours.
+const UNREGISTERED: [(&str, &str); 6] = [
+    ("a15-sd-optimizer", "ARM A15 S->D optimizer"),
+    ("mlx-expansion", "ARM MLA / MLS expansion pass"),
+    ("thumb2-it", "Thumb IT blocks insertion pass"),
+    ("arm-sls-thunks", "ARM Indirect Thunks"),
+    ("aarch64-sls-thunks", "AArch64 Indirect Thunks"),
+    ("double-barriers", "optimise barriers pass"),
+];
+
 /// One place of a pass in a pipeline. An allocator's reaches through the rewriter, which shows its result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Occurrence {
@@ -54,11 +65,31 @@ fn steps_in(structure: &str) -> Vec<Step> {
     words.windows(2).filter_map(step).collect()
 }
 
+fn unregistered_between(earlier: &Occurrence, later: &Occurrence) -> Option<Occurrence> {
+    let (before, after) = (earlier.after.clone(), later.before.clone());
+    let runs = |stop: &Stop, title: &str| stop.structure.lines().filter(|line| line.trim() == title).count();
+    let (pass, title) = UNREGISTERED.iter().find(|(_, title)| runs(&after, title) > runs(&before, title))?;
+    let (instance, position) = (runs(&before, title), later.position);
+    (earlier.end == position).then(|| Occurrence {
+        pass: (*pass).into(),
+        instance,
+        position,
+        end: position,
+        before,
+        after,
+    })
+}
+
 impl Compilation {
     /// Each place of `pass` in the pipeline, in order. A pass between an allocator and the end of its rewriter has the
     /// allocator's.
     pub fn occurrences(&self, pass: &str) -> Result<Vec<Occurrence>, Error> {
-        let mut found = self.find(pass).map_err(|error| self.with_suggestion(error))?;
+        let mut found = match self.find(pass) {
+            Err(Error::UnknownPass { .. }) if UNREGISTERED.iter().any(|(name, _)| *name == pass) => {
+                self.all_occurrences()?.into_iter().filter(|occurrence| occurrence.pass == pass).collect()
+            }
+            found => found.map_err(|error| self.with_suggestion(error))?,
+        };
         if found.is_empty() {
             return Err(Error::NotInPipeline { pass: pass.to_owned(), triple: self.triple().to_owned() });
         }
@@ -77,7 +108,7 @@ impl Compilation {
         Ok(found)
     }
 
-    /// Each place of each machine pass that the compiler can stop at, in order.
+    /// Each place of each machine pass that the compiler can stop at or around, in order.
     pub fn all_occurrences(&self) -> Result<Vec<Occurrence>, Error> {
         let mut all: Vec<Occurrence> = Vec::new();
         for pass in self.machine_passes() {
@@ -89,6 +120,9 @@ impl Compilation {
         }
         all.sort_by_key(|occurrence| occurrence.position);
         all.dedup_by(|later, earlier| later.position < earlier.end);
+        let between = all.windows(2).filter_map(|pair| unregistered_between(&pair[0], &pair[1]));
+        let mut all: Vec<Occurrence> = between.chain(all.iter().cloned()).collect();
+        all.sort_by_key(|occurrence| occurrence.position);
         Ok(all)
     }
 

@@ -310,10 +310,7 @@ impl Walk<'_> {
             return;
         }
         for (register, storage) in live_ins(program, next) {
-            // The unwinder sets the registers in which a landing pad gets the exception.
-            let is_from_unwinder = target.is_landing_pad
-                && !self.state.is_ended_by_flag(&storage)
-                && !program.abi.callee_saved.iter().any(|saved| saved.overlaps(&storage));
+            let is_from_unwinder = target.is_landing_pad && self.is_set_by_unwinder(&storage);
             if self.state.live.covers(&storage) || is_from_unwinder {
                 continue;
             }
@@ -329,6 +326,15 @@ impl Walk<'_> {
                 && reads_first(program, next, &storage);
             self.require(site, register, &parts, |claim| is_gone && claim.is_flag());
         }
+    }
+
+    /// A landing pad gets the exception in registers that the call does not keep, whatever has become of them since.
+    fn is_set_by_unwinder(&self, storage: &Storage) -> bool {
+        let program = self.program;
+        let call = program.ops[program.blocks[self.state.block].sites.clone()].iter().rfind(|op| op.mask().is_some());
+        let is_among = |registers: &[Storage]| registers.iter().any(|register| register.overlaps(storage));
+        let is_clobbered = call.and_then(|call| program.preserved_by(call)).is_some_and(|kept| !is_among(&kept));
+        !is_among(&program.abi.callee_saved) && (is_clobbered || !self.state.is_ended_by_flag(storage))
     }
 
     /// A return does not name the registers that the epilogue has restored.

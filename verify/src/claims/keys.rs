@@ -27,9 +27,10 @@ const IGNORED: &[&str] = &[
     "machineMetadataNodes",
     // llc derives it from the objects, which are compared.
     "maxAlignment",
-    // They tell frame layout what to do, and what it does is checked.
+    // `claims::shrink_wrap` checks them.
     "savePoint",
     "restorePoint",
+    // They tell frame layout what to do, and what it does is checked.
     "localFrameSize",
     "isLRSpilled",
     // The relation between the frames checks it.
@@ -122,6 +123,14 @@ pub(super) fn changed<'t>(before: &'t str, after: &'t str) -> Option<&'t str> {
     let is_lost = |entry: &&Entry| has_key(&new, entry) || !matches!(entry.value, "false" | "0");
     let is_gained = |entry: &&Entry| entry.outer != TARGET_KEYS && !CAUTIONS.contains(&entry.key);
     old.difference(&new).find(is_lost).or_else(|| new.difference(&old).find(is_gained)).map(|entry| entry.key)
+}
+
+/// The blocks that a top-level key names, by itself or in a list.
+pub(super) fn blocks_under(text: &str, wanted: &str) -> Vec<u32> {
+    let Some((_, rest)) = text.split_once(&format!("{wanted}:")) else { return Vec::new() };
+    let words = rest.split(|it: char| it.is_whitespace() || ",{}[]'\"".contains(it));
+    let own = words.take_while(|word| !word.ends_with(':') || *word == "point:");
+    own.filter_map(|word| word.strip_prefix("%bb.")?.split('.').next()?.parse().ok()).collect()
 }
 
 /// As [`changed`], for the inside of a flow mapping.

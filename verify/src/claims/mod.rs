@@ -10,6 +10,7 @@ mod liveness;
 mod memory;
 mod operands;
 mod rules;
+mod shrink_wrap;
 
 use passproof_semantics::{Distrust, Program, Violation};
 use rustc_hash::FxHashMap;
@@ -18,6 +19,7 @@ use crate::Options;
 pub(crate) use declarations::{changed_declaration, claims_more_in_place};
 pub(crate) use flags::all as all_flags;
 pub(crate) use memory::{Inherited, Source, are_inherited, weakening};
+pub(crate) use shrink_wrap::save_and_restore_points;
 
 /// The claims of *after* that are not those of *before*.
 #[derive(Default)]
@@ -38,6 +40,7 @@ impl Review {
         let mut review = Self::default();
         rules::review(before, after, broken_before, options.mends_allocation, &mut review);
         liveness::review(before, after, &mut review);
+        shrink_wrap::review(before, after, options.ir, &mut review);
         review.distrust.added_flags = flags::added(before, after);
         review.doubt = review.doubt.or_else(|| operands::lost(before, after));
         review

@@ -5,7 +5,8 @@
 //!
 //! The proof is a simulation relation, found by abstract interpretation of both functions at once.
 //!
-//! 1. Guess [`cut_points`]: pairs of blocks, one of each side, at whose starts the sides are compared.
+//! 1. Guess [`cut_points`]: pairs of blocks, one of each side, at whose starts the sides are compared. Where
+//!    the flow graphs differ, the [`guide`] finds them.
 //! 2. Build the [`product`] of the two flow graphs. Each node runs a few blocks of each side and holds no loop.
 //! 3. Give each node a [`state`]: a term for every register of each side, one memory for both, and a path condition.
 //!    The variables stand for any value, so two registers that hold one term are equal in every run. These states are
@@ -41,8 +42,8 @@
 //!
 //! # Where it is incomplete
 //!
-//! - An invariant holds only equalities, known bits, and the path condition of the loop's entry. Strength reduction
-//!   needs more.
+//! - An invariant holds only equalities, known bits, and the path condition of the loop's entry. A new hardware loop
+//!   also gets constant steps ([`trips`]). Strength reduction needs more.
 //! - The loops of the two sides must make the same trips, which rules out unrolling, peeling and pipelining.
 //! - A store or an effect may move to another block only as far as removing a few cut points allows.
 //! - A loop's header must be reached by a forward edge.

@@ -14,7 +14,8 @@ use crate::Options;
 use crate::sides::SideId;
 pub(crate) use dropped::may_hide_ordering;
 pub(crate) use frame::{
-    CHANGED_FRAME, FrameRelation, is_laid_out_by, is_pool_realigned, is_spill_slot, objects_named_by,
+    CHANGED_FRAME, FrameRelation, has_plain_convention, is_laid_out, is_laid_out_by, is_pool_realigned, is_spill_slot,
+    objects_named_by,
 };
 use registers::RegisterRelation;
 

@@ -211,7 +211,6 @@ fn declarations_are_kept() {
         ("exposesReturnsTwice: true".to_owned(), String::new()),
         ("tracksRegLiveness: true".into(), String::new()),
         ("frameInfo: {hasCalls: true}".into(), String::new()),
-        (String::new(), "frameInfo: {savePoint: '%bb.0'}".into()),
         ("frameInfo: {maxCallFrameSize: 32}".into(), "frameInfo: {maxCallFrameSize: 16}".into()),
         ("machineFunctionInfo: {hasRedZone: false}".into(), "machineFunctionInfo: {hasRedZone: true}".into()),
         (String::new(), "aNewKey: 1".into()),
@@ -251,4 +250,16 @@ fn a_predicated_write_names_the_value_that_it_may_keep() {
     HEXAGON.not_proved(&function(", implicit $r0", ""), &function("", ""));
     let otherwise = "$r0 = A2_tfrf $p0, $r31, implicit $r0";
     HEXAGON.proved(&function(", implicit $r0", otherwise), &function("", otherwise));
+}
+
+#[test]
+fn a_landing_pad_gets_the_exception_whatever_became_of_the_result() {
+    let function = |result: &str| {
+        format!(
+            "tracksRegLiveness: true|bb.0:; successors: %bb.1, %bb.2; EH_LABEL <mcsymbol >;
+             BL @g, csr_aarch64_aapcs, implicit-def dead $lr, implicit $sp, implicit-def {result}; EH_LABEL <mcsymbol >;
+             bb.1:; $x0 = MOVZXi 0, 0; ret; bb.2 (landing-pad):; liveins: $x0; EH_LABEL <mcsymbol >; $x0 = ADDXri $x0, 1, 0; ret"
+        )
+    };
+    proved(&function("$x0"), &function("dead $x0"));
 }

@@ -98,3 +98,52 @@ fn a_realigned_frame_is_measured_from_its_bottom() {
     proved(&before, &after("$sp = ANDXri $x9, 7865"));
     expect(Verdict::Illegal, &before, &after("$sp = ADDXri $x9, 0, 0"));
 }
+
+/// `bb.1` calls, `bb.2` runs `tail` and `bb.3` returns. `bb.0` may go straight to the return.
+fn wrapped(points: &str, tail: &str) -> String {
+    format!(
+        "frameInfo:\n  hasCalls: true\n{points}{OBJECTS} bb.0:; successors: %bb.1, %bb.3; CBZX $x0, %bb.3;
+         bb.1:; successors: %bb.2; $x0 = ADDXri %stack.0, 0, 0; {CALL}; bb.2:; successors: %bb.3; {tail}; bb.3:; ret"
+    )
+}
+
+#[test]
+fn only_the_code_between_the_save_and_restore_points_needs_the_frame() {
+    let scalars = |save: u32, restore: u32| format!("  savePoint: '%bb.{save}'\n  restorePoint: '%bb.{restore}'\n");
+    let lists = |save: u32, restore: u32| {
+        format!("  savePoint:\n    - point: '%bb.{save}'\n  restorePoint:\n    - point: '%bb.{restore}'\n")
+    };
+    for points in [scalars, lists] {
+        let plain = "$x0 = MOVZXi 1, 0";
+        for (save, restore, tail, verdict) in [
+            (1, 1, plain, Verdict::Proved),
+            (1, 2, "$x0 = LDRXui %stack.0, 0", Verdict::Proved),
+            (0, 3, plain, Verdict::Proved),
+            (2, 2, plain, Verdict::Illegal),
+            (1, 3, plain, Verdict::Illegal),
+            (0, 2, plain, Verdict::Illegal),
+            (1, 1, "$x0 = LDRXui %stack.0, 0", Verdict::Illegal),
+            (1, 1, "$x19 = MOVZXi 1, 0", Verdict::Illegal),
+            (1, 1, "$x0 = LDRXui $x0, 0", Verdict::Unsupported),
+            (1, 1, "$x0 = COPY $x19", Verdict::Unsupported),
+        ] {
+            expect(verdict, &wrapped("", tail), &wrapped(&points(save, restore), tail));
+        }
+    }
+}
+
+#[test]
+fn the_stack_guard_is_loaded_from_its_global() {
+    let from_guard = ":: (dereferenceable invariant load (s64) from @guard)";
+    let before = format!("$x0 = LOAD_STACK_GUARD {from_guard}; ret");
+    let through_table =
+        format!("$x0 = LOADgot target-flags(aarch64-got) @guard; $x0 = LDRXui $x0, 0 {from_guard}; ret");
+    let direct = format!(
+        "$x0 = ADRP target-flags(aarch64-page) @guard;
+         $x0 = LDRXui $x0, target-flags(aarch64-pageoff, aarch64-nc) @guard {from_guard}; ret"
+    );
+    for after in [through_table, direct] {
+        proved(&before, &after);
+        not_proved(&before, &after.replacen("@guard", "@other", 1));
+    }
+}

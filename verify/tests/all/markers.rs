@@ -106,7 +106,10 @@ fn a_marker_counts_on_targets_that_run_groups() {
         let function = |code: &str| format!("stack: [{{id: 0, size: 8, alignment: 8}}]|{code}{end}");
         for marker in ["LIFETIME_END %stack.0; ", "EH_LABEL <mcsymbol >; "] {
             subtarget.not_proved(&function(""), &function(marker));
-            subtarget.not_proved(&function(marker), &function(""));
         }
+        subtarget.not_proved(&function("EH_LABEL <mcsymbol >; "), &function(""));
+        // Only `stack-coloring` drops markers, and it drops them all.
+        let (start, end) = ("LIFETIME_START %stack.0; ", "LIFETIME_END %stack.0; ");
+        subtarget.not_proved(&function(&format!("{start}{end}")), &function(end));
     }
 }

@@ -5,7 +5,7 @@ use passproof_smt::Term;
 use super::operands::{extended, put, table_entry};
 use super::registers::{GPR64, GPR64_SP, View};
 use crate::targets::lanes::{join, lanes};
-use crate::{Field, Machine, Range, Row};
+use crate::{Field, Machine, Range, Row, stack_guard};
 
 pub(super) fn rows() -> Vec<Row> {
     let mut rows = addresses();
@@ -57,6 +57,7 @@ fn addresses() -> Vec<Row> {
         assignment("ADR", [rd, label], |m| m.get_as("label", 64)),
         assignment("ADRP", [rd, label], |m| m.get_as("label", 64)),
         assignment("LOADgot", [rd, label], |m| table_entry(m.get_as("label", 64))),
+        stack_guard::row(GPR64),
         assignment("ADDlowTLS", [Field::def("Rd", GPR64_SP), Field::register("Rn", GPR64_SP), offset], |m| {
             m.get("Rn") + m.get_as("offset", 64)
         }),

@@ -27,7 +27,7 @@ mod vector;
 
 use std::sync::LazyLock;
 
-use passproof_mir::Function;
+use passproof_mir::{Function, Name, Register};
 use passproof_smt::Term;
 
 pub use memory::{Addressing, Element, Operation, Transfer};
@@ -164,6 +164,13 @@ impl Architecture for AArch64 {
 
     fn exclusive_loop(&self, opcode: &str, operands: &CompareAndSwap, _: &Target) -> Option<ExclusiveLoop> {
         exclusive_loop::of(opcode, operands)
+    }
+
+    fn load_through_table(&self, result: Register, global: Name) -> Option<[String; 2]> {
+        Some([
+            format!("{result} = LOADgot target-flags(aarch64-got) @{global}"),
+            format!("{result} = LDRXui {result}, 0"),
+        ])
     }
 
     fn outlining(&self) -> Option<&'static OutliningConvention> {

@@ -198,7 +198,7 @@ fn block_copy() -> Row {
     row.rule("distinct-destinations", has_distinct_results)
 }
 
-/// Loads from the constant pool.
+/// Loads from the constant pool, and of the stack guard.
 fn literals() -> Vec<Row> {
     let load = |m: &mut Machine| {
         let address = m.get_as("label", 32);
@@ -210,7 +210,8 @@ fn literals() -> Vec<Row> {
             encoding.row(opcode, &[&[Field::def("Rt", class), word("label")], CONDITION], load).with(Trait::Loads)
         });
     let arm = family("", &WORDS[..1], &[("cp", MODE_2[0].1, Indexing::Offset)], Shape::One);
-    arm.into_iter().map(|(opcode, transfer)| transfer.row(Encoding::Arm, opcode, GPR, GPR)).chain(thumb).collect()
+    let arm = arm.into_iter().map(|(opcode, transfer)| transfer.row(Encoding::Arm, opcode, GPR, GPR));
+    arm.chain(thumb).chain([crate::stack_guard::row(GPR)]).collect()
 }
 
 fn barriers_and_hints() -> Vec<Row> {

@@ -53,7 +53,7 @@ const FAMILIES: &[(Unmodelled, Hidden, &str)] = &[
     // Those that set or read the GE bits.
     (Anything, Nothing, "SADD SSUB SASX SSAX UADD USUB UASX USAX SEL"),
     // Hints, barriers, pointer authentication, and coprocessors. LLVM reaches FPSCR through VMRS and VMSR alone.
-    (Anything, Nothing, "HINT tHINT SB Speculation BTI PAC AUT MRC MRRC MCR CDE_ TPsoft tTPsoft LOAD_STACK_GUARD"),
+    (Anything, Nothing, "HINT tHINT SB Speculation BTI PAC AUT MRC MRRC MCR CDE_ TPsoft tTPsoft"),
     // Branches, data in the code, unwind directives, and pseudo-instructions that name the flags that they touch.
     (Anything, Nothing, "TBB TBH tTBB tTBH LE DLS WLS LoopEnd WhileLoopStart CONSTPOOL_ENTRY JUMPTABLE_ SPACE SEH_"),
     (Anything, Nothing, "G_ ADR tADR tMOVCCr_pseudo tMOVi32imm tLDR_postidx COPY_STRUCT_BYVAL"),

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use passproof_mir::ir::IrModule;
+use passproof_mir::ir::{IrFunction, IrModule};
 use passproof_mir::{Flag, Function, Instruction, Operand, Pointer, RegisterFlag, StackObject, SymbolKind};
 use passproof_semantics::{
     Anchor, FrameAddress, FrameConvention, IdealFrame, LaidOutStack, ObjectId, PlaceSet, Placement, Target, Trait,
@@ -146,13 +146,16 @@ pub(super) fn relation(
     Ok(FrameRelation::Layout(Box::new(placements)))
 }
 
+/// Whether it saves the registers that C does, in the usual way.
+pub(crate) fn has_plain_convention(declared: &IrFunction) -> bool {
+    declared.calling_convention().is_none_or(|name| PLAIN_CONVENTIONS.contains(&name))
+        && !declared.has_scalable_signature
+        && SPECIAL_PROLOGUES.iter().all(|name| declared.attribute(name).is_none())
+}
+
 fn unmodelled(before: &Function, after: &Function, target: &Target, ir: Option<&IrModule>) -> Option<&'static str> {
     if let Some(declared) = ir.and_then(|ir| ir.function(&before.name)) {
-        let is_plain = declared.calling_convention().is_none_or(|name| PLAIN_CONVENTIONS.contains(&name));
-        if !is_plain
-            || declared.has_scalable_signature
-            || SPECIAL_PROLOGUES.iter().any(|name| declared.attribute(name).is_some())
-        {
+        if !has_plain_convention(declared) {
             return Some("frame layout under another calling convention");
         }
         // LLVM may save nothing for it.

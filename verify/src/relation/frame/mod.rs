@@ -11,9 +11,9 @@ use passproof_mir::{Function, Instruction, Operand, StackObject, SymbolKind};
 use passproof_semantics::{ObjectId, Placement, Target, pool_alignment};
 
 use crate::sides::Sides;
-pub(crate) use layout::is_laid_out_by;
 pub(super) use layout::with_fixed_objects_of;
-pub(crate) use spills::is_spill_slot;
+pub(crate) use layout::{has_plain_convention, is_laid_out_by};
+pub(crate) use spills::{is_laid_out, is_spill_slot};
 
 pub(crate) enum FrameRelation {
     /// Each object has the same address on both sides, and all of them are in memory.

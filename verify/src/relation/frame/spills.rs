@@ -15,17 +15,18 @@ pub(crate) fn is_spill_slot(object: &StackObject) -> bool {
     object.is_spill_slot && !object.fixed && object.saved_register.is_none()
 }
 
+pub(crate) fn is_laid_out(function: &Function) -> bool {
+    function.frame.callee_saves_valid
+        || function.frame.stack_size > 0
+        || function.frame.objects.iter().any(|object| object.saved_register.is_some())
+}
+
 pub(super) fn relation(before: &Function, after: &Function, target: &Target) -> FrameRelation {
     if before.frame.objects.is_empty() && after.frame.objects.is_empty() {
         return FrameRelation::Same;
     }
     let is_same = shapes(before, |_| true) == shapes(after, |_| true);
     let otherwise = if is_same { FrameRelation::Same } else { FrameRelation::Unknown(CHANGED_FRAME) };
-    let is_laid_out = |function: &Function| {
-        function.frame.callee_saves_valid
-            || function.frame.stack_size > 0
-            || function.frame.objects.iter().any(|object| object.saved_register.is_some())
-    };
     if is_laid_out(before) || is_laid_out(after) || (is_same && !has_dead_spill_slots(before, target)) {
         return otherwise;
     }
