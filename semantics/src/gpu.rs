@@ -1,11 +1,51 @@
 //! What a target supplies if it runs a function in many lanes, under an execution mask. The model follows one lane.
 
-use passproof_mir::Function;
-use passproof_smt::Valuation;
+use passproof_mir::{Function, VirtualRegister};
+use passproof_smt::{Term, Valuation};
+use rustc_hash::FxHashSet;
 
-use crate::{Machine, Nesting, Op, Program, Storage, Target};
+use crate::{FrameStep, LaneView, Machine, Nesting, Op, PlaceSet, Program, Site, Storage, Target, WaveFrame};
+
+/// What the meanings of instructions need to know of the whole function.
+#[derive(Default)]
+pub struct WaveFacts {
+    /// The reads of one lane of a vector register that get what an earlier instruction wrote to that lane.
+    pub(crate) forwarded_reads: FxHashSet<Site>,
+    /// The descriptor of the stack is the caller's throughout.
+    pub(crate) keeps_descriptor: bool,
+}
 
 pub trait Gpu {
+    /// The execution mask.
+    fn mask(&self, target: &Target) -> &'static Storage;
+
+    /// The condition that the modelled lane is active.
+    fn is_active(&self, machine: &mut Machine) -> Term;
+
+    fn facts(&self, program: &Program) -> WaveFacts;
+
+    /// The virtual registers that hold a value in each lane.
+    fn virtual_vectors(&self, program: &Program) -> Vec<VirtualRegister>;
+
+    /// Those in which a lane may keep a value from an earlier trip of a loop, though they have only one definition.
+    fn kept_across_trips(&self, program: &Program) -> Vec<VirtualRegister>;
+
+    /// *Before* and *after* with plain code in place of the PHIs and pseudos that the pass replaces. `None` for a side
+    /// that is compared as it stands.
+    fn restated(&self, before: &Function, after: &Function, target: &Target) -> [Option<Function>; 2];
+
+    /// Those of *before* and *after*, if the lanes of both can be followed.
+    fn views(&self, before: &Program, after: &Program) -> Option<[LaneView; 2]>;
+
+    /// The step of frame layout that lies between the two.
+    fn frame_step(&self, before: &Function, after: &Function) -> Option<FrameStep>;
+
+    /// Those of *before* and *after*. Fails with what is not modelled.
+    fn frames(&self, step: FrameStep, before: &Program, after: &Program) -> Result<[WaveFrame; 2], &'static str>;
+
+    /// The callee-saved registers that a later pass has yet to save, though the function declares its saves.
+    fn saved_later(&self, program: &Program) -> PlaceSet;
+
     /// Runs once a block's PHIs have their values, ahead of its other instructions.
     fn enter_block(&self, machine: &mut Machine, block: usize);
 

@@ -9,7 +9,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::nesting::Reader;
 use crate::structure::{self, Piece};
-use crate::{Abi, FrameLayout, Graph, Nesting, Op, Place, Placement, Site, Slot, Storage, Target, Trait};
+use crate::{
+    Abi, FrameLayout, Graph, LaneView, Nesting, Op, Place, Placement, Site, Slot, Storage, Target, Trait, WaveFacts,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -80,6 +82,8 @@ pub struct Program<'f> {
     /// Virtual registers with several definitions, or one that does not dominate a use.
     reassigned: FxHashSet<VirtualRegister>,
     nesting: OnceCell<Option<Nesting>>,
+    wave_facts: OnceCell<WaveFacts>,
+    view: Option<LaneView>,
 }
 
 impl<'f> Program<'f> {
@@ -109,15 +113,38 @@ impl<'f> Program<'f> {
             definitions,
             reassigned,
             nesting,
+            wave_facts: OnceCell::new(),
+            view: None,
         };
         if !function.classes.is_empty() {
             (program.definitions, program.reassigned) = program.find_definitions();
+            if let Some(gpu) = target.architecture.gpu() {
+                let kept = gpu.kept_across_trips(&program);
+                program.reassigned.extend(kept);
+            }
         }
         Ok(program)
     }
 
     pub fn with_abi(self, abi: &'static Abi) -> Self {
         Self { abi, ..self }
+    }
+
+    /// Only for proofs: what a register holds in a lane that is off then means nothing.
+    pub fn with_view(mut self, view: LaneView) -> Self {
+        if let Some(gpu) = self.target.architecture.gpu() {
+            let vectors = gpu.virtual_vectors(&self);
+            self.reassigned.extend(vectors);
+        }
+        Self { view: Some(view), ..self }
+    }
+
+    pub fn view(&self) -> Option<&LaneView> {
+        self.view.as_ref()
+    }
+
+    pub(crate) fn wave_facts(&self) -> &WaveFacts {
+        self.wave_facts.get_or_init(|| self.target.architecture.gpu().map(|gpu| gpu.facts(self)).unwrap_or_default())
     }
 
     pub fn with_placement(mut self, placement: Placement) -> Self {

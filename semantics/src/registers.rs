@@ -59,7 +59,7 @@ impl Registers {
         self.contents.get(&slot).copied().unwrap_or_else(|| {
             Slice::of(if slot.is_physical() {
                 Term::variable(Symbol::new(slot.name(), self.epoch), slot.bits())
-            } else if slot.is_zero() {
+            } else if slot.is_zero() || slot.is_parked() {
                 Term::zero(slot.bits())
             } else {
                 Term::undefined(slot.whole().undefined_symbol(), slot.bits())

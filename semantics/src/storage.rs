@@ -27,6 +27,8 @@ enum Kind {
     Frame,
     /// A fact about the run, which no instruction names.
     Ghost,
+    /// What a GPU lane holds while it is switched off. It is zero until it is written.
+    Parked,
 }
 
 /// A unit of register storage, of at most 128 bits, that overlaps no other.
@@ -86,6 +88,25 @@ impl Slot {
         Self { kind: Kind::Ghost, number: 0, part: 0, bits: 1, name: *RELEASED }
     }
 
+    /// A dword that the model keeps for itself.
+    pub(crate) fn ghost(name: &str, number: u32, part: u32) -> Self {
+        Self { kind: Kind::Ghost, number, part: part as u8, bits: 32, name: common_name(name) }
+    }
+
+    /// What this vector register of a GPU holds in the lane with this index. Not for the later dwords of a tuple.
+    pub(crate) fn lane(self, index: u32) -> Option<Self> {
+        let number = if self.is_physical() { u32::MAX } else { self.number };
+        (self.part == 0).then_some(Self { kind: Kind::Ghost, number, part: index as u8, ..self })
+    }
+
+    pub(crate) fn parked(number: u32) -> Self {
+        Self { kind: Kind::Parked, ..Self::ghost("a waiting lane's register", number, 0) }
+    }
+
+    pub(crate) fn is_parked(self) -> bool {
+        self.kind == Kind::Parked
+    }
+
     /// Counterexamples show the slot as `$name`, so name it after the widest register that it holds whole.
     pub fn physical(name: &str, bits: u32) -> Self {
         Self { kind: Kind::Physical, number: 0, part: 0, bits: bits as u8, name: common_name(name) }
@@ -124,7 +145,7 @@ impl Slot {
         match self.kind {
             Kind::Numbered => Some(VirtualRegister::Numbered(self.number)),
             Kind::Named => Some(VirtualRegister::Named(self.name)),
-            Kind::Physical | Kind::Zero | Kind::Frame | Kind::Ghost => None,
+            Kind::Physical | Kind::Zero | Kind::Frame | Kind::Ghost | Kind::Parked => None,
         }
     }
 
@@ -234,7 +255,7 @@ impl fmt::Display for Place {
             Kind::Numbered => write!(f, "%{number}")?,
             Kind::Named => write!(f, "%{name}")?,
             Kind::Frame => return write!(f, "the frame's word {}", number as i32),
-            Kind::Ghost => return write!(f, "{name}"),
+            Kind::Ghost | Kind::Parked => return write!(f, "{name}"),
         }
         let low = u32::from(part) * self.slot.bits() + self.offset();
         if low != 0 || !self.is_whole() {

@@ -168,7 +168,7 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
         Err(gap) => gap,
     };
     log::debug!("{}: no proof by normal forms: {}", pair.before.function.name, gap.reason);
-    if let Some(outcome) = proof_of_refinement(pair, options) {
+    if let Some(outcome) = proof_in_lane_view(pair, options).or_else(|| proof_of_refinement(pair, options)) {
         return Ok(outcome);
     }
     let mut search = Search::new(pair, std::mem::take(&mut gap.crossed));
@@ -205,6 +205,26 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
         }
     }
     Ok(Outcome { obstacle: Some(obstacle), unreached, tier: Tier::Interpreter, ..Outcome::because(verdict, reason) })
+}
+
+/// On a GPU, proves a pass that gives values other registers, whatever those hold in the lanes that are off.
+/// A failure here says nothing.
+fn proof_in_lane_view(pair: &Pair, options: &Options) -> Option<Outcome> {
+    let target = pair.before.target;
+    if options.only_refutes.is_some() {
+        return None;
+    }
+    let [old, new] = target.architecture.gpu()?.views(&pair.before, &pair.after)?;
+    let before = pair.relation.program(SideId::Before, target).ok()?.distrusted(pair.before.distrust.clone());
+    let after = pair.relation.program(SideId::After, target).ok()?.distrusted(pair.after.distrust.clone());
+    let mut viewed = Pair::new(before.with_view(old), after.with_view(new), pair.relation);
+    for effort in [Effort::NormalForms, Effort::Solver] {
+        match Prover::default().prove(&mut viewed, effort).ok()? {
+            Ok(assumptions) => return Some(proved(pair, assumptions)),
+            Err(gap) => log::debug!("{}: no proof in the lane view: {}", pair.before.function.name, gap.reason),
+        }
+    }
+    None
 }
 
 /// What refines a refinement of *before* refines *before*. A failure here says nothing.

@@ -46,6 +46,8 @@ struct Usage {
     /// What the frame says is saved and restored.
     saved: PlaceSet,
     awaits_layout: bool,
+    /// What a GPU function has yet to save, though it declares its saves.
+    saved_later: PlaceSet,
     written_after: PlaceSet,
     /// What *after* writes and leaves live, on some path to some end.
     left_after: PlaceSet,
@@ -145,6 +147,9 @@ impl Pair<'_> {
             if aim == Aim::Proof || !is_unreachable {
                 mask |= mask_of(abi.fixed(), slot) & !mask_of(unseen, slot);
             }
+            if !is_fragment && mask_of(&abi.callee_saved, slot) != 0 && self.usage().saved_later.mask(slot) != 0 {
+                return slot.places(mask);
+            }
             if self.before.has_ideal_frame() {
                 // Until it returns, *after* keeps its stack and frame pointers to itself.
                 let left = if is_fragment && aim == Aim::Proof { self.left_by_fragment(block, slot) } else { 0 };
@@ -204,7 +209,8 @@ impl Pair<'_> {
             return Term::bit(false);
         }
         let frame = &self.before.frame;
-        let is_in_object = (address - frame.base(address.width())).ult(frame.placement.size as i64);
+        let (start, end) = (frame.placement.arguments as i64, frame.placement.size as i64);
+        let is_in_object = (address - frame.base(address.width()) - start).ult((end - start).max(0));
         is_in_object | self.is_free_stack(space, address, registers)
     }
 
@@ -253,6 +259,13 @@ impl Pair<'_> {
             spent: spent(&self.before),
             saved: saved(&self.before),
             awaits_layout: awaits_layout(&self.before),
+            saved_later: self
+                .before
+                .target
+                .architecture
+                .gpu()
+                .map(|it| it.saved_later(&self.before))
+                .unwrap_or_default(),
             left_after: left_live(&self.after),
             written_after: code(&self.after).flat_map(Op::defs).map(|(_, storage)| storage).collect(),
         })

@@ -2,6 +2,7 @@
 
 mod placement;
 mod stack;
+mod wave;
 
 use std::ops::Range;
 
@@ -11,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 pub use placement::{Anchor, FrameAddress, ObjectId, Placement};
 pub use stack::{FrameConvention, IdealFrame, LaidOutStack};
+pub use wave::{FrameStep, IdealEpilogue, WaveFrame, WaveStack};
 
 pub struct FrameLayout<'f> {
     objects: FxHashMap<ObjectId, &'f StackObject>,
@@ -29,7 +31,11 @@ impl<'f> FrameLayout<'f> {
 
     /// Where the function's own objects begin, until frame layout.
     pub fn base(&self, bits: u32) -> Term {
-        Term::variable(Symbol::new("frame", 0), bits) & -(self.placement.alignment as i64)
+        let base = Term::variable(Symbol::new("frame", 0), bits) & -(self.placement.alignment as i64);
+        match &self.placement.wave {
+            Some(WaveFrame { stack: Some(_), .. }) => base & (WaveStack::LARGEST - 1),
+            _ => base,
+        }
     }
 
     pub fn address(&self, fixed: bool, id: u32, bits: u32) -> Option<Term> {

@@ -9,7 +9,7 @@ use std::ops::Range;
 use passproof_mir::{Frame, StackObject};
 use rustc_hash::FxHashMap;
 
-use super::LaidOutStack;
+use super::{LaidOutStack, WaveFrame};
 
 const GAP: u64 = 256;
 const LARGEST_OBJECT: u64 = 1 << 32;
@@ -62,6 +62,10 @@ pub struct Placement {
     pub(super) private: Vec<(Anchor, Range<i64>)>,
     /// Set where a function is compared across frame layout.
     pub stack: Option<LaidOutStack>,
+    /// The same on a GPU, where the laid-out objects are measured from [`Anchor::Objects`] too.
+    pub wave: Option<WaveFrame>,
+    /// How many bytes at the start of the span are stack arguments, which outlast the function.
+    pub arguments: u64,
 }
 
 impl Placement {

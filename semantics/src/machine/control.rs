@@ -251,6 +251,7 @@ impl<'a> Machine<'a> {
     fn exit_function(&mut self, is_tail_call: bool, mut values: Vec<Term>) {
         let results = self.implicit_uses(&mut values);
         self.run_ideal_epilogue(&results);
+        self.leave_wave_frame(&results, &mut values);
         self.leave(self.guard, Destination::Return(Return { site: self.site, is_tail_call, values, results }));
     }
 

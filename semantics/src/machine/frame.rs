@@ -3,11 +3,18 @@
 use passproof_smt::Term;
 
 use super::Machine;
+use crate::lane_view::MaskAt;
 use crate::{Access, FrameAddress, IdealFrame, LaidOutStack, Program, Registers, Slot, Storage};
 
 impl Program<'_> {
     pub fn registers_at_entry(&self) -> Registers {
         let mut registers = Registers::at_entry(self.abi);
+        if self.view().is_some() {
+            self.save_mask(MaskAt::Entry, &mut registers);
+        }
+        if let Some(frame) = &self.frame.placement.wave {
+            self.enter_wave_frame(frame, &mut registers);
+        }
         let Some(stack) = &self.frame.placement.stack else { return registers };
         let Some(ideal) = &stack.ideal else {
             registers.set(Slot::frame_released().whole(), Term::bit(false));
@@ -28,7 +35,7 @@ impl Program<'_> {
 
     /// Whether the function awaits frame layout, and is run as if it had its prologue and epilogue.
     pub fn has_ideal_frame(&self) -> bool {
-        self.ideal_frame().is_some()
+        self.ideal_frame().is_some() || self.frame.placement.wave.as_ref().is_some_and(|wave| wave.ideal.is_some())
     }
 
     fn ideal_frame(&self) -> Option<&IdealFrame> {
@@ -102,6 +109,9 @@ impl Machine<'_> {
     /// Runs `ADJCALLSTACKDOWN` or `ADJCALLSTACKUP` as an ideal frame has it. Returns whether there is one.
     pub(super) fn adjust_call_stack(&mut self) -> bool {
         let program = self.program;
+        if let Some(wave) = &program.frame.placement.wave {
+            return wave.ideal.is_some() && wave.stack.is_some();
+        }
         let (Some(ideal), Some((pointer, _))) = (program.ideal_frame(), &program.abi.stack_pointer) else {
             return false;
         };

@@ -33,6 +33,16 @@ impl Machine<'_> {
         }
     }
 
+    /// Makes a place of a virtual register undefined. On a GPU, the lanes that are off keep their values.
+    pub(super) fn give_up(&mut self, place: Place) {
+        let guard = self.guard_of_write(place.slot);
+        let old = self.registers.get(place);
+        self.registers.contents.remove(&place.slot);
+        if self.target().architecture.gpu().is_some() && !guard.is_true() && !old.is_wholly_undefined() {
+            self.registers.set(place, guard.select(self.registers.get(place), old));
+        }
+    }
+
     /// A PHI's input. The copy that stands for it leaves alone the lanes that are inactive on the edge.
     pub(super) fn get_on_edge(&mut self, position: usize) -> Bits {
         let mut bits = self.get_bits(position);

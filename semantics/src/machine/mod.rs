@@ -10,6 +10,8 @@ mod lanes;
 mod memory;
 mod operands;
 mod unmodelled;
+mod view;
+mod wave_frame;
 
 use std::cell::Cell;
 
@@ -56,6 +58,8 @@ pub struct Machine<'a> {
     before_packet: Option<SmallVec<[(Slot, Slice); 10]>>,
     /// What `Gpu::enter_block` has kept for an instruction of the block.
     pub(crate) on_entry: Option<Term>,
+    /// Whether the lane was active ahead of the block's latest write of the mask, if the function has a lane view.
+    was_active: Option<Term>,
     /// The blocks of a jump table, and the index of the entry that this block has read.
     table_entry: Option<(&'a [u32], Term)>,
     /// The current bundle has stored to private bytes of the frame.
@@ -102,6 +106,7 @@ impl<'a> Machine<'a> {
             exits: Vec::new(),
             before_packet: None,
             on_entry: None,
+            was_active: None,
             table_entry: None,
             error: None,
         };
@@ -139,11 +144,15 @@ impl<'a> Machine<'a> {
         if self.op().is(crate::Trait::Return) {
             self.restore_link_register();
         }
+        let switch = self.begin_switch();
         match self.op().row {
             Some(row) => (row.meaning)(self),
             None => self.target().architecture.execute_unmodelled(self),
         }
         self.guard = Term::bit(true);
+        if let Some(switch) = switch {
+            self.end_switch(switch);
+        }
     }
 
     /// Makes operands refer to the instruction at `site`, with no guard, without running it.

@@ -187,7 +187,7 @@ impl Machine<'_> {
                 _ => runs.push((content, place.bits())),
             }
         }
-        let guard = self.guard;
+        let guard = if places.iter().all(|place| self.is_viewed(place.slot)) { Term::bit(true) } else { self.guard };
         let is_kept_whole = self.is_kept_whole(places);
         let is_defined = |term: Term| !term.without_poison().contains_undefined();
         let narrow = |run: Slice| {
@@ -221,7 +221,7 @@ impl Machine<'_> {
             }
         } else if def.is(RegisterFlag::Undef) {
             let whole = self.program.storage(def.register).unwrap_or_default();
-            whole.places().iter().for_each(|place| _ = self.registers.contents.remove(&place.slot));
+            whole.places().iter().for_each(|&place| self.give_up(place));
         }
         if let Some(value) = kept {
             self.regardless(|m| m.write_storage(storage, &value));
@@ -262,11 +262,12 @@ impl Machine<'_> {
             self.written.insert_place(place);
         }
         self.note_write_in_lane(place, content);
-        if !self.guard.is_true() || !place.is_whole() {
+        let guard = self.guard_of_write(slot);
+        if !guard.is_true() || !place.is_whole() {
             let current = self.content(slot, Moment::New);
             let mut value = content.term(place.bits());
-            if !self.guard.is_true() {
-                value = self.guard.select(value, current.at(place.offset()).term(place.bits()));
+            if !guard.is_true() {
+                value = guard.select(value, current.at(place.offset()).term(place.bits()));
                 // Two predicated writes may stand for one selection.
                 if self.settles && !self.is_masked() {
                     value = self.world.settle(value, self.reached);

@@ -90,7 +90,8 @@ pub(super) fn is_prologue_or_epilogue(pair: &Pair, from: Term, to: Term) -> bool
 pub(super) fn is_allocated(check: &NodeCheck, access: &Access) -> bool {
     let pair = check.context.pair;
     let frame = &pair.after.frame;
-    let Some(stack) = &frame.placement.stack else { return false };
+    // On a GPU only a callee overwrites free stack, and each call has the stack pointer of the ideal frame.
+    let Some(stack) = &frame.placement.stack else { return frame.placement.wave.is_some() };
     if access.space != pair.after.target.architecture.stack_space() {
         return true;
     }

@@ -92,11 +92,17 @@ pub(super) fn transfer(
 
 fn drop_dead_values(context: &Context, next: NodeId, state: &mut State) {
     let programs = Sides::programs(context.pair);
+    let start = context.product[next].start;
     // A write under a mask leaves the old value in the other lanes.
     if programs.before.target.architecture.gpu().is_some() {
+        for side in SideId::BOTH {
+            if let Some(view) = programs[side].view() {
+                let live = context.live(side);
+                state.registers[side].retain(|slot| !view.follows_liveness(slot) || live.has(start[side], slot));
+            }
+        }
         return;
     }
-    let start = context.product[next].start;
     for side in SideId::BOTH {
         let (own, owner) = (context.live(side), context.owner_of_spill_slots(side));
         let is_live = |slot: Slot| match slot.frame_address() {

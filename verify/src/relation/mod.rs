@@ -51,7 +51,10 @@ impl<'a> Relation<'a> {
         };
         let mut before = renumbered.map_or(Cow::Borrowed(before), Cow::Owned);
         let mut after = restored.map_or(Cow::Borrowed(after), Cow::Owned);
-        if frame::is_laid_out_by(&before, &after) {
+        if let Some(gpu) = target.architecture.gpu() {
+            let [old, new] = gpu.restated(&before, &after, target);
+            (before, after) = (old.map_or(before, Cow::Owned), new.map_or(after, Cow::Owned));
+        } else if frame::is_laid_out_by(&before, &after) {
             after = Cow::Owned(frame::with_fixed_objects_of(&before, &after));
         }
         let mut ir = options.ir;

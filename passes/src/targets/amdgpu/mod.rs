@@ -6,9 +6,6 @@ use crate::Pass;
 use crate::catalog::SELECTION;
 pub(super) use load_store::SUITES;
 
-const ALLOCATION: &str = "register allocation";
-const LAYOUT: &str = "frame layout";
-
 const fn pass(name: &'static str, class: &'static str) -> Pass {
     Pass::new(name, class).at_home_on("amdgcn", "gfx900")
 }
@@ -24,8 +21,7 @@ pub(super) const PASSES: &[Pass] = &[
     pass("amdgpu-isel", "AMDGPUDAGToDAGISel").doing(SELECTION),
     pass("si-fix-sgpr-copies", "SIFixSGPRCopies").doing(SELECTION),
     pass("si-i1-copies", "SILowerI1Copies").doing(SELECTION),
-    pass("si-lower-sgpr-spills", "SILowerSGPRSpills").doing(LAYOUT),
-    // It calls a value undefined that only inactive lanes still hold, and counts on the allocator to leave those alone.
-    pass("si-opt-vgpr-liverange", "SIOptimizeVGPRLiveRange").doing(ALLOCATION),
-    pass("si-pre-allocate-wwm-regs", "SIPreAllocateWWMRegs").doing(ALLOCATION),
+    pass("si-lower-sgpr-spills", "SILowerSGPRSpills"),
+    pass("si-opt-vgpr-liverange", "SIOptimizeVGPRLiveRange"),
+    pass("si-pre-allocate-wwm-regs", "SIPreAllocateWWMRegs"),
 ];

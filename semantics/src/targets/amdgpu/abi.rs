@@ -29,7 +29,7 @@ const RESERVED: &[&str] = &[
 ];
 
 const RETURN_ADDRESS: &str = "sgpr30_sgpr31";
-const DESCRIPTOR: &str = "sgpr0_sgpr1_sgpr2_sgpr3";
+pub(super) const DESCRIPTOR: &str = "sgpr0_sgpr1_sgpr2_sgpr3";
 
 const KEPT_SGPRS: [RangeInclusive<u32>; 1] = [30..=105];
 const SAVED_SGPRS: [RangeInclusive<u32>; 5] = [33..=39, 48..=55, 64..=71, 80..=87, 96..=105];
@@ -108,7 +108,7 @@ pub(super) fn of(target: &Target, function: &Function) -> &'static Abi {
 }
 
 /// Whether the stack is reached without a descriptor.
-fn has_flat_scratch(target: &Target) -> bool {
+pub(super) fn has_flat_scratch(target: &Target) -> bool {
     target.generation() >= 11 || target.has("gfx940-insts") || target.has("enable-flat-scratch")
 }
 

@@ -39,6 +39,13 @@ pub(super) fn is_entry_function(function: &Function) -> bool {
     value(function, "isEntryFunction") == Some("true")
 }
 
+/// The VGPRs that are set aside for code that runs in every lane.
+pub(super) fn whole_wave_registers(function: &Function) -> impl Iterator<Item = &str> {
+    let words = function.other_keys.split([' ', '\n', ',', '[', ']', '{', '}', '\'', '"', '-']);
+    let listed = words.filter(|word| !word.is_empty()).skip_while(|&word| word != "wwmReservedRegs:").skip(1);
+    listed.map_while(|word| word.strip_prefix('$'))
+}
+
 pub(super) fn ignores_sign_of_zero(function: &Function) -> bool {
     value(function, "noSignedZerosFPMath") == Some("true")
 }

@@ -4,36 +4,41 @@
 //! register holds that lane's 32 bits. See [`wave`] for how the other lanes show in masks.
 
 mod abi;
+mod activity;
 mod blind_spots;
 mod control;
+mod frame;
 mod grouping;
 mod info;
 mod joins;
 mod literals;
+mod lowering;
 mod memory;
 mod regions;
 mod registers;
 mod relocations;
 mod scalar;
+mod spill_lanes;
 mod stragglers;
 mod subtargets;
 mod timing;
 mod unmodelled;
 mod vector;
+mod view;
 mod wave;
 
 use std::sync::LazyLock;
 
-use passproof_mir::Function;
-use passproof_smt::Valuation;
+use passproof_mir::{Function, VirtualRegister};
+use passproof_smt::{Term, Valuation};
 
 pub use memory::{Direction, Format, Transfer, Unit};
 pub use registers::{Bank, subregister_name};
 pub use wave::lanes;
 
 use crate::{
-    Abi, Architecture, Features, Gpu, Machine, Nesting, Op, Program, Site, Space, Storage, Table, Target, TargetError,
-    Violation, VirtualClass,
+    Abi, Architecture, Features, FrameStep, Gpu, LaneView, Machine, Nesting, Op, PlaceSet, Program, Site, Space,
+    Storage, Table, Target, TargetError, Violation, VirtualClass, WaveFacts, WaveFrame,
 };
 
 pub struct Amdgpu;
@@ -124,6 +129,50 @@ impl Architecture for Amdgpu {
 }
 
 impl Gpu for Amdgpu {
+    fn mask(&self, target: &Target) -> &'static Storage {
+        wave::exec_register(lanes(target))
+    }
+
+    fn is_active(&self, machine: &mut Machine) -> Term {
+        let exec = wave::exec(machine);
+        wave::own_bit(machine, exec)
+    }
+
+    fn facts(&self, program: &Program) -> WaveFacts {
+        WaveFacts {
+            forwarded_reads: spill_lanes::forwarded_reads(program),
+            keeps_descriptor: frame::keeps_descriptor(program),
+        }
+    }
+
+    fn virtual_vectors(&self, program: &Program) -> Vec<VirtualRegister> {
+        view::virtual_vectors(program)
+    }
+
+    fn kept_across_trips(&self, program: &Program) -> Vec<VirtualRegister> {
+        view::kept_across_trips(program)
+    }
+
+    fn restated(&self, before: &Function, after: &Function, target: &Target) -> [Option<Function>; 2] {
+        lowering::restated(before, after, target)
+    }
+
+    fn views(&self, before: &Program, after: &Program) -> Option<[LaneView; 2]> {
+        view::of_pair(before, after)
+    }
+
+    fn frame_step(&self, before: &Function, after: &Function) -> Option<FrameStep> {
+        frame::step(before, after)
+    }
+
+    fn frames(&self, step: FrameStep, before: &Program, after: &Program) -> Result<[WaveFrame; 2], &'static str> {
+        frame::frames(step, before, after)
+    }
+
+    fn saved_later(&self, program: &Program) -> PlaceSet {
+        frame::saved_later(program)
+    }
+
     fn enter_block(&self, machine: &mut Machine, block: usize) {
         joins::enter(machine, block);
     }

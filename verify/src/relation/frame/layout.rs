@@ -143,7 +143,12 @@ pub(super) fn relation(
     Ok(FrameRelation::Layout(Box::new(placements)))
 }
 
-fn unmodelled(before: &Function, after: &Function, target: &Target, ir: Option<&IrModule>) -> Option<&'static str> {
+pub(super) fn unmodelled(
+    before: &Function,
+    after: &Function,
+    target: &Target,
+    ir: Option<&IrModule>,
+) -> Option<&'static str> {
     if let Some(declared) = ir.and_then(|ir| ir.function(&before.name)) {
         let is_plain = declared.calling_convention().is_none_or(|name| PLAIN_CONVENTIONS.contains(&name));
         if !is_plain || SPECIAL_PROLOGUES.iter().any(|name| declared.attribute(name).is_some()) {
@@ -280,7 +285,7 @@ fn placement_of_before(before: &Function, after: &Function, declared: &Placement
     Ok(placement)
 }
 
-fn is_same_object(old: &StackObject, new: &StackObject) -> bool {
+pub(super) fn is_same_object(old: &StackObject, new: &StackObject) -> bool {
     (new.size, new.is_spill_slot, new.saved_register) == (old.size, old.is_spill_slot, None)
         && (old.fixed || new.alignment >= old.alignment)
         && (!new.is_immutable || old.is_immutable)
@@ -288,7 +293,11 @@ fn is_same_object(old: &StackObject, new: &StackObject) -> bool {
 }
 
 /// Code may reach one object of the local block from the address of another. If it does, the block must stay whole.
-fn check_local_block(before: &Function, target: &Target, placement: &Placement) -> Result<(), FrameRelation> {
+pub(super) fn check_local_block(
+    before: &Function,
+    target: &Target,
+    placement: &Placement,
+) -> Result<(), FrameRelation> {
     let origin = |object: &StackObject| {
         object.size?;
         Some(placement.addresses.get(&ObjectId::of(object))?.plus(object.local_offset()?.checked_neg()?))

@@ -5,6 +5,7 @@ mod layout;
 mod lifetimes;
 mod spills;
 mod survey;
+mod wave;
 
 use passproof_mir::ir::IrModule;
 use passproof_mir::{Function, Instruction, Operand, StackObject, SymbolKind};
@@ -34,7 +35,11 @@ impl FrameRelation {
         if is_pool_realigned(before, after) {
             return Self::Unknown("a changed alignment in the constant pool");
         }
-        if is_laid_out_by(before, after) {
+        if let Some(gpu) = target.architecture.gpu() {
+            if let Some(step) = gpu.frame_step(before, after) {
+                return wave::relation(step, gpu, Sides::new(before, after), target, ir).unwrap_or_else(|other| other);
+            }
+        } else if is_laid_out_by(before, after) {
             return layout::relation(before, after, target, ir).unwrap_or_else(|other| other);
         }
         spills::relation(before, after, target)

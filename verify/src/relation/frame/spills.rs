@@ -22,7 +22,8 @@ pub(super) fn relation(before: &Function, after: &Function, target: &Target) -> 
     let is_same = shapes(before, |_| true) == shapes(after, |_| true);
     let otherwise = if is_same { FrameRelation::Same } else { FrameRelation::Unknown(CHANGED_FRAME) };
     let is_laid_out = |function: &Function| {
-        function.frame.callee_saves_valid
+        // A GPU declares its saves ahead of the allocation of its vector registers.
+        (function.frame.callee_saves_valid && target.architecture.gpu().is_none())
             || function.frame.stack_size > 0
             || function.frame.objects.iter().any(|object| object.saved_register.is_some())
     };

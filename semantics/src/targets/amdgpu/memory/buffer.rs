@@ -5,6 +5,7 @@
 use passproof_mir::{Operand, Register};
 use passproof_smt::Term;
 
+use super::super::abi::DESCRIPTOR;
 use super::super::registers::{scalar, vector};
 use super::super::wave::{in_active_lanes, lanes};
 use super::data::{Action, LOADS, STORES, atomics, modelled};
@@ -214,7 +215,9 @@ fn is_scratch(m: &Machine) -> bool {
 fn locate_in_scratch(m: &mut Machine) -> Location {
     // Once registers are allocated, a kernel builds the descriptor itself.
     let is_placeholder = m.op().register("srsrc") == Some(Register::physical("private_rsrc_reg"));
-    if !is_placeholder && m.program().function.classes.is_empty() {
+    let is_callers =
+        m.op().register("srsrc") == Some(Register::physical(DESCRIPTOR)) && m.program().wave_facts().keeps_descriptor;
+    if !is_placeholder && !is_callers && m.program().function.classes.is_empty() {
         let descriptor = m.get("srsrc");
         within(m, "not the stack's descriptor", descriptor);
     }

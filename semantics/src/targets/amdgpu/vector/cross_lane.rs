@@ -3,6 +3,7 @@
 use passproof_smt::Term;
 
 use super::super::registers::{scalar, vector};
+use super::super::spill_lanes;
 use super::super::wave::{across_lanes, exec, in_active_lanes, lane, lanes};
 use crate::{Field, Machine, Row};
 
@@ -39,6 +40,12 @@ fn named_lane(m: &mut Machine) -> Term {
 }
 
 fn read_named_lane(m: &mut Machine) {
+    if m.program().wave_facts().forwarded_reads.contains(&m.site())
+        && let Some(slot) = spill_lanes::slot(m.op(), m.program())
+    {
+        let value = m.read(&slot.whole().into());
+        return m.set("sdst", value);
+    }
     let index = named_lane(m);
     read_lane(m, index);
 }
@@ -49,6 +56,10 @@ fn read_lane(m: &mut Machine, index: Term) {
 }
 
 fn write_lane(m: &mut Machine) {
-    let value = named_lane(m).equals(lane(m, 32)).select(m.get("src0"), m.get("old"));
+    let scalar = m.get("src0");
+    let value = named_lane(m).equals(lane(m, 32)).select(scalar, m.get("old"));
     m.set("vdst", value);
+    if let Some(slot) = spill_lanes::slot(m.op(), m.program()) {
+        m.write(&slot.whole().into(), scalar);
+    }
 }

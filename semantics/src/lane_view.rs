@@ -1,0 +1,65 @@
+//! On a GPU, a way to run a function in which a vector write needs no mask.
+//!
+//! Under a mask a write leaves `active ? new : old`. Register allocation changes what `old` is, so the two sides would
+//! have no term in common. In this view a register holds what the lane has *if it is active*, and a write replaces that.
+//! Where the lane may be switched off, its registers are copied to a bank. Where it may come back on, they are taken from
+//! there. The target works out which bank belongs to which write of the mask.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Site, Slot};
+
+#[derive(Clone, Default)]
+pub struct LaneView {
+    /// The vector registers that only active lanes touch. All others are still written under the mask.
+    pub(crate) registers: FxHashSet<Slot>,
+    /// Each has the registers that are written while a lane waits in it, each with the slot that keeps the lane's value.
+    pub(crate) banks: Vec<Vec<(Slot, Slot)>>,
+    pub(crate) banked: FxHashSet<Slot>,
+    pub(crate) switches: FxHashMap<Site, Switch>,
+}
+
+/// Where an earlier value of the mask was seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum MaskAt {
+    Entry,
+    /// Just ahead of the latest run of this instruction.
+    Ahead(Site),
+}
+
+/// What a write of the mask does.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Switch {
+    /// A later switch restores the mask that this one finds.
+    pub saves_mask: bool,
+    /// It is known to give this value again.
+    pub restores: Option<MaskAt>,
+    /// Nothing sees its mask until a later switch restores another, so its lanes go on waiting.
+    pub is_deferred: bool,
+    pub parks_in: Option<usize>,
+    /// Lanes may be waiting in that bank already.
+    pub adds_to_bank: bool,
+    pub wakes_from: Option<usize>,
+    /// No lane waits in that bank afterwards.
+    pub empties_bank: bool,
+    /// It leaves on only lanes that the block's previous switch woke, as an `else` does.
+    pub keeps_only_woken: bool,
+}
+
+impl MaskAt {
+    /// Where one dword of the value is kept.
+    pub fn slot(self, dword: usize) -> Slot {
+        let number = match self {
+            Self::Entry => 0,
+            Self::Ahead(site) => site + 1,
+        };
+        Slot::ghost("an earlier mask", number as u32, dword as u32)
+    }
+}
+
+impl LaneView {
+    /// Whether a vector register that no path of the wave reads again is dead in every lane.
+    pub fn follows_liveness(&self, slot: Slot) -> bool {
+        self.registers.contains(&slot) && !self.banked.contains(&slot)
+    }
+}

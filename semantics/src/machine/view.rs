@@ -1,0 +1,102 @@
+//! Runs a function in its [`crate::LaneView`].
+
+use passproof_smt::{Symbol, Term};
+use smallvec::SmallVec;
+
+use super::Machine;
+use crate::lane_view::{MaskAt, Switch};
+use crate::{Place, Program, Registers, Slot};
+
+/// A write of the mask that is under way.
+pub(super) struct OpenSwitch {
+    switch: Switch,
+    mask: SmallVec<[Term; 2]>,
+    is_active: Term,
+}
+
+impl Program<'_> {
+    fn mask_places(&self) -> &'static [Place] {
+        self.target.architecture.gpu().map_or(&[], |gpu| gpu.mask(self.target).places())
+    }
+
+    pub(super) fn save_mask(&self, at: MaskAt, registers: &mut Registers) {
+        for (dword, &place) in self.mask_places().iter().enumerate() {
+            let content = registers.content(place.slot);
+            registers.contents.insert(at.slot(dword), content);
+        }
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn is_viewed(&self, slot: Slot) -> bool {
+        self.program.view().is_some_and(|view| view.registers.contains(&slot))
+    }
+
+    /// The condition under which the current instruction writes `slot`.
+    pub(super) fn guard_of_write(&self, slot: Slot) -> Term {
+        if !self.is_viewed(slot) {
+            return self.guard;
+        }
+        if self.guard == self.in_lane { Term::bit(true) } else { self.guard.given(self.in_lane.without_poison()) }
+    }
+
+    pub(super) fn begin_switch(&mut self) -> Option<OpenSwitch> {
+        let program = self.program;
+        let switch = *program.view()?.switches.get(&self.site)?;
+        if switch.saves_mask {
+            program.save_mask(MaskAt::Ahead(self.site), &mut self.registers);
+        }
+        let mask = program.mask_places().iter().map(|&place| self.registers.get(place)).collect();
+        Some(OpenSwitch { switch, mask, is_active: self.target().architecture.gpu()?.is_active(self) })
+    }
+
+    pub(super) fn end_switch(&mut self, OpenSwitch { switch, mask, is_active }: OpenSwitch) {
+        let program = self.program;
+        let Some(view) = program.view() else { return };
+        for (dword, (&place, old)) in program.mask_places().iter().zip(mask).enumerate() {
+            if switch.is_deferred {
+                self.registers.set(place, old);
+            } else if let Some(at) = switch.restores {
+                let content = self.registers.content(at.slot(dword));
+                self.registers.contents.insert(place.slot, content);
+            }
+        }
+        if switch.is_deferred {
+            return;
+        }
+        let bank = |index: Option<usize>| index.map_or(&[][..], |index| &view.banks[index]);
+        let current = |&(register, kept): &(Slot, Slot)| {
+            let value = alike_if_undefined(self.registers.get(register.whole()));
+            (value, self.registers.get(kept.place(0, register.bits())))
+        };
+        let mut writes = Vec::new();
+        for pair in bank(switch.parks_in) {
+            let (value, waiting) = current(pair);
+            let parked = if switch.adds_to_bank { is_active.select(value, waiting) } else { value };
+            writes.push((pair.1, parked.zext(pair.1.bits())));
+        }
+        for pair in bank(switch.wakes_from) {
+            let (value, waiting) = current(pair);
+            writes.push((pair.0, is_active.select(value, waiting)));
+        }
+        writes.into_iter().for_each(|(slot, value)| self.registers.set(slot.whole(), value));
+        if switch.empties_bank {
+            bank(switch.wakes_from).iter().for_each(|(_, kept)| _ = self.registers.contents.remove(kept));
+        }
+        if let (true, Some(was_active)) = (switch.keeps_only_woken, self.was_active) {
+            let slots: Vec<Slot> = self.registers.slots().filter(|slot| view.registers.contains(slot)).collect();
+            for whole in slots.into_iter().map(Slot::whole) {
+                self.registers.set(whole, self.registers.get(whole).given(!was_active.without_poison()));
+            }
+        }
+        self.was_active = Some(is_active);
+    }
+}
+
+/// An undefined value is named after its register, which an allocator changes.
+fn alike_if_undefined(value: Term) -> Term {
+    if !value.without_poison().is_wholly_undefined() {
+        return value;
+    }
+    Term::undefined(Symbol::new("undefined in a lane", value.width().into()), value.width()).poisoned_if(value.poison())
+}

@@ -1,0 +1,158 @@
+//! What `si-lower-sgpr-spills` and `SIFrameLowering` do to a function's frame.
+
+use std::collections::BTreeSet;
+
+use passproof_mir::{Function, Instruction, Operand, RegisterFlag, SymbolKind};
+
+use super::abi::{DESCRIPTOR, has_flat_scratch};
+use super::info::{is_entry_function, whole_wave_registers};
+use super::registers::{Bank, named};
+use super::view::vector_operands;
+use super::wave::lanes;
+use super::{activity, spill_lanes};
+use crate::{FrameStep, IdealEpilogue, Op, PlaceSet, Program, Slot, Storage, Trait, WaveFrame, WaveStack};
+
+const STACK_POINTER: &str = "sgpr32";
+const FRAME_POINTER: &str = "sgpr33";
+
+fn is_call_frame(instruction: &Instruction) -> bool {
+    instruction.opcode.starts_with("ADJCALLSTACK")
+}
+
+fn writes_lanes(function: &Function) -> bool {
+    function.instructions().any(|each| spill_lanes::is_write(&each.opcode))
+}
+
+pub(super) fn step(before: &Function, after: &Function) -> Option<FrameStep> {
+    if before.frame.stack_size > 0 {
+        return None;
+    }
+    let has_call_frames = |function: &Function| function.instructions().any(is_call_frame);
+    let has_calls = || after.instructions().any(|each| each.opcode == "SI_CALL");
+    let loses_call_frames = has_call_frames(before) && !has_call_frames(after) && has_calls();
+    if after.frame.stack_size > 0 || (loses_call_frames && after.frame.objects.is_empty()) {
+        return Some(FrameStep::Layout);
+    }
+    // Older releases print no `isCalleeSavedInfoValid`.
+    let declares_saves = !before.frame.callee_saves_valid && after.frame.callee_saves_valid;
+    (declares_saves || (!writes_lanes(before) && writes_lanes(after))).then_some(FrameStep::ScalarSaves)
+}
+
+fn is_vector(slot: &Slot) -> bool {
+    Bank::of(&slot.name()).is_per_lane()
+}
+
+fn callee_saved(program: &Program) -> impl Iterator<Item = Slot> {
+    program.abi.callee_saved.iter().flat_map(Storage::places).map(|place| place.slot)
+}
+
+/// The callee-saved registers that the function writes.
+fn written_saves(program: &Program) -> Vec<Slot> {
+    let written: PlaceSet = program.ops.iter().flat_map(Op::defs).map(|(_, storage)| storage).collect();
+    callee_saved(program).filter(|&slot| written.mask(slot) != 0).collect()
+}
+
+/// `isCalleeSavedInfoValid` is set once the scalar registers are saved, well ahead of the vector ones.
+pub(super) fn saved_later(program: &Program) -> PlaceSet {
+    let is_index = |operand: &Operand| matches!(operand, Operand::Symbol(it) if matches!(it.kind, SymbolKind::Stack(_) | SymbolKind::FixedStack(_)));
+    let is_early = |op: &Op| {
+        is_call_frame(op.instruction)
+            || op.instruction.operands.iter().any(is_index)
+            || op.registers().any(|(operand, _)| operand.register.as_virtual().is_some())
+    };
+    let frame = &program.function.frame;
+    let awaits_layout = match &program.frame.placement.wave {
+        Some(wave) => wave.step == FrameStep::ScalarSaves,
+        // No vector register is saved without a frame.
+        None if frame.callee_saves_valid && frame.stack_size == 0 => {
+            program.ops.iter().filter(|op| !op.is(Trait::Meta)).any(is_early)
+                || written_saves(program).iter().any(is_vector)
+        }
+        None => false,
+    };
+    let mut later = PlaceSet::default();
+    if awaits_layout {
+        callee_saved(program).filter(is_vector).for_each(|slot| later.insert_place(slot.whole()));
+    }
+    later
+}
+
+/// Fails with what is not modelled.
+pub(super) fn frames(step: FrameStep, before: &Program, after: &Program) -> Result<[WaveFrame; 2], &'static str> {
+    let (vectors, mut scalars): (Vec<Slot>, Vec<Slot>) = written_saves(before).into_iter().partition(is_vector);
+    let frame_pointer = named(FRAME_POINTER);
+    if before.ops.iter().any(|op| op.registers().any(|(_, storage)| storage.overlaps(&frame_pointer)))
+        && !is_entry_function(before.function)
+    {
+        return Err("a frame pointer that is used ahead of the prologue");
+    }
+    let mut ideal = IdealEpilogue::default();
+    let mut real = WaveFrame { step, stack: None, ideal: None, borrowed: Vec::new() };
+    if step == FrameStep::ScalarSaves {
+        // `prologepilog` alone declares the saves too, and makes none of these.
+        if !scalars.is_empty() && !writes_lanes(after.function) {
+            return Err("callee-saved SGPRs that are not saved in lanes");
+        }
+        ideal.restored = scalars;
+    } else {
+        real.stack = Some(stack(before, after)?);
+        let declared: Vec<Storage> = whole_wave_registers(before.function).map(named).collect();
+        let is_declared = |slot: &Slot| declared.iter().any(|register| register.overlaps(&slot.whole().into()));
+        if !borrowed(before)?.iter().all(is_declared) {
+            return Err("a write to inactive lanes of a VGPR that is not reserved for it");
+        }
+        (ideal.restored, ideal.restored_in_active_lanes) = vectors.into_iter().partition(is_declared);
+        if !before.function.frame.callee_saves_valid {
+            ideal.spent = std::mem::take(&mut scalars);
+        }
+        real.borrowed = borrowed(after)?.into_iter().collect();
+    }
+    Ok([WaveFrame { ideal: Some(ideal), borrowed: Vec::new(), ..real.clone() }, real])
+}
+
+fn stack(before: &Program, after: &Program) -> Result<WaveStack, &'static str> {
+    let (function, pointer) = (before.function, named(STACK_POINTER));
+    let names = |key: &str, register: &str| function.key(key).and_then(|it| it.strip_prefix('$')) == Some(register);
+    let is_flat = has_flat_scratch(before.target);
+    if is_entry_function(function) || before.abi.callee_saved.is_empty() {
+        return Err("the set-up of a kernel's stack");
+    }
+    if !names("stackPtrOffsetReg", STACK_POINTER) || !(is_flat || names("scratchRSrcReg", DESCRIPTOR)) {
+        return Err("a stack that is reached through other registers than the usual ones");
+    }
+    if ["isChainFunction", "isWholeWaveFunction"].iter().any(|key| function.key(key) == Some("true")) {
+        return Err("frame layout under another calling convention");
+    }
+    let has_calls = before.ops.iter().any(|op| op.is(Trait::Call) && !op.is(Trait::Return));
+    for op in &before.ops {
+        let mut explicit = op.registers().filter(|(operand, _)| !operand.is(RegisterFlag::Implicit));
+        let needs_pointer = explicit.any(|(operand, it)| it.overlaps(&pointer) && (operand.is_def() || !has_calls));
+        let moves_it = is_call_frame(op.instruction) && op.immediate(0) != Some(0);
+        if moves_it || (needs_pointer && !op.opcode().starts_with("SI_SPILL_")) {
+            return Err("a function that handles its own stack pointer");
+        }
+    }
+    let depth = if has_calls { after.function.frame.stack_size as i64 } else { 0 };
+    Ok(WaveStack { pointer, shift: if is_flat { 0 } else { lanes(before.target).ilog2() }, depth })
+}
+
+/// The vector registers that may be written in lanes that were off on entry.
+fn borrowed(program: &Program) -> Result<BTreeSet<Slot>, &'static str> {
+    let activity = activity::of(program, &Default::default()).ok_or("frame layout around unusual writes of exec")?;
+    let mut slots = BTreeSet::new();
+    for (site, op) in program.ops.iter().enumerate() {
+        let ignores_exec = spill_lanes::is_write(op.opcode());
+        if ignores_exec || activity.whole_wave.contains(&site) {
+            let written = vector_operands(op, program).filter(|(operand, _)| operand.is_def());
+            slots.extend(written.flat_map(|(_, storage)| storage.places()).map(|place| place.slot));
+        }
+    }
+    Ok(slots)
+}
+
+/// Whether the descriptor of the stack is the caller's throughout.
+pub(super) fn keeps_descriptor(program: &Program) -> bool {
+    let descriptor = named(DESCRIPTOR);
+    program.abi.reserved.contains(&descriptor)
+        && !program.ops.iter().flat_map(Op::defs).any(|(_, written)| written.overlaps(&descriptor))
+}

@@ -1,0 +1,242 @@
+//! Builds a function's [`LaneView`], from where its lanes are switched off and on.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use passproof_mir::{Property, Register, RegisterFlag, RegisterOperand, VirtualRegister};
+use rustc_hash::FxHashSet;
+
+use super::activity::{self, Activity, is_join};
+use super::registers::{Bank, SCC};
+use super::vector::Lanewise;
+use super::wave::{overlaps_exec, writes_exec};
+use super::{Transfer, Unit};
+use crate::lane_view::{MaskAt, Switch};
+use crate::{LaneView, Op, Program, Site, Slot, Storage, Trait};
+
+/// `None` where the view would not help, or where the lanes cannot be followed.
+pub(super) fn of_pair(before: &Program, after: &Program) -> Option<[LaneView; 2]> {
+    let is_followable = |program: &Program| {
+        let is_indexed = |op: &Op| ["MOVREL", "SWAPREL", "GPR_IDX"].iter().any(|word| op.opcode().contains(word));
+        !program.ops.iter().any(|op| is_indexed(op) || (op.opcode() == "PHI" && names_vector(op, program)))
+    };
+    if !is_followable(before) || !is_followable(after) {
+        return None;
+    }
+    Some([of(before, &collapsed_joins(before, after))?, of(after, &FxHashSet::default())?])
+}
+
+fn is_vector(register: Register, program: &Program) -> bool {
+    Bank::of_register(register, program).is_some_and(Bank::is_per_lane)
+}
+
+pub(super) fn vector_operands<'o>(
+    op: &'o Op,
+    program: &'o Program,
+) -> impl Iterator<Item = (&'o RegisterOperand, &'o Storage)> {
+    op.registers().filter(|(operand, _)| is_vector(operand.register, program))
+}
+
+pub(super) fn names_vector(op: &Op, program: &Program) -> bool {
+    vector_operands(op, program).next().is_some()
+}
+
+fn slots(storage: &Storage) -> impl Iterator<Item = Slot> {
+    storage.places().iter().map(|place| place.slot)
+}
+
+/// Whether the instruction reads and writes its vector registers only in the active lanes.
+fn touches_only_active_lanes(op: &Op, program: &Program) -> bool {
+    // What is tied to a result shows through in the lanes that are off.
+    if op.row.is_none() || op.uses().any(|(used, _)| used.is(RegisterFlag::Implicit) && used.tied_to.is_some()) {
+        return false;
+    }
+    match op.opcode() {
+        "COPY" | "REG_SEQUENCE" | "INSERT_SUBREG" | "EXTRACT_SUBREG" | "IMPLICIT_DEF" => {
+            op.register(0).is_some_and(|result| is_vector(result, program))
+        }
+        "KILL" => op.defs().all(|(def, _)| def.register.as_virtual().is_none()),
+        "V_READFIRSTLANE_B32" | "V_SWAP_B32" | "FAKE_USE" => true,
+        opcode => {
+            op.fact::<Lanewise>().is_some()
+                // Sampling an image reads the coordinates of neighbouring lanes.
+                || op.fact::<Transfer>().is_some_and(|transfer| transfer.unit != Unit::Image)
+                || opcode.starts_with("SI_SPILL_V")
+                || opcode.starts_with("SI_SPILL_A")
+                || op.is(Trait::Call)
+                || op.is(Trait::Return)
+        }
+    }
+}
+
+/// The joins of `before` that `after` does without, since the next thing that sees the mask is another join.
+fn collapsed_joins(before: &Program, after: &Program) -> FxHashSet<Site> {
+    let joins = |program: &Program| -> Vec<(Site, Option<Register>)> {
+        let all = program.ops.iter().enumerate().filter(|(_, op)| is_join(op, program));
+        all.map(|(site, op)| (site, op.register(2))).collect()
+    };
+    let (old, new) = (joins(before), joins(after));
+    if old.len() <= new.len() {
+        return FxHashSet::default();
+    }
+    let kept: FxHashSet<Option<Register>> = new.into_iter().map(|(_, mask)| mask).collect();
+    let gone = old.into_iter().filter(|(_, mask)| !kept.contains(mask));
+    gone.map(|(site, _)| site).filter(|&site| next_join(before, site).is_some()).collect()
+}
+
+/// The join that always follows the one at `join`, if nothing sees the mask or `scc` that either leaves to the other.
+fn next_join(program: &Program, join: Site) -> Option<Site> {
+    let drops_scc = |op: &Op| op.defs().any(|(def, written)| def.is(RegisterFlag::Dead) && written.overlaps(&SCC));
+    let is_blind = |op: &Op| {
+        let is_plain = matches!(op.opcode(), "S_BRANCH" | "PHI" | "COPY" | "IMPLICIT_DEF" | "S_MOV_B32" | "S_MOV_B64");
+        op.is(Trait::Meta)
+            || (is_plain && !names_vector(op, program) && !op.registers().any(|(_, named)| overlaps_exec(named)))
+    };
+    let (mut block, mut start) = (program.block_of(join), join + 1);
+    for _ in 0..program.blocks.len() {
+        if let Some(site) = (start..program.blocks[block].sites.end).find(|&site| !is_blind(&program.ops[site])) {
+            let op = &program.ops[site];
+            return (is_join(op, program) && drops_scc(op) && drops_scc(&program.ops[join])).then_some(site);
+        }
+        let [next] = program.blocks[block].successors[..] else { return None };
+        (block, start) = (next, program.blocks[next].sites.start);
+    }
+    None
+}
+
+fn of(program: &Program, deferred: &FxHashSet<Site>) -> Option<LaneView> {
+    let activity = activity::of(program, deferred)?;
+    let mut view = LaneView { registers: viewed_registers(program, &activity)?, ..LaneView::default() };
+    let bank_of = banks(&activity);
+    let is_in = |bank: Option<usize>, parkings: &BTreeSet<Site>| parkings.iter().any(|it| Some(bank_of[it]) == bank);
+    for (&site, write) in &activity.writes {
+        let parks_in = write.parks.then(|| bank_of[&site]);
+        let wakes_from = write.wakes.first().map(|parking| bank_of[parking]);
+        let switch = Switch {
+            saves_mask: false,
+            restores: write.equals.iter().flatten().copied().find(|&at| at != MaskAt::Ahead(site)),
+            is_deferred: deferred.contains(&site),
+            parks_in,
+            adds_to_bank: is_in(parks_in, &write.leaves_waiting),
+            wakes_from,
+            empties_bank: parks_in != wakes_from && !is_in(wakes_from, &write.leaves_waiting),
+            keeps_only_woken: write.parks && !write.keeps_others,
+        };
+        view.switches.insert(site, switch);
+    }
+    for &site in deferred {
+        let next = view.switches.get(&next_join(program, site)?)?;
+        if !next.is_deferred && next.restores.is_none() {
+            return None;
+        }
+    }
+    for at in view.switches.values().filter_map(|switch| switch.restores).collect::<Vec<MaskAt>>() {
+        if let MaskAt::Ahead(site) = at {
+            view.switches.get_mut(&site)?.saves_mask = true;
+        }
+    }
+    fill_banks(&mut view, program, &activity, &bank_of);
+    Some(view)
+}
+
+fn viewed_registers(program: &Program, activity: &Activity) -> Option<FxHashSet<Slot>> {
+    let (mut viewed, mut masked) = (FxHashSet::default(), FxHashSet::default());
+    for (site, op) in program.ops.iter().enumerate() {
+        let is_whole_wave = activity.whole_wave.contains(&site);
+        if is_whole_wave && (op.is(Trait::Call) || op.is(Trait::Return)) {
+            return None;
+        }
+        let named = vector_operands(op, program).flat_map(|(_, storage)| slots(storage));
+        if is_whole_wave || !touches_only_active_lanes(op, program) { &mut masked } else { &mut viewed }.extend(named);
+    }
+    viewed.retain(|slot| !masked.contains(slot));
+    Some(viewed)
+}
+
+/// The bank for each instruction that switches lanes off. Those whose lanes come back together share one.
+fn banks(activity: &Activity) -> BTreeMap<Site, usize> {
+    let parkings = activity.writes.iter().filter(|(_, write)| write.parks).map(|(&site, _)| site);
+    let mut bank_of: BTreeMap<Site, usize> = parkings.zip(0..).collect();
+    for write in activity.writes.values().filter(|write| write.wakes.len() > 1) {
+        let joined: Vec<usize> = write.wakes.iter().map(|parking| bank_of[parking]).collect();
+        bank_of.values_mut().filter(|bank| joined.contains(bank)).for_each(|bank| *bank = joined[0]);
+    }
+    bank_of
+}
+
+fn fill_banks(view: &mut LaneView, program: &Program, activity: &Activity, bank_of: &BTreeMap<Site, usize>) {
+    let carried = carried(program);
+    let mut written = vec![BTreeSet::new(); bank_of.len()];
+    for (&site, parkings) in &activity.waiting {
+        let op = &program.ops[site];
+        let mut changed: Vec<Slot> = Vec::new();
+        for (def, storage) in vector_operands(op, program).filter(|(operand, _)| operand.is_def()) {
+            // `undef` gives up the other parts of the register.
+            let whole = if def.is(RegisterFlag::Undef) { program.storage(def.register) } else { None };
+            changed.extend(slots(whole.as_ref().unwrap_or(storage)));
+        }
+        // A callee keeps the lanes that are off, in every register.
+        if op.is(Trait::Call) {
+            changed.extend(view.registers.iter().filter(|slot| slot.is_physical()));
+        }
+        changed.retain(|slot| view.registers.contains(slot) && (slot.is_physical() || carried.contains(slot)));
+        parkings.iter().for_each(|parking| written[bank_of[parking]].extend(&changed));
+    }
+    view.banked = written.iter().flatten().copied().collect();
+    let mut numbers = 0..;
+    for registers in written {
+        view.banks.push(registers.into_iter().zip(numbers.by_ref().map(Slot::parked)).collect());
+    }
+}
+
+/// The slots of vector registers that are read in another block, or under another mask, than they were written.
+fn carried(program: &Program) -> FxHashSet<Slot> {
+    let mut carried = FxHashSet::default();
+    for block in &program.blocks {
+        let mut fresh = FxHashSet::default();
+        for op in &program.ops[block.sites.clone()] {
+            for (operand, storage) in vector_operands(op, program) {
+                let read = storage.places().iter().filter(|place| !operand.is_def() || !place.is_whole());
+                carried.extend(read.map(|place| place.slot).filter(|slot| !fresh.contains(slot)));
+            }
+            // A load that is out of range may write nothing, but that leaves a value which no code relies on.
+            let defs = vector_operands(op, program).filter(|(it, _)| it.is_def() && !it.is(RegisterFlag::Implicit));
+            fresh.extend(defs.flat_map(|(_, storage)| slots(storage)));
+            if writes_exec(op, program) {
+                fresh.clear();
+            }
+        }
+    }
+    carried
+}
+
+/// The virtual vector registers in which a lane may keep a value from an earlier trip of a loop.
+///
+/// While loops are still pseudos in SSA form, such a lane is taken to hold nothing. See [`super::stragglers`].
+pub(super) fn kept_across_trips(program: &Program) -> Vec<VirtualRegister> {
+    let graph = &program.graph;
+    let mut ranks = vec![0; program.blocks.len()];
+    graph.order.iter().enumerate().for_each(|(rank, &block)| ranks[block] = rank);
+    // Every block of a cycle lies between the ends of one of its retreating edges.
+    let mut is_in_loop = vec![false; graph.order.len()];
+    for &block in &graph.order {
+        for &next in program.blocks[block].successors.iter().filter(|&&next| ranks[next] <= ranks[block]) {
+            is_in_loop[ranks[next]..=ranks[block]].fill(true);
+        }
+    }
+    let is_pseudo = |op: &Op| matches!(op.opcode(), "SI_LOOP" | "SI_WATERFALL_LOOP");
+    if !is_in_loop.contains(&true)
+        || !program.ops.iter().any(|op| writes_exec(op, program))
+        || (program.ops.iter().any(is_pseudo) && program.function.implies(Property::Ssa))
+    {
+        return Vec::new();
+    }
+    let carried = carried(program);
+    let blocks = graph.order.iter().filter(|&&block| is_in_loop[ranks[block]]);
+    let ops = blocks.flat_map(|&block| &program.ops[program.blocks[block].sites.clone()]);
+    let written = ops.filter(|op| op.opcode() != "PHI").flat_map(Op::defs).flat_map(|(_, storage)| slots(storage));
+    written.filter(|slot| carried.contains(slot)).filter_map(Slot::virtual_register).collect()
+}
+
+pub(super) fn virtual_vectors(program: &Program) -> Vec<VirtualRegister> {
+    program.function.classes.iter().filter(|(_, class)| Bank::of(class).is_per_lane()).map(|(&id, _)| id).collect()
+}
