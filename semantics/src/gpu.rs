@@ -13,6 +13,8 @@ pub struct WaveFacts {
     pub(crate) forwarded_reads: FxHashSet<Site>,
     /// The descriptor of the stack is the caller's throughout.
     pub(crate) keeps_descriptor: bool,
+    /// The vector registers that are reserved for code that runs in every lane. Nothing tracks their liveness.
+    pub(crate) whole_wave: PlaceSet,
 }
 
 pub trait Gpu {

@@ -5,9 +5,10 @@
 //! Where the lane may be switched off, its registers are copied to a bank. Where it may come back on, they are taken from
 //! there. The target works out which bank belongs to which write of the mask.
 
+use passproof_smt::{Symbol, Term};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Site, Slot};
+use crate::{Registers, Site, Slot};
 
 #[derive(Clone, Default)]
 pub struct LaneView {
@@ -15,7 +16,8 @@ pub struct LaneView {
     pub(crate) registers: FxHashSet<Slot>,
     /// Each has the registers that are written while a lane waits in it, each with the slot that keeps the lane's value.
     pub(crate) banks: Vec<Vec<(Slot, Slot)>>,
-    pub(crate) banked: FxHashSet<Slot>,
+    /// The registers in which an old value may outlast a write.
+    pub(crate) lasting: FxHashSet<Slot>,
     pub(crate) switches: FxHashMap<Site, Switch>,
 }
 
@@ -58,8 +60,22 @@ impl MaskAt {
 }
 
 impl LaneView {
-    /// Whether a vector register that no path of the wave reads again is dead in every lane.
+    /// Whether a virtual register that no path of the wave reads again is dead in every lane.
     pub fn follows_liveness(&self, slot: Slot) -> bool {
-        self.registers.contains(&slot) && !self.banked.contains(&slot)
+        slot.virtual_register().is_some() && !self.lasting.contains(&slot)
     }
+
+    /// Each register, with a slot in which `registers` has its value for a lane that waits.
+    pub fn waiting<'v>(&'v self, registers: &'v Registers) -> impl Iterator<Item = (Slot, Slot)> {
+        self.banks.iter().flatten().copied().filter(|(_, kept)| registers.contents.contains_key(kept))
+    }
+}
+
+/// An undefined value is named after its register, which an allocator changes.
+pub fn alike_if_undefined(value: Term) -> Term {
+    if !value.without_poison().is_wholly_undefined() {
+        return value;
+    }
+    Term::undefined(Symbol::new("undefined on both sides", value.width().into()), value.width())
+        .poisoned_if(value.poison())
 }

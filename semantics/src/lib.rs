@@ -42,7 +42,7 @@ pub use frame::{FrameStep, IdealEpilogue, WaveFrame, WaveStack};
 pub use gpu::{Gpu, WaveFacts};
 pub use graph::Graph;
 pub use interpreter::{Execution, Stop, Turn, interpret};
-pub use lane_view::LaneView;
+pub use lane_view::{LaneView, alike_if_undefined};
 pub use liveness::{Liveness, PlaceSet, annotate_liveness};
 pub use machine::{At, Bits, Destination, Exit, Machine, Return, Unmodelled};
 pub use nesting::Nesting;

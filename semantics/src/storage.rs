@@ -103,6 +103,11 @@ impl Slot {
         Self { kind: Kind::Parked, ..Self::ghost("a waiting lane's register", number, 0) }
     }
 
+    /// Whether the model keeps it for itself.
+    pub fn is_ghost(self) -> bool {
+        matches!(self.kind, Kind::Ghost | Kind::Parked)
+    }
+
     pub(crate) fn is_parked(self) -> bool {
         self.kind == Kind::Parked
     }

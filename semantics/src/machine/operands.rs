@@ -5,6 +5,7 @@ use passproof_smt::{FunctionKind, Symbol, Term};
 use smallvec::{SmallVec, smallvec};
 
 use super::Machine;
+use crate::lane_view::alike_if_undefined;
 use crate::op::Key;
 use crate::registers::Slice;
 use crate::{FieldKind, Place, PlaceSet, Slot, Storage, number_of, pool};
@@ -169,7 +170,7 @@ impl Machine<'_> {
         let mut runs: SmallVec<[(Slice, u32); 4]> = SmallVec::new();
         for &place in places {
             let missing = undefined.mask(place.slot) & place.mask();
-            let content = if missing != 0 {
+            let mut content = if missing != 0 {
                 let mut value = self.content(place.slot, moment).at(place.offset()).term(place.bits());
                 for part in place.slot.places(missing) {
                     let garbage = Term::undefined(part.undefined_symbol(), part.bits());
@@ -179,6 +180,9 @@ impl Machine<'_> {
             } else {
                 self.read_in_lane(place.slot).unwrap_or_else(|| self.content(place.slot, moment)).at(place.offset())
             };
+            if self.program.view().is_some() && content.source.contains_undefined() {
+                content = Slice::of(alike_if_undefined(content.term(place.bits())));
+            }
             if self.watched {
                 self.report(place, content.term(place.bits()), false);
             }
@@ -260,6 +264,9 @@ impl Machine<'_> {
         let slot = place.slot;
         if !self.program.distrust.forgotten.is_empty() {
             self.written.insert_place(place);
+        }
+        if self.program.view().is_some() && content.source.contains_undefined() {
+            content = Slice::of(alike_if_undefined(content.term(place.bits())));
         }
         self.note_write_in_lane(place, content);
         let guard = self.guard_of_write(slot);

@@ -1,10 +1,10 @@
 //! Runs a function in its [`crate::LaneView`].
 
-use passproof_smt::{Symbol, Term};
+use passproof_smt::Term;
 use smallvec::SmallVec;
 
 use super::Machine;
-use crate::lane_view::{MaskAt, Switch};
+use crate::lane_view::{MaskAt, Switch, alike_if_undefined};
 use crate::{Place, Program, Registers, Slot};
 
 /// A write of the mask that is under way.
@@ -91,12 +91,4 @@ impl Machine<'_> {
         }
         self.was_active = Some(is_active);
     }
-}
-
-/// An undefined value is named after its register, which an allocator changes.
-fn alike_if_undefined(value: Term) -> Term {
-    if !value.without_poison().is_wholly_undefined() {
-        return value;
-    }
-    Term::undefined(Symbol::new("undefined in a lane", value.width().into()), value.width()).poisoned_if(value.poison())
 }

@@ -74,6 +74,7 @@ mod state;
 mod sweep;
 mod transfer;
 mod trips;
+mod waiting;
 
 use std::collections::BTreeSet;
 

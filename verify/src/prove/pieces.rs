@@ -16,21 +16,24 @@ pub(super) struct Pieces {
     live: Sides<PlaceSet>,
     /// Every slot is cut into words too, since a value may be in a slot of another width on the other side.
     pub are_words: bool,
+    /// The sides run in a lane view, where undefined values have one name.
+    pub are_viewed: bool,
 }
 
 impl Pieces {
     pub fn at(context: &Context, blocks: Sides<BlockIndex>) -> Self {
         let programs = Sides::programs(context.pair);
+        let are_viewed = programs.before.view().is_some();
         if !context.pair.relation.registers.is_reassigned {
             let live = live_physicals(programs, blocks);
-            return Self { live: Sides::new(live.clone(), live), are_words: false };
+            return Self { live: Sides::new(live.clone(), live), are_words: false, are_viewed };
         }
         let live = Sides::from_fn(|side| {
             let mut live = live_ins(programs[side], blocks[side]);
             live.add_all(&context.live(context.owner_of_spill_slots(side)).narrow_spills);
             live
         });
-        Self { live, are_words: true }
+        Self { live, are_words: true, are_viewed }
     }
 
     pub fn live(&self, side: SideId) -> &PlaceSet {

@@ -10,6 +10,7 @@ use super::pieces::Pieces;
 use super::product::{NodeId, Product};
 use super::state::State;
 use super::transfer::transfer;
+use super::waiting;
 use crate::blocks::FlowGraph;
 use crate::sides::{Programs, SideId, Sides};
 
@@ -94,6 +95,7 @@ fn state_at(context: &Context, invariants: &mut Invariants, node: NodeId, mut in
     let tracks_bits = context.decider.uses_solver;
     if !incoming.is_empty() {
         state = state.meet(&incoming, node, &pieces, tracks_bits);
+        waiting::instantiate(programs, &mut state);
     }
     if is_header {
         // A register that the loop writes may be reloaded with a value that the other side never touches.

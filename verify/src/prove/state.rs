@@ -3,7 +3,7 @@
 //! Two places hold the same variable after a meet exactly if they hold the same term on every edge. That keeps the
 //! equalities between the sides, and the copies within each.
 
-use passproof_semantics::{Memories, Place, Registers, Slot};
+use passproof_semantics::{Memories, Place, Registers, Slot, alike_if_undefined};
 use passproof_smt::Term;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -126,7 +126,8 @@ impl Meet<'_> {
     }
 
     fn values(&self, side: SideId, place: Place) -> Inputs {
-        self.edges.iter().map(|state| state.registers[side].get(place).without_poison()).collect()
+        let values = self.edges.iter().map(|state| state.registers[side].get(place).without_poison());
+        if self.pieces.are_viewed { values.map(alike_if_undefined).collect() } else { values.collect() }
     }
 
     fn phi(&mut self, inputs: Inputs) -> Term {

@@ -192,6 +192,10 @@ fn unify_equal_registers(context: &mut Context, next: NodeId, state: &mut State)
         if let Some(register) = place.slot.virtual_register() {
             return SideId::BOTH.into_iter().all(|side| context.live(side).has_virtual(start[side], register));
         }
+        // Those of the two sides have nothing in common but their names.
+        if place.slot.is_ghost() {
+            return false;
+        }
         let storage = Storage::from(*place);
         let is_tracked =
             place.slot.is_physical() && pair.before.function.tracks_liveness && !pair.before.abi.is_untracked(&storage);

@@ -96,7 +96,7 @@ pub(super) fn frames(step: FrameStep, before: &Program, after: &Program) -> Resu
         ideal.restored = scalars;
     } else {
         real.stack = Some(stack(before, after)?);
-        let declared: Vec<Storage> = whole_wave_registers(before.function).map(named).collect();
+        let declared = whole_wave_registers(before.function);
         let is_declared = |slot: &Slot| declared.iter().any(|register| register.overlaps(&slot.whole().into()));
         if !borrowed(before)?.iter().all(is_declared) {
             return Err("a write to inactive lanes of a VGPR that is not reserved for it");

@@ -2,7 +2,8 @@
 
 use passproof_mir::Function;
 
-use crate::Target;
+use super::registers::named;
+use crate::{Storage, Target};
 
 /// The value of a key, whether its mapping is a block or a flow.
 fn value<'f>(function: &'f Function, key: &str) -> Option<&'f str> {
@@ -40,10 +41,10 @@ pub(super) fn is_entry_function(function: &Function) -> bool {
 }
 
 /// The VGPRs that are set aside for code that runs in every lane.
-pub(super) fn whole_wave_registers(function: &Function) -> impl Iterator<Item = &str> {
+pub(super) fn whole_wave_registers(function: &Function) -> Vec<Storage> {
     let words = function.other_keys.split([' ', '\n', ',', '[', ']', '{', '}', '\'', '"', '-']);
     let listed = words.filter(|word| !word.is_empty()).skip_while(|&word| word != "wwmReservedRegs:").skip(1);
-    listed.map_while(|word| word.strip_prefix('$'))
+    listed.map_while(|word| word.strip_prefix('$')).map(named).collect()
 }
 
 pub(super) fn ignores_sign_of_zero(function: &Function) -> bool {

@@ -106,7 +106,7 @@ fn next_join(program: &Program, join: Site) -> Option<Site> {
 fn of(program: &Program, deferred: &FxHashSet<Site>) -> Option<LaneView> {
     let activity = activity::of(program, deferred)?;
     let mut view = LaneView { registers: viewed_registers(program, &activity)?, ..LaneView::default() };
-    let bank_of = banks(&activity);
+    let bank_of = banks(program, &activity);
     let is_in = |bank: Option<usize>, parkings: &BTreeSet<Site>| parkings.iter().any(|it| Some(bank_of[it]) == bank);
     for (&site, write) in &activity.writes {
         let parks_in = write.parks.then(|| bank_of[&site]);
@@ -152,13 +152,16 @@ fn viewed_registers(program: &Program, activity: &Activity) -> Option<FxHashSet<
     Some(viewed)
 }
 
-/// The bank for each instruction that switches lanes off. Those whose lanes come back together share one.
-fn banks(activity: &Activity) -> BTreeMap<Site, usize> {
-    let parkings = activity.writes.iter().filter(|(_, write)| write.parks).map(|(&site, _)| site);
+/// The bank for each instruction that switches lanes off. Those whose lanes come back together share one. An inner
+/// bank has a higher number.
+fn banks(program: &Program, activity: &Activity) -> BTreeMap<Site, usize> {
+    let sites = program.graph.order.iter().flat_map(|&block| program.blocks[block].sites.clone());
+    let parkings = sites.filter(|site| activity.writes.get(site).is_some_and(|write| write.parks));
     let mut bank_of: BTreeMap<Site, usize> = parkings.zip(0..).collect();
     for write in activity.writes.values().filter(|write| write.wakes.len() > 1) {
         let joined: Vec<usize> = write.wakes.iter().map(|parking| bank_of[parking]).collect();
-        bank_of.values_mut().filter(|bank| joined.contains(bank)).for_each(|bank| *bank = joined[0]);
+        let outermost = joined.iter().copied().min().unwrap_or(0);
+        bank_of.values_mut().filter(|bank| joined.contains(bank)).for_each(|bank| *bank = outermost);
     }
     bank_of
 }
@@ -181,7 +184,14 @@ fn fill_banks(view: &mut LaneView, program: &Program, activity: &Activity, bank_
         changed.retain(|slot| view.registers.contains(slot) && (slot.is_physical() || carried.contains(slot)));
         parkings.iter().for_each(|parking| written[bank_of[parking]].extend(&changed));
     }
-    view.banked = written.iter().flatten().copied().collect();
+    view.lasting = written.iter().flatten().copied().collect();
+    for op in &program.ops {
+        let named = vector_operands(op, program).flat_map(|(_, storage)| slots(storage));
+        view.lasting.extend(named.filter(|slot| !view.registers.contains(slot)));
+        if op.row.is_none() {
+            view.lasting.extend(op.defs().flat_map(|(_, storage)| slots(storage)));
+        }
+    }
     let mut numbers = 0..;
     for registers in written {
         view.banks.push(registers.into_iter().zip(numbers.by_ref().map(Slot::parked)).collect());

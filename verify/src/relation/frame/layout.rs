@@ -161,7 +161,8 @@ pub(super) fn unmodelled(
     });
     let pops_own =
         before.key("bytesInStackArgArea").or(before.key("argumentStackToRestore")).is_some_and(|it| it != "0");
-    if is_popped_by_callee || pops_own {
+    // A GPU has the same key, and there the caller frees the arguments.
+    if is_popped_by_callee || (pops_own && target.architecture.gpu().is_none()) {
         return Some("frame layout where the callee pops the arguments");
     }
     let objects = || before.frame.objects.iter().chain(&after.frame.objects);

@@ -227,8 +227,20 @@ fn locate_in_scratch(m: &mut Machine) -> Location {
         let base = m.get_as("vaddr", 32);
         own = if m.target().generation() < 9 { add_offset(m, base, own, is_not_negative) } else { base + own };
     }
-    let frame = m.get("soffset").rotate_right(i64::from(lanes(m.target()).ilog2()));
+    let frame = per_lane(m.get("soffset"), lanes(m.target()));
     Location::new(Reach::Only(SCRATCH), frame + own)
+}
+
+/// Keeps a constant part of the wave's offset in sight, where adding it cannot wrap.
+fn per_lane(offset: Term, lanes: u32) -> Term {
+    let scaled = |term: Term| term.rotate_right(i64::from(lanes.ilog2()));
+    if let (Some(base), constant @ 1..0x8000_0000) = offset.split_offset()
+        && constant % u128::from(lanes) == 0
+        && base.sge(0).is_true()
+    {
+        return (scaled(base) + (constant / u128::from(lanes)) as i64).poisoned_if(offset.poison());
+    }
+    scaled(offset)
 }
 
 fn locate(m: &mut Machine, mode: Mode) -> Location {

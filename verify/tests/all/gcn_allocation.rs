@@ -1,0 +1,130 @@
+//! Leaving SSA form and allocating registers, where some lanes are switched off.
+
+use passproof_verify::Verdict;
+
+use crate::gcn_pairs::{expect, not_proved, proved, wrong};
+
+const JOIN: &str = "$exec = S_OR_B64 $exec, $sgpr4_sgpr5";
+
+/// `inside` runs in the lanes where `$vgpr0` is zero.
+fn conditional(ahead: &str, inside: &str, behind: &str) -> String {
+    format!(
+        "bb.0:; {ahead}; $vcc = V_CMP_EQ_U32_e64 0, $vgpr0; $sgpr4_sgpr5 = S_AND_SAVEEXEC_B64 $vcc; S_CBRANCH_EXECZ %bb.2; bb.1:; {inside}; bb.2:; {behind}; SI_RETURN implicit $vgpr0"
+    )
+}
+
+/// Each lane counts `counter` down to zero.
+fn looping(ahead: &str, counter: &str, inside: &str, behind: &str) -> String {
+    format!(
+        "bb.0:; {ahead}; $sgpr4_sgpr5 = S_MOV_B64 0; bb.1:; {inside}; {counter} = V_ADD_U32_e32 -1, {counter}; $vcc = V_CMP_EQ_U32_e64 0, {counter}; $sgpr4_sgpr5 = S_OR_B64 $vcc, $sgpr4_sgpr5; $exec = S_ANDN2_B64 $exec, $sgpr4_sgpr5; S_CBRANCH_EXECNZ %bb.1; bb.2:; {behind}; SI_RETURN implicit $vgpr0"
+    )
+}
+
+#[test]
+fn a_register_may_be_reused_while_other_lanes_wait_with_it() {
+    let inside = "%1:vgpr_32 = V_NOT_B32_e32 $vgpr2; %0:vgpr_32 = V_ADD_U32_e32 1, %1";
+    let before = conditional("%0:vgpr_32 = COPY $vgpr1", inside, &format!("{JOIN}; $vgpr0 = COPY %0"));
+    let inside = "$vgpr1 = V_NOT_B32_e32 $vgpr2; $vgpr1 = V_ADD_U32_e32 1, $vgpr1";
+    proved(&before, &conditional("", inside, &format!("{JOIN}; $vgpr0 = COPY $vgpr1")));
+    wrong(&before, &conditional("", inside, &format!("$vgpr0 = COPY $vgpr1; {JOIN}")));
+}
+
+#[test]
+fn a_spill_must_follow_the_join() {
+    let slot = "stack: [{id: 0, type: spill-slot, size: 4, alignment: 4}]|";
+    let (save, reload) =
+        ("SI_SPILL_V32_SAVE $vgpr1, %stack.0, $sgpr32, 0", "$vgpr0 = SI_SPILL_V32_RESTORE %stack.0, $sgpr32, 0");
+    let before =
+        conditional("%0:vgpr_32 = COPY $vgpr1", "%0:vgpr_32 = V_NOT_B32_e32 %0", &format!("{JOIN}; $vgpr0 = COPY %0"));
+    let after = |behind: String| format!("{slot}{}", conditional("", "$vgpr1 = V_NOT_B32_e32 $vgpr1", &behind));
+    proved(&before, &after(format!("{JOIN}; {save}; {reload}")));
+    not_proved(&before, &after(format!("{save}; {JOIN}; {reload}")));
+}
+
+#[test]
+fn an_undefined_part_is_kept_in_the_lanes_that_are_off() {
+    let behind = format!("{JOIN}; $vgpr0 = COPY %0.sub0");
+    let before = conditional("%0:vreg_64 = COPY $vgpr2_vgpr3", "undef %0.sub0:vreg_64 = V_MOV_B32_e32 7", &behind);
+    let after = |register: &str| {
+        conditional("", &format!("{register} = V_MOV_B32_e32 7"), &format!("{JOIN}; $vgpr0 = COPY {register}"))
+    };
+    proved(&before, &after("$vgpr2"));
+    wrong(&before, &after("$vgpr3"));
+}
+
+#[test]
+fn a_lane_keeps_the_value_of_its_own_last_trip() {
+    let (inside, behind) = ("%1:vgpr_32 = V_ADD_U32_e32 %0, $vgpr1", format!("{JOIN}; $vgpr0 = COPY %1"));
+    let before = looping("%0:vgpr_32 = COPY $vgpr0", "%0:vgpr_32", inside, &behind);
+    let after = |behind: String| looping("", "$vgpr0", "$vgpr2 = V_ADD_U32_e32 $vgpr0, $vgpr1", &behind);
+    proved(&before, &after(format!("{JOIN}; $vgpr0 = COPY $vgpr2")));
+    not_proved(&before, &after(format!("$vgpr0 = COPY $vgpr2; {JOIN}")));
+}
+
+#[test]
+fn a_scalar_of_the_loop_does_not_stand_for_its_copy_in_each_lane() {
+    let function = |result: &str| {
+        let inside = "$sgpr6 = S_ADD_I32 $sgpr6, 1; %1:vgpr_32 = COPY $sgpr6";
+        looping("%0:vgpr_32 = COPY $vgpr0", "%0:vgpr_32", inside, &format!("{JOIN}; $vgpr0 = {result}"))
+    };
+    proved(&function("COPY %1"), &function("V_MOV_B32_e32 %1"));
+    not_proved(&function("COPY %1"), &function("COPY $sgpr6"));
+}
+
+/// `%3` is 1 in the lanes where `$vgpr0` is zero, and `$vgpr1` in the others.
+fn choosing(ahead: &str, inside: &str, behind: &str) -> String {
+    format!(
+        "bb.0:; %0:vgpr_32 = COPY $vgpr1; %1:sreg_64 = V_CMP_EQ_U32_e64 0, $vgpr0; {ahead}; %2:sreg_64 = SI_IF %1, %bb.2; bb.1:; %4:vgpr_32 = V_MOV_B32_e32 1; {inside}; bb.2:; {behind}; $vgpr0 = COPY %3; SI_RETURN implicit $vgpr0"
+    )
+}
+
+#[test]
+fn each_lane_takes_the_input_of_its_own_way_into_a_phi() {
+    let before = choosing("", "", "%3:vgpr_32 = PHI %0, %bb.0, %4, %bb.1; SI_END_CF %2");
+    let (first, second) = ("%3:vgpr_32 = COPY %0", "%3:vgpr_32 = COPY %4");
+    proved(&before, &choosing(first, second, "SI_END_CF %2"));
+    wrong(&before, &choosing(first, "", &format!("{second}; SI_END_CF %2").replace("%4", "%0")));
+    // Right for a wave whose lanes all go the same way.
+    let whole_wave = "%5:sreg_64 = S_OR_SAVEEXEC_B64 %2; %3:vgpr_32 = V_MOV_B32_e32 1; $exec = COPY %5";
+    not_proved(&before, &choosing(first, whole_wave, "SI_END_CF %2"));
+}
+
+#[test]
+fn lowered_control_flow_brings_every_lane_back() {
+    let before = choosing("%3:vgpr_32 = COPY %0", "%3:vgpr_32 = COPY %4", "SI_END_CF %2");
+    let after = |saved: &str| {
+        let narrowing =
+            format!("%5:sreg_64 = S_AND_B64 $exec, %1; %2:sreg_64 = COPY {saved}; $exec = S_MOV_B64_term %5");
+        before
+            .replace("%2:sreg_64 = SI_IF %1, %bb.2", &format!("{narrowing}; S_CBRANCH_EXECZ %bb.2"))
+            .replace("SI_END_CF %2", "$exec = S_OR_B64 $exec, %2")
+    };
+    proved(&before, &after("$exec"));
+    wrong(&before, &after("%5"));
+}
+
+#[test]
+fn callee_saved_vgprs_are_free_until_the_frame_is_laid_out() {
+    let function =
+        |code: &str| format!("frameInfo: {{isCalleeSavedInfoValid: true}}|{code}; SI_RETURN implicit $vgpr0");
+    let through = |register: &str| function(&format!("{register} = V_NOT_B32_e32 $vgpr0; $vgpr0 = COPY {register}"));
+    proved(&through("%0:vgpr_32"), &through("$vgpr40"));
+    wrong(&through("$vgpr1"), &through("$vgpr40"));
+}
+
+#[test]
+fn a_scalar_comes_back_from_its_own_lane() {
+    let slot = "stack: [{id: 0, type: spill-slot, size: 4, alignment: 4, stack-id: sgpr-spill}]|";
+    let rest = "$vgpr0 = V_MOV_B32_e32 $sgpr5; SI_RETURN implicit $vgpr0";
+    let before = format!("{slot}SI_SPILL_S32_SAVE $sgpr4, %stack.0; $sgpr5 = SI_SPILL_S32_RESTORE %stack.0; {rest}");
+    let after = |between: &str, lane: u32| {
+        format!(
+            "$vgpr9 = SI_SPILL_S32_TO_VGPR $sgpr4, 3, $vgpr9; {between}; $sgpr5 = SI_RESTORE_S32_FROM_VGPR $vgpr9, {lane}; {rest}"
+        )
+    };
+    proved(&before, &after("$vgpr9 = SI_SPILL_S32_TO_VGPR $sgpr6, 4, $vgpr9", 3));
+    not_proved(&before, &after("", 4));
+    not_proved(&before, &after("$vgpr9 = SI_SPILL_S32_TO_VGPR $sgpr6, 3, $vgpr9", 3));
+    not_proved(&before, &after("$vgpr9 = V_MOV_B32_e32 0", 3));
+    expect(Verdict::Unsupported, &before.replace(", stack-id: sgpr-spill", ""), &after("", 3));
+}
