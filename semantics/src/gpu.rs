@@ -13,8 +13,8 @@ pub struct WaveFacts {
     pub(crate) forwarded_reads: FxHashSet<Site>,
     /// The descriptor of the stack is the caller's throughout.
     pub(crate) keeps_descriptor: bool,
-    /// The vector registers that are reserved for code that runs in every lane. Nothing tracks their liveness.
-    pub(crate) whole_wave: PlaceSet,
+    /// The registers that this function reserves for its frame and its spills. Nothing tracks their liveness.
+    pub(crate) reserved: PlaceSet,
 }
 
 pub trait Gpu {

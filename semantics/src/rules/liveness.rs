@@ -274,7 +274,7 @@ impl Walk<'_> {
 
     /// Records a lapse for each part that is not live, once.
     fn require(&mut self, site: Site, register: Register, storage: &Storage, is_whole: impl Fn(Claim) -> bool) {
-        if self.program.abi.is_always_live(storage) || self.program.wave_facts().whole_wave.covers(storage) {
+        if self.program.abi.is_always_live(storage) || self.program.wave_facts().reserved.covers(storage) {
             return;
         }
         for &wanted in storage.places().iter().filter(|place| place.slot.is_physical()) {

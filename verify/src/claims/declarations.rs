@@ -3,8 +3,8 @@
 //! Each type is taken apart in full, so a new field does not compile until it has its line here.
 
 use passproof_mir::{
-    Block, Declaration, Frame, Function, Instruction, Name, Operand, RegisterFlag, RegisterOperand, StackObject,
-    SymbolKind, SymbolOperand,
+    Block, Declaration, Frame, Function, Instruction, Name, Operand, Register, RegisterFlag, RegisterOperand,
+    StackObject, SymbolKind, SymbolOperand,
 };
 use passproof_semantics::Target;
 
@@ -64,7 +64,7 @@ pub(crate) fn changed_declaration(
     if !before.jump_tables.is_empty() && !after.jump_tables.is_empty() && before.jump_table_kind != *jump_table_kind {
         return Some("a changed kind of jump table".into());
     }
-    if loses_register_flags(&before.declarations, declarations) {
+    if loses_register_flags(&before.declarations, declarations) && names_flagged_register(after, &before.declarations) {
         return Some("changed flags of a virtual register".into());
     }
     if is_pool_realigned(before, after) {
@@ -148,6 +148,16 @@ fn loses_register_flags(before: &[Declaration], after: &[Declaration]) -> bool {
         all.iter().filter(|Declaration { number: _, preferred: _, other_keys }| other_keys.is_some()).count()
     };
     flagged(after) < flagged(before)
+}
+
+/// Whether `function` has virtual registers that the flags may be about. An allocator replaces those that have them.
+fn names_flagged_register(function: &Function, declared: &[Declaration]) -> bool {
+    let flagged: Vec<Register> =
+        declared.iter().filter(|it| it.other_keys.is_some()).map(|it| Register::numbered(it.number)).collect();
+    let writes_virtual_lane = |instruction: &Instruction| {
+        instruction.opcode == "SI_SPILL_S32_TO_VGPR" && instruction.defs().any(|it| it.register.as_virtual().is_some())
+    };
+    function.instructions().any(|it| writes_virtual_lane(it) || it.registers().any(|it| flagged.contains(&it.register)))
 }
 
 /// The attributes that say how else a block is entered, such as `ir-block-address-taken %ir-block.x`.

@@ -151,6 +151,11 @@ fn copy(result: Option<Holder>, source: Input) -> Bitwise {
     Bitwise { result, inputs: [source, Input::Constant(false)], compute: |a, _| a }
 }
 
+/// A comparison gives 0 for a lane that is off.
+fn in_active_lanes(result: Option<Holder>, exec: Holder) -> Bitwise {
+    Bitwise { result, inputs: [Input::Held(exec), Input::Unknown], compute: |a, b| a & b }
+}
+
 fn stack_object(op: &Op) -> Option<u32> {
     op.instruction.operands.iter().find_map(|operand| match operand {
         Operand::Symbol(symbol) => match symbol.kind {
@@ -274,15 +279,17 @@ impl Analysis<'_> {
     /// The bits that the instruction computes from others. Each other register that it writes becomes unknown.
     fn bitwise(&self, site: Site) -> Vec<Bitwise> {
         let (program, op) = (self.program, &self.program.ops[site]);
+        if op.opcode().starts_with("V_CMPX_") {
+            let exec = exec_register(lanes(program.target)).places().iter().filter_map(holder);
+            return exec.map(|exec| in_active_lanes(Some(exec), exec)).collect();
+        }
         let (Some(_), opcode) = (op.row, op.opcode().trim_end_matches("_term")) else { return Vec::new() };
         let results = || op.storage(0).map(Storage::places).unwrap_or_default().iter().map(holder).enumerate();
         let lane = || spill_lanes::slot(op, program).map(Holder::Register);
         if opcode.starts_with("V_CMP_") {
             let places = op.defs().filter(|(def, _)| !def.is(RegisterFlag::Dead)).flat_map(|(_, it)| it.places());
             let exec = exec_register(lanes(program.target)).places().iter().filter_map(holder);
-            let inputs = |exec: Holder| [Input::Held(exec), Input::Unknown];
-            let masked = |(place, exec)| Bitwise { result: holder(place), inputs: inputs(exec), compute: |a, b| a & b };
-            return places.zip(exec).map(masked).collect();
+            return places.zip(exec).map(|(place, exec)| in_active_lanes(holder(place), exec)).collect();
         }
         if spill_lanes::is_write(opcode) {
             return vec![copy(lane(), input(op, 1, 0))];
@@ -317,7 +324,7 @@ impl Analysis<'_> {
     fn step(&mut self, site: Site, cases: &mut Vec<Lane>) -> Option<()> {
         let (program, op) = (self.program, &self.program.ops[site]);
         let (bitwise, is_switch) = (self.bitwise(site), writes_exec(op, program));
-        if is_switch && (bitwise.is_empty() || op.opcode().starts_with("V_")) {
+        if is_switch && (bitwise.is_empty() || op.opcode().starts_with("V_CMP_")) {
             return None;
         }
         if cases.len() > MOST_CASES {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use passproof_mir::{Function, Instruction, Operand, RegisterFlag, SymbolKind};
+use passproof_mir::{Flag, Function, Instruction, Operand, RegisterFlag, SymbolKind};
 
 use super::abi::{DESCRIPTOR, has_flat_scratch};
 use super::info::{is_entry_function, whole_wave_registers};
@@ -14,6 +14,7 @@ use crate::{FrameStep, IdealEpilogue, Op, PlaceSet, Program, Slot, Storage, Trai
 
 const STACK_POINTER: &str = "sgpr32";
 const FRAME_POINTER: &str = "sgpr33";
+const BASE_POINTER: &str = "sgpr34";
 
 fn is_call_frame(instruction: &Instruction) -> bool {
     instruction.opcode.starts_with("ADJCALLSTACK")
@@ -148,6 +149,18 @@ fn borrowed(program: &Program) -> Result<BTreeSet<Slot>, &'static str> {
         }
     }
     Ok(slots)
+}
+
+/// The whole-wave VGPRs, and the frame and base pointers that a prologue sets.
+pub(super) fn reserved(program: &Program) -> PlaceSet {
+    let mut reserved: PlaceSet = whole_wave_registers(program.function).iter().collect();
+    let prologue = program.ops.iter().filter(|op| op.instruction.flags.has(Flag::FrameSetup));
+    for (_, written) in prologue.flat_map(Op::defs) {
+        if [FRAME_POINTER, BASE_POINTER].map(named).contains(written) {
+            reserved.insert(written);
+        }
+    }
+    reserved
 }
 
 /// Whether the descriptor of the stack is the caller's throughout.

@@ -142,7 +142,7 @@ impl Gpu for Amdgpu {
         WaveFacts {
             forwarded_reads: spill_lanes::forwarded_reads(program),
             keeps_descriptor: frame::keeps_descriptor(program),
-            whole_wave: info::whole_wave_registers(program.function).iter().collect(),
+            reserved: frame::reserved(program),
         }
     }
 

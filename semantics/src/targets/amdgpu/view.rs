@@ -208,7 +208,6 @@ fn carried(program: &Program) -> FxHashSet<Slot> {
                 let read = storage.places().iter().filter(|place| !operand.is_def() || !place.is_whole());
                 carried.extend(read.map(|place| place.slot).filter(|slot| !fresh.contains(slot)));
             }
-            // A load that is out of range may write nothing, but that leaves a value which no code relies on.
             let defs = vector_operands(op, program).filter(|(it, _)| it.is_def() && !it.is(RegisterFlag::Implicit));
             fresh.extend(defs.flat_map(|(_, storage)| slots(storage)));
             if writes_exec(op, program) {
