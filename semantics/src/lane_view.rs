@@ -42,6 +42,8 @@ pub(crate) struct Switch {
     /// Lanes may be waiting in that bank already.
     pub adds_to_bank: bool,
     pub wakes_from: Option<usize>,
+    /// It switches off every lane that was active, so that all active lanes come from that bank.
+    pub replaces_lanes: bool,
     /// No lane waits in that bank afterwards.
     pub empties_bank: bool,
     /// It leaves on only lanes that the block's previous switch woke, as an `else` does.

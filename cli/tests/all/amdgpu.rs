@@ -284,7 +284,7 @@ fn a_join_enables_its_lanes_from_the_start_of_its_block() {
     assert_eq!(verdict("gfx900", &code(define, write, ""), &code(define, "", "")), Verdict::Miscompile);
 
     let joined = code("", "", "%4:vgpr_32 = PHI %1, %bb.0, %1, %bb.1");
-    assert_eq!(verdict("gfx900", &joined, &code(define, define, "")), Verdict::Unsupported);
+    assert_eq!(verdict("gfx900", &joined, &code(define, define, "")), Verdict::Proved);
 }
 
 #[test]

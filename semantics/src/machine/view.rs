@@ -77,7 +77,7 @@ impl Machine<'_> {
         }
         for pair in bank(switch.wakes_from) {
             let (value, waiting) = current(pair);
-            writes.push((pair.0, is_active.select(value, waiting)));
+            writes.push((pair.0, if switch.replaces_lanes { waiting } else { is_active.select(value, waiting) }));
         }
         writes.into_iter().for_each(|(slot, value)| self.registers.set(slot.whole(), value));
         if switch.empties_bank {

@@ -55,10 +55,24 @@ fn an_undefined_part_is_kept_in_the_lanes_that_are_off() {
 #[test]
 fn a_lane_keeps_the_value_of_its_own_last_trip() {
     let (inside, behind) = ("%1:vgpr_32 = V_ADD_U32_e32 %0, $vgpr1", format!("{JOIN}; $vgpr0 = COPY %1"));
-    let before = looping("%0:vgpr_32 = COPY $vgpr0", "%0:vgpr_32", inside, &behind);
-    let after = |behind: String| looping("", "$vgpr0", "$vgpr2 = V_ADD_U32_e32 $vgpr0, $vgpr1", &behind);
+    let before = looping("%0:vgpr_32 = V_MOV_B32_e32 2", "%0:vgpr_32", inside, &behind);
+    let after = |behind: String| {
+        looping("$vgpr0 = V_MOV_B32_e32 2", "$vgpr0", "$vgpr2 = V_ADD_U32_e32 $vgpr0, $vgpr1", &behind)
+    };
     proved(&before, &after(format!("{JOIN}; $vgpr0 = COPY $vgpr2")));
     not_proved(&before, &after(format!("$vgpr0 = COPY $vgpr2; {JOIN}")));
+}
+
+#[test]
+fn a_waterfall_needs_its_operand_only_in_the_lanes_that_have_yet_to_run() {
+    let function = |result: &str, ahead: &str| {
+        format!(
+            "bb.0:; {ahead}; $sgpr8_sgpr9 = COPY $exec; bb.1:; $sgpr6 = V_READFIRSTLANE_B32 $vgpr1; $vcc = V_CMP_EQ_U32_e64 $sgpr6, $vgpr1; $sgpr4_sgpr5 = S_AND_SAVEEXEC_B64 $vcc; {result} = V_MOV_B32_e32 $sgpr6; $exec = S_XOR_B64_term $exec, $sgpr4_sgpr5; S_CBRANCH_EXECNZ %bb.1; bb.2:; $exec = COPY $sgpr8_sgpr9; $vgpr0 = COPY {result}; SI_RETURN implicit $vgpr0"
+        )
+    };
+    let before = function("%0:vgpr_32", "");
+    proved(&before, &function("$vgpr1", ""));
+    wrong(&before, &function("$vgpr1", "$vgpr1 = COPY $vgpr2"));
 }
 
 #[test]

@@ -58,6 +58,8 @@ pub(super) struct ExecWrite {
     pub equals: Option<BTreeSet<MaskAt>>,
     /// It leaves on a lane that the block's previous write did not wake.
     pub keeps_others: bool,
+    /// It leaves on a lane that was active.
+    pub keeps_active: bool,
 }
 
 #[derive(Default)]
@@ -407,7 +409,10 @@ impl Analysis<'_> {
             write.equals.get_or_insert_with(|| earlier.collect()).retain(is_equal);
             let had_woken = std::mem::take(&mut lane.has_woken);
             match (lane.status, is_on) {
-                (Status::Active, true) => write.keeps_others |= !had_woken,
+                (Status::Active, true) => {
+                    write.keeps_active = true;
+                    write.keeps_others |= !had_woken;
+                }
                 (Status::Active, false) => {
                     write.parks = true;
                     lane.status = Status::Waiting(site);

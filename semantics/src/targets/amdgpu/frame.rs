@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use passproof_mir::{Flag, Function, Instruction, Operand, RegisterFlag, SymbolKind};
+use passproof_mir::{Function, Instruction, Operand, RegisterFlag, SymbolKind};
 
 use super::abi::{DESCRIPTOR, has_flat_scratch};
 use super::info::{is_entry_function, whole_wave_registers};
@@ -151,14 +151,15 @@ fn borrowed(program: &Program) -> Result<BTreeSet<Slot>, &'static str> {
     Ok(slots)
 }
 
-/// The whole-wave VGPRs, and the frame and base pointers that a prologue sets.
+/// The whole-wave VGPRs, the frame pointer, and the base pointer if the function sets one.
 pub(super) fn reserved(program: &Program) -> PlaceSet {
     let mut reserved: PlaceSet = whole_wave_registers(program.function).iter().collect();
-    let prologue = program.ops.iter().filter(|op| op.instruction.flags.has(Flag::FrameSetup));
-    for (_, written) in prologue.flat_map(Op::defs) {
-        if [FRAME_POINTER, BASE_POINTER].map(named).contains(written) {
-            reserved.insert(written);
-        }
+    if let Some(pointer) = program.function.key("frameOffsetReg").and_then(|name| name.strip_prefix('$')) {
+        reserved.insert(&named(pointer));
+    }
+    let [base, top] = [BASE_POINTER, STACK_POINTER].map(named);
+    if program.ops.iter().any(|op| op.storage(0) == Some(&base) && op.storage(1) == Some(&top)) {
+        reserved.insert(&base);
     }
     reserved
 }

@@ -49,6 +49,7 @@ pub(super) fn enter(m: &mut Machine, block: usize) {
 }
 
 /// A PHI takes the input of the edge that the wave took, and the copies that replace it heed each lane's own way.
+/// This is left for the pairs that [`super::lowering`] cannot restate.
 pub(super) fn blind_spot(before: &Program, after: &Program) -> Option<&'static str> {
     let is_ssa = |program: &Program| program.function.implies(Property::Ssa);
     (before.ops.iter().any(is_join) && is_ssa(before) && !is_ssa(after))

@@ -42,7 +42,7 @@ fn depends_on_each_lanes_way(before: &Function, after: &Function) -> bool {
         let mut registers = function.instructions().flat_map(Instruction::registers);
         registers.any(|named| named.register.as_virtual().is_some() && is_vector(function, named.register))
     };
-    let leaves_ssa = before.implies(Property::Ssa) && !after.implies(Property::Ssa);
+    let leaves_ssa = before.implies(Property::Ssa) && !after.implies(Property::Ssa) && after.implies(Property::NoPhis);
     let is_allocated = has_vectors(before) && !has_vectors(after);
     // `si-opt-vgpr-liverange` calls a value undefined on the way that only lanes take which do not need it.
     let narrows_live_range = gains(|_| true) && gains(|phi| phi.uses().any(|input| input.is(RegisterFlag::Undef)));

@@ -118,6 +118,7 @@ fn of(program: &Program, deferred: &FxHashSet<Site>) -> Option<LaneView> {
             parks_in,
             adds_to_bank: is_in(parks_in, &write.leaves_waiting),
             wakes_from,
+            replaces_lanes: !write.keeps_active,
             empties_bank: parks_in != wakes_from && !is_in(wakes_from, &write.leaves_waiting),
             keeps_only_woken: write.parks && !write.keeps_others,
         };
