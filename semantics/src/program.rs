@@ -153,7 +153,8 @@ impl<'f> Program<'f> {
     }
 
     /// Ends a block ahead of each of these sites, so that control falls through to it. Each must begin a bundle that
-    /// is not the first of its block, and lie ahead of every branch. Not for a landing pad, nor on a GPU.
+    /// is not the first of its block, and lie ahead of every branch. Not for a landing pad, nor on a GPU
+    /// ahead of register allocation.
     pub fn cut_at(&mut self, cuts: &FxHashSet<Site>) {
         let mut pieces = Vec::with_capacity(self.blocks.len() + cuts.len());
         let mut first_piece = Vec::with_capacity(self.blocks.len());

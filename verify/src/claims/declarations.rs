@@ -70,7 +70,7 @@ pub(crate) fn changed_declaration(
     if is_pool_realigned(before, after) {
         return Some("a changed alignment in the constant pool".into());
     }
-    changed_blocks(before, after).or_else(|| changed_annotations(before, after))
+    changed_blocks(before, after, target).or_else(|| changed_annotations(before, after))
 }
 
 fn changed_frame(before: &Frame, after: &Frame, target: &Target, relation: &FrameRelation) -> Option<String> {
@@ -179,7 +179,7 @@ fn entry_attributes(block: &Block) -> impl Iterator<Item = &'static str> {
     all.filter(|attribute| !LAYOUT_ATTRIBUTES.iter().any(|word| attribute.starts_with(word)))
 }
 
-fn changed_blocks(before: &Function, after: &Function) -> Option<String> {
+fn changed_blocks(before: &Function, after: &Function, target: &Target) -> Option<String> {
     let [old, new] = [before, after].map(|function| tally(function.blocks.iter().flat_map(entry_attributes)));
     // A block that is split off inside a call sequence takes over its `call-frame-size`.
     let is_call_frame = |attribute: &str| attribute.starts_with("call-frame-size");
@@ -194,6 +194,10 @@ fn changed_blocks(before: &Function, after: &Function) -> Option<String> {
     let pads = |function: &Function| function.blocks.iter().filter(|block| block.is_landing_pad).count();
     if pads(after) > pads(before) {
         return Some("a new landing pad".into());
+    }
+    // The numbers then name other blocks, and `claims::liveness` reads a GPU's lane masks.
+    if target.architecture.gpu().is_some() && before.blocks.len() != after.blocks.len() {
+        return None;
     }
     let narrows = |(old, new): (&Block, &Block)| old.number == new.number && narrows_lanes(old, new);
     before.blocks.iter().zip(&after.blocks).any(narrows).then(|| "a live-in register with fewer lanes".into())

@@ -139,9 +139,11 @@ impl<'a> Prover<'a> {
             }
             return Ok(self.prove_with_guide(pair, effort, &mut decider())?.filter(Result::is_ok).unwrap_or(proof));
         }
+        let is_gpu = pair.before.target.architecture.gpu().is_some();
         match self.prove_with_guide(pair, effort, &mut decider())? {
-            // All pairs of paths are dear to go through, and rarely do better.
-            Some(proof) if proof.is_ok() || pair.before.ops.len() > MOST_TRIED_TWICE => Ok(proof),
+            // All pairs of paths are dear to go through, and rarely do better. On a GPU they do, where a skipped block
+            // may still be run with no lane active.
+            Some(proof) if proof.is_ok() || (pair.before.ops.len() > MOST_TRIED_TWICE && !is_gpu) => Ok(proof),
             failed => prove_at_cut_points(pair, cut_points, product, &mut decider(), failed.and_then(Result::err)),
         }
     }
@@ -186,10 +188,15 @@ fn allow_copies(pair: &mut Pair, product: &Product) {
     }
 }
 
-/// `None` if the guide loses its way. Not for a GPU, where a skipped block may still be run with no lane active.
+/// `None` if the guide loses its way. On a GPU it is only for allocated code, which has no pseudos of control flow.
 fn guided_product<'a>(pair: &Pair<'a>) -> Result<Option<(Pair<'a>, Product)>, DecodeError> {
     let target = pair.before.target;
-    if target.architecture.gpu().is_some() {
+    let is_early = |program: &Program| {
+        program.view().is_some()
+            || !program.function.classes.is_empty()
+            || program.ops.iter().any(|op| matches!(op.opcode(), "SI_ELSE" | "SI_END_CF"))
+    };
+    if target.architecture.gpu().is_some() && (is_early(&pair.before) || is_early(&pair.after)) {
         return Ok(None);
     }
     let mut copy = Pair::decode(pair.relation, target)?;
