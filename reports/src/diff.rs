@@ -111,7 +111,7 @@ mod tests {
 
     #[test]
     fn a_long_function_shows_only_what_is_near_a_change() {
-        let text = |middle: &str| format!("body: |\n{0}    {middle}\n{0}", "    NOP\n".repeat(50));
+        let text = |middle: &str| format!("name: f\nbody: |\n{0}    {middle}\n{0}", "    NOP\n".repeat(50));
         let skipped = hunks(&text("A"), &text("B")).into_iter().filter(|hunk| *hunk == Hunk::Skipped(50 - CONTEXT));
         assert_eq!(skipped.count(), 2);
     }

@@ -119,7 +119,11 @@ impl Machine<'_> {
     pub fn mark(&mut self, kind: EffectKind) {
         if kind == EffectKind::CallFrame {
             self.adjust_call_stack();
-            if self.program.has_ideal_frame() {
+            let is_laid_out = match &self.program.frame.placement.wave {
+                Some(wave) => wave.ideal.is_some() && wave.stack.is_some(),
+                None => self.program.has_ideal_frame(),
+            };
+            if is_laid_out {
                 return;
             }
         }

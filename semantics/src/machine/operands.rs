@@ -5,6 +5,7 @@ use passproof_smt::{FunctionKind, Symbol, Term};
 use smallvec::{SmallVec, smallvec};
 
 use super::Machine;
+use crate::lane_view::alike_if_undefined;
 use crate::op::Key;
 use crate::registers::Slice;
 use crate::{FieldKind, Place, PlaceSet, Slot, Storage, number_of, pool};
@@ -174,7 +175,7 @@ impl Machine<'_> {
         let mut runs: SmallVec<[(Slice, u32); 4]> = SmallVec::new();
         for &place in places {
             let missing = undefined.mask(place.slot) & place.mask();
-            let content = if missing != 0 {
+            let mut content = if missing != 0 {
                 let mut value = self.content(place.slot, moment).at(place.offset()).term(place.bits());
                 for part in place.slot.places(missing) {
                     let garbage = Term::undefined(part.undefined_symbol(), part.bits());
@@ -184,6 +185,9 @@ impl Machine<'_> {
             } else {
                 self.read_in_lane(place.slot).unwrap_or_else(|| self.content(place.slot, moment)).at(place.offset())
             };
+            if self.program.view().is_some() && content.source.contains_undefined() {
+                content = Slice::of(alike_if_undefined(content.term(place.bits())));
+            }
             if self.watched {
                 self.report(place, content.term(place.bits()), false);
             }
@@ -192,7 +196,7 @@ impl Machine<'_> {
                 _ => runs.push((content, place.bits())),
             }
         }
-        let guard = self.guard;
+        let guard = if places.iter().all(|place| self.is_viewed(place.slot)) { Term::bit(true) } else { self.guard };
         let is_kept_whole = self.is_kept_whole(places);
         let is_defined = |term: Term| !term.without_poison().contains_undefined();
         let narrow = |run: Slice| {
@@ -226,7 +230,7 @@ impl Machine<'_> {
             }
         } else if def.is(RegisterFlag::Undef) {
             let whole = self.program.storage(def.register).unwrap_or_default();
-            whole.places().iter().for_each(|place| _ = self.registers.contents.remove(&place.slot));
+            whole.places().iter().for_each(|&place| self.give_up(place));
         }
         if let Some(value) = kept {
             self.regardless(|m| m.write_storage(storage, &value));
@@ -266,15 +270,19 @@ impl Machine<'_> {
         if !self.program.distrust.forgotten.is_empty() {
             self.written.insert_place(place);
         }
+        if self.program.view().is_some() && content.source.contains_undefined() {
+            content = Slice::of(alike_if_undefined(content.term(place.bits())));
+        }
         self.note_write_in_lane(place, content);
-        if !self.guard.is_true() || !place.is_whole() {
+        let guard = self.guard_of_write(slot);
+        if !guard.is_true() || !place.is_whole() {
             let mut current = self.content(slot, Moment::New);
-            if self.overwrites_whole && self.guard.is_true() && place.offset() == 0 {
+            if self.overwrites_whole && guard.is_true() && place.offset() == 0 {
                 current = Slice::of(Term::undefined(slot.whole().undefined_symbol(), slot.bits()));
             }
             let mut value = content.term(place.bits());
-            if !self.guard.is_true() {
-                value = self.guard.select(value, current.at(place.offset()).term(place.bits()));
+            if !guard.is_true() {
+                value = guard.select(value, current.at(place.offset()).term(place.bits()));
                 // Two predicated writes may stand for one selection.
                 if self.settles && !self.is_masked() {
                     value = self.world.settle(value, self.reached);

@@ -3,8 +3,8 @@
 //! Each type is taken apart in full, so a new field does not compile until it has its line here.
 
 use passproof_mir::{
-    Block, Declaration, Frame, Function, Instruction, Name, Operand, RegisterFlag, RegisterOperand, StackObject,
-    SymbolKind, SymbolOperand,
+    Block, Declaration, Frame, Function, Instruction, Name, Operand, Register, RegisterFlag, RegisterOperand,
+    StackObject, SymbolKind, SymbolOperand,
 };
 use passproof_semantics::Target;
 
@@ -66,13 +66,13 @@ pub(crate) fn changed_declaration(
     if !before.jump_tables.is_empty() && !after.jump_tables.is_empty() && before.jump_table_kind != *jump_table_kind {
         return Some("a changed kind of jump table".into());
     }
-    if loses_register_flags(&before.declarations, declarations) {
+    if loses_register_flags(&before.declarations, declarations) && names_flagged_register(after, &before.declarations) {
         return Some("changed flags of a virtual register".into());
     }
     if is_pool_realigned(before, after) {
         return Some("a changed alignment in the constant pool".into());
     }
-    changed_blocks(before, after).or_else(|| changed_annotations(before, after))
+    changed_blocks(before, after, target).or_else(|| changed_annotations(before, after))
 }
 
 fn changed_frame(before: &Frame, after: &Frame, target: &Target, relation: &FrameRelation) -> Option<String> {
@@ -152,6 +152,16 @@ fn loses_register_flags(before: &[Declaration], after: &[Declaration]) -> bool {
     flagged(after) < flagged(before)
 }
 
+/// Whether `function` has virtual registers that the flags may be about. An allocator replaces those that have them.
+fn names_flagged_register(function: &Function, declared: &[Declaration]) -> bool {
+    let flagged: Vec<Register> =
+        declared.iter().filter(|it| it.other_keys.is_some()).map(|it| Register::numbered(it.number)).collect();
+    let writes_virtual_lane = |instruction: &Instruction| {
+        instruction.opcode == "SI_SPILL_S32_TO_VGPR" && instruction.defs().any(|it| it.register.as_virtual().is_some())
+    };
+    function.instructions().any(|it| writes_virtual_lane(it) || it.registers().any(|it| flagged.contains(&it.register)))
+}
+
 /// The attributes that say how else a block is entered, such as `ir-block-address-taken %ir-block.x`.
 fn entry_attributes(block: &Block) -> impl Iterator<Item = &'static str> {
     let Block {
@@ -171,7 +181,7 @@ fn entry_attributes(block: &Block) -> impl Iterator<Item = &'static str> {
     all.filter(|attribute| !LAYOUT_ATTRIBUTES.iter().any(|word| attribute.starts_with(word)))
 }
 
-fn changed_blocks(before: &Function, after: &Function) -> Option<String> {
+fn changed_blocks(before: &Function, after: &Function, target: &Target) -> Option<String> {
     let [old, new] = [before, after].map(|function| tally(function.blocks.iter().flat_map(entry_attributes)));
     // A block that is split off inside a call sequence takes over its `call-frame-size`.
     let is_call_frame = |attribute: &str| attribute.starts_with("call-frame-size");
@@ -189,6 +199,10 @@ fn changed_blocks(before: &Function, after: &Function) -> Option<String> {
     }
     if late_landing_pads(after) > late_landing_pads(before) {
         return Some("code ahead of the label of a landing pad".into());
+    }
+    // The numbers then name other blocks, and `claims::liveness` reads a GPU's lane masks.
+    if target.architecture.gpu().is_some() && before.blocks.len() != after.blocks.len() {
+        return None;
     }
     let narrows = |(old, new): (&Block, &Block)| old.number == new.number && narrows_lanes(old, new);
     before.blocks.iter().zip(&after.blocks).any(narrows).then(|| "a live-in register with fewer lanes".into())

@@ -43,7 +43,7 @@ pub(super) fn review(before: &Program, after: &Program, ir: Option<&IrModule>, r
 
 fn faults_of(program: &Program, ir: Option<&IrModule>) -> Vec<(Site, Fault)> {
     let [saves, restores] = save_and_restore_points(program.function);
-    if saves.is_empty() || program.ops.is_empty() || is_laid_out(program.function) {
+    if saves.is_empty() || program.ops.is_empty() || is_laid_out(program.function, program.target) {
         return Vec::new();
     }
     let needs = Needs::of(program, ir);

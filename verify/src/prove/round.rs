@@ -10,6 +10,7 @@ use super::pieces::Pieces;
 use super::product::{NodeId, Product};
 use super::state::{Precision, State};
 use super::transfer::transfer;
+use super::waiting;
 use crate::blocks::FlowGraph;
 use crate::sides::{Programs, SideId, Sides};
 
@@ -99,6 +100,7 @@ fn state_at(context: &Context, invariants: &mut Invariants, node: NodeId, mut in
             _ => Precision::Equalities,
         };
         state = state.meet(&incoming, node, &pieces, precision);
+        waiting::instantiate(programs, &mut state);
     }
     if is_header {
         // A register that the loop writes may be reloaded with a value that the other side never touches.

@@ -49,7 +49,7 @@ fn a_loop_may_keep_a_value_in_a_slot_and_borrow_its_register() {
 fn a_value_that_is_undefined_on_one_path_may_be_anything_there() {
     let before =
         "%0:gpr64 = IMPLICIT_DEF; CBZX $x0, %bb.2; bb.1:; %0:gpr64 = ADDXri $x1, 1, 0; bb.2:; $x0 = COPY %0; ret";
-    let after = "CBZX $x0, %bb.2; bb.1:; $x5 = ADDXri $x1, 1, 0; bb.2:; $x0 = COPY $x5; ret";
+    let after = "CBZX $x0, %bb.2; bb.1:; $x5 = ADDXri $x1, 1, 0; bb.2:; liveins: $x5, $x6; $x0 = COPY $x5; ret";
     proved(before, after);
     wrong(before, &after.replace("COPY $x5", "COPY $x6"));
     not_proved(&before.replace("IMPLICIT_DEF", "COPY $xzr"), after);

@@ -9,7 +9,8 @@ use std::ops::Range;
 use passproof_mir::ir::{IrFunction, IrModule};
 use passproof_mir::{Flag, Function, Instruction, Operand, Pointer, RegisterFlag, StackObject, SymbolKind};
 use passproof_semantics::{
-    Anchor, FrameAddress, FrameConvention, IdealFrame, LaidOutStack, ObjectId, PlaceSet, Placement, Target, Trait,
+    Anchor, FrameAddress, FrameConvention, IdealFrame, LaidOutStack, ObjectId, PlaceSet, Placement, Storage, Target,
+    Trait,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -106,6 +107,13 @@ pub(super) fn relation(
         return Err(FrameRelation::Unknown(what));
     }
     let stack = stack_of(after, target, &convention, red_zone(before, after, target, ir)?)?;
+    let is_stack_pointer = |written: Storage| stack.abi.stack_pointer.iter().any(|(it, _)| it.overlaps(&written));
+    let mut written = after.instructions().flat_map(Instruction::defs).filter_map(|def| def.register.as_physical());
+    if stack.depth > stack.red_zone + record_size(&convention)
+        && !written.any(|name| target.register(name).is_some_and(is_stack_pointer))
+    {
+        return Err(FrameRelation::Unknown("a frame that no prologue allocates"));
+    }
     let declared = declared_placement(after, &convention, stack);
     check_placement(after.frame.objects.iter(), &declared)?;
     check_bounds(after, &declared)?;
@@ -153,7 +161,12 @@ pub(crate) fn has_plain_convention(declared: &IrFunction) -> bool {
         && SPECIAL_PROLOGUES.iter().all(|name| declared.attribute(name).is_none())
 }
 
-fn unmodelled(before: &Function, after: &Function, target: &Target, ir: Option<&IrModule>) -> Option<&'static str> {
+pub(super) fn unmodelled(
+    before: &Function,
+    after: &Function,
+    target: &Target,
+    ir: Option<&IrModule>,
+) -> Option<&'static str> {
     if let Some(declared) = ir.and_then(|ir| ir.function(&before.name)) {
         if !has_plain_convention(declared) {
             return Some("frame layout under another calling convention");
@@ -178,7 +191,8 @@ fn unmodelled(before: &Function, after: &Function, target: &Target, ir: Option<&
     });
     let pops_own =
         before.key("bytesInStackArgArea").or(before.key("argumentStackToRestore")).is_some_and(|it| it != "0");
-    if is_popped_by_callee || pops_own {
+    // A GPU has the same key, and there the caller frees the arguments.
+    if is_popped_by_callee || (pops_own && target.architecture.gpu().is_none()) {
         return Some("frame layout where the callee pops the arguments");
     }
     let objects = || before.frame.objects.iter().chain(&after.frame.objects);
@@ -341,7 +355,7 @@ fn placement_of_before(before: &Function, after: &Function, declared: &Placement
     Ok(placement)
 }
 
-fn is_same_object(old: &StackObject, new: &StackObject) -> bool {
+pub(super) fn is_same_object(old: &StackObject, new: &StackObject) -> bool {
     (new.size, new.is_spill_slot, new.saved_register) == (old.size, old.is_spill_slot, None)
         && (old.fixed || new.alignment >= old.alignment)
         && (!new.is_immutable || old.is_immutable)
@@ -349,7 +363,11 @@ fn is_same_object(old: &StackObject, new: &StackObject) -> bool {
 }
 
 /// Code may reach one object of the local block from the address of another. If it does, the block must stay whole.
-fn check_local_block(before: &Function, target: &Target, placement: &Placement) -> Result<(), FrameRelation> {
+pub(super) fn check_local_block(
+    before: &Function,
+    target: &Target,
+    placement: &Placement,
+) -> Result<(), FrameRelation> {
     let origin = |object: &StackObject| {
         object.size?;
         Some(placement.addresses.get(&ObjectId::of(object))?.plus(object.local_offset()?.checked_neg()?))

@@ -15,8 +15,9 @@ pub(crate) fn is_spill_slot(object: &StackObject) -> bool {
     object.is_spill_slot && !object.fixed && object.saved_register.is_none()
 }
 
-pub(crate) fn is_laid_out(function: &Function) -> bool {
-    function.frame.callee_saves_valid
+pub(crate) fn is_laid_out(function: &Function, target: &Target) -> bool {
+    // A GPU declares its saves ahead of the allocation of its vector registers.
+    (function.frame.callee_saves_valid && target.architecture.gpu().is_none())
         || function.frame.stack_size > 0
         || function.frame.objects.iter().any(|object| object.saved_register.is_some())
 }
@@ -27,7 +28,7 @@ pub(super) fn relation(before: &Function, after: &Function, target: &Target) -> 
     }
     let is_same = shapes(before, |_| true) == shapes(after, |_| true);
     let otherwise = if is_same { FrameRelation::Same } else { FrameRelation::Unknown(CHANGED_FRAME) };
-    if is_laid_out(before) || is_laid_out(after) || (is_same && !has_dead_spill_slots(before, target)) {
+    if is_laid_out(before, target) || is_laid_out(after, target) || (is_same && !has_dead_spill_slots(before, target)) {
         return otherwise;
     }
     // Scalable slots have no size that is known here, and one that is not allocated has no bytes.
