@@ -119,19 +119,27 @@ fn compare_inlined(before: &Function, after: &Function, target: &Target, options
 
 /// Proves a pass that expands a pseudo-instruction against the code that it stands for. A failure here says nothing.
 fn proof_of_expansion(before: &Function, after: &Function, target: &Target, options: &Options) -> Option<Outcome> {
-    let expands = |is_pseudo: fn(&Instruction) -> bool| {
-        options.only_refutes.is_none() && before.instructions().any(is_pseudo) && !after.instructions().any(is_pseudo)
-    };
-    let expanded = if expands(is_compare_and_swap) {
-        with_exclusive_loops(before, target)?
-    } else if expands(loads_stack_guard) {
-        with_stack_guard_in_table(before, target)?
-    } else {
+    if options.only_refutes.is_some() {
         return None;
-    };
+    }
+    let expanded = expansion(before, after, target)?;
     let options = Options { proves_unchanged: true, refutes_only_by_testing: true, ..*options };
     let outcome = compare(&expanded, after, target, &options);
     (outcome.verdict == Verdict::Proved).then_some(outcome)
+}
+
+/// *Before* with the pseudo-instructions written out that the pass has removed.
+fn expansion(before: &Function, after: &Function, target: &Target) -> Option<Function> {
+    let is_gone = |is_pseudo: fn(&Instruction) -> bool| {
+        before.instructions().any(is_pseudo) && !after.instructions().any(is_pseudo)
+    };
+    if is_gone(is_compare_and_swap) {
+        with_exclusive_loops(before, target)
+    } else if is_gone(loads_stack_guard) {
+        with_stack_guard_in_table(before, target)
+    } else {
+        None
+    }
 }
 
 fn broken_rule(program: &Program, violation: &Violation) -> BrokenRule {
@@ -176,6 +184,10 @@ pub fn cross_check(before: &Function, after: &Function, target: &Target, options
     if !after.outlined.is_empty() {
         let [old, new] = outlined::inlined(before, after, target).ok()?;
         return cross_check(&old, &new, target, options);
+    }
+    // The pass may take either form.
+    if let Some(expanded) = expansion(before, after, target) {
+        cross_check(&expanded, after, target, options)?;
     }
     let relation = Relation::new(before, after, target, options, Dropped::Restore);
     if matches!(relation.frame, FrameRelation::Unknown(_) | FrameRelation::Broken { .. }) {

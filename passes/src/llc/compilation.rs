@@ -186,6 +186,9 @@ impl Compilation {
         let (ahead, through) = (machine_dumps(&ahead), machine_dumps(&through));
         // A few passes run wherever the pipeline stops, so the two part at the first that has another name.
         let common = ahead.iter().zip(&through).take_while(|(one, other)| one.pass == other.pass);
+        // An unregistered pass leaves no dump either.
+        let is_unregistered = occurrence.position == occurrence.end;
+        let common = common.take(if is_unregistered { self.dumps_ahead_of(occurrence) } else { usize::MAX });
         Ok(common.last().is_none_or(|(one, other)| one.words == other.words))
     }
 

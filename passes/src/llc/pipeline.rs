@@ -28,7 +28,7 @@ pub struct Occurrence {
     pub instance: usize,
     /// Its place among all passes of the pipeline.
     pub position: usize,
-    /// The place of the first pass behind it.
+    /// The place of the first pass behind it. An unregistered pass has no place of its own, and that one for both.
     pub end: usize,
     pub(super) before: Stop,
     pub(super) after: Stop,
@@ -144,6 +144,11 @@ impl Compilation {
     /// The name of the pass at each position.
     pub fn passes(&self) -> Vec<String> {
         self.steps.iter().map(|step| step.pass.clone()).collect()
+    }
+
+    /// How often `-print-after-all` prints a machine function ahead of the occurrence.
+    pub(super) fn dumps_ahead_of(&self, occurrence: &Occurrence) -> usize {
+        self.steps[..occurrence.position].iter().filter(|step| step.is_machine && step.pass != OUTLINER).count()
     }
 
     /// Whether the pass at `position` gets a function whose allocation is still in the `VirtRegMap`.

@@ -118,7 +118,7 @@ fn the_high_form_of_cmp_needs_a_high_register() {
 
 #[test]
 fn compare_and_swap_is_a_loop_of_exclusive_accesses() {
-    let before = format!("early-clobber $r0, dead early-clobber $r1 = tCMP_SWAP_8 $r2, $r12, $r3; {RET}");
+    let before = format!("early-clobber $r0, dead early-clobber $r1 = tCMP_SWAP_8 $r2, killed $r12, $r3; {RET}");
     let extend = "$r12 = t2UXTB $r12, 0, @al;";
     let after = format!(
         "bb.0:; {extend} bb.1:; $r0 = t2LDREXB $r2, @al; tCMPhir $r0, $r12, @al, implicit-def $cpsr; tBcc %bb.3, 1, $cpsr;
