@@ -263,6 +263,7 @@ impl Setting {
         passproof_verify::Options {
             ir: self.ir.as_ref().map(|ir| &ir.facts),
             mends_allocation: Pass::named(&self.pass).is_some_and(|pass| pass.mends_allocation),
+            lays_out_frame: self.pass == "prologepilog",
             keeps_values: (!self.pass.is_empty()).then_some(keeps_values),
             ..Default::default()
         }

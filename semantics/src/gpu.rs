@@ -48,6 +48,9 @@ pub trait Gpu {
     /// The callee-saved registers that a later pass has yet to save, though the function declares its saves.
     fn saved_later(&self, program: &Program) -> PlaceSet;
 
+    /// Whether the function has no frame, and writes vector registers of which its caller needs some lanes back.
+    fn lacks_frame(&self, program: &Program) -> bool;
+
     /// Runs once a block's PHIs have their values, ahead of its other instructions.
     fn enter_block(&self, machine: &mut Machine, block: usize);
 

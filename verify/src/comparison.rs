@@ -33,6 +33,8 @@ pub struct Options<'a> {
     pub keeps_values: Option<bool>,
     /// The pass is the one that mends the rules that an allocator may leave broken.
     pub mends_allocation: bool,
+    /// The pass lays out the frame, so no later one saves a register.
+    pub lays_out_frame: bool,
     /// Prove even a function that the pass has left alone.
     pub proves_unchanged: bool,
     /// Spend nothing on proofs, and look for a counterexample with no dearer means than this.
@@ -114,6 +116,9 @@ fn compare_inlined(before: &Function, after: &Function, target: &Target, options
         Err(obstacle) => return obstacle.into(),
     };
     let outcome = compare(&old, &new, target, &Options { proves_unchanged: true, ..*options });
+    if outcome.verdict <= Verdict::Assumed && outlined::has_new_stale_flags(before, after, target) {
+        return Outcome::blocked_by("liveness that may be wrong");
+    }
     outlined::doubt(before, &outcome).map_or(outcome, Outcome::blocked_by)
 }
 
@@ -207,7 +212,12 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
         Err(gap) => gap,
     };
     log::debug!("{}: no proof by normal forms: {}", pair.before.function.name, gap.reason);
-    if let Some(outcome) = proof_in_lane_view(pair, options).or_else(|| proof_of_refinement(pair, options)) {
+    if let Some(outcome) = proof_in_lane_view(pair, options) {
+        // The view gives all undefined values one name, so two of them may have cancelled out.
+        let is_contradicted = Search::new(pair, Default::default()).refute(pair, Tier::Interpreter)?.is_some();
+        return Ok(if is_contradicted { Outcome::blocked_by("a result that may be undefined") } else { outcome });
+    }
+    if let Some(outcome) = proof_of_refinement(pair, options) {
         return Ok(outcome);
     }
     let mut search = Search::new(pair, std::mem::take(&mut gap.crossed));

@@ -30,6 +30,12 @@ pub(crate) fn doubt(
     if before.instructions().any(loads_stack_guard) && !after.instructions().any(loads_stack_guard) {
         return Some("an expansion of LOAD_STACK_GUARD");
     }
+    if before.key("scratchRSrcReg").is_some_and(|old| after.key("scratchRSrcReg") != Some(old)) {
+        return Some("the set-up of a kernel's stack");
+    }
+    if outcome.counterexample.as_ref()?.kind == DifferenceKind::Control && returns_to_undefined(before, target) {
+        return Some("a return address that is not kept through allocation");
+    }
     if calls_new_routine(before, after, target) {
         return Some("a call to a routine that the compiler supplies");
     }
@@ -41,11 +47,20 @@ pub(crate) fn doubt(
 }
 
 /// An allocator takes such a register to be overwritten, and the instruction's model does not.
-fn redefines_another_register(instruction: &Instruction) -> bool {
+pub(crate) fn redefines_another_register(instruction: &Instruction) -> bool {
     let is_implicit = |def: &&RegisterOperand| def.is(RegisterFlag::Implicit) && def.register.as_virtual().is_some();
     let is_named_once =
         |def: &RegisterOperand| instruction.registers().filter(|it| it.register == def.register).count() == 1;
     instruction.defs().filter(is_implicit).any(is_named_once)
+}
+
+/// Whether it awaits allocation, and tells the allocator that its return does not need the address.
+fn returns_to_undefined(function: &Function, target: &Target) -> bool {
+    let table = target.architecture.table();
+    let mut returns =
+        function.instructions().filter(|it| table.row_of(it, target).is_some_and(|row| row.is(Trait::Return)));
+    let is_undefined = |used: &RegisterOperand| used.is(RegisterFlag::Undef) && !used.is(RegisterFlag::Implicit);
+    !function.classes.is_empty() && returns.any(|it| it.uses().any(is_undefined))
 }
 
 /// The names of the block addresses that the function computes, in its order.

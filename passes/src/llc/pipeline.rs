@@ -262,6 +262,8 @@ impl Llc {
             "the stretch that it runs is not one of machine passes"
         } else if steps.iter().any(|step| allocates(&step)) && compilation.steps.iter().filter(allocates).count() > 1 {
             "each allocator of this pipeline takes only some registers, which -run-pass cannot ask for"
+        } else if options.args.iter().any(|argument| argument.trim_start_matches('-') == "early-live-intervals") {
+            "it has live intervals computed early, which -run-pass cannot ask for"
         } else if compilation.awaits_rewriter(position(&stretch.start)?) {
             "it starts between an allocator and the rewriter"
         } else {

@@ -16,6 +16,7 @@ use passproof_semantics::{Distrust, Program, Violation};
 use rustc_hash::FxHashMap;
 
 use crate::Options;
+use crate::doubt::redefines_another_register;
 pub(crate) use declarations::{changed_declaration, claims_more_in_place};
 pub(crate) use flags::all as all_flags;
 pub(crate) use memory::{Inherited, Source, are_inherited, weakening};
@@ -43,6 +44,18 @@ impl Review {
         shrink_wrap::review(before, after, options.ir, &mut review);
         review.distrust.added_flags = flags::added(before, after);
         review.doubt = review.doubt.or_else(|| operands::lost(before, after));
+        let lacks_frame = || after.target.architecture.gpu().is_some_and(|gpu| gpu.lacks_frame(after));
+        if options.lays_out_frame && lacks_frame() {
+            review.doubt = Some("vector registers that must be saved, and no frame".into());
+        }
+        // The model does not have such a register written, and so takes it not to be live.
+        if before.function.instructions().any(redefines_another_register) {
+            let is_of_liveness = |violation: &Violation| matches!(violation.rule, "live-ins" | "liveness");
+            if review.broken.iter().any(is_of_liveness) {
+                review.broken.retain(|violation| !is_of_liveness(violation));
+                review.doubt = Some("an implicit definition of another virtual register".into());
+            }
+        }
         review
     }
 }

@@ -1,6 +1,6 @@
 //! `savePoint` and `restorePoint` claim that only the code between them needs the frame.
 
-use passproof_mir::ir::IrModule;
+use passproof_mir::ir::{IrFunction, IrModule};
 use passproof_mir::{Function, MemoryOperand, Operand, Pointer};
 use passproof_semantics::{Op, Program, Site, Storage, Trait, Violation};
 use rustc_hash::FxHashSet;
@@ -53,7 +53,8 @@ fn faults_of(program: &Program, ir: Option<&IrModule>) -> Vec<(Site, Fault)> {
         if !seen.insert((index, phase)) {
             continue;
         }
-        let (number, sites) = (program.function.blocks[index].number, program.blocks[index].sites.clone());
+        let (source, sites) = (program.blocks[index].source, program.blocks[index].sites.clone());
+        let number = source.number;
         let first = sites.start.min(program.ops.len() - 1);
         if saves.contains(&number) {
             match phase {
@@ -61,19 +62,30 @@ fn faults_of(program: &Program, ir: Option<&IrModule>) -> Vec<(Site, Fault)> {
                 Phase::Inside => faults.push((first, Fault::Certain("a path runs the prologue twice"))),
                 Phase::Behind => faults.push((first, Fault::Possible)),
             }
+            let mut live = source.live_ins.iter().filter_map(|&(name, _)| program.target.register(name));
+            if needs.may_probe() && live.any(|register| register.is_flags()) {
+                faults.push((first, Fault::Possible));
+            }
             phase = Phase::Inside;
         }
         let is_terminator = |&site: &Site| program.ops[site].is(Trait::Branch) || program.ops[site].is(Trait::Return);
         let terminators = sites.clone().find(is_terminator).unwrap_or(sites.end);
         faults.extend((sites.start..terminators).filter_map(|site| needs.fault_at(site, phase)));
+        // A call or an `asm goto` leaves the block ahead of an epilogue.
+        let at_calls = phase;
         if restores.contains(&number) {
+            if program.ops[sites.clone()].iter().any(|op| op.opcode() == "INLINEASM_BR") {
+                faults.push((first, Fault::Possible));
+            }
             if phase != Phase::Inside {
                 faults.push((first, Fault::Certain("a path runs the epilogue with no prologue")));
             }
             phase = Phase::Behind;
         }
         faults.extend((terminators..sites.end).filter_map(|site| needs.fault_at(site, phase)));
-        pending.extend(program.blocks[index].successors.iter().map(|&next| (next, phase)));
+        let entering =
+            |&next: &usize| (next, if program.blocks[next].source.is_landing_pad { at_calls } else { phase });
+        pending.extend(program.blocks[index].successors.iter().map(entering));
     }
     faults
 }
@@ -103,7 +115,8 @@ impl<'a> Needs<'a> {
         let op = &self.program.ops[site];
         let fault = match phase {
             Phase::Inside => op.is(Trait::Return).then_some(Fault::Certain("a path returns with no epilogue")),
-            _ if op.opcode().starts_with("DBG_") || op.is(Trait::Return) => None,
+            _ if op.opcode().starts_with("DBG_") => None,
+            _ if op.is(Trait::Return) => self.may_pop_arguments(op).then_some(Fault::Possible),
             Phase::Ahead => self.outside_frame(op),
             Phase::Behind => self.outside_frame(op).or_else(|| self.behind_epilogue(op)),
         };
@@ -117,21 +130,18 @@ impl<'a> Needs<'a> {
         } else if op.instruction.operands.iter().any(|operand| matches!(operand, Operand::RegisterMask(_))) {
             Some(Fault::Certain("it makes a call where there is no frame"))
         } else if op.defs().any(|(_, written)| self.is_saved(written)) {
-            let declared = self.ir.and_then(|ir| ir.function(&self.program.function.name));
-            match declared.is_none_or(has_plain_convention) {
+            match self.declared().is_none_or(has_plain_convention) {
                 true => Some(Fault::Certain("it writes a callee-saved register that is not saved there")),
                 false => Some(Fault::Possible),
             }
         } else {
-            op.defs().chain(op.uses()).any(|(_, used)| is_stack_pointer(used)).then_some(Fault::Possible)
+            let mut named = op.defs().chain(op.uses());
+            named.any(|(_, it)| is_stack_pointer(it) || self.is_saved(it)).then_some(Fault::Possible)
         }
     }
 
-    /// The epilogue has given the caller's values back, and released the objects.
+    /// The epilogue has released the objects.
     fn behind_epilogue(&self, op: &Op) -> Option<Fault> {
-        if op.uses().any(|(_, read)| self.is_saved(read)) {
-            return Some(Fault::Possible);
-        }
         let operands = &op.instruction.memory;
         let is_access = op.is(Trait::Loads) || op.is(Trait::Stores) || op.is_assembly() || !operands.is_empty();
         if !is_access || !self.has_pointers_into_frame {
@@ -145,6 +155,21 @@ impl<'a> Needs<'a> {
             return Some(Fault::Certain("it may access a stack object that the epilogue has released"));
         }
         (operands.is_empty() || operands.iter().any(|operand| locals(operand).is_none())).then_some(Fault::Possible)
+    }
+
+    /// Only an epilogue does that.
+    fn may_pop_arguments(&self, op: &Op) -> bool {
+        let adjusts = op.opcode().starts_with("TCRETURN") && op.immediate(1).is_some_and(|bytes| bytes != 0);
+        adjusts || !self.declared().is_none_or(has_plain_convention)
+    }
+
+    /// A loop that probes the stack overwrites the flags.
+    fn may_probe(&self) -> bool {
+        self.declared().is_some_and(|declared| declared.attribute("probe-stack").is_some())
+    }
+
+    fn declared(&self) -> Option<&'a IrFunction> {
+        self.ir?.function(&self.program.function.name)
     }
 
     fn is_saved(&self, register: &Storage) -> bool {

@@ -71,7 +71,10 @@ impl Inliner<'_> {
             instruction.opcode.starts_with("INLINEASM")
                 || instruction.registers().any(|it| ["sp", "wsp"].map(Register::physical).contains(&it.register))
         };
-        !has_red_zone && !code.iter().any(sees_stack)
+        // The push may clear the exclusive monitor.
+        let is_exclusive =
+            |it: &Instruction| ["LDX", "LDAX", "LDREX", "LDAEX"].iter().any(|stem| it.opcode.contains(stem));
+        !has_red_zone && !self.before.instructions().any(is_exclusive) && !code.iter().any(sees_stack)
     }
 
     fn is_unconditional(&self, instruction: &Instruction) -> bool {

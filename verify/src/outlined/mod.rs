@@ -7,7 +7,7 @@ mod body;
 mod operands;
 
 use passproof_mir::{Block, Flag, Function, Instruction, Operand, Register, SymbolKind};
-use passproof_semantics::{Linkage, Op, OutliningConvention, Target, Trait};
+use passproof_semantics::{Linkage, Op, OutliningConvention, Program, Target, Trait, lapses};
 
 use crate::{BrokenRule, DifferenceKind, Outcome, Verdict};
 use body::Body;
@@ -64,6 +64,29 @@ pub(crate) fn doubt(before: &Function, outcome: &Outcome) -> Option<&'static str
     (is_in_return && !is_laid_out(before)).then_some("outlining from a function whose frame is not laid out")
 }
 
+/// Inlining drops the flags of a call, which later passes go by.
+pub(crate) fn has_new_stale_flags(before: &Function, after: &Function, target: &Target) -> bool {
+    let stale = |function: &Function| {
+        let program = Program::decode(function, target).ok()?;
+        Some(lapses(&program).iter().filter(|lapse| lapse.is_whole && lapse.claim.is_flag()).count())
+    };
+    stale(after).is_none_or(|count| Some(count) > stale(before))
+}
+
+/// Whether it makes the next instructions conditional, on ARM.
+fn opens_block(instruction: &Instruction) -> bool {
+    instruction.opcode == "t2IT" || ["MVE_VPST", "MVE_VPT"].iter().any(|stem| instruction.opcode.starts_with(stem))
+}
+
+/// Whether an IT or VPT block takes in the instruction that follows `code`. The lowest set bit of its mask ends it.
+fn ends_in_open_block(code: &[Instruction]) -> bool {
+    let real = code.iter().rev().filter(|it| !it.opcode.starts_with("DBG_") && it.opcode != "CFI_INSTRUCTION");
+    real.take(4).enumerate().any(|(since, instruction)| {
+        let mask = instruction.operands.get(usize::from(instruction.opcode == "t2IT")).and_then(Operand::immediate);
+        opens_block(instruction) && mask.is_none_or(|mask| since + (mask.trailing_zeros() as usize) < 4)
+    })
+}
+
 fn undefine(register: &str) -> Instruction {
     Instruction::new("IMPLICIT_DEF", [Register::physical(register).defined().into()])
 }
@@ -81,7 +104,9 @@ impl<'a> Inliner<'a> {
     }
 
     fn linkage(&self, instruction: &Instruction) -> Option<Linkage> {
-        (self.convention.linkage)(&self.decode(instruction)?)
+        // Inlining drops it, so no rule would see that the subtarget lacks it.
+        let op = self.decode(instruction).filter(|op| op.row.is_none_or(|row| row.exists_on(self.target)))?;
+        (self.convention.linkage)(&op)
     }
 
     fn is(&self, instruction: &Instruction, property: Trait) -> bool {
@@ -112,7 +137,7 @@ impl<'a> Inliner<'a> {
             };
             let is_plain = |position: usize| matches!(instruction.operands.get(position), Some(Operand::Symbol(it)) if it.offset == 0 && it.target_flags.is_none());
             let is_tail_call = match self.linkage(instruction) {
-                _ if instruction.flags.has(Flag::InsideBundle) => None,
+                _ if instruction.flags.has(Flag::InsideBundle) || ends_in_open_block(&code) => None,
                 Some(Linkage::Call(position)) if is_plain(position) => Some(false),
                 Some(Linkage::TailCall(position)) if is_plain(position) => Some(true),
                 _ => None,
@@ -199,6 +224,14 @@ impl<'a> Inliner<'a> {
         };
         if callee.instructions().any(|instruction| self.outlined_callee(instruction).is_some()) {
             return Err(Obstacle::Unsupported("an outlined function that calls another"));
+        }
+        // An unwinder or a `longjmp` would come back to the body, with no way on to its caller.
+        let returns_twice = self.before.key("exposesReturnsTwice") == Some("true");
+        if callee.instructions().any(|it| it.opcode == "EH_LABEL" || (returns_twice && self.is_call(it))) {
+            return Err(Obstacle::Unsupported("an outlined call that may come back in another way"));
+        }
+        if callee.instructions().any(opens_block) {
+            return Err(Obstacle::Unsupported("an IT or VPT block in an outlined function"));
         }
         match &callee.blocks[..] {
             [block] if !callee.instructions().flat_map(|it| &it.operands).any(is_local) => Ok(&block.instructions),

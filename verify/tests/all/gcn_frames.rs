@@ -1,7 +1,8 @@
 //! The saves and the frame of a GCN function.
 
-use passproof_verify::Verdict;
+use passproof_verify::{Options, Verdict};
 
+use crate::GCN;
 use crate::gcn_pairs::{expect, not_proved, proved, wrong};
 
 const DESCRIPTOR: &str = "$sgpr0_sgpr1_sgpr2_sgpr3";
@@ -111,4 +112,16 @@ fn the_return_address_is_saved_in_lanes_that_the_callee_keeps() {
 fn a_return_goes_through_the_register_of_the_convention() {
     proved("SI_RETURN", "S_SETPC_B64_return undef $sgpr30_sgpr31");
     wrong("SI_RETURN", "S_SETPC_B64_return undef $sgpr28_sgpr29");
+}
+
+#[test]
+fn no_pass_after_frame_layout_saves_a_vector_register() {
+    let code = |flag: &str| {
+        let code = format!("$vgpr40 = V_NOT_B32_e32 {flag} $vgpr0, implicit $exec; $vgpr0 = COPY $vgpr40");
+        function(0, "", "", &code)
+    };
+    let verdict = |lays_out_frame: bool| {
+        GCN.outcome(&code(""), &code("killed"), &Options { lays_out_frame, ..Options::default() }).verdict
+    };
+    assert_eq!([verdict(false), verdict(true)], [Verdict::Proved, Verdict::Unsupported]);
 }

@@ -78,6 +78,13 @@ pub(super) fn saved_later(program: &Program) -> PlaceSet {
     later
 }
 
+pub(super) fn is_missing(program: &Program) -> bool {
+    let has_caller = !is_entry_function(program.function) && !program.abi.callee_saved.is_empty();
+    has_caller
+        && program.function.frame.stack_size == 0
+        && (written_saves(program).iter().any(is_vector) || borrowed(program).is_ok_and(|slots| !slots.is_empty()))
+}
+
 /// Fails with what is not modelled.
 pub(super) fn frames(step: FrameStep, before: &Program, after: &Program) -> Result<[WaveFrame; 2], &'static str> {
     let (vectors, mut scalars): (Vec<Slot>, Vec<Slot>) = written_saves(before).into_iter().partition(is_vector);
@@ -101,6 +108,10 @@ pub(super) fn frames(step: FrameStep, before: &Program, after: &Program) -> Resu
         let is_declared = |slot: &Slot| declared.iter().any(|register| register.overlaps(&slot.whole().into()));
         if !borrowed(before)?.iter().all(is_declared) {
             return Err("a write to inactive lanes of a VGPR that is not reserved for it");
+        }
+        let mut results = before.ops.iter().filter(|op| op.is(Trait::Return)).flat_map(Op::uses);
+        if results.any(|(_, result)| declared.iter().any(|register| register.overlaps(result))) {
+            return Err("a result in a VGPR that is reserved for the whole wave");
         }
         (ideal.restored, ideal.restored_in_active_lanes) = vectors.into_iter().partition(is_declared);
         if !before.function.frame.callee_saves_valid {

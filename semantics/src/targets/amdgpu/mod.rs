@@ -174,6 +174,10 @@ impl Gpu for Amdgpu {
         frame::saved_later(program)
     }
 
+    fn lacks_frame(&self, program: &Program) -> bool {
+        frame::is_missing(program)
+    }
+
     fn enter_block(&self, machine: &mut Machine, block: usize) {
         joins::enter(machine, block);
     }

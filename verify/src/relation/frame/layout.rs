@@ -114,6 +114,12 @@ pub(super) fn relation(
     {
         return Err(FrameRelation::Unknown("a frame that no prologue allocates"));
     }
+    let mut kept = before.instructions().flat_map(Instruction::defs).filter_map(|def| def.register.as_physical());
+    let is_frame_pointer = |written: Storage| written.overlaps(&convention.frame_pointer);
+    // An allocator would have left it alone.
+    if stack.realignment.is_some() && kept.any(|name| target.register(name).is_some_and(is_frame_pointer)) {
+        return Err(FrameRelation::Unknown("a value in the frame pointer of a realigned frame"));
+    }
     let declared = declared_placement(after, &convention, stack);
     check_placement(after.frame.objects.iter(), &declared)?;
     check_bounds(after, &declared)?;
