@@ -39,7 +39,9 @@ pub(crate) fn doubt(
     if calls_new_routine(before, after, target) {
         return Some("a call to a routine that the compiler supplies");
     }
-    if taken_labels(before, target) != taken_labels(after, target) {
+    // Those of a new hardware loop have nothing to be paired with.
+    let labels = taken_labels(before, target);
+    if !labels.is_empty() && labels != taken_labels(after, target) {
         return Some("block addresses that may be paired wrongly");
     }
     (is_in_effects && may_hide_ordering(before, after, target))
