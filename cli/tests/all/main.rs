@@ -41,6 +41,7 @@ mod known;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon", feature = "r600"))]
 mod manual;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon"))]
+mod pipeline_bugs;
 mod qemu;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon", feature = "r600"))]
 mod release;

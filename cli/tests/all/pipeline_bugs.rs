@@ -1,0 +1,32 @@
+//! Bugs of released LLVMs in allocation, frame layout, control flow and loops.
+
+use crate::support::{KnownBug, passproof};
+
+const CASES: [&str; 11] = [
+    "aarch64/pei-pair-offset-wraps",
+    "aarch64/phielim-asm-goto-loop",
+    "aarch64/rafast-spill-before-sp-restore",
+    "aarch64/slotcolor-zero-store",
+    "aarch64/taildup-swapped-phis",
+    "amdgpu/pei-cselect-scc",
+    "arm/expand-cas-low-cmp",
+    "arm/ifcvt-loses-fallthrough",
+    "arm/outliner-lr-before-tail-call",
+    "hexagon/hwloop-start-past-end",
+    "hexagon/pipeliner-word-recurrence",
+];
+
+#[test]
+fn each_is_a_finding_with_the_llvms_that_have_it_and_no_others() {
+    for name in CASES {
+        let bug = KnownBug::named(name);
+        let input = bug.file(if bug.dir.join("before.mir").exists() { "before.mir" } else { "from-ir.ll" });
+        for (majors, statuses) in [(&bug.bad, &[1][..]), (&bug.good, &[0, 3])] {
+            for &major in majors {
+                let command = ["check", &input, "--no-reduce"].map(String::from);
+                let ran = passproof(command.into_iter().chain(bug.options(major)));
+                assert!(statuses.contains(&ran.status), "{name} with llc-{major}: {ran:?}");
+            }
+        }
+    }
+}
