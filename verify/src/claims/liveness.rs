@@ -61,7 +61,10 @@ pub(super) fn review(before: &Program, after: &Program, review: &mut Review) {
     }
     if !before.has_ideal_frame() && is_laid_out_by(before.function, after.function) {
         // It is not known which registers have been reserved.
-        new.retain(|lapse| !is_omission(lapse));
+        let convention = after.target.architecture.frame_convention(after.target, after.function);
+        let is_frame_pointer =
+            |lapse: &Lapse| convention.as_ref().is_some_and(|it| it.frame_pointer.overlaps(&lapse.place.into()));
+        new.retain(|lapse| !is_omission(lapse) && !is_frame_pointer(lapse));
     }
     let reserved = reserved_by_layout(before);
     new.retain(|lapse| !reserved.overlaps(&lapse.place.into()));
