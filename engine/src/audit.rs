@@ -135,6 +135,14 @@ impl Auditor {
         if Driver::all().all(|driver| driver.target().architecture.name() != target.architecture.name()) {
             return not_run(audit, "QEMU has no such target", proved.len());
         }
+        // Both sides are finished by the same passes, which would give *after* a second prologue.
+        let gains_frame = |after: &Function| {
+            after.frame.stack_size > before.frame.stack_size
+                || (after.frame.callee_saves_valid && !before.frame.callee_saves_valid)
+        };
+        if proved.first().is_some_and(|(after, _)| gains_frame(after)) {
+            return not_run(audit, "only one side has its frame laid out", proved.len());
+        }
         let (afters, labels): (Vec<_>, _) = proved.into_iter().unzip();
         let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
         waiting.instructions += before.instructions().count() * (afters.len() + 1);

@@ -14,7 +14,9 @@ pub(super) fn check(op: &Op, site: Site, found: &mut Vec<Violation>) {
     for (position, (field, operand)) in row.fields.iter().zip(&op.instruction.operands).enumerate() {
         let name = field.name;
         match (field.kind, operand) {
-            (FieldKind::Immediate(range), &Operand::Immediate(value)) if !range.contains(value) && !is_on_stack() => {
+            (FieldKind::Immediate(range), &Operand::Immediate(value))
+                if !range.contains(value) && (name == "cond" || !is_on_stack()) =>
+            {
                 let steps = if range.step == 1 { String::new() } else { format!(" in steps of {}", range.step) };
                 let detail = format!("{name} is {value}, and must be from {} to {}{steps}", range.min, range.max);
                 found.push(Violation::new("immediate-range", site, detail));

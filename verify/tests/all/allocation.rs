@@ -117,3 +117,11 @@ fn an_arm_pair_may_wait_for_the_pass_that_splits_it() {
     let mending = Options { mends_allocation: true, proves_unchanged: true, ..Options::default() };
     assert_eq!(ARM.outcome(after, after, &mending).verdict, Verdict::Illegal);
 }
+
+#[test]
+fn only_the_offset_of_a_stack_object_may_be_out_of_range() {
+    let load = |rest: &str| {
+        format!("stack: [{{id: 0, size: 4, alignment: 4}}]|$r0 = LDRi12 %stack.0, 0, {rest}; BX_RET @al, implicit $r0")
+    };
+    ARM.expect(Verdict::Illegal, &load("@al"), &load("22, $noreg"));
+}
