@@ -3,6 +3,7 @@
 use passproof_mir::{Function, Instruction, Name, Operand, RegisterFlag, RegisterOperand, SymbolKind, SymbolOperand};
 use passproof_semantics::{Program, Target, Trait, loads_stack_guard};
 
+use crate::opcodes::is;
 use crate::relation::{Relation, may_hide_ordering};
 use crate::{DifferenceKind, Outcome};
 
@@ -58,9 +59,7 @@ pub(crate) fn redefines_another_register(instruction: &Instruction) -> bool {
 
 /// Whether it awaits allocation, and tells the allocator that its return does not need the address.
 fn returns_to_undefined(function: &Function, target: &Target) -> bool {
-    let table = target.architecture.table();
-    let mut returns =
-        function.instructions().filter(|it| table.row_of(it, target).is_some_and(|row| row.is(Trait::Return)));
+    let mut returns = function.instructions().filter(|it| is(it, Trait::Return, target));
     let is_undefined = |used: &RegisterOperand| used.is(RegisterFlag::Undef) && !used.is(RegisterFlag::Implicit);
     !function.classes.is_empty() && returns.any(|it| it.uses().any(is_undefined))
 }
@@ -80,9 +79,7 @@ fn calls_new_routine(before: &Function, after: &Function, target: &Target) -> bo
         }
         _ => false,
     };
-    let is_call = |instruction: &&Instruction| {
-        target.architecture.table().row_of(instruction, target).is_some_and(|row| row.is(Trait::Call))
-    };
+    let is_call = |instruction: &&Instruction| is(instruction, Trait::Call, target);
     let mut routines = after.instructions().filter(is_call).flat_map(|call| &call.operands).filter(is_routine);
     routines.any(|routine| before.instructions().all(|instruction| !instruction.operands.contains(routine)))
 }

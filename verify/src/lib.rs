@@ -11,6 +11,7 @@ mod comparison;
 mod doubt;
 mod obligation;
 mod observer;
+mod opcodes;
 mod outcome;
 mod outlined;
 mod pair;

@@ -9,7 +9,7 @@ mod operands;
 use passproof_mir::{Block, Flag, Function, Instruction, Operand, Register, SymbolKind};
 use passproof_semantics::{Linkage, Op, OutliningConvention, Program, Target, Trait, lapses};
 
-use crate::{BrokenRule, DifferenceKind, Outcome, Verdict};
+use crate::{BrokenRule, DifferenceKind, Outcome, Verdict, opcodes};
 use body::Body;
 
 const LINK_REGISTER: &str = "lr";
@@ -110,7 +110,7 @@ impl<'a> Inliner<'a> {
     }
 
     fn is(&self, instruction: &Instruction, property: Trait) -> bool {
-        self.target.architecture.table().row_of(instruction, self.target).is_some_and(|row| row.is(property))
+        opcodes::is(instruction, property, self.target)
     }
 
     fn is_call(&self, instruction: &Instruction) -> bool {

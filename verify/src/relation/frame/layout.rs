@@ -16,6 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::spills::{bytes_of, is_spill_slot, takes_address_of_spill_slot};
 use super::{CHANGED_FRAME, FrameRelation, check_placement, is_debug, name_of, objects_named_by, survey};
+use crate::opcodes::is;
 use crate::sides::Sides;
 
 /// Conventions whose callee-saved registers are C's, and whose callers pop the arguments.
@@ -221,10 +222,6 @@ pub(super) fn unmodelled(
     }
     let keeps_index = after.instructions().any(|it| !is_debug(it) && objects_named_by(it).next().is_some());
     keeps_index.then_some("a frame index that outlasts frame layout")
-}
-
-fn is(instruction: &Instruction, property: Trait, target: &Target) -> bool {
-    target.architecture.table().row_of(instruction, target).is_some_and(|row| row.is(property))
 }
 
 /// Later passes take a register that is saved for one that they may use.

@@ -8,6 +8,7 @@ use passproof_semantics::{Anchor, ObjectId, Placement, Target, Trait};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{CHANGED_FRAME, FrameRelation, check_placement, is_debug, objects_named_by};
+use crate::opcodes::is;
 use crate::sides::Sides;
 
 /// Whether `object` is a spill slot that awaits layout.
@@ -85,19 +86,16 @@ fn shapes(function: &Function, counts: impl Fn(&StackObject) -> bool) -> FxHashM
 
 /// Whether it has spill slots that nothing can read once it ends. A fragment may leave a result in one.
 fn has_dead_spill_slots(function: &Function, target: &Target) -> bool {
-    let table = target.architecture.table();
-    function.frame.objects.iter().any(is_spill_slot)
-        && function.instructions().any(|it| table.row_of(it, target).is_some_and(|row| row.is(Trait::Return)))
+    function.frame.objects.iter().any(is_spill_slot) && function.instructions().any(|it| is(it, Trait::Return, target))
 }
 
 /// Whether anything but a modelled load or store names a spill slot.
 pub(super) fn takes_address_of_spill_slot(function: &Function, target: &Target) -> bool {
     let slots: FxHashSet<ObjectId> =
         function.frame.objects.iter().filter(|it| is_spill_slot(it)).map(ObjectId::of).collect();
-    let table = target.architecture.table();
     function.instructions().filter(|it| !is_debug(it)).any(|instruction| {
         objects_named_by(instruction).any(|id| slots.contains(&id))
-            && !table.row_of(instruction, target).is_some_and(|row| row.is(Trait::Loads) || row.is(Trait::Stores))
+            && !(is(instruction, Trait::Loads, target) || is(instruction, Trait::Stores, target))
     })
 }
 
