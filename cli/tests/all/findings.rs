@@ -128,13 +128,18 @@ fn a_function_that_differs_in_several_ways_is_reduced() {
     let scratch = Scratch::new();
     let options = ["--pass=si-optimize-exec-masking", "--llc=llc-22"];
     let functions = passproof(["gen", "--cpu=gfx803", "--seed=1", "--count=146"].iter().chain(&options)).stdout;
-    let file = scratch.write("all.mir", &functions);
-    let out = scratch.path("out");
-    let ids = passproof(["check", &file, "--json", "--out", &out].iter().chain(&options)).ids();
-    assert!(!ids.is_empty());
-    for id in ids {
-        let reduced = std::fs::read_to_string(format!("{out}/{id}/before.mir")).unwrap();
-        assert!(length(&reduced) <= 10, "{reduced}");
+    // This one is illegal, and its reduced form has a wrong value too. Among the others, an earlier one has its id.
+    let mut alone = Module::parse(&functions, "test").unwrap();
+    alone.functions.retain(|function| function.name == "f129");
+    let alone = format!("{}\n{alone}", functions.lines().next().unwrap());
+    for (name, text) in [("all", functions), ("alone", alone)] {
+        let (file, out) = (scratch.write(&format!("{name}.mir"), &text), scratch.path(name));
+        let ids = passproof(["check", &file, "--json", "--out", &out].iter().chain(&options)).ids();
+        assert!(!ids.is_empty());
+        for id in ids {
+            let reduced = std::fs::read_to_string(format!("{out}/{id}/before.mir")).unwrap();
+            assert!(length(&reduced) <= 10, "{reduced}");
+        }
     }
 }
 

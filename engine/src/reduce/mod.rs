@@ -145,7 +145,7 @@ fn is_hang(failure: &Checked) -> bool {
 }
 
 /// What `function` gives under the options of `original` if that is the same failure, and else `original`.
-/// A function can differ in several ways, so the counterexample of `like` is tried first.
+/// A function can be wrong in several ways, so it is judged as the candidates were: by what `like` shows.
 fn if_it_still_fails(
     checker: &Checker,
     function: Function,
@@ -155,8 +155,8 @@ fn if_it_still_fails(
 ) -> Result<Checked, RunError> {
     let module = Module { ir: ir.map(|ir| ir.text.clone()), functions: vec![function] };
     let ran = checker.run(&original.setting.options, &original.setting.pass_list, Input::Module(module))?;
-    let (cause, like) = (Cause::rough(&original), Some(like).filter(|like| like.counterexample.is_some()));
-    let mut checked = ran.into_iter().map(|ran| ran.judge_with(like));
+    let cause = Cause::rough(&original);
+    let mut checked = ran.into_iter().map(|ran| ran.judge_with(Some(like)));
     Ok(checked.find(|other| is_same_failure(other, &cause, &original)).unwrap_or(original))
 }
 
