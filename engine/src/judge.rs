@@ -7,7 +7,7 @@ use std::sync::Arc;
 use passproof_mir::ir::IrModule;
 use passproof_mir::{Function, Instruction, Register, RegisterOperand};
 use passproof_passes::llc::{self, Options, Pair};
-use passproof_passes::{Pass, Step, job_outside_model};
+use passproof_passes::{FRAME_LAYOUT, Pass, Step, job_outside_model};
 use passproof_reports::{OUR_PANIC, Standing, UNREADABLE, VERIFIER_RULE, values_only};
 use passproof_semantics::{DecodeError, Program, Target, TargetError, violations, violations_but_liveness};
 use passproof_verify::{BrokenRule, Counterexample, Mention, Outcome, Tier, Verdict, cross_check};
@@ -263,7 +263,7 @@ impl Setting {
         passproof_verify::Options {
             ir: self.ir.as_ref().map(|ir| &ir.facts),
             mends_allocation: Pass::named(&self.pass).is_some_and(|pass| pass.mends_allocation),
-            lays_out_frame: self.pass == "prologepilog",
+            lays_out_frame: self.pass == FRAME_LAYOUT,
             keeps_values: (!self.pass.is_empty()).then_some(keeps_values),
             ..Default::default()
         }

@@ -13,4 +13,4 @@ pub mod worker;
 pub use catalog::{Pass, job_outside_model};
 pub use reference::{Case, Context, Extent, Family, Fault, Footprint, MemoryUse, Reference, Rule, Suite};
 pub use runner::{Input, RunError, Runner};
-pub use step::{REWRITER, Step, assigns_out_of_sight};
+pub use step::{FRAME_LAYOUT, REWRITER, Step, assigns_out_of_sight};

@@ -1,5 +1,7 @@
 //! Cuts a list of passes into the steps that get a verdict each.
 
+/// Gives the stack objects their addresses, and adds the prologue and the epilogue.
+pub const FRAME_LAYOUT: &str = "prologepilog";
 /// Puts into the code the registers that an allocator has chosen.
 pub const REWRITER: &str = "virtregrewriter";
 

@@ -4,7 +4,9 @@ use passproof_mir::{Function, VirtualRegister};
 use passproof_smt::{Term, Valuation};
 use rustc_hash::FxHashSet;
 
-use crate::{FrameStep, LaneView, Machine, Nesting, Op, PlaceSet, Program, Site, Storage, Target, WaveFrame};
+use crate::{
+    FrameStep, LaneView, Machine, Nesting, Op, PlaceSet, Program, Registers, Site, Storage, Target, WaveFrame,
+};
 
 /// What the meanings of instructions need to know of the whole function.
 #[derive(Default)]
@@ -44,6 +46,9 @@ pub trait Gpu {
 
     /// Those of *before* and *after*. Fails with what is not modelled.
     fn frames(&self, step: FrameStep, before: &Program, after: &Program) -> Result<[WaveFrame; 2], &'static str>;
+
+    /// Sets the registers through which a kernel reaches its stack, as a faultless prologue would.
+    fn set_up_kernel(&self, program: &Program, registers: &mut Registers);
 
     /// The callee-saved registers that a later pass has yet to save, though the function declares its saves.
     fn saved_later(&self, program: &Program) -> PlaceSet;

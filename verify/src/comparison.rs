@@ -46,7 +46,10 @@ pub struct Options<'a> {
 }
 
 pub fn compare(before: &Function, after: &Function, target: &Target, options: &Options) -> Outcome {
-    if !options.proves_unchanged && is_unchanged(before, after, target) {
+    if !options.proves_unchanged
+        && is_unchanged(before, after, target)
+        && !(options.lays_out_frame && lacks_frame(after, target))
+    {
         return Outcome::new(Verdict::Unchanged);
     }
     if !after.outlined.is_empty() {
@@ -108,6 +111,11 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
         Verdict::Miscompile => Outcome { broken_rules, ..outcome },
         _ => Outcome { broken_rules, tier: outcome.tier, ..Outcome::new(Verdict::Illegal) },
     }
+}
+
+/// On a GPU, frame layout may leave no trace but its saves, so one that forgets them leaves the function as it was.
+fn lacks_frame(function: &Function, target: &Target) -> bool {
+    target.architecture.gpu().is_some_and(|gpu| Program::decode(function, target).is_ok_and(|it| gpu.lacks_frame(&it)))
 }
 
 fn compare_inlined(before: &Function, after: &Function, target: &Target, options: &Options) -> Outcome {

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 pub use placement::{Anchor, FrameAddress, ObjectId, Placement};
 pub use stack::{FrameConvention, IdealFrame, LaidOutStack};
-pub use wave::{FrameStep, IdealEpilogue, WaveFrame, WaveStack};
+pub use wave::{FrameStep, IdealEpilogue, StackOrigin, WaveFrame, WaveStack};
 
 pub struct FrameLayout<'f> {
     objects: FxHashMap<ObjectId, &'f StackObject>,
@@ -31,10 +31,9 @@ impl<'f> FrameLayout<'f> {
 
     /// Where the function's own objects begin, until frame layout.
     pub fn base(&self, bits: u32) -> Term {
-        let base = Term::variable(Symbol::new("frame", 0), bits) & -(self.placement.alignment as i64);
         match &self.placement.wave {
-            Some(WaveFrame { stack: Some(_), .. }) => base & (WaveStack::LARGEST - 1),
-            _ => base,
+            Some(WaveFrame { stack: Some(stack), .. }) => stack.base().zext(bits),
+            _ => Term::variable(Symbol::new("frame", 0), bits) & -(self.placement.alignment as i64),
         }
     }
 

@@ -3,7 +3,7 @@
 use passproof_smt::Term;
 
 use super::Machine;
-use crate::{Place, Program, Registers, Slot, Storage, WaveFrame, WaveStack};
+use crate::{Place, Program, Registers, Slot, StackOrigin, Storage, WaveFrame, WaveStack};
 
 impl Program<'_> {
     pub(super) fn enter_wave_frame(&self, frame: &WaveFrame, registers: &mut Registers) {
@@ -12,15 +12,19 @@ impl Program<'_> {
         for slot in kept.map(|place| place.slot).chain(frame.borrowed.iter().copied()) {
             registers.copy_from(&Registers::default(), slot);
         }
-        if let Some(stack) = &frame.stack {
-            self.set_stack_pointer(stack, if frame.ideal.is_some() { stack.depth } else { 0 }, registers);
+        let Some(stack) = &frame.stack else { return };
+        let is_ideal = frame.ideal.is_some();
+        if stack.origin != StackOrigin::Kernel {
+            set_stack_pointer(stack, if is_ideal { stack.depth } else { 0 }, registers);
+        } else if is_ideal && let Some(gpu) = self.target.architecture.gpu() {
+            gpu.set_up_kernel(self, registers);
+            set_stack_pointer(stack, stack.depth, registers);
         }
     }
+}
 
-    fn set_stack_pointer(&self, stack: &WaveStack, depth: i64, registers: &mut Registers) {
-        let on_entry = self.frame.base(stack.pointer.bits()) << i64::from(stack.shift);
-        registers.set(stack.pointer.places()[0], on_entry + (depth << stack.shift));
-    }
+fn set_stack_pointer(stack: &WaveStack, depth: i64, registers: &mut Registers) {
+    registers.set(stack.pointer.places()[0], stack.on_entry() + (depth << stack.shift));
 }
 
 impl Machine<'_> {
@@ -44,11 +48,11 @@ impl Machine<'_> {
             let guard = if self.is_viewed(whole.slot) { Term::bit(true) } else { is_active };
             self.registers.set(whole, guard.select(on_entry.get(whole), self.registers.get(whole)));
         }
+        if let Some(stack) = &frame.stack {
+            set_stack_pointer(stack, 0, &mut self.registers);
+        }
         for whole in ideal.spent.iter().filter(is_saved).map(|slot| slot.whole()) {
             self.registers.set(whole, Term::undefined(whole.undefined_symbol(), whole.bits()));
-        }
-        if let Some(stack) = &frame.stack {
-            program.set_stack_pointer(stack, 0, &mut self.registers);
         }
     }
 }

@@ -6,16 +6,11 @@ use crate::{FieldKind, Op, Site, Violation};
 
 pub(super) fn check(op: &Op, site: Site, found: &mut Vec<Violation>) {
     let Some(row) = op.row else { return };
-    // Frame layout rewrites the offsets that go with a stack object.
-    let is_on_stack = || {
-        let mut operands = op.instruction.operands.iter();
-        operands.any(|operand| matches!(operand, Operand::Symbol(s) if matches!(s.kind, SymbolKind::Stack(_) | SymbolKind::FixedStack(_))))
-    };
     for (position, (field, operand)) in row.fields.iter().zip(&op.instruction.operands).enumerate() {
         let name = field.name;
         match (field.kind, operand) {
             (FieldKind::Immediate(range), &Operand::Immediate(value))
-                if !range.contains(value) && (name == "cond" || !is_on_stack()) =>
+                if !range.contains(value) && !is_offset_of_stack_object(op, position, name) =>
             {
                 let steps = if range.step == 1 { String::new() } else { format!(" in steps of {}", range.step) };
                 let detail = format!("{name} is {value}, and must be from {} to {}{steps}", range.min, range.max);
@@ -44,4 +39,12 @@ pub(super) fn check(op: &Op, site: Site, found: &mut Vec<Violation>) {
             found.push(Violation::new("tied-operands", site, format!("{name} and {other} must be one register")));
         }
     }
+}
+
+/// Frame layout rewrites such an offset, so it need not fit yet. It follows the object, or ARM's absent index register.
+fn is_offset_of_stack_object(op: &Op, position: usize, name: &str) -> bool {
+    let is_object = |operand: &Operand| matches!(operand, Operand::Symbol(it) if matches!(it.kind, SymbolKind::Stack(_) | SymbolKind::FixedStack(_)));
+    let is_absent = |operand: &&Operand| matches!(operand, Operand::Register(it) if it.register == Register::None);
+    let mut ahead = op.instruction.operands[..position].iter().rev().skip_while(is_absent);
+    if name == "offset" { ahead.any(is_object) } else { name != "cond" && ahead.next().is_some_and(is_object) }
 }

@@ -60,6 +60,9 @@ pub(crate) fn changed_declaration(
     if outgrows_call_frame(after) && !outgrows_call_frame(before) {
         return Some("a changed maxCallFrameSize".into());
     }
+    if outgrows_local_block(after) && !outgrows_local_block(before) {
+        return Some("a changed localFrameSize".into());
+    }
     if types.iter().any(|(register, new)| before.types.get(register).is_some_and(|old| old != new)) {
         return Some("a changed type".into());
     }
@@ -109,6 +112,17 @@ fn outgrows_call_frame(function: &Function) -> bool {
     };
     let starts = function.instructions().filter(|instruction| instruction.opcode.ends_with("ADJCALLSTACKDOWN"));
     starts.filter_map(|start| start.operands.first()?.immediate()).any(|size| size > reserved)
+}
+
+/// Whether an object of the local block reaches past the bytes that frame layout will set aside for the block.
+fn outgrows_local_block(function: &Function) -> bool {
+    let size = function.key("localFrameSize").and_then(|size| size.parse::<u64>().ok()).unwrap_or(0);
+    // The offsets are negative where the stack grows down.
+    let reach = |object: &StackObject| match object.local_offset()? {
+        start @ ..0 => Some(start.unsigned_abs()),
+        start => Some(start.unsigned_abs().saturating_add(object.size?)),
+    };
+    function.frame.objects.iter().filter_map(reach).any(|reach| reach > size)
 }
 
 fn is_same_object(old: &StackObject, new: &StackObject, target: &Target) -> bool {

@@ -30,8 +30,9 @@ const IGNORED: &[&str] = &[
     // `claims::shrink_wrap` checks them.
     "savePoint",
     "restorePoint",
-    // They tell frame layout what to do, and what it does is checked.
+    // It is held against the objects of the local block.
     "localFrameSize",
+    // It tells frame layout what to do, and what that does is checked.
     "isLRSpilled",
     // The relation between the frames checks it.
     "local-offset",

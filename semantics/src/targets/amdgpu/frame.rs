@@ -9,12 +9,13 @@ use super::info::{is_entry_function, whole_wave_registers};
 use super::registers::{Bank, named};
 use super::view::vector_operands;
 use super::wave::lanes;
-use super::{activity, spill_lanes};
-use crate::{FrameStep, IdealEpilogue, Op, PlaceSet, Program, Slot, Storage, Trait, WaveFrame, WaveStack};
+use super::{activity, kernel, spill_lanes};
+use crate::{FrameStep, IdealEpilogue, Op, PlaceSet, Program, Slot, StackOrigin, Storage, Trait, WaveFrame, WaveStack};
 
 const STACK_POINTER: &str = "sgpr32";
 const FRAME_POINTER: &str = "sgpr33";
 const BASE_POINTER: &str = "sgpr34";
+const GREATEST_REALIGNMENT: u64 = 1 << 16;
 
 fn is_call_frame(instruction: &Instruction) -> bool {
     instruction.opcode.starts_with("ADJCALLSTACK")
@@ -89,9 +90,17 @@ pub(super) fn is_missing(program: &Program) -> bool {
 pub(super) fn frames(step: FrameStep, before: &Program, after: &Program) -> Result<[WaveFrame; 2], &'static str> {
     let (vectors, mut scalars): (Vec<Slot>, Vec<Slot>) = written_saves(before).into_iter().partition(is_vector);
     let frame_pointer = named(FRAME_POINTER);
-    if before.ops.iter().any(|op| op.registers().any(|(_, storage)| storage.overlaps(&frame_pointer)))
-        && !is_entry_function(before.function)
-    {
+    let names_frame_pointer = |program: &Program| {
+        program.ops.iter().flat_map(Op::registers).any(|(_, storage)| storage.overlaps(&frame_pointer))
+    };
+    let sets_frame_pointer = || {
+        let writes = |program: &Program| {
+            program.ops.iter().flat_map(Op::defs).filter(|(_, storage)| storage.overlaps(&frame_pointer)).count()
+        };
+        writes(after) > writes(before)
+    };
+    // If the prologue sets it, an allocator would have left it alone.
+    if names_frame_pointer(before) && sets_frame_pointer() {
         return Err("a frame pointer that is used ahead of the prologue");
     }
     let mut ideal = IdealEpilogue::default();
@@ -102,6 +111,17 @@ pub(super) fn frames(step: FrameStep, before: &Program, after: &Program) -> Resu
             return Err("callee-saved SGPRs that are not saved in lanes");
         }
         ideal.restored = scalars;
+    } else if is_entry_function(before.function) {
+        real.stack = Some(stack(before, after)?);
+        kernel::check_sources(after)?;
+        // No caller sees them.
+        let pointers = [STACK_POINTER, FRAME_POINTER].map(named);
+        let set = kernel::set_on_demand(before.function).chain(pointers).chain(before.abi.callee_saved.iter().cloned());
+        ideal.spent = set.flat_map(|register| register.places().to_vec()).map(|place| place.slot).collect();
+    } else if before.abi.callee_saved.is_empty() {
+        // It ends the program, so nothing is restored.
+        real.stack = Some(stack(before, after)?);
+        ideal.spent = named(STACK_POINTER).places().iter().map(|place| place.slot).collect();
     } else {
         real.stack = Some(stack(before, after)?);
         let declared = whole_wave_registers(before.function);
@@ -126,16 +146,19 @@ fn stack(before: &Program, after: &Program) -> Result<WaveStack, &'static str> {
     let (function, pointer) = (before.function, named(STACK_POINTER));
     let names = |key: &str, register: &str| function.key(key).and_then(|it| it.strip_prefix('$')) == Some(register);
     let is_flat = has_flat_scratch(before.target);
-    if is_entry_function(function) || before.abi.callee_saved.is_empty() {
-        return Err("the set-up of a kernel's stack");
-    }
-    if !names("stackPtrOffsetReg", STACK_POINTER) || !(is_flat || names("scratchRSrcReg", DESCRIPTOR)) {
+    let has_calls = before.ops.iter().any(|op| op.is(Trait::Call) && !op.is(Trait::Return));
+    let is_kernel = is_entry_function(function);
+    let has_pointer = names("stackPtrOffsetReg", STACK_POINTER) || (is_kernel && !has_calls);
+    let has_descriptor = [DESCRIPTOR, "private_rsrc_reg"].iter().any(|register| names("scratchRSrcReg", register));
+    if !has_pointer || !(is_flat || is_kernel || has_descriptor) {
         return Err("a stack that is reached through other registers than the usual ones");
+    }
+    if after.function.key("scratchReservedForDynamicVGPRs").is_some_and(|bytes| bytes != "0") {
+        return Err("a stack that begins with room for dynamic VGPRs");
     }
     if ["isChainFunction", "isWholeWaveFunction"].iter().any(|key| function.key(key) == Some("true")) {
         return Err("frame layout under another calling convention");
     }
-    let has_calls = before.ops.iter().any(|op| op.is(Trait::Call) && !op.is(Trait::Return));
     for op in &before.ops {
         let mut explicit = op.registers().filter(|(operand, _)| !operand.is(RegisterFlag::Implicit));
         let needs_pointer = explicit.any(|(operand, it)| it.overlaps(&pointer) && (operand.is_def() || !has_calls));
@@ -144,8 +167,24 @@ fn stack(before: &Program, after: &Program) -> Result<WaveStack, &'static str> {
             return Err("a function that handles its own stack pointer");
         }
     }
-    let depth = if has_calls { after.function.frame.stack_size as i64 } else { 0 };
-    Ok(WaveStack { pointer, shift: if is_flat { 0 } else { lanes(before.target).ilog2() }, depth })
+    let origin = if is_kernel { StackOrigin::Kernel } else { realignment(after.function)? };
+    let padding = if let StackOrigin::Realigned(alignment) = origin { alignment } else { 0 };
+    let depth = if has_calls { after.function.frame.stack_size.saturating_add(padding) as i64 } else { 0 };
+    Ok(WaveStack { pointer, origin, shift: if is_flat { 0 } else { lanes(before.target).ilog2() }, depth })
+}
+
+/// A callable function's prologue realigns its frame if an object asks for more than its caller promises.
+fn realignment(function: &Function) -> Result<StackOrigin, &'static str> {
+    let objects = &function.frame.objects;
+    let declared = function.key("maxAlignment").and_then(|bytes| bytes.parse().ok());
+    let alignment = objects.iter().filter(|it| !it.fixed).map(|it| it.alignment).chain(declared).max().unwrap_or(1);
+    if alignment <= WaveStack::ALIGNMENT {
+        return Ok(StackOrigin::Caller);
+    }
+    if !alignment.is_power_of_two() || alignment > GREATEST_REALIGNMENT || objects.iter().any(|it| it.fixed) {
+        return Err("a realigned frame with stack arguments, or with an unusual alignment");
+    }
+    Ok(StackOrigin::Realigned(alignment))
 }
 
 /// The vector registers that may be written in lanes that were off on entry.

@@ -2,7 +2,7 @@
 
 use passproof_mir::Function;
 
-use super::registers::named;
+use super::registers::{named, storage};
 use crate::{Storage, Target};
 
 /// The value of a key, whether its mapping is a block or a flow.
@@ -38,6 +38,14 @@ impl FloatMode {
 
 pub(super) fn is_entry_function(function: &Function) -> bool {
     value(function, "isEntryFunction") == Some("true")
+}
+
+/// The register in which a kernel is given this one of the values that `argumentInfo` lists.
+pub(super) fn preloaded(function: &Function, argument: &str) -> Option<Storage> {
+    let (_, rest) = function.other_keys.split_once(&format!("{argument}:"))?;
+    let mut words = rest.split([' ', '\n', ',', '{', '}', '\'', '"']).filter(|word| !word.is_empty());
+    words.next().filter(|&word| word == "reg:")?;
+    storage(words.next()?.strip_prefix('$')?)
 }
 
 /// The VGPRs that are set aside for code that runs in every lane.

@@ -11,6 +11,7 @@ mod frame;
 mod grouping;
 mod info;
 mod joins;
+mod kernel;
 mod literals;
 mod lowering;
 mod memory;
@@ -37,8 +38,8 @@ pub use registers::{Bank, subregister_name};
 pub use wave::lanes;
 
 use crate::{
-    Abi, Architecture, Features, FrameStep, Gpu, LaneView, Machine, Nesting, Op, PlaceSet, Program, Site, Space,
-    Storage, Table, Target, TargetError, Violation, VirtualClass, WaveFacts, WaveFrame,
+    Abi, Architecture, Features, FrameStep, Gpu, LaneView, Machine, Nesting, Op, PlaceSet, Program, Registers, Site,
+    Space, Storage, Table, Target, TargetError, Violation, VirtualClass, WaveFacts, WaveFrame,
 };
 
 pub struct Amdgpu;
@@ -168,6 +169,10 @@ impl Gpu for Amdgpu {
 
     fn frames(&self, step: FrameStep, before: &Program, after: &Program) -> Result<[WaveFrame; 2], &'static str> {
         frame::frames(step, before, after)
+    }
+
+    fn set_up_kernel(&self, program: &Program, registers: &mut Registers) {
+        kernel::set_up(program, registers);
     }
 
     fn saved_later(&self, program: &Program) -> PlaceSet {

@@ -175,7 +175,7 @@ pub(super) fn unmodelled(
     ir: Option<&IrModule>,
 ) -> Option<&'static str> {
     if let Some(declared) = ir.and_then(|ir| ir.function(&before.name)) {
-        if !has_plain_convention(declared) {
+        if !has_plain_convention(declared) && before.key("isEntryFunction") != Some("true") {
             return Some("frame layout under another calling convention");
         }
         // LLVM may save nothing for it.

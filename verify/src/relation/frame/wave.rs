@@ -5,7 +5,9 @@
 
 use passproof_mir::ir::IrModule;
 use passproof_mir::{Function, StackObject};
-use passproof_semantics::{Anchor, FrameAddress, FrameStep, Gpu, ObjectId, Placement, Program, Target};
+use passproof_semantics::{
+    Anchor, FrameAddress, FrameStep, Gpu, ObjectId, Placement, Program, StackOrigin, Target, WaveStack,
+};
 
 use super::layout::{check_local_block, is_same_object, unmodelled};
 use super::spills::{self, bytes_of, is_spill_slot};
@@ -25,15 +27,19 @@ pub(super) fn relation(
     };
     let convention = ir.and_then(|ir| ir.function(&before.name)?.calling_convention());
     // A kernel and a shader have no caller, and so save nothing.
-    if !old.abi.callee_saved.is_empty() && convention.is_some_and(|name| !["ccc", "fastcc"].contains(&name)) {
+    let is_kernel = before.key("isEntryFunction") == Some("true");
+    if !is_kernel
+        && !old.abi.callee_saved.is_empty()
+        && convention.is_some_and(|name| !["ccc", "fastcc"].contains(&name))
+    {
         return Err(FrameRelation::Unknown("frame layout under another calling convention"));
     }
     let [ideal, real] = gpu.frames(step, &old, &new).map_err(FrameRelation::Unknown)?;
-    let mut placements = match step {
-        FrameStep::ScalarSaves => unmoved(before, after, target)?,
-        FrameStep::Layout => laid_out(before, after, target, ir)?,
+    let mut placements = match &real.stack {
+        None => unmoved(before, after, target)?,
+        Some(stack) => laid_out(before, after, stack, target, ir)?,
     };
-    if real.stack.as_ref().is_some_and(|stack| stack.depth % placements.after.alignment as i64 != 0) {
+    if real.stack.as_ref().is_some_and(|stack| stack.depth % WaveStack::ALIGNMENT as i64 != 0) {
         return Err(FrameRelation::Unknown("a stack pointer that may be misaligned at a call"));
     }
     (placements.before.wave, placements.after.wave) = (Some(ideal), Some(real));
@@ -56,6 +62,7 @@ fn unmoved(before: &Function, after: &Function, target: &Target) -> Result<Sides
 fn laid_out(
     before: &Function,
     after: &Function,
+    stack: &WaveStack,
     target: &Target,
     ir: Option<&IrModule>,
 ) -> Result<Sides<Placement>, FrameRelation> {
@@ -67,11 +74,14 @@ fn laid_out(
     }
     let mut declared = Placement::before_layout(&Default::default());
     declared.size = after.frame.stack_size;
+    declared.alignment = match stack.origin {
+        StackOrigin::Caller => WaveStack::ALIGNMENT,
+        StackOrigin::Realigned(alignment) => alignment,
+        // Address 0 has any.
+        StackOrigin::Kernel => 1 << 31,
+    };
     for object in &after.frame.objects {
         let Some(size) = object.size else { return Err(FrameRelation::Unknown("a variable-sized object on a GPU")) };
-        if !object.fixed && object.alignment > declared.alignment {
-            return Err(FrameRelation::Unknown("a realigned frame on a GPU"));
-        }
         let end = object.offset + size as i64;
         if object.fixed {
             declared.arguments = declared.arguments.max(end.max(0) as u64);

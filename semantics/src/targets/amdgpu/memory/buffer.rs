@@ -6,13 +6,14 @@ use passproof_mir::{Operand, Register};
 use passproof_smt::Term;
 
 use super::super::abi::DESCRIPTOR;
+use super::super::kernel;
 use super::super::registers::{scalar, vector};
 use super::super::wave::{in_active_lanes, lanes};
 use super::data::{Action, LOADS, STORES, atomics, modelled};
 use super::format::{Format, Packing};
 use super::location::{Location, Piece, Reach, add_offset, is_not_negative, working_if};
 use super::{CACHE_POLICY, Direction, GLOBAL, OFFSET, SCRATCH, Transfer, Unit, flag};
-use crate::{Bits, Field, Machine, Op, Row, Target};
+use crate::{Bits, Field, Machine, Op, Program, Row, Target};
 
 /// What `vaddr` holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -153,7 +154,7 @@ fn execute(m: &mut Machine, mode: Mode, work: Work) {
     if m.op().immediate("tfe").is_some_and(|tfe| tfe != 0) {
         return m.unsupported("tfe");
     }
-    let location = if is_scratch(m) { locate_in_scratch(m) } else { locate(m, mode) };
+    let location = if is_scratch(m.op(), m.program()) { locate_in_scratch(m) } else { locate(m, mode) };
     match work {
         Work::Raw(action) => action.perform(m, location),
         Work::Formatted { transfer, channels, packing } if transfer.direction == Direction::Load => {
@@ -198,12 +199,15 @@ fn store_channels(m: &mut Machine, location: Location, channels: &[Term]) {
     }
 }
 
+pub(in crate::targets::amdgpu) fn is_scratch_buffer_access(op: &Op, program: &Program) -> bool {
+    op.opcode().contains("BUFFER_") && op.row.is_some() && is_scratch(op, program)
+}
+
 /// Whether the descriptor is the one that interleaves the lanes' stacks.
-fn is_scratch(m: &Machine) -> bool {
-    let op = m.op();
+fn is_scratch(op: &Op, program: &Program) -> bool {
     let is_stack_descriptor = |name: &str| {
         name == "private_rsrc_reg"
-            || m.program().function.key("scratchRSrcReg").is_some_and(|own| own.strip_prefix('$') == Some(name))
+            || program.function.key("scratchRSrcReg").is_some_and(|own| own.strip_prefix('$') == Some(name))
     };
     matches!(op.operand("vaddr"), Some(Operand::Symbol(_)))
         || op.instruction.memory.iter().any(|operand| operand.address_space == 5)
@@ -219,7 +223,9 @@ fn locate_in_scratch(m: &mut Machine) -> Location {
         m.op().register("srsrc") == Some(Register::physical(DESCRIPTOR)) && m.program().wave_facts().keeps_descriptor;
     if !is_placeholder && !is_callers && m.program().function.classes.is_empty() {
         let descriptor = m.get("srsrc");
-        within(m, "not the stack's descriptor", descriptor);
+        if !kernel::is_own_descriptor(m.program(), descriptor) {
+            within(m, "not the stack's descriptor", descriptor);
+        }
     }
     let mut own = m.get_as("offset", 32);
     if m.op().has("vaddr") {

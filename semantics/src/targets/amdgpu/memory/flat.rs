@@ -3,10 +3,11 @@
 use passproof_mir::MemoryOperand;
 use passproof_smt::Term;
 
+use super::super::kernel;
 use super::super::registers::{scalar, vector};
 use super::super::wave::in_active_lanes;
 use super::data::{Action, LOADS, STORES, atomics};
-use super::location::{Location, Reach, add_offset, is_clear_of_aperture_edges, is_not_negative, working_if};
+use super::location::{Location, Reach, add_offset, astray, is_clear_of_aperture_edges, is_not_negative, working_if};
 use super::{CACHE_POLICY, OFFSET, SCRATCH, Unit};
 use crate::{Field, Machine, Row, Target};
 
@@ -131,6 +132,11 @@ fn locate(m: &mut Machine, unit: Unit) -> Location {
         _ => base + offset,
     };
     let address = if unit == Unit::Scratch { past_scratch_errata(m, address, [saddr, vaddr, offset]) } else { address };
+    // A flat access is held to it wherever it leads, since LLVM sets `flat_scr` for any.
+    let finds_stack = if unit == Unit::Global { Term::bit(true) } else { kernel::finds_flat_scratch(m) };
+    if !finds_stack.is_true() {
+        return Location::new(reach, finds_stack.select(address, astray(address, "a flat_scr that is not set up")));
+    }
     Location::new(reach, address)
 }
 

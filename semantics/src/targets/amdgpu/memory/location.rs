@@ -156,7 +156,12 @@ pub(super) fn working_if(m: &mut Machine, condition: Term, address: Term, fault:
     if condition.is_true() || m.is_promised(condition) {
         return address;
     }
-    condition.select(address, Term::apply(FunctionKind::Unknown, Symbol::new(fault, 0), &[address], address.width()))
+    condition.select(address, astray(address, fault))
+}
+
+/// Where an access lands that misses `address`.
+pub(super) fn astray(address: Term, fault: &str) -> Term {
+    Term::apply(FunctionKind::Unknown, Symbol::new(fault, 0), &[address], address.width())
 }
 
 pub(super) fn is_not_negative(_: &mut Machine, base: Term) -> Term {

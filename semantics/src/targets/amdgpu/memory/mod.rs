@@ -16,6 +16,7 @@ pub(super) use controls::blind_spot;
 pub use format::Format;
 
 use crate::{Field, Range, Row, Space, Target, Trait};
+pub(super) use buffer::is_scratch_buffer_access;
 
 const GLOBAL: Space = Space { name: "global", address_bits: 64 };
 const LDS: Space = Space { name: "LDS", address_bits: 32 };
