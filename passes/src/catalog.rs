@@ -110,7 +110,10 @@ pub fn job_outside_model(pass: &str) -> Option<&'static str> {
         ("floating-point modes", "si-mode-register"),
         ("unwind tables", "cfi-fixup cfi-instr-inserter funclet-layout"),
         ("debug information", "livedebugvalues removeredundantdebugvalues"),
-        ("branch distances", "branch-relaxation hexagon-branch-relaxation hwloopsfixup aarch64-jump-tables"),
+        (
+            "branch distances",
+            "branch-relaxation hexagon-branch-relaxation hwloopsfixup aarch64-jump-tables arm-low-overhead-loops",
+        ),
         ("branch distances and the reach of constant pools", "arm-cp-islands"),
         (
             "hardening",

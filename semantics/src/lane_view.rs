@@ -5,6 +5,8 @@
 //! Where the lane may be switched off, its registers are copied to a bank. Where it may come back on, they are taken from
 //! there. The target works out which bank belongs to which write of the mask.
 
+use std::collections::BTreeSet;
+
 use passproof_smt::{Symbol, Term};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -16,6 +18,8 @@ pub struct LaneView {
     pub(crate) registers: FxHashSet<Slot>,
     /// Each has the registers that are written while a lane waits in it, each with the slot that keeps the lane's value.
     pub(crate) banks: Vec<Vec<(Slot, Slot)>>,
+    /// For each block, the banks in which a lane may wait as it is left.
+    pub(crate) banks_at_ends: Vec<BTreeSet<usize>>,
     /// The registers in which an old value may outlast a write.
     pub(crate) lasting: FxHashSet<Slot>,
     pub(crate) switches: FxHashMap<Site, Switch>,
@@ -48,6 +52,8 @@ pub(crate) struct Switch {
     pub empties_bank: bool,
     /// It leaves on only lanes that the block's previous switch woke, as an `else` does.
     pub keeps_only_woken: bool,
+    /// It switches off only lanes that were active ahead of the block's previous switch.
+    pub parks_only_others: bool,
 }
 
 impl MaskAt {
@@ -65,6 +71,13 @@ impl LaneView {
     /// Whether a virtual register that no path of the wave reads again is dead in every lane.
     pub fn follows_liveness(&self, slot: Slot) -> bool {
         slot.virtual_register().is_some() && !self.lasting.contains(&slot)
+    }
+
+    /// The registers whose values do not matter if `block` is left with no lane active, as each lane has them in its bank.
+    pub fn idle_after(&self, block: usize) -> FxHashSet<Slot> {
+        let registers =
+            |&bank: &usize| self.banks[bank].iter().map(|&(register, _)| register).collect::<FxHashSet<_>>();
+        self.banks_at_ends[block].iter().map(registers).reduce(|all, next| &all & &next).unwrap_or_default()
     }
 
     /// Each register, with a slot in which `registers` has its value for a lane that waits.

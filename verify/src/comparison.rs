@@ -15,7 +15,7 @@ use crate::claims::{Review, all_flags, changed_declaration};
 use crate::doubt::doubt;
 use crate::outlined;
 use crate::pair::{Pair, mention};
-use crate::prove::{Effort, Gap, Prover, Separated};
+use crate::prove::{Effort, Gap, Prover, Separated, proved_trips};
 use crate::refute::Search;
 use crate::relation::{Dropped, FrameRelation, Relation};
 use crate::sides::{SideId, Sides};
@@ -24,6 +24,8 @@ use crate::{Assumption, BrokenRule, Counterexample, Outcome, Tier, Verdict};
 
 /// Longer functions are rarely wrong and dear to test, so the solver tries to prove them first.
 const MOST_TESTED_FIRST: usize = 150;
+/// In a longer GPU function whose values have moved, the solver takes minutes over the masks and finds no proof.
+const MOST_REASSIGNED_UNDER_MASKS: usize = 800;
 
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
@@ -238,7 +240,7 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
         if tier == proves_at && search.has_defeated_proofs {
             let reason = "they differ if two accesses overlap that LLVM may know to be apart";
             gap = Gap::new(reason, "an unlikely overlap");
-        } else if tier == proves_at && options.only_refutes.is_none() {
+        } else if tier == proves_at && options.only_refutes.is_none() && !is_beyond_solver(pair) {
             gap = match prover.prove(pair, Effort::Solver)? {
                 Ok(assumptions) => return Ok(proved(pair, assumptions)),
                 Err(gap) => gap,
@@ -254,6 +256,15 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
     let Gap { mut reason, obstacle, is_unmodelled, .. } = gap.behind(search.unmodelled);
     let verdict = if is_unmodelled { Verdict::Unsupported } else { Verdict::Tested };
     let unreached = if options.only_refutes.is_none() { search.unreached(pair) } else { Vec::new() };
+    if verdict == Verdict::Tested
+        && options.only_refutes.is_none()
+        && let Ok(Some(trips)) = proved_trips(pair)
+    {
+        let reason =
+            format!("proved only for up to {trips} trips of each changed loop, and without its memory operands");
+        let obstacle = Some("a loop that has changed shape".to_owned());
+        return Ok(Outcome { obstacle, tier: Tier::Solver, ..Outcome::because(verdict, reason) });
+    }
     match &unreached[..] {
         [] => {}
         [only] => reason += &format!("; no state reached `{}`", only.text),
@@ -262,6 +273,12 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
         }
     }
     Ok(Outcome { obstacle: Some(obstacle), unreached, tier: Tier::Interpreter, ..Outcome::because(verdict, reason) })
+}
+
+fn is_beyond_solver(pair: &Pair) -> bool {
+    pair.before.target.architecture.gpu().is_some()
+        && pair.relation.registers.is_reassigned
+        && pair.before.ops.len() > MOST_REASSIGNED_UNDER_MASKS
 }
 
 /// On a GPU, proves a pass that gives values other registers, whatever those hold in the lanes that are off.
@@ -275,7 +292,9 @@ fn proof_in_lane_view(pair: &Pair, options: &Options) -> Option<Outcome> {
     let before = pair.relation.program(SideId::Before, target).ok()?.distrusted(pair.before.distrust.clone());
     let after = pair.relation.program(SideId::After, target).ok()?.distrusted(pair.after.distrust.clone());
     let mut viewed = Pair::new(before.with_view(old), after.with_view(new), pair.relation);
-    for effort in [Effort::NormalForms, Effort::Solver] {
+    let efforts: &[Effort] =
+        if is_beyond_solver(pair) { &[Effort::NormalForms] } else { &[Effort::NormalForms, Effort::Solver] };
+    for &effort in efforts {
         match Prover::default().prove(&mut viewed, effort).ok()? {
             Ok(assumptions) => return Some(proved(pair, assumptions)),
             Err(gap) => log::debug!("{}: no proof in the lane view: {}", pair.before.function.name, gap.reason),

@@ -31,8 +31,16 @@ pub(crate) fn doubt(
     if before.instructions().any(loads_stack_guard) && !after.instructions().any(loads_stack_guard) {
         return Some("an expansion of LOAD_STACK_GUARD");
     }
-    if before.key("scratchRSrcReg").is_some_and(|old| after.key("scratchRSrcReg") != Some(old)) {
+    let moves_descriptor = before.key("scratchRSrcReg").is_some_and(|old| after.key("scratchRSrcReg") != Some(old));
+    if moves_descriptor && !relation.frame.is_layout() {
         return Some("the set-up of a kernel's stack");
+    }
+    // That goes wrong with no lane active, but LLVM skips such code then, and calls no function.
+    let first_lane_reads =
+        |function: &Function| function.instructions().filter(|it| it.opcode == "V_READFIRSTLANE_B32").count();
+    let has_active_lane = outcome.counterexample.as_ref()?.state.iter().any(|it| it.location.starts_with("$exec"));
+    if relation.frame.is_layout() && !has_active_lane && first_lane_reads(after) > first_lane_reads(before) {
+        return Some("an address that is read back from a vector register");
     }
     if outcome.counterexample.as_ref()?.kind == DifferenceKind::Control && returns_to_undefined(before, target) {
         return Some("a return address that is not kept through allocation");

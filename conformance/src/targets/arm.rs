@@ -83,7 +83,7 @@ pub(super) static SUITE: Suite = Suite {
         ),
         (
             "only M-profile cores have it, and QEMU 7.2 cannot start one in user mode",
-            "MVE_* MQPRCopy t2CSEL t2CSINC t2CSINV t2CSNEG",
+            "MVE_* MQPRCopy t2CSEL t2CSINC t2CSINV t2CSNEG t2DLS t2WLS t2LE t2LEUpdate t2DoLoop* t2WhileLoop* t2Loop*",
         ),
         ("a pseudo-instruction that LLVM expands into an LDM and an STM, which are checked", "MEMCPY"),
         ("a pseudo-instruction that LLVM expands into a load, which is checked", "LOAD_STACK_GUARD"),

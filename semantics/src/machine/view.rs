@@ -71,7 +71,10 @@ impl Machine<'_> {
         };
         let mut writes = Vec::new();
         for pair in bank(switch.parks_in) {
-            let (value, waiting) = current(pair);
+            let (mut value, waiting) = current(pair);
+            if let (true, Some(was_active)) = (switch.parks_only_others, self.was_active) {
+                value = alike_if_undefined(value.given(was_active.without_poison()));
+            }
             let parked = if switch.adds_to_bank { is_active.select(value, waiting) } else { value };
             writes.push((pair.1, parked.zext(pair.1.bits())));
         }
@@ -84,8 +87,8 @@ impl Machine<'_> {
             bank(switch.wakes_from).iter().for_each(|(_, kept)| _ = self.registers.contents.remove(kept));
         }
         if let (true, Some(was_active)) = (switch.keeps_only_woken, self.was_active) {
-            let slots: Vec<Slot> = self.registers.slots().filter(|slot| view.registers.contains(slot)).collect();
-            for whole in slots.into_iter().map(Slot::whole) {
+            // Any other register still stands for the lanes that wait too.
+            for whole in bank(switch.parks_in).iter().map(|(register, _)| register.whole()) {
                 self.registers.set(whole, self.registers.get(whole).given(!was_active.without_poison()));
             }
         }

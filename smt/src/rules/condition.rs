@@ -51,6 +51,12 @@ fn beside(conjunction: Node, facts: &[Node]) -> Option<Node> {
     decided.then(|| all(links.iter().map(|&link| listed(link, facts).map_or(link, Node::bit))))
 }
 
+/// The rest of a conjunction that has `fact` among its links.
+pub(super) fn without_conjunct(conjunction: Node, fact: Node) -> Option<Node> {
+    let links = conjuncts(conjunction);
+    (links.contains(&fact) && !fact.is_undefined()).then(|| all(links.into_iter().filter(|&link| link != fact)))
+}
+
 /// `!(p & c) & !(p & !c)` is `!p`: two paths that split on `c` have met again.
 fn resolved(a: Node, b: Node) -> Option<Node> {
     let (left, right) = (conjuncts(a), conjuncts(b));

@@ -1,6 +1,6 @@
 //! Selection: the condition is never negated, and bits that both arms share stand outside.
 
-use super::condition::Facts;
+use super::condition::{Facts, without_conjunct};
 use super::known::{Known, edge};
 use crate::bits::{Binary, mask};
 use crate::node::{Kind, Node};
@@ -29,6 +29,9 @@ fn decided(condition: Node, arm: Node, other: Node) -> Option<Node> {
             Some(true) if arm.is_constant() || !condition.is_undefined() => return Some(condition | other),
             Some(false) if arm.is_constant() || !condition.is_undefined() => return Some(!condition & other),
             _ => {}
+        }
+        if let Some(rest) = without_conjunct(arm, condition) {
+            return Some(condition.select(rest, other));
         }
     }
     let Kind::Select(inner, a, b) = arm.kind() else { return None };

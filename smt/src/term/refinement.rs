@@ -25,6 +25,19 @@ impl Term {
         Self::of(super::either(self.poison, clean))
     }
 
+    /// For a trace: the parts at which the two values part ways, following the first operands that differ.
+    pub fn first_difference(self, other: Self) -> (Self, Self) {
+        let (mut own, mut theirs) = (self.value, other.value);
+        loop {
+            let [ours, others] = [own, theirs].map(|node| node.kind().operands());
+            let is_alike = ours.len() == others.len() && own.kind().with_operands(&others) == theirs.kind();
+            match ours.iter().zip(&others).find(|(a, b)| a != b) {
+                Some((&a, &b)) if is_alike => (own, theirs) = (a, b),
+                _ => return (Self::of(own), Self::of(theirs)),
+            }
+        }
+    }
+
     /// Whether it is an undefined value or a field of one, so that any value refines it.
     pub fn is_wholly_undefined(self) -> bool {
         is_wholly_undefined(self.value)

@@ -73,6 +73,8 @@ pub(super) struct RoundResult {
     pub gap: Option<(Gap, NodeId)>,
     /// *After* made a load that *before* may make later.
     pub may_have_hoisted: bool,
+    /// No run got to some cut point.
+    pub misses_cut_point: bool,
     /// The node that a new gap is charged to.
     pub current_node: NodeId,
     /// Accesses of *before* that have changed places though they may overlap.

@@ -63,10 +63,24 @@ impl CutPoints {
             source.name.or(source.attributes.filter(|text| text.contains("%ir-block.")))
         });
         let by_layout = Self::by_key(programs, |_, block| Some(block));
+        // A pass may turn a branch round, and move the empty block on one of its edges to the other.
+        let but_for_edges = Self::by_key(programs, |program, block| {
+            let is_empty = program.ops_in(block).iter().all(|op| op.is(Trait::Branch));
+            (!is_empty || !lies_on_edge(program, block)).then_some(program[block].source.number)
+        });
         let guesses = [by_number, by_name, Self::entries(programs), by_layout].map(|guess| guess.spread(programs));
-        let mut best = guesses.into_iter().min_by_key(mismatches).unwrap_or_else(|| Self::entries(programs));
+        let mut best = guesses
+            .into_iter()
+            .chain([but_for_edges])
+            .min_by_key(mismatches)
+            .unwrap_or_else(|| Self::entries(programs));
         best.prune(programs);
         best
+    }
+
+    /// Pairs blocks by number, but for those that `is_unrolled` names by it.
+    pub fn around(programs: Programs, is_unrolled: impl Fn(u32) -> bool) -> Self {
+        Self::by_key(programs, |program, block| Some(program[block].source.number).filter(|&it| !is_unrolled(it)))
     }
 
     /// The cut point at this block of *before*.

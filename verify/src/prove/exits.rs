@@ -109,7 +109,12 @@ fn state_on_edge(check: &NodeCheck, registers: Sides<&Registers>, is_defined: Te
             assume_no_poison(&mut registers[side], is_defined);
         }
     }
-    State { registers, memories: check.before.memories.clone(), path: check.context.decider.path.clone() }
+    State {
+        registers,
+        memories: check.before.memories.clone(),
+        path: check.context.decider.path.clone(),
+        idle: Sides::default(),
+    }
 }
 
 /// Virtual registers are left alone: one side may perform a PHI here, and the other in a later block.

@@ -27,6 +27,8 @@ pub(super) struct Recorded {
     pub span: Span,
     pub value: Term,
     pub node: NodeId,
+    /// The position of its block in the node's route, which may pass a block more than once.
+    pub visit: usize,
     pub is_store: bool,
     /// A load whose value depends on its address alone.
     pub is_invariant: bool,

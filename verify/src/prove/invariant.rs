@@ -18,6 +18,9 @@ use super::state::{State, sorted};
 use super::trips::{TRIP_BITS, Trips};
 use crate::sides::SideId;
 
+/// How many of the latest conditions on a back edge may decide whether a counter has stepped.
+const LATCH_CONDITIONS: usize = 6;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Part {
     Bits(Place),
@@ -192,13 +195,13 @@ impl Invariant {
         // For each term at the header, the different terms with which the locations that held it have come back.
         let mut came_back: FxHashMap<Term, Vec<(Term, ClassId)>> = FxHashMap::default();
         let variables = self.variables.clone();
-        let branches = if self.trips.is_some() { back.path.since(&assumed.path) } else { Term::bit(true) };
         for &(location, variable) in &variables {
             let term = term_at(back, location);
             if let Some(trips) = &mut self.trips {
                 let was_affine = trips.is_affine(location);
                 weakened |= trips.observe_poison(location, term);
-                weakened |= trips.observe(location, variable, term.given(branches));
+                weakened |=
+                    trips.observe(location, variable, back.path.iter().take(LATCH_CONDITIONS).fold(term, Term::given));
                 if was_affine {
                     continue;
                 }

@@ -44,11 +44,13 @@
 //!
 //! - An invariant holds only equalities, known bits, and the path condition of the loop's entry. A new hardware loop
 //!   also gets constant steps ([`trips`]). Strength reduction needs more.
-//! - The loops of the two sides must make the same trips, which rules out unrolling, peeling and pipelining.
+//! - The loops of the two sides must make the same trips, which rules out unrolling, peeling and pipelining. Those
+//!   are only checked for a few trips ([`bounded`]).
 //! - A store or an effect may move to another block only as far as removing a few cut points allows.
 //! - A loop's header must be reached by a forward edge.
 //! - The solver has a budget for each function.
 
+mod bounded;
 mod context;
 mod cut_points;
 mod decider;
@@ -86,6 +88,7 @@ use crate::blocks::BlockIndex;
 use crate::pair::{Pair, block_name};
 use crate::sides::{SideId, Sides};
 use crate::states;
+pub(crate) use bounded::proved_trips;
 use cut_points::CutPoints;
 use decider::{Decider, SAMPLES};
 pub(crate) use gap::{Gap, Separated};
@@ -119,11 +122,10 @@ pub(crate) struct Prover<'a> {
 impl<'a> Prover<'a> {
     /// Call it with [`Effort::NormalForms`] first.
     pub fn prove(&mut self, pair: &mut Pair<'a>, effort: Effort) -> Result<Proof, DecodeError> {
-        let samples: [Valuation; SAMPLES] =
-            std::array::from_fn(|index| states::sample(pair.before.target, index as u64));
+        let samples = samples_for(pair);
         let allowance = match effort {
             Effort::NormalForms => 0,
-            Effort::Solver => LEAST_ALLOWANCE + ALLOWANCE_AN_INSTRUCTION * pair.after.ops.len() as u64,
+            Effort::Solver => allowance_for(pair),
         };
         let cut_points = CutPoints::guess(Sides::programs(pair));
         let product = Product::new(Sides::programs(pair), &cut_points);
@@ -162,6 +164,14 @@ impl<'a> Prover<'a> {
         let Some((pair, product)) = &self.guided else { return Ok(None) };
         Ok(Some(attempt(pair, product, decider)?.map_err(|(gap, _)| gap)))
     }
+}
+
+fn samples_for(pair: &Pair) -> [Valuation; SAMPLES] {
+    std::array::from_fn(|index| states::sample(pair.before.target, index as u64))
+}
+
+fn allowance_for(pair: &Pair) -> u64 {
+    LEAST_ALLOWANCE + ALLOWANCE_AN_INSTRUCTION * pair.after.ops.len() as u64
 }
 
 /// Whether code may have moved from one block to another, though the flow graphs have one shape.

@@ -39,6 +39,8 @@ pub(super) struct NodeCheck<'c, 'a, 'v> {
 /// What *before* has done in the node. Its loads are only in the history.
 #[derive(Default)]
 pub(super) struct Recording {
+    /// The position in its route of the block that it is running.
+    pub visit: usize,
     pub memories: Memories,
     pub stores: Vec<RecordedStore>,
     pub effects: Vec<RecordedEffect>,
@@ -204,7 +206,10 @@ impl<'c, 'a, 'v> NodeCheck<'c, 'a, 'v> {
             self.context.result.fail(gap);
         } else if before != after {
             self.require(guard.implies(before.refined_by(after)), || {
-                log::trace!("not shown to refine:\n  before {before}\n  after  {after}");
+                if log::log_enabled!(log::Level::Trace) {
+                    let (old, new) = before.first_difference(after);
+                    log::trace!("not shown to refine:\n  before {before}\n  after  {after}\n  at {old}\n  and {new}");
+                }
                 gap()
             });
         }
@@ -267,7 +272,7 @@ impl<'c, 'a, 'v> NodeCheck<'c, 'a, 'v> {
     /// Why two recorded accesses cannot overlap, unless the promise is one that no state keeps.
     pub fn separation(&mut self, first: &Recorded, second: &Recorded) -> Option<Separation> {
         let pair = self.context.pair;
-        let in_one_visit = first.node == second.node
+        let in_one_visit = (first.node, first.visit) == (second.node, second.visit)
             && pair.before.block_of(first.access.site) == pair.before.block_of(second.access.site);
         let separation = pair.separation(&first.access, &second.access, in_one_visit)?;
         self.context.decider.holds_in_some_sample(first.span.is_apart_from(&second.span)).then_some(separation)

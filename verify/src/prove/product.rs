@@ -77,6 +77,8 @@ impl Node {
 pub(super) struct Product {
     /// The instructions of *after* whose conditions and results are worth simplifying by the branches of *before*.
     pub rewritten: FxHashSet<Site>,
+    /// It has only some of the runs, so what it shows is no proof.
+    pub is_bounded: bool,
     nodes: Vec<Node>,
     graph: Graph,
 }
@@ -95,6 +97,15 @@ impl Index<NodeId> for Product {
 impl Product {
     /// Fails with the block of *before* from which there are too many paths to the next cut points.
     pub fn new(programs: Programs, cut_points: &CutPoints) -> Result<Self, BlockIndex> {
+        Self::build(programs, cut_points, None)
+    }
+
+    /// Leaves out the runs in which *before* passes a block more than `trips` times between two cut points.
+    pub fn bounded(programs: Programs, cut_points: &CutPoints, trips: usize) -> Result<Self, BlockIndex> {
+        Ok(Self { is_bounded: true, ..Self::build(programs, cut_points, Some(trips))? })
+    }
+
+    fn build(programs: Programs, cut_points: &CutPoints, trips: Option<usize>) -> Result<Self, BlockIndex> {
         let mut nodes = Vec::new();
         let mut node_at = CutPointNodes::default();
         for block in programs.before.reverse_post_order() {
@@ -112,7 +123,7 @@ impl Product {
                 }
             } else {
                 nodes[index] = Node::new(NodeKind::Fork, start, Sides::default());
-                for path_pair in path_pairs(programs, cut_points, start, &node_at).ok_or(start.before)? {
+                for path_pair in path_pairs(programs, cut_points, start, &node_at, trips).ok_or(start.before)? {
                     let next = add(&mut nodes, path_pair);
                     nodes[index].edges.push((start, next));
                 }
@@ -175,7 +186,7 @@ impl Product {
         let successors: Vec<Vec<usize>> =
             nodes.iter().map(|node| node.successors().map(NodeId::index).collect()).collect();
         let graph = Graph::new(nodes.len(), |node| &successors[node]);
-        Self { rewritten: FxHashSet::default(), nodes, graph }
+        Self { rewritten: FxHashSet::default(), is_bounded: false, nodes, graph }
     }
 
     /// Whether the sides branch differently somewhere.
@@ -268,14 +279,22 @@ fn path_pairs(
     cut_points: &CutPoints,
     start: Sides<BlockIndex>,
     node_at: &CutPointNodes,
+    trips: Option<usize>,
 ) -> Option<Vec<Node>> {
-    let of_side = |side: SideId| paths(programs[side], start[side], |block| cut_points.contains(side, block));
+    // A run of *after* that goes past the bound must be shown impossible, so it stays in its node as a stray exit.
+    let strays =
+        |side: SideId, path: &[BlockIndex], next: BlockIndex| side == SideId::After && is_past(trips, path, next);
+    let of_side = |side: SideId| {
+        let ends = |path: &[BlockIndex], next: BlockIndex| cut_points.contains(side, next) || strays(side, path, next);
+        paths(programs[side], start[side], trips, ends)
+    };
     let (paths_before, paths_after) = (of_side(SideId::Before)?, of_side(SideId::After)?);
     let mut nodes = Vec::new();
     for before in &paths_before {
         for after in &paths_after {
             let route = |side: SideId, path: &[BlockIndex]| {
-                Route::through(path.to_vec()).leaving_out(programs[side], |next| !cut_points.contains(side, next))
+                let goes_on = |next: BlockIndex| !cut_points.contains(side, next) && !strays(side, path, next);
+                Route::through(path.to_vec()).leaving_out(programs[side], goes_on)
             };
             let routes = Sides::new(route(SideId::Before, before), route(SideId::After, after));
             let mut node = Node::new(NodeKind::PathPair, start, routes);
@@ -293,11 +312,16 @@ fn path_pairs(
     Some(nodes)
 }
 
-/// Every path from `start` that meets no cut point and may then reach one or leave. `None` past the limits.
+fn is_past(trips: Option<usize>, path: &[BlockIndex], next: BlockIndex) -> bool {
+    trips.is_some_and(|most| path.iter().filter(|&&block| block == next).count() >= most)
+}
+
+/// Every path from `start` that may leave the function, or go on to a block at which it `ends`. `None` past the limits.
 fn paths(
     program: &Program,
     start: BlockIndex,
-    is_cut_point: impl Fn(BlockIndex) -> bool,
+    trips: Option<usize>,
+    ends: impl Fn(&[BlockIndex], BlockIndex) -> bool,
 ) -> Option<Vec<Vec<BlockIndex>>> {
     let mut pending = vec![vec![start]];
     let mut found = Vec::new();
@@ -307,11 +331,11 @@ fn paths(
         }
         let last = *path.last()?;
         for next in program.successors(last) {
-            if !is_cut_point(next) {
+            if !ends(&path, next) && !is_past(trips, &path, next) {
                 pending.push([&path[..], &[next]].concat());
             }
         }
-        if may_leave(program, last) || program.successors(last).any(&is_cut_point) {
+        if may_leave(program, last) || program.successors(last).any(|next| ends(&path, next)) {
             found.push(path);
         }
     }

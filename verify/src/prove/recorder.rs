@@ -20,6 +20,7 @@ impl Recorder<'_, '_, '_, '_> {
             span,
             value,
             node: *id,
+            visit: before.visit,
             is_store,
             is_invariant,
             is_matched: false,

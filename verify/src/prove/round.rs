@@ -7,7 +7,7 @@ use super::context::{Context, SsaValues};
 use super::gap::Gap;
 use super::invariant::{Change, Invariant};
 use super::pieces::Pieces;
-use super::product::{NodeId, Product};
+use super::product::{NodeId, NodeKind, Product};
 use super::state::{Precision, State};
 use super::transfer::transfer;
 use super::waiting;
@@ -54,7 +54,10 @@ pub(super) fn run(
         context.decider.skips_solver = result.has_failed() && !result.may_have_hoisted;
 
         let states = std::mem::take(&mut incoming[node.index()]);
-        let Some(state) = state_at(context, invariants, node, states) else { continue };
+        let Some(state) = state_at(context, invariants, node, states) else {
+            context.result.misses_cut_point |= product[node].kind != NodeKind::PathPair;
+            continue;
+        };
         if invariants.contains_key(&node) {
             assumed.insert(node, (state.clone(), Pieces::at(context, product[node].start)));
         }
@@ -64,7 +67,8 @@ pub(super) fn run(
             } else if let (Some((at_header, pieces)), Some(invariant)) = (assumed.get(&next), invariants.get_mut(&next))
             {
                 change = change.max(invariant.weaken(at_header, &state, pieces));
-                if let Some(trips) = &mut invariant.trips {
+                // After a gap the solver is not asked, and the round will not count.
+                if let Some(trips) = invariant.trips.as_mut().filter(|_| !context.result.has_failed()) {
                     (context.decider.path, context.decider.routes) = (state.path.clone(), None);
                     if !context.decider.holds(trips.bound(1)) {
                         trips.drop_bound();

@@ -47,7 +47,8 @@ pub(super) fn require_true_claims(check: &mut NodeCheck, access: &Access, span: 
         require_of(check, access, Term::bit(false), "may touch the stack below the stack pointer");
         return;
     }
-    if pair.after.ops[access.site].instruction.memory.is_empty() {
+    // The pipeliner moves the offsets of memory operands from one trip to another, which is not followed.
+    if pair.after.ops[access.site].instruction.memory.is_empty() || check.context.product.is_bounded {
         return;
     }
     match are_inherited(pair, access, span, is_store, &sources) {

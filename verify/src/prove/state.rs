@@ -23,6 +23,8 @@ pub(super) struct State {
     /// Those of both sides.
     pub memories: Memories,
     pub path: PathCondition,
+    /// In a lane view, on an edge with no lane active: the registers that nothing reads until a bank has refilled them.
+    pub idle: Sides<FxHashSet<Slot>>,
 }
 
 /// Limits on what a meet says of the ways into a node: the edges, and the inputs of a value that is worth a mention.
@@ -52,6 +54,7 @@ impl State {
             registers: programs.map(|program| program.registers_at_entry()),
             memories: Memories::default(),
             path: PathCondition::default(),
+            idle: Sides::default(),
         }
     }
 
@@ -80,7 +83,7 @@ impl State {
     /// A state that covers this one and `others`.
     pub fn meet(&self, others: &[State], node: NodeId, pieces: &Pieces, precision: Precision) -> State {
         let tracks_bits = precision >= Precision::KnownBits;
-        let mut met = self.clone();
+        let mut met = State { idle: Sides::default(), ..self.clone() };
         if others.iter().any(|other| other.memories != self.memories) {
             met.memories = Memories::fresh(names::at_meet(node));
         }
@@ -127,7 +130,7 @@ struct Meet<'m> {
 impl Meet<'_> {
     fn of_slot(&mut self, side: SideId, slot: Slot) -> Term {
         // Apart, so that values which differ only in poison stay equal.
-        let poison = self.phi(self.edges.iter().map(|it| it.registers[side].get(slot.whole()).poison()).collect());
+        let poison = self.phi(self.on_edges(side, slot.whole()).map(Term::poison).collect());
         let whole = self.values(side, slot.whole());
         if whole.iter().all(|value| *value == whole[0]) {
             return whole[0].poisoned_if(poison);
@@ -157,8 +160,15 @@ impl Meet<'_> {
         }))
     }
 
+    /// Where its value does not matter, it is given that of an edge on which it does.
+    fn on_edges(&self, side: SideId, place: Place) -> impl Iterator<Item = Term> {
+        let is_idle = move |state: &State| state.idle[side].contains(&place.slot);
+        let busy = self.edges.iter().find(|state| !is_idle(state));
+        self.edges.iter().map(move |state| busy.filter(|_| is_idle(state)).unwrap_or(state).registers[side].get(place))
+    }
+
     fn values(&self, side: SideId, place: Place) -> Inputs {
-        let values = self.edges.iter().map(|state| state.registers[side].get(place).without_poison());
+        let values = self.on_edges(side, place).map(Term::without_poison);
         if self.pieces.are_viewed { values.map(alike_if_undefined).collect() } else { values.collect() }
     }
 

@@ -4,6 +4,7 @@ use passproof_semantics::{
     DecodeError, Definitions, Destination, Exit, Machine, Place, PlaceSet, Registers, Slot, Storage,
 };
 use passproof_smt::Term;
+use rustc_hash::FxHashMap;
 
 use super::context::{Context, SsaValues};
 use super::cut_points::may_leave;
@@ -17,6 +18,7 @@ use super::pieces::live_and_dead;
 use super::product::{NodeId, NodeKind};
 use super::recorder::Recorder;
 use super::state::{State, sorted};
+use super::waiting;
 use crate::pair::{Pair, block_name};
 use crate::sides::{SideId, Sides};
 
@@ -33,7 +35,7 @@ pub(super) fn transfer(
         return Ok(node.successors().map(|next| (next, state.clone())).collect());
     }
     let is_path_pair = node.kind == NodeKind::PathPair;
-    let State { registers, memories, path: path_at_start } = state;
+    let State { registers, memories, path: path_at_start, .. } = state;
     context.result.current_node = id;
     if let Some(sweep) = &mut context.sweep {
         sweep.begin_node();
@@ -85,7 +87,9 @@ pub(super) fn transfer(
     }
     for (next, state) in &mut outgoing {
         drop_dead_values(context, *next, state);
+        waiting::note_idle_registers(Sides::programs(pair), node, state);
         unify_equal_registers(context, *next, state);
+        unify_poison(context, *next, state);
     }
     Ok(outgoing)
 }
@@ -125,6 +129,9 @@ fn run_blocks(
     let program = Sides::programs(pair)[side];
     let blocks = &node.routes[side].blocks;
     for (position, &block) in blocks.iter().enumerate() {
+        if side == SideId::Before {
+            check.before.visit = position;
+        }
         let mut exits = match side {
             SideId::Before => Machine::run_block(program, block.index(), registers, ssa_values, &mut Recorder(check))?,
             SideId::After => Machine::run_block(program, block.index(), registers, ssa_values, &mut Matcher(check))?,
@@ -216,11 +223,42 @@ fn unify_equal_registers(context: &mut Context, next: NodeId, state: &mut State)
             // A slot is poison as a whole, and that of *after* has just been shown to be so no more often.
             let whole = state.registers.after.get(place.slot.whole()).without_poison();
             state.registers.after.set(place.slot.whole(), whole.insert(place.offset(), before));
-        } else {
+        } else if log::log_enabled!(log::Level::Trace) {
+            let (before, after) = before.first_difference(after);
             log::trace!(
                 "{place} differs at {}:\n  before {before}\n  after  {after}",
                 block_name(&pair.before, start.before)
             );
+        }
+    }
+}
+
+/// Where *after* has a value of *before* in another register, and is poison less often, takes it to be poison just as
+/// often. A meet would otherwise give the two conditions unrelated variables.
+fn unify_poison(context: &mut Context, next: NodeId, state: &mut State) {
+    if !context.product.is_join(next) || !context.decider.uses_solver || !context.pair.relation.registers.is_reassigned
+    {
+        return;
+    }
+    let low_word =
+        |registers: &Registers, slot: Slot| registers.get(slot.place(0, slot.bits().min(32))).without_poison();
+    // `None` where the copies of a value differ in that.
+    let mut poison_of: FxHashMap<Term, Option<Term>> = FxHashMap::default();
+    let Sides { before, after } = &mut state.registers;
+    for slot in before.slots().filter(|slot| !slot.is_physical() || context.pair.before.function.classes.is_empty()) {
+        let poison = before.get(slot.whole()).poison();
+        poison_of.entry(low_word(before, slot)).or_insert(Some(poison)).take_if(|other| *other != poison);
+    }
+    context.decider.path = state.path.clone();
+    for slot in sorted(after.slots()) {
+        let (value, bits) = (after.get(slot.whole()), low_word(after, slot));
+        if let Some(&Some(poison)) = poison_of.get(&bits)
+            && poison != value.poison()
+            && !poison.is_false()
+            && bits.as_constant().is_none()
+            && context.decider.holds(value.poison().implies(poison))
+        {
+            after.set(slot.whole(), value.without_poison().poisoned_if(poison));
         }
     }
 }

@@ -44,12 +44,16 @@ struct Lane {
     bits: FxHashMap<Holder, bool>,
     /// The block's latest write of `exec` woke it.
     has_woken: bool,
+    /// The same, in some of the cases that were merged into this one.
+    may_have_woken: bool,
 }
 
 /// What one write of `exec` does, to all lanes.
 #[derive(Default)]
 pub(super) struct ExecWrite {
     pub parks: bool,
+    /// It may switch off a lane that the block's previous write woke.
+    pub parks_woken: bool,
     /// Where the lanes that it wakes were switched off.
     pub wakes: BTreeSet<Site>,
     /// The same, for the lanes that are off both before and after it.
@@ -106,7 +110,7 @@ pub(super) fn of(program: &Program, deferred: &FxHashSet<Site>) -> Option<Activi
         let mut analysis = Analysis { program, deferred, exec, at_starts, found: None, has_changed: true, spent: 0 };
         for (status, is_on) in [(Status::Active, true), (Status::Outside, false)] {
             let bits = [(exec, is_on), (Holder::Mask(MaskAt::Entry), is_on)].into_iter().collect();
-            analysis.at_starts[0].insert(status, Lane { status, bits, has_woken: false });
+            analysis.at_starts[0].insert(status, Lane { status, bits, has_woken: false, may_have_woken: false });
         }
         while std::mem::take(&mut analysis.has_changed) {
             analysis.round()?;
@@ -158,7 +162,7 @@ fn in_active_lanes(result: Option<Holder>, exec: Holder) -> Bitwise {
     Bitwise { result, inputs: [Input::Held(exec), Input::Unknown], compute: |a, b| a & b }
 }
 
-fn stack_object(op: &Op) -> Option<u32> {
+pub(super) fn stack_object(op: &Op) -> Option<u32> {
     op.instruction.operands.iter().find_map(|operand| match operand {
         Operand::Symbol(symbol) => match symbol.kind {
             SymbolKind::Stack(id) => Some(id),
@@ -196,6 +200,7 @@ impl Lane {
         let count = self.bits.len();
         self.bits.retain(|holder, bit| other.bits.get(holder) == Some(bit));
         self.has_woken &= other.has_woken;
+        self.may_have_woken |= other.may_have_woken;
         self.bits.len() < count
     }
 }
@@ -270,7 +275,7 @@ impl Analysis<'_> {
                 }
             }
             for lane in cases {
-                let mut arriving = Lane { has_woken: false, ..lane.clone() };
+                let mut arriving = Lane { has_woken: false, may_have_woken: false, ..lane.clone() };
                 copies.iter().for_each(|&(result, source)| arriving.set(result, lane.get(source)));
                 self.spent += arriving.bits.len();
                 self.has_changed |= merge_into(&mut self.at_starts[next], arriving);
@@ -408,6 +413,7 @@ impl Analysis<'_> {
             let earlier = lane.bits.keys().filter_map(|it| if let Holder::Mask(at) = it { Some(*at) } else { None });
             write.equals.get_or_insert_with(|| earlier.collect()).retain(is_equal);
             let had_woken = std::mem::take(&mut lane.has_woken);
+            let may_have_woken = std::mem::take(&mut lane.may_have_woken);
             match (lane.status, is_on) {
                 (Status::Active, true) => {
                     write.keeps_active = true;
@@ -415,12 +421,13 @@ impl Analysis<'_> {
                 }
                 (Status::Active, false) => {
                     write.parks = true;
+                    write.parks_woken |= may_have_woken;
                     lane.status = Status::Waiting(site);
                 }
                 (Status::Waiting(since), true) => {
                     write.wakes.insert(since);
                     write.keeps_others = true;
-                    (lane.status, lane.has_woken) = (Status::Active, true);
+                    (lane.status, lane.has_woken, lane.may_have_woken) = (Status::Active, true, true);
                 }
                 (Status::Waiting(since), false) => _ = write.leaves_waiting.insert(since),
                 (Status::Outside, _) => {}

@@ -21,6 +21,16 @@ fn is_call_frame(instruction: &Instruction) -> bool {
     instruction.opcode.starts_with("ADJCALLSTACK")
 }
 
+fn has_frame_index(op: &Op) -> bool {
+    op.instruction.operands.iter().any(|operand| {
+        matches!(operand, Operand::Symbol(it) if matches!(it.kind, SymbolKind::Stack(_) | SymbolKind::FixedStack(_)))
+    })
+}
+
+pub(super) fn has_frame_indices(program: &Program) -> bool {
+    program.ops.iter().any(|op| !op.is(Trait::Meta) && has_frame_index(op))
+}
+
 fn writes_lanes(function: &Function) -> bool {
     function.instructions().any(|each| spill_lanes::is_write(&each.opcode))
 }
@@ -56,10 +66,9 @@ fn written_saves(program: &Program) -> Vec<Slot> {
 
 /// `isCalleeSavedInfoValid` is set once the scalar registers are saved, well ahead of the vector ones.
 pub(super) fn saved_later(program: &Program) -> PlaceSet {
-    let is_index = |operand: &Operand| matches!(operand, Operand::Symbol(it) if matches!(it.kind, SymbolKind::Stack(_) | SymbolKind::FixedStack(_)));
     let is_early = |op: &Op| {
         is_call_frame(op.instruction)
-            || op.instruction.operands.iter().any(is_index)
+            || has_frame_index(op)
             || op.registers().any(|(operand, _)| operand.register.as_virtual().is_some())
     };
     let frame = &program.function.frame;
@@ -113,7 +122,7 @@ pub(super) fn frames(step: FrameStep, before: &Program, after: &Program) -> Resu
         ideal.restored = scalars;
     } else if is_entry_function(before.function) {
         real.stack = Some(stack(before, after)?);
-        kernel::check_sources(after)?;
+        kernel::check_sources(before, after)?;
         // No caller sees them.
         let pointers = [STACK_POINTER, FRAME_POINTER].map(named);
         let set = kernel::set_on_demand(before.function).chain(pointers).chain(before.abi.callee_saved.iter().cloned());
@@ -163,7 +172,8 @@ fn stack(before: &Program, after: &Program) -> Result<WaveStack, &'static str> {
         let mut explicit = op.registers().filter(|(operand, _)| !operand.is(RegisterFlag::Implicit));
         let needs_pointer = explicit.any(|(operand, it)| it.overlaps(&pointer) && (operand.is_def() || !has_calls));
         let moves_it = is_call_frame(op.instruction) && op.immediate(0) != Some(0);
-        if moves_it || (needs_pointer && !op.opcode().starts_with("SI_SPILL_")) {
+        let overwrites_it = !is_call_frame(op.instruction) && op.defs().any(|(_, it)| it.overlaps(&pointer));
+        if moves_it || overwrites_it || (needs_pointer && !op.opcode().starts_with("SI_SPILL_")) {
             return Err("a function that handles its own stack pointer");
         }
     }
@@ -211,7 +221,30 @@ pub(super) fn reserved(program: &Program) -> PlaceSet {
     if program.ops.iter().any(|op| op.storage(0) == Some(&base) && op.storage(1) == Some(&top)) {
         reserved.insert(&base);
     }
+    beyond_budget(program).iter().for_each(|register| reserved.insert(register));
     reserved
+}
+
+/// LLVM reserves the AGPRs past the function's budget, which MIR does not state. A prologue lists each register that it
+/// saves as live-in unless it is reserved. These are the ones that it reads and does not list, and only epilogues write.
+fn beyond_budget(program: &Program) -> Vec<Storage> {
+    let Some(entry) = program.blocks.first().filter(|_| program.function.frame.stack_size > 0) else {
+        return Vec::new();
+    };
+    let listed: Vec<Storage> =
+        entry.source.live_ins.iter().filter_map(|(name, _)| program.target.register(*name)).collect();
+    let returns = program.ops.iter().filter(|op| op.is(Trait::Return)).count();
+    let is_only_restored = |register: &Storage| {
+        let mut in_entry = program.ops[entry.sites.clone()].iter().flat_map(Op::registers);
+        let writes = program.ops.iter().flat_map(Op::defs).filter(|(_, written)| written.overlaps(register));
+        in_entry.find(|(_, named)| named.overlaps(register)).is_some_and(|(first, _)| !first.is_def())
+            && writes.count() <= returns
+    };
+    let is_save = |op: &&Op| op.opcode().starts_with("V_ACCVGPR_READ") || op.is(Trait::Stores);
+    let saved = program.ops[entry.sites.clone()].iter().filter(is_save).flat_map(Op::uses).map(|(_, read)| read);
+    let is_accumulator = |register: &&Storage| register.places()[0].slot.name().starts_with("agpr");
+    let unlisted = saved.filter(is_accumulator).filter(|register| !listed.iter().any(|it| it.overlaps(register)));
+    unlisted.filter(|register| is_only_restored(register)).cloned().collect()
 }
 
 /// Whether the descriptor of the stack is the caller's throughout.

@@ -3,16 +3,17 @@
 //! It is given the scratch memory of the whole dispatch and its wave's offset in that, and adds the two: once for the
 //! descriptor that MUBUF instructions use, and once for `flat_scr`. LLVM's AMDGPUUsage has the rules, under "Kernel Prolog".
 
-use passproof_mir::Function;
+use passproof_mir::{Function, Instruction, Operand, Register, RegisterFlag};
 use passproof_smt::Term;
 
 use super::abi::has_flat_scratch;
-use super::info::preloaded;
+use super::info::{is_entry_function, preloaded};
 use super::memory::is_scratch_buffer_access;
 use super::registers::{named, storage};
 use crate::{Machine, Op, Program, Registers, StackOrigin, Storage, Target, Trait};
 
 const FLAT_SCRATCH: &str = "flat_scr";
+const WAVE_OFFSET: &str = "privateSegmentWaveByteOffset";
 
 /// Whether the function is compared across the set-up of its stack.
 fn is_being_set_up(program: &Program) -> bool {
@@ -30,7 +31,7 @@ fn on_entry(function: &Function, argument: &str) -> Option<Vec<Term>> {
 }
 
 fn wave_offset(function: &Function) -> Option<Term> {
-    on_entry(function, "privateSegmentWaveByteOffset")?.first().copied()
+    on_entry(function, WAVE_OFFSET)?.first().copied()
 }
 
 fn plus(low: Term, high: Term, offset: Term) -> [Term; 2] {
@@ -79,7 +80,7 @@ pub(super) fn set_on_demand(function: &Function) -> impl Iterator<Item = Storage
 }
 
 /// Under PAL and Mesa these values come from tables and relocations instead, which have no model.
-pub(super) fn check_sources(after: &Program) -> Result<(), &'static str> {
+pub(super) fn check_sources(before: &Program, after: &Program) -> Result<(), &'static str> {
     let needs_stack = |op: &Op| match has_flat_scratch(after.target) {
         _ if op.is(Trait::Call) => true,
         true => op.opcode().starts_with("SCRATCH_"),
@@ -89,7 +90,8 @@ pub(super) fn check_sources(after: &Program) -> Result<(), &'static str> {
         true => is_architected(after.target) || flat_scratch(after).is_some(),
         false => descriptor(after.function).is_some(),
     };
-    if !has_source && after.ops.iter().any(needs_stack) {
+    let scalar_loads = |program: &Program| program.ops.iter().filter(|op| op.opcode().starts_with("S_LOAD_")).count();
+    if scalar_loads(after) > scalar_loads(before) || (!has_source && after.ops.iter().any(needs_stack)) {
         return Err("a kernel that is not given the place of its stack in registers");
     }
     Ok(())
@@ -109,4 +111,26 @@ pub(super) fn finds_flat_scratch(m: &mut Machine) -> Term {
     let Some(dwords) = flat_scratch(m.program()) else { return Term::bit(true) };
     let held = m.read(&named(FLAT_SCRATCH));
     Term::all((0..).zip(dwords).map(|(index, dword)| held.extract(32 * index, 32).equals(dword)))
+}
+
+/// Hand-written MIR may leave the wave's offset out of `argumentInfo`, and the prologue then adds `$noreg` in its place.
+/// This has an undefined value there. `None` if there is no such operand.
+pub(super) fn with_unknown_wave_offset(before: &Function, after: &Function) -> Option<Function> {
+    let lacks_addend = |each: &Instruction| {
+        matches!(each.opcode.as_str(), "S_ADD_U32" | "S_ADD_I32")
+            && each.operands.get(2).and_then(Operand::register).is_some_and(|it| it.register == Register::None)
+    };
+    let is_set_up = is_entry_function(before) && before.frame.stack_size == 0 && after.frame.stack_size > 0;
+    if !is_set_up
+        || preloaded(before, WAVE_OFFSET).is_some()
+        || !after.blocks.first()?.instructions.iter().any(lacks_addend)
+    {
+        return None;
+    }
+    let mut restated = after.clone();
+    let is_of_prologue = |each: &&mut Instruction| each.opcode.starts_with("S_") || each.opcode == "COPY";
+    for sum in restated.blocks[0].instructions.iter_mut().take_while(is_of_prologue).filter(|it| lacks_addend(it)) {
+        sum.operands[2] = Register::physical("m0").used().with(RegisterFlag::Undef).into();
+    }
+    Some(restated)
 }

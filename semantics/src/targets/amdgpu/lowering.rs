@@ -9,6 +9,7 @@ use passproof_mir::{
 };
 use rustc_hash::FxHashMap;
 
+use super::kernel;
 use super::registers::Bank;
 use super::wave::lanes;
 use crate::{Target, Trait};
@@ -22,7 +23,7 @@ fn has(function: &Function, opcodes: &[&str]) -> bool {
 /// Each side as it is to be compared, where that is not as it stands.
 pub(super) fn restated(before: &Function, after: &Function, target: &Target) -> [Option<Function>; 2] {
     if !has(before, &DIVERGENT) || !depends_on_each_lanes_way(before, after) {
-        return [expanded(before, after, target), None];
+        return [expanded(before, after, target), kernel::with_unknown_wave_offset(before, after)];
     }
     let number = |id: &VirtualRegister| if let VirtualRegister::Numbered(number) = id { Some(*number) } else { None };
     let highest = before.classes.keys().chain(after.classes.keys()).filter_map(number).max().unwrap_or(0);

@@ -5,6 +5,7 @@
 
 mod abi;
 mod activity;
+mod banks;
 mod blind_spots;
 mod control;
 mod frame;

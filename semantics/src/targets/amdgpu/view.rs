@@ -1,17 +1,18 @@
 //! Builds a function's [`LaneView`], from where its lanes are switched off and on.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use passproof_mir::{Property, Register, RegisterFlag, RegisterOperand, VirtualRegister};
 use rustc_hash::FxHashSet;
 
 use super::activity::{self, Activity, is_join};
+use super::banks;
 use super::registers::{Bank, SCC};
 use super::vector::Lanewise;
 use super::wave::{overlaps_exec, writes_exec};
 use super::{Transfer, Unit};
 use crate::lane_view::{MaskAt, Switch};
-use crate::{LaneView, Op, Program, Site, Slot, Storage, Trait};
+use crate::{LaneView, ObjectId, Op, Program, Site, Slot, Storage, Trait};
 
 /// `None` where the view would not help, or where the lanes cannot be followed.
 pub(super) fn of_pair(before: &Program, after: &Program) -> Option<[LaneView; 2]> {
@@ -40,8 +41,22 @@ pub(super) fn names_vector(op: &Op, program: &Program) -> bool {
     vector_operands(op, program).next().is_some()
 }
 
-fn slots(storage: &Storage) -> impl Iterator<Item = Slot> {
+pub(super) fn slots(storage: &Storage) -> impl Iterator<Item = Slot> {
     storage.places().iter().map(|place| place.slot)
+}
+
+/// The words of the spill slot that the instruction names. Like a vector register, each has a value for every lane.
+pub(super) fn spill_words(op: &Op, program: &Program) -> Vec<Slot> {
+    let placement = &program.frame.placement;
+    let words = || {
+        let id = activity::stack_object(op).filter(|_| !op.is(Trait::Meta))?;
+        let size = u32::try_from(program.frame.object(false, id)?.size?).ok()?;
+        let start = *placement.addresses.get(&ObjectId { fixed: false, id })?;
+        let offsets = (0..size.into()).step_by(Slot::WORD_BYTES as usize);
+        let is_own = start.offset % Slot::WORD_BYTES == 0 && placement.private_bytes(start, size) == size;
+        is_own.then(|| offsets.map(|offset| Slot::in_frame(start.plus(offset))).collect())
+    };
+    words().unwrap_or_default()
 }
 
 /// Whether the instruction reads and writes its vector registers only in the active lanes.
@@ -106,7 +121,7 @@ fn next_join(program: &Program, join: Site) -> Option<Site> {
 fn of(program: &Program, deferred: &FxHashSet<Site>) -> Option<LaneView> {
     let activity = activity::of(program, deferred)?;
     let mut view = LaneView { registers: viewed_registers(program, &activity)?, ..LaneView::default() };
-    let bank_of = banks(program, &activity);
+    let bank_of = banks::assign(program, &activity);
     let is_in = |bank: Option<usize>, parkings: &BTreeSet<Site>| parkings.iter().any(|it| Some(bank_of[it]) == bank);
     for (&site, write) in &activity.writes {
         let parks_in = write.parks.then(|| bank_of[&site]);
@@ -121,6 +136,7 @@ fn of(program: &Program, deferred: &FxHashSet<Site>) -> Option<LaneView> {
             replaces_lanes: !write.keeps_active,
             empties_bank: parks_in != wakes_from && !is_in(wakes_from, &write.leaves_waiting),
             keeps_only_woken: write.parks && !write.keeps_others,
+            parks_only_others: !write.parks_woken,
         };
         view.switches.insert(site, switch);
     }
@@ -135,7 +151,7 @@ fn of(program: &Program, deferred: &FxHashSet<Site>) -> Option<LaneView> {
             view.switches.get_mut(&site)?.saves_mask = true;
         }
     }
-    fill_banks(&mut view, program, &activity, &bank_of);
+    banks::fill(&mut view, program, &activity, &bank_of);
     Some(view)
 }
 
@@ -147,76 +163,11 @@ fn viewed_registers(program: &Program, activity: &Activity) -> Option<FxHashSet<
             return None;
         }
         let named = vector_operands(op, program).flat_map(|(_, storage)| slots(storage));
+        let named = named.chain(spill_words(op, program));
         if is_whole_wave || !touches_only_active_lanes(op, program) { &mut masked } else { &mut viewed }.extend(named);
     }
     viewed.retain(|slot| !masked.contains(slot));
     Some(viewed)
-}
-
-/// The bank for each instruction that switches lanes off. Those whose lanes come back together share one. An inner
-/// bank has a higher number.
-fn banks(program: &Program, activity: &Activity) -> BTreeMap<Site, usize> {
-    let sites = program.graph.order.iter().flat_map(|&block| program.blocks[block].sites.clone());
-    let parkings = sites.filter(|site| activity.writes.get(site).is_some_and(|write| write.parks));
-    let mut bank_of: BTreeMap<Site, usize> = parkings.zip(0..).collect();
-    for write in activity.writes.values().filter(|write| write.wakes.len() > 1) {
-        let joined: Vec<usize> = write.wakes.iter().map(|parking| bank_of[parking]).collect();
-        let outermost = joined.iter().copied().min().unwrap_or(0);
-        bank_of.values_mut().filter(|bank| joined.contains(bank)).for_each(|bank| *bank = outermost);
-    }
-    bank_of
-}
-
-fn fill_banks(view: &mut LaneView, program: &Program, activity: &Activity, bank_of: &BTreeMap<Site, usize>) {
-    let carried = carried(program);
-    let mut written = vec![BTreeSet::new(); bank_of.len()];
-    for (&site, parkings) in &activity.waiting {
-        let op = &program.ops[site];
-        let mut changed: Vec<Slot> = Vec::new();
-        for (def, storage) in vector_operands(op, program).filter(|(operand, _)| operand.is_def()) {
-            // `undef` gives up the other parts of the register.
-            let whole = if def.is(RegisterFlag::Undef) { program.storage(def.register) } else { None };
-            changed.extend(slots(whole.as_ref().unwrap_or(storage)));
-        }
-        // A callee keeps the lanes that are off, in every register.
-        if op.is(Trait::Call) {
-            changed.extend(view.registers.iter().filter(|slot| slot.is_physical()));
-        }
-        changed.retain(|slot| view.registers.contains(slot) && (slot.is_physical() || carried.contains(slot)));
-        parkings.iter().for_each(|parking| written[bank_of[parking]].extend(&changed));
-    }
-    view.lasting = written.iter().flatten().copied().collect();
-    for op in &program.ops {
-        let named = vector_operands(op, program).flat_map(|(_, storage)| slots(storage));
-        view.lasting.extend(named.filter(|slot| !view.registers.contains(slot)));
-        if op.row.is_none() {
-            view.lasting.extend(op.defs().flat_map(|(_, storage)| slots(storage)));
-        }
-    }
-    let mut numbers = 0..;
-    for registers in written {
-        view.banks.push(registers.into_iter().zip(numbers.by_ref().map(Slot::parked)).collect());
-    }
-}
-
-/// The slots of vector registers that are read in another block, or under another mask, than they were written.
-fn carried(program: &Program) -> FxHashSet<Slot> {
-    let mut carried = FxHashSet::default();
-    for block in &program.blocks {
-        let mut fresh = FxHashSet::default();
-        for op in &program.ops[block.sites.clone()] {
-            for (operand, storage) in vector_operands(op, program) {
-                let read = storage.places().iter().filter(|place| !operand.is_def() || !place.is_whole());
-                carried.extend(read.map(|place| place.slot).filter(|slot| !fresh.contains(slot)));
-            }
-            let defs = vector_operands(op, program).filter(|(it, _)| it.is_def() && !it.is(RegisterFlag::Implicit));
-            fresh.extend(defs.flat_map(|(_, storage)| slots(storage)));
-            if writes_exec(op, program) {
-                fresh.clear();
-            }
-        }
-    }
-    carried
 }
 
 /// The virtual vector registers in which a lane may keep a value from an earlier trip of a loop.
@@ -240,7 +191,7 @@ pub(super) fn kept_across_trips(program: &Program) -> Vec<VirtualRegister> {
     {
         return Vec::new();
     }
-    let carried = carried(program);
+    let carried = banks::carried(program);
     let blocks = graph.order.iter().filter(|&&block| is_in_loop[ranks[block]]);
     let ops = blocks.flat_map(|&block| &program.ops[program.blocks[block].sites.clone()]);
     let written = ops.filter(|op| op.opcode() != "PHI").flat_map(Op::defs).flat_map(|(_, storage)| slots(storage));

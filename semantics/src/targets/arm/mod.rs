@@ -16,6 +16,7 @@ mod islands;
 mod jump_tables;
 mod labels;
 mod legality;
+mod low_overhead;
 mod memory;
 mod multiply;
 mod outlining;
@@ -61,6 +62,7 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
         vector_memory::rows(),
         jump_tables::rows(),
         control::rows(),
+        low_overhead::rows(),
     ];
     Table::new(families.into_iter().flatten())
 });

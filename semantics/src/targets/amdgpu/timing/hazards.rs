@@ -23,7 +23,7 @@ struct Dependence<'a> {
 }
 
 pub(super) fn are_new(before: &Program, after: &Program) -> bool {
-    before.target.generation() < 10 && before.function.classes.is_empty() && has_hazard(after) && !has_hazard(before)
+    before.target.generation() < 10 && !super::is_early(before) && has_hazard(after) && !has_hazard(before)
 }
 
 fn has_hazard(program: &Program) -> bool {

@@ -41,6 +41,11 @@ pub(super) fn blind_spot(before: &Program, after: &Program) -> Option<&'static s
     padding::is_disturbed(before, after).then_some("a change around the padding for a hazard")
 }
 
+/// Whether the function is from ahead of frame layout, and so from well ahead of the hazard recognizer.
+fn is_early(program: &Program) -> bool {
+    !program.function.classes.is_empty() || super::frame::has_frame_indices(program)
+}
+
 /// What an instruction is known by on both sides: its opcode and explicit operands, without liveness flags.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Spelling(&'static str, Vec<Operand>);

@@ -42,8 +42,8 @@ pub(super) fn is_disturbed(before: &Program, after: &Program) -> bool {
         return false;
     }
     let [mut old, mut new] = [before, after].map(items);
-    // Hazards are between physical registers. Until those are chosen, padding only has to stay.
-    if !before.function.classes.is_empty() {
+    // The hazard recognizer has yet to run, so padding only has to stay.
+    if super::is_early(before) {
         old.retain(Item::is_padding);
         new.retain(Item::is_padding);
     }

@@ -83,7 +83,11 @@ fn logic() -> Vec<Definition> {
         ("orn", "or(Pt,!Pu)", |t, u| t | !u),
     ];
     for (name, syntax, inner) in operations {
-        all.push(Control.value(&format!("C2_{name}"), &format!("Pd={syntax}"), move |[t, u]| inner(t, u)));
+        all.push(Control.value_with(&format!("C2_{name}"), &format!("Pd={syntax}"), move |m, [t, u]| {
+            // `PS_true` and `PS_false` become these, of one undefined register and its opposite.
+            let is_constant = name.ends_with('n') && m.op().register(1) == m.op().register(2) && t == u;
+            if is_constant { inner(Term::zero(8), Term::zero(8)).poisoned_if(t.poison()) } else { inner(t, u) }
+        }));
         all.extend([AND_INTO, OR_INTO].map(|(first, _, outer)| {
             let (opcode, syntax) = (format!("C4_{first}_{name}"), format!("Pd={first}(Ps,{syntax})"));
             Control.value(&opcode, &syntax, move |[s, t, u]| outer(s, inner(t, u)))
