@@ -49,7 +49,7 @@ fn is_run_alike(one: &Function, other: &Function) -> bool {
         let mut blocks = function.blocks.clone();
         for block in &mut blocks {
             (block.live_ins, block.probabilities, block.name) = Default::default();
-            block.instructions.retain(|instruction| !instruction.opcode.starts_with("DBG_"));
+            block.instructions.retain(|instruction| !instruction.is_debug());
         }
         for instruction in blocks.iter_mut().flat_map(|block| &mut block.instructions) {
             instruction.trailer = None;
@@ -134,14 +134,6 @@ impl Auditor {
     fn offer(&self, target: &Target, before: &Function, proved: Vec<(Function, String)>, audit: &mut Audit) {
         if Driver::all().all(|driver| driver.target().architecture.name() != target.architecture.name()) {
             return not_run(audit, "QEMU has no such target", proved.len());
-        }
-        // Both sides are finished by the same passes, which would give *after* a second prologue.
-        let gains_frame = |after: &Function| {
-            after.frame.stack_size > before.frame.stack_size
-                || (after.frame.callee_saves_valid && !before.frame.callee_saves_valid)
-        };
-        if proved.first().is_some_and(|(after, _)| gains_frame(after)) {
-            return not_run(audit, "only one side has its frame laid out", proved.len());
         }
         let (afters, labels): (Vec<_>, _) = proved.into_iter().unzip();
         let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);

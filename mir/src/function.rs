@@ -91,6 +91,13 @@ pub struct Frame {
     pub other_keys: String,
 }
 
+impl Frame {
+    /// Whether it says that the callee-saved registers are saved. Older releases print only their slots.
+    pub fn has_saves(&self) -> bool {
+        self.callee_saves_valid || self.objects.iter().any(|object| object.saved_register.is_some())
+    }
+}
+
 /// An entry of `stack:` or `fixedStack:`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StackObject {

@@ -261,6 +261,11 @@ impl From<i64> for Operand {
 }
 
 impl Operand {
+    /// Whether it is `%stack.N` or `%fixed-stack.N`.
+    pub fn is_frame_index(&self) -> bool {
+        matches!(self, Self::Symbol(it) if matches!(it.kind, SymbolKind::Stack(_) | SymbolKind::FixedStack(_)))
+    }
+
     pub fn register(&self) -> Option<&RegisterOperand> {
         match self {
             Self::Register(register) => Some(register),
@@ -294,6 +299,16 @@ impl Instruction {
     pub fn new(opcode: impl Into<Name>, operands: impl IntoIterator<Item = Operand>) -> Self {
         let (flags, memory, target_flags, trailer) = Default::default();
         Self { opcode: opcode.into(), operands: operands.into_iter().collect(), flags, memory, target_flags, trailer }
+    }
+
+    /// Whether it is `DBG_VALUE` or one of its kin.
+    pub fn is_debug(&self) -> bool {
+        self.opcode.starts_with("DBG_")
+    }
+
+    /// Whether it is code that names a stack object. A debug instruction may still do so after frame layout.
+    pub fn has_frame_index(&self) -> bool {
+        !self.is_debug() && self.operands.iter().any(Operand::is_frame_index)
     }
 
     pub fn registers(&self) -> impl Iterator<Item = &RegisterOperand> {

@@ -2,9 +2,7 @@
 
 use std::cell::OnceCell;
 
-use passproof_mir::{
-    Flag, Operand, Register, RegisterFlag, RegisterOperand, SymbolKind, SymbolOperand, VirtualRegister,
-};
+use passproof_mir::{Flag, Register, RegisterFlag, RegisterOperand, VirtualRegister};
 use passproof_semantics::{Op, Place, PlaceSet, Program, Registers, Return, Slot, Space, Storage, Trait};
 use passproof_smt::Term;
 use rustc_hash::FxHashSet;
@@ -321,7 +319,7 @@ impl Fate {
 /// leaves alone as scratch, so those count only where the pair need not come from LLVM.
 fn preserved(program: &Program, is_from_llvm: bool) -> PlaceSet {
     let frame = &program.function.frame;
-    if frame.callee_saves_valid || frame.objects.iter().any(|object| object.saved_register.is_some()) {
+    if frame.has_saves() {
         return program.abi.callee_saved.iter().collect();
     }
     let uses_stack = |op: &&Op| {
@@ -342,12 +340,9 @@ fn preserved(program: &Program, is_from_llvm: bool) -> PlaceSet {
 
 /// Frame layout leaves no virtual register, frame index or call-frame pseudo-instruction.
 fn awaits_layout(program: &Program) -> bool {
-    let is_frame_index = |operand: &Operand| {
-        matches!(operand, Operand::Symbol(SymbolOperand { kind: SymbolKind::Stack(_) | SymbolKind::FixedStack(_), .. }))
-    };
     let is_early = |op: &Op| {
         op.opcode().contains("ADJCALLSTACK")
-            || op.instruction.operands.iter().any(is_frame_index)
+            || op.instruction.has_frame_index()
             || op.registers().any(|(operand, _)| operand.register.as_virtual().is_some())
     };
     !program.function.frame.callee_saves_valid && code(program).any(is_early)

@@ -67,13 +67,16 @@ pub(super) fn obstacle(driver: &Driver, function: &Function) -> Option<&'static 
     None
 }
 
-/// Whether llc has to lay out its frame.
-pub(super) fn awaits_frame(function: &Function) -> bool {
-    let is_object = |operand: &Operand| matches!(operand, Operand::Symbol(it) if matches!(it.kind, SymbolKind::Stack(_) | SymbolKind::FixedStack(_)));
-    let needs_layout = |it: &Instruction| {
-        it.opcode.contains("ADJCALLSTACK") || (!it.opcode.starts_with("DBG_") && it.operands.iter().any(is_object))
-    };
-    has_virtual_registers(function) || function.instructions().any(needs_layout)
+/// Whether llc has to lay out the frame of *before*.
+pub(super) fn awaits_frame(before: &Function, afters: &[Function]) -> bool {
+    let needs_layout = |it: &Instruction| it.opcode.contains("ADJCALLSTACK") || it.has_frame_index();
+    has_virtual_registers(before)
+        || before.instructions().any(needs_layout)
+        || afters.first().is_some_and(|after| gains_frame(before, after))
+}
+
+pub(super) fn gains_frame(before: &Function, after: &Function) -> bool {
+    after.frame.stack_size > before.frame.stack_size || (after.frame.has_saves() && !before.frame.has_saves())
 }
 
 /// The function without its ties to the IR, and where llc starts on it.

@@ -127,13 +127,14 @@ struct Case {
 impl<'b> Batch<'b> {
     fn add(&mut self, Proof { target, before, afters }: &Proof) -> Result<Case, &'static str> {
         let program = Program::decode(before, target).map_err(|_| "before cannot be decoded")?;
-        let (driver, awaits_frame) = (self.driver, finish::awaits_frame(before));
+        let (driver, awaits_frame) = (self.driver, finish::awaits_frame(before, afters));
         finish::obstacle(driver, before).map_or(Ok(()), Err)?;
         let symbols = Symbols::of([before].into_iter().chain(afters))?;
         let scripts = state::scripts(driver, self.layout, &program, &symbols, awaits_frame)?;
         let mut add = |function: &Function| {
             let name = format!("f{}", self.sides.len());
-            self.sides.push(finish::prepared(driver, target, function, name, &symbols, awaits_frame));
+            let lacks_frame = awaits_frame && !finish::gains_frame(before, function);
+            self.sides.push(finish::prepared(driver, target, function, name, &symbols, lacks_frame));
             self.sides.len() - 1
         };
         let may_speculate =

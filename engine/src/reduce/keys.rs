@@ -15,7 +15,7 @@ pub(super) fn drop_debug_info(program: &Program, n: usize) -> Edit {
 
 fn without_debug_info(mut function: Function) -> Function {
     for block in &mut function.blocks {
-        block.instructions.retain(|instruction| !instruction.opcode.starts_with("DBG_"));
+        block.instructions.retain(|instruction| !instruction.is_debug());
     }
     function.instructions_mut().for_each(|instruction| instruction.trailer = None);
     function

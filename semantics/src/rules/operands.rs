@@ -1,6 +1,6 @@
 //! Each operand is one that its field can encode.
 
-use passproof_mir::{Operand, Register, SymbolKind};
+use passproof_mir::{Operand, Register};
 
 use crate::{FieldKind, Op, Site, Violation};
 
@@ -43,8 +43,11 @@ pub(super) fn check(op: &Op, site: Site, found: &mut Vec<Violation>) {
 
 /// Frame layout rewrites such an offset, so it need not fit yet. It follows the object, or ARM's absent index register.
 fn is_offset_of_stack_object(op: &Op, position: usize, name: &str) -> bool {
-    let is_object = |operand: &Operand| matches!(operand, Operand::Symbol(it) if matches!(it.kind, SymbolKind::Stack(_) | SymbolKind::FixedStack(_)));
     let is_absent = |operand: &&Operand| matches!(operand, Operand::Register(it) if it.register == Register::None);
     let mut ahead = op.instruction.operands[..position].iter().rev().skip_while(is_absent);
-    if name == "offset" { ahead.any(is_object) } else { name != "cond" && ahead.next().is_some_and(is_object) }
+    if name == "offset" {
+        ahead.any(Operand::is_frame_index)
+    } else {
+        name != "cond" && ahead.next().is_some_and(Operand::is_frame_index)
+    }
 }

@@ -79,15 +79,12 @@ pub(crate) fn changed_declaration(
 }
 
 fn changed_frame(before: &Frame, after: &Frame, target: &Target, relation: &FrameRelation) -> Option<String> {
-    let Frame { stack_size, callee_saves_valid, objects, other_keys } = after;
-    // llc takes the saves to be in place when it reads a register's slot.
-    let has_saves = |frame: &Frame| frame.objects.iter().any(|object| object.saved_register.is_some());
+    let Frame { stack_size, callee_saves_valid: _, objects, other_keys } = after;
     let is_kept = |new: &StackObject| {
         let old = before.objects.iter().find(|old| (old.fixed, old.id) == (new.fixed, new.id));
         old.is_some_and(|old| is_same_object(old, new, target))
     };
-    let is_same_size = *stack_size == before.stack_size
-        && (*callee_saves_valid || has_saves(after)) == (before.callee_saves_valid || has_saves(before));
+    let is_same_size = *stack_size == before.stack_size && after.has_saves() == before.has_saves();
     let is_same = match relation {
         // The relation has checked where the objects lie, and the proof what the code does with them.
         FrameRelation::Layout(_) => true,
@@ -226,7 +223,7 @@ fn changed_blocks(before: &Function, after: &Function, target: &Target) -> Optio
 /// have none.
 fn late_landing_pads(function: &Function) -> usize {
     let is_code = |instruction: &&Instruction| {
-        !matches!(instruction.opcode.as_str(), "PHI" | "CFI_INSTRUCTION") && !instruction.opcode.starts_with("DBG_")
+        !matches!(instruction.opcode.as_str(), "PHI" | "CFI_INSTRUCTION") && !instruction.is_debug()
     };
     let skipped =
         |pad: &Block| pad.instructions.iter().filter(is_code).position(|it| it.opcode == "EH_LABEL").unwrap_or(1);
@@ -318,7 +315,7 @@ pub(crate) fn claims_more_in_place(before: &Function, after: &Function) -> bool 
     let differs = |(old, new): (&Instruction, &Instruction)| {
         // llc sets the ties and early clobbers of other opcodes from their descriptions.
         let is_assembly = new.opcode.starts_with("INLINEASM");
-        let is_debug = new.opcode.starts_with("DBG_");
+        let is_debug = new.is_debug();
         let says_more = |(old, new)| !memory::is_copy_of(new, old);
         (old.memory != new.memory && old.memory.iter().zip(&new.memory).any(says_more))
             || old.registers().zip(new.registers()).any(|(old, new)| {

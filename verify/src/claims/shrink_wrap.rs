@@ -115,7 +115,7 @@ impl<'a> Needs<'a> {
         let op = &self.program.ops[site];
         let fault = match phase {
             Phase::Inside => op.is(Trait::Return).then_some(Fault::Certain("a path returns with no epilogue")),
-            _ if op.opcode().starts_with("DBG_") => None,
+            _ if op.instruction.is_debug() => None,
             _ if op.is(Trait::Return) => self.may_pop_arguments(op).then_some(Fault::Possible),
             Phase::Ahead => self.outside_frame(op),
             Phase::Behind => self.outside_frame(op).or_else(|| self.behind_epilogue(op)),

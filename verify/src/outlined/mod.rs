@@ -80,7 +80,7 @@ fn opens_block(instruction: &Instruction) -> bool {
 
 /// Whether an IT or VPT block takes in the instruction that follows `code`. The lowest set bit of its mask ends it.
 fn ends_in_open_block(code: &[Instruction]) -> bool {
-    let real = code.iter().rev().filter(|it| !it.opcode.starts_with("DBG_") && it.opcode != "CFI_INSTRUCTION");
+    let real = code.iter().rev().filter(|it| !it.is_debug() && it.opcode != "CFI_INSTRUCTION");
     real.take(4).enumerate().any(|(since, instruction)| {
         let mask = instruction.operands.get(usize::from(instruction.opcode == "t2IT")).and_then(Operand::immediate);
         opens_block(instruction) && mask.is_none_or(|mask| since + (mask.trailing_zeros() as usize) < 4)

@@ -3,6 +3,7 @@
 mod dropped;
 mod frame;
 mod registers;
+mod results;
 
 use std::borrow::Cow;
 
@@ -54,6 +55,7 @@ impl<'a> Relation<'a> {
         };
         let mut before = renumbered.map_or(Cow::Borrowed(before), Cow::Owned);
         let mut after = restored.map_or(Cow::Borrowed(after), Cow::Owned);
+        before = results::placed_as_in(&before, &after, target).map_or(before, Cow::Owned);
         if let Some(gpu) = target.architecture.gpu() {
             let [old, new] = gpu.restated(&before, &after, target);
             (before, after) = (old.map_or(before, Cow::Owned), new.map_or(after, Cow::Owned));

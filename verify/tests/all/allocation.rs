@@ -103,8 +103,14 @@ fn the_local_block_lets_code_go_from_one_object_to_another() {
         )
     };
     let before = objects("", "") + &code("STRXui $x1, %stack.1, 0");
-    let after = |second: &str| objects(", local-offset: -16", second) + &code("STRXui $x1, %0, 1");
+    let sized = |size: u32, second: &str| {
+        format!("frameInfo: {{localFrameSize: {size}}}\n")
+            + &objects(", local-offset: -16", second)
+            + &code("STRXui $x1, %0, 1")
+    };
+    let after = |second: &str| sized(24, second);
     proved(&before, &after(", local-offset: -8"));
+    not_proved(&before, &sized(8, ", local-offset: -8"));
     not_proved(&before, &after(", local-offset: -24"));
     expect(Verdict::Illegal, &before, &after(", local-offset: -16"));
 }
@@ -124,4 +130,13 @@ fn only_the_offset_of_a_stack_object_may_be_out_of_range() {
         format!("stack: [{{id: 0, size: 4, alignment: 4}}]|$r0 = LDRi12 %stack.0, 0, {rest}; BX_RET @al, implicit $r0")
     };
     ARM.expect(Verdict::Illegal, &load("@al"), &load("22, $noreg"));
+}
+
+#[test]
+fn a_result_in_a_virtual_register_is_where_the_allocator_puts_it() {
+    let before = "%0:gpr64 = ADDXrr $x1, $x2; RET_ReallyLR implicit $x0, implicit %0";
+    proved(before, "$x8 = ADDXrr $x1, $x2; RET_ReallyLR implicit $x0, implicit $x8");
+    wrong(before, "$x8 = ADDXrr $x1, $x2; RET_ReallyLR implicit $x0, implicit $x9");
+    not_proved(before, "$x0 = ADDXrr $x1, $x2; RET_ReallyLR implicit $x0, implicit $x0");
+    not_proved(before, "$w8 = ADDWrr $w1, $w2; RET_ReallyLR implicit $x0, implicit $w8");
 }

@@ -142,3 +142,39 @@ fn a_scalar_comes_back_from_its_own_lane() {
     not_proved(&before, &after("$vgpr9 = V_MOV_B32_e32 0", 3));
     expect(Verdict::Unsupported, &before.replace(", stack-id: sgpr-spill", ""), &after("", 3));
 }
+
+/// `then` runs in the lanes where `$vgpr0` is zero, and `otherwise` in the rest.
+fn two_armed(ahead: &str, then: &str, otherwise: &str, behind: &str) -> String {
+    format!(
+        "bb.0:; {ahead}; $vcc = V_CMP_EQ_U32_e64 0, $vgpr0; $sgpr4_sgpr5 = S_AND_SAVEEXEC_B64 $vcc; $sgpr4_sgpr5 = S_XOR_B64 $exec, $sgpr4_sgpr5; S_CBRANCH_EXECZ %bb.2; bb.1:; {then}; bb.2:; $sgpr4_sgpr5 = S_OR_SAVEEXEC_B64 $sgpr4_sgpr5; $exec = S_XOR_B64 $exec, $sgpr4_sgpr5; S_CBRANCH_EXECZ %bb.4; bb.3:; {otherwise}; bb.4:; {JOIN}; {behind}; SI_RETURN implicit $vgpr0"
+    )
+}
+
+#[test]
+fn what_the_first_arm_writes_outlasts_an_else_that_leaves_it_alone() {
+    let other = "$vgpr3 = V_NOT_B32_e32 $vgpr3";
+    let before = two_armed("%0:vgpr_32 = COPY $vgpr1", "%0:vgpr_32 = V_MOV_B32_e32 7", other, "$vgpr0 = COPY %0");
+    let after = |then: &str| two_armed("", then, other, "$vgpr0 = COPY $vgpr1");
+    proved(&before, &after("$vgpr1 = V_MOV_B32_e32 7"));
+    // No random state shows this one.
+    let rarely = "$sgpr8 = S_MOV_B32 305419896; $vcc = V_CMP_EQ_U32_e64 $sgpr8, $vgpr2; $vgpr1 = V_CNDMASK_B32_e64 0, 7, 0, 8, $vcc";
+    not_proved(&before, &after(rarely));
+}
+
+#[test]
+fn a_spill_under_a_mask_leaves_the_slot_alone_in_the_other_lanes() {
+    let slot = "stack: [{id: 0, type: spill-slot, size: 4, alignment: 4}]|";
+    let save = |register: &str| format!("SI_SPILL_V32_SAVE {register}, %stack.0, $sgpr32, 0");
+    let before = conditional(
+        "%0:vgpr_32 = COPY $vgpr1",
+        "%0:vgpr_32 = V_NOT_B32_e32 $vgpr2",
+        &format!("{JOIN}; $vgpr0 = COPY %0"),
+    );
+    let after = |ahead: &str| {
+        let inside = format!("$vgpr1 = V_NOT_B32_e32 $vgpr2; {}", save("$vgpr1"));
+        let behind = format!("{JOIN}; $vgpr0 = SI_SPILL_V32_RESTORE %stack.0, $sgpr32, 0");
+        format!("{slot}{}", conditional(ahead, &inside, &behind))
+    };
+    proved(&before, &after(&save("$vgpr1")));
+    not_proved(&before, &after(&save("$vgpr3")));
+}

@@ -125,3 +125,77 @@ fn no_pass_after_frame_layout_saves_a_vector_register() {
     };
     assert_eq!([verdict(false), verdict(true)], [Verdict::Proved, Verdict::Unsupported]);
 }
+
+/// It is given its wave's offset in `$sgpr7`, and the start of flat scratch in `$sgpr4_sgpr5`.
+fn kernel(size: u32, code: &str) -> String {
+    let arguments = format!(
+        "privateSegmentBuffer: {{reg: '{DESCRIPTOR}'}}, flatScratchInit: {{reg: '$sgpr4_sgpr5'}}, privateSegmentWaveByteOffset: {{reg: '$sgpr7'}}"
+    );
+    format!(
+        "frameInfo: {{stackSize: {size}, isCalleeSavedInfoValid: true}}\nstack: [{{id: 0, size: 16, alignment: 4}}]\nmachineFunctionInfo:\n  isEntryFunction: true\n  scratchRSrcReg: '{DESCRIPTOR}'\n  stackPtrOffsetReg: '$sgpr32'\n  argumentInfo: {{{arguments}}}|{code}; S_ENDPGM 0, implicit $vgpr0"
+    )
+}
+
+fn add_wave_offset([low, high]: [&str; 2], [from_low, from_high]: [&str; 2], offset: &str) -> String {
+    format!("{low} = S_ADD_U32 {from_low}, {offset}; {high} = S_ADDC_U32 {from_high}, 0")
+}
+
+#[test]
+fn a_kernel_adds_its_waves_offset_to_the_descriptor() {
+    let access = |address: &str| {
+        format!(
+            "$vgpr2 = V_ADD_U32_e32 {address}, $vgpr1; $vgpr0 = BUFFER_LOAD_DWORD_OFFEN $vgpr2, {DESCRIPTOR}, 0, 0, 0, 0"
+        )
+    };
+    let before = kernel(0, &access("%stack.0"));
+    let after = |offset: &str, address: &str| {
+        let set_up = add_wave_offset(["$sgpr0", "$sgpr1"], ["$sgpr0", "$sgpr1"], offset);
+        kernel(16, &format!("{set_up}; {}", access(address)))
+    };
+    proved(&before, &after("$sgpr7", "0"));
+    not_proved(&before, &after("$sgpr6", "0"));
+    not_proved(&before, &after("$sgpr7", "4"));
+    not_proved(&before, &kernel(16, &access("0")));
+}
+
+#[test]
+fn a_kernel_sets_flat_scratch_and_the_stack_pointer_for_its_callees() {
+    let before = kernel(0, &format!("$vgpr0 = V_MOV_B32_e32 %stack.0; {CALL}"));
+    let after = |top: u32, start: [&str; 2]| {
+        let flat = add_wave_offset(["$flat_scr_lo", "$flat_scr_hi"], start, "$sgpr7");
+        kernel(16, &format!("$sgpr32 = S_MOV_B32 {top}; {flat}; $vgpr0 = V_MOV_B32_e32 0; {CALL}"))
+    };
+    proved(&before, &after(16 * 64, ["$sgpr4", "$sgpr5"]));
+    not_proved(&before, &after(16, ["$sgpr4", "$sgpr5"]));
+    not_proved(&before, &after(16 * 64, ["$sgpr5", "$sgpr4"]));
+}
+
+#[test]
+fn a_flat_access_of_a_kernel_needs_flat_scratch() {
+    let access =
+        |address: &str| format!("$vgpr2 = V_MOV_B32_e32 {address}; $vgpr0 = FLAT_LOAD_DWORD $vgpr2_vgpr3, 0, 0");
+    let flat = add_wave_offset(["$flat_scr_lo", "$flat_scr_hi"], ["$sgpr4", "$sgpr5"], "$sgpr7");
+    let before = kernel(0, &access("%stack.0"));
+    proved(&before, &kernel(16, &format!("{flat}; {}", access("0"))));
+    not_proved(&before, &kernel(16, &access("0")));
+}
+
+#[test]
+fn a_realigned_frame_begins_at_the_next_multiple() {
+    let object = "{id: 0, size: 4, alignment: 64}";
+    let before = function(0, object, "", "$vgpr0 = V_MOV_B32_e32 %stack.0");
+    let after = |added: u32, mask: i32| {
+        let round = format!("$sgpr4 = S_ADD_I32 $sgpr32, {added}; $sgpr4 = S_AND_B32 $sgpr4, {mask}");
+        function(64, object, "", &format!("{round}; $vgpr0 = V_LSHRREV_B32_e64 6, $sgpr4"))
+    };
+    proved(&before, &after(63 * 64, -64 * 64));
+    wrong(&before, &after(0, -64 * 64));
+    wrong(&before, &after(31 * 64, -32 * 64));
+}
+
+#[test]
+fn layout_that_forgets_its_only_save_has_not_left_the_function_alone() {
+    let unsaved = crate::function(&function(0, "", "", "$vgpr40 = COPY $vgpr1; $vgpr0 = COPY $vgpr40"));
+    let options = Options { lays_out_frame: true, ..Options::default() };
+    assert!(passproof_verify::compare(&unsaved, &unsaved, &GCN.target(), &options).verdict.is_undecided());
+}

@@ -39,3 +39,62 @@ fn a_loop_that_may_start_past_its_bound_needs_more_than_the_distance() {
     let guard = "C2_cmpgti %1, -5";
     HEXAGON.not_proved(&code(guard, "", COMPARE), &code(guard, &counting(0), END_LOOP));
 }
+
+/// Sums `$r1` words, in order or else with each load a trip ahead. `rotated` is what the kernel adds to the count.
+fn summing(rotated: Option<i32>) -> String {
+    let set_up = |count: &str, body: u32| {
+        format!("J2_loop0r %bb.{body}, {count}, implicit-def $lc0, implicit-def $sa0, implicit-def $usr")
+    };
+    let end = |body: u32| END_LOOP.replace("%bb.2", &format!("%bb.{body}"));
+    let head = "bb.0:; %0:intregs = COPY $r0; %1:intregs = COPY $r1; %2:intregs = A2_tfrsi 0";
+    let tail = "bb.2:; $r0 = COPY %9; PS_jmpret $r31, implicit-def $pc, implicit $r0";
+    let Some(kernel_trips) = rotated else {
+        return format!(
+            "{head}; {};
+             bb.1:; successors: %bb.1, %bb.2; %3:intregs = PHI %0, %bb.0, %6, %bb.1; %4:intregs = PHI %2, %bb.0, %9, %bb.1;
+             %5:intregs, %6:intregs = L2_loadri_pi %3, 4; %9:intregs = A2_add %4, %5; {}; {tail}",
+            set_up("%1", 1),
+            end(1)
+        );
+    };
+    format!(
+        "{head}; bb.3:; %10:intregs, %11:intregs = L2_loadri_pi %0, 4; %12:intregs = A2_addi %1, {kernel_trips}; {};
+         %13:predregs = C2_cmpgtui %1, 1; J2_jumpf %13, %bb.5, implicit-def $pc;
+         bb.4:; successors: %bb.4, %bb.5; %14:intregs = PHI %11, %bb.3, %18, %bb.4; %15:intregs = PHI %2, %bb.3, %19, %bb.4;
+         %16:intregs = PHI %10, %bb.3, %17, %bb.4; %19:intregs = A2_add %15, %16; %17:intregs, %18:intregs = L2_loadri_pi %14, 4; {};
+         bb.5:; %20:intregs = PHI %2, %bb.3, %19, %bb.4; %21:intregs = PHI %10, %bb.3, %17, %bb.4; %9:intregs = A2_add %20, %21; {tail}",
+        set_up("%12", 4),
+        end(4)
+    )
+}
+
+#[test]
+fn a_pipelined_loop_is_proved_for_a_few_trips() {
+    let outcome = HEXAGON.expect(Verdict::Tested, &summing(None), &summing(Some(-1)));
+    assert!(outcome.reason.unwrap().contains("up to 4 trips"));
+    for kernel_trips in [0, -2] {
+        assert_eq!(
+            HEXAGON.outcome(&summing(None), &summing(Some(kernel_trips)), &Options::default()).verdict,
+            Verdict::Miscompile
+        );
+    }
+}
+
+const CORTEX_M55: Subtarget = Subtarget("thumbv8.1m.main-none-eabi", "cortex-m55");
+
+fn low_overhead(start: &str, end: &str, result: &str) -> String {
+    format!(
+        "bb.0:; $r5 = tMOVr $lr, @al; {start}; bb.1:; successors: %bb.1, %bb.2; $r0 = t2ADDri $r0, 3, @al, $noreg; {end};
+         bb.2:; $r0 = tMOVr {result}, @al; $lr = tMOVr $r5, @al; tBX_RET @al, implicit $r0"
+    )
+}
+
+#[test]
+fn a_low_overhead_loop_makes_the_trips_of_its_pseudos() {
+    let (start, end) = ("$lr = t2DoLoopStart $r1", "$lr = t2LoopDec $lr, 1; t2LoopEnd $lr, %bb.1");
+    let (real_start, real_end) = ("$lr = t2DLS $r1", "$lr = t2LEUpdate $lr, %bb.1");
+    CORTEX_M55.proved(&low_overhead(start, end, "$r0"), &low_overhead(real_start, real_end, "$r0"));
+    CORTEX_M55.not_proved(&low_overhead(start, end, "$r0"), &low_overhead("$lr = t2DLS $r2", real_end, "$r0"));
+    // `LE` leaves 1 in `lr`, and the pseudo 0.
+    CORTEX_M55.not_proved(&low_overhead(start, end, "$lr"), &low_overhead(real_start, real_end, "$lr"));
+}

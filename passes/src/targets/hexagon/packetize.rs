@@ -62,7 +62,7 @@ fn packetize(mut rest: &[Instruction], context: &Context) -> Vec<Instruction> {
         let (group, later) = rest.split_at(if rest.get(1).is_some_and(is_new_value_jump) { 2 } else { 1 });
         rest = later;
         if let [debug] = group
-            && debug.opcode.starts_with("DBG_")
+            && debug.is_debug()
         {
             done.push(debug.clone());
             continue;

@@ -3,9 +3,7 @@
 //! A callee that pops its arguments returns with a higher `sp`, until `ADJCALLSTACKUP` lowers it again. Frame layout
 //! takes no account of that when it turns a frame index into an offset from `sp`.
 
-use passproof_mir::{Operand, SymbolKind};
-
-use crate::{Op, Program, Trait, Violation};
+use crate::{Program, Trait, Violation};
 
 pub(super) fn check(program: &Program, violations: &mut Vec<Violation>) {
     // Beside a variable-sized object, layout uses the frame or base pointer.
@@ -20,16 +18,10 @@ pub(super) fn check(program: &Program, violations: &mut Vec<Violation>) {
                 is_displaced = op.immediate("popped").is_some_and(|bytes| bytes != 0);
             } else if op.is(Trait::Call) || op.mask().is_some() || op.opcode() == "ADJCALLSTACKDOWN" {
                 is_displaced = false;
-            } else if is_displaced && !op.is(Trait::Meta) && has_frame_index(op) {
+            } else if is_displaced && !op.is(Trait::Meta) && op.instruction.has_frame_index() {
                 let detail = "the callee has popped its arguments, and sp is not yet put back";
                 violations.push(Violation::new("popped-arguments", site, detail).tolerated());
             }
         }
     }
-}
-
-fn has_frame_index(op: &Op) -> bool {
-    op.instruction.operands.iter().any(|operand| {
-        matches!(operand, Operand::Symbol(it) if matches!(it.kind, SymbolKind::Stack(_) | SymbolKind::FixedStack(_)))
-    })
 }

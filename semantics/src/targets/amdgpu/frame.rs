@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use passproof_mir::{Function, Instruction, Operand, RegisterFlag, SymbolKind};
+use passproof_mir::{Function, Instruction, RegisterFlag};
 
 use super::abi::{DESCRIPTOR, has_flat_scratch};
 use super::info::{is_entry_function, whole_wave_registers};
@@ -19,16 +19,6 @@ const GREATEST_REALIGNMENT: u64 = 1 << 16;
 
 fn is_call_frame(instruction: &Instruction) -> bool {
     instruction.opcode.starts_with("ADJCALLSTACK")
-}
-
-fn has_frame_index(op: &Op) -> bool {
-    op.instruction.operands.iter().any(|operand| {
-        matches!(operand, Operand::Symbol(it) if matches!(it.kind, SymbolKind::Stack(_) | SymbolKind::FixedStack(_)))
-    })
-}
-
-pub(super) fn has_frame_indices(program: &Program) -> bool {
-    program.ops.iter().any(|op| !op.is(Trait::Meta) && has_frame_index(op))
 }
 
 fn writes_lanes(function: &Function) -> bool {
@@ -68,7 +58,7 @@ fn written_saves(program: &Program) -> Vec<Slot> {
 pub(super) fn saved_later(program: &Program) -> PlaceSet {
     let is_early = |op: &Op| {
         is_call_frame(op.instruction)
-            || has_frame_index(op)
+            || op.instruction.has_frame_index()
             || op.registers().any(|(operand, _)| operand.register.as_virtual().is_some())
     };
     let frame = &program.function.frame;

@@ -49,7 +49,8 @@ pub(super) fn slots(storage: &Storage) -> impl Iterator<Item = Slot> {
 pub(super) fn spill_words(op: &Op, program: &Program) -> Vec<Slot> {
     let placement = &program.frame.placement;
     let words = || {
-        let id = activity::stack_object(op).filter(|_| !op.is(Trait::Meta))?;
+        // Across frame layout, only one side names its slots.
+        let id = activity::stack_object(op).filter(|_| !op.is(Trait::Meta) && placement.wave.is_none())?;
         let size = u32::try_from(program.frame.object(false, id)?.size?).ok()?;
         let start = *placement.addresses.get(&ObjectId { fixed: false, id })?;
         let offsets = (0..size.into()).step_by(Slot::WORD_BYTES as usize);

@@ -1,6 +1,6 @@
 //! Whether a function's frame is laid out, which decides where its return address is.
 
-use passproof_mir::{Flag, Function, Instruction, Operand, Register, SymbolKind};
+use passproof_mir::{Flag, Function, Instruction, Register};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stage {
@@ -17,7 +17,7 @@ impl Stage {
 
     pub fn of(function: &Function) -> Self {
         let frame = &function.frame;
-        if frame.callee_saves_valid || frame.objects.iter().any(|object| object.saved_register.is_some()) {
+        if frame.has_saves() {
             return Self::LaidOut;
         }
         let is_early = !function.classes.is_empty() || function.instructions().any(ends_with_layout);
@@ -31,9 +31,7 @@ impl Stage {
 
 /// Whether frame layout would have removed or rewritten it.
 fn ends_with_layout(instruction: &Instruction) -> bool {
-    let is_frame_index = |operand: &Operand| matches!(operand, Operand::Symbol(it) if matches!(it.kind, SymbolKind::Stack(_) | SymbolKind::FixedStack(_)));
-    instruction.opcode.contains("ADJCALLSTACK")
-        || (instruction.operands.iter().any(is_frame_index) && !instruction.opcode.starts_with("DBG_"))
+    instruction.opcode.contains("ADJCALLSTACK") || instruction.has_frame_index()
 }
 
 /// Whether only a prologue or an epilogue has it. A live-in `lr` is no sign: `llvm.returnaddress` has one too.

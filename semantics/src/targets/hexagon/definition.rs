@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use passproof_mir::{Flags, Name, Operand, SymbolKind};
+use passproof_mir::{Flags, Name, Operand};
 use passproof_smt::Term;
 use smallvec::SmallVec;
 
@@ -219,15 +219,11 @@ fn read(m: &mut Machine, input: Input) -> Term {
     }
 }
 
-fn is_stack_object(operand: &Operand) -> bool {
-    matches!(operand, Operand::Symbol(symbol) if matches!(symbol.kind, SymbolKind::Stack(_) | SymbolKind::FixedStack(_)))
-}
-
 /// Only an extended offset is unscaled. The encoder drops the low bits of any other without a word.
 fn keeps_low_bits(op: &Op) -> bool {
     let extendable = op.fact::<Form>().and_then(|form| form.extendable);
     let remainder = extendable.and_then(|operand| Some(op.immediate(operand.position)? % operand.short?.step));
-    remainder.unwrap_or(0) == 0 || needs_extender(op) || op.instruction.operands.iter().any(is_stack_object)
+    remainder.unwrap_or(0) == 0 || needs_extender(op) || op.instruction.operands.iter().any(Operand::is_frame_index)
 }
 
 /// A whole address needs an extender, which only one operand of an instruction can have.

@@ -6,41 +6,32 @@
 
 use std::ops::Range;
 
-use passproof_mir::ir::{IrFunction, IrModule};
-use passproof_mir::{Flag, Function, Instruction, Operand, Pointer, RegisterFlag, StackObject, SymbolKind};
+use passproof_mir::ir::IrModule;
+use passproof_mir::{Function, Instruction, Operand, Pointer, StackObject, SymbolKind};
 use passproof_semantics::{
-    Anchor, FrameAddress, FrameConvention, IdealFrame, LaidOutStack, ObjectId, PlaceSet, Placement, Storage, Target,
-    Trait,
+    Anchor, FrameAddress, FrameConvention, IdealFrame, LaidOutStack, ObjectId, Placement, Storage, Target, Trait,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::spills::{bytes_of, is_spill_slot, takes_address_of_spill_slot};
-use super::{CHANGED_FRAME, FrameRelation, check_placement, is_debug, name_of, objects_named_by, survey};
+use super::limits::unmodelled;
+use super::spills::{bytes_of, is_spill_slot};
+use super::{CHANGED_FRAME, FrameRelation, check_placement, name_of, objects_named_by, survey};
 use crate::opcodes::is;
 use crate::sides::Sides;
 
-/// Conventions whose callee-saved registers are C's, and whose callers pop the arguments.
-const PLAIN_CONVENTIONS: [&str; 5] = ["ccc", "fastcc", "arm_apcscc", "arm_aapcscc", "arm_aapcs_vfpcc"];
-/// Attributes that give a function another prologue, or none.
-const SPECIAL_PROLOGUES: [&str; 6] =
-    ["interrupt", "naked", "split-stack", "cmse_nonsecure_entry", "no_callee_saved_registers", "shadowcallstack"];
-const LARGEST_FRAME: u64 = 1 << 31;
-
 /// Whether the frame of `before` awaits layout, and that of `after` has had it.
 pub(crate) fn is_laid_out_by(before: &Function, after: &Function) -> bool {
-    let has_saves = |function: &Function| {
-        function.frame.callee_saves_valid || function.frame.objects.iter().any(|object| object.saved_register.is_some())
-    };
     // Older releases print no `isCalleeSavedInfoValid`.
     let awaits_layout = |function: &Function| {
-        let mut code = function.instructions().filter(|it| !is_debug(it));
-        code.any(|it| it.opcode.contains("ADJCALLSTACK") || objects_named_by(it).next().is_some())
+        function.instructions().any(|it| it.opcode.contains("ADJCALLSTACK") || it.has_frame_index())
     };
     let gains_size = before.frame.stack_size == 0 && after.frame.stack_size > 0;
     let loses_indices =
         || after.classes.is_empty() && before.classes.is_empty() && names_only_fixed_objects(before, after);
-    !has_saves(before)
-        && (has_saves(after) || gains_size || (awaits_layout(before) && !awaits_layout(after) && loses_indices()))
+    !before.frame.has_saves()
+        && (after.frame.has_saves()
+            || gains_size
+            || (awaits_layout(before) && !awaits_layout(after) && loses_indices()))
 }
 
 /// Whether `after` still has the accesses that `before` makes to its stack arguments.
@@ -161,85 +152,6 @@ pub(super) fn relation(
     Ok(FrameRelation::Layout(Box::new(placements)))
 }
 
-/// Whether it saves the registers that C does, in the usual way.
-pub(crate) fn has_plain_convention(declared: &IrFunction) -> bool {
-    declared.calling_convention().is_none_or(|name| PLAIN_CONVENTIONS.contains(&name))
-        && !declared.has_scalable_signature
-        && SPECIAL_PROLOGUES.iter().all(|name| declared.attribute(name).is_none())
-}
-
-pub(super) fn unmodelled(
-    before: &Function,
-    after: &Function,
-    target: &Target,
-    ir: Option<&IrModule>,
-) -> Option<&'static str> {
-    if let Some(declared) = ir.and_then(|ir| ir.function(&before.name)) {
-        if !has_plain_convention(declared) && before.key("isEntryFunction") != Some("true") {
-            return Some("frame layout under another calling convention");
-        }
-        // LLVM may save nothing for it.
-        if declared.attribute("noreturn").is_some() && before.instructions().any(|it| is(it, Trait::Return, target)) {
-            return Some("a return from a noreturn function");
-        }
-    }
-    if [before, after].iter().any(|function| function.other_keys.contains("calleeSavedRegisters:")) {
-        return Some("frame layout with a list of callee-saved registers of its own");
-    }
-    if ir.and_then(|ir| ir.function(&before.name)).is_some_and(|it| it.attribute("alignstack").is_some()) {
-        return Some("a function that asks for its own stack alignment");
-    }
-    if declares_false_save(after, target) {
-        return Some("a register that the frame says is saved, and that no prologue reads");
-    }
-    let is_popped_by_callee = before.instructions().any(|it| {
-        let pops = it.opcode.ends_with("ADJCALLSTACKUP") && it.operands.get(1).and_then(Operand::immediate) > Some(0);
-        pops || (it.opcode.starts_with("TCRETURN") && it.operands.get(1).and_then(Operand::immediate).unwrap_or(0) != 0)
-    });
-    let pops_own =
-        before.key("bytesInStackArgArea").or(before.key("argumentStackToRestore")).is_some_and(|it| it != "0");
-    // A GPU has the same key, and there the caller frees the arguments.
-    if is_popped_by_callee || (pops_own && target.architecture.gpu().is_none()) {
-        return Some("frame layout where the callee pops the arguments");
-    }
-    let objects = || before.frame.objects.iter().chain(&after.frame.objects);
-    if objects().any(|object| object.key("stack-id").is_some_and(|id| id != "default")) {
-        return Some("an object on another stack");
-    }
-    let is_huge =
-        |object: &StackObject| object.size > Some(LARGEST_FRAME) || object.offset.unsigned_abs() > LARGEST_FRAME;
-    if after.frame.stack_size > LARGEST_FRAME || objects().any(is_huge) {
-        return Some("a frame of over 2 GiB");
-    }
-    if before.key("isFrameAddressTaken") == Some("true") || before.key("callsEHReturn") == Some("true") {
-        return Some("a function that reads its own frame record");
-    }
-    if before.frame.objects.iter().all(|object| object.size.is_some()) && moves_stack_pointer(before, target) {
-        return Some("a function that moves the stack pointer itself");
-    }
-    if takes_address_of_spill_slot(before, target) {
-        return Some("a spill slot whose address is taken");
-    }
-    let keeps_index = after.instructions().any(|it| !is_debug(it) && objects_named_by(it).next().is_some());
-    keeps_index.then_some("a frame index that outlasts frame layout")
-}
-
-/// Later passes take a register that is saved for one that they may use.
-fn declares_false_save(after: &Function, target: &Target) -> bool {
-    let saves = after.instructions().filter(|it| it.flags.has(Flag::FrameSetup) || is(it, Trait::Stores, target));
-    let read = saves.flat_map(Instruction::uses).filter_map(|used| target.register(used.register.as_physical()?));
-    let read: PlaceSet = read.collect::<Vec<_>>().iter().collect();
-    let mut declared = after.frame.objects.iter().filter_map(|object| target.register(object.saved_register?));
-    declared.any(|register| !read.overlaps(&register))
-}
-
-fn moves_stack_pointer(function: &Function, target: &Target) -> bool {
-    let Some((pointer, _)) = &target.architecture.abi(target, function).stack_pointer else { return false };
-    let explicit = function.instructions().flat_map(Instruction::defs).filter(|def| !def.is(RegisterFlag::Implicit));
-    let names: FxHashSet<_> = explicit.filter_map(|def| def.register.as_physical()).collect();
-    names.into_iter().any(|name| target.register(name).is_some_and(|written| written.overlaps(pointer)))
-}
-
 fn record_size(convention: &FrameConvention) -> i64 {
     convention.record.as_ref().map_or(0, |(size, _)| *size)
 }
@@ -340,7 +252,7 @@ fn check_bounds(after: &Function, placement: &Placement) -> Result<(), FrameRela
 fn placement_of_before(before: &Function, after: &Function, declared: &Placement) -> Result<Placement, FrameRelation> {
     let kept: FxHashMap<ObjectId, &StackObject> = after.frame.objects.iter().map(|it| (ObjectId::of(it), it)).collect();
     let named: FxHashSet<ObjectId> =
-        before.instructions().filter(|it| !is_debug(it)).flat_map(objects_named_by).collect();
+        before.instructions().filter(|it| !it.is_debug()).flat_map(objects_named_by).collect();
     let mut placement = Placement::before_layout(&Default::default());
     for old in &before.frame.objects {
         let id = ObjectId::of(old);

@@ -4,7 +4,7 @@ use passproof_mir::Instruction;
 use passproof_semantics::{ObjectId, Program, Site};
 use rustc_hash::FxHashSet;
 
-use super::{is_debug, objects_named_by};
+use super::objects_named_by;
 
 pub(super) fn is_marker(instruction: &Instruction) -> bool {
     instruction.opcode.starts_with("LIFETIME_")
@@ -59,7 +59,7 @@ impl Lifetime {
                 "LIFETIME_END" => Event::End,
                 _ => Event::Use,
             };
-            (is_named && !is_debug(instruction)).then_some((site, event))
+            (is_named && !instruction.is_debug()).then_some((site, event))
         };
         let events: Vec<(Site, Event)> = program.function.instructions().enumerate().filter_map(event).collect();
         let sites = |wanted: Event| events.iter().filter(move |(_, event)| *event == wanted).map(|&(site, _)| site);

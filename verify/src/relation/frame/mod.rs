@@ -3,6 +3,7 @@
 pub(super) mod colouring;
 mod layout;
 mod lifetimes;
+mod limits;
 mod spills;
 mod survey;
 mod wave;
@@ -12,8 +13,9 @@ use passproof_mir::{Function, Instruction, Operand, StackObject, SymbolKind};
 use passproof_semantics::{ObjectId, Placement, Target, pool_alignment};
 
 use crate::sides::Sides;
+pub(crate) use layout::is_laid_out_by;
 pub(super) use layout::with_fixed_objects_of;
-pub(crate) use layout::{has_plain_convention, is_laid_out_by};
+pub(crate) use limits::has_plain_convention;
 pub(crate) use spills::{is_laid_out, is_spill_slot};
 
 pub(crate) enum FrameRelation {
@@ -75,10 +77,6 @@ pub(crate) fn objects_named_by(instruction: &Instruction) -> impl Iterator<Item 
             _ => None,
         }
     })
-}
-
-fn is_debug(instruction: &Instruction) -> bool {
-    instruction.opcode.starts_with("DBG_")
 }
 
 fn name_of(object: &StackObject) -> String {

@@ -7,7 +7,7 @@ use passproof_mir::{Function, StackObject};
 use passproof_semantics::{Anchor, ObjectId, Placement, Target, Trait};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{CHANGED_FRAME, FrameRelation, check_placement, is_debug, objects_named_by};
+use super::{CHANGED_FRAME, FrameRelation, check_placement, objects_named_by};
 use crate::opcodes::is;
 use crate::sides::Sides;
 
@@ -49,7 +49,7 @@ pub(super) fn relation(before: &Function, after: &Function, target: &Target) -> 
             .is_some_and(|was| was == shape || (gains_local_block && Shape { local_offset: None, ..*shape } == *was))
     };
     let is_gone = |id: ObjectId| old.contains_key(&id) && !new.contains_key(&id);
-    let mut named = before.instructions().filter(|it| !is_debug(it)).flat_map(objects_named_by);
+    let mut named = before.instructions().filter(|it| !it.is_debug()).flat_map(objects_named_by);
     if !new.iter().all(is_kept) || named.any(is_gone) {
         return otherwise;
     }
@@ -93,7 +93,7 @@ fn has_dead_spill_slots(function: &Function, target: &Target) -> bool {
 pub(super) fn takes_address_of_spill_slot(function: &Function, target: &Target) -> bool {
     let slots: FxHashSet<ObjectId> =
         function.frame.objects.iter().filter(|it| is_spill_slot(it)).map(ObjectId::of).collect();
-    function.instructions().filter(|it| !is_debug(it)).any(|instruction| {
+    function.instructions().filter(|it| !it.is_debug()).any(|instruction| {
         objects_named_by(instruction).any(|id| slots.contains(&id))
             && !(is(instruction, Trait::Loads, target) || is(instruction, Trait::Stores, target))
     })

@@ -9,9 +9,10 @@ use passproof_semantics::{
     Anchor, FrameAddress, FrameStep, Gpu, ObjectId, Placement, Program, StackOrigin, Target, WaveStack,
 };
 
-use super::layout::{check_local_block, is_same_object, unmodelled};
+use super::layout::{check_local_block, is_same_object};
+use super::limits::unmodelled;
 use super::spills::{self, bytes_of, is_spill_slot};
-use super::{CHANGED_FRAME, FrameRelation, check_placement, is_debug, name_of, objects_named_by};
+use super::{CHANGED_FRAME, FrameRelation, check_placement, name_of, objects_named_by};
 use crate::sides::Sides;
 
 /// Fails with the relation that says why there is none.
@@ -111,8 +112,11 @@ fn laid_out(
             Some(new) if is_same_object(old, new) && (!old.fixed || old.offset == new.offset) => {
                 if is_spill_slot(old) { &mut slots } else { &mut shared }.extend(bytes_of(old, &placements.before));
             }
-            None if !before.instructions().filter(|it| !is_debug(it)).flat_map(objects_named_by).any(|it| it == id) => {
-            }
+            None if !before
+                .instructions()
+                .filter(|it| !it.is_debug())
+                .flat_map(objects_named_by)
+                .any(|it| it == id) => {}
             _ => return Err(FrameRelation::Unknown(CHANGED_FRAME)),
         }
     }

@@ -6,7 +6,7 @@ mod hazards;
 mod padding;
 mod waits;
 
-use passproof_mir::{Operand, RegisterFlag};
+use passproof_mir::{Instruction, Operand, RegisterFlag};
 
 use crate::{Field, Op, Program, Range, Row, Trait};
 
@@ -43,7 +43,7 @@ pub(super) fn blind_spot(before: &Program, after: &Program) -> Option<&'static s
 
 /// Whether the function is from ahead of frame layout, and so from well ahead of the hazard recognizer.
 fn is_early(program: &Program) -> bool {
-    !program.function.classes.is_empty() || super::frame::has_frame_indices(program)
+    !program.function.classes.is_empty() || program.function.instructions().any(Instruction::has_frame_index)
 }
 
 /// What an instruction is known by on both sides: its opcode and explicit operands, without liveness flags.
