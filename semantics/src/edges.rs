@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use passproof_mir::{Block, Operand};
 
-use crate::{Op, Program, Site, Trait};
+use crate::{Op, Program, Site, Storage, Trait};
 
 fn is_call(op: &Op) -> bool {
     (op.is(Trait::Call) && !op.is(Trait::Return)) || (op.row.is_none() && op.mask().is_some())
@@ -35,6 +35,15 @@ impl Program<'_> {
         let last_label = sites.clone().rfind(|&site| self.ops[site].opcode() == "EH_LABEL");
         let invoke = last_label.and_then(|label| last_call(sites.start..label)).or_else(|| last_call(sites));
         if invoke == Some(site) { pads } else { Vec::new() }
+    }
+
+    /// A callee that returns its first argument is said to keep that register, but the unwinder puts the exception there.
+    pub(crate) fn kept_only_by_return(&self, call: &Op) -> Vec<Storage> {
+        let is_own =
+            |register: &&Storage| !self.abi.callee_saved.iter().chain(self.abi.fixed()).any(|it| it.overlaps(register));
+        let kept = self.preserved_by(call).filter(|_| call.mask().is_some_and(|mask| mask.ends_with("_thisreturn")));
+        let is_argument = |register: &&Storage| call.uses().any(|(_, used)| used.overlaps(register));
+        kept.iter().flat_map(|kept| kept.iter()).filter(is_own).filter(is_argument).cloned().collect()
     }
 
     /// The successors that no branch, call or fall-through of the block leads to. Any instruction with no model may.

@@ -260,8 +260,9 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
         && options.only_refutes.is_none()
         && let Ok(Some(trips)) = proved_trips(pair)
     {
-        let reason =
-            format!("proved only for up to {trips} trips of each changed loop, and without its memory operands");
+        let reason = format!(
+            "proved only where before makes up to {trips} trips of each changed loop, and without memory operands"
+        );
         let obstacle = Some("a loop that has changed shape".to_owned());
         return Ok(Outcome { obstacle, tier: Tier::Solver, ..Outcome::because(verdict, reason) });
     }

@@ -301,6 +301,13 @@ impl<'a> Machine<'a> {
             let is_last = leaving.peek().is_none() && self.staying.without_poison().is_false();
             let mut registers = if is_last { std::mem::take(&mut self.registers) } else { self.registers.clone() };
             if let Destination::Block(block) = destination {
+                if self.program.blocks[block].source.is_landing_pad {
+                    let replaced = self.program.kept_only_by_return(self.op());
+                    replaced
+                        .iter()
+                        .flat_map(Storage::places)
+                        .for_each(|place| _ = registers.contents.remove(&place.slot));
+                }
                 self.perform_phis(block, &mut registers);
             }
             self.exits.push(Exit { condition, destination, registers });

@@ -334,7 +334,8 @@ impl Walk<'_> {
         let call = program.ops[program.blocks[self.state.block].sites.clone()].iter().rfind(|op| op.mask().is_some());
         let is_among = |registers: &[Storage]| registers.iter().any(|register| register.overlaps(storage));
         let is_clobbered = call.and_then(|call| program.preserved_by(call)).is_some_and(|kept| !is_among(&kept));
-        !is_among(&program.abi.callee_saved) && (is_clobbered || !self.state.is_ended_by_flag(storage))
+        let is_replaced = call.is_some_and(|call| is_among(&program.kept_only_by_return(call)));
+        !is_among(&program.abi.callee_saved) && (is_clobbered || is_replaced || !self.state.is_ended_by_flag(storage))
     }
 
     /// A return does not name the registers that the epilogue has restored.

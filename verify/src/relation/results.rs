@@ -2,7 +2,7 @@
 //! the result is.
 
 use passproof_mir::{Function, Instruction, Operand, RegisterFlag, RegisterOperand};
-use passproof_semantics::{Storage, Target, Trait};
+use passproof_semantics::{Program, Storage, Target, Trait};
 
 use crate::opcodes::is;
 
@@ -14,12 +14,15 @@ pub(super) fn placed_as_in(before: &Function, after: &Function, target: &Target)
     if before.blocks.len() != after.blocks.len() || !last.any(|it| has_virtual(it) && is_return(it)) {
         return None;
     }
+    let program = Program::decode(before, target).ok()?;
     let (mut placed, mut has_changed) = (before.clone(), false);
-    for (block, allocated) in placed.blocks.iter_mut().zip(&after.blocks) {
+    for ((block, allocated), decoded) in placed.blocks.iter_mut().zip(&after.blocks).zip(&program.blocks) {
+        let goes_on = !decoded.successors.is_empty();
         let (Some(own), Some(theirs)) = (block.instructions.last_mut(), allocated.instructions.last()) else {
             continue;
         };
-        if !is_return(own) || own.opcode != theirs.opcode {
+        // Behind a conditional return, the copy would overwrite a register that is still in use.
+        if !is_return(own) || goes_on || own.opcode != theirs.opcode {
             continue;
         }
         let copies = place_results(own, theirs, before, target)?;
@@ -48,7 +51,8 @@ fn place_results(
         let (true, Some(_), Some(register)) = (is_result, result.register.as_virtual(), storage(assigned)) else {
             continue;
         };
-        if width_of(result, before, target) != Some(register.bits()) {
+        let holds_nothing = register.places().iter().any(|place| place.slot.is_zero());
+        if holds_nothing || width_of(result, before, target) != Some(register.bits()) {
             return None;
         }
         let source = RegisterOperand { subregister: result.subregister, ..result.register.used() };

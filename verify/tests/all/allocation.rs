@@ -138,5 +138,29 @@ fn a_result_in_a_virtual_register_is_where_the_allocator_puts_it() {
     proved(before, "$x8 = ADDXrr $x1, $x2; RET_ReallyLR implicit $x0, implicit $x8");
     wrong(before, "$x8 = ADDXrr $x1, $x2; RET_ReallyLR implicit $x0, implicit $x9");
     not_proved(before, "$x0 = ADDXrr $x1, $x2; RET_ReallyLR implicit $x0, implicit $x0");
+    not_proved(before, "RET_ReallyLR implicit $x0, implicit $xzr");
     not_proved(before, "$w8 = ADDWrr $w1, $w2; RET_ReallyLR implicit $x0, implicit $w8");
+}
+
+#[test]
+fn the_result_of_a_conditional_return_may_not_overwrite_what_the_rest_needs() {
+    let code = |sum: &str, result: &str| {
+        format!(
+            "bb.0:; successors: %bb.1; {sum} = ADDri $r1, 1, @al, $noreg; BX_RET 0, $cpsr, implicit {result}; bb.1:; BX_RET @al, implicit $r0"
+        )
+    };
+    ARM.not_proved(&code("%0:gpr", "%0"), &code("$r0", "$r0"));
+}
+
+#[test]
+fn a_landing_pad_gets_the_exception_even_if_the_callee_returns_its_argument() {
+    let code = |killed: &str, result: &str| {
+        format!(
+            "tracksRegLiveness: true|bb.0:; successors: %bb.1, %bb.2; liveins: $x0; %0:gpr64 = COPY $x0;
+             BL @g, csr_aarch64_aapcs_thisreturn, implicit-def dead $lr, implicit $sp, implicit {killed} $x0; B %bb.1;
+             bb.1:; RET_ReallyLR; bb.2 (landing-pad):; liveins: $x0; $x0 = COPY {result}; ret"
+        )
+    };
+    proved(&code("", "$x0"), &code("killed", "$x0"));
+    not_proved(&code("", "%0"), &code("", "$x0"));
 }

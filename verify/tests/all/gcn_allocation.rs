@@ -178,3 +178,53 @@ fn a_spill_under_a_mask_leaves_the_slot_alone_in_the_other_lanes() {
     proved(&before, &after(&save("$vgpr1")));
     not_proved(&before, &after(&save("$vgpr3")));
 }
+
+/// `$sgpr12_sgpr13` and `$sgpr14_sgpr15` lack only lanes that no random state has, and `$sgpr10_sgpr11` is the first mask.
+fn with_rare_masks(code: &str) -> String {
+    format!(
+        "bb.0:; $sgpr10_sgpr11 = COPY $exec; $sgpr8 = S_MOV_B32 305419896; $sgpr12_sgpr13 = V_CMP_NE_U32_e64 $sgpr8, $vgpr0; $sgpr14_sgpr15 = V_CMP_NE_U32_e64 $sgpr8, $vgpr1; {code}; SI_RETURN implicit $vgpr0"
+    )
+}
+
+const PARK: [&str; 2] = ["$exec = S_AND_B64 $exec, $sgpr12_sgpr13", "$exec = S_AND_B64 $exec, $sgpr14_sgpr15"];
+const WAKE_ALL: &str = "$exec = S_OR_B64 $exec, $sgpr10_sgpr11";
+
+#[test]
+fn lanes_that_wake_first_do_not_refill_the_registers_of_the_others() {
+    let code = |middle: [&str; 2]| {
+        let first = "$sgpr16_sgpr17 = S_XOR_B64 $sgpr12_sgpr13, $sgpr10_sgpr11; $vgpr2 = V_MOV_B32_e32 1";
+        let wakes = format!("$exec = S_OR_B64 $exec, $sgpr16_sgpr17; {WAKE_ALL}");
+        with_rare_masks(&format!("{first}; {}; {}; {wakes}; $vgpr0 = COPY $vgpr2", PARK[0], middle.join("; ")))
+    };
+    let write = "$vgpr2 = V_MOV_B32_e32 2";
+    not_proved(&code([write, PARK[1]]), &code([PARK[1], write]));
+}
+
+#[test]
+fn a_second_write_in_a_block_leaves_the_lanes_alone_that_wait() {
+    let code = |end: [&str; 2]| {
+        with_rare_masks(&format!("%2:vgpr_32 = V_MOV_B32_e32 1; {}; {}; $vgpr0 = COPY %2", PARK[0], end.join("; ")))
+    };
+    let write = "%2:vgpr_32 = V_MOV_B32_e32 2";
+    not_proved(&code([write, WAKE_ALL]), &code([WAKE_ALL, write]));
+}
+
+#[test]
+fn a_lane_that_wakes_on_one_path_needs_what_was_written_before_it_waited() {
+    let code = |start: [&str; 2]| {
+        let fork = format!("S_CMP_EQ_U32 $sgpr4, 0; S_CBRANCH_SCC1 %bb.2; bb.1:; {WAKE_ALL}; bb.2:");
+        with_rare_masks(&format!("{}; {fork}; $vgpr0 = V_ADD_U32_e32 1, %3; {WAKE_ALL}", start.join("; ")))
+    };
+    let write = "%3:vgpr_32 = V_ADD_U32_e32 5, $vgpr1";
+    not_proved(&code([write, PARK[0]]), &code([PARK[0], write]));
+}
+
+#[test]
+fn with_no_lane_active_the_first_lane_is_one_that_is_off() {
+    let code = |start: [&str; 2]| {
+        let read = "$sgpr16 = V_READFIRSTLANE_B32 $vgpr3";
+        with_rare_masks(&format!("{}; {read}; {WAKE_ALL}; $vgpr0 = V_MOV_B32_e32 $sgpr16", start.join("; ")))
+    };
+    let write = "$vgpr3 = V_MOV_B32_e32 5";
+    not_proved(&code([write, PARK[0]]), &code([PARK[0], write]));
+}

@@ -156,6 +156,9 @@ fn a_kernel_adds_its_waves_offset_to_the_descriptor() {
     not_proved(&before, &after("$sgpr6", "0"));
     not_proved(&before, &after("$sgpr7", "4"));
     not_proved(&before, &kernel(16, &access("0")));
+    let unused = "registers: [{id: 0, class: vgpr_32}]\n";
+    not_proved(&format!("{unused}{before}"), &format!("{unused}{}", kernel(16, &access("0"))));
+    not_proved(&before, &kernel(16, &access("0").replace(DESCRIPTOR, "$private_rsrc_reg")));
 }
 
 #[test]

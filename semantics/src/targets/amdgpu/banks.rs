@@ -25,7 +25,7 @@ pub(super) fn assign(program: &Program, activity: &Activity) -> BTreeMap<Site, u
 }
 
 pub(super) fn fill(view: &mut LaneView, program: &Program, activity: &Activity, bank_of: &BTreeMap<Site, usize>) {
-    let (carried, confined) = (carried(program), confined(view, program, activity, bank_of));
+    let (carried, confined) = (carried(program), confined(program, activity));
     let mut written = vec![BTreeSet::new(); bank_of.len()];
     for (&site, parkings) in &activity.waiting {
         let op = &program.ops[site];
@@ -44,7 +44,11 @@ pub(super) fn fill(view: &mut LaneView, program: &Program, activity: &Activity, 
         changed.retain(|slot| !confined.contains(slot));
         parkings.iter().for_each(|parking| written[bank_of[parking]].extend(&changed));
     }
-    add_to_banks_of_elses(view, program, &carried, &mut written);
+    let mut size = None;
+    while size.replace(total(&written)) != Some(total(&written)) {
+        add_to_banks_of_elses(view, program, &carried, &mut written);
+        add_what_wakes_overwrite(activity, bank_of, &confined, &mut written);
+    }
     view.lasting = written.iter().flatten().copied().collect();
     for op in &program.ops {
         let named = vector_operands(op, program).flat_map(|(_, storage)| slots(storage));
@@ -82,6 +86,26 @@ fn banks_at_end(
         return BTreeSet::new();
     }
     ending.filter_map(|site| activity.waiting.get(&site)).flatten().map(|parking| bank_of[parking]).collect()
+}
+
+fn total(banks: &[BTreeSet<Slot>]) -> usize {
+    banks.iter().map(BTreeSet::len).sum()
+}
+
+/// A bank refills its registers for every lane that was off, so the lanes that go on waiting must keep theirs too.
+fn add_what_wakes_overwrite(
+    activity: &Activity,
+    bank_of: &BTreeMap<Site, usize>,
+    confined: &FxHashSet<Slot>,
+    banks: &mut [BTreeSet<Slot>],
+) {
+    for write in activity.writes.values() {
+        let Some(woken) = write.wakes.first() else { continue };
+        let refilled: Vec<Slot> = banks[bank_of[woken]].iter().copied().filter(|it| !confined.contains(it)).collect();
+        for parking in &write.leaves_waiting {
+            banks[bank_of[parking]].extend(&refilled);
+        }
+    }
 }
 
 /// An `else` also parks the registers in which its lanes differ from those of the `if`, so that each has only its own.
@@ -125,29 +149,23 @@ pub(super) fn carried(program: &Program) -> FxHashSet<Slot> {
 }
 
 /// The virtual slots that only lanes read which were active as one block wrote them. No lane that waits needs those.
-fn confined(
-    view: &LaneView,
-    program: &Program,
-    activity: &Activity,
-    bank_of: &BTreeMap<Site, usize>,
-) -> FxHashSet<Slot> {
-    let half_emptied = view.switches.values().filter(|switch| !switch.empties_bank).filter_map(|it| it.wakes_from);
-    let half_emptied: BTreeSet<usize> = half_emptied.collect();
-    let none = BTreeSet::new();
-    let waiting = |site: Site| activity.waiting.get(&site).unwrap_or(&none);
+fn confined(program: &Program, activity: &Activity) -> FxHashSet<Slot> {
+    let mut wakes = Wakes::of(program, activity);
     let (mut first_writes, mut escaping) = (FxHashMap::<Slot, Site>::default(), FxHashSet::default());
     for &block in &program.graph.order {
         for site in program.blocks[block].sites.clone() {
             for (operand, storage) in vector_operands(&program.ops[site], program) {
-                for slot in slots(storage) {
-                    let first = first_writes.get(&slot).map(|&first| (program.block_of(first), first));
-                    let is_confined = match first {
+                for slot in slots(storage).filter(|slot| !slot.is_physical()) {
+                    let is_confined = match first_writes.get(&slot) {
                         None => operand.is_def(),
-                        Some((home, first)) if operand.is_def() => home == block && waiting(first) == waiting(site),
-                        Some((home, first)) => {
-                            first != site
-                                && program.graph.dominates(home, block)
-                                && waiting(first).is_subset(waiting(site))
+                        Some(&first) => {
+                            let home = program.block_of(first);
+                            let follows = if operand.is_def() {
+                                home == block && activity.waiting.get(&first) == activity.waiting.get(&site)
+                            } else {
+                                first != site && program.graph.dominates(home, block)
+                            };
+                            follows && !wakes.may_come_between(first, site)
                         }
                     };
                     if operand.is_def() {
@@ -160,9 +178,51 @@ fn confined(
             }
         }
     }
-    first_writes.retain(|slot, site| {
-        let may_wake_unseen = waiting(*site).iter().any(|parking| half_emptied.contains(&bank_of[parking]));
-        !slot.is_physical() && !escaping.contains(slot) && !may_wake_unseen
-    });
-    first_writes.into_keys().collect()
+    first_writes.into_keys().filter(|slot| !escaping.contains(slot)).collect()
+}
+
+struct Wakes<'p> {
+    program: &'p Program<'p>,
+    activity: &'p Activity,
+    /// For each instruction that switches lanes off, those that may switch them on again.
+    of_parking: FxHashMap<Site, Vec<Site>>,
+    /// The blocks that can be reached from one block without entering another.
+    reached: FxHashMap<(usize, usize), FxHashSet<usize>>,
+}
+
+impl<'p> Wakes<'p> {
+    fn of(program: &'p Program<'p>, activity: &'p Activity) -> Self {
+        let mut of_parking: FxHashMap<Site, Vec<Site>> = FxHashMap::default();
+        for (&site, write) in &activity.writes {
+            write.wakes.iter().for_each(|&parking| of_parking.entry(parking).or_default().push(site));
+        }
+        Self { program, activity, of_parking, reached: FxHashMap::default() }
+    }
+
+    /// Whether a lane that waits at `write` may be woken, and come to `later` before `write` runs again.
+    fn may_come_between(&mut self, write: Site, later: Site) -> bool {
+        let program = self.program;
+        let (home, goal) = (program.block_of(write), program.block_of(later));
+        let parkings = self.activity.waiting.get(&write).into_iter().flatten();
+        for &wake in parkings.filter_map(|parking| self.of_parking.get(parking)).flatten() {
+            let start = program.block_of(wake);
+            if start == home && wake < write {
+                continue;
+            }
+            let reached = self.reached.entry((start, home)).or_insert_with(|| reached_without(program, start, home));
+            if (start == goal && wake < later) || reached.contains(&goal) {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+fn reached_without(program: &Program, start: usize, avoided: usize) -> FxHashSet<usize> {
+    let (mut reached, mut pending) = (FxHashSet::default(), vec![start]);
+    while let Some(block) = pending.pop() {
+        let successors = program.blocks[block].successors.iter().copied();
+        pending.extend(successors.filter(|&next| next != avoided && reached.insert(next)));
+    }
+    reached
 }

@@ -90,6 +90,10 @@ pub(super) fn check_sources(before: &Program, after: &Program) -> Result<(), &'s
         true => is_architected(after.target) || flat_scratch(after).is_some(),
         false => descriptor(after.function).is_some(),
     };
+    let placeholder = Register::physical("private_rsrc_reg");
+    if after.ops.iter().any(|op| op.registers().any(|(operand, _)| operand.register == placeholder)) {
+        return Err("a kernel whose descriptor has been given no registers");
+    }
     let scalar_loads = |program: &Program| program.ops.iter().filter(|op| op.opcode().starts_with("S_LOAD_")).count();
     if scalar_loads(after) > scalar_loads(before) || (!has_source && after.ops.iter().any(needs_stack)) {
         return Err("a kernel that is not given the place of its stack in registers");

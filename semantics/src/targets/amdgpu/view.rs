@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use passproof_mir::{Property, Register, RegisterFlag, RegisterOperand, VirtualRegister};
+use passproof_mir::{Operand, Property, Register, RegisterFlag, RegisterOperand, VirtualRegister};
 use rustc_hash::FxHashSet;
 
 use super::activity::{self, Activity, is_join};
@@ -158,6 +158,7 @@ fn of(program: &Program, deferred: &FxHashSet<Site>) -> Option<LaneView> {
 
 fn viewed_registers(program: &Program, activity: &Activity) -> Option<FxHashSet<Slot>> {
     let (mut viewed, mut masked) = (FxHashSet::default(), FxHashSet::default());
+    let has_active_lane = has_active_lane(program, activity);
     for (site, op) in program.ops.iter().enumerate() {
         let is_whole_wave = activity.whole_wave.contains(&site);
         if is_whole_wave && (op.is(Trait::Call) || op.is(Trait::Return)) {
@@ -165,10 +166,55 @@ fn viewed_registers(program: &Program, activity: &Activity) -> Option<FxHashSet<
         }
         let named = vector_operands(op, program).flat_map(|(_, storage)| slots(storage));
         let named = named.chain(spill_words(op, program));
-        if is_whole_wave || !touches_only_active_lanes(op, program) { &mut masked } else { &mut viewed }.extend(named);
+        // With no lane active it reads lane 0, which is off.
+        let may_read_idle_lane = op.opcode() == "V_READFIRSTLANE_B32" && !has_active_lane[site];
+        if is_whole_wave || may_read_idle_lane || !touches_only_active_lanes(op, program) {
+            &mut masked
+        } else {
+            &mut viewed
+        }
+        .extend(named);
     }
     viewed.retain(|slot| !masked.contains(slot));
     Some(viewed)
+}
+
+/// For each instruction, whether `exec` is known not to be zero there. LLVM calls no function while it is.
+fn has_active_lane(program: &Program, activity: &Activity) -> Vec<bool> {
+    let (mut at_starts, mut at_sites) = (vec![true; program.blocks.len()], vec![true; program.ops.len()]);
+    let mut has_changed = true;
+    while std::mem::take(&mut has_changed) {
+        for &block in &program.graph.order {
+            let mut is_active = at_starts[block];
+            // What is known on the edge of each conditional branch. Any other edge leaves the end of the block.
+            let mut edges = Vec::new();
+            for site in program.blocks[block].sites.clone() {
+                let op = &program.ops[site];
+                has_changed |= std::mem::replace(&mut at_sites[site], is_active) != is_active;
+                if let Some(write) = activity.writes.get(&site) {
+                    let was_active =
+                        |at: &MaskAt| if let MaskAt::Ahead(earlier) = at { at_sites[*earlier] } else { true };
+                    is_active = (is_active && !write.parks && is_join(op, program))
+                        || write.equals.iter().flatten().any(was_active);
+                }
+                let Some(&Operand::Block(target)) = op.operand(0).filter(|_| op.is(Trait::Branch)) else { continue };
+                edges.push((
+                    target,
+                    op.opcode() == "S_CBRANCH_EXECNZ" || (is_active && op.opcode() != "S_CBRANCH_EXECZ"),
+                ));
+                is_active = op.opcode() == "S_CBRANCH_EXECZ" || (is_active && op.opcode() != "S_CBRANCH_EXECNZ");
+            }
+            for &next in &program.blocks[block].successors {
+                let mut own =
+                    edges.iter().filter(|(target, _)| *target == program.blocks[next].source.number).peekable();
+                let may_fall_through = own.peek().is_none() || next == block + 1;
+                if !own.all(|&(_, is_active)| is_active) || (may_fall_through && !is_active) {
+                    has_changed |= std::mem::replace(&mut at_starts[next], false);
+                }
+            }
+        }
+    }
+    at_sites
 }
 
 /// The virtual vector registers in which a lane may keep a value from an earlier trip of a loop.

@@ -1,22 +1,25 @@
 //! Armv8.1-M's low-overhead loops, and the pseudos that stand for them until `arm-low-overhead-loops`.
+//!
+//! The pseudos that may become tail-predicated loops have no rows, since their count of elements would go unread.
 
 use passproof_smt::Term;
 
 use super::encoding::Encoding::Thumb2;
 use super::registers::GPR;
-use crate::{Field, Machine, Row, Trait};
+use crate::{Class, Field, Machine, Row, Trait};
 
 const RESULT: &[Field] = &[Field::def("Rd", GPR)];
 const COUNT: &[Field] = &[Field::register("Rn", GPR)];
-/// What a tail-predicated loop would count instead.
-const ELEMENTS: &[Field] = &[Field::register("elements", GPR)];
+/// The real instructions count only in `lr`.
+const IN_LR: Class = Class::new("lr", 32, |name| name == "lr");
+const NEW_LR: &[Field] = &[Field::def("Rd", IN_LR)];
+const OLD_LR: &[Field] = &[Field::register("Rn", IN_LR)];
 const TARGET: &[Field] = &[Field::block("target")];
 
 pub(super) fn rows() -> Vec<Row> {
     let plain = [
-        Thumb2.row("t2DLS", &[RESULT, COUNT], start).with(Trait::SideEffects),
+        Thumb2.row("t2DLS", &[NEW_LR, COUNT], start).with(Trait::SideEffects),
         Thumb2.row("t2DoLoopStart", &[RESULT, COUNT], start),
-        Thumb2.row("t2DoLoopStartTP", &[RESULT, COUNT, ELEMENTS], start),
         Thumb2.row("t2WhileLoopSetup", &[RESULT, COUNT], start),
         Thumb2.row("t2LoopDec", &[RESULT, COUNT, &[Field::unsigned("size", 3)]], |m| {
             let size = m.get_as("size", 32);
@@ -24,12 +27,12 @@ pub(super) fn rows() -> Vec<Row> {
         }),
     ];
     let branches = [
-        Thumb2.row("t2WLS", &[RESULT, COUNT, TARGET], |m| {
+        Thumb2.row("t2WLS", &[NEW_LR, COUNT, TARGET], |m| {
             let count = m.get("Rn");
             m.when(count.is_nonzero(), |m| m.set("Rd", count));
             skip_if_zero(m, count);
         }),
-        Thumb2.row("t2LEUpdate", &[RESULT, COUNT, TARGET], |m| {
+        Thumb2.row("t2LEUpdate", &[NEW_LR, OLD_LR, TARGET], |m| {
             let count = m.get("Rn");
             let goes_on = count.ugt(1);
             m.set("Rd", goes_on.select(count - 1, count));
@@ -41,7 +44,6 @@ pub(super) fn rows() -> Vec<Row> {
             skip_if_zero(m, count);
         }),
         Thumb2.row("t2WhileLoopStartLR", &[RESULT, COUNT, TARGET], start_or_skip),
-        Thumb2.row("t2WhileLoopStartTP", &[RESULT, COUNT, ELEMENTS, TARGET], start_or_skip),
         Thumb2.row("t2LoopEnd", &[COUNT, TARGET], |m| {
             let left = m.get("Rn");
             m.jump_if(left.is_nonzero(), "target");

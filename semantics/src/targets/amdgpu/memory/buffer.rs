@@ -221,7 +221,8 @@ fn locate_in_scratch(m: &mut Machine) -> Location {
     let is_placeholder = m.op().register("srsrc") == Some(Register::physical("private_rsrc_reg"));
     let is_callers =
         m.op().register("srsrc") == Some(Register::physical(DESCRIPTOR)) && m.program().wave_facts().keeps_descriptor;
-    if !is_placeholder && !is_callers && m.program().function.classes.is_empty() {
+    let is_allocated = m.program().function.classes.is_empty() || m.program().frame.placement.wave.is_some();
+    if !is_placeholder && !is_callers && is_allocated {
         let descriptor = m.get("srsrc");
         if !kernel::is_own_descriptor(m.program(), descriptor) {
             within(m, "not the stack's descriptor", descriptor);
