@@ -11,6 +11,7 @@ mod frame;
 mod memory;
 mod meta;
 mod operands;
+mod placement;
 mod victim;
 
 use passproof_mir::Function;
@@ -27,8 +28,9 @@ const QUOTED_LINES: usize = 2;
 type Kind = (&'static str, fn(&mut Victim) -> Option<()>);
 
 /// Each table, with the weight of its rows. Changed code has the most ways to go wrong.
-const TABLES: [(u32, &[Kind]); 7] = [
+const TABLES: [(u32, &[Kind]); 8] = [
     (4, code::KINDS),
+    (4, placement::KINDS),
     (1, flags::KINDS),
     (1, operands::KINDS),
     (1, memory::KINDS),

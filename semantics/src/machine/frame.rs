@@ -1,10 +1,13 @@
 //! The function's own frame: private bytes, which a proof keeps like registers, and the ideal prologue and epilogue.
 
+use passproof_mir::{Operand, SymbolKind, SymbolOperand};
 use passproof_smt::Term;
 
 use super::Machine;
 use crate::lane_view::MaskAt;
-use crate::{Access, Anchor, FrameAddress, IdealFrame, LaidOutStack, Program, Registers, Slot, StackTop, Storage};
+use crate::{
+    Access, Anchor, FrameAddress, IdealFrame, LaidOutStack, ObjectId, Program, Registers, Slot, StackTop, Storage,
+};
 
 impl Program<'_> {
     pub fn registers_at_entry(&self) -> Registers {
@@ -71,7 +74,7 @@ impl Machine<'_> {
         if private == 0 {
             return None;
         }
-        let is_whole = private == access.bytes;
+        let is_whole = private == access.bytes && self.stays_in_named_object(start, access.bytes);
         self.world.touch_private_bytes(access, start, is_whole);
         self.has_stored_privately |= is_store;
         // A word is poison as a whole, so a store that fills all that is in use of it starts afresh.
@@ -82,6 +85,18 @@ impl Machine<'_> {
             self.registers.contents.remove(&Slot::in_frame(word));
         }
         is_whole.then(|| storage_of(start, access.bytes))
+    }
+
+    /// The distances between spill slots are made up, so no offset may lead from one object to another.
+    fn stays_in_named_object(&self, start: FrameAddress, bytes: u32) -> bool {
+        let frame = &self.program.frame;
+        self.op().instruction.operands.iter().all(|operand| {
+            let Operand::Symbol(SymbolOperand { kind: SymbolKind::Stack(id), .. }) = *operand else { return true };
+            let size = frame.object(false, id).and_then(|object| object.size).unwrap_or(0);
+            frame.placement.addresses.get(&ObjectId { fixed: false, id }).is_none_or(|&begins| {
+                begins <= start && start.plus(bytes.into()) <= begins.plus(size.min(i64::MAX as u64) as i64)
+            })
+        })
     }
 
     pub(super) fn stack_pointer(&self) -> Option<Term> {

@@ -8,7 +8,7 @@ use passproof_mir::{
 };
 use passproof_semantics::Target;
 
-use super::{keys, memory, tally};
+use super::{keys, memory, tally, unwinding};
 use crate::relation::{CHANGED_FRAME, FrameRelation, is_pool_realigned, is_spill_slot};
 
 /// Block attributes that say only where the code is put, or which IR block it came from.
@@ -204,12 +204,8 @@ fn changed_blocks(before: &Function, after: &Function, target: &Target) -> Optio
     if let Some(attribute) = lost.map(|(attribute, _)| attribute).chain(gained).min() {
         return Some(format!("a block whose {} has changed", attribute.split(' ').next().unwrap_or_default()));
     }
-    let pads = |function: &Function| function.blocks.iter().filter(|block| block.is_landing_pad).count();
-    if pads(after) > pads(before) {
-        return Some("a new landing pad".into());
-    }
-    if late_landing_pads(after) > late_landing_pads(before) {
-        return Some("code ahead of the label of a landing pad".into());
+    if let Some(change) = unwinding::change(before, after, target) {
+        return Some(change.into());
     }
     // The numbers then name other blocks, and `claims::liveness` reads a GPU's lane masks.
     if target.architecture.gpu().is_some() && before.blocks.len() != after.blocks.len() {
@@ -217,17 +213,6 @@ fn changed_blocks(before: &Function, after: &Function, target: &Target) -> Optio
     }
     let narrows = |(old, new): (&Block, &Block)| old.number == new.number && narrows_lanes(old, new);
     before.blocks.iter().zip(&after.blocks).any(narrows).then(|| "a live-in register with fewer lanes".into())
-}
-
-/// The unwinder enters a landing pad at its `EH_LABEL`. Counts the instructions ahead of those labels, and the pads that
-/// have none.
-fn late_landing_pads(function: &Function) -> usize {
-    let is_code = |instruction: &&Instruction| {
-        !matches!(instruction.opcode.as_str(), "PHI" | "CFI_INSTRUCTION") && !instruction.is_debug()
-    };
-    let skipped =
-        |pad: &Block| pad.instructions.iter().filter(is_code).position(|it| it.opcode == "EH_LABEL").unwrap_or(1);
-    function.blocks.iter().filter(|block| block.is_landing_pad).map(skipped).sum()
 }
 
 /// What the bits of a lane mask mean is not modelled, so one may only grow.

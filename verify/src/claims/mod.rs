@@ -11,6 +11,7 @@ mod memory;
 mod operands;
 mod rules;
 mod shrink_wrap;
+mod unwinding;
 
 use passproof_semantics::{Distrust, Program, Violation};
 use rustc_hash::FxHashMap;

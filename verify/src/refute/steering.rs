@@ -29,6 +29,9 @@ const STEPS_AN_INSTRUCTION: usize = 1_500;
 const EVALUATED_AN_INSTRUCTION: u64 = 60_000;
 /// A longer function gets no more.
 const MOST_INSTRUCTIONS: usize = 1_500;
+/// Under masks and through flat addresses, an instruction of a long function builds about this many times the terms.
+const COST_ON_GPU: usize = 20;
+const SHORT_ON_GPU: usize = 200;
 /// How often the search begins anew, as the way to a block may be barred by an early choice.
 const ROUNDS: usize = 12;
 /// For one block in one round.
@@ -70,11 +73,12 @@ impl Search {
         };
         blocks.sort_by_cached_key(nearness);
         let size = program.ops.len().min(MOST_INSTRUCTIONS);
+        let cost = if pair.before.target.architecture.gpu().is_some() && size > SHORT_ON_GPU { COST_ON_GPU } else { 1 };
         let mut steering = Steering {
             search: self,
             pair,
-            repairer: Repairer::new(size as u64 * EVALUATED_AN_INSTRUCTION),
-            steps_left: size * STEPS_AN_INSTRUCTION,
+            repairer: Repairer::new(size as u64 * EVALUATED_AN_INSTRUCTION / cost as u64),
+            steps_left: size * STEPS_AN_INSTRUCTION / cost,
             to_end: Sides::programs(pair).map(distances_to_end),
             untaken: FxHashMap::default(),
             taken: FxHashSet::default(),

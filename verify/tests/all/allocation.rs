@@ -164,3 +164,14 @@ fn a_landing_pad_gets_the_exception_even_if_the_callee_returns_its_argument() {
     proved(&code("", "$x0"), &code("killed", "$x0"));
     not_proved(&code("", "%0"), &code("", "$x0"));
 }
+
+#[test]
+fn no_offset_leads_from_one_spill_slot_to_another() {
+    let slots =
+        "stack: [{id: 0, type: spill-slot, size: 8, alignment: 8}, {id: 1, type: spill-slot, size: 8, alignment: 8}]|";
+    let after =
+        |reload: &str| format!("{slots}STRXui $x0, %stack.0, 0; STRXui $x1, %stack.1, 0; $x0 = LDRXui {reload}; ret");
+    let before = "%0:gpr64 = COPY $x1; $x0 = COPY %0; ret";
+    proved(before, &after("%stack.1, 0"));
+    (60..72).for_each(|words| not_proved(before, &after(&format!("%stack.0, {words}"))));
+}

@@ -202,3 +202,20 @@ fn layout_that_forgets_its_only_save_has_not_left_the_function_alone() {
     let options = Options { lays_out_frame: true, ..Options::default() };
     assert!(passproof_verify::compare(&unsaved, &unsaved, &GCN.target(), &options).verdict.is_undecided());
 }
+
+#[test]
+fn a_stack_argument_that_nothing_names_is_not_free_for_spills() {
+    let slot = |offset: u32| format!("{{id: 0, type: spill-slot, size: 4, alignment: 4, offset: {offset}}}");
+    let pseudos = "SI_SPILL_V32_SAVE $vgpr1, %stack.0, $sgpr32, 0; $vgpr0 = SI_SPILL_V32_RESTORE %stack.0, $sgpr32, 0";
+    let before = format!("fixedStack: [{{id: 0, size: 4, offset: 0}}]\n{}", function(0, &slot(0), "", pseudos));
+    let after = |offset: u32| {
+        function(
+            8,
+            &slot(offset),
+            "",
+            &format!("{}; {}", store("$vgpr1", "$sgpr32", offset), load("$vgpr0", "$sgpr32", offset)),
+        )
+    };
+    proved(&before, &after(4));
+    not_proved(&before, &after(0));
+}

@@ -98,3 +98,25 @@ fn a_low_overhead_loop_makes_the_trips_of_its_pseudos() {
     // `LE` leaves 1 in `lr`, and the pseudo 0.
     CORTEX_M55.not_proved(&low_overhead(start, end, "$lr"), &low_overhead(real_start, real_end, "$lr"));
 }
+
+#[test]
+fn only_a_set_up_of_its_own_level_and_block_starts_a_loop() {
+    let before = code(IS_POSITIVE, &counting(0), END_LOOP);
+    let with = |set_up: &str| code(IS_POSITIVE, &format!("{}; {set_up}", counting(0)), END_LOOP);
+    let written = "implicit-def $lc0, implicit-def $sa0, implicit-def $usr";
+    HEXAGON.not_proved(&before, &with(&format!("J2_ploop1sr %bb.1, %7, {written}, implicit-def $p3")));
+    HEXAGON.not_proved(&before, &with("J2_loop1r %bb.1, %7, implicit-def $lc1, implicit-def $sa1, implicit-def $sa0"));
+}
+
+#[test]
+fn the_end_of_a_low_overhead_loop_cannot_branch_forwards() {
+    let code = |end: &str| {
+        format!("bb.0:; successors: %bb.1, %bb.2; {end}; bb.1:; $r0 = tMOVr $r1, @al; bb.2:; tBX_RET @al, implicit $r0")
+    };
+    let outcome = CORTEX_M55.outcome(
+        &code("$lr = t2LoopEndDec $lr, %bb.2"),
+        &code("$lr = t2LEUpdate $lr, %bb.2"),
+        &Options::default(),
+    );
+    assert_eq!(outcome.broken_rules[0].rule, "immediate-range");
+}

@@ -21,6 +21,7 @@ mod lanes;
 mod late_aarch64;
 mod late_arm;
 mod layout;
+mod leaving;
 mod markers;
 mod memory;
 mod obligations;

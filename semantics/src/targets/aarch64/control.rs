@@ -80,8 +80,13 @@ fn exit(opcode: &str, fields: impl IntoIterator<Item = Field>, meaning: fn(&mut 
     Row::new(opcode, fields, meaning).with(Trait::Return).with(Trait::Barrier)
 }
 
+/// With nowhere in the function to go, it is a tail call.
 fn branch_to_register(m: &mut Machine) {
-    let address = m.get("Rn");
+    let (address, program) = (m.get("Rn"), m.program());
+    if program.blocks[program.block_of(m.site())].successors.is_empty() {
+        let values: Vec<Term> = [address].into_iter().chain(return_address(m)).collect();
+        return m.tail_call(&values);
+    }
     m.jump_indirect(&[address]);
 }
 

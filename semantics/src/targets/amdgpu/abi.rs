@@ -98,7 +98,10 @@ pub(super) fn of(target: &Target, function: &Function) -> &'static Abi {
         has_caller: !has_no_caller(function),
         saves_accumulators: target.has("gfx90a-insts"),
         saves_former: Release::of(function) == Some(Release::Before21),
-        saves_return_address: !function.instructions().any(|each| each.opcode == "S_SETPC_B64_return"),
+        saves_return_address: function
+            .instructions()
+            .any(|each| each.opcode.starts_with("SI_TCRETURN") || each.opcode == "SI_RETURN")
+            || !function.instructions().any(|each| each.opcode == "S_SETPC_B64_return"),
         reserves_descriptor: descriptor == Some(DESCRIPTOR)
             && !is_entry_function(function)
             && !has_flat_scratch(target),

@@ -101,12 +101,16 @@ fn far_jump(m: &mut Machine) {
     m.jump("target");
 }
 
-/// With nowhere in the function to go, it returns: Thumb-1 epilogues end so.
+/// With nowhere in the function to go, it returns, as Thumb-1 epilogues do, or else is a tail call.
 fn jump_to_register(m: &mut Machine) {
     let (address, program) = (destination(m, "Rn"), m.program());
-    match program.blocks[program.block_of(m.site())].successors.is_empty() {
-        true => m.return_to(Some(address)),
-        false => m.jump_indirect(&[address]),
+    if !program.blocks[program.block_of(m.site())].successors.is_empty() {
+        m.jump_indirect(&[address]);
+    } else if m.op().opcode() == "tBX" || m.op().storage("Rn") == Some(&LR) {
+        m.return_to(Some(address));
+    } else {
+        let link = return_address(m);
+        m.tail_call(&[address, link]);
     }
 }
 

@@ -16,11 +16,16 @@ pub(super) fn check(program: &Program, found: &mut Vec<Violation>) {
             found.push(Violation::new("high-register", site, detail).tolerated());
         }
     }
-    for (site, op) in program.ops.iter().enumerate().filter(|(_, op)| matches!(op.opcode(), "tCBZ" | "tCBNZ")) {
-        if let Some(&Operand::Block(target)) = op.operand(1)
-            && program.position(target).is_some_and(|target| target <= program.block_of(site))
+    for (site, op) in program.ops.iter().enumerate() {
+        let (goes_forwards, detail) = match op.opcode() {
+            "tCBZ" | "tCBNZ" | "t2WLS" => (true, "it can only branch forwards"),
+            "t2LE" | "t2LEUpdate" => (false, "it can only branch backwards"),
+            _ => continue,
+        };
+        if let Some(&Operand::Block(target)) = op.operand("target")
+            && program.position(target).is_some_and(|target| (target > program.block_of(site)) != goes_forwards)
         {
-            found.push(Violation::new("immediate-range", site, "it can only branch forwards").tolerated());
+            found.push(Violation::new("immediate-range", site, detail).tolerated());
         }
     }
     blocks::check(program, blocks::Kind::It, found);

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::legality::sets_up_loop;
 use super::packet::{is_emitted, results};
 use super::registers::named;
 use super::slots;
@@ -35,9 +36,12 @@ fn loops_with_unknown_start(program: &Program) -> usize {
         let (mut pending, mut seen) = (vec![(home, end)], FxHashSet::default());
         while let Some((block, limit)) = pending.pop() {
             let may_write =
-                |op: &&Op| op.is(Trait::Call) || op.mask().is_some() || op.defs().any(|(_, it)| it.overlaps(&start));
-            match program.ops[program.blocks[block].sites.start..limit].iter().rfind(may_write) {
-                Some(writer) if writer.opcode().starts_with("J2_") && writer.opcode().contains("loop") => {}
+                |op: &Op| op.is(Trait::Call) || op.mask().is_some() || op.defs().any(|(_, it)| it.overlaps(&start));
+            // A callee runs after the whole packet.
+            let follows_call =
+                |site: Site| program.ops[program.bundle_start(site)..site].iter().any(|op| op.is(Trait::Call));
+            match (program.blocks[block].sites.start..limit).rfind(|&site| may_write(&program.ops[site])) {
+                Some(writer) if sets_up_loop(&program.ops[writer], level) && !follows_call(writer) => {}
                 Some(_) => return true,
                 None if block == 0 => return true,
                 None => {

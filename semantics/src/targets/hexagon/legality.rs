@@ -300,26 +300,32 @@ fn check_loop_starts(program: &Program, found: &mut Vec<Violation>) {
     if program.ops.iter().all(|op| unit(op) != Some(Unit::Endloop)) {
         return;
     }
-    for (set_up, end) in [("J2_loop0", "ENDLOOP0"), ("J2_loop1", "ENDLOOP1")] {
-        let set_ups = program.ops.iter().filter(|op| op.opcode().starts_with(set_up));
+    for (level, end) in [("0", "ENDLOOP0"), ("1", "ENDLOOP1")] {
+        let set_ups = program.ops.iter().filter(|op| sets_up_loop(op, level));
         let starts: FxHashSet<Option<Site>> = set_ups.map(first_instruction).collect();
         for (site, op) in program.ops.iter().enumerate().filter(|(_, op)| op.opcode() == end) {
             if !starts.is_empty() && !starts.contains(&first_instruction(op)) {
                 found.push(Violation::new("loop-start", site, "no loop set-up names this block").tolerated());
-            } else if reaching(program, site, set_up).iter().any(|it| first_instruction(it) != first_instruction(op)) {
+            } else if reaching(program, site, level).iter().any(|it| first_instruction(it) != first_instruction(op)) {
                 found.push(Violation::new("loop-start", site, "the set-up of another loop reaches it").tolerated());
             }
         }
     }
 }
 
-/// The last instruction with this prefix on each path to `site`.
-fn reaching<'p>(program: &'p Program, site: Site, prefix: &str) -> Vec<&'p Op<'p>> {
+/// Whether it sets up the hardware loop of this level, "0" or "1". The pipelined set-ups are all of the inner one.
+pub(super) fn sets_up_loop(op: &Op, level: &str) -> bool {
+    op.opcode().strip_prefix("J2_loop").is_some_and(|rest| rest.starts_with(level))
+        || (level == "0" && op.opcode().starts_with("J2_ploop"))
+}
+
+/// The last set-up of this level on each path to `site`.
+fn reaching<'p>(program: &'p Program, site: Site, level: &str) -> Vec<&'p Op<'p>> {
     let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
     let mut pending = vec![(program.block_of(site), site)];
     while let Some((block, end)) = pending.pop() {
         let ops = &program.ops[program.blocks[block].sites.start..end];
-        if let Some(last) = ops.iter().rfind(|op| op.opcode().starts_with(prefix)) {
+        if let Some(last) = ops.iter().rfind(|op| sets_up_loop(op, level)) {
             found.push(last);
             continue;
         }

@@ -98,6 +98,11 @@ fn laid_out(
             .addresses
             .insert(ObjectId::of(object), FrameAddress { anchor: Anchor::Objects, offset: object.offset });
     }
+    // A tail call may pass on in place an argument that nothing names.
+    for dropped in before.frame.objects.iter().filter(|object| object.fixed) {
+        let end = dropped.offset.saturating_add(dropped.size.unwrap_or(0) as i64);
+        declared.arguments = declared.arguments.max(end.max(0) as u64);
+    }
     check_placement(after.frame.objects.iter(), &declared)?;
     let is_among_arguments = |object: &StackObject| object.size > Some(0) && object.offset < declared.arguments as i64;
     if after.frame.objects.iter().any(|object| !object.fixed && is_among_arguments(object)) {

@@ -118,9 +118,7 @@ fn saved_pairs(m: &mut Machine) -> Vec<(String, Term)> {
     }
     let last = match m.op().operand("callee") {
         Some(Operand::Symbol(symbol)) => match symbol.kind {
-            SymbolKind::External(name) => {
-                name.split_once("r16_through_r").and_then(|(_, rest)| rest.get(..2)?.parse().ok())
-            }
+            SymbolKind::External(name) => last_register(m.op().opcode(), &name),
             _ => None,
         },
         _ => None,
@@ -131,6 +129,16 @@ fn saved_pairs(m: &mut Machine) -> Vec<(String, Term)> {
     };
     let frame = m.read(&named("r30"));
     (8..=last / 2).map(|pair: i64| (format!("d{pair}"), frame - 8 * (pair - 7))).collect()
+}
+
+/// The number in the routine's name, if it is the routine that the opcode stands for.
+fn last_register(opcode: &str, routine: &str) -> Option<i64> {
+    let (prefix, suffix) = match opcode {
+        _ if opcode.starts_with("SAVE_") => ("__save_r16_through_r", ""),
+        _ if opcode.contains("BEFORE_TAILCALL") => ("__restore_r16_through_r", "_and_deallocframe_before_tailcall"),
+        _ => ("__restore_r16_through_r", "_and_deallocframe"),
+    };
+    routine.strip_prefix(prefix)?.strip_suffix(suffix)?.parse().ok()
 }
 
 /// Gives the return address.
