@@ -32,7 +32,8 @@ pub(crate) fn doubt(
         return Some("an expansion of LOAD_STACK_GUARD");
     }
     let moves_descriptor = before.key("scratchRSrcReg").is_some_and(|old| after.key("scratchRSrcReg") != Some(old));
-    if moves_descriptor && !relation.frame.is_layout() {
+    let wave = relation.frame.placements().and_then(|placements| placements.after.wave.as_ref());
+    if moves_descriptor && wave.is_none_or(|wave| wave.stack.is_none()) {
         return Some("the set-up of a kernel's stack");
     }
     // That goes wrong with no lane active, but LLVM skips such code then, and calls no function.
@@ -44,6 +45,9 @@ pub(crate) fn doubt(
     }
     if outcome.counterexample.as_ref()?.kind == DifferenceKind::Control && returns_to_undefined(before, target) {
         return Some("a return address that is not kept through allocation");
+    }
+    if falls_past_its_successor(before, target) {
+        return Some("a block with no branch whose successor does not follow it");
     }
     if calls_new_routine(before, after, target) {
         return Some("a call to a routine that the compiler supplies");
@@ -70,6 +74,16 @@ fn returns_to_undefined(function: &Function, target: &Target) -> bool {
     let mut returns = function.instructions().filter(|it| is(it, Trait::Return, target));
     let is_undefined = |used: &RegisterOperand| used.is(RegisterFlag::Undef) && !used.is(RegisterFlag::Implicit);
     !function.classes.is_empty() && returns.any(|it| it.uses().any(is_undefined))
+}
+
+/// LLVM's verifier lets that pass behind a conditional return. The hardware goes by the layout, and passes by the list.
+fn falls_past_its_successor(function: &Function, target: &Target) -> bool {
+    function.blocks.windows(2).any(|pair| {
+        let ends_in_return = pair[0].instructions.last().is_some_and(|last| is(last, Trait::Return, target));
+        let has_branch = pair[0].instructions.iter().any(|it| is(it, Trait::Branch, target));
+        let listed = pair[0].successors.as_deref().unwrap_or_default();
+        ends_in_return && !has_branch && !listed.is_empty() && !listed.contains(&pair[1].number)
+    })
 }
 
 /// The names of the block addresses that the function computes, in its order.

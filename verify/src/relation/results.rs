@@ -58,6 +58,7 @@ fn place_results(
         let source = RegisterOperand { subregister: result.subregister, ..result.register.used() };
         let copy = Instruction::new("COPY", [assigned.register.defined().into(), source.into()]);
         *result = assigned.register.used().implicit();
+        result.flags.set(RegisterFlag::Renamable, assigned.is(RegisterFlag::Renamable));
         if !copies.contains(&copy) {
             if taken.iter().any(|other| other.overlaps(&register)) {
                 return None;

@@ -135,7 +135,7 @@ fn only_the_offset_of_a_stack_object_may_be_out_of_range() {
 #[test]
 fn a_result_in_a_virtual_register_is_where_the_allocator_puts_it() {
     let before = "%0:gpr64 = ADDXrr $x1, $x2; RET_ReallyLR implicit $x0, implicit %0";
-    proved(before, "$x8 = ADDXrr $x1, $x2; RET_ReallyLR implicit $x0, implicit $x8");
+    proved(before, "renamable $x8 = ADDXrr $x1, $x2; RET_ReallyLR implicit $x0, implicit renamable $x8");
     wrong(before, "$x8 = ADDXrr $x1, $x2; RET_ReallyLR implicit $x0, implicit $x9");
     not_proved(before, "$x0 = ADDXrr $x1, $x2; RET_ReallyLR implicit $x0, implicit $x0");
     not_proved(before, "RET_ReallyLR implicit $x0, implicit $xzr");

@@ -109,6 +109,16 @@ fn only_a_set_up_of_its_own_level_and_block_starts_a_loop() {
 }
 
 #[test]
+fn a_pipelined_set_up_must_name_the_block_that_its_loop_goes_back_to() {
+    let set_up = "J2_ploop1sr %bb.1, $r1, implicit-def $lc0, implicit-def $sa0, implicit-def $p3, implicit-def $usr";
+    let (once, body) = ("$r0 = A2_addi $r0, 1", format!("$r0 = M2_mpyi $r0, $r0; {END_LOOP}"));
+    let end = "bb.3:; PS_jmpret $r31, implicit-def $pc, implicit $r0";
+    let before = format!("bb.0:; {once}; {set_up}; bb.1:; bb.2:; successors: %bb.2, %bb.3; {body}; {end}");
+    let after = format!("bb.0:; {set_up}; bb.1:; {once}; bb.2:; successors: %bb.2, %bb.3; {body}; {end}");
+    HEXAGON.not_proved(&before, &after);
+}
+
+#[test]
 fn the_end_of_a_low_overhead_loop_cannot_branch_forwards() {
     let code = |end: &str| {
         format!("bb.0:; successors: %bb.1, %bb.2; {end}; bb.1:; $r0 = tMOVr $r1, @al; bb.2:; tBX_RET @al, implicit $r0")

@@ -48,3 +48,11 @@ fn layout_may_not_put_another_call_between_the_labels_of_an_invoke() {
     proved(&before, &format!("{head}; {tail}; {rest}; {pad}"));
     not_proved(&before, &format!("{head}; {rest}; {tail}; {pad}"));
 }
+
+#[test]
+fn a_block_that_falls_through_to_another_than_its_successor_gives_no_finding() {
+    let (set, leave) = ("$r0 = MOVi 1, @al, $noreg; BX_RET @al, implicit $r0", "BX_RET @al, implicit $r0");
+    let before = format!("bb.0:; successors: %bb.2; BX_RET 0, $cpsr, implicit $r0; bb.1:; {leave}; bb.2:; {set}");
+    let after = format!("bb.0:; successors: %bb.2; BX_RET 0, $cpsr, implicit $r0; bb.2:; {set}; bb.1:; {leave}");
+    assert!(!ARM.outcome(&before, &after, &Options::default()).verdict.is_finding());
+}

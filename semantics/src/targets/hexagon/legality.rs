@@ -293,7 +293,8 @@ fn only_wraps(op: &Op) -> bool {
 /// The hardware goes back to where the set-up points, so an `ENDLOOP` must name such a block.
 fn check_loop_starts(program: &Program, found: &mut Vec<Violation>) {
     let first_instruction = |op: &Op| -> Option<Site> {
-        let &Operand::Block(number) = op.operand("target")? else { return None };
+        let named = op.instruction.operands.iter().find(|operand| matches!(operand, Operand::Block(_)));
+        let &Operand::Block(number) = named? else { return None };
         let mut blocks = program.blocks[program.position(number)?..].iter();
         blocks.find_map(|block| Some(block.bundles.first()?.sites().start))
     };
