@@ -6,6 +6,8 @@ mod refinement;
 
 use std::fmt;
 
+use rustc_hash::FxHashSet;
+
 use crate::arena::{self, List};
 use crate::bits::Binary;
 use crate::node::{Kind, Node, Operands, reachable};
@@ -148,7 +150,12 @@ impl Term {
     /// Terms that this condition plainly makes constant, each with its value.
     pub fn fixed_terms(self) -> Vec<(Self, Self)> {
         let (mut pending, mut fixed) = (vec![(self.condition(), Node::TRUE)], Vec::new());
+        let mut seen = FxHashSet::default();
         while let Some((node, value)) = pending.pop() {
+            // Conjunctions share their parts, and the paths to one may be exponentially many.
+            if !seen.insert((node, value)) {
+                continue;
+            }
             fixed.push((Self::of(node), Self::of(value)));
             match node.kind() {
                 Kind::Binary(Binary::And, a, b) if value == Node::TRUE => pending.extend([(a, value), (b, value)]),

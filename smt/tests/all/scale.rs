@@ -28,3 +28,12 @@ fn deep_terms_are_built_substituted_and_evaluated() {
     };
     assert_eq!(value(Mode::Simplified), value(Mode::Raw));
 }
+
+#[test]
+fn a_conjunction_that_shares_its_parts_fixes_each_once() {
+    passproof_smt::scope(passproof_smt::Mode::Raw, || {
+        let bit = |index: u64| Term::variable(passproof_smt::Symbol::new("bit", index), 1);
+        let shared = (1..=20).fold(bit(0), |below, level| (below & bit(2 * level)) & (below & bit(2 * level + 1)));
+        assert!(shared.fixed_terms().len() <= 20 * 5 + 1);
+    });
+}
