@@ -23,6 +23,7 @@ const REFUTED_FACTOR: u64 = 4;
 const TIMEOUT_COST: u64 = 12_000;
 /// A long function has a large allowance, of which only this much may go on questions that prove nothing.
 const MOST_WASTED: u64 = 60_000;
+const ALLOWANCE_A_LOOP: u64 = 6_000;
 /// Of a larger question only the top is asked.
 const LARGEST_QUESTION: usize = 1500;
 /// A goal that fails in some sample needs its facts, and rarely holds. It gets only the solver's quick attempt.
@@ -33,7 +34,8 @@ const MOST_COLLISIONS: usize = 4;
 #[derive(Clone, Copy)]
 struct Budget {
     left: u64,
-    wasted: u64,
+    /// How much more may go on questions that prove nothing.
+    may_waste: u64,
 }
 
 impl Budget {
@@ -44,9 +46,9 @@ impl Budget {
             None => TIMEOUT_COST,
         };
         if answer != Some(true) {
-            self.wasted += cost;
+            self.may_waste = self.may_waste.saturating_sub(cost);
         }
-        self.left = if self.wasted > MOST_WASTED { 0 } else { self.left.saturating_sub(cost) };
+        self.left = if self.may_waste == 0 { 0 } else { self.left.saturating_sub(cost) };
     }
 }
 
@@ -74,7 +76,7 @@ pub(super) struct Decider<'v> {
 impl<'v> Decider<'v> {
     /// With no `allowance` for the solver, it goes by normal forms alone.
     pub fn new(samples: &'v [Valuation; SAMPLES], allowance: u64) -> Self {
-        let budget = Budget { left: allowance, wasted: 0 };
+        let budget = Budget { left: allowance, may_waste: MOST_WASTED };
         Self {
             path: PathCondition::default(),
             routes: None,
@@ -89,6 +91,13 @@ impl<'v> Decider<'v> {
             budget_for_paths: budget,
             timeouts: 0,
         }
+    }
+
+    /// Each of these loops takes several rounds of questions, however short it is.
+    pub fn count_trips_of(&mut self, loops: usize) {
+        self.counts_trips = true;
+        self.budget.left += ALLOWANCE_A_LOOP * loops as u64;
+        self.budget.may_waste += ALLOWANCE_A_LOOP * loops as u64;
     }
 
     pub fn assume(&mut self, condition: Term) {

@@ -129,14 +129,15 @@ impl<'a> Prover<'a> {
         };
         let cut_points = CutPoints::guess(Sides::programs(pair));
         let product = Product::new(Sides::programs(pair), &cut_points);
-        let gains_counted_loop = pair.after.blocks.len() > 1 && trips::gains_counted_loop(pair);
-        let counts_trips = effort == Effort::Solver && gains_counted_loop;
+        let gained_loops = if pair.after.blocks.len() > 1 { trips::gained_loops(pair) } else { 0 };
         let decider = || {
             let mut decider = Decider::new(&samples, allowance);
-            decider.counts_trips = counts_trips;
+            if effort == Effort::Solver && gained_loops > 0 {
+                decider.count_trips_of(gained_loops);
+            }
             decider
         };
-        if product.as_ref().is_ok_and(|product| !product.has_forks() || gains_counted_loop) {
+        if product.as_ref().is_ok_and(|product| !product.has_forks() || gained_loops > 0) {
             let proof = prove_at_cut_points(pair, cut_points, product, &mut decider(), None)?;
             if proof.is_ok() || !may_have_merged_tails(pair) {
                 return Ok(proof);

@@ -12,8 +12,8 @@ use crate::pair::Pair;
 
 pub(super) const TRIP_BITS: u32 = 32;
 
-/// Whether *after* has more branches that count than *before* does.
-pub(super) fn gains_counted_loop(pair: &Pair) -> bool {
+/// How many more branches that count *after* has than *before*.
+pub(super) fn gained_loops(pair: &Pair) -> usize {
     let counting = |program: &Program| {
         let branches = program.ops.iter().filter(|op| op.is(Trait::Branch));
         let counts = |op: &&passproof_semantics::Op| {
@@ -21,7 +21,7 @@ pub(super) fn gains_counted_loop(pair: &Pair) -> bool {
         };
         branches.filter(counts).count()
     };
-    counting(&pair.after) > counting(&pair.before)
+    counting(&pair.after).saturating_sub(counting(&pair.before))
 }
 
 #[derive(Default)]
