@@ -140,5 +140,8 @@ fn require_alignment(check: &mut NodeCheck, access: &Access, needed: Alignment) 
 /// Requires `goal` wherever the access happens.
 fn require_of(check: &mut NodeCheck, access: &Access, goal: Term, otherwise: &str) {
     let pair = check.context.pair;
-    check.require(access.guard.implies(goal), || Gap::at(&pair.after, access.site, otherwise));
+    // If-conversion may have taken a predicated access from a block that follows.
+    let is_predicated = !access.guard.is_true() && pair.before.target.architecture.gpu().is_none();
+    let gap = || Gap { is_at_cut_point: is_predicated, ..Gap::at(&pair.after, access.site, otherwise) };
+    check.require(access.guard.implies(goal), gap);
 }
