@@ -11,14 +11,16 @@ use super::code::{ALWAYS, Code, row};
 use crate::Builder;
 
 /// Parts of the opcodes that take a symbol, or that only some LLVMs have under that name or in that layout.
-const LEFT_OUT: [&str; 10] =
-    ["LEApcrel", "LDRLIT", "tADDframe", "_TC", "Rs1", "_glue", "_flag", "t2CS", "MQPRCopy", "RRX"];
+/// The pseudos of a low-overhead loop are valid only as parts of one.
+const LEFT_OUT: [&str; 11] =
+    ["Loop", "LEApcrel", "LDRLIT", "tADDframe", "_TC", "Rs1", "_glue", "_flag", "t2CS", "MQPRCopy", "RRX"];
 
 /// The rows that compute a register or the flags: first the core ones, then the floating-point and vector ones.
 static COMPUTATIONS: LazyLock<[Vec<&Row>; 2]> = LazyLock::new(|| {
     let computes = |row: &&Row| {
-        let has_effect =
-            [Trait::Loads, Trait::Stores, Trait::SideEffects, Trait::Call].into_iter().any(|it| row.is(it));
+        let has_effect = [Trait::Loads, Trait::Stores, Trait::SideEffects, Trait::Call, Trait::Branch]
+            .into_iter()
+            .any(|it| row.is(it));
         let has_result = row.fields.iter().any(|field| matches!(field.kind, FieldKind::Def(_))) || is_comparison(row);
         let needs_stack = class_of_field(row, "Rn").is_some_and(|class| class.name == "gprsp");
         has_result && !has_effect && !needs_stack && !LEFT_OUT.iter().any(|part| row.opcode.contains(part))
