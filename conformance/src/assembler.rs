@@ -4,6 +4,7 @@
 //! `llvm-mc` gives that text the same encoding there. Merely taking the text would not do, since the assembler may
 //! pick another opcode for it.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::hash::BuildHasher;
@@ -35,8 +36,10 @@ pub struct Listing {
     /// The assembler orders a packet as suits the CPU, so its encoding tells nothing.
     has_packets: bool,
     instances: Vec<Instance>,
-    /// What the assembler makes of each on the subtarget that it was printed for.
-    expected: Vec<Encoding>,
+    printed_for: Target,
+    /// What the assembler makes of each there. One that it refuses can spoil the next, so this waits until those that
+    /// are to be left out are gone.
+    expected: OnceCell<Vec<Encoding>>,
     /// The opcodes for which llc printed no instruction: pseudo-instructions, and those of other releases.
     pub unprinted: BTreeSet<&'static str>,
 }
@@ -95,10 +98,8 @@ impl Driver {
         }
 
         let assembler = fs::canonicalize(&tools.llc).unwrap_or_default().with_file_name("llvm-mc");
-        let mut listing =
-            Listing { assembler, has_packets: self.has_packets(), instances, expected: Vec::new(), unprinted };
-        listing.expected = listing.assemble(&target)?;
-        Ok(listing)
+        let (has_packets, printed_for) = (self.has_packets(), target.clone());
+        Ok(Listing { assembler, has_packets, instances, printed_for, expected: OnceCell::new(), unprinted })
     }
 }
 
@@ -113,10 +114,18 @@ impl Listing {
         self.keeping(|instance| instance.lines.iter().all(|line| line.split_whitespace().next() != Some(mnemonic)))
     }
 
-    fn keeping(self, is_kept: impl Fn(&Instance) -> bool) -> Self {
-        let pairs = self.instances.into_iter().zip(self.expected);
-        let (instances, expected) = pairs.filter(|(instance, _)| is_kept(instance)).unzip();
-        Self { instances, expected, ..self }
+    fn keeping(mut self, is_kept: impl Fn(&Instance) -> bool) -> Self {
+        self.instances.retain(is_kept);
+        self.expected.take();
+        self
+    }
+
+    fn expected(&self) -> Result<&[Encoding], Error> {
+        if let Some(expected) = self.expected.get() {
+            return Ok(expected);
+        }
+        let expected = self.assemble(&self.printed_for)?;
+        Ok(self.expected.get_or_init(|| expected))
     }
 
     /// The instances about which the rules and the assembler disagree on `target`.
@@ -124,7 +133,8 @@ impl Listing {
         let classes = VirtualRegisters::default();
         let is_allowed = |it: &Instruction| Op::decode(it, &classes, target).is_ok_and(|op| is_legal(&op, target));
         let mut found = Vec::new();
-        for ((instance, expected), encoding) in self.instances.iter().zip(&self.expected).zip(self.assemble(target)?) {
+        for ((instance, expected), encoding) in self.instances.iter().zip(self.expected()?).zip(self.assemble(target)?)
+        {
             let refusal = match encoding {
                 Ok(_) if self.has_packets || encoding == *expected => None,
                 Ok(_) => Some("it becomes another instruction".to_owned()),
