@@ -261,6 +261,13 @@ impl From<i64> for Operand {
 }
 
 impl Operand {
+    /// The `N` of `%stack.N`.
+    pub fn stack_object(&self) -> Option<u32> {
+        let Self::Symbol(symbol) = self else { return None };
+        let SymbolKind::Stack(id) = symbol.kind else { return None };
+        Some(id)
+    }
+
     /// Whether it is `%stack.N` or `%fixed-stack.N`.
     pub fn is_frame_index(&self) -> bool {
         matches!(self, Self::Symbol(it) if matches!(it.kind, SymbolKind::Stack(_) | SymbolKind::FixedStack(_)))

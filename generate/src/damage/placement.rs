@@ -14,12 +14,6 @@ pub(super) const KINDS: &[Kind] = &[
     ("a trip count changed", change_trip_count),
 ];
 
-fn slot_of(operand: &Operand) -> Option<u32> {
-    let Operand::Symbol(symbol) = operand else { return None };
-    let SymbolKind::Stack(id) = symbol.kind else { return None };
-    Some(id)
-}
-
 fn is_reload(op: &Op) -> bool {
     let instruction = op.instruction;
     let is_from_frame = instruction.flags.has(Flag::FrameDestroy)
@@ -34,8 +28,8 @@ fn other_object(v: &mut Victim, id: u32, fits: impl Fn(&StackObject, &StackObjec
 }
 
 fn change_slot(v: &mut Victim) -> Option<()> {
-    let (site, index) = v.place(|op, operand| is_access(op) && slot_of(operand).is_some())?;
-    let old = slot_of(&v.at(site).operands[index])?;
+    let (site, index) = v.place(|op, operand| is_access(op) && operand.stack_object().is_some())?;
+    let old = v.at(site).operands[index].stack_object()?;
     let new = other_object(v, old, |own, other| (own.size, own.is_spill_slot) == (other.size, other.is_spill_slot))?.id;
     let instruction = v.at(site);
     let Operand::Symbol(symbol) = &mut instruction.operands[index] else { return None };

@@ -1,6 +1,5 @@
 //! The function's own frame: private bytes, which a proof keeps like registers, and the ideal prologue and epilogue.
 
-use passproof_mir::{Operand, SymbolKind, SymbolOperand};
 use passproof_smt::Term;
 
 use super::Machine;
@@ -91,7 +90,7 @@ impl Machine<'_> {
     fn stays_in_named_object(&self, start: FrameAddress, bytes: u32) -> bool {
         let frame = &self.program.frame;
         self.op().instruction.operands.iter().all(|operand| {
-            let Operand::Symbol(SymbolOperand { kind: SymbolKind::Stack(id), .. }) = *operand else { return true };
+            let Some(id) = operand.stack_object() else { return true };
             let size = frame.object(false, id).and_then(|object| object.size).unwrap_or(0);
             frame.placement.addresses.get(&ObjectId { fixed: false, id }).is_none_or(|&begins| {
                 begins <= start && start.plus(bytes.into()) <= begins.plus(size.min(i64::MAX as u64) as i64)

@@ -5,7 +5,6 @@ use passproof_smt::{FunctionKind, Symbol, Term};
 use smallvec::{SmallVec, smallvec};
 
 use super::Machine;
-use crate::lane_view::alike_if_undefined;
 use crate::op::Key;
 use crate::registers::Slice;
 use crate::{FieldKind, Place, PlaceSet, Slot, Storage, number_of, pool};
@@ -185,9 +184,7 @@ impl Machine<'_> {
             } else {
                 self.read_in_lane(place.slot).unwrap_or_else(|| self.content(place.slot, moment)).at(place.offset())
             };
-            if self.program.view().is_some() && content.source.contains_undefined() {
-                content = Slice::of(alike_if_undefined(content.term(place.bits())));
-            }
+            content = self.as_viewed(content, place);
             if self.watched {
                 self.report(place, content.term(place.bits()), false);
             }
@@ -270,9 +267,7 @@ impl Machine<'_> {
         if !self.program.distrust.forgotten.is_empty() {
             self.written.insert_place(place);
         }
-        if self.program.view().is_some() && content.source.contains_undefined() {
-            content = Slice::of(alike_if_undefined(content.term(place.bits())));
-        }
+        content = self.as_viewed(content, place);
         self.note_write_in_lane(place, content);
         let guard = self.guard_of_write(slot);
         if !guard.is_true() || !place.is_whole() {

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::Machine;
 use crate::lane_view::{MaskAt, Switch, alike_if_undefined};
+use crate::registers::Slice;
 use crate::{Place, Program, Registers, Slot};
 
 /// A write of the mask that is under way.
@@ -30,6 +31,14 @@ impl Program<'_> {
 impl Machine<'_> {
     pub(super) fn is_viewed(&self, slot: Slot) -> bool {
         self.program.view().is_some_and(|view| view.registers.contains(&slot))
+    }
+
+    /// What is read from `place`, or written to it, as the function's view has it.
+    pub(super) fn as_viewed(&self, content: Slice, place: Place) -> Slice {
+        if self.program.view().is_none() || !content.source.contains_undefined() {
+            return content;
+        }
+        Slice::of(alike_if_undefined(content.term(place.bits())))
     }
 
     /// The condition under which the current instruction writes `slot`.

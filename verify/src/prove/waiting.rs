@@ -23,8 +23,8 @@ pub(super) fn note_idle_registers(programs: Programs, node: &Node, state: &mut S
     }
 }
 
-/// What *before* leaves undefined in a lane that waits may be taken to be anything. This takes what *after* has there, for a register that is equal in the
-/// active lanes, so that the two are still equal once the lanes have joined.
+/// What *before* leaves undefined in a lane that waits may be taken to be anything. This takes what *after* has there,
+/// for a register that is equal in the active lanes, so that the two are still equal once the lanes have joined.
 pub(super) fn instantiate(programs: Programs, state: &mut State) {
     let (Some(old), Some(new)) = (programs.before.view(), programs.after.view()) else { return };
     let (before, after) = (&state.registers.before, &state.registers.after);

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use passproof_mir::{Operand, RegisterFlag, SymbolKind};
+use passproof_mir::{Operand, RegisterFlag};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::spill_lanes;
@@ -163,13 +163,7 @@ fn in_active_lanes(result: Option<Holder>, exec: Holder) -> Bitwise {
 }
 
 pub(super) fn stack_object(op: &Op) -> Option<u32> {
-    op.instruction.operands.iter().find_map(|operand| match operand {
-        Operand::Symbol(symbol) => match symbol.kind {
-            SymbolKind::Stack(id) => Some(id),
-            _ => None,
-        },
-        _ => None,
-    })
+    op.instruction.operands.iter().find_map(Operand::stack_object)
 }
 
 impl Lane {
