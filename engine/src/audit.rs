@@ -8,8 +8,9 @@ use std::cell::OnceCell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use anyhow::{Result, bail};
 use passproof_conformance::{Driver, Error, Execution, Proof, Tools, execute};
-use passproof_generate::{Choices, damage};
+use passproof_generate::{Choices, damage, damage_kinds};
 use passproof_mir::{Flag, Function, MemoryFlag, Ordering, RegisterFlag};
 use passproof_passes::llc::Llc;
 use passproof_reports::Audit;
@@ -27,6 +28,8 @@ const BATCH_INSTRUCTIONS: usize = 20_000;
 
 pub struct Auditor {
     times: u32,
+    /// Empty for all.
+    kinds: Vec<String>,
     tools: OnceLock<Option<Tools>>,
     waiting: Mutex<Batch>,
 }
@@ -71,8 +74,12 @@ fn is_run_alike(one: &Function, other: &Function) -> bool {
 }
 
 impl Auditor {
-    pub fn new(times: u32) -> Self {
-        Self { times, tools: OnceLock::new(), waiting: Mutex::default() }
+    pub fn new(times: u32, kinds: &[String]) -> Result<Self> {
+        if let Some(unknown) = kinds.iter().find(|kind| damage_kinds().all(|known| known != *kind)) {
+            let nearest = damage_kinds().min_by_key(|known| strsim::levenshtein(known, unknown)).unwrap_or_default();
+            bail!("--damage: there is no kind '{unknown}'; did you mean '{nearest}'?");
+        }
+        Ok(Self { times, kinds: kinds.to_vec(), tools: OnceLock::new(), waiting: Mutex::default() })
     }
 
     /// Damages the output of a proved function. Each damaged function that is still proved is named.
@@ -99,7 +106,8 @@ impl Auditor {
         let mut proved = vec![(after.clone(), format!("the output of {}", checked.setting.pass))];
         let of_output = OnceCell::new();
         for index in 0..self.times {
-            let Some(damaged) = damage(after, target, &mut Choices::seeded(seed.finish(), index.into())) else {
+            let Some(damaged) = damage(after, target, &self.kinds, &mut Choices::seeded(seed.finish(), index.into()))
+            else {
                 continue;
             };
             let verdict = compare(before, &damaged.function, target, &options).verdict;

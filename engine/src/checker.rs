@@ -153,7 +153,7 @@ pub fn refute_pairs(
 
 fn matched(options: &Options, pass: &str, own: Pairs, baseline: Option<Pairs>) -> Vec<Ran> {
     let settled = |pairs: Pairs| {
-        let mut judge = ModuleJudge::new(pass, options, pairs.ir);
+        let mut judge = ModuleJudge::across(pass, options, pairs.ir, pairs.later_ir.as_deref());
         let mut inputs = pairs.inputs.into_iter();
         let output = move |pair: Pair| Output { setting: judge.setting(&pair.before.name), input: inputs.next(), pair };
         pairs.functions.into_iter().map(output)

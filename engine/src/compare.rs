@@ -33,6 +33,8 @@ struct Comparison<'a> {
     pass: &'a str,
     options: Options,
     ir: Option<String>,
+    /// That of *after*, if it differs.
+    later_ir: Option<String>,
     /// Whether nothing names the target.
     is_inferred: bool,
 }
@@ -49,19 +51,20 @@ impl<'a> Comparison<'a> {
         if is_inferred {
             options = selection::infer(target, &sample.iter().flatten().collect::<Vec<_>>())?;
         }
-        let (pass, [ir, after_ir]) = (pass.unwrap_or_default(), texts.map(|text| documents(text).ir()));
+        let (pass, [ir, later_ir]) = (pass.unwrap_or_default(), texts.map(|text| documents(text).ir()));
         if ir.is_none() {
             // Only *after* may name the CPU, where llc printed it from a file with no IR.
-            options = ModuleJudge::new(pass, &options, after_ir).setting(&sample[0][1].name).options.clone();
+            options = ModuleJudge::new(pass, &options, later_ir.clone()).setting(&sample[0][1].name).options.clone();
         }
         if let Err(error) = &ModuleJudge::new(pass, &options, ir.clone()).setting(&sample[0][0].name).target {
             bail!("{error}");
         }
-        Ok(Self { pairs, outlined, unpaired, files, pass, options, ir, is_inferred })
+        let later_ir = later_ir.filter(|later| Some(later) != ir.as_ref());
+        Ok(Self { pairs, outlined, unpaired, files, pass, options, ir, later_ir, is_inferred })
     }
 
     fn new_judge(&self) -> ModuleJudge<'_> {
-        ModuleJudge::new(self.pass, &self.options, self.ir.clone())
+        ModuleJudge::across(self.pass, &self.options, self.ir.clone(), self.later_ir.as_deref())
     }
 
     fn judge(&self, mut judge: ModuleJudge, pairs: &[[Document; 2]]) -> Result<Vec<Checked>> {

@@ -20,6 +20,8 @@ pub(crate) const HANG: &str = "the pass did not finish in time";
 pub(crate) struct Ir {
     pub text: String,
     facts: IrModule,
+    /// Those of *after*, if the pass has changed the IR.
+    later_facts: Option<IrModule>,
 }
 
 /// All that a function was run under.
@@ -159,7 +161,13 @@ pub struct ModuleJudge<'a> {
 impl<'a> ModuleJudge<'a> {
     /// `pass` is empty where it is not known. Of a list, the last step is judged.
     pub fn new(pass: &str, options: &'a Options, ir: Option<String>) -> Self {
-        let ir = ir.map(|text| Arc::new(Ir { facts: IrModule::parse(&text), text }));
+        Self::across(pass, options, ir, None)
+    }
+
+    /// For a pass that may have changed the IR, as `stack-coloring` does.
+    pub fn across(pass: &str, options: &'a Options, ir: Option<String>, later_ir: Option<&str>) -> Self {
+        let later_facts = later_ir.map(IrModule::parse);
+        let ir = ir.map(|text| Arc::new(Ir { facts: IrModule::parse(&text), later_facts, text }));
         Self { step: Step::last_of(pass), options, ir, settings: Vec::new() }
     }
 
@@ -262,6 +270,7 @@ impl Setting {
         let keeps_values = Pass::named(&self.pass).is_some_and(|pass| pass.keeps_values);
         passproof_verify::Options {
             ir: self.ir.as_ref().map(|ir| &ir.facts),
+            later_ir: self.ir.as_ref().and_then(|ir| ir.later_facts.as_ref()),
             mends_allocation: Pass::named(&self.pass).is_some_and(|pass| pass.mends_allocation),
             lays_out_frame: self.pass == FRAME_LAYOUT,
             keeps_values: (!self.pass.is_empty()).then_some(keeps_values),

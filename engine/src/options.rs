@@ -58,6 +58,8 @@ pub struct ResultOptions {
     pub known: Option<PathBuf>,
     pub no_reduce: bool,
     pub audit: Option<u32>,
+    /// The kinds of damage that the audit does. Empty for all.
+    pub damage: Vec<String>,
     pub certify: Option<String>,
     pub strict: bool,
     pub jobs: Option<NonZeroUsize>,

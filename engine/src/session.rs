@@ -62,7 +62,7 @@ impl CheckingSession {
             interrupt,
             jobs: results.jobs(),
             started: Instant::now(),
-            auditor: results.audit.map(Auditor::new),
+            auditor: results.audit.map(|times| Auditor::new(times, &results.damage)).transpose()?,
             certifier,
         })
     }

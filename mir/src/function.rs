@@ -92,6 +92,10 @@ pub struct Frame {
 }
 
 impl Frame {
+    pub fn has_variable_size(&self) -> bool {
+        self.objects.iter().any(|object| object.size.is_none())
+    }
+
     /// Whether it says that the callee-saved registers are saved. Older releases print only their slots.
     pub fn has_saves(&self) -> bool {
         self.callee_saves_valid || self.objects.iter().any(|object| object.saved_register.is_some())
@@ -134,6 +138,11 @@ impl StackObject {
 }
 
 impl Function {
+    /// The value of a key such as `localFrameSize`, or 0 if it is at its default.
+    pub fn size_under(&self, key: &str) -> u64 {
+        self.key(key).and_then(|size| size.parse().ok()).unwrap_or(0)
+    }
+
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
         self.blocks.iter().flat_map(|block| &block.instructions)
     }

@@ -46,6 +46,11 @@ impl Abi {
     }
 }
 
+/// Whether the callee-saved registers of this calling convention, as the IR spells it, are those of C.
+pub fn saves_like_c(convention: &str) -> bool {
+    ["ccc", "fastcc", "arm_apcscc", "arm_aapcscc", "arm_aapcs_vfpcc"].contains(&convention)
+}
+
 pub trait Architecture: Sync {
     fn name(&self) -> &'static str;
 
@@ -70,6 +75,17 @@ pub trait Architecture: Sync {
     /// Called for every function, so build it once.
     fn abi(&self, target: &Target, function: &Function) -> &'static Abi;
 
+    /// That of a function whose frame has been laid out under `convention`, which is `None` where there is no IR.
+    /// Gives `None` if it is not known what the function must save.
+    fn abi_under(&self, convention: Option<&str>, target: &Target, laid_out: &Function) -> Option<&'static Abi> {
+        convention.is_none_or(saves_like_c).then(|| self.abi(target, laid_out))
+    }
+
+    /// If a pass has changed a frame that holds scalable vectors: *before* and *after* at each vector length.
+    fn at_each_vector_length(&self, _target: &Target, _before: &Function, _after: &Function) -> Vec<[Function; 2]> {
+        Vec::new()
+    }
+
     /// What a call with the named register mask keeps.
     fn preserved(&self, mask: &str) -> Option<&'static [Storage]>;
 
@@ -84,6 +100,11 @@ pub trait Architecture: Sync {
     /// How many bytes below the stack pointer no signal or interrupt overwrites.
     fn red_zone(&self, _target: &Target, _function: &Function) -> u32 {
         0
+    }
+
+    /// The registers that a feature such as `+reserve-r9` keeps from the allocator, where [`Abi::reserved`] lacks them.
+    fn reserved_by_features(&self, _target: &Target) -> Vec<Storage> {
+        Vec::new()
     }
 
     /// How frame layout treats `laid_out`. `None` where that is not modelled.

@@ -6,22 +6,27 @@
 //! there. The target works out which bank belongs to which write of the mask.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use passproof_smt::{Symbol, Term};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Registers, Site, Slot};
+use crate::{Site, Slot};
 
 #[derive(Clone, Default)]
 pub struct LaneView {
     /// The vector registers that only active lanes touch. All others are still written under the mask.
     pub(crate) registers: FxHashSet<Slot>,
+    /// Those of them in which undefined values have one name. None across frame layout, where values keep their registers.
+    pub renamed: Arc<FxHashSet<Slot>>,
     /// Each has the registers that are written while a lane waits in it, each with the slot that keeps the lane's value.
     pub(crate) banks: Vec<Vec<(Slot, Slot)>>,
     /// For each block, the banks in which a lane may wait as it is left.
     pub(crate) banks_at_ends: Vec<BTreeSet<usize>>,
     /// The registers in which an old value may outlast a write.
     pub(crate) lasting: FxHashSet<Slot>,
+    /// The instructions that compute with vector registers, each with their positions. See [`crate::World::compute`].
+    pub(crate) computations: FxHashMap<Site, Vec<usize>>,
     pub(crate) switches: FxHashMap<Site, Switch>,
 }
 
@@ -79,14 +84,10 @@ impl LaneView {
             |&bank: &usize| self.banks[bank].iter().map(|&(register, _)| register).collect::<FxHashSet<_>>();
         self.banks_at_ends[block].iter().map(registers).reduce(|all, next| &all & &next).unwrap_or_default()
     }
-
-    /// Each register, with a slot in which `registers` has its value for a lane that waits.
-    pub fn waiting<'v>(&'v self, registers: &'v Registers) -> impl Iterator<Item = (Slot, Slot)> {
-        self.banks.iter().flatten().copied().filter(|(_, kept)| registers.contents.contains_key(kept))
-    }
 }
 
-/// An undefined value is named after its register, which an allocator changes.
+/// An undefined value is named after its register, which an allocator changes. Only for vector values: their computations
+/// keep two of them from cancelling out.
 pub fn alike_if_undefined(value: Term) -> Term {
     if !value.without_poison().is_wholly_undefined() {
         return value;

@@ -38,10 +38,10 @@ mod trace;
 mod vliw;
 mod world;
 
-pub use architecture::{Abi, Architecture, VirtualClass};
+pub use architecture::{Abi, Architecture, VirtualClass, saves_like_c};
 pub use exclusive_loop::{CompareAndSwap, ExclusiveLoop, is_compare_and_swap, with_exclusive_loops};
 pub use frame::{Anchor, FrameAddress, FrameConvention, FrameLayout, IdealFrame, LaidOutStack, ObjectId, Placement};
-pub use frame::{FrameStep, IdealEpilogue, StackOrigin, WaveFrame, WaveStack};
+pub use frame::{FrameStep, IdealEpilogue, SIZED_VECTOR, StackOrigin, WaveFrame, WaveStack};
 pub use gpu::{Gpu, WaveFacts};
 pub use graph::Graph;
 pub use interpreter::{Execution, Stop, Turn, interpret};

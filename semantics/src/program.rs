@@ -83,7 +83,9 @@ pub struct Program<'f> {
     reassigned: FxHashSet<VirtualRegister>,
     nesting: OnceCell<Option<Nesting>>,
     wave_facts: OnceCell<WaveFacts>,
+    has_scalable_vectors: OnceCell<bool>,
     view: Option<LaneView>,
+    is_being_allocated: bool,
 }
 
 impl<'f> Program<'f> {
@@ -114,7 +116,9 @@ impl<'f> Program<'f> {
             reassigned,
             nesting,
             wave_facts: OnceCell::new(),
+            has_scalable_vectors: OnceCell::new(),
             view: None,
+            is_being_allocated: false,
         };
         if !function.classes.is_empty() {
             (program.definitions, program.reassigned) = program.find_definitions();
@@ -147,7 +151,22 @@ impl<'f> Program<'f> {
         self.wave_facts.get_or_init(|| self.target.architecture.gpu().map(|gpu| gpu.facts(self)).unwrap_or_default())
     }
 
+    /// The target's answer, which it works out once.
+    pub fn has_scalable_vectors(&self, answer: fn(&Self) -> bool) -> bool {
+        *self.has_scalable_vectors.get_or_init(|| answer(self))
+    }
+
+    /// For a side of a pair in which virtual registers are given others.
+    pub fn being_allocated(self, is_being_allocated: bool) -> Self {
+        Self { is_being_allocated, ..self }
+    }
+
+    pub fn is_being_allocated(&self) -> bool {
+        self.is_being_allocated
+    }
+
     pub fn with_placement(mut self, placement: Placement) -> Self {
+        self.abi = placement.abi.unwrap_or(self.abi);
         self.frame.placement = placement;
         self
     }

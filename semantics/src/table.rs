@@ -143,6 +143,8 @@ pub enum Trait {
     Meta,
     /// A meta instruction that must keep its place, and so is run: a label or a lifetime marker.
     Marker,
+    /// Reads and writes whatever registers are hung on it, as LLVM's tests use `S_NOP`.
+    StandIn,
 }
 
 impl From<Trait> for u32 {

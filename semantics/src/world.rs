@@ -177,6 +177,10 @@ pub trait World {
         false
     }
 
+    /// In a lane view, an instruction is about to compute with these vector operands. All undefined values have one name
+    /// there, so two of them may cancel out. The instruction gets the terms that are left in `operands`.
+    fn compute(&mut self, _site: Site, _operands: &mut [Term], _is_active: Term) {}
+
     /// Whether a jump through a table goes where the entry says. A proof rather takes the entry for an unknown function
     /// of the address, and so needs no model of how that is computed.
     fn follows_jump_tables(&self) -> bool {

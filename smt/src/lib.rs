@@ -20,7 +20,8 @@ pub use evaluator::{Evaluator, Value, evaluation_load};
 pub use memory::Memory;
 pub use node::FunctionKind;
 pub use solver::{
-    Answer, Answers, DEFAULT_LIMIT, hurried, proves, proves_within, rushed, smtlib, solve, solver_calls, solver_load,
+    Answer, Answers, DEFAULT_LIMIT, hurried, proves, proves_by_cases, proves_within, rushed, smtlib, solve,
+    solver_calls, solver_load,
 };
 pub use substitution::Substitution;
 pub use symbol::Symbol;

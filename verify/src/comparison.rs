@@ -5,8 +5,8 @@ use std::time::Instant;
 use passproof_mir::ir::IrModule;
 use passproof_mir::{Function, Instruction};
 use passproof_semantics::{
-    DecodeError, Program, Site, Target, Violation, is_compare_and_swap, loads_stack_guard, violations_but_liveness,
-    with_exclusive_loops, with_stack_guard_in_table,
+    DecodeError, Program, Site, Target, Trait, Violation, is_compare_and_swap, loads_stack_guard,
+    violations_but_liveness, with_exclusive_loops, with_stack_guard_in_table,
 };
 use passproof_smt::{Mode, scope, solver_calls};
 use rustc_hash::FxHashMap;
@@ -26,11 +26,15 @@ use crate::{Assumption, BrokenRule, Counterexample, Outcome, Tier, Verdict};
 const MOST_TESTED_FIRST: usize = 150;
 /// In a longer GPU function whose values have moved, the solver takes minutes over the masks and finds no proof.
 const MOST_REASSIGNED_UNDER_MASKS: usize = 800;
+/// The same in the lane view, whose questions are smaller.
+const MOST_VIEWED_WITH_SOLVER: usize = 4000;
 
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
     /// The IR that the memory operands of *before* refer to.
     pub ir: Option<&'a IrModule>,
+    /// That of *after*, if the pass has changed it.
+    pub later_ir: Option<&'a IrModule>,
     /// Whether a virtual register that survives the pass keeps its value. `None` if the pass is not known.
     pub keeps_values: Option<bool>,
     /// The pass is the one that mends the rules that an allocator may leave broken.
@@ -56,6 +60,9 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
     }
     if !after.outlined.is_empty() {
         return compare_inlined(before, after, target, options);
+    }
+    if let Some(outcome) = compare_at_each_vector_length(before, after, target, options) {
+        return outcome;
     }
     if let Some(outcome) = proof_of_expansion(before, after, target, options) {
         return outcome;
@@ -87,7 +94,9 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
         return Outcome { broken_rules, ..Outcome::new(Verdict::Illegal) };
     }
     let is_distrusted = !distrust.forgotten.is_empty();
-    let suspect = suspect.map(|violation| broken_rule(&after, &violation));
+    // A stand-in is taken to read every lane, but `killed` speaks only of those that are active.
+    let has_stand_in = || after.ops.iter().any(|op| op.is(Trait::StandIn) && op.read().next().is_some());
+    let suspect = suspect.filter(|_| !has_stand_in()).map(|violation| broken_rule(&after, &violation));
     let mut outcome = equivalence(before, after.distrusted(distrust), &relation, options);
     if is_distrusted && outcome.verdict > Verdict::Assumed {
         // The code is wrong, or else only what it says of liveness is.
@@ -130,6 +139,24 @@ fn compare_inlined(before: &Function, after: &Function, target: &Target, options
         return Outcome::blocked_by("liveness that may be wrong");
     }
     outlined::doubt(before, &outcome).map_or(outcome, Outcome::blocked_by)
+}
+
+/// The weakest outcome. `None` unless the pair depends on the vector length.
+fn compare_at_each_vector_length(
+    before: &Function,
+    after: &Function,
+    target: &Target,
+    options: &Options,
+) -> Option<Outcome> {
+    let mut weakest: Option<Outcome> = None;
+    for [old, new] in target.architecture.at_each_vector_length(target, before, after) {
+        let outcome = compare(&old, &new, target, &Options { proves_unchanged: true, ..*options });
+        if outcome.verdict.is_finding() {
+            return Some(outcome);
+        }
+        weakest = weakest.filter(|weakest| weakest.verdict >= outcome.verdict).or(Some(outcome));
+    }
+    weakest
 }
 
 /// Proves a pass that expands a pseudo-instruction against the code that it stands for. A failure here says nothing.
@@ -200,6 +227,10 @@ pub fn cross_check(before: &Function, after: &Function, target: &Target, options
         let [old, new] = outlined::inlined(before, after, target).ok()?;
         return cross_check(&old, &new, target, options);
     }
+    let sized = target.architecture.at_each_vector_length(target, before, after);
+    if !sized.is_empty() {
+        return sized.iter().find_map(|[old, new]| cross_check(old, new, target, options));
+    }
     // The pass may take either form.
     if let Some(expanded) = expansion(before, after, target) {
         cross_check(&expanded, after, target, options)?;
@@ -223,9 +254,7 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
     };
     log::debug!("{}: no proof by normal forms: {}", pair.before.function.name, gap.reason);
     if let Some(outcome) = proof_in_lane_view(pair, options) {
-        // The view gives all undefined values one name, so two of them may have cancelled out.
-        let is_contradicted = Search::new(pair, Default::default()).refute(pair, Tier::Interpreter)?.is_some();
-        return Ok(if is_contradicted { Outcome::blocked_by("a result that may be undefined") } else { outcome });
+        return Ok(outcome);
     }
     if let Some(outcome) = proof_of_refinement(pair, options) {
         return Ok(outcome);
@@ -293,8 +322,8 @@ fn proof_in_lane_view(pair: &Pair, options: &Options) -> Option<Outcome> {
     let before = pair.relation.program(SideId::Before, target).ok()?.distrusted(pair.before.distrust.clone());
     let after = pair.relation.program(SideId::After, target).ok()?.distrusted(pair.after.distrust.clone());
     let mut viewed = Pair::new(before.with_view(old), after.with_view(new), pair.relation);
-    let efforts: &[Effort] =
-        if is_beyond_solver(pair) { &[Effort::NormalForms] } else { &[Effort::NormalForms, Effort::Solver] };
+    let is_long = pair.before.ops.len() > MOST_VIEWED_WITH_SOLVER;
+    let efforts: &[Effort] = if is_long { &[Effort::NormalForms] } else { &[Effort::NormalForms, Effort::Solver] };
     for &effort in efforts {
         match Prover::default().prove(&mut viewed, effort).ok()? {
             Ok(assumptions) => return Some(proved(pair, assumptions)),

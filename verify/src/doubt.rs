@@ -1,7 +1,7 @@
 //! Changes whose meaning is out of sight, so that a counterexample may be a false alarm.
 
 use passproof_mir::{Function, Instruction, Name, Operand, RegisterFlag, RegisterOperand, SymbolKind, SymbolOperand};
-use passproof_semantics::{Program, Target, Trait, loads_stack_guard};
+use passproof_semantics::{PlaceSet, Program, Target, Trait, loads_stack_guard};
 
 use crate::opcodes::is;
 use crate::relation::{Relation, may_hide_ordering};
@@ -20,11 +20,11 @@ pub(crate) fn doubt(
     let stack = relation.frame.placements().and_then(|placements| placements.after.stack.as_ref());
     let is_over_aligned = |alignment: u64| after.frame.objects.iter().any(|it| !it.fixed && it.alignment > alignment);
     if stack.is_some_and(|stack| stack.realignment.is_some() || is_over_aligned(stack.alignment))
-        && after.frame.objects.iter().any(|object| object.size.is_none())
+        && after.frame.has_variable_size()
     {
         return Some("a realigned frame with variable-sized objects");
     }
-    if before.instructions().any(redefines_another_register) {
+    if before.instructions().any(|it| redefines_another_register(it, target)) {
         return Some("an implicit definition of another virtual register");
     }
     // The guard may be in a system register or in thread-local storage, or be reached through a table.
@@ -46,6 +46,25 @@ pub(crate) fn doubt(
     if outcome.counterexample.as_ref()?.kind == DifferenceKind::Control && returns_to_undefined(before, target) {
         return Some("a return address that is not kept through allocation");
     }
+    // The model lets it read every lane, and an allocator answers only for the active ones.
+    let has_assembly = || before.instructions().any(|it| it.opcode.starts_with("INLINEASM"));
+    if is_in_effects && target.architecture.gpu().is_some() && relation.registers.is_reassigned && has_assembly() {
+        return Some("the lanes that inline assembly reads");
+    }
+    let declared = relation.ir.and_then(|ir| ir.function(&before.name));
+    if relation.frame.is_layout()
+        && declared.is_some_and(|it| it.calling_convention() == Some("preserve_allcc"))
+        && saves_only_what_c_does(after, target)
+    {
+        return Some("preserve_allcc, which is C's convention on AArch64 until LLVM 17");
+    }
+    // LLVM may save nothing for it.
+    if relation.frame.is_layout()
+        && declared.is_some_and(|it| it.attribute("noreturn").is_some())
+        && returns(before, target)
+    {
+        return Some("a return from a noreturn function");
+    }
     if falls_past_its_successor(before, target) {
         return Some("a block with no branch whose successor does not follow it");
     }
@@ -62,11 +81,23 @@ pub(crate) fn doubt(
 }
 
 /// An allocator takes such a register to be overwritten, and the instruction's model does not.
-pub(crate) fn redefines_another_register(instruction: &Instruction) -> bool {
+pub(crate) fn redefines_another_register(instruction: &Instruction, target: &Target) -> bool {
     let is_implicit = |def: &&RegisterOperand| def.is(RegisterFlag::Implicit) && def.register.as_virtual().is_some();
     let is_named_once =
         |def: &RegisterOperand| instruction.registers().filter(|it| it.register == def.register).count() == 1;
-    instruction.defs().filter(is_implicit).any(is_named_once)
+    instruction.defs().filter(is_implicit).any(is_named_once) && !is(instruction, Trait::StandIn, target)
+}
+
+fn saves_only_what_c_does(function: &Function, target: &Target) -> bool {
+    let Some(convention) = target.architecture.frame_convention(target, function) else { return false };
+    let kept = &target.architecture.abi(target, function).callee_saved;
+    let kept: PlaceSet = kept.iter().chain([&convention.link_register, &convention.frame_pointer]).collect();
+    let mut saved = function.frame.objects.iter().filter_map(|object| target.register(object.saved_register?));
+    saved.all(|register| kept.covers(&register))
+}
+
+fn returns(function: &Function, target: &Target) -> bool {
+    function.instructions().any(|it| is(it, Trait::Return, target))
 }
 
 /// Whether it awaits allocation, and tells the allocator that its return does not need the address.

@@ -125,6 +125,9 @@ pub struct ResultArgs {
     /// Test the checker itself: damage the output of each proved function N times, and cross-check what still proves, also under QEMU
     #[arg(long, value_name = "N")]
     pub audit: Option<u32>,
+    /// Have --audit do only these kinds of damage, named as in its summary
+    #[arg(long, value_name = "KIND", value_delimiter = ',', requires = "audit")]
+    pub damage: Vec<String>,
     /// Also write an SMT-LIB certificate of the function with this name, or of `all`, into the folder of --out
     #[arg(long, value_name = "NAME", requires = "out")]
     pub certify: Option<String>,

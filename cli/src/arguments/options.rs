@@ -62,6 +62,7 @@ impl From<ResultArgs> for ResultOptions {
             known: arguments.known,
             no_reduce: arguments.no_reduce,
             audit: arguments.audit,
+            damage: arguments.damage,
             certify: arguments.certify,
             strict: arguments.strict,
             jobs: arguments.jobs,

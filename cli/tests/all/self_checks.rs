@@ -95,3 +95,11 @@ fn what_the_references_write_passes_llvms_verifier() {
         }
     }
 }
+
+#[test]
+fn an_audit_does_only_the_damage_that_it_is_asked_for() {
+    let ran = fuzz(6, &["--pass=aarch64-ldst-opt", "--runner=reference", "--audit=3", "--damage=a store dropped"]);
+    assert_eq!(ran.summary()["audit"]["kinds"].as_object().unwrap().keys().collect::<Vec<_>>(), ["a store dropped"]);
+    let ran = fuzz(1, &["--pass=aarch64-ldst-opt", "--runner=reference", "--audit=1", "--damage=a store droped"]);
+    assert!(ran.status == 2 && ran.stderr.contains("did you mean 'a store dropped'"), "{ran:?}");
+}

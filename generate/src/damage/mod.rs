@@ -50,10 +50,14 @@ pub fn damage_kinds() -> impl Iterator<Item = &'static str> {
     TABLES.iter().flat_map(|(_, kinds)| kinds.iter().map(|(name, _)| *name))
 }
 
-/// `None` if the function offers nothing to damage.
-pub fn damage(function: &Function, target: &Target, choices: &mut Choices) -> Option<Damaged> {
+/// Does one of the `wanted` kinds of damage, or any if there are none. `None` if the function offers no place for it.
+pub fn damage(function: &Function, target: &Target, wanted: &[String], choices: &mut Choices) -> Option<Damaged> {
     let program = Program::decode(function, target).ok()?;
-    let kinds: Vec<_> = TABLES.iter().flat_map(|&(weight, kinds)| kinds.iter().map(move |it| (weight, it))).collect();
+    let all = TABLES.iter().flat_map(|&(weight, kinds)| kinds.iter().map(move |it| (weight, it)));
+    let kinds: Vec<_> = all.filter(|(_, (name, _))| wanted.is_empty() || wanted.iter().any(|it| it == name)).collect();
+    if kinds.is_empty() {
+        return None;
+    }
     let mut victim = Victim { program: &program, function: function.clone(), choices };
     for _ in 0..ATTEMPTS {
         let &(kind, apply) = victim.choices.weighted(&kinds);

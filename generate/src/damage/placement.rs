@@ -14,6 +14,8 @@ pub(super) const KINDS: &[Kind] = &[
     ("a trip count changed", change_trip_count),
 ];
 
+const MOST_STEPS_TO_CONSTANT: usize = 6;
+
 fn is_reload(op: &Op) -> bool {
     let instruction = op.instruction;
     let is_from_frame = instruction.flags.has(Flag::FrameDestroy)
@@ -76,12 +78,25 @@ fn overlap_objects(v: &mut Victim) -> Option<()> {
     Some(())
 }
 
-/// The set-up of a hardware loop is no branch, and names a block beside its count.
+/// Changes by one the count of a hardware loop, or a constant that goes into it.
 fn change_trip_count(v: &mut Victim) -> Option<()> {
-    let names_block = |op: &Op| op.instruction.operands.iter().any(|operand| matches!(operand, Operand::Block(_)));
-    let step = v.choices.pick(&[1, -1]);
-    let is_set_up = |op: &Op| op.opcode().contains("loop") && !leaves(op) && names_block(op);
-    let count = v.operand(|op, operand| is_set_up(op) && operand.immediate().is_some())?;
-    *count = count.immediate()?.wrapping_add(step).into();
-    Some(())
+    let program = v.program;
+    let is_set_up = |op: &Op| {
+        let opcode = op.opcode();
+        (opcode.starts_with("J2_") && opcode.contains("loop"))
+            || opcode.contains("LoopStart")
+            || opcode.contains("LoopSetup")
+    };
+    let mut site = v.site(is_set_up)?;
+    for _ in 0..MOST_STEPS_TO_CONSTANT {
+        let op = &program.ops[site];
+        if let Some(position) = op.instruction.operands.iter().position(|operand| operand.immediate().is_some()) {
+            let step = v.choices.pick(&[1, -1]);
+            v.at(site).operands[position] = op.immediate(position)?.wrapping_add(step).into();
+            return Some(());
+        }
+        let (_, source) = v.one_of(op.uses().filter(|(used, _)| !used.is(RegisterFlag::Implicit)))?;
+        site = program.ops[..site].iter().rposition(|op| op.defs().any(|(_, written)| written.overlaps(source)))?;
+    }
+    None
 }

@@ -6,6 +6,8 @@ mod address;
 mod alias;
 mod excerpt;
 mod metadata;
+mod rewriting;
+mod scalable;
 mod tokens;
 mod types;
 mod values;
@@ -17,6 +19,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use alias::Disjoint;
 pub use excerpt::Excerpts;
 use metadata::Metadata;
+use scalable::ScalableTypes;
 use tokens::{Cursor, Statement, Token, statements, tokens};
 use types::{Layout, Type};
 use values::{Body, Value};
@@ -69,7 +72,7 @@ impl IrModule {
         module.has_separate_storage = text.contains("\"separate_storage\"");
         let (mut types, mut groups, mut layout) = (FxHashMap::default(), FxHashMap::default(), None);
         // These need the types and the attribute groups, which may come later.
-        let mut symbols = Vec::new();
+        let (mut symbols, mut type_texts) = (Vec::new(), Vec::new());
         for statement in statements(text) {
             match statement.text.as_bytes()[0] {
                 b'!' => module.metadata.add(statement.text),
@@ -77,6 +80,7 @@ impl IrModule {
                 _ => match &tokens(statement.text)[..] {
                     [Token::Word("target"), Token::Word("datalayout"), _, Token::Text(text)] => layout = Some(*text),
                     [Token::Local(name), _, Token::Word("type"), rest @ ..] => {
+                        type_texts.push((name.to_string(), statement.text));
                         types.extend(Type::parse(&mut Cursor(rest)).map(|parsed| (name.to_string(), parsed)));
                     }
                     [Token::Word("attributes"), Token::Group(number), rest @ ..] => {
@@ -87,11 +91,12 @@ impl IrModule {
             }
         }
         module.layout = Layout::new(layout, &types);
+        let scalable = ScalableTypes::among(&type_texts);
         for statement in symbols {
             if statement.text.starts_with('@') {
                 module.add_global(&tokens(statement.text));
             } else {
-                module.functions.extend(IrFunction::parse(&statement, &groups));
+                module.functions.extend(IrFunction::parse(&statement, &groups, &scalable));
             }
         }
         module
@@ -161,10 +166,14 @@ fn attributes(list: &[Token], groups: &FxHashMap<&str, Attributes>) -> Attribute
 }
 
 impl IrFunction {
-    fn parse(statement: &Statement, groups: &FxHashMap<&str, Attributes>) -> Option<(String, Self)> {
+    fn parse(
+        statement: &Statement,
+        groups: &FxHashMap<&str, Attributes>,
+        scalable: &ScalableTypes,
+    ) -> Option<(String, Self)> {
         let brace = if statement.text.starts_with("define") { statement.brace } else { None };
         let (header, body) = statement.text.split_at(brace.unwrap_or(statement.text.len()));
-        let has_scalable_signature = header.contains("<vscale ");
+        let has_scalable_signature = scalable.occur_in(header);
         let header = tokens(header);
         let (head, rest) = header.split_at(header.iter().position(|token| matches!(token, Token::Global(_)))?);
         let [Token::Global(name), Token::Mark('('), rest @ ..] = rest else { return None };

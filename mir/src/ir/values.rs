@@ -74,6 +74,8 @@ pub(super) struct Body {
     pub values: FxHashMap<String, Value>,
     /// Values whose address may be stored, passed on or turned into an integer, and all that they derive from.
     pub captured: FxHashSet<String>,
+    /// In the order of the text.
+    pub allocas: Vec<String>,
 }
 
 impl Body {
@@ -92,6 +94,9 @@ impl Body {
             // Whatever was not understood may capture any value that it names.
             let unread = if value.is_some() { reader.cursor.0 } else { rest };
             captured.extend(locals(unread));
+            if rest.first() == Some(&Token::Word("alloca")) {
+                body.allocas.extend(name.map(|name| name.to_string()));
+            }
             body.values.extend(name.map(|name| (name.to_string(), value.unwrap_or(Value::Other))));
         }
         while let Some(name) = captured.pop() {

@@ -316,7 +316,8 @@ fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
         })
     };
     let functions = documents(before).map(one).collect();
-    Pairs { snapshots, ..Pairs::new(ir, functions) }
+    let later_ir = later_ir.filter(|later| Some(later) != ir.as_ref());
+    Pairs { snapshots, later_ir, ..Pairs::new(ir, functions) }
 }
 
 fn hash(document: &Document) -> u64 {

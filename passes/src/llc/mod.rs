@@ -84,6 +84,8 @@ pub struct Pair {
 pub struct Pairs {
     /// The IR that the functions refer to, with the triple and the attributes that were in force.
     pub ir: Option<String>,
+    /// What the pass has made of it, if that is something else.
+    pub later_ir: Option<String>,
     pub functions: Vec<Pair>,
     /// Where other passes ran first in the same llc: each function as llc was given it.
     pub inputs: Vec<Function>,

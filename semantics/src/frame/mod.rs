@@ -10,7 +10,7 @@ use passproof_mir::{Frame, StackObject};
 use passproof_smt::{Symbol, Term};
 use rustc_hash::FxHashMap;
 
-pub use placement::{Anchor, FrameAddress, ObjectId, Placement};
+pub use placement::{Anchor, FrameAddress, ObjectId, Placement, SIZED_VECTOR};
 pub use stack::{FrameConvention, IdealFrame, LaidOutStack};
 pub use wave::{FrameStep, IdealEpilogue, StackOrigin, WaveFrame, WaveStack};
 

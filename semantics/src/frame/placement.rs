@@ -10,6 +10,10 @@ use passproof_mir::{Frame, StackObject};
 use rustc_hash::FxHashMap;
 
 use super::{LaidOutStack, WaveFrame};
+use crate::Abi;
+
+/// The `stack-id` of a scalable object, once it has been given the size and offset that it has at one vector length.
+pub const SIZED_VECTOR: &str = "sized-vector";
 
 const GAP: u64 = 256;
 const LARGEST_OBJECT: u64 = 1 << 32;
@@ -66,6 +70,8 @@ pub struct Placement {
     pub wave: Option<WaveFrame>,
     /// How many bytes at the start of the span are stack arguments, which outlast the function.
     pub arguments: u64,
+    /// Set where frame layout saves the registers of another calling convention than C's.
+    pub abi: Option<&'static Abi>,
 }
 
 impl Placement {

@@ -14,6 +14,8 @@ pub struct FrameConvention {
     /// A function may reserve these. No live-in list then names them.
     pub frame_pointer: Storage,
     pub base_pointer: Option<Storage>,
+    /// False only where `hasBasePointer` is.
+    pub may_need_base_pointer: bool,
     /// The offset that MIR gives to the first stack argument.
     pub first_argument: i64,
     /// A frame record that `stackSize` and the offsets leave out: its size, and the reserved register that points at it.

@@ -135,7 +135,7 @@ impl Machine<'_> {
         }
         let alignment = match program.ideal_frame() {
             Some(ideal) if ideal.moves_for_calls => ideal.convention.stack_alignment,
-            None if program.function.frame.objects.iter().any(|object| object.size.is_none()) => {
+            None if program.function.frame.has_variable_size() => {
                 match self.target().architecture.frame_convention(self.target(), program.function) {
                     Some(convention) if !convention.always_reserves_call_frame => convention.stack_alignment,
                     _ => return,

@@ -42,6 +42,8 @@ pub struct Machine<'a> {
     guard: Term,
     /// The part of the guard that says that the lane is active, where the world follows the nesting of lanes.
     in_lane: Term,
+    /// In a lane view, what the current instruction reads at these positions in place of its registers.
+    given_operands: Vec<(usize, Bits)>,
     /// The current instruction has made a volatile or atomic access.
     has_ordered: bool,
     /// The flags of the current instruction to which its model has given a meaning.
@@ -113,6 +115,7 @@ impl<'a> Machine<'a> {
             before_packet: None,
             on_entry: None,
             was_active: None,
+            given_operands: Vec::new(),
             table_entry: None,
             error: None,
         };
@@ -150,6 +153,7 @@ impl<'a> Machine<'a> {
         if self.op().is(crate::Trait::Return) {
             self.restore_link_register();
         }
+        self.choose_given_operands();
         let switch = self.begin_switch();
         match self.op().row {
             Some(row) => (row.meaning)(self),
@@ -157,6 +161,7 @@ impl<'a> Machine<'a> {
             None => self.target().architecture.execute_unmodelled(self),
         }
         self.guard = Term::bit(true);
+        self.given_operands.clear();
         if let Some(switch) = switch {
             self.end_switch(switch);
         }

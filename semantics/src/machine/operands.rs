@@ -51,6 +51,9 @@ impl Machine<'_> {
 
     /// A register of any width, one term for each of its places.
     pub fn get_bits(&mut self, key: impl Key) -> Bits {
+        if let Some(words) = self.given_operand(key) {
+            return words.clone();
+        }
         let op = self.op();
         match (op.operand(key), op.storage(key)) {
             (Some(Operand::Register(operand)), Some(storage)) => {
@@ -135,13 +138,13 @@ impl Machine<'_> {
                 }
             }
             (Some(Operand::Register(operand)), Some(storage)) => {
-                let undefined = self.reads_undefined(operand, storage);
-                let Some(missing) = bits.checked_sub(storage.bits()) else {
-                    let low = storage.slice(0, bits).unwrap_or_default();
-                    return self.read_places(low.places(), &undefined, moment);
+                let (undefined, held) = (self.reads_undefined(operand, storage), bits.min(storage.bits()));
+                let value = match self.given_operand(key) {
+                    Some(words) => slice(words, 0, held),
+                    None if held == storage.bits() => self.read_places(storage.places(), &undefined, moment),
+                    None => self.read_places(storage.slice(0, held).unwrap_or_default().places(), &undefined, moment),
                 };
-                let value = self.read_places(storage.places(), &undefined, moment);
-                return if missing == 0 { value } else { undefined_bits(missing).concat(value) };
+                return if held == bits { value } else { undefined_bits(bits - held).concat(value) };
             }
             _ => {}
         }
@@ -227,7 +230,10 @@ impl Machine<'_> {
             }
         } else if def.is(RegisterFlag::Undef) {
             let whole = self.program.storage(def.register).unwrap_or_default();
-            whole.places().iter().for_each(|&place| self.give_up(place));
+            // An earlier result of this instruction may be another part.
+            let earlier = self.op().written().filter(|&(other, _)| other < position);
+            let written: Vec<Place> = earlier.flat_map(|(_, storage)| storage.places()).copied().collect();
+            whole.places().iter().filter(|place| !place.is_covered_by(&written)).for_each(|&place| self.give_up(place));
         }
         if let Some(value) = kept {
             self.regardless(|m| m.write_storage(storage, &value));

@@ -3,10 +3,10 @@
 use passproof_smt::Term;
 use smallvec::SmallVec;
 
-use super::Machine;
+use super::{Bits, Machine};
 use crate::lane_view::{MaskAt, Switch, alike_if_undefined};
 use crate::registers::Slice;
-use crate::{Place, Program, Registers, Slot};
+use crate::{Key, Place, Program, Registers, Slot};
 
 /// A write of the mask that is under way.
 pub(super) struct OpenSwitch {
@@ -33,9 +33,13 @@ impl Machine<'_> {
         self.program.view().is_some_and(|view| view.registers.contains(&slot))
     }
 
+    fn is_renamed(&self, slot: Slot) -> bool {
+        self.program.view().is_some_and(|view| view.renamed.contains(&slot))
+    }
+
     /// What is read from `place`, or written to it, as the function's view has it.
     pub(super) fn as_viewed(&self, content: Slice, place: Place) -> Slice {
-        if self.program.view().is_none() || !content.source.contains_undefined() {
+        if !content.source.contains_undefined() || !self.is_renamed(place.slot) {
             return content;
         }
         Slice::of(alike_if_undefined(content.term(place.bits())))
@@ -47,6 +51,29 @@ impl Machine<'_> {
             return self.guard;
         }
         if self.guard == self.in_lane { Term::bit(true) } else { self.guard.given(self.in_lane.without_poison()) }
+    }
+
+    /// Lets the world give the current instruction other terms for its vector operands.
+    pub(super) fn choose_given_operands(&mut self) {
+        let (Some(view), Some(gpu)) = (self.program.view(), self.target().architecture.gpu()) else { return };
+        let Some(positions) = view.computations.get(&self.site) else { return };
+        let mut given: Vec<(usize, Bits)> =
+            positions.iter().map(|&position| (position, self.get_bits(position))).collect();
+        let held = given.iter().flat_map(|(_, words)| words);
+        let mut operands: SmallVec<[Term; 4]> = held.map(|word| alike_if_undefined(word.without_poison())).collect();
+        let is_active = gpu.is_active(self);
+        self.world.compute(self.site, &mut operands, is_active);
+        for (word, operand) in given.iter_mut().flat_map(|(_, words)| words).zip(operands) {
+            *word = operand.poisoned_if(word.poison());
+        }
+        self.given_operands = given;
+    }
+
+    pub(super) fn given_operand(&self, key: impl Key) -> Option<&Bits> {
+        self.given_operands
+            .iter()
+            .find(|(position, _)| key.position(self.op()) == Some(*position))
+            .map(|(_, words)| words)
     }
 
     pub(super) fn begin_switch(&mut self) -> Option<OpenSwitch> {
@@ -74,15 +101,17 @@ impl Machine<'_> {
             return;
         }
         let bank = |index: Option<usize>| index.map_or(&[][..], |index| &view.banks[index]);
+        let renamed =
+            |register: Slot, value: Term| if self.is_renamed(register) { alike_if_undefined(value) } else { value };
         let current = |&(register, kept): &(Slot, Slot)| {
-            let value = alike_if_undefined(self.registers.get(register.whole()));
+            let value = renamed(register, self.registers.get(register.whole()));
             (value, self.registers.get(kept.place(0, register.bits())))
         };
         let mut writes = Vec::new();
         for pair in bank(switch.parks_in) {
             let (mut value, waiting) = current(pair);
             if let (true, Some(was_active)) = (switch.parks_only_others, self.was_active) {
-                value = alike_if_undefined(value.given(was_active.without_poison()));
+                value = renamed(pair.0, value.given(was_active.without_poison()));
             }
             let parked = if switch.adds_to_bank { is_active.select(value, waiting) } else { value };
             writes.push((pair.1, parked.zext(pair.1.bits())));

@@ -382,7 +382,7 @@ fn is_disowned(op: &Op, is_predicated: bool, operand: &RegisterOperand, storage:
         return !op.read().any(|(_, read)| read.overlaps(storage));
     }
     let is_nominal = op.opcode() == "KILL" || operand.is(RegisterFlag::Implicit);
-    let writes_what_it_names = op.is(Trait::Call) || op.is_assembly();
+    let writes_what_it_names = op.is(Trait::Call) || op.is(Trait::StandIn) || op.is_assembly();
     is_nominal
         && !writes_what_it_names
         && !row.implicit.iter().any(|listed| listed.is_def() && listed.register == operand.register)

@@ -76,13 +76,38 @@ fn bias(op: Binary, width: u32) -> u128 {
 }
 
 fn by_range(op: Binary, a: Node, b: Node) -> Option<Node> {
-    let range = |node: Node| {
-        let known = Known::of(node);
-        let least = (known.ones ^ bias(op, node.width())) & known.fixed();
-        (least, least | !known.fixed() & mask(node.width()))
-    };
-    let ((a_least, a_most), (b_least, b_most)) = (range(a), range(b));
+    let ((a_least, a_most), (b_least, b_most)) = (range(op, a), range(op, b));
     (a_most < b_least || a_least >= b_most).then(|| Node::bit(a_most < b_least))
+}
+
+/// The least and the greatest value of `node`, biased for `op`.
+fn range(op: Binary, node: Node) -> (u128, u128) {
+    if op == Binary::Ult { unsigned_range(node) } else { range_of_bits(op, node) }
+}
+
+/// Also sees through a constant that is added to an aligned value, as in the address of a stack object.
+fn unsigned_range(node: Node) -> (u128, u128) {
+    let (top, shift, low) = match node.kind() {
+        Kind::Concat(high, low) => match low.as_constant() {
+            Some(bits) => (high, low.width(), bits),
+            None => (node, 0, 0),
+        },
+        _ => (node, 0, 0),
+    };
+    if let Some((addend, offset)) = top.operands_of(Binary::Add)
+        && let Some(offset) = offset.as_constant()
+        && let (least, most) = range_of_bits(Binary::Ult, addend)
+        && offset <= mask(top.width()) - most
+    {
+        return ((least + offset) << shift | low, (most + offset) << shift | low);
+    }
+    range_of_bits(Binary::Ult, node)
+}
+
+fn range_of_bits(op: Binary, node: Node) -> (u128, u128) {
+    let known = Known::of(node);
+    let least = (known.ones ^ bias(op, node.width())) & known.fixed();
+    (least, least | !known.fixed() & mask(node.width()))
 }
 
 /// Inversion reverses either order. The carry of `a + b`, which is `!a < b`, gets the same form as that of `b + a`.

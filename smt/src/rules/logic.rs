@@ -31,7 +31,10 @@ pub(super) fn bitwise(op: Binary, a: Node, b: Node) -> Node {
     match op {
         Binary::And if a.width() == 1 => condition::and(a, b),
         Binary::Or if a.width() == 1 => !(!a & !b),
-        _ => by_fields(op, a, b).or_else(|| difference(op, a, b)).unwrap_or_else(|| chained(op, a, b)),
+        _ => {
+            let simpler = by_fields(op, a, b).or_else(|| difference(op, a, b)).or_else(|| absorbed(op, a, b));
+            simpler.unwrap_or_else(|| chained(op, a, b))
+        }
     }
 }
 
@@ -46,6 +49,33 @@ fn difference(op: Binary, a: Node, b: Node) -> Option<Node> {
         Some(all.into_iter().filter(|link| !gone.contains(link)).reduce(|rest, link| rest | link)? & !part)
     };
     without(a, b).or_else(|| without(b, a))
+}
+
+/// `(x | y) & y` and `(x & y) & x` need no more than one operand, which is how that `else` finds the lanes of its `if`.
+/// Masks nest deeper than [`links`] looks.
+fn absorbed(op: Binary, a: Node, b: Node) -> Option<Node> {
+    let has_all = |op: Binary, whole: Node, part: Node| -> Option<()> {
+        whole.operands_of(op).filter(|_| !part.is_undefined())?;
+        let all = all_links(op, whole)?;
+        all_links(op, part)?.iter().all(|link| all.contains(link)).then_some(())
+    };
+    let of = |whole: Node, part: Node| {
+        has_all(Binary::Or, whole, part).map(|()| part).or_else(|| has_all(Binary::And, whole, part).map(|()| whole))
+    };
+    if op == Binary::And { of(a, b).or_else(|| of(b, a)) } else { None }
+}
+
+/// `None` if there are very many.
+fn all_links(op: Binary, node: Node) -> Option<Vec<Node>> {
+    let (mut pending, mut found) = (vec![node], Vec::new());
+    for _ in 0..LINKS * LINKS {
+        let Some(next) = pending.pop() else { return Some(found) };
+        match next.operands_of(op) {
+            Some((a, b)) => pending.extend([a, b]),
+            None => found.push(next),
+        }
+    }
+    None
 }
 
 /// Splits the operation where constant bits make part of it trivial.

@@ -11,6 +11,7 @@ use crate::node::{Kind, Node};
 /// The most nodes kept of the goal, and of each fact.
 const GOAL_NODES: usize = 1024;
 const FACT_NODES: usize = 48;
+const CHOICE_NODES: usize = 4096;
 
 /// How the goal reaches a node.
 #[derive(Clone, Copy, Default)]
@@ -41,6 +42,28 @@ pub(super) fn abstracted(facts: &[Node], denial: Node, depth: u32) -> Question {
     question.nodes.sort_unstable();
     question.nodes.dedup();
     question
+}
+
+/// Keeps only the choices of `denial`: its selections, and the logic of their conditions.
+pub(super) fn choices(denial: Node) -> Option<Question> {
+    let (mut pending, mut seen, mut nodes) = (vec![denial], FxHashSet::default(), Vec::new());
+    while let Some(node) = pending.pop() {
+        let is_choice = match node.kind() {
+            Kind::Constant(_) | Kind::Variable(_) | Kind::Undefined(_) => true,
+            Kind::Select(..) | Kind::Concat(..) | Kind::Extract(..) | Kind::Binary(Binary::Equal, ..) => true,
+            Kind::Unary(_, operand) | Kind::Binary(_, operand, _) => operand.width() == 1,
+            _ => false,
+        };
+        if is_choice && seen.insert(node) {
+            nodes.push(node);
+            pending.extend(node.kind().operands());
+        }
+        if nodes.len() > CHOICE_NODES {
+            return None;
+        }
+    }
+    nodes.sort_unstable();
+    Some(Question { roots: vec![denial], nodes })
 }
 
 /// Returns the nodes that were kept, and those at which the goal was cut.

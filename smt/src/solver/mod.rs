@@ -204,6 +204,14 @@ pub fn proves_within(facts: &[Term], goal: Term, limit: u32, most_nodes: usize) 
     }
 }
 
+/// Whether `goal` holds by its selections and their conditions alone, whatever the values that they choose from.
+pub fn proves_by_cases(goal: Term, limit: u32) -> bool {
+    let is_proof = |question: abstraction::Question| {
+        check(&question.roots, &question.nodes, limit, false) == Answer::Unsatisfiable
+    };
+    abstraction::choices(!goal.condition()).is_some_and(is_proof)
+}
+
 /// A script in standard SMT-LIB. `status` is the expected answer: `sat`, `unsat` or `unknown`.
 pub fn smtlib(assertions: &[Term], status: &str) -> String {
     let roots = conditions(assertions);

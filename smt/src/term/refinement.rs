@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::Term;
+use crate::bits::Binary;
 use crate::node::{Kind, Node};
 use crate::{FunctionKind, Symbol};
 
@@ -10,6 +11,8 @@ use crate::{FunctionKind, Symbol};
 const STEPS: u32 = 96;
 /// How many operations on undefined values it looks through.
 const MOST_VISITED: usize = 256;
+/// How many nodes of a condition for poison are looked at.
+const MOST_CAUSES: usize = 1024;
 
 impl Term {
     /// A sufficient condition for `after` to be at least as defined as this term, and equal where this is defined.
@@ -20,9 +23,16 @@ impl Term {
             return Self::bit(true);
         }
         let values = refines(self.value, after.value, &mut { STEPS });
-        let adds_no_poison = after.poison == Node::FALSE || after.poison == self.poison;
-        let clean = if adds_no_poison { values } else { values & !after.poison };
+        let clean = if self.has_poison_of(after) { values } else { values & !after.poison };
         Self::of(super::either(self.poison, clean))
+    }
+
+    /// Whether this term is plainly poison wherever `other` is: it has each of the causes, in whatever order.
+    pub fn has_poison_of(self, other: Self) -> bool {
+        other.poison == Node::FALSE || other.poison == self.poison || {
+            let (own, theirs) = (conjuncts(!self.poison), conjuncts(!other.poison));
+            own.zip(theirs).is_some_and(|(own, theirs)| theirs.is_subset(&own))
+        }
     }
 
     /// For a trace: the parts at which the two values part ways, following the first operands that differ.
@@ -62,6 +72,21 @@ fn is_wholly_undefined(node: Node) -> bool {
         Kind::Extract(source, _) => matches!(source.kind(), Kind::Undefined(_)),
         kind => matches!(kind, Kind::Undefined(_)),
     }
+}
+
+/// `None` if there are too many.
+fn conjuncts(condition: Node) -> Option<FxHashSet<Node>> {
+    let (mut pending, mut seen) = (vec![condition], FxHashSet::default());
+    while let Some(node) = pending.pop() {
+        if seen.insert(node) {
+            pending.extend(node.operands_of(Binary::And).into_iter().flat_map(|(a, b)| [a, b]));
+        }
+        if seen.len() > MOST_CAUSES {
+            return None;
+        }
+    }
+    seen.retain(|node| node.operands_of(Binary::And).is_none());
+    Some(seen)
 }
 
 fn spend(steps: &mut u32) -> bool {

@@ -59,3 +59,13 @@ fn inputs_of_one_name_differ_by_their_index() {
     assert_eq!((first.index(), second.index()), (1, 2));
     assert_eq!(proves(&[], Term::variable(first, 8).equals(Term::variable(second, 8)), DEFAULT_LIMIT), Some(false));
 }
+
+#[test]
+fn the_causes_of_poison_count_in_any_order() {
+    let (x, causes) = (variable("x", 8), (0..30).map(|n| variable(&format!("p{n}"), 1)).collect::<Vec<Term>>());
+    let poisoned = |causes: &mut dyn Iterator<Item = &Term>| causes.fold(x, |x, &cause| x.poisoned_if(cause));
+    let (all, reversed) = (poisoned(&mut causes.iter()), poisoned(&mut causes.iter().rev()));
+    let fewer = poisoned(&mut causes[1..].iter().rev());
+    assert!(all.refined_by(reversed).is_true() && all.refined_by(fewer).is_true());
+    assert!(!fewer.refined_by(all).is_true());
+}

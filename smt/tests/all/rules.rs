@@ -176,6 +176,8 @@ fn logic() {
             |v| ((v.x | v.y) ^ v.y, v.x & !v.y),
             |v| ((v.y | v.z) ^ (v.x | v.y | v.z), v.x & !(v.y | v.z)),
             |v| (!!v.x, v.x),
+            |v| ((v.x | v.y) & v.y, v.y),
+            |v| ((v.y | v.z) & (v.x | v.y | v.z), v.y | v.z),
             |v| (v.x & -1 | 0, v.x ^ 0),
             |v| (v.x | -1, !(v.x & like(v.x, 0))),
             |v| (v.x ^ -1, !v.x),
@@ -394,4 +396,27 @@ fn only_what_is_plain_is_known() {
         let cleared = (p & q).concat(x.equals(7)).is_zero();
         assert_eq!([p & q, p, x].map(|term| fixed(cleared, term)), [Some(!yes()), None, None]);
     });
+}
+
+#[test]
+fn a_small_offset_from_a_low_address_does_not_carry() {
+    check(
+        &[16, 32],
+        &[
+            |v| (((v.x & 0xff) + 100).carry(68), Term::bit(false)),
+            |v| (((v.x & 0xff0) + 32).carry(68), Term::bit(false)),
+            |v| (((v.x & 0xff0) + 32).ult(32), Term::bit(false)),
+        ],
+    );
+    let x = variable("x", 16);
+    assert_eq!(((x & 0xff00) + 0x100).ult(0x100).as_constant(), None);
+}
+
+#[test]
+fn a_mask_absorbs_one_that_encloses_it_at_any_depth() {
+    let conditions: Vec<Term> = (0..20).map(|depth| variable(&format!("c{depth}"), 64)).collect();
+    let masks: Vec<Term> =
+        (1..=20).map(|depth| conditions[1..depth].iter().fold(conditions[0], |a, &b| a & b)).collect();
+    assert_eq!(masks[19] & masks[17], masks[19]);
+    assert_ne!(masks[17] & conditions[19], masks[17]);
 }

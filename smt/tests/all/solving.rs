@@ -1,4 +1,4 @@
-use passproof_smt::{Answer, DEFAULT_LIMIT, Evaluator, Term, proves, solve, solver_calls};
+use passproof_smt::{Answer, DEFAULT_LIMIT, Evaluator, Term, proves, proves_by_cases, solve, solver_calls};
 
 use crate::{memory, variable};
 
@@ -68,4 +68,12 @@ fn a_question_with_too_many_products_is_not_asked() {
     let before = solver_calls();
     assert_eq!(solve(&[hash(200).is_zero()], DEFAULT_LIMIT), Answer::Unknown);
     assert_eq!(solver_calls(), before);
+}
+
+#[test]
+fn a_proof_by_cases_sees_only_the_choices() {
+    let (a, b, [p, q]) = (hash(500), hash(499), [3, 4].map(|rounds| hash(rounds).ult(7)));
+    let nested = p.select(q.select(a, b), b);
+    assert!(proves_by_cases(q.implies(nested.equals(p.select(a, b))), DEFAULT_LIMIT));
+    assert!(!proves_by_cases(nested.equals(p.select(a, b)), DEFAULT_LIMIT));
 }

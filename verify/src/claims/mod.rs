@@ -9,6 +9,7 @@ mod keys;
 mod liveness;
 mod memory;
 mod operands;
+mod reserved;
 mod rules;
 mod shrink_wrap;
 mod unwinding;
@@ -50,7 +51,7 @@ impl Review {
             review.doubt = Some("vector registers that must be saved, and no frame".into());
         }
         // The model does not have such a register written, and so takes it not to be live.
-        if before.function.instructions().any(redefines_another_register) {
+        if before.function.instructions().any(|it| redefines_another_register(it, before.target)) {
             let is_of_liveness = |violation: &Violation| matches!(violation.rule, "live-ins" | "liveness");
             if review.broken.iter().any(is_of_liveness) {
                 review.broken.retain(|violation| !is_of_liveness(violation));

@@ -28,8 +28,8 @@ pub(super) fn lost(before: &Program, after: &Program) -> Option<String> {
     if loses_implicit_operand(before, after) {
         return Some("an implicit operand that is left out".into());
     }
-    if allocates_frame_pointer(before, after) {
-        return Some("a value in the frame pointer of a function that needs one".into());
+    if let Some(what) = super::reserved::misuse(before, after) {
+        return Some(what.into());
     }
     if loses_early_clobber(before, after) {
         return Some("a result that is no longer early-clobber".into());
@@ -131,22 +131,6 @@ fn renames_fixed_register(program: &Program, op: &Op) -> bool {
         operand.is(RegisterFlag::Renamable)
             && ((is_convention && operand.is(RegisterFlag::Implicit)) || program.abi.is_untracked(storage))
     })
-}
-
-/// Frame layout will set the frame pointer of such a function, and counts on it until the epilogue.
-fn allocates_frame_pointer(before: &Program, after: &Program) -> bool {
-    let function = before.function;
-    let needs_one = function.frame.objects.iter().any(|object| object.size.is_none())
-        || (!function.frame.other_keys.is_empty() && function.key("isFrameAddressTaken") == Some("true"));
-    if !needs_one || before.has_ideal_frame() || function.frame.callee_saves_valid {
-        return false;
-    }
-    let Some(convention) = before.target.architecture.frame_convention(before.target, function) else { return false };
-    let writes = |program: &Program| {
-        let mut explicit = program.ops.iter().flat_map(Op::defs).filter(|(def, _)| !def.is(RegisterFlag::Implicit));
-        explicit.any(|(_, written)| written.overlaps(&convention.frame_pointer))
-    };
-    writes(after) && !writes(before)
 }
 
 /// The register allocator keeps such a result apart from the sources only if the flag says so.

@@ -35,6 +35,8 @@ pub(super) fn review(before: &Program, after: &Program, broken_before: &[Violati
         // A function that is not for this subtarget leads a pass to any instruction.
         let is_misplaced = violation.rule == "subtarget" && count(broken_before) > 0;
         match excuses.get_mut(&fault(after, violation)) {
+            // Neither side can be emitted for this CPU, however often it has the opcode.
+            Some(_) if is_misplaced => {}
             Some(left @ 1..) => *left -= 1,
             None if !is_misplaced && count(&broken_after) > count(broken_before) => {
                 review.broken.push(violation.clone())

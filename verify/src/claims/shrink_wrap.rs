@@ -96,19 +96,22 @@ struct Needs<'a> {
     ir: Option<&'a IrModule>,
     /// The callee-saved registers and the link register.
     saved: Vec<Storage>,
+    /// A feature or the function itself may add to them.
+    keeps_others: bool,
     has_pointers_into_frame: bool,
 }
 
 impl<'a> Needs<'a> {
     fn of(program: &'a Program<'a>, ir: Option<&'a IrModule>) -> Self {
         let convention = program.target.architecture.frame_convention(program.target, program.function);
-        let results = || program.ops.iter().filter(|op| op.is(Trait::Return)).flat_map(Op::uses);
-        // A `swifterror` value comes back in a register that is otherwise callee-saved.
+        let results = || program.ops.iter().filter(|op| op.is(Trait::Return) && op.mask().is_none()).flat_map(Op::uses);
+        // A `swifterror` value comes back in a register that is otherwise callee-saved. A tail call has no results.
         let is_kept = |register: &&Storage| !results().any(|(_, result)| result.overlaps(register));
         let kept = program.abi.callee_saved.iter().filter(is_kept).cloned();
+        let keeps_others = convention.is_none() || program.function.other_keys.contains("calleeSavedRegisters:");
         let saved = kept.chain(convention.map(|it| it.link_register)).collect();
         let has_pointers_into_frame = program.function.frame.objects.iter().any(|object| !object.is_spill_slot);
-        Self { program, ir, saved, has_pointers_into_frame }
+        Self { program, ir, saved, keeps_others, has_pointers_into_frame }
     }
 
     fn fault_at(&self, site: Site, phase: Phase) -> Option<(Site, Fault)> {
@@ -129,11 +132,11 @@ impl<'a> Needs<'a> {
             Some(Fault::Certain("it names a stack object where there is no frame"))
         } else if op.instruction.operands.iter().any(|operand| matches!(operand, Operand::RegisterMask(_))) {
             Some(Fault::Certain("it makes a call where there is no frame"))
+        } else if op.defs().next().is_some() && (self.keeps_others || !self.declared().is_none_or(has_plain_convention))
+        {
+            Some(Fault::Possible)
         } else if op.defs().any(|(_, written)| self.is_saved(written)) {
-            match self.declared().is_none_or(has_plain_convention) {
-                true => Some(Fault::Certain("it writes a callee-saved register that is not saved there")),
-                false => Some(Fault::Possible),
-            }
+            Some(Fault::Certain("it writes a callee-saved register that is not saved there"))
         } else {
             let mut named = op.defs().chain(op.uses());
             named.any(|(_, it)| is_stack_pointer(it) || self.is_saved(it)).then_some(Fault::Possible)

@@ -11,6 +11,7 @@ use super::history::History;
 use super::live::Live;
 use super::product::{NodeId, Product};
 use super::sweep::Sweep;
+use super::twins::OperandNames;
 use crate::blocks::BlockMap;
 use crate::pair::Pair;
 use crate::sides::{SideId, Sides};
@@ -24,6 +25,7 @@ pub(super) struct Context<'a, 'v> {
     pub after_escape: OnceCell<BlockMap<bool>>,
     /// `None` without the solver.
     pub sweep: Option<Sweep>,
+    pub operand_names: OperandNames,
     pub history: History,
     /// That of the previous round, for loads that *after* makes earlier than *before*.
     pub previous_history: History,
@@ -42,6 +44,7 @@ impl<'a, 'v> Context<'a, 'v> {
             live: OnceCell::new(),
             after_escape: OnceCell::new(),
             sweep: None,
+            operand_names: OperandNames::default(),
             history: History::default(),
             previous_history: History::default(),
             result: RoundResult::default(),
@@ -62,7 +65,8 @@ impl<'a, 'v> Context<'a, 'v> {
     pub fn begin_round(&mut self) {
         self.previous_history = std::mem::take(&mut self.history);
         self.result = RoundResult::default();
-        self.sweep = self.decider.uses_solver.then(Sweep::default);
+        // In a lane view, the twins keep the sides in the same terms.
+        self.sweep = (self.decider.uses_solver && self.pair.before.view().is_none()).then(Sweep::default);
     }
 }
 

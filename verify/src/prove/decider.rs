@@ -5,7 +5,8 @@
 use std::time::Instant;
 
 use passproof_smt::{
-    Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, hurried, proves_within, solve, solver_load,
+    Answer, DEFAULT_LIMIT, Evaluator, Symbol, Term, Valuation, hurried, proves_by_cases, proves_within, solve,
+    solver_load,
 };
 use rustc_hash::FxHashMap;
 
@@ -60,6 +61,8 @@ pub(super) struct Decider<'v> {
     pub uses_solver: bool,
     /// Loops get affine invariants, whose obligations rest on guards from well ahead of the loop.
     pub counts_trips: bool,
+    /// The sides are in a lane view, where their values differ only in how they choose between lanes.
+    pub asks_by_cases: bool,
     /// The proof has failed already, so no question is worth its price.
     pub skips_solver: bool,
     states: &'v [Valuation; SAMPLES],
@@ -81,6 +84,7 @@ impl<'v> Decider<'v> {
             path: PathCondition::default(),
             routes: None,
             counts_trips: false,
+            asks_by_cases: false,
             uses_solver: allowance > 0,
             skips_solver: false,
             states: samples,
@@ -224,7 +228,9 @@ impl<'v> Decider<'v> {
                 return false;
             }
             let (started, load) = (Instant::now(), solver_load());
-            let answer = if is_doubtful {
+            let answer = if self.asks_by_cases && facts.is_empty() && proves_by_cases(*goal, DEFAULT_LIMIT / 2) {
+                Some(true)
+            } else if is_doubtful || self.asks_by_cases {
                 hurried(|| proves_within(facts, *goal, DEFAULT_LIMIT / 2, LARGEST_DOUBTFUL_QUESTION))
             } else {
                 proves_within(facts, *goal, DEFAULT_LIMIT / 2, LARGEST_QUESTION)

@@ -70,7 +70,11 @@ pub(super) fn match_exits(check: &mut NodeCheck, exits: &Sides<Vec<Exit>>) -> Ve
                 if check.context.decider.uses_solver { !conditions.before.poison() } else { Term::bit(true) };
             check.context.decider.path = path.and(is_defined).and(before.condition);
             let Some(continuation) = Continuation::of(node, before, after) else {
-                check.require(!after.condition, || changed_branch().at_cut_point());
+                check.require(!after.condition, || {
+                    let (old, new) = (!before.condition).first_difference(after.condition);
+                    log::trace!("the branches part at {old}\n  and {new}");
+                    changed_branch().at_cut_point()
+                });
                 continue;
             };
             check.require(adds_no_poison(conditions.before, conditions.after), changed_branch);

@@ -216,7 +216,8 @@ impl Invariant {
         let instances = self.instances.len();
         for location in changed_locations(assumed, back, pieces) {
             let (old, new) = (term_at(assumed, location), term_at(back, location));
-            if has_variable.contains(&location) || is_free(location, new) {
+            let stays_undefined = pieces.are_viewed() && old.is_wholly_undefined() && new.is_wholly_undefined();
+            if has_variable.contains(&location) || is_free(location, new) || stays_undefined {
                 continue;
             }
             weakened = true;

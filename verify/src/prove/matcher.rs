@@ -12,7 +12,7 @@ use super::gap::{Gap, Separated};
 use super::history::Recorded;
 use super::names::{self, Generation};
 use super::node_check::{Boundary, MOST_MATCHES, NodeCheck};
-use super::safety;
+use super::{safety, twins};
 use crate::claims::weakening;
 use crate::pair::Pair;
 use crate::promises::Separation;
@@ -121,6 +121,10 @@ impl World for Matcher<'_, '_, '_, '_> {
 
     fn follows_nesting(&self) -> bool {
         true
+    }
+
+    fn compute(&mut self, site: Site, operands: &mut [Term], is_active: Term) {
+        twins::match_operands(self.0, site, operands, is_active);
     }
 
     fn settles_values(&self) -> bool {

@@ -77,6 +77,7 @@ mod state;
 mod sweep;
 mod transfer;
 mod trips;
+mod twins;
 mod waiting;
 
 use std::collections::BTreeSet;
@@ -130,8 +131,10 @@ impl<'a> Prover<'a> {
         let cut_points = CutPoints::guess(Sides::programs(pair));
         let product = Product::new(Sides::programs(pair), &cut_points);
         let gained_loops = if pair.after.blocks.len() > 1 { trips::gained_loops(pair) } else { 0 };
+        let is_viewed = pair.before.view().is_some();
         let decider = || {
             let mut decider = Decider::new(&samples, allowance);
+            decider.asks_by_cases = is_viewed;
             if effort == Effort::Solver && gained_loops > 0 {
                 decider.count_trips_of(gained_loops);
             }

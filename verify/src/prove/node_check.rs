@@ -15,6 +15,7 @@ use super::gap::Gap;
 use super::history::{AccessId, Recorded};
 use super::names::Generation;
 use super::product::{Node, NodeId};
+use super::twins::Twins;
 use crate::promises::Separation;
 use crate::sides::Sides;
 use crate::span::Span;
@@ -51,6 +52,7 @@ pub(super) struct Recording {
     /// The values that its stack pointer has had, where its frame is an ideal one.
     pub stack_pointers: Vec<Term>,
     pub promises: Vec<Term>,
+    pub twins: Twins,
     /// What it asked about before that was promised. The answer stays the same, so that both sides split alike.
     pub denied: RefCell<FxHashSet<Term>>,
 }
@@ -138,7 +140,7 @@ pub(super) enum Boundary<'r> {
 
 /// The condition that `after` is only poison where `before` is.
 pub(super) fn adds_no_poison(before: Term, after: Term) -> Term {
-    if before.poison() == after.poison() { Term::bit(true) } else { after.poison().implies(before.poison()) }
+    if before.has_poison_of(after) { Term::bit(true) } else { after.poison().implies(before.poison()) }
 }
 
 impl<'c, 'a, 'v> NodeCheck<'c, 'a, 'v> {

@@ -1,7 +1,10 @@
 //! How registers are cut into pieces where paths join. Each piece gets a variable of its own there, so an equality
 //! survives a join only if both sides cut the value alike.
 
+use std::sync::Arc;
+
 use passproof_semantics::{Place, PlaceSet, Slot};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::context::Context;
@@ -16,24 +19,32 @@ pub(super) struct Pieces {
     live: Sides<PlaceSet>,
     /// Every slot is cut into words too, since a value may be in a slot of another width on the other side.
     pub are_words: bool,
-    /// The sides run in a lane view, where undefined values have one name.
-    pub are_viewed: bool,
+    /// The registers of each side's lane view, in which undefined values have one name.
+    renamed: Sides<Option<Arc<FxHashSet<Slot>>>>,
 }
 
 impl Pieces {
     pub fn at(context: &Context, blocks: Sides<BlockIndex>) -> Self {
         let programs = Sides::programs(context.pair);
-        let are_viewed = programs.before.view().is_some();
+        let renamed = Sides::from_fn(|side| programs[side].view().map(|view| view.renamed.clone()));
         if !context.pair.relation.registers.is_reassigned {
             let live = live_physicals(programs, blocks);
-            return Self { live: Sides::new(live.clone(), live), are_words: false, are_viewed };
+            return Self { live: Sides::new(live.clone(), live), are_words: false, renamed };
         }
         let live = Sides::from_fn(|side| {
             let mut live = live_ins(programs[side], blocks[side]);
             live.add_all(&context.live(context.owner_of_spill_slots(side)).narrow_spills);
             live
         });
-        Self { live, are_words: true, are_viewed }
+        Self { live, are_words: true, renamed }
+    }
+
+    pub fn are_viewed(&self) -> bool {
+        self.renamed.before.is_some()
+    }
+
+    pub fn is_renamed(&self, side: SideId, slot: Slot) -> bool {
+        self.renamed[side].as_ref().is_some_and(|registers| registers.contains(&slot))
     }
 
     pub fn live(&self, side: SideId) -> &PlaceSet {

@@ -1,12 +1,13 @@
 //! The world in which *before* runs. It records each access and effect, and requires nothing.
 
-use passproof_semantics::{Access, Effect, EffectKind, FrameAddress, Memories, World};
+use passproof_semantics::{Access, Effect, EffectKind, FrameAddress, Memories, Site, World};
 use passproof_smt::Term;
 
 use super::frame;
 use super::history::{AccessId, Recorded};
 use super::names;
 use super::node_check::{NodeCheck, RecordedEffect, RecordedStore};
+use super::twins;
 use crate::sides::SideId;
 use crate::span::Span;
 
@@ -96,6 +97,10 @@ impl World for Recorder<'_, '_, '_, '_> {
 
     fn follows_nesting(&self) -> bool {
         true
+    }
+
+    fn compute(&mut self, site: Site, operands: &mut [Term], _: Term) {
+        twins::record_operands(self.0, site, operands);
     }
 
     fn settles_values(&self) -> bool {

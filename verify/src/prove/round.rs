@@ -10,7 +10,6 @@ use super::pieces::Pieces;
 use super::product::{NodeId, NodeKind, Product};
 use super::state::{Precision, State};
 use super::transfer::transfer;
-use super::waiting;
 use crate::blocks::FlowGraph;
 use crate::sides::{Programs, SideId, Sides};
 
@@ -104,7 +103,6 @@ fn state_at(context: &Context, invariants: &mut Invariants, node: NodeId, mut in
             _ => Precision::Equalities,
         };
         state = state.meet(&incoming, node, &pieces, precision);
-        waiting::instantiate(programs, &mut state);
     }
     if is_header {
         // A register that the loop writes may be reloaded with a value that the other side never touches.

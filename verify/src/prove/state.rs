@@ -169,7 +169,11 @@ impl Meet<'_> {
 
     fn values(&self, side: SideId, place: Place) -> Inputs {
         let values = self.on_edges(side, place).map(Term::without_poison);
-        if self.pieces.are_viewed { values.map(alike_if_undefined).collect() } else { values.collect() }
+        if self.pieces.is_renamed(side, place.slot) {
+            values.map(alike_if_undefined).collect()
+        } else {
+            values.collect()
+        }
     }
 
     fn phi(&mut self, inputs: Inputs) -> Term {

@@ -87,7 +87,7 @@ pub(super) fn transfer(
     }
     for (next, state) in &mut outgoing {
         drop_dead_values(context, *next, state);
-        waiting::note_idle_registers(Sides::programs(pair), node, state);
+        waiting::note_idle_registers(Sides::programs(pair), node, product.is_join(*next), state);
         unify_equal_registers(context, *next, state);
         unify_poison(context, *next, state);
     }

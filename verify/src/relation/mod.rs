@@ -56,6 +56,9 @@ impl<'a> Relation<'a> {
         let mut before = renumbered.map_or(Cow::Borrowed(before), Cow::Owned);
         let mut after = restored.map_or(Cow::Borrowed(after), Cow::Owned);
         before = results::placed_as_in(&before, &after, target).map_or(before, Cow::Owned);
+        if let Some([old, new]) = frame::with_ordinary_objects(&before, &after, target) {
+            (before, after) = (Cow::Owned(old), Cow::Owned(new));
+        }
         if let Some(gpu) = target.architecture.gpu() {
             let [old, new] = gpu.restated(&before, &after, target);
             (before, after) = (old.map_or(before, Cow::Owned), new.map_or(after, Cow::Owned));
@@ -64,7 +67,7 @@ impl<'a> Relation<'a> {
         }
         let mut ir = options.ir;
         let mut has_merged = false;
-        let mut frame = match frame::colouring::apply(&before, &after, target, ir) {
+        let mut frame = match frame::colouring::apply(&before, &after, target, options) {
             Some(Err(frame)) => frame,
             Some(Ok(coloured)) => {
                 before = Cow::Owned(coloured.before);
@@ -93,6 +96,7 @@ impl<'a> Relation<'a> {
     }
 
     pub fn placed<'p>(&self, side: SideId, program: Program<'p>) -> Program<'p> {
+        let program = program.being_allocated(self.registers.is_allocating);
         match self.frame.placements() {
             Some(placements) => program.with_placement(placements[side].clone()),
             None => program,

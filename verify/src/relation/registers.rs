@@ -14,6 +14,8 @@ pub(crate) struct RegisterRelation {
     /// Otherwise most are in the register of the same name, once *before* is [`numbered_like`] *after*. This only guides
     /// the search for a proof.
     pub is_reassigned: bool,
+    /// Virtual registers are spilled, or given physical ones.
+    pub is_allocating: bool,
 }
 
 impl RegisterRelation {
@@ -35,11 +37,12 @@ impl RegisterRelation {
             new.sort_unstable();
             is_permuted || new.iter().any(|id| old.binary_search(id).is_err())
         };
-        let is_allocating = || {
-            before.blocks.len() > 1 && has_virtuals(before) && (!has_virtuals(after) || !after.implies(Property::Ssa))
-        };
-        let is_reassigned = frame.is_layout() || changes_slots || (keeps_values != Some(true) && is_allocating());
-        Self { keeps_values, is_reassigned }
+        let leaves_ssa = || has_virtuals(before) && (!has_virtuals(after) || !after.implies(Property::Ssa));
+        let is_reassigned = frame.is_layout()
+            || changes_slots
+            || (keeps_values != Some(true) && before.blocks.len() > 1 && leaves_ssa());
+        let is_allocating = has_virtuals(before) && (changes_slots || !has_virtuals(after));
+        Self { keeps_values, is_reassigned, is_allocating }
     }
 }
 

@@ -228,3 +228,119 @@ fn with_no_lane_active_the_first_lane_is_one_that_is_off() {
     let write = "$vgpr3 = V_MOV_B32_e32 5";
     not_proved(&code([write, PARK[0]]), &code([PARK[0], write]));
 }
+
+#[test]
+fn two_undefined_values_do_not_cancel_out() {
+    let behind = format!("{JOIN}; $vgpr0 = COPY %0");
+    let dead_twin = "%2:vgpr_32 = IMPLICIT_DEF; %3:vgpr_32 = IMPLICIT_DEF; %4:vgpr_32 = V_ADD_U32_e32 %2, %3";
+    let inside = format!("{dead_twin}; %1:vgpr_32 = COPY $vgpr2; %0:vgpr_32 = V_SUB_U32_e32 %1, $vgpr2");
+    let before = conditional("%0:vgpr_32 = COPY $vgpr1", &inside, &behind);
+    let after = |inside: &str| conditional("", inside, &format!("{JOIN}; $vgpr0 = COPY $vgpr1"));
+    proved(&before, &after("$vgpr3 = COPY $vgpr2; $vgpr1 = V_SUB_U32_e32 $vgpr3, $vgpr2"));
+    not_proved(&before, &after("$vgpr3 = IMPLICIT_DEF; $vgpr4 = IMPLICIT_DEF; $vgpr1 = V_SUB_U32_e32 $vgpr3, $vgpr4"));
+    not_proved(&before, &after("$vgpr1 = V_SUB_U32_e32 undef $vgpr3, undef $vgpr4"));
+}
+
+#[test]
+fn two_operands_may_come_to_share_a_register() {
+    let behind = format!("{JOIN}; $vgpr0 = COPY %0");
+    let inside = "%1:vgpr_32 = COPY $vgpr2; %0:vgpr_32 = V_MUL_LO_U32_e64 %1, $vgpr2";
+    let before = conditional("%0:vgpr_32 = COPY $vgpr1", inside, &behind);
+    proved(
+        &before,
+        &conditional("", "$vgpr1 = V_MUL_LO_U32_e64 $vgpr2, $vgpr2", &format!("{JOIN}; $vgpr0 = COPY $vgpr1")),
+    );
+}
+
+/// Returns `$vgpr1` in the lanes of `mask`, and otherwise `%0` or `$vgpr5`, which the lanes of the condition increment.
+fn selecting(kept: &str, ahead: &str, inside: &str, mask: &str) -> String {
+    let behind = format!("{JOIN}; {mask}; $vgpr0 = V_CNDMASK_B32_e64 0, {kept}, 0, $vgpr1, $sgpr8_sgpr9");
+    let inside = format!("{kept} = V_ADD_U32_e32 1, $vgpr2; {inside}");
+    conditional(&format!("{kept} = V_MOV_B32_e32 7; {ahead}"), &inside, &behind)
+}
+
+#[test]
+fn two_undefined_scalars_do_not_cancel_out() {
+    let if_rare = "S_CMP_EQ_U32 $sgpr6, 74565; $sgpr8_sgpr9 = S_CSELECT_B64 $sgpr10_sgpr11, 0";
+    let zero = format!("$sgpr10_sgpr11 = S_XOR_B64 $sgpr0_sgpr1, $sgpr0_sgpr1; {if_rare}");
+    let before = selecting("%0:vgpr_32", "", "", &zero);
+    proved(&before, &selecting("$vgpr5", "", "", &zero));
+    let undefined = "$sgpr12_sgpr13 = IMPLICIT_DEF; $sgpr14_sgpr15 = IMPLICIT_DEF";
+    let mask = format!("{undefined}; $sgpr10_sgpr11 = S_XOR_B64 $sgpr12_sgpr13, $sgpr14_sgpr15; {if_rare}");
+    not_proved(&before, &selecting("$vgpr5", "", "", &mask));
+}
+
+#[test]
+fn two_values_that_refine_one_operand_are_not_equal() {
+    let compared = |first: &str, second: &str, other: &str| {
+        format!(
+            "$sgpr10_sgpr11 = V_CMP_EQ_U32_e64 3, {first}; $sgpr12_sgpr13 = V_CMP_EQ_U32_e64 3, {second}; $sgpr8_sgpr9 = S_XOR_B64 $sgpr10_sgpr11, {other}"
+        )
+    };
+    let zero = compared("%1", "%1", "$sgpr10_sgpr11");
+    let before = selecting("%0:vgpr_32", "%1:vgpr_32 = IMPLICIT_DEF", "%1:vgpr_32 = COPY $vgpr2", &zero);
+    let after = |other: &str| {
+        let (ahead, inside) =
+            ("$vgpr6 = COPY $vgpr0; $vgpr7 = COPY $vgpr1", "$vgpr6 = COPY $vgpr2; $vgpr7 = COPY $vgpr2");
+        selecting("$vgpr5", ahead, inside, &compared("$vgpr6", "$vgpr7", other))
+    };
+    proved(&before, &after("$sgpr10_sgpr11"));
+    not_proved(&before, &after("$sgpr12_sgpr13"));
+}
+
+#[test]
+fn inline_assembly_may_overwrite_the_saved_mask() {
+    let function = |kept: &str, clobbered: &str| {
+        let assembly = format!("INLINEASM &\"\", 0, 12, implicit-def early-clobber {clobbered}");
+        selecting(kept, "", &assembly, "$sgpr8_sgpr9 = S_MOV_B64 0")
+    };
+    proved(&function("%0:vgpr_32", "$sgpr20"), &function("$vgpr5", "$sgpr20"));
+    let before = function("%0:vgpr_32", "$sgpr20");
+    not_proved(&before, &function("$vgpr5", "$sgpr20").replace("$sgpr4_sgpr5", "$sgpr20_sgpr21"));
+}
+
+#[test]
+fn a_call_in_a_waterfall_keeps_the_lanes_that_wait() {
+    let function = |kept: &str, result: &str| {
+        let call = "$sgpr30_sgpr31 = SI_CALL $sgpr16_sgpr17, 0, csr_amdgpu, implicit $vgpr0, implicit-def $vgpr0";
+        format!(
+            "bb.0:; {kept} = COPY $vgpr2; $sgpr34_sgpr35 = COPY $exec;
+             bb.1:; $sgpr16 = V_READFIRSTLANE_B32 $vgpr41; $vcc = V_CMP_EQ_U32_e64 $sgpr16, $vgpr41; $sgpr36_sgpr37 = S_AND_SAVEEXEC_B64 $vcc; {call}; {result} = COPY $vgpr0; $exec = S_XOR_B64_term $exec, $sgpr36_sgpr37; S_CBRANCH_EXECNZ %bb.1;
+             bb.2:; $exec = S_MOV_B64 $sgpr34_sgpr35; $vgpr0 = V_SUB_U32_e32 {kept}, {result}; SI_RETURN implicit $vgpr0"
+        )
+    };
+    let before = function("%0:vgpr_32", "%1:vgpr_32");
+    proved(&before, &function("$vgpr40", "$vgpr1"));
+    not_proved(&before, &function("$vgpr3", "$vgpr1"));
+}
+
+#[test]
+fn a_stand_in_sees_only_the_active_lanes_of_an_allocated_register() {
+    let before =
+        "S_NOP 0, implicit-def %0:vgpr_32; S_NOP 0, implicit-def %1:vgpr_32; S_NOP 0, implicit %0, implicit %1";
+    let after = |uses: &str| {
+        format!("S_NOP 0, implicit-def $vgpr0; $vgpr1 = COPY $vgpr0; S_NOP 0, implicit-def $vgpr0; S_NOP 0, {uses}")
+    };
+    proved(before, &after("implicit $vgpr1, implicit $vgpr0"));
+    wrong(before, &after("implicit $vgpr0, implicit $vgpr1"));
+}
+
+#[test]
+fn one_instruction_may_begin_two_parts_of_a_register() {
+    let results = |first: &str, second: &str| format!("S_NOP 0, implicit-def {first}, implicit-def {second}");
+    let behind = "$sgpr4_sgpr5 = COPY %2; SI_RETURN implicit $sgpr4_sgpr5";
+    let copies = "undef %2.sub0:sreg_64 = COPY %0; %2.sub1:sreg_64 = COPY %1";
+    let before = format!("{}; {copies}; {behind}", results("%0:sreg_32", "%1:sreg_32"));
+    proved(&before, &format!("{}; {behind}", results("undef %2.sub0:sreg_64", "undef %2.sub1")));
+    wrong(&before, &format!("{}; {behind}", results("undef %2.sub1:sreg_64", "undef %2.sub0")));
+}
+
+#[test]
+fn a_kill_flag_is_not_false_for_lanes_that_only_a_stand_in_reads() {
+    let function = |flag: &str| {
+        format!(
+            "tracksRegLiveness: true| bb.0:; liveins: $vgpr0_vgpr1; $vgpr2 = V_MOV_B32_e32 {flag} $vgpr1, implicit $exec; $vgpr3 = V_MOV_B32_e32 $vgpr0, implicit $exec, implicit $vgpr0_vgpr1; $vgpr1 = V_MOV_B32_e32 $vgpr2, implicit $exec; S_NOP 0, implicit $vgpr1; S_ENDPGM 0"
+        )
+    };
+    crate::GCN.expect(Verdict::Unsupported, &function(""), &function("killed"));
+}

@@ -219,3 +219,20 @@ fn a_stack_argument_that_nothing_names_is_not_free_for_spills() {
     proved(&before, &after(4));
     not_proved(&before, &after(0));
 }
+
+#[test]
+fn an_address_may_be_read_back_from_a_vector_register_while_a_lane_is_active() {
+    let object = "{id: 0, size: 4, alignment: 4}";
+    let result = "$exec = S_MOV_B64 $sgpr10_sgpr11; $vgpr0 = V_MOV_B32_e32 $sgpr4";
+    let pair = |mask: &str, shift: u32| {
+        let ahead = format!("$sgpr10_sgpr11 = S_MOV_B64 $exec; $exec = S_MOV_B64 {mask}");
+        let address = format!("$vgpr1 = V_LSHRREV_B32_e64 {shift}, $sgpr32; $sgpr4 = V_READFIRSTLANE_B32 $vgpr1");
+        let before = function(0, object, "", &format!("{ahead}; $sgpr4 = S_MOV_B32 %stack.0; {result}"));
+        [before, function(4, object, "", &format!("{ahead}; {address}; {result}"))]
+    };
+    let [before, after] = pair("$exec", 6);
+    proved(&before, &after);
+    for [before, after] in [pair("$exec", 5), pair("0", 6)] {
+        not_proved(&before, &after);
+    }
+}

@@ -6,6 +6,8 @@ mod arm;
 mod block_addresses;
 mod changed_flow;
 mod claims;
+mod colouring;
+mod conventions;
 mod effects;
 mod flow;
 mod frames;
@@ -28,6 +30,8 @@ mod obligations;
 mod observation;
 mod outlined;
 mod r600;
+mod reserved;
+mod scalable;
 mod stack;
 mod values;
 

@@ -1,11 +1,8 @@
 //! Changes that matter to the hardware, and to no value or effect of the model.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use passproof_mir::RegisterFlag;
+use std::collections::BTreeSet;
 
 use super::control::{LINK_REGISTER, awaits_frame_layout};
-use super::registers::View;
 use crate::targets::families::begins;
 use crate::targets::symbols::has_unknown_relocation;
 use crate::{Op, Program, Trait};
@@ -21,8 +18,6 @@ pub(super) fn find(before: &Program, after: &Program) -> Option<&'static str> {
         Some("a symbol in an operand that may have no relocation for it")
     } else if prefixed(after).difference(&prefixed(before)).next().is_some() {
         Some("a MOVPRFX ahead of another instruction")
-    } else if narrow_writes_of_scalable(before, before) != narrow_writes_of_scalable(before, after) {
-        Some("a changed write to the low part of a scalable register")
     } else if may_be_laid_out(before)
         && !before.has_ideal_frame()
         && !writes_link_register(before)
@@ -99,29 +94,6 @@ fn prefixed(program: &Program) -> BTreeSet<(&'static str, bool)> {
         None => ("", false),
     };
     prefixes.map(follower).collect()
-}
-
-/// A write to `$d0` or `$q0` clears the rest of `$z0`, of which the model clears only the first 128 bits. Counts such
-/// writes for each scalable register that `reader` reads.
-fn narrow_writes_of_scalable(reader: &Program, writer: &Program) -> BTreeMap<u32, usize> {
-    let used = reader.ops.iter().flat_map(|op| op.instruction.uses()).filter_map(|used| used.register.as_physical());
-    let numbers = used.filter_map(|name| name.strip_prefix('z')?.parse().ok());
-    let mut counts: BTreeMap<u32, usize> = numbers.map(|number| (number, 0)).collect();
-    if counts.is_empty() {
-        return counts;
-    }
-    for op in writer.ops.iter().filter(|op| emits_code(op)) {
-        let results = op.instruction.defs().filter(|def| !def.is(RegisterFlag::Implicit));
-        for (_, number) in results.filter_map(|def| View::of(def.register)).filter(|(view, _)| !view.is_general()) {
-            counts.entry(number).and_modify(|count| *count += 1);
-        }
-    }
-    counts
-}
-
-fn emits_code(op: &Op) -> bool {
-    let is_idle_copy = op.opcode() == "COPY" && op.register(0) == op.register(1);
-    !op.is(Trait::Meta) && !is_idle_copy && !matches!(op.opcode(), "KILL" | "IMPLICIT_DEF")
 }
 
 /// A leaf function with no frame looks the same before frame layout and after it.

@@ -7,7 +7,7 @@ use crate::{Program, Trait, Violation};
 
 pub(super) fn check(program: &Program, violations: &mut Vec<Violation>) {
     // Beside a variable-sized object, layout uses the frame or base pointer.
-    if program.function.frame.objects.iter().any(|object| object.size.is_none()) {
+    if program.function.frame.has_variable_size() {
         return;
     }
     for block in &program.blocks {

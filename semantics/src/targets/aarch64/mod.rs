@@ -19,6 +19,7 @@ pub mod operands;
 mod outlining;
 mod products;
 pub mod registers;
+mod scalable;
 mod scheduling;
 mod subtargets;
 mod system;
@@ -56,7 +57,7 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
         let is_float = row.fields.iter().any(registers::is_float_field);
         row.needs_if(is_float, "fp-armv8")
     });
-    Table::new(rows).with_family(system::annotation)
+    Table::new(rows).with_family(|opcode| system::annotation(opcode).into_iter().chain(scalable::row(opcode)).collect())
 });
 
 impl Architecture for AArch64 {
@@ -106,6 +107,14 @@ impl Architecture for AArch64 {
         abi::of(target)
     }
 
+    fn abi_under(&self, convention: Option<&str>, target: &Target, laid_out: &Function) -> Option<&'static Abi> {
+        abi::under(convention, target, laid_out)
+    }
+
+    fn at_each_vector_length(&self, target: &Target, before: &Function, after: &Function) -> Vec<[Function; 2]> {
+        scalable::at_each_length(target, before, after)
+    }
+
     fn preserved(&self, mask: &str) -> Option<&'static [Storage]> {
         abi::preserved(mask)
     }
@@ -149,6 +158,7 @@ impl Architecture for AArch64 {
                 machine.step(site);
             }
             hidden::show_to_assembly(machine);
+            scalable::clear_tops(machine);
         }
     }
 

@@ -151,17 +151,23 @@ pub(super) fn storage(name: &str) -> Option<Storage> {
     Some(places.into_iter().collect())
 }
 
+/// Stands for however many bits a Z register has beyond those of its Q register.
+pub(super) fn top_of(number: u32) -> Slot {
+    Slot::physical(&format!("z{number}_hi"), 128)
+}
+
 fn single(name: &str) -> Option<Storage> {
     if let Some((view, number)) = View::parse(name) {
         return Some(view.storage(number));
     }
-    // One slot stands for however many bits a scalable register has beyond those of its Q register.
     if let Some(number) = name.strip_prefix('z').and_then(|digits| numbered(digits, 32)) {
-        let slots = [View::Q.name(number), format!("z{number}_hi")];
-        return Some(slots.iter().map(|slot| Slot::physical(slot, 128).whole()).collect());
+        return Some(
+            [Slot::physical(&View::Q.name(number), 128), top_of(number)].map(Slot::whole).into_iter().collect(),
+        );
     }
+    // One slot stands for a predicate of any length.
     if let Some(number) = name.strip_prefix("pn").or(name.strip_prefix('p')).and_then(|digits| numbered(digits, 16)) {
-        return Some(Slot::physical(&format!("p{number}"), 64).whole().into());
+        return Some(Slot::physical(&format!("p{number}"), 16).whole().into());
     }
     match name {
         "nzcv" => Some(Nzcv::storage().clone()),
@@ -170,7 +176,7 @@ fn single(name: &str) -> Option<Storage> {
 }
 
 /// A prefix of the class's name, its width and the width of its slots. The first match counts.
-const VIRTUAL_CLASSES: [(&str, u32, u32); 22] = [
+const VIRTUAL_CLASSES: [(&str, u32, u32); 27] = [
     ("gpr64x8", 512, 64),
     ("gpr64", 64, 64),
     ("tcgpr", 64, 64),
@@ -191,16 +197,17 @@ const VIRTUAL_CLASSES: [(&str, u32, u32); 22] = [
     ("qqq", 384, 128),
     ("qq", 256, 128),
     ("ccr", 4, 4),
-    ("pnr", 64, 64),
-    ("pprorpnr", 64, 64),
+    ("pnr", 16, 16),
+    ("ppr2", 32, 16),
+    ("ppr", 16, 16),
+    ("zpr4", 1024, 128),
+    ("zpr3", 768, 128),
+    ("zpr2", 512, 128),
+    ("zpr", 256, 128),
 ];
 
 pub(super) fn virtual_class(name: &str) -> Option<VirtualClass> {
-    let (bits, slot_bits) = match name.split('_').next()? {
-        "zpr" => (256, 128),
-        "ppr" => (64, 64),
-        _ => VIRTUAL_CLASSES.iter().find(|class| name.starts_with(class.0)).map(|class| (class.1, class.2))?,
-    };
+    let &(_, bits, slot_bits) = VIRTUAL_CLASSES.iter().find(|class| name.starts_with(class.0))?;
     Some(VirtualClass { bits, slot_bits })
 }
 
@@ -218,7 +225,8 @@ const SUBREGISTERS: [(&str, (u32, u32)); 10] = [
 ];
 
 /// An index of a list's member, the distance between members and the width of one.
-const MEMBERS: [(&str, u32, u32); 3] = [("dsub", 128, 64), ("qsub", 128, 128), ("x8sub_", 64, 64)];
+const MEMBERS: [(&str, u32, u32); 5] =
+    [("dsub", 128, 64), ("qsub", 128, 128), ("zsub", 256, 256), ("psub", 16, 16), ("x8sub_", 64, 64)];
 
 pub(super) fn subregister(index: &str) -> Option<(u32, u32)> {
     if let Some((outer, inner)) = index.split_once("_then_") {

@@ -10,12 +10,13 @@ use passproof_mir::{Operand, RegisterFlag};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::spill_lanes;
-use super::wave::{exec_register, lanes, writes_exec};
+use super::view::is_vector;
+use super::wave::{exec_register, lanes, makes_lane_mask, overlaps_exec, writes_exec};
 use crate::lane_view::MaskAt;
 use crate::{Op, Place, Program, Site, Slot, Storage, Trait};
 
 /// Within a block, lanes are also kept apart by the unknown bits that they have read, up to this many.
-const MOST_CASES: usize = 48;
+const MOST_CASES: usize = 192;
 /// The most known bits that may be carried over edges, in all.
 const BUDGET: usize = 20_000_000;
 
@@ -127,6 +128,11 @@ pub(super) fn is_join(op: &Op, program: &Program) -> bool {
     op.row.is_some() && op.opcode().starts_with("S_OR_B") && op.storage(0) == exec && op.storage(1) == exec
 }
 
+/// `%0 = COPY $exec, implicit-def $exec` only keeps other code from moving past it.
+fn only_pins_exec(op: &Op) -> bool {
+    op.opcode() == "COPY" && !op.storage(0).is_some_and(overlaps_exec)
+}
+
 fn logic(name: &str) -> Option<fn(bool, bool) -> bool> {
     Some(match name {
         "AND" => |a, b| a & b,
@@ -157,7 +163,7 @@ fn copy(result: Option<Holder>, source: Input) -> Bitwise {
     Bitwise { result, inputs: [source, Input::Constant(false)], compute: |a, _| a }
 }
 
-/// A comparison gives 0 for a lane that is off.
+/// A comparison or a carry gives 0 for a lane that is off.
 fn in_active_lanes(result: Option<Holder>, exec: Holder) -> Bitwise {
     Bitwise { result, inputs: [Input::Held(exec), Input::Unknown], compute: |a, b| a & b }
 }
@@ -287,9 +293,10 @@ impl Analysis<'_> {
         let (Some(_), opcode) = (op.row, op.opcode().trim_end_matches("_term")) else { return Vec::new() };
         let results = || op.storage(0).map(Storage::places).unwrap_or_default().iter().map(holder).enumerate();
         let lane = || spill_lanes::slot(op, program).map(Holder::Register);
-        if opcode.starts_with("V_CMP_") {
-            let places = op.defs().filter(|(def, _)| !def.is(RegisterFlag::Dead)).flat_map(|(_, it)| it.places());
+        if makes_lane_mask(opcode) {
+            let masks = op.defs().filter(|(def, _)| !def.is(RegisterFlag::Dead) && !is_vector(def.register, program));
             let exec = exec_register(lanes(program.target)).places().iter().filter_map(holder);
+            let places = masks.flat_map(|(_, mask)| mask.places());
             return places.zip(exec).map(|(place, exec)| in_active_lanes(holder(place), exec)).collect();
         }
         if spill_lanes::is_write(opcode) {
@@ -324,7 +331,7 @@ impl Analysis<'_> {
 
     fn step(&mut self, site: Site, cases: &mut Vec<Lane>) -> Option<()> {
         let (program, op) = (self.program, &self.program.ops[site]);
-        let (bitwise, is_switch) = (self.bitwise(site), writes_exec(op, program));
+        let (bitwise, is_switch) = (self.bitwise(site), writes_exec(op, program) && !only_pins_exec(op));
         if is_switch && (bitwise.is_empty() || op.opcode().starts_with("V_CMP_")) {
             return None;
         }
@@ -367,8 +374,10 @@ impl Analysis<'_> {
         let implied = op.row.iter().flat_map(|row| &row.implicit).filter(|operand| operand.is_def());
         let mut written: Vec<Storage> = implied.filter_map(|operand| program.storage(operand.register)).collect();
         for (def, storage) in op.defs() {
-            // `$sgpr0 = COPY $exec, implicit-def $exec` only keeps other code from moving past it.
-            if op.row.is_some() && def.is(RegisterFlag::Implicit) && super::wave::overlaps_exec(storage) {
+            // The others only tell of liveness.
+            let writes_what_it_names =
+                op.row.is_none() || op.is_assembly() || op.is(Trait::Call) || op.is(Trait::StandIn);
+            if def.is(RegisterFlag::Implicit) && !writes_what_it_names {
                 continue;
             }
             let whole = if def.is(RegisterFlag::Undef) { program.storage(def.register) } else { None };

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use passproof_mir::RegisterFlag;
+use passproof_mir::{RegisterFlag, RegisterOperand};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::activity::Activity;
 use super::view::{slots, spill_words, vector_operands};
 use super::wave::writes_exec;
-use crate::{LaneView, Op, Program, Site, Slot, Trait};
+use crate::{LaneView, Op, PlaceSet, Program, Site, Slot, Storage, Trait};
 
 /// The bank for each instruction that switches lanes off. Those whose lanes come back together share one. An inner
 /// bank has a higher number.
@@ -29,15 +29,13 @@ pub(super) fn fill(view: &mut LaneView, program: &Program, activity: &Activity, 
     let mut written = vec![BTreeSet::new(); bank_of.len()];
     for (&site, parkings) in &activity.waiting {
         let op = &program.ops[site];
-        let mut changed: Vec<Slot> = Vec::new();
-        for (def, storage) in vector_operands(op, program).filter(|(operand, _)| operand.is_def()) {
-            // `undef` gives up the other parts of the register.
-            let whole = if def.is(RegisterFlag::Undef) { program.storage(def.register) } else { None };
-            changed.extend(slots(whole.as_ref().unwrap_or(storage)));
-        }
+        let defs = vector_operands(op, program).filter(|(operand, _)| operand.is_def());
+        let mut changed: Vec<Slot> = defs.flat_map(|(def, storage)| affected(def, storage, program)).collect();
         // A callee keeps the lanes that are off, in every register.
         if op.is(Trait::Call) {
-            changed.extend(view.registers.iter().filter(|slot| slot.is_physical()));
+            let kept: PlaceSet = program.preserved_by(op).unwrap_or_default().iter().collect();
+            changed
+                .extend(view.registers.iter().filter(|slot| slot.is_physical() && !kept.covers(&slot.whole().into())));
         }
         changed.extend(spilled_to(op, program));
         changed.retain(|slot| view.registers.contains(slot) && is_carried(slot, &carried));
@@ -63,6 +61,13 @@ pub(super) fn fill(view: &mut LaneView, program: &Program, activity: &Activity, 
     for registers in written {
         view.banks.push(registers.into_iter().zip(numbers.by_ref().map(Slot::parked)).collect());
     }
+}
+
+/// The slots that an operand reads or changes. `undef` on a definition gives up the other parts of the register.
+fn affected(operand: &RegisterOperand, storage: &Storage, program: &Program) -> Vec<Slot> {
+    let gives_up = operand.is_def() && operand.is(RegisterFlag::Undef);
+    let whole = if gives_up { program.storage(operand.register) } else { None };
+    slots(whole.as_ref().unwrap_or(storage)).collect()
 }
 
 fn spilled_to(op: &Op, program: &Program) -> Vec<Slot> {
@@ -155,7 +160,7 @@ fn confined(program: &Program, activity: &Activity) -> FxHashSet<Slot> {
     for &block in &program.graph.order {
         for site in program.blocks[block].sites.clone() {
             for (operand, storage) in vector_operands(&program.ops[site], program) {
-                for slot in slots(storage).filter(|slot| !slot.is_physical()) {
+                for slot in affected(operand, storage, program).into_iter().filter(|slot| !slot.is_physical()) {
                     let is_confined = match first_writes.get(&slot) {
                         None => operand.is_def(),
                         Some(&first) => {

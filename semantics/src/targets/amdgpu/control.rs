@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use passproof_smt::{Symbol, Term};
 
 use super::registers::{M0, MASK, SCC, scalar};
-use super::wave::{exec, get_mask, set_exec, vcc_register};
+use super::view::is_vector;
+use super::wave::{exec, get_mask, is_lane_active, set_exec, vcc_register};
 use crate::{Bits, Field, Machine, Range, Row, Storage, Trait};
 
 const TARGET: Field = Field::block("target");
@@ -23,7 +24,7 @@ const FENCES: &[(&str, RangeInclusive<u32>)] = &[
 pub(super) fn rows() -> Vec<Row> {
     let rest = Field::list("rest");
     let mut rows: Vec<Row> = [branches(), divergence(), calls()].into_iter().flatten().collect();
-    rows.push(Row::new("S_NOP", [rest], stand_in).with(Trait::SideEffects));
+    rows.push(Row::new("S_NOP", [rest], stand_in).with(Trait::SideEffects).with(Trait::StandIn));
     for (opcode, generations) in FENCES {
         let row = Row::new(*opcode, [rest], fence).with(Trait::SideEffects);
         rows.push(row.only(|target| generations.contains(&target.generation())));
@@ -48,14 +49,25 @@ fn stand_in(m: &mut Machine) {
     if op.registers().next().is_none() {
         return;
     }
-    let values: Vec<Term> = positions(false).flat_map(|position| m.get_bits(position)).collect();
+    // An allocator answers only for the active lanes.
+    let is_active = if m.program().is_being_allocated() { is_lane_active(m) } else { Term::bit(true) };
+    let guard = |m: &Machine, position: usize| match op.register(position) {
+        Some(register) if is_vector(register, m.program()) => is_active,
+        _ => Term::bit(true),
+    };
+    let mut values = Vec::new();
+    for position in positions(false) {
+        let guard = guard(m, position);
+        let parts = m.when(guard, |m| m.get_bits(position));
+        values.extend(parts.into_iter().map(|part| guard.select(part, Term::zero(part.width()))));
+    }
     let occurrence = m.effect(op.opcode(), &values);
     let mut numbers = (0..=u8::MAX).cycle();
     for position in positions(true) {
         let places = op.storage(position).into_iter().flat_map(Storage::places);
         let result: Bits =
             places.zip(&mut numbers).map(|(place, number)| m.outcome(occurrence, number, place.bits())).collect();
-        m.set_bits(position, &result);
+        m.when(guard(m, position), |m| m.set_bits(position, &result));
     }
 }
 

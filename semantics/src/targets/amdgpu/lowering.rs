@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::kernel;
 use super::registers::Bank;
-use super::wave::lanes;
+use super::wave::{lanes, makes_lane_mask};
 use crate::{Target, Trait};
 
 const DIVERGENT: [&str; 6] = ["SI_IF", "SI_ELSE", "SI_IF_BREAK", "SI_LOOP", "SI_END_CF", "SI_WATERFALL_LOOP"];
@@ -214,11 +214,11 @@ fn start_of_join(block: &Block, code: &[Instruction], mask: Register) -> Option<
     block.live_ins.iter().all(|(name, _)| *name != "scc").then_some(start)
 }
 
-/// Whether `mask` is the result of a comparison under the present `exec`, and so has only active lanes.
+/// Whether `mask` is a comparison or a carry under the present `exec`, and so has only active lanes.
 fn is_fresh_comparison(code: &[Instruction], mask: Register) -> bool {
     let sets_mask = |each: &Instruction| each.defs().any(|def| def.register == mask);
     let latest = code.iter().rfind(|each| defines_exec(each) || sets_mask(each));
-    mask.as_virtual().is_some() && latest.is_some_and(|each| each.opcode.starts_with("V_CMP_") && !defines_exec(each))
+    mask.as_virtual().is_some() && latest.is_some_and(|each| makes_lane_mask(&each.opcode) && !defines_exec(each))
 }
 
 /// `before`, without the pseudos for returns and addresses that `after` has expanded.

@@ -136,8 +136,7 @@ impl Gpu for Amdgpu {
     }
 
     fn is_active(&self, machine: &mut Machine) -> Term {
-        let exec = wave::exec(machine);
-        wave::own_bit(machine, exec)
+        wave::is_lane_active(machine)
     }
 
     fn facts(&self, program: &Program) -> WaveFacts {

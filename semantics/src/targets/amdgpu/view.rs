@@ -26,7 +26,7 @@ pub(super) fn of_pair(before: &Program, after: &Program) -> Option<[LaneView; 2]
     Some([of(before, &collapsed_joins(before, after))?, of(after, &FxHashSet::default())?])
 }
 
-fn is_vector(register: Register, program: &Program) -> bool {
+pub(super) fn is_vector(register: Register, program: &Program) -> bool {
     Bank::of_register(register, program).is_some_and(Bank::is_per_lane)
 }
 
@@ -72,6 +72,7 @@ fn touches_only_active_lanes(op: &Op, program: &Program) -> bool {
         }
         "KILL" => op.defs().all(|(def, _)| def.register.as_virtual().is_none()),
         "V_READFIRSTLANE_B32" | "V_SWAP_B32" | "FAKE_USE" => true,
+        "S_NOP" => program.is_being_allocated(),
         opcode => {
             op.fact::<Lanewise>().is_some()
                 // Sampling an image reads the coordinates of neighbouring lanes.
@@ -82,6 +83,21 @@ fn touches_only_active_lanes(op: &Op, program: &Program) -> bool {
                 || op.is(Trait::Return)
         }
     }
+}
+
+/// Whether it does more with a vector register than to copy, store or pass it, and only with what its active lanes hold.
+fn computes(op: &Op, program: &Program, viewed: &FxHashSet<Slot>) -> bool {
+    if op.opcode() == "V_READFIRSTLANE_B32" {
+        // One that may read a lane that is off has its source taken out of the view.
+        return vector_operands(op, program).flat_map(|(_, source)| slots(source)).all(|slot| viewed.contains(&slot));
+    }
+    let is_move = op.opcode().starts_with("V_ACCVGPR_") || op.opcode().starts_with("V_MOV_B");
+    op.fact::<Lanewise>().is_some() && !is_move && touches_only_active_lanes(op, program)
+}
+
+fn vector_sources(op: &Op, program: &Program) -> Vec<usize> {
+    let is_source = |operand: &RegisterOperand| !operand.is_def() && is_vector(operand.register, program);
+    op.list(0).filter(|&position| op.instruction.operands[position].register().is_some_and(is_source)).collect()
 }
 
 /// The joins of `before` that `after` does without, since the next thing that sees the mask is another join.
@@ -122,6 +138,11 @@ fn next_join(program: &Program, join: Site) -> Option<Site> {
 fn of(program: &Program, deferred: &FxHashSet<Site>) -> Option<LaneView> {
     let activity = activity::of(program, deferred)?;
     let mut view = LaneView { registers: viewed_registers(program, &activity)?, ..LaneView::default() };
+    if program.frame.placement.wave.is_none() {
+        view.renamed = view.registers.clone().into();
+        let computations = program.ops.iter().enumerate().filter(|(_, op)| computes(op, program, &view.registers));
+        view.computations = computations.map(|(site, op)| (site, vector_sources(op, program))).collect();
+    }
     let bank_of = banks::assign(program, &activity);
     let is_in = |bank: Option<usize>, parkings: &BTreeSet<Site>| parkings.iter().any(|it| Some(bank_of[it]) == bank);
     for (&site, write) in &activity.writes {

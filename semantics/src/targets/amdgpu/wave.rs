@@ -10,7 +10,7 @@ use passproof_smt::{FunctionKind, Symbol, Term, Valuation};
 
 use super::registers::named;
 use super::unmodelled::may_write_exec;
-use crate::{Key, Machine, Op, Program, Storage, Target};
+use crate::{Key, Machine, Op, Program, Registers, Storage, Target};
 
 static EXEC: LazyLock<[Storage; 2]> = LazyLock::new(|| ["exec_lo", "exec"].map(named));
 static VCC: LazyLock<[Storage; 2]> = LazyLock::new(|| ["vcc_lo", "vcc"].map(named));
@@ -67,6 +67,11 @@ pub(super) fn exec(m: &mut Machine) -> Term {
     m.regardless(|m| m.read(register))
 }
 
+pub(super) fn exec_on_entry(target: &Target) -> Term {
+    let places = exec_register(lanes(target)).places().iter();
+    Term::from_parts(&places.map(|&place| Registers::default().get(place)).collect::<Vec<Term>>())
+}
+
 pub(super) fn set_exec(m: &mut Machine, mask: Term) {
     m.regardless(|m| m.write(exec_register(mask.width()), mask));
 }
@@ -79,10 +84,22 @@ pub(super) fn own_bit(m: &Machine, mask: Term) -> Term {
     mask.bit_of(lane(m, mask.width()))
 }
 
+pub(super) fn is_lane_active(m: &mut Machine) -> Term {
+    let exec = exec(m);
+    own_bit(m, exec)
+}
+
 /// Makes the rest of the instruction happen only if the lane is active.
 pub(super) fn in_active_lanes(m: &mut Machine) {
-    let exec = exec(m);
-    m.only_in_lane(own_bit(m, exec));
+    let is_active = is_lane_active(m);
+    m.only_in_lane(is_active);
+}
+
+/// Whether its scalar result is a [`ballot`]: a comparison or a carry.
+pub(super) fn makes_lane_mask(opcode: &str) -> bool {
+    ["V_CMP_", "V_ADD_CO_", "V_SUB_CO_", "V_SUBREV_CO_", "V_ADDC_", "V_SUBB_", "V_SUBBREV_"]
+        .iter()
+        .any(|it| opcode.starts_with(it))
 }
 
 /// The mask of the active lanes in which `condition` holds.

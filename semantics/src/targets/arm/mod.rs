@@ -108,6 +108,10 @@ impl Architecture for Arm {
         registers::preserved(mask)
     }
 
+    fn reserved_by_features(&self, target: &Target) -> Vec<Storage> {
+        frame::reserved_by_features(target)
+    }
+
     fn frame_convention(&self, target: &Target, laid_out: &Function) -> Option<FrameConvention> {
         frame::convention(target, laid_out)
     }

@@ -20,6 +20,7 @@ pub(super) fn convention(target: &Target, laid_out: &Function) -> Option<FrameCo
         link_register: named("r31"),
         frame_pointer: named("r30"),
         base_pointer: None,
+        may_need_base_pointer: false,
         first_argument: RECORD_BYTES,
         record: has_record.then(|| (RECORD_BYTES, named("r30"))),
         always_reserves_call_frame: true,

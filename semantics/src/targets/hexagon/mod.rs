@@ -120,6 +120,12 @@ impl Architecture for Hexagon {
         (mask == "hexagoncsr").then(|| &registers::ABI.callee_saved[..])
     }
 
+    fn reserved_by_features(&self, target: &Target) -> Vec<Storage> {
+        static FEATURES: LazyLock<Vec<String>> = LazyLock::new(|| (6..=28).map(|n| format!("reserved-r{n}")).collect());
+        let reserved = FEATURES.iter().filter(|feature| target.has(feature));
+        reserved.filter_map(|feature| registers::storage(feature.strip_prefix("reserved-")?)).collect()
+    }
+
     fn frame_convention(&self, target: &Target, laid_out: &Function) -> Option<FrameConvention> {
         frame::convention(target, laid_out)
     }

@@ -10,6 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lifetimes::{Start, is_marker, overlap};
 use super::{CHANGED_FRAME, FrameRelation, objects_named_by};
+use crate::Options;
+
+const STALE_ALIAS_INFORMATION: &str = "alias information that outlasts a merge of stack objects";
 
 /// For each object that is gone, the one that has taken its place.
 type Merges = FxHashMap<u32, u32>;
@@ -25,7 +28,7 @@ pub(in crate::relation) fn apply(
     before: &Function,
     after: &Function,
     target: &Target,
-    ir: Option<&IrModule>,
+    &Options { ir, later_ir, .. }: &Options,
 ) -> Option<Result<Coloured, FrameRelation>> {
     if !before.instructions().any(is_marker) || after.instructions().any(is_marker) {
         return None;
@@ -45,6 +48,7 @@ pub(in crate::relation) fn apply(
     }
     let result = check_lifetimes(before, target, &merges)
         .and_then(|()| check_alias_information(&merged, after, ir, &merges))
+        .and_then(|()| check_rewritten_ir(&merged, after, ir, later_ir.or(ir), &merges))
         .and_then(|()| merge(&mut merged, after, ir, &merges));
     Some(result.map(|()| Coloured { before: merged, has_merged: !merges.is_empty() }))
 }
@@ -86,7 +90,6 @@ fn check_alias_information(
     if merges.is_empty() {
         return Ok(());
     }
-    let stale = || FrameRelation::Unknown("alias information that outlasts a merge of stack objects");
     let targets: FxHashSet<u32> = merges.values().copied().collect();
     let is_merged = |id: ObjectId| !id.fixed && (targets.contains(&id.id) || merges.contains_key(&id.id));
     let locals = |memory: &MemoryOperand| ir?.locals_behind(&before.name, memory.pointer);
@@ -104,15 +107,52 @@ fn check_alias_information(
             let behind = locals(memory);
             let is_elsewhere = behind.as_ref().is_some_and(|names| !names.iter().any(|name| allocas.contains(name)));
             if has_metadata && (object.is_some() || !is_elsewhere) {
-                return Err(stale());
+                return Err(FrameRelation::Unknown(STALE_ALIAS_INFORMATION));
             }
             let is_alloca = matches!((memory.pointer, behind.as_deref()), (Pointer::Value(name), Some([only])) if name == only.as_str());
             if let Some(object) = object
                 && is_alloca
                 && *alloca_of.entry(object).or_insert(memory.pointer) != memory.pointer
             {
-                return Err(stale());
+                return Err(FrameRelation::Unknown(STALE_ALIAS_INFORMATION));
             }
+        }
+    }
+    Ok(())
+}
+
+/// The pass replaces the uses of each `alloca` whose object is gone, and may number the `alloca`s anew. Afterwards, two
+/// pointers must lead back to one `alloca` just if their objects have one address.
+fn check_rewritten_ir(
+    before: &Function,
+    after: &Function,
+    ir: Option<&IrModule>,
+    later_ir: Option<&IrModule>,
+    merges: &Merges,
+) -> Result<(), FrameRelation> {
+    let (Some(ir), Some(later_ir)) = (ir, later_ir) else { return Ok(()) };
+    let stale = || FrameRelation::Unknown(STALE_ALIAS_INFORMATION);
+    let mut replacements = ir.replaced_allocas(later_ir, &before.name).ok_or_else(stale)?;
+    let [old, new] = [before, after].map(|function| function.instructions().flat_map(|it| &it.memory));
+    for (old, new) in old.zip(new) {
+        if let (Pointer::Value(old), Pointer::Value(new)) = (old.pointer, new.pointer)
+            && ir.is_alloca(&before.name, &old)
+        {
+            replacements.push((old.as_str(), new.as_str()));
+        }
+    }
+    let alloca_of = |id: u32| {
+        let object = before.frame.objects.iter().find(|object| !object.fixed && object.id == id)?;
+        // Selection makes the objects in the order of the `alloca`s.
+        object.name.map(|name| name.as_str()).or_else(|| ir.alloca(&before.name, id))
+    };
+    let survivors: FxHashMap<&str, &str> =
+        merges.iter().filter_map(|(&from, &to)| alloca_of(from).zip(alloca_of(to))).collect();
+    let (mut images, mut origins) = (FxHashMap::default(), FxHashMap::default());
+    for (old, new) in replacements {
+        let survivor = survivors.get(old).copied().unwrap_or(old);
+        if *images.entry(survivor).or_insert(new) != new || *origins.entry(new).or_insert(survivor) != survivor {
+            return Err(stale());
         }
     }
     Ok(())

@@ -9,11 +9,12 @@ use std::ops::Range;
 use passproof_mir::ir::IrModule;
 use passproof_mir::{Function, Instruction, Operand, Pointer, StackObject, SymbolKind};
 use passproof_semantics::{
-    Anchor, FrameAddress, FrameConvention, IdealFrame, LaidOutStack, ObjectId, Placement, Storage, Target, Trait,
+    Abi, Anchor, FrameAddress, FrameConvention, IdealFrame, LaidOutStack, ObjectId, Placement, SIZED_VECTOR, Storage,
+    Target, Trait,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::limits::unmodelled;
+use super::limits::{OTHER_CONVENTION, convention_of, unmodelled};
 use super::spills::{bytes_of, is_spill_slot};
 use super::{CHANGED_FRAME, FrameRelation, check_placement, name_of, objects_named_by, survey};
 use crate::opcodes::is;
@@ -98,7 +99,10 @@ pub(super) fn relation(
     if let Some(what) = unmodelled(before, after, target, ir) {
         return Err(FrameRelation::Unknown(what));
     }
-    let stack = stack_of(after, target, &convention, red_zone(before, after, target, ir)?)?;
+    let declared = ir.and_then(|ir| ir.function(&before.name));
+    let abi = target.architecture.abi_under(declared.map(convention_of), target, after);
+    let abi = abi.ok_or(FrameRelation::Unknown(OTHER_CONVENTION))?;
+    let stack = stack_of(after, target, abi, &convention, red_zone(before, after, target, ir)?)?;
     let is_stack_pointer = |written: Storage| stack.abi.stack_pointer.iter().any(|(it, _)| it.overlaps(&written));
     let mut written = after.instructions().flat_map(Instruction::defs).filter_map(|def| def.register.as_physical());
     if stack.depth > stack.red_zone + record_size(&convention)
@@ -129,7 +133,7 @@ pub(super) fn relation(
 
     let call_frame = largest_call_frame(before);
     let room = room_below_objects(after, &placements.after);
-    let has_variable_objects = before.frame.objects.iter().any(|object| object.size.is_none());
+    let has_variable_objects = before.frame.has_variable_size();
     let moves_for_calls = !convention.always_reserves_call_frame && (has_variable_objects || room < call_frame);
     if !moves_for_calls && room < call_frame {
         let detail = format!("a call has {call_frame} bytes of arguments, and the frame has room for {room}");
@@ -148,6 +152,9 @@ pub(super) fn relation(
         stack.lowest_object = lowest_object;
         let ideal = Some(IdealFrame { convention: convention.clone(), moves_for_calls });
         placements.before.stack = Some(LaidOutStack { ideal, ..stack.clone() });
+    }
+    if !std::ptr::eq(abi, target.architecture.abi(target, after)) {
+        (placements.before.abi, placements.after.abi) = (Some(abi), Some(abi));
     }
     Ok(FrameRelation::Layout(Box::new(placements)))
 }
@@ -172,11 +179,12 @@ fn red_zone(before: &Function, after: &Function, target: &Target, ir: Option<&Ir
 fn stack_of(
     after: &Function,
     target: &Target,
+    abi: &'static Abi,
     convention: &FrameConvention,
     red_zone: i64,
 ) -> Result<LaidOutStack, FrameRelation> {
     let mut stack = LaidOutStack {
-        abi: target.architecture.abi(target, after),
+        abi,
         alignment: convention.stack_alignment,
         depth: after.frame.stack_size as i64 + record_size(convention),
         realignment: None,
@@ -202,7 +210,8 @@ fn is_call(instruction: &Instruction, target: &Target) -> bool {
 fn declared_placement(after: &Function, convention: &FrameConvention, stack: LaidOutStack) -> Placement {
     let mut placement = Placement::before_layout(&Default::default());
     for object in &after.frame.objects {
-        let is_local = !object.fixed && object.saved_register.is_none();
+        // Scalable objects lie above what realignment moves.
+        let is_local = !object.fixed && object.saved_register.is_none() && object.key("stack-id") != Some(SIZED_VECTOR);
         let address = if object.fixed && object.offset >= convention.first_argument {
             FrameAddress { anchor: Anchor::Entry, offset: object.offset - convention.first_argument }
         } else if is_local && stack.realignment.is_some() {

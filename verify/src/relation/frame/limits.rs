@@ -2,14 +2,13 @@
 
 use passproof_mir::ir::{IrFunction, IrModule};
 use passproof_mir::{Flag, Function, Instruction, Operand, RegisterFlag, StackObject};
-use passproof_semantics::{PlaceSet, Target, Trait};
+use passproof_semantics::{PlaceSet, Storage, Target, Trait, saves_like_c};
 use rustc_hash::FxHashSet;
 
-use super::spills::takes_address_of_spill_slot;
+use super::spills::{exposed_spill_slots, is_in_memory};
 use crate::opcodes::is;
 
-/// Conventions whose callee-saved registers are C's, and whose callers pop the arguments.
-const PLAIN_CONVENTIONS: [&str; 5] = ["ccc", "fastcc", "arm_apcscc", "arm_aapcscc", "arm_aapcs_vfpcc"];
+pub(super) const OTHER_CONVENTION: &str = "frame layout under another calling convention";
 /// Attributes that give a function another prologue, or none.
 const SPECIAL_PROLOGUES: [&str; 6] =
     ["interrupt", "naked", "split-stack", "cmse_nonsecure_entry", "no_callee_saved_registers", "shadowcallstack"];
@@ -17,9 +16,18 @@ const LARGEST_FRAME: u64 = 1 << 31;
 
 /// Whether it saves the registers that C does, in the usual way.
 pub(crate) fn has_plain_convention(declared: &IrFunction) -> bool {
-    declared.calling_convention().is_none_or(|name| PLAIN_CONVENTIONS.contains(&name))
-        && !declared.has_scalable_signature
-        && SPECIAL_PROLOGUES.iter().all(|name| declared.attribute(name).is_none())
+    saves_like_c(convention_of(declared)) && !has_special_prologue(declared)
+}
+
+pub(super) fn convention_of(declared: &IrFunction) -> &str {
+    match declared.calling_convention().unwrap_or("ccc") {
+        "ccc" | "fastcc" if declared.has_scalable_signature => "aarch64_sve_vector_pcs",
+        named => named,
+    }
+}
+
+fn has_special_prologue(declared: &IrFunction) -> bool {
+    SPECIAL_PROLOGUES.iter().any(|name| declared.attribute(name).is_some())
 }
 
 pub(super) fn unmodelled(
@@ -28,19 +36,14 @@ pub(super) fn unmodelled(
     target: &Target,
     ir: Option<&IrModule>,
 ) -> Option<&'static str> {
-    if let Some(declared) = ir.and_then(|ir| ir.function(&before.name)) {
-        if !has_plain_convention(declared) && before.key("isEntryFunction") != Some("true") {
-            return Some("frame layout under another calling convention");
-        }
-        // LLVM may save nothing for it.
-        if declared.attribute("noreturn").is_some() && before.instructions().any(|it| is(it, Trait::Return, target)) {
-            return Some("a return from a noreturn function");
-        }
+    let declared = ir.and_then(|ir| ir.function(&before.name));
+    if declared.is_some_and(has_special_prologue) && before.key("isEntryFunction") != Some("true") {
+        return Some(OTHER_CONVENTION);
     }
     if [before, after].iter().any(|function| function.other_keys.contains("calleeSavedRegisters:")) {
         return Some("frame layout with a list of callee-saved registers of its own");
     }
-    if ir.and_then(|ir| ir.function(&before.name)).is_some_and(|it| it.attribute("alignstack").is_some()) {
+    if declared.is_some_and(|it| it.attribute("alignstack").or(it.attribute("stackrealign")).is_some()) {
         return Some("a function that asks for its own stack alignment");
     }
     if declares_false_save(after, target) {
@@ -57,7 +60,8 @@ pub(super) fn unmodelled(
         return Some("frame layout where the callee pops the arguments");
     }
     let objects = || before.frame.objects.iter().chain(&after.frame.objects);
-    if objects().any(|object| object.key("stack-id").is_some_and(|id| id != "default")) {
+    // Scalar spills that have found no lane go to memory.
+    if !objects().all(|object| is_in_memory(object) || object.key("stack-id") == Some("sgpr-spill")) {
         return Some("an object on another stack");
     }
     let is_huge =
@@ -65,13 +69,13 @@ pub(super) fn unmodelled(
     if after.frame.stack_size > LARGEST_FRAME || objects().any(is_huge) {
         return Some("a frame of over 2 GiB");
     }
-    if before.key("isFrameAddressTaken") == Some("true") || before.key("callsEHReturn") == Some("true") {
+    if reads_frame_record(before, target) || before.key("callsEHReturn") == Some("true") {
         return Some("a function that reads its own frame record");
     }
     if before.frame.objects.iter().all(|object| object.size.is_some()) && moves_stack_pointer(before, target) {
         return Some("a function that moves the stack pointer itself");
     }
-    if takes_address_of_spill_slot(before, target) {
+    if !exposed_spill_slots(before, target).is_empty() {
         return Some("a spill slot whose address is taken");
     }
     let keeps_index = after.instructions().any(Instruction::has_frame_index);
@@ -85,6 +89,16 @@ fn declares_false_save(after: &Function, target: &Target) -> bool {
     let read: PlaceSet = read.collect::<Vec<_>>().iter().collect();
     let mut declared = after.frame.objects.iter().filter_map(|object| target.register(object.saved_register?));
     declared.any(|register| !read.overlaps(&register))
+}
+
+fn reads_frame_record(function: &Function, target: &Target) -> bool {
+    if function.key("isFrameAddressTaken") != Some("true") {
+        return false;
+    }
+    let Some(convention) = target.architecture.frame_convention(target, function) else { return true };
+    let is_frame_pointer = |read: Storage| read.overlaps(&convention.frame_pointer);
+    let mut read = function.instructions().flat_map(Instruction::uses).filter_map(|it| it.register.as_physical());
+    read.any(|name| target.register(name).is_some_and(is_frame_pointer))
 }
 
 fn moves_stack_pointer(function: &Function, target: &Target) -> bool {

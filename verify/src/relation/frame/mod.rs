@@ -60,6 +60,25 @@ impl FrameRelation {
     }
 }
 
+/// For frame layout: both sides without the objects that have no bytes, and with ordinary objects in place of the spill
+/// slots that pointers lead to. `None` if they have neither.
+pub(super) fn with_ordinary_objects(before: &Function, after: &Function, target: &Target) -> Option<[Function; 2]> {
+    if before.frame.stack_size > 0 || after.frame.stack_size == 0 {
+        return None;
+    }
+    let exposed = spills::exposed_spill_slots(before, target);
+    let has_no_bytes = |object: &StackObject| object.key("stack-id") == Some("noalloc");
+    if exposed.is_empty() && !before.frame.objects.iter().any(has_no_bytes) {
+        return None;
+    }
+    Some([before, after].map(|function| {
+        let mut function = function.clone();
+        function.frame.objects.retain(|object| !has_no_bytes(object));
+        function.frame.objects.iter_mut().for_each(|it| it.is_spill_slot &= !exposed.contains(&ObjectId::of(it)));
+        function
+    }))
+}
+
 pub(crate) fn is_pool_realigned(before: &Function, after: &Function) -> bool {
     after.constants.iter().any(|(new, text)| {
         let mut same = before.constants.iter().filter(|(_, other)| other == text).peekable();

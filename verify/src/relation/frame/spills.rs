@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use passproof_mir::{Function, StackObject};
-use passproof_semantics::{Anchor, ObjectId, Placement, Target, Trait};
+use passproof_semantics::{Anchor, ObjectId, Placement, SIZED_VECTOR, Target, Trait};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{CHANGED_FRAME, FrameRelation, check_placement, objects_named_by};
@@ -14,6 +14,11 @@ use crate::sides::Sides;
 /// Whether `object` is a spill slot that awaits layout.
 pub(crate) fn is_spill_slot(object: &StackObject) -> bool {
     object.is_spill_slot && !object.fixed && object.saved_register.is_none()
+}
+
+/// Whether it has a known number of bytes on the ordinary stack.
+pub(super) fn is_in_memory(object: &StackObject) -> bool {
+    object.key("stack-id").is_none_or(|id| id == "default" || id == SIZED_VECTOR)
 }
 
 pub(crate) fn is_laid_out(function: &Function, target: &Target) -> bool {
@@ -33,8 +38,7 @@ pub(super) fn relation(before: &Function, after: &Function, target: &Target) -> 
         return otherwise;
     }
     // Scalable slots have no size that is known here, and one that is not allocated has no bytes.
-    let is_elsewhere =
-        |slot: &StackObject| slot.key("stack-id").is_some_and(|id| !matches!(id, "default" | "sgpr-spill"));
+    let is_elsewhere = |slot: &StackObject| !is_in_memory(slot) && slot.key("stack-id") != Some("sgpr-spill");
     if after.frame.objects.iter().filter(|object| is_spill_slot(object)).any(is_elsewhere) {
         return otherwise;
     }
@@ -89,14 +93,20 @@ fn has_dead_spill_slots(function: &Function, target: &Target) -> bool {
     function.frame.objects.iter().any(is_spill_slot) && function.instructions().any(|it| is(it, Trait::Return, target))
 }
 
-/// Whether anything but a modelled load or store names a spill slot.
-pub(super) fn takes_address_of_spill_slot(function: &Function, target: &Target) -> bool {
+fn takes_address_of_spill_slot(function: &Function, target: &Target) -> bool {
+    !exposed_spill_slots(function, target).is_empty()
+}
+
+/// Those that anything but a modelled load or store names.
+pub(super) fn exposed_spill_slots(function: &Function, target: &Target) -> FxHashSet<ObjectId> {
     let slots: FxHashSet<ObjectId> =
         function.frame.objects.iter().filter(|it| is_spill_slot(it)).map(ObjectId::of).collect();
-    function.instructions().filter(|it| !it.is_debug()).any(|instruction| {
-        objects_named_by(instruction).any(|id| slots.contains(&id))
-            && !(is(instruction, Trait::Loads, target) || is(instruction, Trait::Stores, target))
-    })
+    let mut exposed = FxHashSet::default();
+    for instruction in function.instructions().filter(|it| !it.is_debug()) {
+        let is_access = || is(instruction, Trait::Loads, target) || is(instruction, Trait::Stores, target);
+        exposed.extend(objects_named_by(instruction).filter(|id| slots.contains(id) && !is_access()));
+    }
+    exposed
 }
 
 fn with_spill_slots(mut placement: Placement, function: &Function) -> Placement {

@@ -10,7 +10,7 @@ use passproof_semantics::{
 };
 
 use super::layout::{check_local_block, is_same_object};
-use super::limits::unmodelled;
+use super::limits::{OTHER_CONVENTION, unmodelled};
 use super::spills::{self, bytes_of, is_spill_slot};
 use super::{CHANGED_FRAME, FrameRelation, check_placement, name_of, objects_named_by};
 use crate::sides::Sides;
@@ -33,7 +33,7 @@ pub(super) fn relation(
         && !old.abi.callee_saved.is_empty()
         && convention.is_some_and(|name| !["ccc", "fastcc"].contains(&name))
     {
-        return Err(FrameRelation::Unknown("frame layout under another calling convention"));
+        return Err(FrameRelation::Unknown(OTHER_CONVENTION));
     }
     let [ideal, real] = gpu.frames(step, &old, &new).map_err(FrameRelation::Unknown)?;
     let mut placements = match &real.stack {

@@ -4,7 +4,7 @@ use passproof_smt::Term;
 
 use super::super::registers::{scalar, vector};
 use super::super::spill_lanes;
-use super::super::wave::{across_lanes, exec, in_active_lanes, lane, lanes};
+use super::super::wave::{across_lanes, exec, exec_on_entry, in_active_lanes, lane, lanes, own_bit};
 use crate::{Field, Machine, Row};
 
 pub(super) fn rows() -> Vec<Row> {
@@ -14,12 +14,7 @@ pub(super) fn rows() -> Vec<Row> {
     let swapped =
         [vdst, Field::def("vdst1", vector(32)), src0.tied("vdst1"), Field::register("src1", vector(32)).tied("vdst")];
     vec![
-        Row::new("V_READFIRSTLANE_B32", [sdst, src0], |m| {
-            let exec = exec(m);
-            let first = exec.is_zero().select(Term::zero(32), exec.trailing_zeros().resize(32));
-            read_lane(m, first);
-        })
-        .reads("exec"),
+        Row::new("V_READFIRSTLANE_B32", [sdst, src0], read_first_lane).reads("exec"),
         Row::new("V_READLANE_B32", [sdst, src0, index], read_named_lane),
         Row::new("SI_RESTORE_S32_FROM_VGPR", [sdst, src0, index], read_named_lane),
         Row::new("V_WRITELANE_B32", written, write_lane),
@@ -33,6 +28,26 @@ pub(super) fn rows() -> Vec<Row> {
         .reads("exec")
         .since(9),
     ]
+}
+
+fn read_first_lane(m: &mut Machine) {
+    let exec = exec(m);
+    if let Some(address) = frame_address(m, exec) {
+        return m.set("sdst", address);
+    }
+    let first = exec.is_zero().select(Term::zero(32), exec.trailing_zeros().resize(32));
+    read_lane(m, first);
+}
+
+/// Frame layout may compute an address in a VGPR, and read it back. It is the same in every active lane, and the mask
+/// that a function is entered with has one.
+fn frame_address(m: &mut Machine, exec: Term) -> Option<Term> {
+    let frame = &m.program().frame;
+    if frame.placement.wave.is_none() || exec != exec_on_entry(m.target()) {
+        return None;
+    }
+    let address = m.get("src0").given(own_bit(m, exec));
+    frame.resolve(address).map(|_| address)
 }
 
 fn named_lane(m: &mut Machine) -> Term {
