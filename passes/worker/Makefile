@@ -10,7 +10,7 @@ config = $(shell $(LLVM_CONFIG) $(1))
 
 # X86 is there to read the worker's own code.
 TARGETS := $(filter AArch64 AMDGPU ARM Hexagon X86,$(call config,--targets-built))
-ARCHIVES := $(wildcard $(call config,--link-static --libfiles $(TARGETS) mirparser))
+ARCHIVES := $(wildcard $(call config,--link-static --libfiles $(TARGETS) mirparser irreader))
 OBJECTS := $(patsubst %.cpp,$(OUT)/worker/%.o,$(wildcard *.cpp))
 FLAGS := $(subst -I,-isystem ,$(call config,--cxxflags)) -O1 -Wall
 # Debian's llvm-config also names libraries that nothing here needs, and that may not be installed.
@@ -21,7 +21,7 @@ LINKER := $(if $(wildcard $(call config,--bindir)/ld.lld),-B$(call config,--bind
 # functions which were inlined wherever they are called, so the linker drops those.
 $(OUT)/passproof-worker: $(OBJECTS)
 	$(CXX) $(LINKER) -no-pie -Wl,--gc-sections -o $@ $(OBJECTS) $(call config,--ldflags) \
-	    $(call config,--link-static --libs $(TARGETS) mirparser) $(SYSTEM_LIBRARIES)
+	    $(call config,--link-static --libs $(TARGETS) mirparser irreader) $(SYSTEM_LIBRARIES)
 
 $(OUT)/worker/%.o: %.cpp $(wildcard *.h) $(OUT)/worker/llvm
 	$(CXX) $(FLAGS) '-DEACH_TARGET(X)=$(foreach each,$(TARGETS),X($(each)))' '-DLLC="$(call config,--bindir)/llc"' \

@@ -20,10 +20,11 @@ constexpr int REPLACE_ME = 86;
 constexpr int MOST_FRAMES = 32;
 
 std::string unsent;
+int receiver = STDIN_FILENO;
 
 void put(StringRef bytes) {
   for (ssize_t count; !bytes.empty(); bytes = bytes.drop_front(count))
-    if ((count = write(0, bytes.data(), bytes.size())) <= 0)
+    if ((count = write(receiver, bytes.data(), bytes.size())) <= 0)
       _Exit(1);
 }
 
@@ -44,6 +45,8 @@ void onCrash(int signal) {
 }
 
 } // namespace
+
+void sendTo(int descriptor) { receiver = descriptor; }
 
 void send(StringRef kind, StringRef text) {
   unsent.append(kind).append(" ").append(utostr(text.size())).append("\n").append(text);

@@ -6,6 +6,8 @@
 
 #include <string>
 
+// Messages go to this file from now on, and not to the socket.
+void sendTo(int descriptor);
 // Holds the message back until `flush`, or until the process crashes.
 void send(llvm::StringRef kind, llvm::StringRef text);
 void flush();

@@ -4,8 +4,13 @@
 //
 // Standard input is a socket, on which both sides write messages: a line `KIND LENGTH`, and then that many bytes.
 // passes/src/worker/process.rs describes them. On any other trouble than a crash the program just ends.
+//
+//     passproof-worker whole-pipeline|ends-of-pipeline [LLC OPTION...]
+//
+// Compiles the module on standard input once, and writes the messages of passes/src/worker/recording.rs.
 
 #include "channel.h"
+#include "compilation.h"
 #include "coverage.h"
 #include "pipeline.h"
 
@@ -23,14 +28,17 @@
 
 using namespace llvm;
 
-static constexpr int PROTOCOL = 2;
+static constexpr int PROTOCOL = 3;
 static codegen::RegisterCodeGenFlags llcOptions;
 
 static void registerEverything() {
-#define REGISTER(name) LLVMInitialize##name##TargetInfo(), LLVMInitialize##name##Target(), LLVMInitialize##name##TargetMC();
+#define REGISTER(name)                                                                                                 \
+  LLVMInitialize##name##TargetInfo(), LLVMInitialize##name##Target(), LLVMInitialize##name##TargetMC(),                \
+      LLVMInitialize##name##AsmPrinter(), LLVMInitialize##name##AsmParser();
   EACH_TARGET(REGISTER)
-  initializeCore(*PassRegistry::getPassRegistry());
-  initializeCodeGen(*PassRegistry::getPassRegistry());
+  for (auto initialize : {initializeCore, initializeCodeGen, initializeScalarOpts, initializeVectorization,
+                          initializeTransformUtils})
+    initialize(*PassRegistry::getPassRegistry());
 }
 
 // SIGALRM ends a pass that hangs, even if passproof is gone. Zero means no limit.
@@ -48,6 +56,8 @@ int main(int count, char **arguments) {
   setrlimit(RLIMIT_CORE, &noCoreFiles);
   registerEverything();
   cl::ParseCommandLineOptions(count - 1, arguments + 1);
+  if (StringRef job = arguments[1]; job == "whole-pipeline" || job == "ends-of-pipeline")
+    return compileModule(job == "ends-of-pipeline");
   const PassInfo *pass = PassRegistry::getPassRegistry()->getPassInfo(StringRef(arguments[1]));
   if (StringRef(arguments[1]) != "none" && (!pass || !pass->getNormalCtor()))
     return 1;

@@ -1,0 +1,7 @@
+// One run of LLVM's whole pipeline, as llc makes it.
+
+#pragma once
+
+// Compiles the module on standard input under the options of the command line, and writes messages to standard output.
+// Returns the exit status.
+int compileModule(bool onlyEnds);
