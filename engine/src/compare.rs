@@ -33,7 +33,7 @@ struct Comparison<'a> {
     pass: &'a str,
     options: Options,
     ir: Option<String>,
-    /// That of *after*, if it differs.
+    /// That of *after*.
     later_ir: Option<String>,
     /// Whether nothing names the target.
     is_inferred: bool,
@@ -59,7 +59,6 @@ impl<'a> Comparison<'a> {
         if let Err(error) = &ModuleJudge::new(pass, &options, ir.clone()).setting(&sample[0][0].name).target {
             bail!("{error}");
         }
-        let later_ir = later_ir.filter(|later| Some(later) != ir.as_ref());
         Ok(Self { pairs, outlined, unpaired, files, pass, options, ir, later_ir, is_inferred })
     }
 

@@ -128,6 +128,29 @@ impl MirFile {
         })
     }
 
+    /// Keeps the functions that are wanted, by their position and their name.
+    pub fn retain(&mut self, is_wanted: impl Fn(usize, &str) -> bool) {
+        let names = self.documents(0..self.functions.len()).into_iter().map(|it| it.name().unwrap_or_default());
+        let kept: Vec<bool> = names.enumerate().map(|(position, name)| is_wanted(position, &name)).collect();
+        let mut kept = kept.into_iter();
+        self.functions.retain(|_| kept.next() == Some(true));
+    }
+
+    fn documents(&self, batch: Range<usize>) -> Vec<Document<'_>> {
+        let document = |(place, first_line): &(Range<usize>, usize)| Document {
+            text: &self.text[place.clone()],
+            first_line: *first_line,
+        };
+        self.functions[batch].iter().map(document).collect()
+    }
+
+    /// All that llc is given for a batch.
+    pub fn texts(&self, batch: Range<usize>) -> Vec<String> {
+        let documents = self.documents(batch);
+        let ir = self.ir.as_ref().map(|ir| ir.text_for(&documents).into_owned()).unwrap_or_default();
+        [ir].into_iter().chain(documents.iter().map(|it| format!("{}\n{}", it.first_line, it.text))).collect()
+    }
+
     /// Runs of functions, by position.
     pub fn batches(&self, jobs: usize) -> Vec<Range<usize>> {
         let for_the_ir = (self.ir.as_ref().map_or(0, Ir::shared_bytes) * BYTES_A_BYTE_OF_IR).min(LARGEST_BATCH_BYTES);
@@ -151,11 +174,7 @@ impl MirFile {
         passes: &[String],
         counts: impl Fn(&str) -> bool,
     ) -> Result<Vec<Checked>> {
-        let document = |(place, first_line): &(Range<usize>, usize)| Document {
-            text: &self.text[place.clone()],
-            first_line: *first_line,
-        };
-        let documents: Vec<Document> = self.functions[batch].iter().map(document).collect();
+        let documents = self.documents(batch);
         let ir: Option<Cow<str>> = self.ir.as_ref().map(|ir| ir.text_for(&documents));
         let input = Input::Documents { file: &self.name, ir: ir.as_deref(), documents: &documents };
         Ok(checker.check_chain(options, passes, counts, input)?)

@@ -7,9 +7,9 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use passproof_passes::agreement::Disagreement;
 use passproof_passes::llc::Options;
-use passproof_reports::{Entry, Finding, Summary, Tally};
+use passproof_reports::{BuildReport, Chain, Compiler, Entry, Finding, Summary, Tally};
 
-use crate::check::Chain;
+use crate::check::Counts;
 use crate::fuzz::scheduling::{DisagreementEntry, SchedulingSummary};
 use crate::interpret::Interpreted;
 use crate::line::Line;
@@ -30,6 +30,10 @@ pub trait Frontend {
 pub enum Event<'a> {
     Function(&'a Line),
     Chain(&'a Chain),
+    /// One that has compiled a file of IR or a source, if the results are saved.
+    Compiler(&'a Compiler),
+    /// Under `--pass all`, it follows the summary.
+    Build(&'a BuildReport),
     /// The first failure with an id.
     Finding(&'a Finding, &'a Entry),
     Summary(&'a Summary),
@@ -56,6 +60,8 @@ pub enum Event<'a> {
 
 pub enum Progress<'a> {
     Begins,
+    /// A check of whole pipelines begins. The counts change as it goes.
+    Build(&'a Arc<Counts>),
     /// All that has been checked so far.
     Tally(&'a Tally),
     /// So many more instructions have been compared.

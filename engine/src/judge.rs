@@ -24,6 +24,13 @@ pub(crate) struct Ir {
     later_facts: Option<IrModule>,
 }
 
+impl Ir {
+    fn read(text: String, later: Option<&str>) -> Arc<Self> {
+        let later_facts = later.filter(|later| *later != text).map(IrModule::parse);
+        Arc::new(Self { facts: IrModule::parse(&text), later_facts, text })
+    }
+}
+
 /// All that a function was run under.
 pub struct Setting {
     /// Empty where the pass is not known.
@@ -166,9 +173,16 @@ impl<'a> ModuleJudge<'a> {
 
     /// For a pass that may have changed the IR, as `stack-coloring` does.
     pub fn across(pass: &str, options: &'a Options, ir: Option<String>, later_ir: Option<&str>) -> Self {
-        let later_facts = later_ir.map(IrModule::parse);
-        let ir = ir.map(|text| Arc::new(Ir { facts: IrModule::parse(&text), later_facts, text }));
-        Self { step: Step::last_of(pass), options, ir, settings: Vec::new() }
+        Self { step: Step::last_of(pass), options, ir: ir.map(|text| Ir::read(text, later_ir)), settings: Vec::new() }
+    }
+
+    /// Turns to the next pass of a pipeline. IR that has stayed the same is not read again.
+    pub fn go_on_to(&mut self, pass: &str, ir: &str, later_ir: Option<&str>) {
+        self.step = Step::last_of(pass);
+        if later_ir.is_some() || !self.ir.as_ref().is_some_and(|own| own.text == ir && own.later_facts.is_none()) {
+            self.ir = Some(Ir::read(ir.to_owned(), later_ir));
+        }
+        self.settings.clear();
     }
 
     pub fn setting(&mut self, function: &str) -> Arc<Setting> {

@@ -6,6 +6,7 @@
 
 pub mod check;
 pub mod compare;
+mod compiler;
 pub mod files;
 pub mod fuzz;
 pub mod fuzz_target;
@@ -22,6 +23,7 @@ pub mod selection;
 pub mod triage;
 
 mod audit;
+mod cache;
 mod campaign;
 mod cause;
 mod certificate;

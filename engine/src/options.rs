@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use passproof_reports::Shard;
+use serde::Deserialize;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum RunnerKind {
     #[default]
     Llc,
@@ -15,7 +17,8 @@ pub enum RunnerKind {
 }
 
 /// What a campaign generates.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Level {
     #[default]
     Mir,
@@ -92,7 +95,12 @@ pub struct CheckOptions {
     pub inputs: Vec<PathBuf>,
     pub pass: Vec<String>,
     pub lit: bool,
+    pub all_tests: bool,
     pub compile_commands: Option<PathBuf>,
+    /// Empty for all.
+    pub functions: Vec<String>,
+    pub shard: Option<Shard>,
+    pub cache: Option<PathBuf>,
     pub verify_pipeline: bool,
     pub bisect: Option<String>,
     pub target: TargetOptions,
@@ -134,6 +142,7 @@ pub struct GateOptions {
     pub out: PathBuf,
     pub llc: Option<PathBuf>,
     pub known: Option<PathBuf>,
+    pub cache: Option<PathBuf>,
     pub jobs: Option<NonZeroUsize>,
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use passproof_passes::Runner;
 use passproof_reports::{CorpusTally, FORMAT, RunRecord, Sample, Shard, Summary, Tally};
 
-use crate::options::TargetOptions;
+use crate::options::{CheckOptions, TargetOptions};
 use crate::session::CheckingSession;
 
 /// The record is rewritten when the run is this much older, so that a night has a few hundred samples.
@@ -15,6 +15,7 @@ pub struct RunLog<'a> {
     pub seed: Option<u64>,
     pub shard: Option<Shard>,
     pub skipped: u64,
+    pub cached: Option<u64>,
     pub corpus: Option<CorpusTally>,
     session: &'a CheckingSession,
     runner: Option<&'a Runner>,
@@ -38,12 +39,19 @@ impl<'a> RunLog<'a> {
             seed: None,
             shard: None,
             skipped: 0,
+            cached: None,
             corpus: None,
             session,
             runner,
             name,
             record,
         }
+    }
+
+    pub fn of_check(session: &'a CheckingSession, runner: Option<&'a Runner>, arguments: &CheckOptions) -> Self {
+        let mut log = Self::new(session, runner, &arguments.pass, &arguments.target);
+        (log.shard, log.record.is_check) = (arguments.shard, true);
+        log
     }
 
     pub fn add(&mut self, tally: &Tally) -> Result<()> {
@@ -57,8 +65,14 @@ impl<'a> RunLog<'a> {
     pub fn save(&mut self) -> Result<()> {
         let summary = self.session.summary(&self.tally, self.runner);
         self.record.timeline.push(Sample { seconds: summary.seconds, verdicts: self.tally.verdicts.clone() });
-        self.record.summary =
-            Summary { seed: self.seed, shard: self.shard, skipped: self.skipped, corpus: self.corpus, ..summary };
+        self.record.summary = Summary {
+            seed: self.seed,
+            shard: self.shard,
+            skipped: self.skipped,
+            cached: self.cached,
+            corpus: self.corpus,
+            ..summary
+        };
         Ok(self.session.collector.store.iter().try_for_each(|store| self.record.save(store, &self.name))?)
     }
 

@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::Result;
+use passproof_passes::trace::Place;
 use passproof_passes::worker::Worker;
 use passproof_passes::{RunError, Runner, llc};
 use passproof_reports::{Entry, Known, Store, Summary, Tally, counted};
 use passproof_verify::{Outcome, Verdict};
+use serde::{Deserialize, Serialize};
 
 use crate::audit::Auditor;
 use crate::certifier::Certifier;
@@ -20,7 +22,7 @@ use crate::frontend::note;
 use crate::judge::Checked;
 use crate::line::Line;
 use crate::options::{ResultOptions, Undecided};
-use crate::tally::add_to_tally;
+use crate::tally::{add_to_tally, add_verdict};
 
 pub const UNCONFIRMED: &str = "a failure in the worker that llc does not confirm";
 
@@ -34,10 +36,19 @@ pub struct CheckingSession {
 }
 
 /// The verdicts on some functions of one file.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct FileVerdicts {
     pub lines: Vec<Line>,
     pub tally: Tally,
+}
+
+impl FileVerdicts {
+    /// For a function of this size whose text a pass has left as it was.
+    pub fn add_unchanged(&mut self, function: &str, place: &Place, options: &llc::Options, instructions: u64) {
+        add_verdict(&mut self.tally, &place.pass, Verdict::Unchanged, [instructions; 2]);
+        let line = Line::of_outcome(function, &place.pass, options, Outcome::new(Verdict::Unchanged));
+        self.lines.push(Line { instance: Some(place.instance), ..line });
+    }
 }
 
 pub fn llc_error(error: &anyhow::Error) -> Option<&llc::Error> {
@@ -104,19 +115,8 @@ impl CheckingSession {
     }
 
     /// Counts the functions of a file, and files their failures.
-    pub fn record(&self, checker: Option<&Checker>, file: &str, functions: Vec<Checked>) -> Result<FileVerdicts> {
-        self.record_as(Source::File, checker, file, functions)
-    }
-
-    /// `kind` says what sort of file it is.
-    pub fn record_as(
-        &self,
-        kind: fn(String) -> Source,
-        checker: Option<&Checker>,
-        file: &str,
-        mut functions: Vec<Checked>,
-    ) -> Result<FileVerdicts> {
-        let filed = self.file(checker, &kind(file.to_owned()), &mut functions)?;
+    pub fn record(&self, checker: Option<&Checker>, file: &str, mut functions: Vec<Checked>) -> Result<FileVerdicts> {
+        let filed = self.file(checker, &Source::File(file.to_owned()), &mut functions)?;
         let mut verdicts = FileVerdicts::default();
         for checked in &functions {
             self.count(&mut verdicts.tally, checked)?;
@@ -124,6 +124,19 @@ impl CheckingSession {
         }
         filed.into_iter().for_each(|(place, filed)| verdicts.lines[place].id = filed.id);
         Ok(verdicts)
+    }
+
+    /// The same for one function. Its line names no file.
+    pub fn record_one(
+        &self,
+        checker: Option<&Checker>,
+        source: &Source,
+        checked: &mut Checked,
+        tally: &mut Tally,
+    ) -> Result<Line> {
+        let filed = self.file(checker, source, std::slice::from_mut(checked))?.pop();
+        self.count(tally, checked)?;
+        Ok(Line { id: filed.and_then(|(_, filed)| filed.id), ..Line::new("", checked) })
     }
 
     pub fn summary(&self, tally: &Tally, runner: Option<&Runner>) -> Summary {

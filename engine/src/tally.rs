@@ -8,12 +8,9 @@ use crate::judge::{Baseline, Checked};
 
 pub fn add_to_tally(tally: &mut Tally, checked: &Checked) {
     let outcome = &checked.outcome;
-    tally.functions += 1;
+    let sides = [&checked.before, checked.after.as_ref().unwrap_or(&checked.before)];
+    add_verdict(tally, &checked.setting.pass, outcome.verdict, sides.map(|side| side.instructions().count() as u64));
     tally.changed += u64::from(checked.is_changed());
-    tally.instructions += checked.before.instructions().count() as u64;
-    tally.instructions_after += checked.after.as_ref().unwrap_or(&checked.before).instructions().count() as u64;
-    *tally.verdicts.entry(outcome.verdict).or_default() += 1;
-    *tally.of_pass(&checked.setting.pass).entry(outcome.verdict).or_default() += 1;
     match outcome.verdict {
         Verdict::Proved | Verdict::Assumed => *tally.tiers.entry(outcome.tier).or_default() += 1,
         Verdict::Tested | Verdict::Unsupported => {
@@ -26,6 +23,15 @@ pub fn add_to_tally(tally: &mut Tally, checked: &Checked) {
     if let Some(baseline) = &checked.baseline {
         add_baseline(tally.baseline.get_or_insert_default(), checked, baseline);
     }
+}
+
+/// With the numbers of instructions before and after the pass.
+pub fn add_verdict(tally: &mut Tally, pass: &str, verdict: Verdict, [before, after]: [u64; 2]) {
+    tally.functions += 1;
+    tally.instructions += before;
+    tally.instructions_after += after;
+    *tally.verdicts.entry(verdict).or_default() += 1;
+    *tally.of_pass(pass).entry(verdict).or_default() += 1;
 }
 
 fn add_baseline(tally: &mut BaselineTally, own: &Checked, baseline: &Baseline) {

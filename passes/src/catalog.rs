@@ -124,8 +124,18 @@ pub fn job_outside_model(pass: &str) -> Option<&'static str> {
     JOBS.iter().find(|(_, passes)| passes.split_whitespace().any(|name| name == pass)).map(|(job, _)| *job)
 }
 
+/// Whether the pass leaves most programs alone, as it needs an option, an attribute or a CPU that is seldom asked for.
+/// It is only a guess at where a pipeline need not be stopped.
+pub(crate) fn is_seldom_active(pass: &str) -> bool {
+    const WORDS: &str = "kcfi fentry xray patchable funclet stackmap statepoint sanmd gc-analysis fake-uses scoring \
+                         stack-frame-layout hardening thunks branch-targets ptrauth tagging -sme- tls-cleanup a57 a53 a15 \
+                         falkor mlx -mve- low-overhead arm-block-placement barriers outliner init-undef cfi-fixup \
+                         simdinstr stp-suppress post-coalescer execution-domain false-deps dead-lanes independent-subregs";
+    WORDS.split(' ').any(|word| pass.contains(word))
+}
+
 /// It changes machine code, but is a module pass.
-pub(crate) const OUTLINER: &str = "machine-outliner";
+pub const OUTLINER: &str = "machine-outliner";
 pub(crate) const SELECTION: &str = "instruction selection";
 
 static SHARED: &[Pass] = &[

@@ -8,9 +8,10 @@ mod reference;
 mod runner;
 mod step;
 mod targets;
+pub mod trace;
 pub mod worker;
 
-pub use catalog::{Pass, job_outside_model};
+pub use catalog::{OUTLINER, Pass, job_outside_model};
 pub use reference::{Case, Context, Extent, Family, Fault, Footprint, MemoryUse, Reference, Rule, Suite};
 pub use runner::{Input, RunError, Runner};
 pub use step::{FRAME_LAYOUT, REWRITER, Step, assigns_out_of_sight};

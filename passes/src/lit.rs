@@ -3,6 +3,7 @@
 
 use passproof_mir::ir::IrModule;
 
+use crate::REWRITER;
 use crate::llc::Options;
 
 /// Options whose value may stand in the next word.
@@ -79,6 +80,18 @@ pub fn read(text: &str, is_mir: bool) -> Lit {
         }
     }
     lit
+}
+
+/// Whether a test has the pass in its file's name or in a `RUN:` line, also as a part of an option such as
+/// `-stress-early-ifcvt`. An allocator and its rewriter stand for each other.
+pub fn names(file: &str, text: &str, pass: &str) -> bool {
+    let aliases: &[&str] = match pass {
+        REWRITER => &["greedy", "regallocbasic"],
+        "greedy" => &[REWRITER],
+        _ => &[],
+    };
+    let has_pass = |text: &str| aliases.iter().chain([&pass]).any(|name| text.contains(name));
+    has_pass(file) || (has_pass(text) && commands(text).iter().any(|(_, command)| has_pass(command)))
 }
 
 /// Each command with its first line. A line that ends in a backslash goes on at the next `RUN:`.

@@ -52,7 +52,7 @@ static std::unique_ptr<Module> readModule(TargetMachine &machine, LLVMContext &c
   return module;
 }
 
-int compileModule(bool onlyEnds) {
+int compileModule() {
   sendTo(STDOUT_FILENO);
   LLVMContext context;
   std::unique_ptr<TargetMachine> machine = createMachine();
@@ -63,7 +63,7 @@ int compileModule(bool onlyEnds) {
   const Triple &triple = machine->getTargetTriple();
   const TargetOptions &options = machine->Options;
   auto *machineFunctions = new MachineModuleInfoWrapperPass(machine.get());
-  Recorder recorder(*module, machineFunctions->getMMI(), onlyEnds);
+  Recorder recorder(*module, machineFunctions->getMMI());
   recorder.add(new TargetLibraryInfoWrapperPass(TargetLibraryInfoImpl(triple, options.VecLib)));
   recorder.add(new RuntimeLibraryInfoWrapper(triple, options.ExceptionModel, options.FloatABIType, options.EABIVersion,
                                              options.MCOptions.ABIName, options.VecLib));

@@ -4,4 +4,4 @@
 
 // Compiles the module on standard input under the options of the command line, and writes messages to standard output.
 // Returns the exit status.
-int compileModule(bool onlyEnds);
+int compileModule();

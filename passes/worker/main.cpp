@@ -5,7 +5,7 @@
 // Standard input is a socket, on which both sides write messages: a line `KIND LENGTH`, and then that many bytes.
 // passes/src/worker/process.rs describes them. On any other trouble than a crash the program just ends.
 //
-//     passproof-worker whole-pipeline|ends-of-pipeline [LLC OPTION...]
+//     passproof-worker whole-pipeline [LLC OPTION...]
 //
 // Compiles the module on standard input once, and writes the messages of passes/src/worker/recording.rs.
 
@@ -56,8 +56,8 @@ int main(int count, char **arguments) {
   setrlimit(RLIMIT_CORE, &noCoreFiles);
   registerEverything();
   cl::ParseCommandLineOptions(count - 1, arguments + 1);
-  if (StringRef job = arguments[1]; job == "whole-pipeline" || job == "ends-of-pipeline")
-    return compileModule(job == "ends-of-pipeline");
+  if (StringRef(arguments[1]) == "whole-pipeline")
+    return compileModule();
   const PassInfo *pass = PassRegistry::getPassRegistry()->getPassInfo(StringRef(arguments[1]));
   if (StringRef(arguments[1]) != "none" && (!pass || !pass->getNormalCtor()))
     return 1;

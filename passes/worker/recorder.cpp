@@ -49,8 +49,8 @@ bool changesMachineCode(Pass *pass) {
 
 } // namespace
 
-Recorder::Recorder(Module &module, const MachineModuleInfo &machineFunctions, bool onlyEnds)
-    : module(module), machineFunctions(machineFunctions), onlyEnds(onlyEnds), alone("", module.getContext()) {
+Recorder::Recorder(Module &module, const MachineModuleInfo &machineFunctions)
+    : module(module), machineFunctions(machineFunctions), alone("", module.getContext()) {
   alone.setTargetTriple(module.getTargetTriple());
   alone.setDataLayout(module.getDataLayout());
   for (const NamedMDNode &named : module.named_metadata())
@@ -59,6 +59,9 @@ Recorder::Recorder(Module &module, const MachineModuleInfo &machineFunctions, bo
   for (GlobalValue &global : module.global_values())
     if (!global.hasName())
       unnamed.emplace_back(&global);
+  for (StructType *type : module.getIdentifiedStructTypes())
+    if (!type->hasName())
+      type->setName("unnamed");
 }
 
 void Recorder::run() {
@@ -74,7 +77,7 @@ void Recorder::run() {
     bool isRecorded = position < recorded.size() && pass == recorded[position];
     bool isEnd = position + 1 == recorded.size() || nameOf(*pass) == "finalize-isel";
     manager.add(pass);
-    if (isRecorded && (isEnd || !onlyEnds))
+    if (isRecorded)
       manager.add(new Snapshot(*this, position, isEnd));
     position += isRecorded;
   }

@@ -16,8 +16,7 @@ class MachineModuleInfo;
 // Stands in for the pass manager while a target builds its pipeline.
 class Recorder : public llvm::legacy::PassManagerBase {
 public:
-  // With `onlyEnds`, a function is sent only as selection has left it and as it is emitted.
-  Recorder(llvm::Module &module, const llvm::MachineModuleInfo &machineFunctions, bool onlyEnds);
+  Recorder(llvm::Module &module, const llvm::MachineModuleInfo &machineFunctions);
   void add(llvm::Pass *pass) override { passes.push_back(pass); }
   // Runs the passes. The last machine pass among them must be the one that emits the code.
   void run();
@@ -35,7 +34,6 @@ private:
 
   llvm::Module &module;
   const llvm::MachineModuleInfo &machineFunctions;
-  bool onlyEnds;
   std::vector<llvm::Pass *> passes;
   llvm::DenseMap<const llvm::Function *, Sent> sent;
   Fingerprint mir, ir;

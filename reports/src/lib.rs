@@ -2,6 +2,7 @@
 //!
 //! A [`Store`] keeps each [`Finding`] and the [`Summary`] of each run. A [`Triage`] is what the pages show.
 
+mod build;
 mod diff;
 mod explain;
 mod finding;
@@ -13,6 +14,7 @@ mod summary;
 mod tally;
 mod triage;
 
+pub use build::{BuildReport, Chain, CompiledFile, Compiler, CompilerFile, FunctionReport, Link, Provenance, Weakest};
 pub use explain::{Explanation, counted, printable, values_only, verdict_style};
 pub use finding::{Finding, Reach, Record, Standing, VERIFIER_RULE, ir_run_line, run_line, shell_words};
 pub use known::{Example, Known, KnownFinding, Trigger};

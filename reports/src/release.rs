@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::render::markdown::{fenced, plain, table};
-use crate::{Entry, FORMAT};
+use crate::{BuildReport, Chain, Compiler, Entry, FORMAT, Store, StoreError, Verdicts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -34,7 +34,7 @@ pub struct Release {
     pub passed: bool,
     policy: String,
     llvm: String,
-    /// llc and the LLVM library that it loads, each with its SHA-256.
+    /// Each compiler and the libraries of LLVM that it loads, each with its SHA-256.
     compiler: Vec<(String, String)>,
     /// Why it has not passed.
     pub failures: Vec<String>,
@@ -46,6 +46,13 @@ pub struct Release {
     /// What each is for, its reason, and whether anything needed it.
     pub waivers: Vec<(String, String, bool)>,
     pub commands: Vec<String>,
+    /// Under `passes = ["all"]`: how many functions have each verdict, and each function.
+    #[serde(skip_serializing_if = "Verdicts::is_empty")]
+    pub chains: Verdicts,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    functions: Vec<Chain>,
+    #[serde(skip)]
+    pub build: Option<BuildReport>,
 }
 
 fn sections(statements: &[Statement]) -> String {
@@ -61,8 +68,42 @@ fn sections(statements: &[Statement]) -> String {
 }
 
 impl Release {
-    pub fn new(policy: String, llvm: String, compiler: Vec<(String, String)>) -> Self {
-        Self { format: FORMAT, policy, llvm, compiler, ..Self::default() }
+    pub fn new(policy: String) -> Self {
+        Self { format: FORMAT, policy, ..Self::default() }
+    }
+
+    /// The first one names the release.
+    pub fn add_compiler(&mut self, version: &str, compiler: &Compiler) {
+        if self.llvm.is_empty() {
+            self.llvm = version.to_owned();
+        }
+        for file in compiler.files.iter().map(|file| (file.path.clone(), file.sha256.clone())) {
+            if !self.compiler.contains(&file) {
+                self.compiler.push(file);
+            }
+        }
+    }
+
+    /// Saves one page for the chains of all the programs.
+    pub fn finish_build(&mut self, store: &Store) -> Result<(), StoreError> {
+        let Some(build) = &self.build else { return Ok(()) };
+        self.chains = build.chains();
+        self.functions = build.functions.iter().map(|function| function.chain.clone()).collect();
+        build.save(store)
+    }
+
+    fn functions(&self, build: &BuildReport) -> String {
+        let row = |chain: &Chain| {
+            let file = chain.object.as_ref().map_or(chain.file.clone(), |object| format!("{} ({object})", chain.file));
+            let weakest = chain.weakest.as_ref().map(|it| format!("{}: {}", it.pass, it.reason)).unwrap_or_default();
+            [chain.function.clone(), file, chain.verdict.to_string(), weakest]
+        };
+        let trusted: String = build.trusted().iter().map(|sentence| format!("- {sentence}\n")).collect();
+        let (page, provenance) = (build.page_name(), build.provenance().join(" "));
+        let rows = table(["Function", "File", "Chain", "Weakest link"], self.functions.iter().map(row));
+        format!(
+            "### Trusted\n\n{trusted}\n### Each function\n\n{provenance} [{page}]({page}) has each pass.\n\n{rows}\n"
+        )
     }
 
     pub fn markdown(&self) -> String {
@@ -90,6 +131,7 @@ impl Release {
             };
             text += &format!("### Waivers\n\n{}\n", table(["For", "Reason", "Needed"], self.waivers.iter().map(row)));
         }
+        text.extend(self.build.as_ref().map(|build| self.functions(build)));
         if !self.reference.is_empty() {
             let rows = self.reference.iter().map(|statement| [statement.pass.clone(), statement.what.clone()]);
             text += "## Of passproof's reference passes\n\nThis says nothing of LLVM.\n\n";

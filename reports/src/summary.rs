@@ -125,6 +125,9 @@ pub struct Summary {
     pub coverage: Vec<Coverage>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub corpus: Option<CorpusTally>,
+    /// How many functions got their verdicts from `--cache`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cached: Option<u64>,
     /// `RUN:` lines and files that could not be used.
     pub skipped: u64,
     pub interrupted: bool,
@@ -143,6 +146,9 @@ pub struct RunRecord {
     /// It ended having tested nothing, or after an error.
     #[serde(rename = "flawed")]
     pub is_flawed: bool,
+    /// It checked a part of some files, which may well be empty.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_check: bool,
     pub summary: Summary,
     pub timeline: Vec<Sample>,
 }

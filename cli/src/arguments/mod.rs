@@ -170,7 +170,7 @@ pub struct Compare {
 
 #[derive(Args)]
 pub struct Check {
-    /// .mir, .ll and .bc files, folders of them, or - for standard input
+    /// .mir, .ll and .bc files, folders of them, or - for standard input. With --compile-commands, the sources to check
     #[arg(value_name = "FILE|DIR", required_unless_present = "compile_commands")]
     pub inputs: Vec<PathBuf>,
     /// llc's name for the pass, a comma-separated list, or `all` for a whole pipeline
@@ -179,9 +179,21 @@ pub struct Check {
     /// Take targets, passes and options from each file's RUN: lines
     #[arg(long)]
     pub lit: bool,
+    /// With --lit and --pass, go on to the tests of a folder that do not name the pass
+    #[arg(long, requires = "lit")]
+    pub all_tests: bool,
     /// Check what clang makes of each entry of this compile_commands.json
     #[arg(long, value_name = "FILE", conflicts_with_all = ["lit", "baseline_llc"])]
     pub compile_commands: Option<PathBuf>,
+    /// Check only these functions, by their names in the IR
+    #[arg(long = "function", value_name = "NAME", value_delimiter = ',')]
+    pub functions: Vec<String>,
+    /// Take part I of N of the files, counting from 1
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    pub shard: Option<Shard>,
+    /// Keep verdicts in DIR, and use those that still hold
+    #[arg(long, value_name = "DIR")]
+    pub cache: Option<PathBuf>,
     /// Run LLVM's verifier inside whole pipelines too, which is slow
     #[arg(long)]
     pub verify_pipeline: bool,

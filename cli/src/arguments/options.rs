@@ -103,7 +103,11 @@ impl From<Check> for CheckOptions {
             inputs: arguments.inputs,
             pass: arguments.pass,
             lit: arguments.lit,
+            all_tests: arguments.all_tests,
             compile_commands: arguments.compile_commands,
+            functions: arguments.functions,
+            shard: arguments.shard,
+            cache: arguments.cache,
             verify_pipeline: arguments.verify_pipeline,
             bisect: arguments.bisect,
             target: arguments.target.into(),
@@ -154,6 +158,7 @@ impl From<Gate> for GateOptions {
             out: arguments.out,
             llc: arguments.llc,
             known: arguments.known,
+            cache: arguments.cache,
             jobs: arguments.jobs,
         }
     }

@@ -41,6 +41,9 @@ pub struct Gate {
     /// Findings in this list do not fail the gate [default: the policy's]
     #[arg(long, value_name = "FILE")]
     pub known: Option<PathBuf>,
+    /// Keep the verdicts on programs in DIR [default: the policy's]
+    #[arg(long, value_name = "DIR")]
+    pub cache: Option<PathBuf>,
     /// Print JSON Lines
     #[arg(long)]
     pub json: bool,

@@ -24,6 +24,7 @@ pub fn compare(arguments: Compare) -> Result<Exit> {
 pub fn check(arguments: Check) -> Result<Exit> {
     let mut output = Output::new(arguments.results.json);
     output.is_terse = arguments.pass == [engine::check::ALL];
+    output.out.clone_from(&arguments.results.out);
     engine::check::run(&arguments.into(), &mut output)
 }
 
@@ -70,7 +71,10 @@ pub fn gate(arguments: Gate) -> Result<Exit> {
     output.either("summary", &release, || {
         let failures = release.failures.iter().map(|failure| format!("  {}\n", printable(failure))).collect::<String>();
         let result = if release.passed { "is passed" } else { "fails" };
-        format!("{failures}The gate {result}: see {}", printable(&name_of(&report)))
+        let chains = release.chains.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect::<Vec<_>>();
+        let functions = counted(release.chains.values().sum(), "function");
+        let chains = if chains.is_empty() { String::new() } else { format!("{functions}: {}\n", chains.join(", ")) };
+        format!("{chains}{failures}The gate {result}: see {}", printable(&name_of(&report)))
     })?;
     Ok(exit)
 }

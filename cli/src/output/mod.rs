@@ -3,6 +3,7 @@
 mod chains;
 mod costs;
 mod execution;
+mod progress;
 mod proofs;
 mod scheduling;
 
@@ -12,15 +13,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
 
 use anyhow::Result;
 use console::style;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use passproof_engine::{Event, Frontend, Line, Progress, predicates};
 use passproof_passes::worker::Coverage;
 use passproof_reports::{
-    Audit, Entry, Explanation, Finding, Status, Summary, Tally, Verdicts, counted, printable, verdict_style,
+    Audit, Entry, Explanation, Finding, PassTally, Status, Summary, Tally, Verdicts, counted, printable, verdict_style,
 };
 use passproof_verify::Verdict;
 use serde::Serialize;
@@ -45,6 +45,9 @@ pub fn print_engine_notes() {
 pub struct Output {
     json: bool,
     progress: ProgressBar,
+    progress_lines: Option<progress::Lines>,
+    /// The folder of `--out`.
+    pub out: Option<PathBuf>,
     /// Whether proofs go unmentioned in text.
     pub is_terse: bool,
     /// The llc that the user named, for the command that replays a finding.
@@ -68,7 +71,11 @@ impl Frontend for Output {
     fn show(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Function(line) => self.line(line)?,
-            Event::Chain(chain) => self.either("chain", chain, || chains::describe(chain))?,
+            Event::Chain(chain) if self.json => self.either("chain", chain, String::new)?,
+            Event::Chain(chain) => chains::describe(chain).into_iter().try_for_each(|line| self.print(line))?,
+            Event::Compiler(_) => {}
+            Event::Build(report) if self.json || report.functions.is_empty() => {}
+            Event::Build(report) => self.print(chains::closing(report, self.out.as_deref()))?,
             Event::Finding(finding, entry) => self.finding(finding, entry)?,
             Event::EmptySummary(_) if !self.json => {}
             Event::Summary(summary) | Event::EmptySummary(summary) => self.summary(summary)?,
@@ -87,13 +94,20 @@ impl Frontend for Output {
                 self.print(style(format!("{} on {cpu}:", printable(function))).bold())?
             }
             Event::Cost(cost) => self.either("instruction", cost, || costs::describe(cost))?,
-            Event::Progress(Progress::Begins) => self.progress = progress_bar()?,
+            Event::Progress(Progress::Begins) => self.progress = progress::of_campaign()?,
+            Event::Progress(Progress::Build(counts)) => {
+                self.progress = progress::of_build(counts.clone())?;
+                self.progress_lines = self.progress.is_hidden().then(|| progress::Lines::start(counts.clone()));
+            }
             Event::Progress(Progress::Tally(tally)) => {
                 self.progress.set_position(tally.functions);
                 self.progress.set_message(verdict_counts(&tally.verdicts));
             }
             Event::Progress(Progress::Compared(count)) => self.progress.inc(count),
-            Event::Progress(Progress::Ends) => self.progress.finish_and_clear(),
+            Event::Progress(Progress::Ends) => {
+                self.progress.finish_and_clear();
+                self.progress_lines = None;
+            }
         }
         Ok(())
     }
@@ -104,6 +118,8 @@ impl Output {
         Self {
             json,
             progress: ProgressBar::hidden(),
+            progress_lines: None,
+            out: None,
             is_terse: false,
             llc: None,
             explained: HashSet::new(),
@@ -184,7 +200,6 @@ impl Output {
                 summary.tally.audit.as_ref().map(audit).unwrap_or_default(),
                 summary.coverage.iter().map(coverage).collect::<Vec<_>>().join("\n\n"),
                 findings(&summary.findings),
-                chains::totals(&summary.tally),
                 totals(summary),
             ];
             parts
@@ -202,13 +217,6 @@ fn verdict_counts(verdicts: &Verdicts) -> String {
         .iter()
         .map(|(&verdict, count)| verdict_style(verdict).apply_to(format!("{count} {verdict}")).to_string());
     each.collect::<Vec<_>>().join(", ")
-}
-
-fn progress_bar() -> Result<ProgressBar> {
-    let bar = ProgressBar::no_length()
-        .with_style(ProgressStyle::with_template("{spinner} {elapsed} {pos} functions  {wide_msg}")?);
-    bar.enable_steady_tick(Duration::from_millis(200));
-    Ok(bar.with_finish(ProgressFinish::AndClear))
 }
 
 fn remark(line: &Line) -> String {
@@ -250,7 +258,9 @@ fn table(tally: &Tally) -> String {
     let width = tally.passes.iter().map(|row| row.pass.len()).max().unwrap_or(0);
     let headings: String = tally.verdicts.keys().map(|verdict| format!(" {verdict:>11}")).collect();
     let mut lines = vec![style(format!("{:width$}{headings}", "pass")).bold().to_string()];
-    for row in &tally.passes {
+    // A whole pipeline has some eighty passes.
+    let is_shown = |row: &&PassTally| tally.chains.is_empty() || row.verdicts.keys().any(|&it| it > Verdict::Proved);
+    for row in tally.passes.iter().filter(is_shown) {
         let cell = |verdict: &Verdict| match row.verdicts.get(verdict) {
             Some(count) => format!(" {:>11}", verdict_style(*verdict).apply_to(count)),
             None => format!(" {:>11}", "."),
@@ -313,8 +323,13 @@ fn titled(title: &str, lines: impl Iterator<Item = String>) -> String {
 fn totals(summary: &Summary) -> String {
     let tally = &summary.tally;
     let mut text = format!("{} in {:.1} s", counted(tally.functions, "function"), summary.seconds);
-    if tally.functions > 0 {
+    if !tally.chains.is_empty() {
+        text = chains::totals(summary);
+    } else if tally.functions > 0 {
         text += &format!(": {}", verdict_counts(&tally.verdicts));
+    }
+    if let Some(cached) = summary.cached {
+        text += &format!("; from the cache: {}", counted(cached, "function"));
     }
     if summary.skipped > 0 {
         text += &format!("; skipped: {}", summary.skipped);

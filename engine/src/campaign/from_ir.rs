@@ -80,7 +80,7 @@ impl<'a> IrCampaign<'a> {
             let compilation = Compilation::of_nothing(llc, &Options { verify: false, ..options.clone() })?;
             let each = self.campaign.passes.iter().map(|pass| compilation.occurrences(pass));
             let mut occurrences: Vec<Occurrence> = each.collect::<Result<Vec<_>, _>>()?.concat();
-            occurrences.sort_by_key(|occurrence| occurrence.position);
+            occurrences.sort_by_key(|occurrence| occurrence.place.position);
             occurrences.dedup();
             Ok((compilation, occurrences))
         };
@@ -126,7 +126,7 @@ impl<'a> IrCampaign<'a> {
     ) -> Result<HashMap<String, Checked>> {
         let (places, text): (Arc<Vec<Places>>, String) = (self.places(options)?, file(options, functions));
         let compile = |(compilation, occurrences): &Places, at: &Occurrence| -> Option<Result<Pairs, llc::Error>> {
-            let same = occurrences.iter().find(|other| (&other.pass, other.instance) == (&at.pass, at.instance))?;
+            let same = occurrences.iter().find(|other| other.place.is_like(&at.place))?;
             Some(compilation.with_ir(&text).attempt(same))
         };
         let mut worst: HashMap<String, Checked> = HashMap::new();
@@ -138,7 +138,7 @@ impl<'a> IrCampaign<'a> {
             if has_ended && functions.len() > 1 {
                 return Ok(HashMap::new());
             }
-            let (pass, baseline): (&str, Option<Pairs>) = (&occurrence.pass, sides.next().transpose()?);
+            let (pass, baseline): (&str, Option<Pairs>) = (&occurrence.place.pass, sides.next().transpose()?);
             let judged: Vec<Checked> = match like {
                 Some(like) => refute_pairs(options, pass, own, baseline, &like.outcome),
                 None => judge_pairs(options, pass, own, baseline),

@@ -1,192 +1,134 @@
-//! From the verdicts of each pass of a pipeline to one verdict on each function.
+//! From the verdicts of each pass of a pipeline to one verdict on a function.
 //!
-//! Proofs compose only if each pass's *after* is the next one's *before*. Every snapshot is a compilation of its own,
-//! so that is checked, on their text. The same check covers a pass that was not looked at: if the snapshots on either
-//! side of it are equal, it has left the function alone.
+//! Proofs compose only if each pass's *after* is the next one's *before*. Snapshots may come from different
+//! compilations, so that is checked, on their text. The same check covers a pass that was not looked at: if the
+//! snapshots on either side of it are equal, it has left the function alone.
 
-use std::collections::{HashMap, HashSet};
-
-use passproof_passes::llc::{Occurrence, Snapshot};
+use passproof_passes::trace::{Change, History, Place, SELECTION_ENDS, Snapshot, Trace};
+use passproof_reports::{Chain, FunctionReport, Link, Weakest};
 use passproof_verify::Verdict;
-use serde::Serialize;
 
 use crate::judge::{Baseline, Checked};
 
-const SELECTION_ENDS: &str = "finalize-isel";
-const OUTLINER: &str = "machine-outliner";
-
-/// The verdict on all that the machine passes do to one function, from selection to the code that is emitted.
-#[derive(Debug, Serialize)]
-pub struct Chain {
-    pub file: String,
-    pub function: String,
-    pub verdict: Verdict,
-    /// How many passes changed the function.
-    pub passes: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub weakest: Option<Weakest>,
-    pub selection: Verdict,
-}
-
-/// The first pass with the chain's verdict.
-#[derive(Debug, Serialize)]
-pub struct Weakest {
-    pub pass: String,
-    pub reason: String,
-}
-
-/// A function's name, and how many ahead of it have that name: all that have none share the empty one.
-type FunctionKey = (String, usize);
-
-/// What one pass did to one function.
-struct Link {
-    verdict: Verdict,
-    reason: String,
-    is_changed: bool,
-}
-
-/// What one occurrence of a pass did to a file.
-pub(super) struct Stage {
-    occurrence: Occurrence,
-    functions: Vec<FunctionKey>,
-    links: HashMap<FunctionKey, Link>,
-    snapshots: HashMap<FunctionKey, Snapshot>,
-}
-
-impl Stage {
-    pub fn new(occurrence: &Occurrence, checked: &[Checked], snapshots: Vec<Snapshot>) -> Self {
-        let functions = keys(checked.iter().map(|each| each.before.name.as_str()));
-        let links = functions.iter().cloned().zip(checked.iter().map(Link::of)).collect();
-        let snapshots = keys(snapshots.iter().map(|each| each.function.as_str())).into_iter().zip(snapshots).collect();
-        Self { occurrence: occurrence.clone(), functions, links, snapshots }
-    }
-}
-
-fn keys<'a>(names: impl Iterator<Item = &'a str>) -> Vec<FunctionKey> {
-    let mut seen: HashMap<&str, usize> = HashMap::new();
-    let mut keys = Vec::new();
-    for name in names {
-        let earlier = seen.entry(name).or_default();
-        keys.push((name.to_owned(), *earlier));
-        *earlier += 1;
-    }
-    keys
-}
-
-impl Link {
-    fn of(checked: &Checked) -> Self {
-        let (outcome, is_changed) = (&checked.outcome, checked.is_changed());
-        if is_changed && matches!(checked.baseline, Some(Baseline::Same)) {
-            let reason = "it was not checked, because the baseline's output is the same".to_owned();
-            return Self { verdict: Verdict::Unsupported, reason, is_changed };
+/// `None` if the pass has left the function alone.
+pub(super) fn link_of(place: &Place, checked: &Checked, id: Option<String>) -> Option<Link> {
+    let outcome = &checked.outcome;
+    let (verdict, reason) = match (outcome.verdict, &outcome.counterexample, outcome.broken_rules.first()) {
+        _ if matches!(checked.baseline, Some(Baseline::Same)) && checked.is_changed() => {
+            (Verdict::Unsupported, "it was not checked, because the baseline's output is the same".to_owned())
         }
-        let reason = match (outcome.verdict, &outcome.counterexample, outcome.broken_rules.first()) {
-            (Verdict::Assumed, ..) => "it relies on the IR's alias information".to_owned(),
-            (Verdict::Crash, ..) => "the pass crashed or did not finish".to_owned(),
-            (Verdict::Miscompile, Some(example), _) => format!("the two sides differ in {}", example.location),
-            (_, _, Some(broken)) => broken.to_string(),
-            _ => outcome.reason.clone().or_else(|| outcome.obstacle.clone()).unwrap_or_default(),
-        };
-        Self { verdict: outcome.verdict, reason, is_changed }
+        (Verdict::Unchanged, ..) => return None,
+        (verdict @ Verdict::Assumed, ..) => (verdict, "it relies on the IR's alias information".to_owned()),
+        (verdict @ Verdict::Crash, ..) => (verdict, "the pass crashed or did not finish".to_owned()),
+        (verdict @ Verdict::Miscompile, Some(example), _) => {
+            (verdict, format!("the two sides differ in {}", example.location))
+        }
+        (verdict, _, Some(broken)) => (verdict, broken.to_string()),
+        (verdict, ..) => (verdict, outcome.reason.clone().or_else(|| outcome.obstacle.clone()).unwrap_or_default()),
+    };
+    let assumptions = outcome.assumptions.clone();
+    Some(Link { pass: place.pass.clone(), instance: place.instance, verdict, reason, assumptions, id })
+}
+
+/// The position of the first pass of a chain.
+pub(super) fn start_of_chains(trace: &Trace) -> usize {
+    trace.passes.iter().rposition(|pass| pass == SELECTION_ENDS).map_or(0, |position| position + 1)
+}
+
+/// `links` has an item for each change of the history. The file is left for the caller to name.
+pub(super) fn report_of(trace: &Trace, history: &History, links: Vec<Option<Link>>) -> FunctionReport {
+    let chain = Chain {
+        file: String::new(),
+        object: None,
+        function: history.name.clone(),
+        verdict: Verdict::Proved,
+        passes: 0,
+        weakest: None,
+        selection: Verdict::Unsupported,
+    };
+    let mut walk = Walk { trace, chain, next: start_of_chains(trace), last: history.selected.as_ref() };
+    if let (true, Some((index, change))) = (history.is_outlined, history.changes.first()) {
+        (walk.next, walk.last) = (trace.places[*index].position, sides(change)[0]);
+    }
+    let (start, mut kept) = (walk.next, Vec::new());
+    for ((index, change), link) in history.changes.iter().zip(links) {
+        let place = &trace.places[*index];
+        if place.position < start {
+            let findings = link.iter().map(|link| link.verdict).filter(|verdict| verdict.is_finding());
+            walk.chain.selection = findings.fold(walk.chain.selection, Verdict::max);
+            continue;
+        }
+        let [before, after] = sides(change);
+        walk.require_no_change_up_to(place.position, before);
+        if let Some(link) = link {
+            walk.chain.passes += u64::from(link.verdict != Verdict::Rejected);
+            weaken(&mut walk.chain, link.verdict, &link.pass, &link.reason);
+            kept.push(link);
+        }
+        walk.require_same(place.position, before);
+        (walk.next, walk.last) = (place.end, after);
+    }
+    walk.require_no_change_up_to(trace.passes.len(), history.emitted.as_ref());
+    if history.emitted.is_none() {
+        walk.break_at(trace.passes.len(), "the code that is emitted behind it was not looked at");
+    }
+    walk.require_same(trace.passes.len(), history.emitted.as_ref());
+    FunctionReport { chain: walk.chain, links: kept }
+}
+
+/// A function's code is also that of the functions which the outliner has taken out of it.
+pub(super) fn include_callee(chain: &mut Chain, callee: &Chain) {
+    if let Some(Weakest { pass, reason }) = &callee.weakest {
+        weaken(chain, callee.verdict, pass, &format!("in {}, which it calls: {reason}", callee.function));
     }
 }
 
-/// Gathers the stages of one pipeline, which must come in order. Any of them may be missing.
-pub(super) struct ChainBuilder {
-    file: String,
-    /// The name of the pass at each position.
-    passes: Vec<String>,
-    stages: Vec<Stage>,
-}
-
-impl ChainBuilder {
-    pub fn new(file: String, passes: Vec<String>) -> Self {
-        Self { file, passes, stages: Vec::new() }
-    }
-
-    pub fn add(&mut self, stage: Stage) {
-        self.stages.push(stage);
-    }
-
-    /// One chain for each function that the program has ahead of the outliner.
-    pub fn finish(self) -> Vec<Chain> {
-        let outliner = self.passes.iter().position(|pass| pass == OUTLINER).unwrap_or(usize::MAX);
-        let mut seen = HashSet::new();
-        let mut chains = Vec::new();
-        for stage in self.stages.iter().filter(|stage| stage.occurrence.position <= outliner) {
-            for function in &stage.functions {
-                if seen.insert(function) {
-                    chains.push(self.chain_of(function));
-                }
-            }
-        }
-        chains
-    }
-
-    fn chain_of(&self, function: &FunctionKey) -> Chain {
-        let mut chain = Chain {
-            file: self.file.clone(),
-            function: function.0.clone(),
-            verdict: Verdict::Proved,
-            passes: 0,
-            weakest: None,
-            selection: Verdict::Unsupported,
-        };
-        let start = self.passes.iter().rposition(|pass| pass == SELECTION_ENDS).map_or(0, |position| position + 1);
-        // The first pass that is not accounted for, and the function's text ahead of it.
-        let (mut next, mut text) = (start, None);
-        for stage in &self.stages {
-            let Occurrence { pass, position, end, .. } = &stage.occurrence;
-            let (link, snapshot) = (stage.links.get(function), stage.snapshots.get(function));
-            if *position < start {
-                if let Some(link) = link.filter(|link| link.verdict.is_finding()) {
-                    chain.selection = chain.selection.max(link.verdict);
-                }
-                if *end == start {
-                    text = snapshot.and_then(|snapshot| snapshot.after);
-                }
-                continue;
-            }
-            let is_joined = text.is_some() && text == snapshot.map(|snapshot| snapshot.before);
-            if !is_joined && *position > next {
-                self.break_at(&mut chain, next, *position);
-            }
-            if let Some(link) = link {
-                chain.passes += u64::from(link.is_changed);
-                chain.weaken(link.verdict, pass, &link.reason);
-            }
-            if *position < self.passes.len() && link.is_none() {
-                chain.weaken(Verdict::Unsupported, pass, "the function is missing from its input");
-            } else if !is_joined {
-                let pass = self.passes.get(*position).or(self.passes.last()).unwrap_or(pass);
-                chain.weaken(Verdict::Unsupported, pass, "two compilations differ next to this pass");
-            }
-            (next, text) = (*end, snapshot.and_then(|snapshot| snapshot.after));
-        }
-        // Only the snapshot of the emitted code ends behind the last pass.
-        if next <= self.passes.len() {
-            self.break_at(&mut chain, next, self.passes.len());
-        }
-        chain
-    }
-
-    /// The passes from `start` up to `end` were not looked at, and may have changed the function.
-    fn break_at(&self, chain: &mut Chain, start: usize, end: usize) {
-        let pass = self.passes.get(start).or(self.passes.last()).map_or("", String::as_str);
-        let reason = match end - start {
-            0 => "the code that is emitted behind it was not looked at".to_owned(),
-            1 => "it was not looked at".to_owned(),
-            count => format!("{count} passes from this one on were not looked at"),
-        };
-        chain.weaken(Verdict::Unsupported, pass, &reason);
+fn sides(change: &Change) -> [Option<&Snapshot>; 2] {
+    match change {
+        Change::Printed { before, after, .. } => [before.as_ref(), after.as_ref()],
+        Change::Failed { .. } => [None, None],
     }
 }
 
-impl Chain {
-    fn weaken(&mut self, verdict: Verdict, pass: &str, reason: &str) {
-        if verdict > self.verdict {
-            self.verdict = verdict;
-            self.weakest = Some(Weakest { pass: pass.to_owned(), reason: reason.to_owned() });
+fn weaken(chain: &mut Chain, verdict: Verdict, pass: &str, reason: &str) {
+    if verdict > chain.verdict {
+        chain.verdict = verdict;
+        chain.weakest = Some(Weakest { pass: pass.to_owned(), reason: reason.to_owned() });
+    }
+}
+
+struct Walk<'t> {
+    trace: &'t Trace,
+    chain: Chain,
+    /// The first pass that is not accounted for, and the function ahead of it.
+    next: usize,
+    last: Option<&'t Snapshot>,
+}
+
+impl Walk<'_> {
+    fn is_joined(&self, snapshot: Option<&Snapshot>) -> bool {
+        self.last.is_some() && self.last == snapshot
+    }
+
+    /// The passes up to `position` were not looked at.
+    fn require_no_change_up_to(&mut self, position: usize, snapshot: Option<&Snapshot>) {
+        match position.saturating_sub(self.next) {
+            _ if self.is_joined(snapshot) => {}
+            0 => {}
+            1 => self.break_at(self.next, "it was not looked at"),
+            count => self.break_at(self.next, &format!("{count} passes from this one on were not looked at")),
         }
+    }
+
+    fn require_same(&mut self, position: usize, snapshot: Option<&Snapshot>) {
+        if !self.is_joined(snapshot) {
+            self.break_at(position, "two compilations differ next to this pass");
+        }
+    }
+
+    fn break_at(&mut self, position: usize, reason: &str) {
+        let passes = &self.trace.passes;
+        let pass = passes.get(position).or(passes.last()).map_or("", String::as_str);
+        weaken(&mut self.chain, Verdict::Unsupported, pass, reason);
     }
 }

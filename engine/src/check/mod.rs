@@ -1,126 +1,175 @@
 //! Checks what passes do to given files and builds.
 
 mod chain;
+mod context;
+mod history;
+mod inputs;
+mod job;
+mod keys;
 mod pipeline;
 mod plan;
+mod progress;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use passproof_reports::Summary;
+use passproof_reports::{BuildReport, Summary};
 use passproof_verify::Verdict;
 
-use crate::checker::Checker;
-use crate::collector::Effort;
 use crate::exit::Exit;
-use crate::files::{INPUT_EXTENSIONS, MirFile, files_under};
-use crate::frontend::{Event, Frontend, note};
+use crate::files::{MirFile, name_of};
+use crate::frontend::{Event, Frontend, Progress, note};
 use crate::judge::Checked;
 use crate::options::{CheckOptions, RunnerOptions, TargetOptions};
 use crate::run_log::RunLog;
-use crate::session::{CheckingSession, FileVerdicts, is_interrupt};
+use crate::session::is_interrupt;
 use crate::{parallel, selection};
-pub use chain::{Chain, Weakest};
-use chain::{ChainBuilder, Stage};
+use context::Context;
+use job::{Job, JobResult};
+use plan::Planner;
+pub use progress::Counts;
 
 /// The value of `--pass` for a whole pipeline.
 pub const ALL: &str = "all";
 
-struct Context<'a> {
-    arguments: &'a CheckOptions,
-    /// `None` where only clang runs.
-    checker: Option<Checker>,
-    session: CheckingSession,
-}
-
-/// What a job has to tell.
-enum JobResult {
-    Verdicts(Box<FileVerdicts>),
-    /// Under `--pass all`, a pipeline tells these three in this order. An error or an interrupt may cut that short.
-    ChainsBegin(ChainBuilder),
-    Stage(Box<Stage>),
-    ChainsEnd,
-    /// A `RUN:` line or a file that does not apply.
-    Skipped(String),
-    Failed(anyhow::Error),
+/// What has come in so far.
+struct Results<'a> {
+    log: RunLog<'a>,
+    report: BuildReport,
+    /// The names of `--function` that no function has had.
+    unmet: BTreeSet<&'a str>,
 }
 
 pub fn run(arguments: &CheckOptions, frontend: &mut dyn Frontend) -> Result<Exit> {
     let interrupt = frontend.interrupt_flag()?;
-    let files = files_under(&arguments.inputs, &INPUT_EXTENSIONS)?;
-    let checker =
-        (!arguments.inputs.is_empty()).then(|| arguments.runner.checker(&arguments.pass, &interrupt)).transpose()?;
-    let context =
-        Context { arguments, checker, session: CheckingSession::new(&arguments.results, Effort::Steady, interrupt)? };
-
+    let (units, units_of_all_shards) = inputs::units(arguments)?;
+    let context = Context::new(arguments, &units, interrupt)?;
     let runner = context.checker.as_ref().map(|checker| &checker.runner);
-    let mut log = RunLog::new(&context.session, runner, &arguments.pass, &arguments.target);
+    let mut log = RunLog::of_check(&context.session, runner, arguments);
     log.save()?;
-    let (mut skipped, mut has_failed) = (Vec::new(), false);
-    let mut chains: Option<ChainBuilder> = None;
-    let jobs = plan::jobs(&context, files)?.take_while(|_| !context.session.is_interrupted());
-    parallel::for_each(
+    let report =
+        BuildReport { shard: arguments.shard, selected_by: selecting_options(arguments), ..Default::default() };
+    let mut results = Results { log, report, unmet: arguments.functions.iter().map(String::as_str).collect() };
+    if context.wants_chains() && !arguments.lit {
+        context.counts.files.add(units.len());
+        frontend.show(Event::Progress(Progress::Build(&context.counts)))?;
+    }
+    let is_alone = units.len() == 1;
+    // Each file is read only when its jobs are due.
+    let jobs =
+        units.into_iter().flat_map(|(unit, functions)| Planner { context: &context, functions, is_alone }.jobs(unit));
+    parallel::for_each_part(
         context.session.jobs,
-        jobs,
+        jobs.take_while(|_| !context.session.is_interrupted()),
+        |job| job.split(&context),
         |job| job.run(&context),
-        |results| {
-            for result in results {
-                match result {
-                    JobResult::Verdicts(verdicts) => {
-                        log.add(&verdicts.tally)?;
-                        verdicts.lines.iter().try_for_each(|line| frontend.show(Event::Function(line)))?;
-                    }
-                    JobResult::ChainsBegin(builder) => chains = Some(builder),
-                    JobResult::Stage(stage) => {
-                        if let Some(chains) = &mut chains {
-                            chains.add(*stage);
-                        }
-                    }
-                    JobResult::ChainsEnd => show_chains(chains.take(), &mut log, frontend)?,
-                    JobResult::Skipped(reason) => skipped.push(reason),
-                    JobResult::Failed(error) if is_interrupt(&error) => {}
-                    JobResult::Failed(error) => {
-                        note(format!("error: {error:#}"));
-                        has_failed = true;
-                    }
-                }
-            }
-            Ok(())
-        },
+        |result| result.into_iter().try_for_each(|result| results.add(result, frontend)),
     )?;
-    show_chains(chains, &mut log, frontend)?;
-
-    log.skipped = skipped.len() as u64;
-    let is_idle = log.tally.functions == 0;
-    let mut summary = log.finish(is_idle || has_failed)?;
-    summary.runner.get_or_insert_with(|| "clang".to_owned());
-    if !is_idle || has_failed || skipped.len() > 1 {
-        skipped.iter().for_each(|reason| note(format!("skipped {reason}")));
-    }
-    if !is_idle {
-        runner.iter().for_each(|runner| note(format!("checked with {runner}")));
-    }
-    frontend.show(if is_idle { Event::EmptySummary(&summary) } else { Event::Summary(&summary) })?;
-    let flaw = match skipped.first() {
-        _ if has_failed || summary.interrupted => Some(String::new()),
-        _ if !is_idle => None,
-        Some(reason) => Some(format!("nothing could be checked: {reason}")),
-        None => Some("nothing could be checked: the input has no function for this pass".to_owned()),
-    };
-    let exit = context.session.exit(&summary, flaw, arguments.undecided);
-    Ok(arguments
-        .bisect
-        .as_ref()
-        .map_or(exit, |id| bisection(context.session.collector.has_met(id), &summary, has_failed)))
+    frontend.show(Event::Progress(Progress::Ends))?;
+    // Another shard may have what this one lacks.
+    let may_be_empty = arguments.shard.is_some_and(|shard| shard.of > 1) && units_of_all_shards > 0;
+    results.finish(&context, may_be_empty, frontend)
 }
 
-fn show_chains(builder: Option<ChainBuilder>, log: &mut RunLog, frontend: &mut dyn Frontend) -> Result<()> {
-    for chain in builder.map(ChainBuilder::finish).unwrap_or_default() {
-        *log.tally.chains.entry(chain.verdict).or_default() += 1;
-        *log.tally.selection.entry(chain.selection).or_default() += 1;
-        frontend.show(Event::Chain(&chain))?;
+/// Refuses what [`run`] would soon stumble over: a missing file, an unknown pass or target, a compiler that cannot run.
+/// It asks the compiler only about the first unit that applies.
+pub fn validate(arguments: &CheckOptions) -> Result<()> {
+    let (units, _) = inputs::units(arguments)?;
+    ensure!(!units.is_empty(), "there is no file to check");
+    let context = Context::new(arguments, &units, Arc::default())?;
+    let mut has_applied = false;
+    for (unit, functions) in units {
+        for job in (Planner { context: &context, functions, is_alone: false }).jobs(unit) {
+            match job {
+                Job::Tell(JobResult::Failed(error)) => return Err(error),
+                job if !has_applied => has_applied = job.validate(&context)?,
+                _ => {}
+            }
+        }
     }
     Ok(())
+}
+
+fn selecting_options(arguments: &CheckOptions) -> Vec<String> {
+    let paths = arguments.inputs.iter().map(|path| name_of(path)).collect::<Vec<_>>().join(" ");
+    let paths = (arguments.compile_commands.is_some() && !paths.is_empty()).then(|| format!("naming {paths}"));
+    let names = (!arguments.functions.is_empty()).then(|| format!("--function={}", arguments.functions.join(",")));
+    paths.into_iter().chain(names).collect()
+}
+
+impl Results<'_> {
+    fn add(&mut self, result: JobResult, frontend: &mut dyn Frontend) -> Result<()> {
+        match result {
+            JobResult::Function(mut result) => {
+                if let Some(report) = &result.report {
+                    *result.verdicts.tally.chains.entry(report.chain.verdict).or_default() += 1;
+                    *result.verdicts.tally.selection.entry(report.chain.selection).or_default() += 1;
+                }
+                self.log.add(&result.verdicts.tally)?;
+                for line in &result.verdicts.lines {
+                    self.unmet.remove(line.function.as_str());
+                    frontend.show(Event::Function(line))?;
+                }
+                if let Some(report) = result.report {
+                    frontend.show(Event::Chain(&report.chain))?;
+                    self.report.functions.push(report);
+                }
+            }
+            JobResult::Compiled(file) => self.report.files.push(*file),
+            JobResult::Skipped(reason) => self.report.skipped.push(reason),
+            JobResult::Failed(error) if is_interrupt(&error) => {}
+            JobResult::Failed(error) => self.fail(format!("{error:#}")),
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, error: String) {
+        note(format!("error: {error}"));
+        self.report.errors.push(error);
+    }
+
+    fn finish(mut self, context: &Context, may_be_empty: bool, frontend: &mut dyn Frontend) -> Result<Exit> {
+        let (arguments, session) = (context.arguments, &context.session);
+        if !may_be_empty && !session.is_interrupted() {
+            for name in std::mem::take(&mut self.unmet) {
+                self.fail(format!("no function named {name} was checked"));
+            }
+        }
+        let Self { mut log, mut report, .. } = self;
+        log.skipped = report.skipped.len() as u64;
+        log.cached = context.cache().map(|_| context.counts.cached.get());
+        let (is_idle, has_failed) = (log.tally.functions == 0, !report.errors.is_empty());
+        let mut summary = log.finish((is_idle && !may_be_empty) || has_failed)?;
+        summary.runner.get_or_insert_with(|| "clang".to_owned());
+        if !is_idle || has_failed || may_be_empty || report.skipped.len() > 1 {
+            report.skipped.iter().for_each(|reason| note(format!("skipped {reason}")));
+        }
+        if !is_idle {
+            context.checker.iter().for_each(|checker| note(format!("checked with {}", checker.runner)));
+        }
+        context.compilers().iter().try_for_each(|compiler| frontend.show(Event::Compiler(compiler)))?;
+        frontend.show(if is_idle { Event::EmptySummary(&summary) } else { Event::Summary(&summary) })?;
+        if context.wants_chains() {
+            report.findings.clone_from(&summary.findings);
+            report.errors.extend(summary.interrupted.then(|| "all that came after an interrupt".to_owned()));
+            session.collector.store.iter().try_for_each(|store| report.save(store))?;
+            frontend.show(Event::Build(&report))?;
+        }
+        let flaw = match report.skipped.first() {
+            _ if has_failed || summary.interrupted => Some(String::new()),
+            _ if !is_idle => None,
+            _ if may_be_empty => {
+                note("this shard has no function");
+                None
+            }
+            Some(reason) => Some(format!("nothing could be checked: {reason}")),
+            None => Some("nothing could be checked: the input has no function for this pass".to_owned()),
+        };
+        let exit = session.exit(&summary, flaw, arguments.undecided);
+        let bisected = |id: &String| bisection(session.collector.has_met(id), &summary, has_failed);
+        Ok(arguments.bisect.as_ref().map_or(exit, bisected))
+    }
 }
 
 /// Another miscompile does not hide this one, but a crash or a missing verdict may.

@@ -1,21 +1,29 @@
-//! Checks passes at their places in a whole compilation.
+//! Gets the trace of one file's compilation, as cheaply as it can be had, and makes a job of each function.
 
+use std::cell::OnceCell;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use passproof_mir::Module;
-use passproof_passes::llc::{self, Compilation, CompileCommand, Llc, Occurrence, Options, Pairs};
-use passproof_passes::{Input, Runner};
-use passproof_verify::Outcome;
+use passproof_passes::Runner;
+use passproof_passes::llc::{self, Compilation, CompileCommand, Llc, Occurrence, Options, Reach};
+use passproof_passes::trace::{Place, Trace};
+use passproof_reports::{CompiledFile, Compiler, Provenance};
+use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::chain::{ChainBuilder, Stage};
-use super::plan::trouble;
-use super::{ALL, Context, JobResult};
-use crate::checker::judge_pairs;
-use crate::judge::Checked;
+use super::chain::start_of_chains;
+use super::context::Context;
+use super::history::{FunctionResult, Traced};
+use super::inputs::Functions;
+use super::job::{Job, JobResult, trouble};
+use super::{ALL, keys};
+use crate::cache::Key;
+use crate::compiler::Identity;
+use crate::frontend::note;
 use crate::selection::with_suggestion;
+use crate::session::llc_error;
 
 #[derive(Clone)]
 pub(super) enum Source {
@@ -25,157 +33,399 @@ pub(super) enum Source {
     Clang(CompileCommand),
 }
 
-pub(super) struct Pipeline {
-    name: String,
-    source: Source,
-    options: Options,
+/// What a compilation is called in results.
+#[derive(Clone)]
+pub(super) struct Label {
+    pub file: String,
+    /// Where a build compiles the file more than once.
+    pub object: Option<String>,
     /// The `RUN:` line that asks for it.
-    line: Option<usize>,
+    pub line: Option<usize>,
+}
+
+pub(super) struct Pipeline<'a> {
+    pub label: Label,
+    pub source: Source,
+    pub options: Options,
     /// Whether a pass that it lacks is an error.
-    is_named: bool,
-    /// Found by the first of the jobs that share it; `None` if that failed.
-    places: OnceLock<Option<Places>>,
+    pub is_named: bool,
+    pub functions: Functions<'a>,
+    /// How many compilers it may run at once.
+    pub threads: usize,
 }
 
-struct Places {
+/// What the cache holds of a whole file.
+#[derive(Serialize, Deserialize)]
+struct Remembered {
+    file: Option<CompiledFile>,
+    functions: Vec<Key>,
+}
+
+/// One pipeline on its way to jobs.
+struct Tracing<'p, 'a> {
+    pipeline: &'p Pipeline<'a>,
+    context: &'p Context<'a>,
     compilation: Compilation,
-    occurrences: Vec<Occurrence>,
-    baseline: Option<(Compilation, Vec<Occurrence>)>,
+    /// What the code generator is given.
+    module: OnceCell<Arc<[u8]>>,
+    /// Only if the cache or a report needs it.
+    compiler: Option<Arc<Identity>>,
+    /// What all the keys of its functions share.
+    setting: Key,
+    jobs: Vec<Job<'a>>,
+    /// `None` once there is something that the cache cannot give back.
+    remembered: Option<Remembered>,
 }
 
-impl Pipeline {
-    pub fn new(name: String, source: Source, options: Options, line: Option<usize>, is_named: bool) -> Self {
-        Self { name, source, options, line, is_named, places: OnceLock::new() }
+impl<'a> Pipeline<'a> {
+    pub fn jobs(&self, context: &Context<'a>) -> Vec<Job<'a>> {
+        let jobs = self.try_jobs(context);
+        context.counts.compiled.add(1);
+        jobs.unwrap_or_else(|error| vec![Job::Tell(trouble(&self.label.file, self.label.line, error))])
     }
 
-    pub fn run(&self, context: &Context, part: usize, parts: usize) -> Vec<JobResult> {
-        let mut results = Vec::new();
-        let places = self.places.get_or_init(|| {
-            self.find_places(context, &mut results)
-                .map_err(|error| results.push(trouble(&self.name, self.line, error)))
-                .ok()
-        });
-        let Some(places) = places else { return results };
-        if context.wants_chains() && part == 0 {
-            results.push(JobResult::ChainsBegin(ChainBuilder::new(self.name.clone(), places.compilation.passes())));
-        }
-        let count = places.occurrences.len();
-        let mut own = places.occurrences[count * part / parts..count * (part + 1) / parts].to_vec();
-        let ends_chains = context.wants_chains() && part + 1 == parts;
-        if ends_chains {
-            match places.compilation.emission() {
-                Ok(emission) => own.push(emission),
-                Err(error) => results.push(trouble(&self.name, self.line, error.into())),
+    /// Returns whether the compiler has machine passes to run on the file.
+    pub fn validate(&self, context: &Context) -> Result<bool> {
+        let compilation = match self.open(context).and_then(|opened| opened.compilation(&self.options)) {
+            Err(error) if matches!(llc_error(&error), Some(llc::Error::DoesNotApply(_))) => return Ok(false),
+            compilation => compilation?,
+        };
+        for pass in context.arguments.pass.iter().filter(|pass| *pass != ALL) {
+            match compilation.occurrences(pass) {
+                Err(llc::Error::NotInPipeline { .. }) if !self.is_named => return Ok(false),
+                found => _ = found.map_err(with_suggestion)?,
             }
         }
-        // After an error, the later passes would fail too.
-        if let Err(error) = self.check(context, places, &own, &mut results) {
-            results.push(trouble(&self.name, self.line, error));
-        }
-        if ends_chains {
-            results.push(JobResult::ChainsEnd);
-        }
-        results
+        Ok(true)
     }
 
-    fn check(
-        &self,
-        context: &Context,
-        places: &Places,
-        occurrences: &[Occurrence],
-        results: &mut Vec<JobResult>,
-    ) -> Result<()> {
-        let checker = if matches!(self.source, Source::Clang(_)) { None } else { context.checker.as_ref() };
-        for (occurrence, pairs) in occurrences.iter().zip(places.compilation.pairs(occurrences)) {
-            let mut pairs = pairs?;
-            let snapshots = std::mem::take(&mut pairs.snapshots);
-            let is_emission = occurrence.pass.is_empty();
-            let checked = if is_emission { Vec::new() } else { self.judge(context, places, occurrence, pairs)? };
-            let stage = context.wants_chains().then(|| Box::new(Stage::new(occurrence, &checked, snapshots)));
-            let mut verdicts =
-                context.session.record_as(crate::finding::Source::Compiled, checker, &self.name, checked)?;
-            verdicts.lines.iter_mut().for_each(|line| line.instance = Some(occurrence.instance));
-            results.push(JobResult::Verdicts(Box::new(verdicts)));
-            results.extend(stage.map(JobResult::Stage));
+    fn open(&self, context: &Context) -> Result<Opened<'_>> {
+        match &self.source {
+            Source::File(path) => Opened::llc(context, path),
+            Source::Copy(copy) => Opened::llc(context, copy.path()),
+            Source::Clang(command) => {
+                let interrupt = context.session.interrupt.clone();
+                Ok(Opened::Clang(Box::new(Compilation::of_command(interrupt, &self.in_pipeline(context), command)?)))
+            }
         }
+    }
+
+    fn in_pipeline(&self, context: &Context) -> Options {
+        Options { verify: context.arguments.verify_pipeline, ..self.options.clone() }
+    }
+
+    fn try_jobs(&self, context: &Context<'a>) -> Result<Vec<Job<'a>>> {
+        let (compiler, options) = (self.open(context)?, self.in_pipeline(context));
+        let is_reported = context.session.collector.store.is_some();
+        let identity = (is_reported || context.cache().is_some()).then(|| compiler.identity(context)).transpose()?;
+        let (module, mut setting, mut whole) = (OnceCell::new(), Key::default(), None);
+        if let (Some(cache), Some(identity)) = (context.cache(), &identity) {
+            setting = keys::of_setting(context, cache, identity, &options).and_each(compiler.llc_arguments());
+            if identity.is_complete {
+                let (arguments, directory) = match (&compiler, &self.source) {
+                    (Opened::Clang(clang), Source::Clang(command)) => (clang.arguments(), &*command.directory),
+                    _ => (options.arguments(), Path::new("")),
+                };
+                let key = keys::with_arguments(&setting, cache, &arguments, directory);
+                let key = key.and(format!("{:?}", self.functions)).and(compiler.module(&module)?);
+                if let Some(jobs) = cache.get(&key).and_then(|remembered| self.recall(context, remembered)) {
+                    return Ok(jobs);
+                }
+                whole = Some((cache, key));
+            }
+        }
+        let compilation = compiler.compilation(&options)?;
+        let remembered = Some(Remembered { file: None, functions: Vec::new() });
+        let (compiler, jobs) = (identity, Vec::new());
+        let mut tracing = Tracing { pipeline: self, context, compilation, module, compiler, setting, jobs, remembered };
+        tracing.run()?;
+        if let (Some((cache, key)), Some(remembered)) = (whole, tracing.remembered) {
+            cache.put(&key, &remembered);
+        }
+        Ok(tracing.jobs)
+    }
+
+    /// `None` unless the cache has every function.
+    fn recall(&self, context: &Context, remembered: Remembered) -> Option<Vec<Job<'a>>> {
+        let cache = context.cache()?;
+        let results: Vec<FunctionResult> =
+            remembered.functions.iter().map(|key| cache.get(key)).collect::<Option<_>>()?;
+        let Label { file, object, .. } = self.label.clone();
+        let compiled = remembered.file.map(|it| CompiledFile { file, object, flags: self.flags(&it.flags), ..it });
+        let compiled = compiled.map(|it| Job::Tell(JobResult::Compiled(Box::new(it))));
+        Some(compiled.into_iter().chain(results.into_iter().map(|result| self.cached(context, result))).collect())
+    }
+
+    fn cached(&self, context: &Context, mut result: FunctionResult) -> Job<'a> {
+        result.name_file(&self.label);
+        let counts = &context.counts;
+        [&counts.functions, &counts.checked, &counts.cached].iter().for_each(|count| count.add(1));
+        Job::Tell(JobResult::Function(Box::new(result)))
+    }
+
+    /// The build's own command, or else the arguments of llc.
+    fn flags(&self, of_llc: &[String]) -> Vec<String> {
+        let Source::Clang(command) = &self.source else { return of_llc.to_vec() };
+        let added = self.options.arguments().into_iter().map(|argument| format!("(and {argument})"));
+        command.arguments.iter().cloned().chain(added).collect()
+    }
+}
+
+/// A compiler that has compiled nothing yet.
+enum Opened<'p> {
+    Llc(Llc, &'p Path),
+    Clang(Box<Compilation>),
+}
+
+impl<'p> Opened<'p> {
+    fn llc(context: &Context, path: &'p Path) -> Result<Self> {
+        let checker = context.checker.as_ref().context("IR needs an llc")?;
+        // The reference runner takes the functions as llc has them before the pass.
+        Ok(Self::Llc(checker.runner.llc().cloned().map_or_else(|| context.arguments.runner.open_llc(), Ok)?, path))
+    }
+
+    fn compilation(self, options: &Options) -> Result<Compilation> {
+        match self {
+            Self::Llc(llc, path) => Ok(Compilation::of_ir(&llc, options, path)?),
+            Self::Clang(compilation) => Ok(*compilation),
+        }
+    }
+
+    fn identity(&self, context: &Context) -> Result<Arc<Identity>> {
+        match self {
+            Self::Llc(llc, _) => context.identity(llc.path(), llc.title()),
+            Self::Clang(clang) => context.identity(clang.program(), clang.version()),
+        }
+    }
+
+    /// Those that the options do not show.
+    fn llc_arguments(&self) -> Vec<String> {
+        match self {
+            Self::Llc(..) => Vec::new(),
+            Self::Clang(clang) => clang.llc_arguments(),
+        }
+    }
+
+    /// Leaves clang's in `kept`, as it costs a compilation.
+    fn module(&self, kept: &OnceCell<Arc<[u8]>>) -> Result<Arc<[u8]>> {
+        match self {
+            Self::Llc(_, path) => Ok(fs::read(path).with_context(|| format!("cannot read {}", path.display()))?.into()),
+            Self::Clang(clang) => {
+                let module = clang.module()?;
+                Ok(kept.get_or_init(|| module).clone())
+            }
+        }
+    }
+}
+
+impl<'a> Tracing<'_, 'a> {
+    fn run(&mut self) -> Result<()> {
+        if let Some(trace) = self.in_worker()? {
+            let traced = self.traced(trace, None)?;
+            return self.add_all(traced, Provenance::SameObjectCode);
+        }
+        let occurrences = self.occurrences(&self.compilation.clone(), true)?;
+        let compilation = self.without_front_end()?;
+        if self.has_keys_by_ends() && self.add_by_ends(&compilation, &occurrences)? {
+            return Ok(());
+        }
+        let reach = if self.context.wants_chains() { Reach::WholePipeline } else { Reach::Passes };
+        let (trace, error) = compilation.trace(&occurrences, reach, self.pipeline.threads)?;
+        let traced = self.traced(trace, Some((compilation, occurrences)))?;
+        if error.is_some() {
+            // Verdicts on a part of the pipeline must not pass for those on all of it.
+            self.remembered = None;
+        }
+        self.add_all(traced, Provenance::Compiler)?;
+        let Label { file, line, .. } = &self.pipeline.label;
+        self.jobs.extend(error.map(|error| Job::Tell(trouble(file, *line, error.into()))));
         Ok(())
     }
 
-    fn find_places(&self, context: &Context, results: &mut Vec<JobResult>) -> Result<Places> {
-        let options = Options { verify: context.arguments.verify_pipeline, ..self.options.clone() };
-        let path: &Path = match &self.source {
-            Source::File(path) => path,
-            Source::Copy(copy) => copy.path(),
-            Source::Clang(command) => {
-                let compilation = Compilation::of_command(context.session.interrupt.clone(), &options, command)?;
-                return Ok(Places {
-                    occurrences: self.occurrences(context, &compilation, results)?,
-                    compilation,
-                    baseline: None,
-                });
-            }
-        };
-        let compile = |llc: &Llc, results: &mut Vec<JobResult>| -> Result<_> {
-            let compilation = Compilation::of_ir(llc, &options, path)?;
-            let occurrences = self.occurrences(context, &compilation, results)?;
-            Ok((compilation, occurrences))
-        };
-        let checker = context.checker.as_ref().context("IR needs an llc")?;
-        // The reference runner takes the functions as llc has them before the pass.
-        let llc = checker.runner.llc().cloned().map_or_else(|| context.arguments.runner.open_llc(), Ok)?;
-        let (compilation, occurrences) = compile(&llc, results)?;
-        let baseline =
-            checker.baseline.as_ref().and_then(Runner::llc).map(|llc| compile(llc, &mut Vec::new())).transpose()?;
-        Ok(Places { compilation, occurrences, baseline })
+    fn module(&self) -> Result<&Arc<[u8]>> {
+        if let Some(module) = self.module.get() {
+            return Ok(module);
+        }
+        let module = self.compilation.module()?;
+        Ok(self.module.get_or_init(|| module))
     }
 
-    fn occurrences(
-        &self,
-        context: &Context,
-        compilation: &Compilation,
-        results: &mut Vec<JobResult>,
-    ) -> Result<Vec<Occurrence>> {
+    /// A named pass costs the compiler less than a whole pipeline costs the worker.
+    fn in_worker(&self) -> Result<Option<Trace>> {
+        let worker = self.context.checker.as_ref().and_then(|checker| checker.runner.worker());
+        let Some(worker) = worker.filter(|_| self.context.wants_chains()) else { return Ok(None) };
+        let traced = worker.trace(&self.compilation, self.module()?)?;
+        let file = &self.pipeline.label.file;
+        Ok(traced.map_err(|reason| note(format!("{file}: {reason}, so the compiler is stopped at each pass"))).ok())
+    }
+
+    /// clang need not parse and optimise for each stop, if it makes the same code from its own bitcode.
+    fn without_front_end(&self) -> Result<Compilation> {
+        if self.context.wants_chains() && matches!(self.pipeline.source, Source::Clang(_)) {
+            let back_end = self.compilation.with_module(self.module()?.clone());
+            let shipped = self.compilation.object_code()?;
+            if shipped.is_some() && back_end.object_code()? == shipped {
+                return Ok(back_end);
+            }
+        }
+        Ok(self.compilation.clone())
+    }
+
+    /// With `is_told`, a pass that a file of a folder lacks is counted as skipped.
+    fn occurrences(&mut self, compilation: &Compilation, is_told: bool) -> Result<Arc<[Occurrence]>> {
+        if self.context.wants_chains() {
+            return self.context.all_occurrences(compilation);
+        }
         let mut all = Vec::new();
-        for pass in &context.arguments.pass {
-            match if pass == ALL { compilation.all_occurrences() } else { compilation.occurrences(pass) } {
+        for pass in &self.context.arguments.pass {
+            match compilation.occurrences(pass) {
                 Ok(occurrences) => all.extend(occurrences),
-                Err(error @ llc::Error::NotInPipeline { .. }) if !self.is_named => {
-                    results.push(JobResult::Skipped(format!("{}: {error}", self.name)));
+                Err(error @ llc::Error::NotInPipeline { .. }) if !self.pipeline.is_named => {
+                    let skipped = JobResult::Skipped(format!("{}: {error}", self.pipeline.label.file));
+                    self.jobs.extend(is_told.then_some(Job::Tell(skipped)));
+                    self.remembered = None;
                 }
                 Err(error) => return Err(with_suggestion(error)),
             }
         }
-        all.sort_by_key(|occurrence| occurrence.position);
+        all.sort_by_key(|occurrence| occurrence.place.position);
         all.dedup();
-        Ok(all)
+        Ok(all.into())
     }
 
-    fn judge(
-        &self,
-        context: &Context,
-        places: &Places,
-        occurrence: &Occurrence,
-        mut pairs: Pairs,
-    ) -> Result<Vec<Checked>> {
-        let options = Options { triple: Some(places.compilation.triple().to_owned()), ..self.options.clone() };
-        if let Some(runner @ Runner::Reference(_)) = context.checker.as_ref().map(|checker| &checker.runner) {
-            let module =
-                Module { ir: pairs.ir, functions: pairs.functions.into_iter().map(|pair| pair.before).collect() };
-            pairs = runner.run(&options, &occurrence.pass, Input::Module(module))?;
+    fn traced(&mut self, trace: Trace, stopped: Option<(Compilation, Arc<[Occurrence]>)>) -> Result<Arc<Traced>> {
+        let mut options =
+            Options { triple: Some(self.compilation.triple().to_owned()), ..self.pipeline.options.clone() };
+        let checker = if let Source::Clang(_) = self.pipeline.source {
+            options.args = self.compilation.llc_arguments();
+            options.args.retain(|word| !["-mtriple=", "-mcpu=", "-mattr="].iter().any(|name| word.starts_with(name)));
+            self.context.checker_for_clang(&self.compilation)
+        } else {
+            self.context.checker.clone()
+        };
+        let baseline = self.baseline()?;
+        Ok(Arc::new(Traced { label: self.pipeline.label.clone(), trace, baseline, stopped, options, checker }))
+    }
+
+    fn baseline(&mut self) -> Result<Option<Trace>> {
+        let baseline = self.context.checker.as_ref().and_then(|checker| checker.baseline.as_ref());
+        let (llc, path) = match (baseline.and_then(Runner::llc), &self.pipeline.source) {
+            (Some(llc), Source::File(path)) => (llc, path.as_path()),
+            (Some(llc), Source::Copy(copy)) => (llc, copy.path()),
+            _ => return Ok(None),
+        };
+        let compilation = Compilation::of_ir(llc, &self.pipeline.in_pipeline(self.context), path)?;
+        let occurrences = self.occurrences(&compilation, false)?;
+        let (trace, error) = compilation.trace(&occurrences, Reach::Passes, self.pipeline.threads)?;
+        error.map_or(Ok(Some(trace)), |error| Err(error.into()))
+    }
+
+    fn has_keys_by_ends(&self) -> bool {
+        let is_known = self.compiler.as_ref().is_some_and(|compiler| compiler.is_complete);
+        self.context.wants_chains() && self.context.is_plain() && (is_known || self.context.cache().is_none())
+    }
+
+    /// Where only a few functions are due, stops the compiler on a file that has no others. That counts only if it
+    /// selects and emits the same code for them. Returns whether it has added the jobs.
+    fn add_by_ends(&mut self, compilation: &Compilation, occurrences: &Arc<[Occurrence]>) -> Result<bool> {
+        let (cache, functions) = (self.context.cache(), &self.pipeline.functions);
+        if cache.is_none() && functions.are_all() {
+            return Ok(false);
         }
-        let baseline = places.baseline.as_ref().and_then(|(compilation, occurrences)| {
-            let same =
-                occurrences.iter().find(|other| other.pass == occurrence.pass && other.instance == occurrence.instance);
-            compilation.pairs(std::slice::from_ref(same?)).next()
-        });
-        let baseline = baseline.transpose()?;
-        let mut checked = judge_pairs(&options, &occurrence.pass, pairs, baseline);
-        let is_compiled_twice = !matches!(context.checker.as_ref().map(|it| &it.runner), Some(Runner::Reference(_)));
-        for each in checked.iter_mut().filter(|each| is_compiled_twice && each.after.is_some()) {
-            if each.outcome.verdict.is_finding() && !places.compilation.agree_ahead_of(occurrence, &each.before.name)? {
-                each.outcome = Outcome::blocked_by("two compilations that differ ahead of the pass");
+        let (ends, None) = compilation.trace(&[], Reach::WholePipeline, 1)? else { return Ok(false) };
+        let Some(keys) = keys::by_ends(&self.setting, &ends)?.into_iter().collect::<Option<Vec<Key>>>() else {
+            return Ok(false);
+        };
+        let mut wanted: Vec<(&str, Key, Option<FunctionResult>)> = Vec::new();
+        for (position, (history, key)) in ends.functions.iter().zip(keys).enumerate() {
+            if functions.has(position, &history.name) {
+                let known = cache.and_then(|cache| cache.get(&key));
+                wanted.push((&history.name, key, known));
             }
         }
-        Ok(checked)
+        let due: Vec<&str> = wanted.iter().filter(|(.., known)| known.is_none()).map(|(name, ..)| *name).collect();
+        let is_whole = ends.functions.iter().all(|history| !history.name.is_empty()) && !ends.has_lost_functions;
+        if !is_whole || 2 * due.len() > ends.functions.len() {
+            return Ok(false);
+        }
+        let (mut own_keys, mut traced) = (Vec::new(), None);
+        if !due.is_empty() {
+            let smaller = compilation.with_only(&due)?;
+            let Ok((trace, None)) = smaller.trace(occurrences, Reach::WholePipeline, self.pipeline.threads) else {
+                return Ok(false);
+            };
+            own_keys = keys::by_ends(&self.setting, &trace)?;
+            traced = Some(self.traced(trace, Some((smaller, occurrences.clone())))?);
+        }
+        let position_of = |key: &Key| own_keys.iter().position(|own| own.as_ref() == Some(key));
+        if wanted.iter().any(|(_, key, known)| known.is_none() && position_of(key).is_none()) {
+            log::debug!("{}: its functions are compiled differently on their own", self.pipeline.label.file);
+            return Ok(false);
+        }
+        let places: Vec<_> = occurrences.iter().map(|occurrence| occurrence.place.clone()).collect();
+        self.add_file(&places, start_of_chains(&ends), Provenance::Compiler);
+        for (_, key, known) in wanted {
+            match (known, traced.clone().zip(position_of(&key))) {
+                (Some(result), _) => self.add_cached(key, result),
+                (None, Some((traced, position))) => self.add_function(traced, position, Some(key)),
+                (None, None) => {}
+            }
+        }
+        Ok(true)
+    }
+
+    fn add_all(&mut self, traced: Arc<Traced>, provenance: Provenance) -> Result<()> {
+        let (trace, cache) = (&traced.trace, self.context.cache().filter(|_| self.remembered.is_some()));
+        self.add_file(&trace.places, start_of_chains(trace), provenance);
+        let keys = match cache {
+            Some(_) if self.has_keys_by_ends() => keys::by_ends(&self.setting, trace)?,
+            Some(_) => keys::by_changes(&self.setting, trace)?,
+            None => vec![None; trace.functions.len()],
+        };
+        for (position, (history, key)) in trace.functions.iter().zip(keys).enumerate() {
+            if self.pipeline.functions.has(position, &history.name) {
+                match key.clone().and_then(|key| Some((cache?.get(&key)?, key))) {
+                    Some((result, key)) => self.add_cached(key, result),
+                    None => self.add_function(traced.clone(), position, key),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_file(&mut self, places: &[Place], start: usize, provenance: Provenance) {
+        if !self.context.wants_chains() {
+            return;
+        }
+        let unhashed = || Compiler { version: self.compilation.version(), files: Vec::new() };
+        let in_chains = places.iter().filter(|place| place.position >= start);
+        let compiled = CompiledFile {
+            file: self.pipeline.label.file.clone(),
+            object: self.pipeline.label.object.clone(),
+            compiler: self.compiler.as_ref().map_or_else(unhashed, |identity| identity.compiler.clone()),
+            flags: self.pipeline.flags(&self.compilation.arguments()),
+            provenance,
+            passes: in_chains.map(|place| (place.pass.clone(), place.instance)).collect(),
+        };
+        self.remembered.iter_mut().for_each(|remembered| remembered.file = Some(compiled.clone()));
+        self.jobs.push(Job::Tell(JobResult::Compiled(Box::new(compiled))));
+    }
+
+    fn add_cached(&mut self, key: Key, result: FunctionResult) {
+        self.remember(Some(key));
+        self.jobs.push(self.pipeline.cached(self.context, result));
+    }
+
+    fn add_function(&mut self, traced: Arc<Traced>, position: usize, key: Option<Key>) {
+        self.remember(key.clone());
+        self.context.counts.functions.add(1);
+        self.jobs.push(Job::Function { traced, position, key });
+    }
+
+    fn remember(&mut self, key: Option<Key>) {
+        match (&mut self.remembered, key) {
+            (Some(remembered), Some(key)) => remembered.functions.push(key),
+            _ => self.remembered = None,
+        }
     }
 }

@@ -1,9 +1,10 @@
 //! The release gate: does all that a policy asks, and sums it up in one report.
 
-mod compiler;
 mod policy;
+mod programs;
 mod recorder;
 mod statements;
+mod steps;
 
 use std::path::Path;
 
@@ -11,10 +12,11 @@ use anyhow::{Context, Result, ensure};
 use passproof_passes::llc::Llc;
 use passproof_reports::{Known, KnownFinding, Release, Store, shell_words};
 
+use crate::compiler::Identity;
 use crate::exit::Exit;
 use crate::files::name_of;
 use crate::frontend::{Frontend, note};
-use crate::options::{GateOptions, ResultOptions, RunnerOptions, TargetOptions};
+use crate::options::{GateOptions, RunnerKind, RunnerOptions, TargetOptions};
 use policy::Policy;
 use recorder::{Recorder, Step};
 
@@ -26,7 +28,8 @@ struct Run<'a> {
     arguments: &'a GateOptions,
     frontend: &'a mut dyn Frontend,
     policy: &'a Policy,
-    llc: Llc,
+    /// `None` where only clang runs.
+    llc: Option<Llc>,
     release: Release,
     /// Whether some step could not check what it was to.
     is_incomplete: bool,
@@ -34,7 +37,11 @@ struct Run<'a> {
 
 pub fn run(arguments: &GateOptions, frontend: &mut dyn Frontend) -> Result<(Release, Exit)> {
     let policy = Policy::load(&arguments.policy)?;
-    let llc = arguments.llc.as_deref().or(policy.llc.as_deref()).map_or_else(Llc::newest, Llc::open)?;
+    let llc = match arguments.llc.as_deref().or(policy.llc.as_deref()) {
+        Some(named) => Some(Llc::open(named)?),
+        None if policy.runner == RunnerKind::Worker => Some(RunnerOptions::default().open_worker()?.llc().clone()),
+        None => policy.needs_llc().then(Llc::newest).transpose()?,
+    };
     let mut known =
         arguments.known.as_deref().or(policy.known.as_deref()).map(Known::load).transpose()?.unwrap_or_default();
     let waived = policy.waivers.iter().filter_map(|waiver| Some((waiver.finding.clone()?, waiver.reason.clone())));
@@ -44,19 +51,24 @@ pub fn run(arguments: &GateOptions, frontend: &mut dyn Frontend) -> Result<(Rele
     // An earlier run's report must not outlive this one.
     store.write(REPORT, "# The gate has not finished\n")?;
 
-    let mut release = Release::new(name_of(&arguments.policy), llc.version().to_owned(), compiler::hashes(&llc)?);
+    let mut release = Release::new(name_of(&arguments.policy));
+    if let Some(llc) = llc.as_ref().filter(|_| policy.needs_llc()) {
+        release.add_compiler(llc.version(), &Identity::of(llc.path(), llc.title(), None)?.compiler);
+    }
     let waivers = policy
         .waivers
         .iter()
         .map(|it| (it.finding.iter().chain(&it.function).cloned().collect(), it.reason.clone(), false));
     release.waivers = waivers.collect();
     let mut run = Run { arguments, frontend, policy: &policy, llc, release, is_incomplete: false };
+    run.validate().with_context(|| format!("cannot use the policy {}", name_of(&arguments.policy)))?;
     policy.programs.iter().try_for_each(|programs| run.programs(programs))?;
     policy.passes.iter().try_for_each(|pass| run.pass(pass))?;
     run.rules()?;
     run.note_the_rest();
 
     let Run { mut release, is_incomplete, .. } = run;
+    release.finish_build(&store)?;
     release.passed = release.failures.is_empty();
     store.write(REPORT, &release.markdown())?;
     let has_finding = release.findings.iter().any(|entry| entry.fails_the_run());
@@ -80,6 +92,7 @@ impl Run<'_> {
         let mut recorder = Recorder { outer: self.frontend, step: Step::default() };
         let exit = work(&mut recorder).with_context(|| shown.clone())?;
         let step = recorder.step;
+        step.compilers.iter().for_each(|compiler| self.release.add_compiler(compiler.number(), compiler));
         ensure!(!step.summary.interrupted && !step.rule_summary.interrupted, "interrupted");
         if exit == Exit::Unusable {
             self.is_incomplete = true;
@@ -87,20 +100,6 @@ impl Run<'_> {
         }
         self.release.commands.push(shown);
         Ok((exit, step))
-    }
-
-    fn runner(&self) -> RunnerOptions {
-        RunnerOptions { llc: Some(self.llc.path().to_owned()), ..RunnerOptions::default() }
-    }
-
-    fn results(&self) -> ResultOptions {
-        let GateOptions { out, jobs, .. } = self.arguments;
-        ResultOptions {
-            out: Some(out.clone()),
-            known: Some(out.join(ACCEPTED)),
-            jobs: *jobs,
-            ..ResultOptions::default()
-        }
     }
 
     /// A step that checks the compiler. Its findings go into the report.
@@ -113,9 +112,11 @@ impl Run<'_> {
         let (out, names) = (&self.arguments.out, ["triple", "cpu", "attrs"]);
         let values = [&target.triple, &target.cpu, &target.attrs];
         let named = names.iter().zip(values).filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
+        let llc = self.llc.iter().map(|llc| option("llc", llc.path()));
+        let runner = (self.policy.runner == RunnerKind::Worker).then(|| "--runner=worker".to_owned());
         words.splice(
             2..2,
-            named.chain([option("llc", self.llc.path()), option("known", &out.join(ACCEPTED)), option("out", out)]),
+            named.chain(llc).chain(runner).chain([option("known", &out.join(ACCEPTED)), option("out", out)]),
         );
         let (_, step) = self.step(&words, work)?;
         for entry in &step.summary.findings {

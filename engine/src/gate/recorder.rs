@@ -1,10 +1,11 @@
 //! Keeps the results of a step of the gate, instead of showing them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
-use passproof_reports::Summary;
+use passproof_reports::{BuildReport, Compiler, Summary};
 use passproof_verify::Verdict;
 
 use crate::frontend::{Event, Frontend, Progress};
@@ -13,7 +14,12 @@ use crate::rules::RuleVerdict;
 
 #[derive(Default)]
 pub struct Step {
+    /// Those that a pass has changed.
     pub functions: Vec<FunctionVerdict>,
+    /// Those that had a function.
+    pub files: BTreeSet<String>,
+    pub compilers: Vec<Compiler>,
+    pub build: Option<BuildReport>,
     pub summary: Summary,
     /// What a bounded proof is for, and what it does not cover.
     pub subtarget: String,
@@ -24,7 +30,6 @@ pub struct Step {
 }
 
 pub struct FunctionVerdict {
-    pub file: String,
     pub name: String,
     pub verdict: Verdict,
     pub reason: String,
@@ -44,12 +49,16 @@ impl Frontend for Recorder<'_> {
     fn show(&mut self, event: Event) -> Result<()> {
         let step = &mut self.step;
         match event {
-            Event::Function(line) => step.functions.push(FunctionVerdict {
-                file: line.file.clone(),
-                name: line.function.clone(),
-                verdict: line.outcome.verdict,
-                reason: line.outcome.reason.clone().unwrap_or_default(),
-            }),
+            Event::Function(line) => {
+                step.files.insert(line.file.clone());
+                let (name, verdict, reason) =
+                    (line.function.clone(), line.outcome.verdict, line.outcome.reason.clone());
+                if verdict != Verdict::Unchanged {
+                    step.functions.push(FunctionVerdict { name, verdict, reason: reason.unwrap_or_default() });
+                }
+            }
+            Event::Compiler(compiler) => step.compilers.push(compiler.clone()),
+            Event::Build(build) => step.build = Some(build.clone()),
             Event::Summary(summary) | Event::EmptySummary(summary) => {
                 step.summary = summary.clone();
                 self.outer.show(Event::Progress(Progress::Ends))?;

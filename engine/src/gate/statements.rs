@@ -1,125 +1,31 @@
-//! The steps of the gate, and what each lets the report say.
+//! The proofs and campaigns of a gate, and what each lets the report say.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use passproof_passes::Pass;
-use passproof_reports::Assurance::{self, Assumed, NotCovered, Proved, Tested};
-use passproof_reports::{Statement, Tally, counted};
+use passproof_reports::Assurance::{self, NotCovered, Proved, Tested};
+use passproof_reports::{Statement, counted};
 use passproof_verify::Verdict;
 
-use super::policy::{PassPolicy, Programs};
+use super::policy::PassPolicy;
 use super::{ACCEPTED, Run, option};
+use crate::check::ALL;
 use crate::exit::Exit;
-use crate::options::{CampaignOptions, CheckOptions, FuzzOptions, ProveOptions, ResultOptions, TargetOptions};
+use crate::options::{Level, ProveOptions, ResultOptions};
 use crate::rules::RuleVerdict;
-use crate::{check, fuzz, predicates, prove};
-
-/// How many of a kind the report names.
-const NAMED: usize = 20;
-
-/// A policy names a chain as `--pass` does.
-fn chain(passes: &str) -> Vec<String> {
-    passes.split(',').map(str::to_owned).collect()
-}
+use crate::{fuzz, predicates, prove};
 
 impl Run<'_> {
-    fn state(&mut self, assurance: Assurance, pass: &str, what: String) {
+    pub(super) fn state(&mut self, assurance: Assurance, pass: &str, what: String) {
         self.release.statements.push(Statement { assurance, pass: pass.to_owned(), what });
     }
 
-    pub(super) fn programs(&mut self, programs: &Programs) -> Result<()> {
-        let paths: Vec<String> = programs.paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
-        let (place, mut changed) = (paths.join(", "), 0);
-        let mut unseen: Vec<&PathBuf> = programs.paths.iter().collect();
-        let target =
-            TargetOptions { triple: programs.triple.clone(), cpu: programs.cpu.clone(), attrs: programs.attrs.clone() };
-        for pass in &programs.passes {
-            let words = [&["check".to_owned(), format!("--pass={pass}"), "--".to_owned()], &paths[..]].concat();
-            let options = CheckOptions {
-                inputs: programs.paths.clone(),
-                pass: chain(pass),
-                target: target.clone(),
-                runner: self.runner(),
-                results: self.results(),
-                ..CheckOptions::default()
-            };
-            let step = self.on_llvm(words, &target, |frontend| check::run(&options, frontend))?;
-            let summary = &step.summary;
-            let (tally, mut waived) = (&summary.tally, 0);
-            let mut open: BTreeMap<Verdict, Vec<String>> = BTreeMap::new();
-            for function in &step.functions {
-                let (verdict, name) = (function.verdict, &function.name);
-                unseen.retain(|path| !Path::new(&function.file).starts_with(path));
-                let is_enough = matches!(verdict, Verdict::Unchanged | Verdict::Proved)
-                    || (verdict == Verdict::Assumed && self.policy.accept_assumed);
-                // A waiver of a function does not excuse a finding in it.
-                waived += u64::from(!is_enough && !verdict.is_finding() && self.use_waiver(name));
-                if verdict.is_undecided() {
-                    open.entry(verdict).or_default().push(format!("{name} ({})", function.reason));
-                }
-            }
-            changed += tally.changed;
-            self.state_programs(pass, &place, tally, &open);
-            if summary.skipped > 0 {
-                self.state(
-                    NotCovered,
-                    pass,
-                    format!("{} of {place}, where it does not run", counted(summary.skipped, "file")),
-                );
-            }
-            let proved =
-                tally.count(Verdict::Proved) + u64::from(self.policy.accept_assumed) * tally.count(Verdict::Assumed);
-            let due = tally.functions - tally.count(Verdict::Unchanged) - waived;
-            if (proved as f64 / due as f64) < programs.floor {
-                let floor = programs.floor;
-                self.release.failures.push(format!(
-                    "{pass} is proved on {proved} of {due} functions of {place}, below the floor of {floor}"
-                ));
-            }
-        }
-        for path in unseen {
-            self.is_incomplete = true;
-            self.release.failures.push(format!("no function of {} was checked", path.display()));
-        }
-        if changed == 0 {
-            self.is_incomplete = true;
-            self.release.failures.push(format!("no pass changed any function of {place}"));
-        }
-        Ok(())
-    }
-
-    fn state_programs(&mut self, pass: &str, place: &str, tally: &Tally, open: &BTreeMap<Verdict, Vec<String>>) {
-        let some = |verdict: Verdict| format!("{} of {place}", counted(tally.count(verdict), "function"));
-        let unchanged = tally.count(Verdict::Unchanged);
-        if tally.count(Verdict::Proved) + unchanged > 0 {
-            self.state(Proved, pass, format!("{} that it changed; it left {unchanged} alone", some(Verdict::Proved)));
-        }
-        if tally.count(Verdict::Assumed) > 0 {
-            self.state(Assumed, pass, some(Verdict::Assumed));
-        }
-        for (&verdict, names) in open {
-            let more = if names.len() > NAMED { ", and more" } else { "" };
-            let what = format!("{}, {verdict}: {}{more}", some(verdict), names[..names.len().min(NAMED)].join(", "));
-            self.state(if verdict == Verdict::Tested { Tested } else { NotCovered }, pass, what);
-        }
-    }
-
     pub(super) fn pass(&mut self, policy: &PassPolicy) -> Result<()> {
-        let pass = &*policy.name;
-        let target =
-            TargetOptions { triple: policy.triple.clone(), cpu: policy.cpu.clone(), attrs: policy.attrs.clone() };
+        let (pass, target) = (&*policy.name, policy.target());
         if let Some(bound) = policy.bound {
             let words = vec!["prove".to_owned(), format!("--pass={pass}"), format!("--bound={bound}")];
-            let options = ProveOptions {
-                pass: chain(pass),
-                bound: Some(bound),
-                shard: None,
-                target: target.clone(),
-                runner: self.runner(),
-                results: self.results(),
-            };
+            let options = self.prove_options(policy);
             let step = self.on_llvm(words, &target, |frontend| prove::run(&options, frontend))?;
             let tally = &step.summary.tally;
             let (proved, unchanged) = (tally.count(Verdict::Proved), tally.count(Verdict::Unchanged));
@@ -140,29 +46,20 @@ impl Run<'_> {
             }
         }
         if let Some(count) = policy.fuzz {
-            let words = vec![
+            let mut words = vec![
                 "fuzz".to_owned(),
                 format!("--pass={pass}"),
                 format!("--count={count}"),
                 format!("--seed={}", policy.seed),
             ];
-            let campaign = CampaignOptions {
-                pass: chain(pass),
-                seed: Some(policy.seed),
-                target: target.clone(),
-                runner: self.runner(),
-                ..CampaignOptions::default()
-            };
-            let options =
-                FuzzOptions { count: Some(count), campaign, results: self.results(), ..FuzzOptions::default() };
+            words.extend((policy.from == Level::Ir).then(|| "--from=ir".to_owned()));
+            let options = self.fuzz_options(policy, count);
             let summary = self.on_llvm(words, &target, |frontend| fuzz::run(options, frontend))?.summary;
             let verdicts: Vec<String> =
                 summary.tally.verdicts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
-            self.state(
-                Tested,
-                pass,
-                format!("a sample of {}: {}", counted(count, "random function"), verdicts.join(", ")),
-            );
+            let source = if policy.from == Level::Ir { " from IR" } else { "" };
+            let sample = counted(count, "random function");
+            self.state(Tested, pass, format!("a sample of {sample}{source}: {}", verdicts.join(", ")));
         }
         Ok(())
     }
@@ -207,13 +104,16 @@ impl Run<'_> {
 
     pub(super) fn note_the_rest(&mut self) {
         let is_named = |name: &str| self.release.statements.iter().any(|statement| statement.pass == name);
+        if let Some(build) = &self.release.build {
+            let sentences = build.not_covered();
+            sentences.into_iter().for_each(|sentence| self.state(NotCovered, ALL, sentence));
+            self.state(NotCovered, "others", "what a pass does to other functions than those named here".to_owned());
+            return;
+        }
         let main = Pass::all().filter(|pass| pass.reference.is_some() && !is_named(pass.name)).map(|pass| pass.name);
         let examples: String = main.map(|name| format!(", {name}")).collect();
-        self.state(
-            NotCovered,
-            "others",
-            format!("every pass that the policy does not name{}", examples.replacen(',', ", such as", 1)),
-        );
-        self.state(NotCovered, "all", "other threads, timing and floating-point values".to_owned());
+        let others = format!("every pass that the policy does not name{}", examples.replacen(',', ", such as", 1));
+        self.state(NotCovered, "others", others);
+        self.state(NotCovered, ALL, "other threads, timing and floating-point values".to_owned());
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use passproof_reports::{Entry, Finding, RECORD_FILE, RUNS, RunRecord, Standing, Status, Triage};
+use passproof_reports::{BuildReport, Entry, Finding, RECORD_FILE, RUNS, RunRecord, Standing, Status, Triage};
 
 use super::artifacts::is_artifact;
 use crate::files::visible_under;
@@ -15,6 +15,7 @@ pub struct Gathered {
     findings: BTreeMap<String, Vec<Finding>>,
     /// By file name, so that a folder that is given twice counts once.
     runs: BTreeMap<OsString, RunRecord>,
+    pub builds: Vec<BuildReport>,
     pub artifacts: Vec<PathBuf>,
     pub skipped: Vec<String>,
     problems: Vec<String>,
@@ -48,6 +49,8 @@ impl Gathered {
             Finding::load(path).map(|finding| self.add(finding))
         } else if is_run {
             RunRecord::load(path).map(|run| _ = self.runs.insert(path.file_name().unwrap_or_default().to_owned(), run))
+        } else if BuildReport::is_stored_at(path) {
+            BuildReport::load(path).map(|build| self.builds.push(build))
         } else if is_artifact(path) {
             self.artifacts.push(path.to_owned());
             Ok(())
@@ -98,7 +101,7 @@ fn incomplete_shards(runs: &[RunRecord]) -> Vec<String> {
         let Some(shard) = run.summary.shard else { continue };
         let shards =
             campaigns.entry((&run.pass, &run.target, shard.of)).or_default().entry(run.summary.seed).or_default();
-        *shards.entry(shard.number).or_default() += run.summary.tally.changed;
+        *shards.entry(shard.number).or_default() += run.summary.tally.changed + u64::from(run.is_check);
     }
     let mut problems = Vec::new();
     for ((pass, _, of), by_seed) in campaigns {

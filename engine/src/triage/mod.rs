@@ -10,7 +10,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use passproof_passes::llc::Llc;
 use passproof_reports::{
-    Entry, Example, Finding, Known, KnownFinding, Replay, Status, Store, Triage, Triaged, counted,
+    BuildReport, Entry, Example, Finding, Known, KnownFinding, Replay, Status, Store, Triage, Triaged, counted,
 };
 
 use crate::exit::Exit;
@@ -34,6 +34,7 @@ pub fn run(arguments: &TriageOptions, frontend: &dyn Frontend) -> Result<(Triage
 
     let mut gathered = gather::Gathered::from_folders(&arguments.dirs);
     artifacts::replay(&mut gathered, arguments, &interrupt)?;
+    let builds = std::mem::take(&mut gathered.builds);
     let (findings, mut triage) = gathered.finish();
     ensure!(
         !findings.is_empty() || !triage.runs.is_empty(),
@@ -65,6 +66,7 @@ pub fn run(arguments: &TriageOptions, frontend: &dyn Frontend) -> Result<(Triage
         .collect();
 
     store.save_reports(&triage)?;
+    save_whole_build(builds, &triage, &store)?;
     if let Some(path) = written.flatten() {
         let is_open = |id: &str| triage.findings.iter().any(|each| each.entry.id == id && !each.entry.is_fixed());
         let open = findings.iter().filter(|(entry, _)| is_open(&entry.id));
@@ -76,6 +78,18 @@ pub fn run(arguments: &TriageOptions, frontend: &dyn Frontend) -> Result<(Triage
         _ => Exit::Finding,
     };
     Ok((triage, exit))
+}
+
+/// One report from those of the shards. It names the shards that are missing.
+fn save_whole_build(parts: Vec<BuildReport>, triage: &Triage, store: &Store) -> Result<()> {
+    if parts.is_empty() {
+        return Ok(());
+    }
+    let mut whole = BuildReport { errors: triage.problems.clone(), ..BuildReport::default() };
+    parts.into_iter().for_each(|part| whole.merge(part));
+    whole.save(store)?;
+    note(format!("the report of {} is {}", counted(whole.functions.len() as u64, "function"), whole.page_name()));
+    Ok(())
 }
 
 /// The entry of the list that recognises all the examples of a finding. One that it does not is moved to the front.

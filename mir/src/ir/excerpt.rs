@@ -75,9 +75,18 @@ impl Excerpts {
     /// The section with the bodies of these functions, and of those whose blocks they name. Any other is empty if it
     /// is referred to, and else left out.
     pub fn text_for(&self, documents: &[Document]) -> String {
-        let Some(mut own) = documents.iter().map(Document::name).collect::<Option<FxHashSet<Cow<str>>>>() else {
-            return self.text.clone();
-        };
+        match documents.iter().map(Document::name).collect() {
+            Some(own) => self.cut(own, documents),
+            None => self.text.clone(),
+        }
+    }
+
+    /// The same, for functions that have no MIR yet.
+    pub fn text_for_names(&self, names: &[&str]) -> String {
+        self.cut(names.iter().map(|&name| name.into()).collect(), &[])
+    }
+
+    fn cut<'a>(&self, mut own: FxHashSet<Cow<'a, str>>, documents: &[Document<'a>]) -> String {
         own.extend(documents.iter().flat_map(|each| block_owners(each.text)));
         let is_own = |each: &&Definition| own.contains(each.name.as_str());
         let bodies = self.definitions.iter().filter(is_own).map(|each| &self.text[each.whole.clone()]);

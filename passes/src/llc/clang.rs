@@ -2,8 +2,9 @@
 //!
 //! clang's driver is asked what it would run (`-###`), so it reads response files and clang-cl's options itself. It is
 //! given an output in the scratch folder, after which it names the files that it writes beside an object. The options
-//! that name a file of their own are pointed there too, and [`process::run_confined`] refuses any other write.
+//! that name a file of their own are pointed there too, and [`process::run_to_file`] refuses any other write.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -12,8 +13,9 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+use super::compilation::Product;
 use super::process::{self, Finished};
-use super::{CompileCommand, Error};
+use super::{CompileCommand, Error, Options, cc1};
 
 /// The options of `clang -cc1` whose value, in the next word or after `=`, is a file or folder to write.
 const OUTPUTS: [&str; 16] = [
@@ -40,6 +42,7 @@ type Job = Vec<String>;
 
 #[derive(Clone, Debug)]
 pub(super) struct CodeGenerator {
+    pub version: String,
     driver: Driver,
     /// Without its input, which is apart.
     job: Job,
@@ -56,10 +59,15 @@ struct Driver {
 
 impl CodeGenerator {
     /// Runs the jobs that lead up to it, as with `-save-temps`. Each process gets `limit`.
-    pub fn of(command: &CompileCommand, limit: Duration, interrupt: Arc<AtomicBool>) -> Result<Self, Error> {
+    pub fn of(
+        command: &CompileCommand,
+        options: &Options,
+        limit: Duration,
+        interrupt: Arc<AtomicBool>,
+    ) -> Result<Self, Error> {
         let scratch = Arc::new(tempfile::tempdir().map_err(Error::TemporaryFile)?);
         let driver = Driver { command: command.clone(), scratch, interrupt };
-        driver.require_clang(limit)?;
+        let version = driver.clang_version(limit)?;
         let mut jobs = driver.jobs(limit)?;
         let position = driver.code_generator(&jobs)?;
         driver.redirect_outputs(&mut jobs[..=position]);
@@ -72,23 +80,52 @@ impl CodeGenerator {
         };
         let input = job.drain(start..start + 3).collect();
         job.retain(|word| !generates_code(word));
-        Ok(Self { driver, job, input })
+        job.extend(cc1::arguments_for(options));
+        Ok(Self { version, driver, job, input })
     }
 
     pub fn program(&self) -> &Path {
-        Path::new(&self.driver.command.arguments[0])
+        Path::new(&self.job[0])
+    }
+
+    pub fn arguments(&self) -> Vec<String> {
+        let scratch = self.driver.scratch.path().to_string_lossy();
+        self.job[1..].iter().map(|word| word.replace(&*scratch, "")).collect()
+    }
+
+    pub fn llc_arguments(&self) -> Vec<String> {
+        cc1::llc_arguments(&self.job)
     }
 
     /// Compiles the entry's file or, in its place, `ir` that has been optimised already.
-    pub fn run(&self, ir: Option<&str>, llvm_options: &[&str], limit: Duration) -> Result<Finished, Error> {
-        let mut command = self.driver.command(&self.job[0]);
-        command.args(&self.job[1..]).args(["-S", "-o", "-", "-w"]);
+    pub fn run(
+        &self,
+        ir: Option<&[u8]>,
+        product: Product,
+        llvm_options: &[&str],
+        limit: Duration,
+    ) -> Result<(Finished, File), Error> {
+        let mut command = self.command(match product {
+            Product::Assembly => "-S",
+            Product::Object => "-emit-obj",
+        });
         command.args(llvm_options.iter().flat_map(|option| ["-mllvm", option]));
         match ir {
             Some(_) => command.args(["-disable-llvm-passes", "-x", "ir", "-"]),
             None => command.args(&self.input),
         };
-        self.driver.run(&mut command, ir.unwrap_or_default(), limit)
+        self.driver.run_to_file(&mut command, ir.unwrap_or_default(), limit)
+    }
+
+    /// Prints bitcode. Some passes depend on the order of a value's uses, so that is kept.
+    pub fn optimise(&self, limit: Duration) -> Result<(Finished, File), Error> {
+        self.driver.run_to_file(self.command("-emit-llvm-bc").arg("-emit-llvm-uselists").args(&self.input), b"", limit)
+    }
+
+    fn command(&self, action: &str) -> Command {
+        let mut command = self.driver.command(&self.job[0]);
+        command.args(&self.job[1..]).args([action, "-o", "-", "-w"]);
+        command
     }
 }
 
@@ -103,12 +140,16 @@ impl Driver {
         command
     }
 
-    fn run(&self, command: &mut Command, input: &str, limit: Duration) -> Result<Finished, Error> {
-        process::run_confined(command, input, limit, &self.interrupt, Some(self.scratch.path()))
+    fn run_to_file(&self, command: &mut Command, input: &[u8], limit: Duration) -> Result<(Finished, File), Error> {
+        process::run_to_file(command, input, limit, &self.interrupt, Some(self.scratch.path()))
+    }
+
+    fn run(&self, command: &mut Command, limit: Duration) -> Result<Finished, Error> {
+        self.run_to_file(command, b"", limit).and_then(process::with_output)
     }
 
     fn succeed(&self, command: &mut Command, limit: Duration) -> Result<Finished, Error> {
-        let run = self.run(command, "", limit)?;
+        let run = self.run(command, limit)?;
         // Older drivers end with 0 after an error under `-###`.
         if run.succeeded() && run.diagnostic().is_none() {
             return Ok(run);
@@ -117,19 +158,22 @@ impl Driver {
     }
 
     /// Another program might take `-###` for nothing, and compile.
-    fn require_clang(&self, limit: Duration) -> Result<(), Error> {
+    fn clang_version(&self, limit: Duration) -> Result<String, Error> {
         if !self.command.directory.is_dir() {
             return Err(self.bad_input(format!("its directory {} is missing", self.command.directory.display())));
         }
         let program = &self.command.arguments[0];
-        let is_clang = match self.run(self.command(program).arg("--version"), "", limit) {
-            Ok(run) => run.output.contains("clang version") || run.output.contains("InstalledDir:"),
+        let said = match self.run(self.command(program).arg("--version"), limit) {
+            Ok(run) => run.output,
             Err(Error::CannotRun { .. }) if !program.contains("clang") => {
                 return Err(skipped(format!("its compiler, {program}, cannot be run and is not named clang")));
             }
             Err(error) => return Err(error),
         };
-        if is_clang { Ok(()) } else { Err(skipped(format!("its compiler, {program}, is not clang"))) }
+        if !said.contains("clang version") && !said.contains("InstalledDir:") {
+            return Err(skipped(format!("its compiler, {program}, is not clang")));
+        }
+        Ok(said.lines().next().unwrap_or_default().to_owned())
     }
 
     fn jobs(&self, limit: Duration) -> Result<Vec<Job>, Error> {

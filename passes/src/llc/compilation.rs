@@ -4,25 +4,24 @@
 //! on it alone would lack the pipeline's alias analysis.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::hash::{DefaultHasher, Hasher};
+use std::fs::{self, File};
 use std::io;
 use std::path::{self, Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use passproof_mir::ir::IrModule;
+use passproof_mir::ir::{Excerpts, IrModule};
 use passproof_mir::{Document, Function, documents};
 use rustc_hash::FxHashMap;
 
 use super::clang::CodeGenerator;
 use super::failure::{self, Failure};
 use super::isolation::{made_functions, read_outcome};
-use super::pipeline::{Occurrence, Step, Stop};
-use super::process::Finished;
+use super::pipeline::{Occurrence, Steps, Stop};
+use super::process::{self, Finished};
 use super::renaming::Renamings;
-use super::{CompileCommand, Error, Llc, Options, Outcome, Pair, Pairs, Snapshot};
+use super::{CompileCommand, Error, Llc, ObjectCode, Options, Outcome, Pair, Pairs};
 use crate::catalog::OUTLINER;
 
 /// Every target's pipeline begins with this, so stopping before it prints the module as it was read.
@@ -37,11 +36,11 @@ const SLOWDOWN: u32 = 10;
 pub struct Compilation {
     compiler: Compiler,
     file: PathBuf,
-    /// The compiler reads this text instead of the file.
-    ir: Option<Arc<str>>,
+    /// The compiler reads this text or bitcode instead of the file.
+    ir: Option<Arc<[u8]>>,
     pub(super) options: Options,
     triple: String,
-    pub(super) steps: Vec<Step>,
+    pub(super) steps: OnceLock<Steps>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,8 +49,13 @@ enum Compiler {
     Clang(CodeGenerator),
 }
 
-/// A compilation, with the place at which it was stopped.
-pub(super) type Stopped<'a> = (&'a Stop, Finished);
+/// What a compiler is to print.
+#[derive(Clone, Copy)]
+pub(super) enum Product {
+    /// MIR, if it is stopped.
+    Assembly,
+    Object,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Source {
@@ -68,38 +72,105 @@ impl Compilation {
         let mut compilation = Self::new(Compiler::Llc(llc.clone()), options, file);
         let ir = compilation.read_triple(Source::File)?;
         if let Cow::Owned(forced) = options.apply_to(&ir) {
-            compilation.ir = Some(forced.into());
+            compilation.ir = Some(forced.into_bytes().into());
         }
-        compilation.with_steps()
+        Ok(compilation)
     }
 
-    /// The clang of a user's build. Its own flags choose the target: of `options`, the arguments go to `-mllvm`.
+    /// The clang of a user's build. Its own flags choose the triple. Of `options`, the CPU and the features win over its
+    /// own, and the arguments go to `-mllvm`.
     pub fn of_command(interrupt: Arc<AtomicBool>, options: &Options, command: &CompileCommand) -> Result<Self, Error> {
-        let generator = CodeGenerator::of(command, options.timeout.saturating_mul(WHOLE_FILE), interrupt)?;
-        let options = Options { triple: None, cpu: None, attrs: None, ..options.clone() };
+        let generator = CodeGenerator::of(command, options, options.timeout.saturating_mul(WHOLE_FILE), interrupt)?;
+        let options = Options { triple: None, ..options.clone() };
         let mut compilation = Self::new(Compiler::Clang(generator), &options, &command.directory.join(&command.file));
         compilation.read_triple(Source::Empty)?;
-        compilation.with_steps()
+        Ok(compilation)
     }
 
     /// Good for asking what the pipeline holds, and for [`Self::with_ir`].
     pub fn of_nothing(llc: &Llc, options: &Options) -> Result<Self, Error> {
         let triple: String = options.triple.clone().unwrap_or_default();
-        Self { triple, ..Self::new(Compiler::Llc(llc.clone()), options, Path::new("")) }.with_steps()
+        let compilation = Self { triple, ..Self::new(Compiler::Llc(llc.clone()), options, Path::new("")) };
+        compilation.steps()?;
+        Ok(compilation)
     }
 
     /// The same pipeline on this text, so that its occurrences need not be found again.
     pub fn with_ir(&self, text: &str) -> Self {
-        Self { ir: Some(text.into()), ..self.clone() }
+        self.with_module(text.as_bytes().into())
+    }
+
+    /// The same, on a text or on bitcode.
+    pub fn with_module(&self, module: Arc<[u8]>) -> Self {
+        Self { ir: Some(module), ..self.clone() }
+    }
+
+    /// The same pipeline on a file with no other function's code. They may well be compiled differently there.
+    pub fn with_only(&self, functions: &[&str]) -> Result<Self, Error> {
+        Ok(self.with_ir(&Excerpts::new(self.read_module(Source::File)?).text_for_names(functions)))
     }
 
     fn new(compiler: Compiler, options: &Options, file: &Path) -> Self {
         let (file, options) = (file.to_owned(), options.clone());
-        Self { compiler, file, ir: None, options, triple: String::new(), steps: Vec::new() }
+        Self { compiler, file, ir: None, options, triple: String::new(), steps: OnceLock::new() }
     }
 
-    fn with_steps(self) -> Result<Self, Error> {
-        Ok(Self { steps: self.read_steps()?, ..self })
+    /// What the code generator is given, as a text or as bitcode. clang has to optimise its source for that.
+    pub fn module(&self) -> Result<Arc<[u8]>, Error> {
+        match (&self.ir, &self.compiler) {
+            (Some(ir), _) => Ok(ir.clone()),
+            (None, Compiler::Llc(_)) => {
+                Ok(fs::read(&self.file).map_err(|cause| self.bad_input(cause.to_string()))?.into())
+            }
+            (None, Compiler::Clang(clang)) => {
+                let (run, output) = clang.optimise(self.whole_file_limit())?;
+                self.require_success(run)?;
+                Ok(process::contents(output)?.into())
+            }
+        }
+    }
+
+    /// What the compiler makes of the file when it is left alone. `None` if it fails, or makes no object file.
+    pub fn object_code(&self) -> Result<Option<ObjectCode>, Error> {
+        let (run, output) = self.start(Source::File, Product::Object, &[], self.whole_file_limit())?;
+        Ok(ObjectCode::read(&process::contents(output)?).filter(|_| run.succeeded()))
+    }
+
+    /// All that the compiler is told, but for its input and its outputs.
+    pub fn arguments(&self) -> Vec<String> {
+        match &self.compiler {
+            Compiler::Llc(_) => self.options.arguments(),
+            Compiler::Clang(clang) => clang.arguments(),
+        }
+    }
+
+    /// Such as `clang version 22.1.8`.
+    pub fn version(&self) -> String {
+        match &self.compiler {
+            Compiler::Llc(llc) => llc.title(),
+            Compiler::Clang(clang) => clang.version.clone(),
+        }
+    }
+
+    /// The options with which llc would do the same, as far as it can.
+    pub fn llc_arguments(&self) -> Vec<String> {
+        match &self.compiler {
+            Compiler::Llc(_) => self.options.arguments(),
+            Compiler::Clang(clang) => clang.llc_arguments(),
+        }
+    }
+
+    pub(crate) fn verifies(&self) -> bool {
+        self.options.verify
+    }
+
+    pub(crate) fn whole_file_limit(&self) -> Duration {
+        self.options.timeout.saturating_mul(WHOLE_FILE)
+    }
+
+    /// The limit for a compilation that goes on from one that took this long.
+    pub(super) fn limit_after(&self, usual: Duration) -> Duration {
+        self.options.timeout.saturating_add(usual.saturating_mul(SLOWDOWN))
     }
 
     /// Learns the triple, and returns the module's text.
@@ -117,7 +188,7 @@ impl Compilation {
 
     /// The IR that the pipeline begins with.
     pub(super) fn read_module(&self, source: Source) -> Result<String, Error> {
-        let run = self.compile(source, &[STOP_AT_ONCE], self.options.timeout.saturating_mul(WHOLE_FILE))?;
+        let run = self.compile(source, &[STOP_AT_ONCE], self.whole_file_limit())?;
         let run = self.require_success(run)?;
         run.require_whole_output(self.program())?;
         Ok(documents(&run.output).ir().unwrap_or_default())
@@ -137,33 +208,15 @@ impl Compilation {
     /// One try at the occurrence. LLVM ends at its first failure, so after a crash or a hang only the function at fault
     /// has a pair.
     pub fn attempt(&self, occurrence: &Occurrence) -> Result<Pairs, Error> {
-        let before = self.require_success(self.compile_before(occurrence, None)?)?;
-        let (pairs, _) = self.pairs_from(occurrence, &before)?;
-        Ok(pairs)
-    }
-
-    pub(super) fn compile_before(&self, occurrence: &Occurrence, last: Option<Stopped>) -> Result<Finished, Error> {
-        match last {
-            Some((stop, run)) if stop.structure == occurrence.before.structure => Ok(run),
-            _ => self.compile(
-                Source::File,
-                &[&occurrence.before.option],
-                self.options.timeout.saturating_mul(WHOLE_FILE),
-            ),
-        }
-    }
-
-    /// Compiles through the pass, and gives that run too.
-    pub(super) fn pairs_from(&self, occurrence: &Occurrence, before: &Finished) -> Result<(Pairs, Finished), Error> {
-        before.require_whole_output(self.program())?;
-        before.require_every_function(self.program())?;
-        let (after, complaint) = self.compile_after(occurrence, before.elapsed)?;
+        let before = self.compile(Source::File, &[&occurrence.before.option], self.whole_file_limit())?;
+        let before = self.require_success(before)?;
+        before.require_all_functions(self.program())?;
+        let (after, complaint) = self.compile_after(occurrence, self.limit_after(before.elapsed))?;
         if !after.succeeded() {
-            return Ok((failed_pairs(&before.output, &after), after));
+            return Ok(failed_pairs(&before.output, &after));
         }
-        after.require_whole_output(self.program())?;
-        after.require_every_function(self.program())?;
-        Ok((pairs_of(&before.output, &after.output, complaint.as_ref()), after))
+        after.require_all_functions(self.program())?;
+        Ok(pairs_of(&before.output, &after.output, complaint))
     }
 
     /// Whether the two compilations of this occurrence give `function` to the pass in the same form.
@@ -173,12 +226,12 @@ impl Compilation {
     pub fn agree_ahead_of(&self, occurrence: &Occurrence, function: &str) -> Result<bool, Error> {
         let filter = format!("-filter-print-funcs={function}");
         let dumps = |stop: &Stop| -> Result<String, Error> {
-            let limit = self.options.timeout.saturating_mul(WHOLE_FILE);
+            let limit = self.whole_file_limit();
             Ok(self.compile(Source::File, &[&stop.option, "-print-after-all", &filter], limit)?.errors)
         };
         let (ahead, mut through) = (dumps(&occurrence.before)?, dumps(&occurrence.after)?);
         // A module pass leaves no machine dump at which the two would part.
-        if occurrence.pass == OUTLINER
+        if occurrence.place.pass == OUTLINER
             && let Some(start) = through.find(&format!("({OUTLINER}) ***"))
         {
             through.truncate(start);
@@ -187,15 +240,18 @@ impl Compilation {
         // A few passes run wherever the pipeline stops, so the two part at the first that has another name.
         let common = ahead.iter().zip(&through).take_while(|(one, other)| one.pass == other.pass);
         // An unregistered pass leaves no dump either.
-        let is_unregistered = occurrence.position == occurrence.end;
+        let is_unregistered = occurrence.place.position == occurrence.place.end;
         let common = common.take(if is_unregistered { self.dumps_ahead_of(occurrence) } else { usize::MAX });
         Ok(common.last().is_none_or(|(one, other)| one.words == other.words))
     }
 
-    /// Also gives the run in which the verifier rejected the result of this very pass, if it did.
-    fn compile_after(&self, occurrence: &Occurrence, usual: Duration) -> Result<(Finished, Option<Finished>), Error> {
+    /// Also gives what the verifier has against the result of this very pass.
+    pub(super) fn compile_after(
+        &self,
+        occurrence: &Occurrence,
+        limit: Duration,
+    ) -> Result<(Finished, Option<Complaint>), Error> {
         const VERIFY: &str = "-verify-machineinstrs";
-        let limit = self.options.timeout.saturating_add(usual.saturating_mul(SLOWDOWN));
         let after = &occurrence.after.option;
         if !self.options.verify {
             return Ok((self.compile(Source::File, &[after], limit)?, None));
@@ -206,13 +262,27 @@ impl Compilation {
         }
         let is_to_blame = verified.failure() == Failure::Verifier
             && self.compile(Source::File, &[&occurrence.before.option, VERIFY], limit)?.succeeded();
-        Ok((self.compile(Source::File, &[after], limit)?, is_to_blame.then_some(verified)))
+        let function = verified.function().filter(|_| is_to_blame);
+        let complaint = function.map(|function| Complaint { function, message: verified.cause() });
+        Ok((self.compile(Source::File, &[after], limit)?, complaint))
     }
 
     /// Compiles with these options of LLVM's added.
     pub(super) fn compile(&self, source: Source, options: &[&str], limit: Duration) -> Result<Finished, Error> {
-        let ir: Option<&str> = if source == Source::Empty { Some("") } else { self.ir.as_deref() };
-        let run = match &self.compiler {
+        let run = self.start(source, Product::Assembly, options, limit).and_then(process::with_output)?;
+        failure::check_warnings(self.program(), &self.options, &run)?;
+        Ok(run)
+    }
+
+    fn start(
+        &self,
+        source: Source,
+        product: Product,
+        options: &[&str],
+        limit: Duration,
+    ) -> Result<(Finished, File), Error> {
+        let ir: Option<&[u8]> = if source == Source::Empty { Some(b"") } else { self.ir.as_deref() };
+        match &self.compiler {
             Compiler::Llc(llc) => {
                 // An absolute path cannot pass for an option.
                 let file: PathBuf = match ir {
@@ -220,32 +290,28 @@ impl Compilation {
                     Some(_) => "-".into(),
                 };
                 let mut command = llc.command(&self.options);
-                llc.execute(
-                    command.args(options).args(["-x", "ir", "-o", "-"]).arg(file),
-                    ir.unwrap_or_default(),
-                    limit,
-                )?
+                command.args(options).args(["-x", "ir", "-o", "-"]).arg(file);
+                if let Product::Object = product {
+                    command.arg("-filetype=obj");
+                }
+                process::run_to_file(&mut command, ir.unwrap_or_default(), limit, &llc.interrupt, None)
             }
-            Compiler::Clang(clang) => {
-                let own = self.options.args.iter().map(String::as_str);
-                clang.run(ir, &own.chain(options.iter().copied()).collect::<Vec<&str>>(), limit)?
-            }
-        };
-        failure::check_warnings(self.program(), &self.options, &run)?;
-        Ok(run)
+            Compiler::Clang(clang) => clang.run(ir, product, options, limit),
+        }
     }
 
     pub(super) fn require_success(&self, run: Finished) -> Result<Finished, Error> {
-        if run.succeeded() {
-            return Ok(run);
-        }
-        Err(match failure::setup_error(self.program(), &self.options, &run) {
-            error @ Error::Failed { .. } => self.bad_input(error.to_string()),
-            error => error,
-        })
+        if run.succeeded() { Ok(run) } else { Err(self.error_of(&run)) }
     }
 
-    fn program(&self) -> &Path {
+    pub(super) fn error_of(&self, failed: &Finished) -> Error {
+        match failure::setup_error(self.program(), &self.options, failed) {
+            error @ Error::Failed { .. } => self.bad_input(error.to_string()),
+            error => error,
+        }
+    }
+
+    pub fn program(&self) -> &Path {
         match &self.compiler {
             Compiler::Llc(llc) => llc.path(),
             Compiler::Clang(clang) => clang.program(),
@@ -254,6 +320,18 @@ impl Compilation {
 
     fn bad_input(&self, cause: String) -> Error {
         Error::BadInput { file: self.file.clone(), cause }
+    }
+}
+
+/// What LLVM's verifier says of one function.
+pub(super) struct Complaint {
+    pub function: String,
+    pub message: String,
+}
+
+impl Complaint {
+    pub fn about(&self, function: &str) -> Option<String> {
+        (self.function == function).then(|| self.message.clone())
     }
 }
 
@@ -283,7 +361,7 @@ fn pair(before: &Document, outcome: impl FnOnce(&Function) -> Outcome) -> Pair {
     }
 }
 
-fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
+fn pairs_of(before: &str, after: &str, complaint: Option<Complaint>) -> Pairs {
     // Functions with no name, such as `@0`, are told apart by their order.
     let mut results: FxHashMap<Cow<str>, Vec<Document>> = FxHashMap::default();
     for document in documents(after).collect::<Vec<Document>>().into_iter().rev() {
@@ -291,13 +369,9 @@ fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
     }
     let [ir, later_ir] = [before, after].map(|text| documents(text).ir());
     let renamings = Renamings::between(ir.as_deref().unwrap_or_default(), later_ir.as_deref().unwrap_or_default());
-    let rejected = complaint.and_then(|run| Some((run.function()?, run.cause())));
     let made = made_functions(before, after);
-    let mut snapshots = Vec::new();
     let one = |document: Document| -> Pair {
         let result = results.get_mut(&*document.name().unwrap_or_default()).and_then(Vec::pop);
-        let function = document.name().unwrap_or_default().into_owned();
-        snapshots.push(Snapshot { function, before: hash(&document), after: result.as_ref().map(hash) });
         pair(&document, |before| {
             if result.is_some_and(|result| result.text == document.text) {
                 return Outcome::Ran(before.clone());
@@ -307,27 +381,15 @@ fn pairs_of(before: &str, after: &str, complaint: Option<&Finished>) -> Pairs {
                 renamings.apply(after);
                 after.adopt_outlined(&made);
             }
-            match (outcome, &rejected) {
-                (Outcome::Ran(after), Some((name, message))) if *name == after.name => {
-                    Outcome::RanButFailsVerifier { after, message: message.clone() }
-                }
-                (outcome, _) => outcome,
-            }
+            outcome.despite(complaint.as_ref().and_then(|complaint| complaint.about(&before.name)))
         })
     };
     let functions = documents(before).map(one).collect();
-    let later_ir = later_ir.filter(|later| Some(later) != ir.as_ref());
-    Pairs { snapshots, later_ir, ..Pairs::new(ir, functions) }
-}
-
-fn hash(document: &Document) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    hasher.write(document.text.as_bytes());
-    hasher.finish()
+    Pairs { later_ir, ..Pairs::new(ir, functions) }
 }
 
 /// The pair of the function that `run` names, or else of one with no name that stands for the whole file.
-fn failed_pairs(before: &str, run: &Finished) -> Pairs {
+pub(super) fn failed_pairs(before: &str, run: &Finished) -> Pairs {
     let outcome = match run.failure() {
         Failure::Hang => Outcome::Hung,
         // Not all that a pipeline holds has a form in MIR.

@@ -14,6 +14,8 @@ const LAUNCHERS: [&str; 7] = ["ccache", "sccache", "buildcache", "distcc", "icec
 pub struct CompileCommand {
     pub directory: PathBuf,
     pub file: PathBuf,
+    /// The object file, if the entry says.
+    pub output: Option<String>,
     /// The compiler, then its arguments.
     pub arguments: Vec<String>,
     /// The variables that the command sets for it.
@@ -26,6 +28,7 @@ struct Entry {
     file: PathBuf,
     arguments: Option<Vec<String>>,
     command: Option<String>,
+    output: Option<String>,
 }
 
 /// A `command` is split into words, and never given to a shell.
@@ -45,6 +48,7 @@ pub fn read_compile_commands(path: &Path) -> Result<Vec<CompileCommand>, Error> 
         commands.push(CompileCommand {
             directory: folder.join(entry.directory),
             file: entry.file,
+            output: entry.output.or_else(|| arguments.iter().skip_while(|word| *word != "-o").nth(1).cloned()),
             arguments,
             environment,
         });

@@ -37,6 +37,13 @@ impl Llc {
         found
     }
 
+    /// The llc that belongs to a clang: the one beside it, or else one of its version.
+    pub fn of_clang(clang: &Path, version: &str) -> Option<Self> {
+        let beside = clang.canonicalize().ok().map(|path| path.with_file_name("llc"));
+        let mut found = beside.into_iter().chain(candidates()).filter_map(|path| Self::open(&path).ok());
+        found.find(|llc| version.split(' ').any(|word| word == llc.version))
+    }
+
     /// The first of [`Self::discover`], without running those whose names show them to be older.
     pub fn newest() -> Result<Self, Error> {
         let mut paths = candidates();

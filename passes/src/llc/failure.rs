@@ -12,7 +12,7 @@ use super::{Error, Options};
 const MAX_CRASH_LINES: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Failure {
+pub(crate) enum Failure {
     /// A diagnostic about the input, or a failure while it was being read.
     Refusal,
     /// The verifier rejected a function, or crashed on it.

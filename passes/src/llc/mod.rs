@@ -3,6 +3,7 @@
 //! [`Llc::run_pass`] and [`Llc::run_documents`] give many functions to one process, and isolate those that it fails on.
 //! A [`Compilation`] stops a whole pipeline, llc's or clang's, on either side of a pass.
 
+mod cc1;
 mod clang;
 mod compilation;
 mod costs;
@@ -10,15 +11,17 @@ mod database;
 mod discovery;
 mod error;
 mod failure;
+mod identity;
 mod isolation;
+mod object_code;
 mod options;
 mod output;
 mod pipeline;
 mod process;
 mod renaming;
 mod run;
-mod survivors;
 mod symbols;
+mod tracer;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -34,11 +37,16 @@ pub use costs::{Probe, Probed, ProbedUse};
 pub use database::{CompileCommand, read_compile_commands};
 pub use error::Error;
 pub(crate) use failure::verifier_complaint;
+pub use identity::{HashedFile, program_files};
 pub(crate) use isolation::read_outcome;
+pub use object_code::ObjectCode;
 pub use options::Options;
 pub use pipeline::Occurrence;
+pub(crate) use pipeline::unregistered_name;
 use process::Finished;
-pub(crate) use process::output_of;
+pub(crate) use process::{output_of, run_to_file, text_of};
+pub(crate) use renaming::Renamings;
+pub use tracer::Reach;
 
 /// An `llc` program, or a wrapper that behaves like one. Clones share what is known of it.
 #[derive(Clone, Debug)]
@@ -72,6 +80,16 @@ pub enum Outcome {
     Unreadable(String),
 }
 
+impl Outcome {
+    /// With what LLVM's verifier has said of the result, if anything.
+    pub(crate) fn despite(self, complaint: Option<String>) -> Self {
+        match (self, complaint) {
+            (Self::Ran(after), Some(message)) => Self::RanButFailsVerifier { after, message },
+            (outcome, _) => outcome,
+        }
+    }
+}
+
 /// A function as LLVM printed it before a pass, and what the pass made of it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pair {
@@ -84,28 +102,17 @@ pub struct Pair {
 pub struct Pairs {
     /// The IR that the functions refer to, with the triple and the attributes that were in force.
     pub ir: Option<String>,
-    /// What the pass has made of it, if that is something else.
+    /// What the pass has made of it, where that is known.
     pub later_ir: Option<String>,
     pub functions: Vec<Pair>,
     /// Where other passes ran first in the same llc: each function as llc was given it.
     pub inputs: Vec<Function>,
-    /// From a whole pipeline: one for each function that the compilations on both sides have printed.
-    pub snapshots: Vec<Snapshot>,
 }
 
 impl Pairs {
     pub fn new(ir: Option<String>, functions: Vec<Pair>) -> Self {
         Self { ir, functions, ..Self::default() }
     }
-}
-
-/// Hashes of the text that LLVM printed of a function on either side of a pass.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Snapshot {
-    pub function: String,
-    pub before: u64,
-    /// `None` if the output lacks the function.
-    pub after: Option<u64>,
 }
 
 impl Llc {
@@ -116,6 +123,10 @@ impl Llc {
     /// Such as `22.1.8` or `23.0.0git`.
     pub fn version(&self) -> &str {
         &self.version
+    }
+
+    pub fn title(&self) -> String {
+        format!("llc of LLVM {}", self.version)
     }
 
     pub fn major(&self) -> u32 {
@@ -153,6 +164,6 @@ impl Llc {
     }
 
     fn execute(&self, command: &mut Command, input: &str, limit: Duration) -> Result<Finished, Error> {
-        process::run(command, input, limit, &self.interrupt)
+        process::run(command, input.as_bytes(), limit, &self.interrupt)
     }
 }

@@ -24,7 +24,8 @@ impl Finished {
 
     /// For a pipeline that was stopped at a machine pass. Some functions never get there: those whose code is
     /// elsewhere, and on AMDGPU those that nothing can call.
-    pub fn require_every_function(&self, program: &Path) -> Result<(), Error> {
+    pub fn require_all_functions(&self, program: &Path) -> Result<(), Error> {
+        self.require_whole_output(program)?;
         let ir = documents(&self.output).ir().unwrap_or_default();
         let may_be_absent =
             |rest: &str| ["available_externally ", "internal ", "private "].iter().any(|it| rest.starts_with(it));

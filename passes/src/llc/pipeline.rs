@@ -1,9 +1,13 @@
 //! Finds where a pass stands in a pipeline, by stopping the compilation of an empty module at it.
 
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
 use super::compilation::{Compilation, Source};
 use super::{Error, Llc, Options};
 use crate::catalog::OUTLINER;
-use crate::lit::{Boundary, Stretch};
+use crate::lit::{self, Stretch};
+use crate::trace::{Place, SELECTION_ENDS};
 use crate::{REWRITER, assigns_out_of_sight};
 
 /// `-print-after-all` puts one of these after each pass that may change the code. The first follows machine passes.
@@ -20,35 +24,86 @@ const UNREGISTERED: [(&str, &str); 6] = [
     ("double-barriers", "optimise barriers pass"),
 ];
 
-/// One place of a pass in a pipeline. An allocator's reaches through the rewriter, which shows its result.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A place of a pass, with the stops on either side of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Occurrence {
-    pub pass: String,
-    /// Counts from 0, as in `-stop-before=PASS,N`.
-    pub instance: usize,
-    /// Its place among all passes of the pipeline.
-    pub position: usize,
-    /// The place of the first pass behind it. An unregistered pass has no place of its own, and that one for both.
-    pub end: usize,
+    pub place: Place,
     pub(super) before: Stop,
     pub(super) after: Stop,
 }
 
 /// A place at which the compiler can be told to print MIR and end.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Stop {
     pub option: String,
     /// How many steps of the whole pipeline run.
     steps: usize,
-    /// All that runs, with the passes that have no name. Where this is equal, so is the MIR.
+    /// How often each of [`UNREGISTERED`] runs.
+    unregistered: [usize; UNREGISTERED.len()],
+    /// A hash of all that runs, with the passes that have no name. Where this is equal, so is the MIR.
     pub structure: String,
+}
+
+impl Stop {
+    /// One that is known without asking the compiler where it is.
+    fn unplaced(option: String) -> Self {
+        Self { structure: option.clone(), option, steps: 0, unregistered: Default::default() }
+    }
+
+    pub fn after_selection() -> Self {
+        Self::unplaced(format!("-stop-after={SELECTION_ENDS}"))
+    }
+
+    /// A stop that is never reached still makes the compiler print MIR instead of assembly.
+    pub fn at_emission() -> Self {
+        Self::unplaced(format!("-stop-after={SELECTION_ENDS},99"))
+    }
+}
+
+pub(crate) fn unregistered_name(title: &str) -> Option<&'static str> {
+    UNREGISTERED.iter().find(|(_, own)| *own == title).map(|(name, _)| *name)
 }
 
 /// A named pass that may change the code.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Step {
+struct Step {
     pass: String,
     is_machine: bool,
+}
+
+/// The whole pipeline.
+#[derive(Clone, Debug)]
+pub(super) struct Steps {
+    list: Vec<Step>,
+    /// As that of a [`Stop`].
+    structure: String,
+}
+
+/// A stop on one side of a pass, and the pass's position.
+struct Boundary<'p> {
+    pass: &'p str,
+    instance: usize,
+    position: usize,
+    stop: Stop,
+}
+
+impl Boundary<'_> {
+    /// The rewriter that shows the result, if this is an allocator.
+    fn rewriter_among<'a, 'p>(&self, all: &'a [Boundary<'p>]) -> Option<&'a Boundary<'p>> {
+        let is_rewriter = |other: &&Boundary| other.pass == REWRITER && other.position > self.position;
+        if assigns_out_of_sight(self.pass) { all.iter().find(is_rewriter) } else { None }
+    }
+
+    /// `last` has the stop behind the occurrence's last pass.
+    fn occurrence(&self, before: Stop, last: &Boundary) -> Occurrence {
+        let Self { pass, instance, position, .. } = *self;
+        let place = Place { pass: pass.to_owned(), instance, position, end: last.position + 1 };
+        Occurrence { place, before, after: last.stop.clone() }
+    }
+}
+
+fn hash_of(structure: &str) -> String {
+    format!("{:x}", Sha256::digest(structure))
 }
 
 fn steps_in(structure: &str) -> Vec<Step> {
@@ -67,17 +122,20 @@ fn steps_in(structure: &str) -> Vec<Step> {
 
 fn unregistered_between(earlier: &Occurrence, later: &Occurrence) -> Option<Occurrence> {
     let (before, after) = (earlier.after.clone(), later.before.clone());
-    let runs = |stop: &Stop, title: &str| stop.structure.lines().filter(|line| line.trim() == title).count();
-    let (pass, title) = UNREGISTERED.iter().find(|(_, title)| runs(&after, title) > runs(&before, title))?;
-    let (instance, position) = (runs(&before, title), later.position);
-    (earlier.end == position).then(|| Occurrence {
-        pass: (*pass).into(),
-        instance,
-        position,
-        end: position,
-        before,
-        after,
-    })
+    let which = (0..UNREGISTERED.len()).find(|&which| after.unregistered[which] > before.unregistered[which])?;
+    let (pass, instance, position) =
+        (UNREGISTERED[which].0.to_owned(), before.unregistered[which], later.place.position);
+    let place = Place { pass, instance, position, end: position };
+    (earlier.place.end == position).then_some(Occurrence { place, before, after })
+}
+
+/// Some passes register their names only after the options have been read.
+fn registered_late_between(earlier: &Occurrence, later: &Occurrence, steps: &[Step]) -> Option<Occurrence> {
+    let (position, end) = (earlier.place.end, earlier.place.end + 1);
+    let pass = &steps.get(position).filter(|step| step.is_machine && later.before.steps == end)?.pass;
+    let instance = steps[..position].iter().filter(|step| step.pass == *pass).count();
+    let place = Place { pass: pass.clone(), instance, position, end };
+    Some(Occurrence { place, before: earlier.after.clone(), after: later.before.clone() })
 }
 
 impl Compilation {
@@ -86,7 +144,7 @@ impl Compilation {
     pub fn occurrences(&self, pass: &str) -> Result<Vec<Occurrence>, Error> {
         let mut found = match self.find(pass) {
             Err(Error::UnknownPass { .. }) if UNREGISTERED.iter().any(|(name, _)| *name == pass) => {
-                self.all_occurrences()?.into_iter().filter(|occurrence| occurrence.pass == pass).collect()
+                self.all_occurrences()?.into_iter().filter(|occurrence| occurrence.place.pass == pass).collect()
             }
             found => found.map_err(|error| self.with_suggestion(error))?,
         };
@@ -95,11 +153,14 @@ impl Compilation {
         }
         let allocators = self.machine_passes().into_iter().filter(|name| assigns_out_of_sight(name));
         for allocator in allocators {
-            if !found.iter().any(|occurrence| self.awaits_rewriter(occurrence.position)) {
+            if !found.iter().any(|occurrence| self.awaits_rewriter(occurrence.place.position)) {
                 break;
             }
             for stretch in self.find(allocator)? {
-                for inside in found.iter_mut().filter(|each| (stretch.position..stretch.end).contains(&each.position)) {
+                for inside in found
+                    .iter_mut()
+                    .filter(|each| (stretch.place.position..stretch.place.end).contains(&each.place.position))
+                {
                     inside.clone_from(&stretch);
                 }
             }
@@ -110,57 +171,63 @@ impl Compilation {
 
     /// Each place of each machine pass that the compiler can stop at or around, in order.
     pub fn all_occurrences(&self) -> Result<Vec<Occurrence>, Error> {
-        let mut all: Vec<Occurrence> = Vec::new();
+        self.steps()?;
+        let mut ends: Vec<Boundary> = Vec::new();
         for pass in self.machine_passes() {
-            match self.find(pass) {
-                // Some passes register their names only after the options have been read.
+            match self.ends_of(pass) {
                 Err(Error::UnknownPass { .. }) => {}
-                found => all.extend(found?),
+                found => ends.extend(found?),
             }
         }
-        all.sort_by_key(|occurrence| occurrence.position);
-        all.dedup_by(|later, earlier| later.position < earlier.end);
-        let between = all.windows(2).filter_map(|pair| unregistered_between(&pair[0], &pair[1]));
+        ends.sort_by_key(|end| end.position);
+        let mut all: Vec<Occurrence> = Vec::new();
+        for own in &ends {
+            let before = match all.last() {
+                Some(earlier) if own.position < earlier.place.end => continue,
+                // Each question to the compiler costs a process.
+                Some(Occurrence { place, after, .. })
+                    if own.position == place.end && own.stop.unregistered == after.unregistered =>
+                {
+                    after.clone()
+                }
+                _ => self.stop("before", own.pass, own.instance)?,
+            };
+            all.push(own.occurrence(before, own.rewriter_among(&ends).unwrap_or(own)));
+        }
+        let steps = self.known_steps();
+        let between = all.windows(2).filter_map(|pair| {
+            unregistered_between(&pair[0], &pair[1]).or_else(|| registered_late_between(&pair[0], &pair[1], steps))
+        });
         let mut all: Vec<Occurrence> = between.chain(all.iter().cloned()).collect();
-        all.sort_by_key(|occurrence| occurrence.position);
+        // No stop lies behind the pass that emits the code.
+        all.retain(|occurrence| !occurrence.place.pass.ends_with("asm-printer"));
+        all.sort_by_key(|occurrence| occurrence.place.position);
         Ok(all)
     }
 
-    /// A place behind the last pass. Both its sides are the code that is emitted.
-    pub fn emission(&self) -> Result<Occurrence, Error> {
-        // A stop that is never reached still makes the compiler print MIR instead of assembly.
-        let stop = self.stop("after", "finalize-isel", self.steps.len())?;
-        let position = self.steps.len();
-        Ok(Occurrence {
-            pass: String::new(),
-            instance: 0,
-            position,
-            end: position + 1,
-            before: stop.clone(),
-            after: stop,
-        })
-    }
-
     /// The name of the pass at each position.
-    pub fn passes(&self) -> Vec<String> {
-        self.steps.iter().map(|step| step.pass.clone()).collect()
+    pub(super) fn passes(&self) -> Vec<String> {
+        self.known_steps().iter().map(|step| step.pass.clone()).collect()
     }
 
     /// How often `-print-after-all` prints a machine function ahead of the occurrence.
     pub(super) fn dumps_ahead_of(&self, occurrence: &Occurrence) -> usize {
-        self.steps[..occurrence.position].iter().filter(|step| step.is_machine && step.pass != OUTLINER).count()
+        self.known_steps()[..occurrence.place.position]
+            .iter()
+            .filter(|step| step.is_machine && step.pass != OUTLINER)
+            .count()
     }
 
     /// Whether the pass at `position` gets a function whose allocation is still in the `VirtRegMap`.
     fn awaits_rewriter(&self, position: usize) -> bool {
-        let mut since_rewriter = self.steps[..position].iter().rev().take_while(|step| step.pass != REWRITER);
+        let mut since_rewriter = self.known_steps()[..position].iter().rev().take_while(|step| step.pass != REWRITER);
         since_rewriter.any(|step| assigns_out_of_sight(&step.pass))
     }
 
     /// The names of the pipeline's machine passes, each once, in order.
     pub fn machine_passes(&self) -> Vec<&str> {
         let mut passes: Vec<&str> = Vec::new();
-        for step in &self.steps {
+        for step in self.known_steps() {
             if step.is_machine && !passes.contains(&step.pass.as_str()) {
                 passes.push(&step.pass);
             }
@@ -168,8 +235,22 @@ impl Compilation {
         passes
     }
 
-    pub(super) fn read_steps(&self) -> Result<Vec<Step>, Error> {
-        Ok(steps_in(&self.structure(None)?))
+    pub(super) fn steps(&self) -> Result<&Steps, Error> {
+        if let Some(steps) = self.steps.get() {
+            return Ok(steps);
+        }
+        let structure = self.structure(None)?;
+        Ok(self.steps.get_or_init(|| Steps { list: steps_in(&structure), structure: hash_of(&structure) }))
+    }
+
+    /// Empty until an occurrence has been asked for.
+    fn known_steps(&self) -> &[Step] {
+        self.steps.get().map_or(&[], |steps| &steps.list)
+    }
+
+    /// Equal for two compilations whose passes are the same, so that one's occurrences serve the other.
+    pub fn pipeline_id(&self) -> Result<String, Error> {
+        Ok(format!("{} {}", self.program().display(), self.steps()?.structure))
     }
 
     fn structure(&self, stop: Option<&str>) -> Result<String, Error> {
@@ -181,47 +262,65 @@ impl Compilation {
     fn stop(&self, side: &str, pass: &str, instance: usize) -> Result<Stop, Error> {
         let option = format!("-stop-{side}={pass},{instance}");
         let structure = self.structure(Some(&option))?;
-        let steps = steps_in(&structure).iter().zip(&self.steps).take_while(|(a, b)| a == b).count();
-        Ok(Stop { option, steps, structure })
+        let steps = steps_in(&structure).iter().zip(&self.steps()?.list).take_while(|(a, b)| a == b).count();
+        let unregistered = UNREGISTERED.map(|(_, title)| structure.lines().filter(|line| line.trim() == title).count());
+        Ok(Stop { option, steps, unregistered, structure: hash_of(&structure) })
     }
 
-    /// The stops before `pass`, each with the pass's position. A pass that runs only because another requires it has none.
-    fn stops_before(&self, pass: &str) -> Result<Vec<(Stop, usize)>, Error> {
+    /// A pass that runs only because another requires it has none.
+    fn starts_of<'p>(&self, pass: &'p str) -> Result<Vec<Boundary<'p>>, Error> {
+        let steps = &self.steps()?.list;
         let is_pass = |step: &Step| step.is_machine && step.pass == pass;
-        let mut stops: Vec<(Stop, usize)> = Vec::new();
+        let mut starts: Vec<Boundary> = Vec::new();
         // One try even for a pass that is not listed tells an unknown name from an absent pass.
-        for instance in 0..self.steps.iter().filter(|step| is_pass(step)).count().max(1) {
+        for instance in 0..steps.iter().filter(|step| is_pass(step)).count().max(1) {
             let stop = self.stop("before", pass, instance)?;
-            let Some(distance) = self.steps[stop.steps..].iter().position(is_pass) else { break };
-            let position = stop.steps + distance;
-            stops.push((stop, position));
+            let Some(distance) = steps[stop.steps..].iter().position(is_pass) else { break };
+            starts.push(Boundary { pass, instance, position: stop.steps + distance, stop });
         }
-        Ok(stops)
+        Ok(starts)
+    }
+
+    /// As [`Self::starts_of`], with the stops behind the pass.
+    fn ends_of<'p>(&self, pass: &'p str) -> Result<Vec<Boundary<'p>>, Error> {
+        let steps = &self.steps()?.list;
+        let mut ends: Vec<Boundary> = Vec::new();
+        for instance in 0..steps.iter().filter(|step| step.pass == pass).count() {
+            let stop = self.stop("after", pass, instance)?;
+            if steps[..stop.steps].last().is_some_and(|last| last.pass == pass) {
+                ends.push(Boundary { pass, instance, position: stop.steps - 1, stop });
+            } else if stop.steps == steps.len() {
+                break;
+            } else {
+                return self.starts_of(pass)?.iter().map(|start| self.end_of(start)).collect();
+            }
+        }
+        Ok(ends)
     }
 
     fn find(&self, pass: &str) -> Result<Vec<Occurrence>, Error> {
-        let mut found: Vec<Occurrence> = Vec::new();
-        let rewriters = if assigns_out_of_sight(pass) { self.stops_before(REWRITER)? } else { Vec::new() };
-        for (instance, (before, position)) in self.stops_before(pass)?.into_iter().enumerate() {
-            let (last, after) = match rewriters.iter().position(|(_, rewriter)| *rewriter > position) {
-                Some(number) => (rewriters[number].1, self.stop("after", REWRITER, number)?),
-                None => (position, self.stop("after", pass, instance)?),
-            };
-            let after = self.exactly_after(last, after)?;
-            found.push(Occurrence { pass: pass.to_owned(), instance, position, end: last + 1, before, after });
-        }
-        Ok(found)
+        let rewriters = if assigns_out_of_sight(pass) { self.starts_of(REWRITER)? } else { Vec::new() };
+        let occurrence = |start: &Boundary| {
+            let last = self.end_of(start.rewriter_among(&rewriters).unwrap_or(start))?;
+            Ok(start.occurrence(start.stop.clone(), &last))
+        };
+        self.starts_of(pass)?.iter().map(occurrence).collect()
+    }
+
+    fn end_of<'p>(&self, start: &Boundary<'p>) -> Result<Boundary<'p>, Error> {
+        Ok(Boundary { stop: self.exactly_after(start)?, ..*start })
     }
 
     /// `-stop-after` also runs the passes that a target inserts behind the named one: stop before the first of those.
-    fn exactly_after(&self, position: usize, after: Stop) -> Result<Stop, Error> {
-        for inserted in self.steps.iter().take(after.steps).skip(position + 1) {
-            let stops = match self.stops_before(&inserted.pass) {
+    fn exactly_after(&self, start: &Boundary) -> Result<Stop, Error> {
+        let after = self.stop("after", start.pass, start.instance)?;
+        for inserted in self.steps()?.list.iter().take(after.steps).skip(start.position + 1) {
+            let starts = match self.starts_of(&inserted.pass) {
                 Err(Error::UnknownPass { .. }) => continue,
-                stops => stops?,
+                starts => starts?,
             };
-            if let Some((stop, _)) = stops.into_iter().find(|(stop, _)| stop.steps == position + 1) {
-                return Ok(stop);
+            if let Some(next) = starts.into_iter().find(|next| next.stop.steps == start.position + 1) {
+                return Ok(next.stop);
             }
         }
         Ok(after)
@@ -246,9 +345,9 @@ impl Llc {
     /// The machine passes that llc runs from one boundary to the other, as a list for `-run-pass`.
     pub fn passes_between(&self, options: &Options, stretch: &Stretch) -> Result<Vec<String>, Error> {
         let compilation = Compilation::of_nothing(self, options)?;
-        let position = |boundary: &Boundary| -> Result<usize, Error> {
-            let stops = compilation.stops_before(&boundary.pass)?;
-            let Some((_, position)) = stops.get(boundary.instance) else {
+        let position = |boundary: &lit::Boundary| -> Result<usize, Error> {
+            let starts = compilation.starts_of(&boundary.pass)?;
+            let Some(Boundary { position, .. }) = starts.get(boundary.instance) else {
                 return Err(Error::NotInPipeline {
                     pass: boundary.pass.clone(),
                     triple: compilation.triple().to_owned(),
@@ -256,11 +355,14 @@ impl Llc {
             };
             Ok(position + usize::from(boundary.is_after))
         };
-        let steps = compilation.steps.get(position(&stretch.start)?..position(&stretch.stop)?).unwrap_or_default();
+        let steps =
+            compilation.known_steps().get(position(&stretch.start)?..position(&stretch.stop)?).unwrap_or_default();
         let allocates = |step: &&Step| assigns_out_of_sight(&step.pass) || step.pass == "regallocfast";
         let refusal = if steps.is_empty() || steps.iter().any(|step| !step.is_machine) {
             "the stretch that it runs is not one of machine passes"
-        } else if steps.iter().any(|step| allocates(&step)) && compilation.steps.iter().filter(allocates).count() > 1 {
+        } else if steps.iter().any(|step| allocates(&step))
+            && compilation.known_steps().iter().filter(allocates).count() > 1
+        {
             "each allocator of this pipeline takes only some registers, which -run-pass cannot ask for"
         } else if options.args.iter().any(|argument| argument.trim_start_matches('-') == "early-live-intervals") {
             "it has live intervals computed early, which -run-pass cannot ask for"

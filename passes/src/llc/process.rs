@@ -22,7 +22,7 @@ const POLL: Duration = Duration::from_millis(50);
 /// How long an aborted LLVM may take to print where it was.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
-pub(super) struct Finished {
+pub(crate) struct Finished {
     /// `None` if it ran out of time.
     pub status: Option<ExitStatus>,
     pub output: String,
@@ -67,21 +67,25 @@ fn cannot_run(command: &Command, cause: io::Error) -> Error {
 
 pub(super) fn run(
     command: &mut Command,
-    input: &str,
+    input: &[u8],
     limit: Duration,
     interrupt: &AtomicBool,
 ) -> Result<Finished, Error> {
-    run_confined(command, input, limit, interrupt, None)
+    run_to_file(command, input, limit, interrupt, None).and_then(with_output)
 }
 
-/// With `writable`, the child can create and change files only in that folder.
-pub(super) fn run_confined(
+pub(super) fn with_output((finished, output): (Finished, File)) -> Result<Finished, Error> {
+    Ok(Finished { output: text_of(contents(output)?), ..finished })
+}
+
+/// Leaves the output in a file. With `writable`, the child can create and change files only in that folder.
+pub(crate) fn run_to_file(
     command: &mut Command,
-    input: &str,
+    input: &[u8],
     limit: Duration,
     interrupt: &AtomicBool,
     writable: Option<&Path>,
-) -> Result<Finished, Error> {
+) -> Result<(Finished, File), Error> {
     let (output, errors) = redirect(command, input).map_err(Error::TemporaryFile)?;
     let start = Instant::now();
     let guard = Guard::start()?;
@@ -96,23 +100,23 @@ pub(super) fn run_confined(
     if interrupt.load(Ordering::Relaxed) {
         return Err(Error::Interrupted);
     }
-    let read = |file: File| -> Result<String, Error> { contents(file).map_err(Error::TemporaryFile) };
-    let finished = Finished { status, elapsed: start.elapsed(), output: read(output)?, errors: read(errors)? };
+    let finished =
+        Finished { status, elapsed: start.elapsed(), output: String::new(), errors: text_of(contents(errors)?) };
     if !finished.succeeded() && finished.errors.contains("IO failure on output stream") {
         return Err(Error::TemporaryFile(io::Error::other("LLVM could not write its output: is the disk full?")));
     }
-    Ok(finished)
+    Ok((finished, output))
 }
 
 /// What a program prints in answer to a question about itself.
 pub(crate) fn output_of(command: &mut Command) -> Result<String, Error> {
-    Ok(run(command, "", Options::default().timeout, &AtomicBool::new(false))?.output)
+    Ok(run(command, b"", Options::default().timeout, &AtomicBool::new(false))?.output)
 }
 
 /// Files with no name stand in for pipes: they need no threads, and vanish with the process.
-fn redirect(command: &mut Command, input: &str) -> io::Result<(File, File)> {
+fn redirect(command: &mut Command, input: &[u8]) -> io::Result<(File, File)> {
     let mut source = tempfile::tempfile()?;
-    source.write_all(input.as_bytes())?;
+    source.write_all(input)?;
     source.rewind()?;
     let (output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.stdin(source).stdout(output.try_clone()?).stderr(errors.try_clone()?);
@@ -154,9 +158,12 @@ fn supervise(
     Ok(None)
 }
 
-fn contents(mut file: File) -> io::Result<String> {
+pub(super) fn contents(mut file: File) -> Result<Vec<u8>, Error> {
     let mut bytes: Vec<u8> = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map_err(Error::TemporaryFile)?;
+    Ok(bytes)
+}
+
+pub(crate) fn text_of(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }

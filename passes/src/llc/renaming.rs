@@ -6,7 +6,7 @@ use passproof_mir::{Function, Name, Pointer};
 use rustc_hash::FxHashMap;
 
 /// For each function whose values are named in another way: the name in *before* of each value of *after*.
-pub(super) struct Renamings<'t>(FxHashMap<&'t str, FxHashMap<&'t str, &'t str>>);
+pub(crate) struct Renamings<'t>(FxHashMap<&'t str, FxHashMap<&'t str, &'t str>>);
 
 /// The name and the text of each function that the IR defines.
 fn definitions(ir: &str) -> impl Iterator<Item = (&str, &str)> {

@@ -6,6 +6,7 @@
 mod coverage;
 mod discovery;
 mod process;
+mod recording;
 mod scope;
 
 use std::collections::BTreeMap;

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use passproof_mir::{Document, Function, MAX_FUNCTION_BYTES, module_text};
 
-use crate::llc::{Error, Options, Outcome, read_outcome, verifier_complaint};
+use crate::llc::{self, Error, Options, Outcome, read_outcome, verifier_complaint};
 
 /// How often the interrupt flag is read.
 const POLL: Duration = Duration::from_millis(50);
@@ -112,10 +112,7 @@ impl Process {
                     continue;
                 }
                 "crashed" => return Ok(Some(Answer::Crashed(Some(text).filter(|stack| !stack.is_empty())))),
-                "ran" => Some(match (read_outcome(document_in(&text).as_ref()), complaint) {
-                    (Outcome::Ran(after), Some(message)) => Outcome::RanButFailsVerifier { after, message },
-                    (outcome, _) => outcome,
-                }),
+                "ran" => Some(read_outcome(document_in(&text).as_ref()).despite(complaint)),
                 "refused" => complaint.map(Outcome::Refused),
                 _ => None,
             };
@@ -131,9 +128,7 @@ impl Process {
             let (kind, length) = header.strip_suffix('\n')?.split_once(' ')?;
             let mut bytes: Vec<u8> = vec![0; length.parse().ok().filter(|&length| length <= MAX_FUNCTION_BYTES)?];
             self.socket.read_exact(&mut bytes).ok()?;
-            let text =
-                String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
-            Some((kind.to_owned(), text))
+            Some((kind.to_owned(), llc::text_of(bytes)))
         };
         let message = read();
         if self.socket.get_ref().interrupt.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(message) }

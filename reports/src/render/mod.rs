@@ -1,5 +1,6 @@
 //! Reports. Whatever comes from a user's file or from LLVM stays text in each of them.
 
+pub(crate) mod build_page;
 mod chart;
 mod html;
 mod junit;
