@@ -40,6 +40,7 @@ pub struct Setting {
     pub options: Options,
     pub(crate) ir: Option<Arc<Ir>>,
     pub target: Result<Target, TargetError>,
+    is_one_of_many: bool,
 }
 
 /// How the baseline compiler did on the same function.
@@ -163,6 +164,10 @@ pub struct ModuleJudge<'a> {
     options: &'a Options,
     ir: Option<Arc<Ir>>,
     settings: Vec<Arc<Setting>>,
+    /// That of the previous pass, whose target need not be made again.
+    earlier: Option<Arc<Setting>>,
+    /// See [`passproof_verify::Options::is_one_of_many`].
+    pub is_one_of_many: bool,
 }
 
 impl<'a> ModuleJudge<'a> {
@@ -173,7 +178,14 @@ impl<'a> ModuleJudge<'a> {
 
     /// For a pass that may have changed the IR, as `stack-coloring` does.
     pub fn across(pass: &str, options: &'a Options, ir: Option<String>, later_ir: Option<&str>) -> Self {
-        Self { step: Step::last_of(pass), options, ir: ir.map(|text| Ir::read(text, later_ir)), settings: Vec::new() }
+        Self {
+            step: Step::last_of(pass),
+            options,
+            ir: ir.map(|text| Ir::read(text, later_ir)),
+            settings: Vec::new(),
+            earlier: None,
+            is_one_of_many: false,
+        }
     }
 
     /// Turns to the next pass of a pipeline. IR that has stayed the same is not read again.
@@ -182,7 +194,7 @@ impl<'a> ModuleJudge<'a> {
         if later_ir.is_some() || !self.ir.as_ref().is_some_and(|own| own.text == ir && own.later_facts.is_none()) {
             self.ir = Some(Ir::read(ir.to_owned(), later_ir));
         }
-        self.settings.clear();
+        self.earlier = self.settings.drain(..).next_back().or(self.earlier.take());
     }
 
     pub fn setting(&mut self, function: &str) -> Arc<Setting> {
@@ -190,9 +202,11 @@ impl<'a> ModuleJudge<'a> {
         if let Some(known) = self.settings.iter().find(|known| known.options == options) {
             return known.clone();
         }
-        let target = options.target();
+        let earlier = self.earlier.as_ref().filter(|earlier| earlier.options == options);
+        let target = earlier.and_then(|it| it.target.as_ref().ok().cloned()).map_or_else(|| options.target(), Ok);
         let (pass, pass_list) = (self.step.name().to_owned(), self.step.list());
-        let setting = Arc::new(Setting { pass, pass_list, options, ir: self.ir.clone(), target });
+        let (ir, is_one_of_many) = (self.ir.clone(), self.is_one_of_many);
+        let setting = Arc::new(Setting { pass, pass_list, options, ir, target, is_one_of_many });
         self.settings.push(setting.clone());
         setting
     }
@@ -229,6 +243,7 @@ impl Setting {
             target: options.target(),
             options,
             ir: self.ir.clone(),
+            is_one_of_many: self.is_one_of_many,
         }
     }
 
@@ -287,6 +302,7 @@ impl Setting {
             later_ir: self.ir.as_ref().and_then(|ir| ir.later_facts.as_ref()),
             mends_allocation: Pass::named(&self.pass).is_some_and(|pass| pass.mends_allocation),
             lays_out_frame: self.pass == FRAME_LAYOUT,
+            is_one_of_many: self.is_one_of_many,
             keeps_values: (!self.pass.is_empty()).then_some(keeps_values),
             ..Default::default()
         }

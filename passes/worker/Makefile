@@ -12,7 +12,7 @@ config = $(shell $(LLVM_CONFIG) $(1))
 TARGETS := $(filter AArch64 AMDGPU ARM Hexagon X86,$(call config,--targets-built))
 ARCHIVES := $(wildcard $(call config,--link-static --libfiles $(TARGETS) mirparser irreader))
 OBJECTS := $(patsubst %.cpp,$(OUT)/worker/%.o,$(wildcard *.cpp))
-FLAGS := $(subst -I,-isystem ,$(call config,--cxxflags)) -O1 -Wall
+FLAGS := $(subst -I,-isystem ,$(call config,--cxxflags)) -O2 -Wall
 # Debian's llvm-config also names libraries that nothing here needs, and that may not be installed.
 SYSTEM_LIBRARIES := $(filter-out -lxml2 %libz3.so,$(call config,--link-static --system-libs))
 LINKER := $(if $(wildcard $(call config,--bindir)/ld.lld),-B$(call config,--bindir) -fuse-ld=lld)

@@ -73,11 +73,15 @@ void Recorder::run() {
 
   legacy::PassManager manager;
   unsigned position = 0;
+  bool isAllocating = false;
   for (Pass *pass : passes) {
     bool isRecorded = position < recorded.size() && pass == recorded[position];
     bool isEnd = position + 1 == recorded.size() || nameOf(*pass) == "finalize-isel";
+    // What an allocator has done shows only behind the rewriter.
+    StringRef name = nameOf(*pass);
+    isAllocating = name != "virtregrewriter" && (isAllocating || name == "greedy" || name == "regallocbasic");
     manager.add(pass);
-    if (isRecorded)
+    if (isRecorded && (isEnd || !isAllocating))
       manager.add(new Snapshot(*this, position, isEnd));
     position += isRecorded;
   }

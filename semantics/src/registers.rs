@@ -81,6 +81,14 @@ impl Registers {
         self.content(slot) == other.content(slot)
     }
 
+    /// The written slots in which the two do not plainly hold the same.
+    pub fn differences_from<'r>(&'r self, other: &'r Registers) -> impl Iterator<Item = Slot> {
+        let own = self.contents.iter().filter(|&(&slot, content)| *content != other.content(slot));
+        let theirs =
+            other.contents.iter().filter(|&(&slot, content)| !self.has(slot) && *content != self.content(slot));
+        own.chain(theirs).map(|(&slot, _)| slot)
+    }
+
     pub fn copy_from(&mut self, other: &Registers, slot: Slot) {
         self.contents.insert(slot, other.content(slot));
     }
@@ -105,6 +113,11 @@ impl Registers {
     /// Makes the slots undefined, or inputs if they are physical, that are not to be kept.
     pub fn retain(&mut self, mut keeps: impl FnMut(Slot) -> bool) {
         self.contents.retain(|slot, _| keeps(*slot));
+    }
+
+    /// Whether it is among [`Self::slots`].
+    pub fn has(&self, slot: Slot) -> bool {
+        self.contents.contains_key(&slot)
     }
 
     /// The slots that have been written, in no particular order.

@@ -16,8 +16,10 @@ const REWRITE_DEPTH: u32 = 64;
 /// A rule may build several nodes at each depth, so the rewrites that one operation sets off are counted too.
 const REWRITE_STEPS: u32 = 1 << 12;
 
-/// A larger arena is freed with its scope, because clearing it would slow every small scope that reused it.
-const REUSED_NODES: usize = 1 << 11;
+/// A larger arena is kept only while scopes use a good part of it: in a sparse table, each look-up misses the cache.
+const ALWAYS_REUSED_NODES: usize = 1 << 12;
+const LEAST_SHARE_USED: usize = 16;
+const MOST_REUSED_NODES: usize = 1 << 19;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -69,6 +71,11 @@ impl Arena {
         self.listed.clear();
     }
 
+    fn is_worth_keeping(&self) -> bool {
+        let fitting = (LEAST_SHARE_USED * self.entries.len()).clamp(ALWAYS_REUSED_NODES, MOST_REUSED_NODES);
+        self.entries.capacity() <= fitting
+    }
+
     fn entry(&mut self, kind: Kind, width: u32) -> &Entry {
         match self.entries.entry((kind, width as u8)) {
             MapEntry::Occupied(known) => known.into_mut(),
@@ -107,8 +114,7 @@ impl Drop for Suspended {
     fn drop(&mut self) {
         OPEN_SCOPES.set(OPEN_SCOPES.get() - 1);
         let inner = self.0.take().map(|outer| CURRENT.replace(outer));
-        let small = inner.filter(|arena| arena.entries.len() <= REUSED_NODES);
-        SPARE.with_borrow_mut(|spare| spare.extend(small));
+        SPARE.with_borrow_mut(|spare| spare.extend(inner.filter(Arena::is_worth_keeping)));
     }
 }
 

@@ -19,6 +19,7 @@ use crate::prove::{Effort, Gap, Prover, Separated, proved_trips};
 use crate::refute::Search;
 use crate::relation::{Dropped, FrameRelation, Relation};
 use crate::sides::{SideId, Sides};
+use crate::thrift::Thrift;
 use crate::unchanged::is_unchanged;
 use crate::{Assumption, BrokenRule, Counterexample, Outcome, Tier, Verdict};
 
@@ -47,6 +48,8 @@ pub struct Options<'a> {
     pub only_refutes: Option<Tier>,
     /// Ask the solver for proofs, but not for a counterexample that testing has missed.
     pub refutes_only_by_testing: bool,
+    /// The pair is one of a whole build's, so a long function gets less of the solver and of the search.
+    pub is_one_of_many: bool,
     /// That of a similar function, whose state is tried first.
     pub like: Option<&'a Counterexample>,
 }
@@ -209,8 +212,12 @@ fn equivalence<'a>(
     }
     let mut pair = Pair::new(before, after, relation);
     let (questions, started) = (solver_calls(), Instant::now());
-    let outcome = scope(Mode::Simplified, || decide(&mut pair, options))
-        .unwrap_or_else(|error| Outcome::blocked_by(error.to_string()));
+    let thrift = thrift_for(&pair, options);
+    let outcome = thrift.deciding(|| scope(Mode::Simplified, || decide(&mut pair, options)));
+    let mut outcome = outcome.unwrap_or_else(|error| Outcome::blocked_by(error.to_string()));
+    if let (Thrift::Thrifty, Verdict::Tested, Some(reason)) = (thrift, outcome.verdict, &mut outcome.reason) {
+        *reason += "; --strict spends more on so long a function";
+    }
     let (name, size, asked) = (&pair.before.function.name, pair.before.ops.len(), solver_calls() - questions);
     log::debug!(
         "{name}: {} in {} ms, {size} instructions, {asked} questions",
@@ -247,7 +254,8 @@ pub fn cross_check(before: &Function, after: &Function, target: &Target, options
 }
 
 fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
-    let mut prover = Prover::default();
+    let thrift = thrift_for(pair, options);
+    let mut prover = Prover::new(thrift);
     let mut gap = match prover.prove(pair, Effort::NormalForms)? {
         Ok(assumptions) => return Ok(proved(pair, assumptions)),
         Err(gap) => gap,
@@ -260,6 +268,7 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
         return Ok(outcome);
     }
     let mut search = Search::new(pair, std::mem::take(&mut gap.crossed));
+    search.thrift = thrift;
     search.hint = options.like.map(|example| example.witness.clone());
     let proves_at = if pair.before.ops.len() <= MOST_TESTED_FIRST { Tier::Solver } else { Tier::Interpreter };
     for tier in [Tier::Interpreter, Tier::Solver]
@@ -305,6 +314,10 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
     Ok(Outcome { obstacle: Some(obstacle), unreached, tier: Tier::Interpreter, ..Outcome::because(verdict, reason) })
 }
 
+fn thrift_for(pair: &Pair, options: &Options) -> Thrift {
+    Thrift::of(options.is_one_of_many, pair.before.ops.len())
+}
+
 fn is_beyond_solver(pair: &Pair) -> bool {
     pair.before.target.architecture.gpu().is_some()
         && pair.relation.registers.is_reassigned
@@ -325,7 +338,7 @@ fn proof_in_lane_view(pair: &Pair, options: &Options) -> Option<Outcome> {
     let is_long = pair.before.ops.len() > MOST_VIEWED_WITH_SOLVER;
     let efforts: &[Effort] = if is_long { &[Effort::NormalForms] } else { &[Effort::NormalForms, Effort::Solver] };
     for &effort in efforts {
-        match Prover::default().prove(&mut viewed, effort).ok()? {
+        match Prover::new(thrift_for(pair, options)).prove(&mut viewed, effort).ok()? {
             Ok(assumptions) => return Some(proved(pair, assumptions)),
             Err(gap) => log::debug!("{}: no proof in the lane view: {}", pair.before.function.name, gap.reason),
         }
@@ -347,7 +360,8 @@ fn proof_of_refinement(pair: &Pair, options: &Options) -> Option<Outcome> {
     }
     let mut nearer = Pair::new(before, after.distrusted(pair.after.distrust.clone()), pair.relation);
     let mut efforts = [Effort::NormalForms, Effort::Solver].into_iter();
-    let assumptions = efforts.find_map(|effort| Prover::default().prove(&mut nearer, effort).ok()?.ok())?;
+    let assumptions =
+        efforts.find_map(|effort| Prover::new(thrift_for(pair, options)).prove(&mut nearer, effort).ok()?.ok())?;
     let original: FxHashMap<Site, Site> = accesses(&nearer.before).zip(accesses(&pair.before)).collect();
     let as_given = |(first, second, reason): Separated| Some((*original.get(&first)?, *original.get(&second)?, reason));
     Some(proved(pair, assumptions.into_iter().map(as_given).collect::<Option<Vec<Separated>>>()?))

@@ -19,11 +19,13 @@ mod promises;
 mod prove;
 mod refute;
 mod relation;
+mod repair;
 mod run;
 mod sides;
 mod span;
 mod stack;
 mod states;
+mod thrift;
 mod unchanged;
 
 pub use comparison::{Options, compare, cross_check};

@@ -53,5 +53,7 @@ mod scheduling;
 mod soundness;
 #[cfg(feature = "amdgpu")]
 mod usage;
+#[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm"))]
+mod whole_builds;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon", feature = "r600"))]
 mod worker;

@@ -1,6 +1,5 @@
 //! What `triage` writes.
 
-use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
 use serde_json::Value;
@@ -31,33 +30,13 @@ fn triage(scratch: &Scratch, more: &[&str]) -> Ran {
     )
 }
 
-/// What `script` returns in the page.
-fn in_chromium(scratch: &Scratch, script: &str) -> Value {
-    let probe =
-        format!("<script>document.documentElement.textContent = JSON.stringify((() => {{ {script} }})())</script>");
-    let page = scratch.write("report/probe.html", &(scratch.read("report/index.html") + &probe));
-    let is_root = std::fs::metadata(&page).unwrap().uid() == 0;
-    let quiet = [
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--disable-quic",
-    ];
-    let mut chromium = Command::new("chromium");
-    chromium.args(["--headless", "--disable-gpu", "--dump-dom"]).args(quiet).args(is_root.then_some("--no-sandbox"));
-    let ran =
-        Ran::of(chromium.arg(format!("--user-data-dir={}", scratch.path("profile"))).arg(format!("file://{page}")));
-    serde_json::from_str(&ran.stdout[ran.stdout.find('{').unwrap()..=ran.stdout.rfind('}').unwrap()]).unwrap()
-}
-
 #[test]
 fn the_page_sorts_and_filters_and_names_stay_text() {
     let scratch = Scratch::new();
     let [amdgpu, hexagon] = night(&scratch);
     assert_eq!(triage(&scratch, &[]).status, 1);
-    let seen = in_chromium(
-        &scratch,
+    let seen = scratch.in_chromium(
+        "report/index.html",
         "const shown = () => [...document.querySelectorAll('#findings tbody tr:not([hidden])')].map(row => row.dataset.id);
          const heading = document.querySelectorAll('#findings th')[1], box = document.getElementById('filter');
          heading.click(); const up = shown(); heading.click(); const down = shown();

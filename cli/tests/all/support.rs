@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -225,6 +226,21 @@ impl Scratch {
                 .success()
         );
         self.path(name)
+    }
+
+    /// The object that `script` returns in a page of this folder.
+    pub fn in_chromium(&self, page: &str, script: &str) -> Value {
+        let probe =
+            format!("<script>document.documentElement.textContent = JSON.stringify((() => {{ {script} }})())</script>");
+        let page = self.write(&format!("{page}.probe.html"), &(self.read(page) + &probe));
+        let is_root = std::fs::metadata(&page).unwrap().uid() == 0;
+        let quiet =
+            "--no-first-run --disable-background-networking --disable-component-update --disable-sync --disable-quic";
+        let mut chromium = Command::new("chromium");
+        chromium.args(["--headless", "--disable-gpu", "--dump-dom"]).args(quiet.split(' '));
+        chromium.args(is_root.then_some("--no-sandbox")).arg(format!("--user-data-dir={}", self.path("profile")));
+        let ran = Ran::of(chromium.arg(format!("file://{page}")));
+        serde_json::from_str(&ran.stdout[ran.stdout.find('{').unwrap()..=ran.stdout.rfind('}').unwrap()]).unwrap()
     }
 
     /// Each file and folder in it, with its bytes.

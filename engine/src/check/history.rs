@@ -133,6 +133,7 @@ impl Traced {
         let (place, reference) = (&self.trace.places[index], self.reference(context));
         let mut checked = if reference.is_none() && self.baseline.is_none() {
             let judge = judge.get_or_insert_with(|| ModuleJudge::new("", &self.options, None));
+            judge.is_one_of_many = context.wants_chains() && !context.arguments.results.strict;
             judge.go_on_to(&place.pass, &passage.ir, passage.later_ir.as_deref());
             judge.judge(passage.pair)
         } else {

@@ -17,7 +17,7 @@ use crate::compiler::Identity;
 pub(super) fn of_setting(context: &Context, cache: &Cache, compiler: &Identity, options: &Options) -> Key {
     let runner = context.checker.as_ref().map_or("", |checker| checker.runner.name());
     let key = cache.key("verdicts").and(runner).and_each(&context.arguments.pass).and(format!("{options:?}"));
-    compiler.added_to(&key)
+    compiler.added_to(&key.and([u8::from(context.arguments.results.strict)]))
 }
 
 /// Adds the arguments, and the contents of each file that one of them names, such as a plugin or a profile.

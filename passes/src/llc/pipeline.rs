@@ -206,7 +206,7 @@ impl Compilation {
     }
 
     /// The name of the pass at each position.
-    pub(super) fn passes(&self) -> Vec<String> {
+    pub fn passes(&self) -> Vec<String> {
         self.known_steps().iter().map(|step| step.pass.clone()).collect()
     }
 

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use passproof_mir::Function;
-use passproof_passes::llc::{Compilation, Error, Llc, Options, Outcome, Pairs, read_compile_commands};
+use passproof_passes::llc::{Compilation, Error, Llc, Occurrence, Options, Outcome, Reach, read_compile_commands};
+use passproof_passes::trace::Passage;
 use tempfile::TempDir;
 
 use crate::llc::every_llc;
@@ -20,18 +21,26 @@ fn saved(name: &str, text: &str) -> (PathBuf, TempDir) {
     (folder.path().join(name), folder)
 }
 
-fn pairs_of(compilation: &Compilation, pass: &str) -> Vec<Pairs> {
-    compilation.pairs(&compilation.occurrences(pass).unwrap()).map(Result::unwrap).collect()
+/// Those of the file's first function.
+fn passages(compilation: &Compilation, occurrences: &[Occurrence]) -> Vec<Passage> {
+    let (trace, error) = compilation.trace(occurrences, Reach::Passes, 2).unwrap();
+    assert!(error.is_none(), "{error:?}");
+    let history = &trace.functions[0];
+    history.changes.iter().map(|(place, change)| trace.reader(history).read(*place, change).unwrap()).collect()
 }
 
-fn after(pairs: &Pairs) -> &Function {
-    let Outcome::Ran(after) = &pairs.functions[0].outcome else { panic!("{pairs:?}") };
+fn pairs_of(compilation: &Compilation, pass: &str) -> Vec<Passage> {
+    passages(compilation, &compilation.occurrences(pass).unwrap())
+}
+
+fn after(passage: &Passage) -> &Function {
+    let Outcome::Ran(after) = &passage.pair.outcome else { panic!("{:?}", passage.pair) };
     after
 }
 
-fn merges(pairs: &Pairs) -> bool {
+fn merges(passage: &Passage) -> bool {
     let has_pair = |function: &Function| function.instructions().any(|each| each.opcode == "LDPXi");
-    !has_pair(&pairs.functions[0].before) && has_pair(after(pairs))
+    !has_pair(&passage.pair.before) && has_pair(after(passage))
 }
 
 #[test]
@@ -51,7 +60,7 @@ fn a_forced_cpu_wins_over_the_attribute() {
     for (force_cpu, expected) in [(false, "cyclone"), (true, "cortex-a57")] {
         let options = Options { cpu: Some("cortex-a57".into()), force_cpu, ..Options::default() };
         let compilation = Compilation::of_ir(&Llc::newest().unwrap(), &options, &file).unwrap();
-        assert!(pairs_of(&compilation, "aarch64-ldst-opt")[0].ir.as_ref().unwrap().contains(expected));
+        assert!(pairs_of(&compilation, "aarch64-ldst-opt")[0].ir.contains(expected));
     }
 }
 
@@ -61,10 +70,10 @@ fn the_whole_pipeline_is_a_chain() {
     let options = Options { verify: false, ..Options::default() };
     let compilation = Compilation::of_ir(&Llc::newest().unwrap(), &options, &file).unwrap();
     let all = compilation.all_occurrences().unwrap();
-    assert!(all.len() > 40 && all.is_sorted_by(|a, b| a.position < b.position));
-    let pairs: Vec<_> = compilation.pairs(&all).map(Result::unwrap).collect();
+    assert!(all.len() > 40 && all.is_sorted_by(|a, b| a.place.end <= b.place.position));
+    let pairs = passages(&compilation, &all);
     let merging: Vec<_> =
-        all.iter().zip(&pairs).filter(|(_, pairs)| merges(pairs)).map(|(each, _)| &each.pass).collect();
+        all.iter().zip(&pairs).filter(|(_, pairs)| merges(pairs)).map(|(each, _)| &each.place.pass).collect();
     assert_eq!(merging, ["aarch64-ldst-opt"]);
 }
 

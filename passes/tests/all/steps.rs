@@ -35,7 +35,7 @@ fn an_allocator_s_occurrence_ends_with_its_rewriter() {
         let compilation = Compilation::of_nothing(&Llc::newest().unwrap(), &options(triple)).unwrap();
         let stretches = compilation.occurrences("greedy").unwrap();
         assert_eq!(stretches.len(), count, "{triple}");
-        assert!(stretches.iter().all(|each| compilation.passes()[each.end - 1] == "virtregrewriter"), "{triple}");
+        assert!(stretches.iter().all(|each| compilation.passes()[each.place.end - 1] == "virtregrewriter"), "{triple}");
         assert_eq!(compilation.occurrences("virtregrewriter").unwrap(), stretches, "{triple}");
     }
 }

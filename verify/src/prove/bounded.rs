@@ -12,6 +12,7 @@ use super::{allow_copies, allowance_for, fixpoint, samples_for};
 use crate::blocks::{BlockIndex, FlowGraph};
 use crate::pair::Pair;
 use crate::sides::Sides;
+use crate::thrift::Thrift;
 
 /// Four trips run the kernel of a pipeline with four stages. The second bound is for a loop with a constant count.
 const BOUNDS: [usize; 2] = [4, 8];
@@ -27,7 +28,7 @@ pub(crate) fn proved_trips(pair: &mut Pair) -> Result<Option<usize>, DecodeError
     for trips in BOUNDS {
         let Ok(product) = Product::bounded(Sides::programs(pair), &cut_points, trips) else { return Ok(None) };
         allow_copies(pair, &product);
-        let mut decider = Decider::new(&samples, trips as u64 * allowance_for(pair));
+        let mut decider = Decider::new(&samples, trips as u64 * allowance_for(pair), Thrift::None);
         let result = fixpoint::last_round(pair, &product, &mut decider)?;
         if let Some((gap, _)) = result.gap {
             log::debug!("{}: no proof for {trips} trips: {}", pair.before.function.name, gap.reason);

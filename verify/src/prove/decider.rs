@@ -11,8 +11,10 @@ use passproof_smt::{
 use rustc_hash::FxHashMap;
 
 use super::path_condition::PathCondition;
+use crate::repair::can_meet;
 use crate::span::Span;
 use crate::states::nudge;
+use crate::thrift::Thrift;
 
 pub(super) const SAMPLES: usize = 4;
 /// How many of the latest branch conditions the solver is told.
@@ -24,6 +26,7 @@ const REFUTED_FACTOR: u64 = 4;
 const TIMEOUT_COST: u64 = 12_000;
 /// A long function has a large allowance, of which only this much may go on questions that prove nothing.
 const MOST_WASTED: u64 = 60_000;
+const MOST_WASTED_IF_THRIFTY: u64 = 6_000;
 const ALLOWANCE_A_LOOP: u64 = 6_000;
 /// Of a larger question only the top is asked.
 const LARGEST_QUESTION: usize = 1500;
@@ -69,17 +72,19 @@ pub(super) struct Decider<'v> {
     samples: [Evaluator<'v>; SAMPLES],
     /// States in which two accesses overlap that nothing keeps apart. A goal that fails in one is not worth a question.
     collisions: Vec<Valuation>,
-    answers: FxHashMap<(Vec<Term>, Term), bool>,
+    /// `None` for a question that there was no budget for.
+    answers: FxHashMap<(Vec<Term>, Term), Option<bool>>,
     budget: Budget,
     /// Most pairs of paths can be taken, and finding that out must leave enough for the obligations.
     budget_for_paths: Budget,
     timeouts: u32,
+    pub thrift: Thrift,
 }
 
 impl<'v> Decider<'v> {
     /// With no `allowance` for the solver, it goes by normal forms alone.
-    pub fn new(samples: &'v [Valuation; SAMPLES], allowance: u64) -> Self {
-        let budget = Budget { left: allowance, may_waste: MOST_WASTED };
+    pub fn new(samples: &'v [Valuation; SAMPLES], allowance: u64, thrift: Thrift) -> Self {
+        let budget = Budget { left: allowance, may_waste: thrift.limit(MOST_WASTED, MOST_WASTED_IF_THRIFTY) };
         Self {
             path: PathCondition::default(),
             routes: None,
@@ -94,6 +99,7 @@ impl<'v> Decider<'v> {
             budget,
             budget_for_paths: budget,
             timeouts: 0,
+            thrift,
         }
     }
 
@@ -102,6 +108,16 @@ impl<'v> Decider<'v> {
         self.counts_trips = true;
         self.budget.left += ALLOWANCE_A_LOOP * loops as u64;
         self.budget.may_waste += ALLOWANCE_A_LOOP * loops as u64;
+    }
+
+    /// What `attempt` spends is not held against the next one.
+    pub fn on_trial<R>(&mut self, attempt: impl FnOnce(&mut Self) -> R) -> R {
+        let saved = (self.budget, self.budget_for_paths, self.timeouts);
+        let result = attempt(self);
+        (self.budget, self.budget_for_paths, self.timeouts) = saved;
+        // A question that was not asked for lack of budget has no answer yet.
+        self.answers.retain(|_, answer| answer.is_some());
+        result
     }
 
     pub fn assume(&mut self, condition: Term) {
@@ -154,7 +170,8 @@ impl<'v> Decider<'v> {
     /// Whether the path condition contradicts itself.
     pub fn is_unreachable(&mut self) -> bool {
         std::mem::swap(&mut self.budget, &mut self.budget_for_paths);
-        let contradict = Term::all(self.path.iter().take(NEAREST_BRANCHES)).is_false() || self.holds(Term::bit(false));
+        let contradict = Term::all(self.path.iter().take(NEAREST_BRANCHES)).is_false()
+            || self.thrift.searching(|| self.holds(Term::bit(false)));
         std::mem::swap(&mut self.budget, &mut self.budget_for_paths);
         contradict
     }
@@ -223,9 +240,13 @@ impl<'v> Decider<'v> {
     }
 
     fn ask(&mut self, facts: Vec<Term>, goal: Term, is_doubtful: bool) -> bool {
-        *self.answers.entry((facts, goal)).or_insert_with_key(|(facts, goal)| {
+        let answer = self.answers.entry((facts, goal)).or_insert_with_key(|(facts, goal)| {
             if self.budget.left == 0 {
-                return false;
+                return None;
+            }
+            if self.thrift == Thrift::Thrifty && can_meet(&self.states[0], &[&facts[..], &[!*goal]].concat()) {
+                self.budget.spend(QUESTION_COST, Some(false));
+                return Some(false);
             }
             let (started, load) = (Instant::now(), solver_load());
             let answer = if self.asks_by_cases && facts.is_empty() && proves_by_cases(*goal, DEFAULT_LIMIT / 2) {
@@ -238,8 +259,9 @@ impl<'v> Decider<'v> {
             log::trace!("{answer:?} in {} ms, with {} facts: {goal}", started.elapsed().as_millis(), facts.len());
             self.budget.spend(solver_load() - load + QUESTION_COST, answer);
             self.timeouts += u32::from(answer.is_none());
-            answer == Some(true)
-        })
+            Some(answer == Some(true))
+        });
+        *answer == Some(true)
     }
 }
 

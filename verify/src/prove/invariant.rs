@@ -1,6 +1,6 @@
 //! A guess at what holds on every arrival at a loop's header.
 //!
-//! It starts strong: what the loop does not write keeps its value, and what enters the loop equal stays equal.
+//! It starts from a [`super::first_guess`].
 //! [`Invariant::generalise`] turns it into the state that a round assumes at the header, which covers the loop's entry
 //! by construction. [`Invariant::weaken`] checks each part of it on a back edge, and drops the parts that fail. Only a
 //! round that weakens nothing counts, so whatever `generalise` assumes, `weaken` must check.
@@ -56,6 +56,14 @@ pub(super) enum Change {
     Instantiated,
 }
 
+/// What a loop is expected to change.
+#[derive(Default)]
+pub(super) struct Varying {
+    pub slots: FxHashSet<Slot>,
+    pub memory: bool,
+    pub generation: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Invariant {
     /// The slots that need not keep the value that they enter with, on either side.
@@ -65,6 +73,9 @@ pub(super) struct Invariant {
     /// Varying locations are guessed equal if they enter equal and are in one class.
     classes: FxHashMap<Location, ClassId>,
     last_class: ClassId,
+    /// If a register is guessed equal only to its namesake on the other side: the class of each.
+    namesakes: Option<FxHashMap<Part, ClassId>>,
+    moves_spills: bool,
     /// The variable that each varying location holds in this round.
     variables: Vec<(Location, Term)>,
     /// Where a place of *before* enters undefined, it is taken to hold what this place of *after* does.
@@ -83,6 +94,17 @@ pub(super) struct Invariant {
 impl Invariant {
     pub fn new(varying_slots: FxHashSet<Slot>, tracks_bits: bool) -> Self {
         Self { varying_slots, tracks_bits, ..Self::default() }
+    }
+
+    /// A weak guess: a register is equal only to its namesake, and so is a spill slot unless the pass `moves_spills`.
+    pub fn by_name(varying: Varying, tracks_bits: bool, moves_spills: bool) -> Self {
+        Self {
+            namesakes: Some(FxHashMap::default()),
+            moves_spills,
+            memory_varies: varying.memory,
+            generation_varies: varying.generation,
+            ..Self::new(varying.slots, tracks_bits)
+        }
     }
 
     /// Goes back to the first guess about registers, but for the values chosen for undefined ones.
@@ -145,7 +167,10 @@ impl Invariant {
     fn variable_for(&mut self, location: Location, on_entry: Term, shared: &mut SharedVariables) -> Option<Term> {
         let varies_with_slot = match location.1 {
             Part::Bits(place) => self.varying_slots.contains(&place.slot),
-            Part::Poison(slot) => self.varying_slots.contains(&slot) && !on_entry.is_false() && self.trips.is_none(),
+            Part::Poison(slot) => {
+                let may_be_poison = !on_entry.is_false() || self.namesakes.is_some();
+                self.varying_slots.contains(&slot) && may_be_poison && self.trips.is_none()
+            }
         };
         if !varies_with_slot && !self.varying.contains(&location) {
             return None;
@@ -155,7 +180,7 @@ impl Invariant {
             self.variables.push((location, value));
             return Some(value);
         }
-        let class = self.classes.get(&location).copied().unwrap_or_default();
+        let class = self.classes.get(&location).copied().unwrap_or_else(|| self.first_class(location.1));
         let known = self.guess_bits(location, on_entry);
         let fresh = || known.confine(shared.variables.fresh(on_entry.width()));
         let variable = *shared.by_guess.entry((class, on_entry, known)).or_insert_with(fresh);
@@ -163,6 +188,19 @@ impl Invariant {
         match (&mut self.trips, location) {
             (Some(trips), (SideId::Before, Part::Poison(_))) => Some(trips.poison(location, on_entry, variable)),
             _ => Some(variable),
+        }
+    }
+
+    fn first_class(&mut self, part: Part) -> ClassId {
+        let (Part::Bits(Place { slot, .. }) | Part::Poison(slot)) = part;
+        match &mut self.namesakes {
+            Some(classes) if !self.moves_spills || slot.frame_address().is_none() => {
+                *classes.entry(part).or_insert_with(|| {
+                    self.last_class.0 += 1;
+                    self.last_class
+                })
+            }
+            _ => ClassId::default(),
         }
     }
 

@@ -17,7 +17,14 @@ impl KnownBits {
     pub fn of(term: Term) -> Self {
         let term = term.without_poison();
         let (zeros, ones) = term.known_bits();
-        let is_extended = NARROW.map(|bits| bits < term.width() && term.truncate(bits).sext(term.width()) == term);
+        // What is extended from a width is so from each larger one, and the test builds terms.
+        let mut is_extended = [false; NARROW.len()];
+        for (index, &bits) in NARROW.iter().enumerate().rev().filter(|&(_, &bits)| bits < term.width()) {
+            is_extended[index] = term.truncate(bits).sext(term.width()) == term;
+            if !is_extended[index] {
+                break;
+            }
+        }
         Self { zeros, ones, is_extended }
     }
 

@@ -15,7 +15,7 @@ use crate::relation::{is_spill_slot, objects_named_by};
 use crate::sides::{Programs, Sides};
 
 /// A larger spill slot is kept throughout.
-const LARGEST_SPILL_SLOT: u64 = 256;
+pub(super) const LARGEST_SPILL_SLOT: u64 = 256;
 
 /// The physical registers that both blocks list as live-in.
 pub(super) fn live_physicals(programs: Programs, blocks: Sides<BlockIndex>) -> PlaceSet {

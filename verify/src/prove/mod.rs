@@ -55,6 +55,7 @@ mod context;
 mod cut_points;
 mod decider;
 mod exits;
+mod first_guess;
 mod fixpoint;
 mod frame;
 mod gap;
@@ -89,6 +90,7 @@ use crate::blocks::BlockIndex;
 use crate::pair::{Pair, block_name};
 use crate::sides::{SideId, Sides};
 use crate::states;
+use crate::thrift::Thrift;
 pub(crate) use bounded::proved_trips;
 use cut_points::CutPoints;
 use decider::{Decider, SAMPLES};
@@ -114,13 +116,17 @@ pub(crate) enum Effort {
 }
 
 /// The attempts to prove one pair.
-#[derive(Default)]
 pub(crate) struct Prover<'a> {
+    thrift: Thrift,
     /// Where the flow graphs differ: a copy of the pair, and the product that a guide has found for it.
     guided: Option<(Pair<'a>, Product)>,
 }
 
 impl<'a> Prover<'a> {
+    pub fn new(thrift: Thrift) -> Self {
+        Self { thrift, guided: None }
+    }
+
     /// Call it with [`Effort::NormalForms`] first.
     pub fn prove(&mut self, pair: &mut Pair<'a>, effort: Effort) -> Result<Proof, DecodeError> {
         let samples = samples_for(pair);
@@ -131,9 +137,9 @@ impl<'a> Prover<'a> {
         let cut_points = CutPoints::guess(Sides::programs(pair));
         let product = Product::new(Sides::programs(pair), &cut_points);
         let gained_loops = if pair.after.blocks.len() > 1 { trips::gained_loops(pair) } else { 0 };
-        let is_viewed = pair.before.view().is_some();
+        let (is_viewed, thrift) = (pair.before.view().is_some(), self.thrift);
         let decider = || {
-            let mut decider = Decider::new(&samples, allowance);
+            let mut decider = Decider::new(&samples, allowance, thrift);
             decider.asks_by_cases = is_viewed;
             if effort == Effort::Solver && gained_loops > 0 {
                 decider.count_trips_of(gained_loops);
@@ -163,7 +169,7 @@ impl<'a> Prover<'a> {
         decider: &mut Decider,
     ) -> Result<Option<Proof>, DecodeError> {
         if effort == Effort::NormalForms {
-            self.guided = guided_product(pair)?;
+            self.guided = self.thrift.searching(|| guided_product(pair))?;
         }
         let Some((pair, product)) = &self.guided else { return Ok(None) };
         Ok(Some(attempt(pair, product, decider)?.map_err(|(gap, _)| gap)))
@@ -263,7 +269,7 @@ fn prove_at_cut_points(
             Ok(assumptions) => return Ok(Ok(assumptions)),
             Err(failure) => failure,
         };
-        let may_retry = gap.is_at_cut_point && decider.uses_solver && retries < MOST_RETRIES;
+        let may_retry = gap.is_at_cut_point && decider.uses_solver && retries < decider.thrift.limit(MOST_RETRIES, 1);
         let gap = first_gap.unwrap_or(gap);
         if !may_retry || !remove_next_cut_points(pair, &built, node, &mut cut_points) {
             return Ok(Err(gap));

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use passproof_semantics::{Place, PlaceSet, Slot};
+use passproof_semantics::{Abi, Place, PlaceSet, Slot};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
@@ -19,6 +19,10 @@ pub(super) struct Pieces {
     live: Sides<PlaceSet>,
     /// Every slot is cut into words too, since a value may be in a slot of another width on the other side.
     pub are_words: bool,
+    /// Where the live-in lists can be gone by.
+    abi: Option<&'static Abi>,
+    /// The parts of unused registers that must come back to the caller as they were.
+    restored: PlaceSet,
     /// The registers of each side's lane view, in which undefined values have one name.
     renamed: Sides<Option<Arc<FxHashSet<Slot>>>>,
 }
@@ -27,16 +31,19 @@ impl Pieces {
     pub fn at(context: &Context, blocks: Sides<BlockIndex>) -> Self {
         let programs = Sides::programs(context.pair);
         let renamed = Sides::from_fn(|side| programs[side].view().map(|view| view.renamed.clone()));
+        let has_lists = programs.before.function.tracks_liveness && programs.before.target.architecture.gpu().is_none();
+        let abi = has_lists.then_some(programs.before.abi);
+        let restored = programs.before.abi.callee_saved.iter().filter(|_| programs.before.has_ideal_frame()).collect();
         if !context.pair.relation.registers.is_reassigned {
             let live = live_physicals(programs, blocks);
-            return Self { live: Sides::new(live.clone(), live), are_words: false, renamed };
+            return Self { live: Sides::new(live.clone(), live), are_words: false, abi, restored, renamed };
         }
         let live = Sides::from_fn(|side| {
             let mut live = live_ins(programs[side], blocks[side]);
             live.add_all(&context.live(context.owner_of_spill_slots(side)).narrow_spills);
             live
         });
-        Self { live, are_words: true, renamed }
+        Self { live, are_words: true, abi, restored, renamed }
     }
 
     pub fn are_viewed(&self) -> bool {
@@ -51,8 +58,25 @@ impl Pieces {
         &self.live[side]
     }
 
+    /// Whether it is a register that neither side lists as live. Nothing is worth knowing of one but that the sides agree.
+    pub fn is_unused(&self, slot: Slot) -> bool {
+        slot.is_physical()
+            && self.live.before.mask(slot) | self.live.after.mask(slot) == 0
+            && self.abi.is_some_and(|abi| !abi.is_untracked(&slot.whole().into()))
+    }
+
+    /// In a lane view it may be.
+    pub fn is_cut_differently(&self, slot: Slot) -> bool {
+        self.renamed.before.is_some()
+            || self.renamed.after.is_some()
+            || self.live.before.mask(slot) != self.live.after.mask(slot)
+    }
+
     /// From the lowest up.
     pub fn of(&self, side: SideId, slot: Slot) -> SmallVec<[Place; 4]> {
+        if self.is_unused(slot) {
+            return live_and_dead(slot, &self.restored);
+        }
         let runs = live_and_dead(slot, &self.live[side]);
         if !self.are_words {
             return runs;

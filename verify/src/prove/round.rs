@@ -1,20 +1,28 @@
 //! One visit to each node of the product, in reverse post-order, under the present guesses at the loop invariants.
 
-use passproof_semantics::{DecodeError, Op, Place, Program, Slot};
-use rustc_hash::{FxHashMap, FxHashSet};
+use passproof_semantics::DecodeError;
+use rustc_hash::FxHashMap;
 
 use super::context::{Context, SsaValues};
+use super::first_guess::{self, FirstGuess};
 use super::gap::Gap;
 use super::invariant::{Change, Invariant};
 use super::pieces::Pieces;
-use super::product::{NodeId, NodeKind, Product};
+use super::product::{NodeId, NodeKind};
 use super::state::{Precision, State};
 use super::transfer::transfer;
-use crate::blocks::FlowGraph;
-use crate::sides::{Programs, SideId, Sides};
+use crate::sides::Sides;
 
-/// By the header of the loop.
-pub(super) type Invariants = FxHashMap<NodeId, Invariant>;
+pub(super) struct Invariants {
+    first_guess: FirstGuess,
+    by_header: FxHashMap<NodeId, Invariant>,
+}
+
+impl Invariants {
+    pub fn new(first_guess: FirstGuess) -> Self {
+        Self { first_guess, by_header: FxHashMap::default() }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ending {
@@ -44,7 +52,8 @@ pub(super) fn run(
     for node in product.reverse_post_order() {
         let result = &context.result;
         if let Some(failed) = result.failed_node() {
-            let may_be_from_guess = !assumed.is_empty() || result.may_have_hoisted;
+            let is_strong = invariants.first_guess == FirstGuess::Strongest;
+            let may_be_from_guess = (is_strong && !assumed.is_empty()) || result.may_have_hoisted;
             if !may_be_from_guess || (previous_failure == Some(failed) && change != Change::Instantiated) {
                 return Ok(Ending::GaveUp);
             }
@@ -57,13 +66,14 @@ pub(super) fn run(
             context.result.misses_cut_point |= product[node].kind != NodeKind::PathPair;
             continue;
         };
-        if invariants.contains_key(&node) {
+        if invariants.by_header.contains_key(&node) {
             assumed.insert(node, (state.clone(), Pieces::at(context, product[node].start)));
         }
         for (next, state) in transfer(context, &mut ssa_values, node, state)? {
             if !product.is_back_edge(node, next) {
                 incoming[next.index()].push(state);
-            } else if let (Some((at_header, pieces)), Some(invariant)) = (assumed.get(&next), invariants.get_mut(&next))
+            } else if let (Some((at_header, pieces)), Some(invariant)) =
+                (assumed.get(&next), invariants.by_header.get_mut(&next))
             {
                 change = change.max(invariant.weaken(at_header, &state, pieces));
                 // After a gap the solver is not asked, and the round will not count.
@@ -80,7 +90,7 @@ pub(super) fn run(
         }
     }
     if change == Change::Instantiated {
-        invariants.values_mut().for_each(Invariant::start_over);
+        invariants.by_header.values_mut().for_each(Invariant::start_over);
     }
     Ok(if change == Change::None { Ending::Inductive } else { Ending::Weakened })
 }
@@ -93,7 +103,6 @@ fn state_at(context: &Context, invariants: &mut Invariants, node: NodeId, mut in
     if incoming.is_empty() && !is_header {
         return Some(state);
     }
-    let programs = Sides::programs(context.pair);
     let pieces = Pieces::at(context, product[node].start);
     let tracks_bits = context.decider.uses_solver;
     if !incoming.is_empty() {
@@ -105,42 +114,12 @@ fn state_at(context: &Context, invariants: &mut Invariants, node: NodeId, mut in
         state = state.meet(&incoming, node, &pieces, precision);
     }
     if is_header {
-        // A register that the loop writes may be reloaded with a value that the other side never touches.
-        let written = || if pieces.are_words { FxHashSet::default() } else { written_in_loop(programs, product, node) };
-        let first_guess = || {
-            let mut invariant = Invariant::new(written(), tracks_bits);
-            invariant.trips = context.decider.counts_trips.then(Default::default);
-            invariant
+        let first_guess = || match invariants.first_guess {
+            FirstGuess::ByName => first_guess::by_name(context, node, &state),
+            FirstGuess::Strongest => first_guess::strongest(context, node, &pieces),
         };
-        state = invariants.entry(node).or_insert_with(first_guess).generalise(state, node, &pieces);
+        let invariant = invariants.by_header.entry(node).or_insert_with(first_guess);
+        state = invariant.generalise(state, node, &pieces);
     }
     Some(state)
-}
-
-/// A first guess at what varies, which spares a round for each loop whose first trip is decided by constants.
-fn written_in_loop(programs: Programs, product: &Product, header: NodeId) -> FxHashSet<Slot> {
-    let body = product.loop_body(header);
-    let mut slots = FxHashSet::default();
-    for side in SideId::BOTH {
-        let program = programs[side];
-        // Of the SSA registers, only the header's PHIs carry a value from one trip to the next.
-        let is_carried = |slot: &Slot| match slot.virtual_register() {
-            Some(register) => !program.is_single_assignment(register),
-            None => slot.is_physical(),
-        };
-        for &block in body.iter().flat_map(|&node| &product[node].routes[side].blocks) {
-            for op in program.ops_in(block) {
-                slots.extend(written_by(program, op).filter(is_carried));
-            }
-        }
-        for &phi in &program[product[header].start[side]].phis {
-            slots.extend(written_by(program, &program.ops[phi]));
-        }
-    }
-    slots
-}
-
-fn written_by<'p>(program: &'p Program, op: &'p Op<'p>) -> impl Iterator<Item = Slot> {
-    let tracked = op.defs().filter(|(_, storage)| !program.abi.is_untracked(storage));
-    tracked.flat_map(|(_, storage)| storage.places()).map(|place: &Place| place.slot)
 }

@@ -43,8 +43,9 @@ pub(super) enum Precision {
 
 /// Each once and in a fixed order, so that variables get the same names in every run.
 pub(super) fn sorted(slots: impl Iterator<Item = Slot>) -> Vec<Slot> {
-    let mut slots: Vec<Slot> = slots.collect::<FxHashSet<Slot>>().into_iter().collect();
+    let mut slots: Vec<Slot> = slots.collect();
     slots.sort_unstable();
+    slots.dedup();
     slots
 }
 
@@ -69,7 +70,9 @@ impl State {
     /// Makes arbitrary, but alike on both sides, every physical register but those in use, live or in `also_kept`.
     pub fn renew_registers(&mut self, generation: Generation, pieces: &Pieces, also_kept: impl Iterator<Item = Slot>) {
         let live = SideId::BOTH.into_iter().flat_map(|side| pieces.live(side).places()).map(|place| place.slot);
-        let kept = sorted(self.slots().chain(live).chain(also_kept).filter(|slot| slot.is_physical()));
+        let kept: FxHashSet<Slot> =
+            self.slots().chain(live).chain(also_kept).filter(|slot| slot.is_physical()).collect();
+        let kept = sorted(kept.into_iter());
         for side in SideId::BOTH {
             let registers = &mut self.registers[side];
             let old = registers.clone();
@@ -95,15 +98,22 @@ impl State {
         }
         let edges: Vec<&State> = std::iter::once(self).chain(others).collect();
         let variables = Variables::new("merged", node);
-        let mut meet = Meet { edges, pieces, variables, by_inputs: FxHashMap::default(), tracks_bits, of_after: None };
+        let (by_inputs, unused) = Default::default();
+        let mut meet = Meet { edges, pieces, variables, by_inputs, unused, tracks_bits, of_after: None };
         for side in SideId::BOTH {
             let differs = |&slot: &Slot| {
                 others.iter().any(|other| !other.registers[side].agrees_with(&self.registers[side], slot))
             };
-            let slots =
-                met.registers[side].slots().chain(others.iter().flat_map(|other| other.registers[side].slots()));
-            for slot in sorted(slots).into_iter().filter(differs) {
-                met.registers[side].set(slot.whole(), meet.of_slot(side, slot));
+            let own = &met.registers[side];
+            let only_in_others =
+                others.iter().flat_map(|other| other.registers[side].slots()).filter(|&slot| !own.has(slot));
+            for slot in sorted(own.slots().chain(only_in_others).filter(differs)) {
+                if side == SideId::After && meet.is_alike_on_both_sides(slot) {
+                    let Sides { before, after } = &mut met.registers;
+                    after.copy_from(before, slot);
+                } else {
+                    met.registers[side].set(slot.whole(), meet.of_slot(side, slot));
+                }
             }
         }
         if precision == Precision::Conditions && meet.edges.len() <= MOST_CONDITIONS {
@@ -122,12 +132,21 @@ struct Meet<'m> {
     pieces: &'m Pieces,
     variables: Variables,
     by_inputs: FxHashMap<Inputs, Term>,
+    /// The same for registers that are not live, of which no bits are known.
+    unused: FxHashMap<Inputs, Term>,
     tracks_bits: bool,
     /// The pieces of *after* that may be read, with their values. Found when first needed.
     of_after: Option<Vec<(Place, Inputs)>>,
 }
 
 impl Meet<'_> {
+    /// Whether the meet of *after* in this slot would be that of *before* over again.
+    fn is_alike_on_both_sides(&self, slot: Slot) -> bool {
+        !self.pieces.is_cut_differently(slot)
+            && self.edges.iter().all(|state| state.registers.before.agrees_with(&state.registers.after, slot))
+            && !(self.pieces.are_words && self.on_edges(SideId::Before, slot.whole()).any(Term::contains_undefined))
+    }
+
     fn of_slot(&mut self, side: SideId, slot: Slot) -> Term {
         // Apart, so that values which differ only in poison stay equal.
         let poison = self.phi(self.on_edges(side, slot.whole()).map(Term::poison).collect());
@@ -136,8 +155,13 @@ impl Meet<'_> {
             return whole[0].poisoned_if(poison);
         }
         let mut parts = SmallVec::<[Term; 4]>::new();
+        let is_unused = self.pieces.is_unused(slot);
         for place in self.pieces.of(side, slot) {
-            let mut inputs = self.values(side, place);
+            let mut inputs = if place.is_whole() { whole.clone() } else { self.values(side, place) };
+            if is_unused && inputs.iter().any(|term| *term != inputs[0]) {
+                parts.push(*self.unused.entry(inputs).or_insert_with(|| self.variables.fresh(place.bits())));
+                continue;
+            }
             if self.pieces.are_words && side == SideId::Before {
                 inputs = self.instantiated(place, inputs);
             }

@@ -192,8 +192,7 @@ fn unify_equal_registers(context: &mut Context, next: NodeId, state: &mut State)
     let pair = context.pair;
     let programs = Sides::programs(pair);
     let start = context.product[next].start;
-    let differing =
-        sorted(state.slots().filter(|&slot| !state.registers.before.agrees_with(&state.registers.after, slot)));
+    let differing = sorted(state.registers.before.differences_from(&state.registers.after));
     let live = if differing.is_empty() { PlaceSet::default() } else { live_physicals(programs, start) };
     let may_be_read = |place: &Place| {
         if let Some(register) = place.slot.virtual_register() {

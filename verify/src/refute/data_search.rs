@@ -6,10 +6,10 @@ use rand::{Rng, RngCore};
 
 use super::concolic_run::holds_without_poison;
 use super::path_pair::TestResult;
-use super::repair::Repairer;
 use super::search::Search;
 use super::shrink::read_by;
 use crate::pair::Pair;
+use crate::repair::Repairer;
 
 const CHECKS_PURSUED: usize = 4;
 const MOST_PROMISES_MENDED: usize = 8;

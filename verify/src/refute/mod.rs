@@ -7,7 +7,7 @@
 //! 1. Random testing, with boundary values, and with pointers moved so that reordered accesses overlap.
 //! 2. The solver, which is asked to fail a check of each path pair, and to negate a branch to find another pair.
 //! 3. Concolic testing ([`steering`]), which drives *before* into the blocks that the pass has changed. There
-//!    [`data_search`] looks for values that show a difference. Both meet their conditions by local search ([`repair`]).
+//!    [`data_search`] looks for values that show a difference. Both meet their conditions by local search ([`crate::repair`]).
 //!
 //! A state counts only if it keeps every promise of *before*, and if the difference depends on no opcode without a
 //! model and on no undefined value of *before*. It is then shrunk ([`shrink`]), replayed on terms that the simplifier
@@ -23,7 +23,6 @@ mod origin;
 mod own_frame;
 mod path;
 mod path_pair;
-mod repair;
 mod search;
 mod shrink;
 mod steering;
@@ -39,7 +38,7 @@ pub(crate) use search::Search;
 impl Search {
     /// Goes on with the search, by testing or, at [`Tier::Solver`], by asking the solver.
     pub fn refute(&mut self, pair: &Pair, tier: Tier) -> Result<Option<Counterexample>, DecodeError> {
-        let witness = if tier == Tier::Solver { self.solve(pair)? } else { self.test(pair)? };
+        let witness = if tier == Tier::Solver { self.thrift.searching(|| self.solve(pair))? } else { self.test(pair)? };
         let Some((state, index)) = witness else { return Ok(None) };
         let path_pair = &self.path_pairs[index];
         let small = shrink::shrink(pair, path_pair, state.clone());

@@ -19,11 +19,12 @@ use crate::pair::Pair;
 use crate::promises::Alignment;
 use crate::span::Span;
 use crate::states;
+use crate::thrift::Thrift;
 
 const STATES: usize = 64;
 const MOST_REPAIRS: usize = 3;
 /// The most instructions that one search runs, in all its path pairs.
-const MOST_STEPS: usize = 40_000;
+const MOST_STEPS: u64 = 40_000;
 /// The most operations that testing evaluates. Only paths of thousands of accesses come near it.
 const MOST_EVALUATED: u64 = 20_000_000;
 /// Enough for a few trips round the loops of a function, beyond one walk through all of it.
@@ -33,6 +34,8 @@ const MOST_QUESTIONS: usize = 16;
 const MOST_TIMEOUTS: usize = 1;
 /// The most operations in all the questions of one search.
 const MOST_LOAD: u64 = 4_000;
+/// A thrifty search gets one part in so many of the steps, the evaluations and the load.
+const ECONOMY: u64 = 16;
 
 /// A state, and the index of the path pair that it takes.
 pub(super) type Witness = (Valuation, usize);
@@ -57,6 +60,7 @@ pub(crate) struct Search {
     timeouts: usize,
     load: u64,
     pub hint: Option<Valuation>,
+    pub thrift: Thrift,
     /// An opcode with no model that some difference depends on.
     pub unmodelled: Option<Symbol>,
     /// The two differ in a state that is no evidence for a finding, and that a proof would still have to cover.
@@ -82,13 +86,19 @@ impl Search {
             timeouts: 0,
             load: 0,
             hint: None,
+            thrift: Thrift::None,
             unmodelled: None,
             has_defeated_proofs: false,
         }
     }
 
+    /// By how much the allowances are divided.
+    fn economy(&self) -> u64 {
+        self.thrift.limit(1, ECONOMY)
+    }
+
     pub(super) fn test(&mut self, pair: &Pair) -> Result<Option<Witness>, DecodeError> {
-        self.deadline = evaluation_load() + MOST_EVALUATED;
+        self.deadline = evaluation_load() + MOST_EVALUATED / self.economy();
         if let Some(state) = self.hint.take()
             && let index = self.add_path_pair(pair, &state, LONG_PATH)?
             && let TestResult::Differs(_) = self.try_state(pair, index, &state)
@@ -183,7 +193,7 @@ impl Search {
     fn ask(&mut self, assertions: &[Term]) -> Option<Valuation> {
         if self.questions >= MOST_QUESTIONS
             || self.timeouts >= MOST_TIMEOUTS
-            || self.load >= MOST_LOAD
+            || self.load >= MOST_LOAD / self.economy()
             || assertions.iter().any(|term| term.is_false())
         {
             return None;
@@ -214,7 +224,10 @@ impl Search {
     fn path_pair_for(&mut self, pair: &Pair, state: &Valuation) -> Result<Option<usize>, DecodeError> {
         let mut evaluator = Evaluator::new(state);
         let known = self.path_pairs.iter().position(|path_pair| path_pair.takes(&mut evaluator));
-        if known.is_some() || self.path_pairs.len() >= MOST_PATH_PAIRS || self.steps >= MOST_STEPS {
+        if known.is_some()
+            || self.path_pairs.len() >= MOST_PATH_PAIRS
+            || self.steps as u64 >= MOST_STEPS / self.economy()
+        {
             return Ok(known);
         }
         self.add_path_pair(pair, state, SPARE_STEPS).map(Some)

@@ -15,10 +15,10 @@ use super::changes::changed_blocks;
 use super::concolic_run::{ConcolicRun, Edge, holds_without_poison};
 use super::distances::{Distances, distances, distances_to_end};
 use super::path::Path;
-use super::repair::Repairer;
 use super::search::{Search, Witness};
 use crate::blocks::{BlockIndex, BlockMap};
 use crate::pair::{Pair, block_name};
+use crate::repair::Repairer;
 use crate::sides::{SideId, Sides};
 use crate::states;
 
@@ -29,6 +29,7 @@ const STEPS_AN_INSTRUCTION: usize = 1_500;
 const EVALUATED_AN_INSTRUCTION: u64 = 60_000;
 /// A longer function gets no more.
 const MOST_INSTRUCTIONS: usize = 1_500;
+const MOST_IF_THRIFTY: usize = 40;
 /// Under masks and through flat addresses, an instruction of a long function builds about this many times the terms.
 const COST_ON_GPU: usize = 20;
 const SHORT_ON_GPU: usize = 200;
@@ -72,8 +73,12 @@ impl Search {
             to_gap[block].into_iter().chain(from_gap).min().unwrap_or(usize::MAX)
         };
         blocks.sort_by_cached_key(nearness);
-        let size = program.ops.len().min(MOST_INSTRUCTIONS);
-        let cost = if pair.before.target.architecture.gpu().is_some() && size > SHORT_ON_GPU { COST_ON_GPU } else { 1 };
+        let size = program.ops.len().min(self.thrift.limit(MOST_INSTRUCTIONS, MOST_IF_THRIFTY));
+        let cost = if pair.before.target.architecture.gpu().is_some() && program.ops.len() > SHORT_ON_GPU {
+            COST_ON_GPU
+        } else {
+            1
+        };
         let mut steering = Steering {
             search: self,
             pair,

@@ -9,12 +9,13 @@ mod probe;
 
 use passproof_semantics::{Destination, Exit, Site};
 use passproof_smt::{DEFAULT_LIMIT, Evaluator, Term, Valuation, hurried, proves_within};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::decider::SAMPLES;
 use super::product::Advice;
 use super::route::Route;
 use crate::blocks::BlockIndex;
+use crate::repair::can_meet;
 use crate::sides::{Programs, SideId, Sides};
 use crate::states;
 pub(super) use likeness::Likeness;
@@ -31,6 +32,8 @@ pub(super) struct Guide<'g> {
     likeness: &'g Likeness,
     samples: Vec<Valuation>,
     questions: usize,
+    /// Routes that begin alike have the same conditions.
+    answers: FxHashMap<Term, Option<bool>>,
 }
 
 fn block_of(exit: &Exit) -> Option<BlockIndex> {
@@ -47,7 +50,7 @@ fn is_conditional(exit: &Exit) -> bool {
 impl<'g> Guide<'g> {
     pub fn new(programs: Programs<'g>, likeness: &'g Likeness) -> Self {
         let samples = (0..SAMPLES).map(|seed| states::sample(programs.before.target, seed as u64)).collect();
-        Self { programs, likeness, samples, questions: 0 }
+        Self { programs, likeness, samples, questions: 0, answers: FxHashMap::default() }
     }
 
     /// `None` if a block cannot be run.
@@ -167,7 +170,11 @@ impl<'g> Guide<'g> {
         if self.questions > MOST_QUESTIONS || self.samples.iter().any(|state| Evaluator::new(state).holds(condition)) {
             return false;
         }
-        let answer = hurried(|| proves_within(&[], !condition, DEFAULT_LIMIT / 2, LARGEST_QUESTION));
+        let ask = || match can_meet(&self.samples[0], &[condition]) {
+            true => Some(false),
+            false => hurried(|| proves_within(&[], !condition, DEFAULT_LIMIT / 2, LARGEST_QUESTION)),
+        };
+        let answer = *self.answers.entry(condition).or_insert_with(ask);
         self.questions += if answer.is_none() { TIMEOUT_COST } else { 1 };
         answer == Some(true)
     }

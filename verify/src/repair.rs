@@ -11,16 +11,23 @@ const CANDIDATES: usize = 3;
 /// How many steps in a row may fail to mend more than they break.
 const PATIENCE: usize = 5;
 const MOST_PARTS: usize = 64;
+/// In operations evaluated.
+const SHORT_SEARCH: u64 = 30_000;
 /// For one function.
 const MOST_QUESTIONS: usize = 12;
 
-pub(super) struct Repairer {
+pub(crate) struct Repairer {
     /// The inputs that the target has given their shape, such as the mask of the active lanes.
     pub pinned: Vec<Symbol>,
     random: ChaCha8Rng,
     questions: usize,
     /// The [`evaluation_load`] at which it gives up.
     deadline: u64,
+}
+
+/// Whether a short local search from `state` meets the conditions. Z3 takes far longer to find that they can be met.
+pub(crate) fn can_meet(state: &Valuation, conditions: &[Term]) -> bool {
+    Repairer::new(SHORT_SEARCH).repair(state, conditions).is_some()
 }
 
 impl Repairer {
