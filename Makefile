@@ -35,6 +35,7 @@ bench: worker
 	scripts/setup bench
 	cargo build --locked --profile dist -p passproof
 	scripts/bench $(subst /debug/,/dist/,$(PASSPROOF))
+	scripts/bench $(subst /debug/,/dist/,$(PASSPROOF)) builds
 
 prove: build
 	rm -rf $(CERTIFICATES)

@@ -189,6 +189,13 @@ impl CheckingSession {
             Some(reason) if tally.count(Verdict::Rejected) == tally.functions => {
                 note(format!("every function was rejected: {reason}"));
             }
+            _ if !tally.chains.is_empty() => {
+                let open = tally.chains.iter().filter(|(verdict, _)| verdict.is_undecided()).map(|(_, count)| count);
+                note(format!(
+                    "neither proved nor refuted: instruction selection, and {}",
+                    counted(open.sum(), "chain")
+                ));
+            }
             _ if !tally.has_decided() => note("no changed function was proved or refuted"),
             _ => note(format!("{} neither proved nor refuted", counted(tally.undecided(), "function"))),
         }

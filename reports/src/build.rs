@@ -116,6 +116,8 @@ pub struct BuildReport {
     pub files: Vec<CompiledFile>,
     pub functions: Vec<FunctionReport>,
     pub findings: Vec<Entry>,
+    /// Entries whose object code is the same as that of an earlier entry for their source.
+    pub repeats: Vec<String>,
     /// Entries of the build that run no machine pass, each with the reason.
     pub skipped: Vec<String>,
     /// What should have been checked, and was not.
@@ -177,7 +179,11 @@ impl BuildReport {
     pub fn provenance(&self) -> Vec<String> {
         let mut counts: BTreeMap<Provenance, u64> = BTreeMap::new();
         self.files.iter().for_each(|file| *counts.entry(file.provenance).or_default() += 1);
-        counts.into_iter().map(|(way, count)| format!("{}, for {}.", way.sentence(), counted(count, "file"))).collect()
+        let ways =
+            counts.into_iter().map(|(way, count)| format!("{}, for {}.", way.sentence(), counted(count, "file")));
+        let repeats = counted(self.repeats.len() as u64, "more object file");
+        let repeats = (!self.repeats.is_empty()).then(|| format!("The build has the same code again in {repeats}."));
+        ways.chain(repeats).collect()
     }
 
     pub fn trusted(&self) -> &'static [&'static str] {
@@ -215,6 +221,7 @@ impl BuildReport {
         };
         self.functions.extend(other.functions.into_iter().filter(|it| !is_repeat(it)));
         extend_with_new(&mut self.files, other.files);
+        extend_with_new(&mut self.repeats, other.repeats);
         extend_with_new(&mut self.skipped, other.skipped);
         extend_with_new(&mut self.errors, other.errors);
         extend_with_new(&mut self.selected_by, other.selected_by);

@@ -78,7 +78,7 @@ function linkRows(each, column, isChosen) {
   const made = [element("tr", className, element("td", "", data.columns[column]), element("td", own, own))];
   for (const [, id, sentences] of each.notes.filter((note) => note[0] === column)) {
     const list = element("ul", "", ...sentences.map((text) => element("li", "", data.texts[text])));
-    if (id) list.append(element("li", "", Object.assign(element("a", "", id), { href: `${encodeURIComponent(id)}/` })));
+    if (id) list.append(element("li", "", Object.assign(element("a", "", id), { href: `${encodeURIComponent(id)}/report.md` })));
     made.push(element("tr", className, Object.assign(element("td", "", list), { colSpan: 2 })));
   }
   return made;

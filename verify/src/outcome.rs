@@ -144,6 +144,9 @@ pub struct Counterexample {
     /// The start state, to try first on a smaller function.
     #[serde(skip)]
     pub witness: Valuation,
+    /// The blocks that *before* runs from there, each by its position in the layout.
+    #[serde(skip)]
+    pub path: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

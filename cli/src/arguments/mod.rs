@@ -131,7 +131,8 @@ pub struct ResultArgs {
     /// Also write an SMT-LIB certificate of the function with this name, or of `all`, into the folder of --out
     #[arg(long, value_name = "NAME", requires = "out")]
     pub certify: Option<String>,
-    /// For `fuzz`: give each function the solver's full effort, and exit with 3 if one is neither proved nor refuted
+    /// Give each function the full effort, in `fuzz` and under `--pass all`. `fuzz` then exits with 3 if one is neither
+    /// proved nor refuted
     #[arg(long)]
     pub strict: bool,
     /// Print JSON Lines
@@ -146,7 +147,7 @@ pub struct ResultArgs {
 #[command(next_help_heading = "Results")]
 pub struct UndecidedArgs {
     /// Exit with 0, not 3, if functions are tested, unsupported or rejected, unless no changed function was decided
-    #[arg(long, conflicts_with = "strict")]
+    #[arg(long)]
     pub allow_undecided: bool,
 }
 

@@ -15,8 +15,17 @@ use crate::options::CheckOptions;
 
 pub(super) enum Unit {
     File(File),
-    /// With its object file, if the build compiles the same source to another too.
-    Entry(CompileCommand, Option<String>),
+    Entry(Entry),
+}
+
+/// One command of a build.
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub command: CompileCommand,
+    /// Its object file, if the build compiles the same source to another too.
+    pub object: Option<String>,
+    /// The first command for that source, if this is a later one. A static and a shared library often have the same code.
+    pub first: Option<CompileCommand>,
 }
 
 /// The functions of one unit that are checked.
@@ -83,16 +92,16 @@ fn entries(database: &Path, paths: &[PathBuf]) -> Result<(Vec<Unit>, Vec<PathBuf
             bail!("{} has no entry for {}", database.display(), path.display());
         }
     }
-    let mut times: HashMap<&Path, usize> = HashMap::new();
-    sources.iter().for_each(|source| *times.entry(source).or_default() += 1);
+    let mut positions: HashMap<&Path, Vec<usize>> = HashMap::new();
+    sources.iter().enumerate().for_each(|(position, source)| positions.entry(source).or_default().push(position));
     let takes_all = others.len() == paths.len();
     let mut units = Vec::new();
-    for (position, command) in
-        commands.into_iter().enumerate().filter(|(position, _)| takes_all || is_chosen[*position])
-    {
-        let object = || command.output.clone().unwrap_or_else(|| format!("entry {}", position + 1));
-        let object = (times[&*sources[position]] > 1).then(object);
-        units.push(Unit::Entry(command, object));
+    for (position, command) in commands.iter().enumerate().filter(|(position, _)| takes_all || is_chosen[*position]) {
+        let alike = &positions[&*sources[position]];
+        let object =
+            (alike.len() > 1).then(|| command.output.clone().unwrap_or_else(|| format!("entry {}", position + 1)));
+        let first = (alike[0] != position).then(|| commands[alike[0]].clone());
+        units.push(Unit::Entry(Entry { command: command.clone(), object, first }));
     }
     Ok((units, others))
 }

@@ -38,6 +38,8 @@ pub(super) enum JobResult {
     Function(Box<FunctionResult>),
     /// Under `--pass all`, it comes ahead of the file's functions.
     Compiled(Box<CompiledFile>),
+    /// An entry of a build whose object code is that of an earlier one.
+    Repeat(String),
     /// A `RUN:` line or a file that does not apply.
     Skipped(String),
     Failed(anyhow::Error),

@@ -117,6 +117,7 @@ impl Results<'_> {
                 }
             }
             JobResult::Compiled(file) => self.report.files.push(*file),
+            JobResult::Repeat(entry) => self.report.repeats.push(entry),
             JobResult::Skipped(reason) => self.report.skipped.push(reason),
             JobResult::Failed(error) if is_interrupt(&error) => {}
             JobResult::Failed(error) => self.fail(format!("{error:#}")),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use passproof_passes::Runner;
-use passproof_passes::llc::{self, Compilation, CompileCommand, Llc, Occurrence, Options, Reach};
+use passproof_passes::llc::{self, Compilation, Llc, Occurrence, Options, Reach};
 use passproof_passes::trace::{Place, Trace};
 use passproof_reports::{CompiledFile, Compiler, Provenance};
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use tempfile::NamedTempFile;
 use super::chain::start_of_chains;
 use super::context::Context;
 use super::history::{FunctionResult, Traced};
-use super::inputs::Functions;
+use super::inputs::{Entry, Functions};
 use super::job::{Job, JobResult, trouble};
 use super::{ALL, keys};
 use crate::cache::Key;
@@ -30,7 +30,7 @@ pub(super) enum Source {
     File(PathBuf),
     /// Of text that llc cannot read where it is.
     Copy(Arc<NamedTempFile>),
-    Clang(CompileCommand),
+    Clang(Box<Entry>),
 }
 
 /// What a compilation is called in results.
@@ -103,9 +103,13 @@ impl<'a> Pipeline<'a> {
         match &self.source {
             Source::File(path) => Opened::llc(context, path),
             Source::Copy(copy) => Opened::llc(context, copy.path()),
-            Source::Clang(command) => {
+            Source::Clang(entry) => {
                 let interrupt = context.session.interrupt.clone();
-                Ok(Opened::Clang(Box::new(Compilation::of_command(interrupt, &self.in_pipeline(context), command)?)))
+                Ok(Opened::Clang(Box::new(Compilation::of_command(
+                    interrupt,
+                    &self.in_pipeline(context),
+                    &entry.command,
+                )?)))
             }
         }
     }
@@ -116,6 +120,13 @@ impl<'a> Pipeline<'a> {
 
     fn try_jobs(&self, context: &Context<'a>) -> Result<Vec<Job<'a>>> {
         let (compiler, options) = (self.open(context)?, self.in_pipeline(context));
+        if self.repeats_first_entry(context, &compiler)? {
+            let Label { file, object, .. } = &self.label;
+            return Ok(vec![Job::Tell(JobResult::Repeat(format!(
+                "{file} ({})",
+                object.as_deref().unwrap_or_default()
+            )))]);
+        }
         let is_reported = context.session.collector.store.is_some();
         let identity = (is_reported || context.cache().is_some()).then(|| compiler.identity(context)).transpose()?;
         let (module, mut setting, mut whole) = (OnceCell::new(), Key::default(), None);
@@ -123,7 +134,7 @@ impl<'a> Pipeline<'a> {
             setting = keys::of_setting(context, cache, identity, &options).and_each(compiler.llc_arguments());
             if identity.is_complete {
                 let (arguments, directory) = match (&compiler, &self.source) {
-                    (Opened::Clang(clang), Source::Clang(command)) => (clang.arguments(), &*command.directory),
+                    (Opened::Clang(clang), Source::Clang(entry)) => (clang.arguments(), &*entry.command.directory),
                     _ => (options.arguments(), Path::new("")),
                 };
                 let key = keys::with_arguments(&setting, cache, &arguments, directory);
@@ -143,6 +154,18 @@ impl<'a> Pipeline<'a> {
             cache.put(&key, &remembered);
         }
         Ok(tracing.jobs)
+    }
+
+    /// Whether the build has made the same code of this source before, so that its functions have their chains.
+    fn repeats_first_entry(&self, context: &Context, compiler: &Opened) -> Result<bool> {
+        let (Source::Clang(entry), Opened::Clang(own)) = (&self.source, compiler) else { return Ok(false) };
+        let Some(first) = entry.first.as_ref().filter(|_| context.wants_chains()) else { return Ok(false) };
+        // Its own job tells what is wrong with it.
+        let Ok(first) = Compilation::of_command(context.session.interrupt.clone(), &self.options, first) else {
+            return Ok(false);
+        };
+        let code = own.object_code()?;
+        Ok(code.is_some() && first.triple() == own.triple() && first.object_code()? == code)
     }
 
     /// `None` unless the cache has every function.
@@ -165,9 +188,9 @@ impl<'a> Pipeline<'a> {
 
     /// The build's own command, or else the arguments of llc.
     fn flags(&self, of_llc: &[String]) -> Vec<String> {
-        let Source::Clang(command) = &self.source else { return of_llc.to_vec() };
+        let Source::Clang(entry) = &self.source else { return of_llc.to_vec() };
         let added = self.options.arguments().into_iter().map(|argument| format!("(and {argument})"));
-        command.arguments.iter().cloned().chain(added).collect()
+        entry.command.arguments.iter().cloned().chain(added).collect()
     }
 }
 

@@ -29,11 +29,16 @@ impl<'a> Planner<'_, 'a> {
     pub fn jobs(&self, unit: Unit) -> Vec<Job<'a>> {
         match unit {
             Unit::File(file) => self.of_file(&file).unwrap_or_else(|error| vec![Job::Tell(JobResult::Failed(error))]),
-            Unit::Entry(command, object) => {
+            Unit::Entry(entry) => {
                 let arguments = self.context.arguments;
                 let options = arguments.runner.applied_to(arguments.target.applied_to(Options::default()));
-                let label = Label { file: name_of(&command.file), object, line: None };
-                vec![self.pipeline(label, Source::Clang(command), Options { triple: None, ..options }, self.is_alone)]
+                let label = Label { file: name_of(&entry.command.file), object: entry.object.clone(), line: None };
+                vec![self.pipeline(
+                    label,
+                    Source::Clang(Box::new(entry)),
+                    Options { triple: None, ..options },
+                    self.is_alone,
+                )]
             }
         }
     }

@@ -50,7 +50,7 @@ pub(super) fn merge_with_next(program: &Program, n: usize) -> Edit {
     })
 }
 
-fn successors(block: &Block) -> &[u32] {
+pub(super) fn successors(block: &Block) -> &[u32] {
     block.successors.as_deref().unwrap_or_default()
 }
 
@@ -59,7 +59,7 @@ fn is_phi(instruction: &Instruction) -> bool {
 }
 
 /// The function, with the successors that llc would infer written out.
-fn explicit(program: &Program) -> Function {
+pub(super) fn explicit(program: &Program) -> Function {
     let mut function = program.function.clone();
     for block in function.blocks.iter_mut().filter(|block| block.successors.is_none()) {
         let last_piece = program.blocks.iter().rfind(|piece| piece.source.number == block.number);
@@ -69,7 +69,7 @@ fn explicit(program: &Program) -> Function {
     function
 }
 
-fn remove_branches(block: &mut Block, program: &Program) {
+pub(super) fn remove_branches(block: &mut Block, program: &Program) {
     let table = program.target.architecture.table();
     let is_branch =
         |instruction: &Instruction| table.row_of(instruction, program.target).is_some_and(|row| row.is(Trait::Branch));
@@ -78,7 +78,7 @@ fn remove_branches(block: &mut Block, program: &Program) {
     }
 }
 
-fn remove_unreachable(function: &mut Function) {
+pub(super) fn remove_unreachable(function: &mut Function) {
     let mut edges: HashSet<(u32, u32)> = HashSet::new();
     let mut reached = HashSet::from([function.blocks[0].number]);
     let mut waiting = vec![function.blocks[0].number];

@@ -14,13 +14,16 @@ const SMALLEST_PART: usize = 4;
 const STAND_INS: usize = 3;
 
 /// Halves, then quarters, and so on.
-pub(super) fn remove_large_part(program: &Program, n: usize) -> Edit {
+pub(super) fn large_parts(program: &Program) -> impl Iterator<Item = Range<Site>> + use<> {
     let length = program.ops.len();
     let sizes =
         std::iter::successors(Some(length / 2), |size| Some(size / 2)).take_while(|&size| size >= SMALLEST_PART);
-    let mut parts =
-        sizes.flat_map(|size| (0..length).step_by(size).rev().map(move |start| start..length.min(start + size)));
-    parts.nth(n).map_or(Edit::Exhausted, |part| without_unneeded(program, part).map_or(Edit::DoesNotApply, Edit::from))
+    sizes.flat_map(move |size| (0..length).step_by(size).rev().map(move |start| start..length.min(start + size)))
+}
+
+pub(super) fn remove_large_part(program: &Program, n: usize) -> Edit {
+    let Some(part) = large_parts(program).nth(n) else { return Edit::Exhausted };
+    without_unneeded(program, part).map_or(Edit::DoesNotApply, Edit::from)
 }
 
 pub(super) fn remove_one(program: &Program, n: usize) -> Edit {
@@ -76,7 +79,7 @@ fn stand_ins(program: &Program, site: Site, result: Register) -> Vec<Register> {
     fitting.take(STAND_INS).collect()
 }
 
-fn virtual_defs(instruction: &Instruction) -> impl Iterator<Item = Register> {
+pub(super) fn virtual_defs(instruction: &Instruction) -> impl Iterator<Item = Register> {
     instruction.defs().map(|def| def.register).filter(|register| matches!(register, Register::Virtual(_)))
 }
 
@@ -91,7 +94,7 @@ fn is_removable(program: &Program, site: Site) -> bool {
 }
 
 /// Removes what in `part` nothing outside it needs.
-fn without_unneeded(program: &Program, part: Range<Site>) -> Option<Function> {
+pub(super) fn without_unneeded(program: &Program, part: Range<Site>) -> Option<Function> {
     let reads = |site: Site| {
         let uses = program.ops[site].instruction.uses();
         uses.filter(|used| !used.is(RegisterFlag::Implicit)).map(|used| used.register)

@@ -6,7 +6,9 @@
 mod blocks;
 mod instructions;
 mod keys;
+mod long;
 mod operands;
+mod validity;
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
@@ -17,13 +19,14 @@ use passproof_mir::{Function, Instruction, Module, Name};
 use passproof_passes::llc::Options;
 use passproof_passes::{Input, RunError};
 use passproof_reports::VERIFIER_RULE;
-use passproof_semantics::{Liveness, Program, Target, annotate_liveness, violations};
+use passproof_semantics::Program;
 use passproof_verify::{BrokenRule, Outcome, Verdict, rushed};
 
 use crate::cause::Cause;
 use crate::checker::{Checker, Ran};
 use crate::judge::{Checked, HANG, Ir, Setting};
 pub use keys::{apart_from_ir, without_other_keys};
+use validity::{Tolerated, repaired};
 
 /// Candidates that one function offers to one run. Those after the first that still fails are wasted.
 const CANDIDATES: usize = 24;
@@ -32,6 +35,12 @@ const CANDIDATES_A_RUN: usize = 200;
 const FEWEST_CANDIDATES: usize = 4;
 /// The instructions that may be run and judged for one function: a limit on work that does not depend on the clock.
 const BUDGET: usize = 400_000;
+/// A long function may be run this often instead.
+const RUNS_OF_A_LONG_FUNCTION: usize = 300;
+/// Generated functions are shorter than this.
+const LONG: usize = 120;
+/// The instructions that one function offers to one run, but for its first candidate.
+const INSTRUCTIONS_A_RUN: usize = CANDIDATES * LONG;
 
 /// A function that is still this long may fail in so few states that only the solver finds one for its candidates.
 const WORTH_THE_SOLVER: RangeInclusive<usize> = 20..=80;
@@ -41,24 +50,30 @@ const HANG_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Gives edit number `n` of one kind, counting from the end of the function so that the numbers of those that have
 /// been tried stay valid.
-type Stage = fn(&Program, usize) -> Edit;
+enum Stage {
+    Any(fn(&Program, usize) -> Edit),
+    /// Only for a function of over [`LONG`] instructions. It gets the path of the counterexample too.
+    Long(fn(&Program, &[usize], usize) -> Edit),
+}
 
-const STAGES: [Stage; 15] = [
-    keys::drop_other_keys,
-    keys::drop_debug_info,
-    operands::clear_liveness_flags,
-    blocks::choose_successor,
-    blocks::merge_with_next,
-    instructions::remove_large_part,
-    instructions::remove_one,
-    instructions::remove_neighbours,
-    instructions::bypass,
-    operands::drop_implicit,
-    operands::replace_symbol,
-    operands::lower_field_everywhere,
-    operands::lower_immediate,
-    operands::simplify_memory,
-    keys::drop_stack_objects,
+const STAGES: [Stage; 17] = [
+    Stage::Any(keys::drop_other_keys),
+    Stage::Any(keys::drop_debug_info),
+    Stage::Any(operands::clear_liveness_flags),
+    Stage::Long(long::follow_path),
+    Stage::Any(blocks::choose_successor),
+    Stage::Any(blocks::merge_with_next),
+    Stage::Any(instructions::remove_large_part),
+    Stage::Long(long::bypass_large_part),
+    Stage::Any(instructions::remove_one),
+    Stage::Any(instructions::remove_neighbours),
+    Stage::Any(instructions::bypass),
+    Stage::Any(operands::drop_implicit),
+    Stage::Any(operands::replace_symbol),
+    Stage::Any(operands::lower_field_everywhere),
+    Stage::Any(operands::lower_immediate),
+    Stage::Any(operands::simplify_memory),
+    Stage::Any(keys::drop_stack_objects),
 ];
 
 enum Edit {
@@ -229,6 +244,7 @@ fn is_same_failure(candidate: &Checked, cause: &Cause, original: &Checked) -> bo
 impl Reduction {
     fn new(best: Checked) -> Self {
         let (cause, tried) = (Cause::rough(&best), HashSet::from([best.given().to_string()]));
+        let budget = BUDGET.max(RUNS_OF_A_LONG_FUNCTION * best.given().instructions().count());
         Self {
             best,
             cause,
@@ -236,7 +252,7 @@ impl Reduction {
             has_shrunk_in_this_sweep: false,
             is_done: false,
             uses_solver: false,
-            budget: BUDGET,
+            budget,
             tried,
             fragile: HashSet::new(),
         }
@@ -248,7 +264,7 @@ impl Reduction {
             Verdict::Crash if is_hang(&self.best) => 1,
             Verdict::Crash => 2,
             _ if self.best.setting.ir.is_some() => 1,
-            _ => share,
+            _ => share.min(INSTRUCTIONS_A_RUN / self.best.given().instructions().count().max(1)).max(1),
         }
     }
 
@@ -257,8 +273,10 @@ impl Reduction {
         let mut found = Vec::new();
         let Ok(target) = &self.best.setting.target else { return found };
         let Ok(program) = Program::decode(self.best.given(), target) else { return found };
-        let broken = flaws(&program);
-        while found.len() < self.width(share) && self.budget > program.ops.len() {
+        let (tolerated, width) = (Tolerated::like(&program), self.width(share));
+        let example = self.best.outcome.counterexample.as_ref().filter(|_| self.best.input.is_none());
+        let path = example.map_or(&[][..], |example| &example.path);
+        while found.len() < width && self.budget > program.ops.len() {
             let Some(stage) = STAGES.get(self.cursor.stage) else {
                 if !found.is_empty() {
                     break;
@@ -277,7 +295,12 @@ impl Reduction {
             };
             let at = self.cursor;
             self.cursor.edit += 1;
-            match stage(&program, at.edit) {
+            let edit = match stage {
+                Stage::Any(edit) => edit(&program, at.edit),
+                Stage::Long(edit) if program.ops.len() > LONG => edit(&program, path, at.edit),
+                Stage::Long(_) => Edit::Exhausted,
+            };
+            match edit {
                 Edit::Exhausted => self.cursor = Cursor { stage: at.stage + 1, edit: 0 },
                 Edit::DoesNotApply => {}
                 Edit::Gives(function) => {
@@ -285,7 +308,7 @@ impl Reduction {
                     let is_sturdy = |each: &Function| {
                         changed_field(self.best.given(), each).is_none_or(|field| !self.fragile.contains(&field))
                     };
-                    let function = repaired(*function, target, broken).filter(is_sturdy);
+                    let function = repaired(*function, target, tolerated).filter(is_sturdy);
                     found
                         .extend(function.filter(|each| !self.tried.contains(&each.to_string())).map(|each| (at, each)));
                 }
@@ -323,49 +346,4 @@ fn changed_field(old: &Function, new: &Function) -> Option<Field> {
     };
     let is_as_long = old.instructions().count() == new.instructions().count();
     if is_as_long { pairs.find_map(changed) } else { None }
-}
-
-/// The rules that it breaks, and the calls that clobber a register which is read later. llc would end at each.
-fn flaws(program: &Program) -> usize {
-    let mut count = violations(program).len();
-    if !program.function.tracks_liveness || program.ops.iter().all(|op| op.mask().is_none()) {
-        return count;
-    }
-    let liveness = Liveness::of(program);
-    for (position, block) in program.blocks.iter().enumerate() {
-        let mut live = liveness.out_of(program, position);
-        for op in program.ops[block.sites.clone()].iter().rev() {
-            if let Some(preserved) = op.mask().and_then(|_| program.preserved_by(op)) {
-                let mut lost = live.clone();
-                let defined = op.defs().map(|(_, storage)| storage);
-                preserved.iter().chain(defined).chain(program.abi.fixed()).for_each(|storage| lost.remove(storage));
-                count += usize::from(!lost.is_empty());
-            }
-            Liveness::step_back(program, op, &mut live);
-        }
-    }
-    count
-}
-
-/// The function with true live-in lists and tidy numbers, unless it breaks more than `broken` rules.
-fn repaired(mut function: Function, target: &Target, broken: usize) -> Option<Function> {
-    if function.tracks_liveness {
-        let mut annotated = function.clone();
-        annotate_liveness(&mut annotated, target, || false).ok()?;
-        // Before allocation, llc refuses most physical registers that are live across blocks.
-        let inner =
-            |function: &Function| -> usize { function.blocks.iter().skip(1).map(|block| block.live_ins.len()).sum() };
-        if !function.classes.is_empty() && inner(&annotated) > inner(&function) {
-            return None;
-        }
-        function.blocks.iter_mut().zip(annotated.blocks).for_each(|(block, other)| block.live_ins = other.live_ins);
-    }
-    let used: HashSet<_> =
-        function.instructions().flat_map(|each| each.registers()).map(|each| each.register).collect();
-    function.classes.retain(|&id, _| used.contains(&passproof_mir::Register::Virtual(id)));
-    function.live_ins.clear();
-    function.declarations.retain(|each| each.other_keys.is_some());
-    function.declarations.iter_mut().for_each(|each| each.preferred = None);
-    let is_valid = flaws(&Program::decode(&function, target).ok()?) <= broken;
-    is_valid.then(|| function.renumbered())
 }

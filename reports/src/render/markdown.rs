@@ -6,6 +6,9 @@ use crate::finding::llc_arguments;
 use crate::store::IR_FILE;
 use crate::{Finding, Replay, Triage, printable};
 
+/// LLVM's tracker takes 65,536 characters.
+const MOST_LINES_QUOTED: usize = 400;
+
 /// Text on one line, in which Markdown and HTML find nothing of their own.
 pub(crate) fn plain(text: &str) -> String {
     let each = |c: char| match c {
@@ -88,8 +91,10 @@ pub(super) fn draft(finding: &Finding, versions: &[Replay]) -> String {
         ),
         "## To reproduce\n".to_owned(),
         fenced("sh", &format!("llc {} -o - before.mir", llc_arguments(&finding.options(), record.pass_list()))),
-        "`before.mir`:\n".to_owned(),
-        fenced("yaml", &finding.before),
+        match finding.before.lines().count() {
+            ..=MOST_LINES_QUOTED => format!("`before.mir`:\n\n{}", fenced("yaml", &finding.before)),
+            lines => format!("`before.mir` has {lines} lines, so it is attached and not quoted.\n"),
+        },
         from_ir(finding),
         "## What goes wrong\n".to_owned(),
         fenced("", &finding.explanation(false).to_string()),

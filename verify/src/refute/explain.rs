@@ -14,6 +14,7 @@ use crate::pair::{Pair, mention};
 use crate::sides::{SideId, Sides};
 use crate::span::bytes_in;
 use crate::{Counterexample, DifferenceKind, Side};
+use rustc_hash::FxHashMap;
 
 /// What differs, with each side's value and the step that made it.
 struct Difference {
@@ -45,7 +46,15 @@ pub(super) fn explain(pair: &Pair, path_pair: &PathPair, check: &Check, state: &
         after: side(&pair.after, after, sites.after),
         origin: sites.after.and_then(|site| origin(pair, &path_pair.paths, site, evaluator)),
         witness: state.clone(),
+        path: layout_positions(&pair.before, &path_pair.paths.before),
     }
+}
+
+fn layout_positions(program: &Program, path: &Path) -> Vec<usize> {
+    let positions: FxHashMap<u32, usize> = program.function.blocks.iter().map(|block| block.number).zip(0..).collect();
+    // A block that has been cut in pieces counts at its first.
+    let starts = path.blocks().filter(|&block| program.position(program[block].source.number) == Some(block.index()));
+    starts.filter_map(|block| positions.get(&program[block].source.number).copied()).collect()
 }
 
 fn difference(pair: &Pair, path_pair: &PathPair, check: &Check, state: &mut Evaluator) -> Difference {

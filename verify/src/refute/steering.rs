@@ -29,7 +29,7 @@ const STEPS_AN_INSTRUCTION: usize = 1_500;
 const EVALUATED_AN_INSTRUCTION: u64 = 60_000;
 /// A longer function gets no more.
 const MOST_INSTRUCTIONS: usize = 1_500;
-const MOST_IF_THRIFTY: usize = 40;
+const MOST_IF_THRIFTY: usize = 30;
 /// Under masks and through flat addresses, an instruction of a long function builds about this many times the terms.
 const COST_ON_GPU: usize = 20;
 const SHORT_ON_GPU: usize = 200;

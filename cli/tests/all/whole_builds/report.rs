@@ -41,7 +41,8 @@ fn the_report_names_the_compiler_the_flags_and_each_function_once() {
     let entry = |file: &str, command: &str| json!({"directory": ".", "file": file, "command": command});
     database.as_array_mut().unwrap().extend([
         entry("src/c.s", "clang-22 --target=thumbv7em-none-eabi -c src/c.s"),
-        entry("src/b.c", &format!("clang-22 {CORTEX_M4} -fPIC -c src/b.c -o shared.o")),
+        entry("src/b.c", &format!("clang-22 {CORTEX_M4} -c src/b.c -DSHARED -o same.o")),
+        entry("src/b.c", &format!("clang-22 {CORTEX_M4} -O1 -c src/b.c -o other.o")),
     ]);
     scratch.write("compile_commands.json", &database.to_string());
     let ran = check_build(&scratch, &[&in_worker()[..], &["--out", &scratch.path("out")]].concat());
@@ -51,6 +52,8 @@ fn the_report_names_the_compiler_the_flags_and_each_function_once() {
         functions.iter().map(|it| format!("{} {} {}", it["file"], it["object"], it["function"])).collect();
     assert_eq!((functions.len(), keys.len(), &report["chains"]), (7, 7, &ran.summary()["chains"]), "{ran:?}");
     assert!(functions.iter().all(|it| it["passes"] == it["links"].as_array().unwrap().len()));
+
+    assert_eq!(report["repeats"], json!(["src/b.c (same.o)"]));
 
     let file = &report["files"][0];
     assert!(file["flags"].as_array().unwrap().contains(&json!("-Os")), "{file}");
@@ -99,4 +102,21 @@ fn the_page_filters_and_clicks_through_and_draws_only_what_is_in_view() {
         "unsupported": ["streaming"], "details": ["streaming", weakest], "external": 0,
     });
     assert_eq!(seen, expected);
+}
+
+#[test]
+fn a_finding_in_a_long_function_is_reduced_to_a_few_lines() {
+    let scratch = Scratch::new();
+    let step = |n: u32| format!("if (p[{n}] > {n}) s = s * 7 + use(s); else s ^= p[{}] >> 3;\n", n + 40);
+    let [ahead, behind] = [0..15, 15..30].map(|range| range.map(step).collect::<String>());
+    let source = format!(
+        "long use(long);\nlong f(long *p, long *q, long s) {{\n{ahead} q[9] = s; q[10] = s * 5;\n{behind} return s; }}"
+    );
+    let file = bitcode(&scratch, "--target=aarch64 -O2 -g", &source);
+    let llc = scratch.llc_with_edit("aarch64-ldst-opt", r"s/(STPXi .*), 9\b/$1, 11/g");
+    let ran =
+        passproof(["check", &file, "--pass=aarch64-ldst-opt", "--llc", &llc, "--out", &scratch.path("out"), "--json"]);
+    assert_eq!(ran.status, 1, "{ran:?}");
+    let before = scratch.read(&format!("out/{}/before.mir", ran.ids()[0]));
+    assert!(before.lines().count() < 30, "{before}");
 }

@@ -1,0 +1,83 @@
+//! Keeps the candidates of a reduction valid.
+
+use std::collections::HashSet;
+
+use passproof_mir::Function;
+use passproof_semantics::{Liveness, Program, Target, annotate_liveness, violations};
+
+/// What is amiss in the function that a candidate is made from, and so may be in the candidate.
+#[derive(Clone, Copy)]
+pub(super) struct Tolerated {
+    flaws: usize,
+    unlisted: usize,
+}
+
+impl Tolerated {
+    pub fn like(program: &Program) -> Self {
+        let annotated = annotated(program.function, program.target);
+        Self { flaws: flaws(program), unlisted: annotated.map_or(0, |it| unlisted(program.function, &it)) }
+    }
+}
+
+fn annotated(function: &Function, target: &Target) -> Option<Function> {
+    let mut annotated = function.clone();
+    annotate_liveness(&mut annotated, target, || false).ok()?;
+    Some(annotated)
+}
+
+/// How many more registers are live into the inner blocks than these list. In LLVM's own code that is not 0: it lists
+/// no reserved register, such as the return address that Hexagon's `ADJCALLSTACKDOWN` reads.
+fn unlisted(function: &Function, annotated: &Function) -> usize {
+    let inner =
+        |function: &Function| -> usize { function.blocks.iter().skip(1).map(|block| block.live_ins.len()).sum() };
+    inner(annotated).saturating_sub(inner(function))
+}
+
+/// The rules that it breaks, and the calls that clobber a register which is read later. llc would end at each.
+fn flaws(program: &Program) -> usize {
+    let mut count = violations(program).len();
+    if !program.function.tracks_liveness || program.ops.iter().all(|op| op.mask().is_none()) {
+        return count;
+    }
+    let liveness = Liveness::of(program);
+    for (position, block) in program.blocks.iter().enumerate() {
+        let mut live = liveness.out_of(program, position);
+        for op in program.ops[block.sites.clone()].iter().rev() {
+            if let Some(preserved) = op.mask().and_then(|_| program.preserved_by(op)) {
+                let mut lost = live.clone();
+                let defined = op.defs().map(|(_, storage)| storage);
+                preserved.iter().chain(defined).chain(program.abi.fixed()).for_each(|storage| lost.remove(storage));
+                count += usize::from(!lost.is_empty());
+            }
+            Liveness::step_back(program, op, &mut live);
+        }
+    }
+    count
+}
+
+/// The function with true live-in lists and tidy numbers, unless it is worse than is tolerated.
+pub(super) fn repaired(mut function: Function, target: &Target, tolerated: Tolerated) -> Option<Function> {
+    if function.tracks_liveness {
+        let mut annotated = annotated(&function, target)?;
+        // Before allocation, llc refuses most physical registers that are live across blocks.
+        if !function.classes.is_empty() {
+            if unlisted(&function, &annotated) > tolerated.unlisted {
+                return None;
+            }
+            for (own, other) in
+                function.blocks.iter().zip(&mut annotated.blocks).skip(1).filter(|_| tolerated.unlisted > 0)
+            {
+                other.live_ins.retain(|live| own.live_ins.contains(live));
+            }
+        }
+        function.blocks.iter_mut().zip(annotated.blocks).for_each(|(block, other)| block.live_ins = other.live_ins);
+    }
+    let used: HashSet<_> =
+        function.instructions().flat_map(|each| each.registers()).map(|each| each.register).collect();
+    function.classes.retain(|&id, _| used.contains(&passproof_mir::Register::Virtual(id)));
+    function.live_ins.clear();
+    function.declarations.retain(|each| each.other_keys.is_some());
+    function.declarations.iter_mut().for_each(|each| each.preferred = None);
+    let is_valid = flaws(&Program::decode(&function, target).ok()?) <= tolerated.flaws;
+    is_valid.then(|| function.renumbered())
+}
