@@ -48,9 +48,14 @@ impl<'a> RunLog<'a> {
         }
     }
 
-    pub fn of_check(session: &'a CheckingSession, runner: Option<&'a Runner>, arguments: &CheckOptions) -> Self {
+    pub fn of_check(
+        session: &'a CheckingSession,
+        runner: Option<&'a Runner>,
+        arguments: &CheckOptions,
+        input: Option<String>,
+    ) -> Self {
         let mut log = Self::new(session, runner, &arguments.pass, &arguments.target);
-        (log.shard, log.record.is_check) = (arguments.shard, true);
+        (log.shard, log.record.input) = (arguments.shard, input);
         log
     }
 

@@ -23,6 +23,8 @@ using namespace llvm;
 static cl::opt<std::string> tripleOption("mtriple");
 static cl::opt<char> levelOption("O", cl::Prefix, cl::init('2'));
 
+bool hasWholePipelineOptions() { return tripleOption.getNumOccurrences() || levelOption.getNumOccurrences(); }
+
 static std::unique_ptr<TargetMachine> createMachine() {
   Triple triple(Triple::normalize(tripleOption));
   std::string error;

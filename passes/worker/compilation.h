@@ -5,3 +5,6 @@
 // Compiles the module on standard input under the options of the command line, and writes messages to standard output.
 // Returns the exit status.
 int compileModule();
+
+// Whether options were given that only `compileModule` follows.
+bool hasWholePipelineOptions();

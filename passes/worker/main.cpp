@@ -58,6 +58,8 @@ int main(int count, char **arguments) {
   cl::ParseCommandLineOptions(count - 1, arguments + 1);
   if (StringRef(arguments[1]) == "whole-pipeline")
     return compileModule();
+  if (hasWholePipelineOptions())
+    return 1;
   const PassInfo *pass = PassRegistry::getPassRegistry()->getPassInfo(StringRef(arguments[1]));
   if (StringRef(arguments[1]) != "none" && (!pass || !pass->getNormalCtor()))
     return 1;

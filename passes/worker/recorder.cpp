@@ -59,6 +59,8 @@ Recorder::Recorder(Module &module, const MachineModuleInfo &machineFunctions)
   for (GlobalValue &global : module.global_values())
     if (!global.hasName())
       unnamed.emplace_back(&global);
+  while (any_of(module.global_values(), [&](GlobalValue &global) { return global.getName().starts_with(prefix); }))
+    prefix += ".";
   for (StructType *type : module.getIdentifiedStructTypes())
     if (!type->hasName())
       type->setName("unnamed");
@@ -94,11 +96,11 @@ void Recorder::run() {
   send("module", text);
 }
 
-// A global with no name has a number only in its own module. That number is its name while something is printed.
+// A global with no name has a number only in its own module. It is lent a name while something is printed.
 void Recorder::nameUnnamed(bool named) {
   for (auto [number, global] : enumerate(unnamed))
     if (global)
-      global->setName(named ? Twine(number) : Twine());
+      global->setName(named ? prefix + std::to_string(number) : "");
 }
 
 void Recorder::record(Function &function, unsigned position, bool always) {

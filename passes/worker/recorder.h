@@ -40,4 +40,6 @@ private:
   // Holds one function while it is printed.
   llvm::Module alone;
   std::vector<llvm::WeakVH> unnamed;
+  // No name of the module begins with it.
+  std::string prefix = "unnamed.";
 };

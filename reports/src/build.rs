@@ -122,8 +122,9 @@ pub struct BuildReport {
     pub skipped: Vec<String>,
     /// What should have been checked, and was not.
     pub errors: Vec<String>,
-    /// The options that chose a part of the input, such as `--function=f`.
-    pub selected_by: Vec<String>,
+    /// If either has any, the others were left out.
+    pub named_sources: Vec<String>,
+    pub named_functions: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
 }
@@ -193,8 +194,10 @@ impl BuildReport {
     pub fn not_covered(&self) -> Vec<String> {
         let mut all: Vec<String> = self.errors.iter().map(|error| format!("Not checked: {error}")).collect();
         all.extend(self.skipped.iter().map(|reason| format!("Skipped: {reason}")));
-        let shard = self.shard.map(|shard| format!("--shard={}/{}", shard.number, shard.of));
-        all.extend(self.selected_by.iter().chain(&shard).map(|option| format!("What {option} leaves out.")));
+        for (kind, names) in [("sources", &self.named_sources), ("functions", &self.named_functions)] {
+            all.extend((!names.is_empty()).then(|| format!("Other {kind} than {}.", names.join(", "))));
+        }
+        all.extend(self.shard.map(|shard| format!("Other shards than {}/{}.", shard.number, shard.of)));
         let unproved = self.functions.iter().filter(|it| it.chain.selection > Verdict::Assumed).count() as u64;
         if unproved > 0 {
             all.push(format!("Instruction selection, in {}.", counted(unproved, "function")));
@@ -224,7 +227,8 @@ impl BuildReport {
         extend_with_new(&mut self.repeats, other.repeats);
         extend_with_new(&mut self.skipped, other.skipped);
         extend_with_new(&mut self.errors, other.errors);
-        extend_with_new(&mut self.selected_by, other.selected_by);
+        extend_with_new(&mut self.named_sources, other.named_sources);
+        extend_with_new(&mut self.named_functions, other.named_functions);
         for entry in other.findings {
             match self.findings.iter_mut().find(|own| own.id == entry.id) {
                 Some(own) => own.count += entry.count,

@@ -131,7 +131,7 @@ fn write_through(file: &mut File, text: &str) -> io::Result<()> {
 }
 
 /// The hash that ends an id, or names an example's folder.
-pub fn digits(text: &str) -> String {
+pub fn digits(text: impl AsRef<[u8]>) -> String {
     format!("{:x}", Sha256::digest(text))[..ID_DIGITS].to_owned()
 }
 

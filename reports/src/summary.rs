@@ -146,9 +146,9 @@ pub struct RunRecord {
     /// It ended having tested nothing, or after an error.
     #[serde(rename = "flawed")]
     pub is_flawed: bool,
-    /// It checked a part of some files, which may well be empty.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_check: bool,
+    /// For a shard of `check`: a hash of the input of all the shards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
     pub summary: Summary,
     pub timeline: Vec<Sample>,
 }

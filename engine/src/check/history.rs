@@ -28,6 +28,8 @@ pub(super) struct Traced {
     pub stopped: Option<(Compilation, Arc<[Occurrence]>)>,
     /// Those with which llc runs one of the passes alone.
     pub options: Options,
+    /// Only some of its functions are checked.
+    pub is_partial: bool,
     /// Reduces the findings.
     pub checker: Option<Checker>,
 }
@@ -65,7 +67,14 @@ impl Traced {
             let mut report = chain::report_of(&self.trace, history, links);
             for callee in self.trace.functions.iter().filter(|other| callees.contains(&other.name)) {
                 let links = self.walk(context, callee, false)?.links;
-                chain::include_callee(&mut report.chain, &chain::report_of(&self.trace, callee, links).chain);
+                let of_callee = chain::report_of(&self.trace, callee, links).chain;
+                chain::include_callee(&mut report.chain, &of_callee);
+                // Its own job, which would file the finding, may not be a part of this run.
+                if of_callee.verdict.is_finding() && self.is_partial {
+                    let FileVerdicts { lines, tally } = self.walk(context, callee, true)?.verdicts;
+                    result.verdicts.lines.extend(lines);
+                    result.verdicts.tally.merge(&tally);
+                }
             }
             result.report = Some(report);
         }

@@ -1,14 +1,16 @@
 //! Which files, entries of a build and functions a run checks.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use passproof_passes::lit;
 use passproof_passes::llc::{CompileCommand, read_compile_commands};
-use passproof_reports::{Shard, counted};
+use passproof_reports::{Shard, counted, digits};
 
 use super::ALL;
+use crate::cache::Key;
 use crate::files::{File, INPUT_EXTENSIONS, files_under, has_extension, read};
 use crate::frontend::note;
 use crate::options::CheckOptions;
@@ -48,20 +50,44 @@ impl Functions<'_> {
     }
 }
 
-/// This run's share of the input, and how many units the whole has.
-pub(super) fn units(arguments: &CheckOptions) -> Result<(Vec<(Unit, Functions<'_>)>, usize)> {
+/// This run's share of the input.
+pub(super) struct Share<'a> {
+    pub units: Vec<(Unit, Functions<'a>)>,
+    /// For one of several shards: a hash of the whole input, unless that is empty.
+    pub whole: Option<String>,
+}
+
+pub(super) fn share_of(arguments: &CheckOptions) -> Result<Share<'_>> {
     let (entries, paths) = match &arguments.compile_commands {
         Some(database) => entries(database, &arguments.inputs)?,
         None => (Vec::new(), arguments.inputs.clone()),
     };
-    let files = tests_for_passes(arguments, files_under(&paths, &INPUT_EXTENSIONS)?);
+    let mut files = tests_for_passes(arguments, files_under(&paths, &INPUT_EXTENSIONS)?);
+    if arguments.pass == [ALL] {
+        let mut seen = HashSet::new();
+        files.retain(|file| seen.insert(file.path.canonicalize().unwrap_or_else(|_| file.path.clone())));
+    }
     let all: Vec<Unit> = files.into_iter().map(Unit::File).chain(entries).collect();
     let (count, shard) = (all.len(), arguments.shard.unwrap_or(Shard { number: 1, of: 1 }));
+    let whole = (shard.of > 1 && count > 0).then(|| hash_of(&all, &arguments.functions));
     let own = all.into_iter().enumerate().filter_map(|(position, unit)| {
         let (part, of) = share(shard, position, count)?;
         Some((unit, Functions { names: &arguments.functions, part, of }))
     });
-    Ok((own.collect(), count))
+    Ok(Share { units: own.collect(), whole })
+}
+
+/// Shards fit together only if they have shared out the same sources. Their paths may differ from machine to machine.
+fn hash_of(units: &[Unit], functions: &[String]) -> String {
+    let source = |unit: &Unit| match unit {
+        Unit::File(file) => file.path.clone(),
+        Unit::Entry(entry) => entry.command.directory.join(&entry.command.file),
+    };
+    let contents = units
+        .iter()
+        .map(source)
+        .map(|path| if path.is_file() { fs::read(path).unwrap_or_default() } else { Vec::new() });
+    digits(Key::default().and_each(functions).and_each(contents))
 }
 
 /// The shards take the units in turn. If they outnumber the units, those that share one take its functions in turn.

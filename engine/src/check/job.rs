@@ -145,11 +145,8 @@ impl MirRun {
     fn key(&self, context: &Context, batch: Range<usize>) -> Result<Option<Key>> {
         let (Some(cache), Some(llc)) = (context.cache(), self.checker.runner.llc()) else { return Ok(None) };
         let compiler = context.identity(llc.path(), llc.title())?;
-        let mut key = keys::of_setting(context, cache, &compiler, &self.options).and_each(&self.passes);
-        if let Some(worker) = self.checker.runner.worker() {
-            key = context.identity(worker.path(), llc.title())?.added_to(&key);
-        }
+        let key = keys::of_setting(context, cache, &compiler, &self.options)?.and_each(&self.passes);
         let key = keys::with_arguments(&key, cache, &self.options.args, Path::new(""));
-        Ok(compiler.is_complete.then(|| key.and_each(self.file.texts(batch))))
+        Ok(key.filter(|_| compiler.is_complete).map(|key| key.and_each(self.file.texts(batch))))
     }
 }

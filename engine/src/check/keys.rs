@@ -12,19 +12,28 @@ use passproof_passes::trace::{Change, History, Snapshot, Trace};
 use super::context::Context;
 use crate::cache::{Cache, Key};
 use crate::compiler::Identity;
+use crate::options::CheckOptions;
 
 /// The part that all keys of one compiler and one set of options share.
-pub(super) fn of_setting(context: &Context, cache: &Cache, compiler: &Identity, options: &Options) -> Key {
-    let runner = context.checker.as_ref().map_or("", |checker| checker.runner.name());
-    let key = cache.key("verdicts").and(runner).and_each(&context.arguments.pass).and(format!("{options:?}"));
-    compiler.added_to(&key.and([u8::from(context.arguments.results.strict)]))
+pub(super) fn of_setting(context: &Context, cache: &Cache, compiler: &Identity, options: &Options) -> Result<Key> {
+    let CheckOptions { pass, results, .. } = context.arguments;
+    let key = cache.key("verdicts").and_each(pass).and(format!("{options:?}")).and([u8::from(results.strict)]);
+    let worker = context.checker.as_ref().and_then(|checker| checker.runner.worker());
+    let worker = worker.map(|worker| cache.hashed(worker.path()).map(|file| file.sha256)).transpose()?;
+    Ok(compiler.added_to(&key).and_each(worker))
 }
 
-/// Adds the arguments, and the contents of each file that one of them names, such as a plugin or a profile.
-pub(super) fn with_arguments(key: &Key, cache: &Cache, arguments: &[String], directory: &Path) -> Key {
-    let names = arguments.iter().flat_map(|word| word.trim_start_matches('@').split(['=', ',']));
+/// Adds the arguments, and the contents of each file that one of them names, such as a plugin or a profile. `None` if
+/// one is a response file, which may name any others.
+pub(super) fn with_arguments(key: &Key, cache: &Cache, arguments: &[String], directory: &Path) -> Option<Key> {
+    if arguments.iter().any(|word| word.starts_with('@')) {
+        return None;
+    }
+    let values = arguments.iter().flat_map(|word| [word, word.split_once('=').unwrap_or_default().1]);
+    let names = values.flat_map(|value| value.split(',').chain([value]));
     let files = names.map(|name| directory.join(name)).filter(|path| path.is_file());
-    key.and_each(arguments).and_each(files.map(|path| cache.hashed(&path).map(|it| it.sha256).unwrap_or_default()))
+    let hashes: Option<Vec<String>> = files.map(|path| Some(cache.hashed(&path).ok()?.sha256)).collect();
+    Some(key.and_each(arguments).and_each(hashes?))
 }
 
 /// By each function's selected and emitted code. `None` for a function that lacks either.

@@ -9,6 +9,7 @@ mod keys;
 mod pipeline;
 mod plan;
 mod progress;
+mod tracing;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ use crate::run_log::RunLog;
 use crate::session::is_interrupt;
 use crate::{parallel, selection};
 use context::Context;
+use inputs::Share;
 use job::{Job, JobResult};
 use plan::Planner;
 pub use progress::Counts;
@@ -43,13 +45,24 @@ struct Results<'a> {
 
 pub fn run(arguments: &CheckOptions, frontend: &mut dyn Frontend) -> Result<Exit> {
     let interrupt = frontend.interrupt_flag()?;
-    let (units, units_of_all_shards) = inputs::units(arguments)?;
+    let Share { units, whole } = inputs::share_of(arguments)?;
+    // Another shard may have what this one lacks.
+    let may_be_empty = whole.is_some();
     let context = Context::new(arguments, &units, interrupt)?;
     let runner = context.checker.as_ref().map(|checker| &checker.runner);
-    let mut log = RunLog::of_check(&context.session, runner, arguments);
+    let mut log = RunLog::of_check(&context.session, runner, arguments, whole);
     log.save()?;
-    let report =
-        BuildReport { shard: arguments.shard, selected_by: selecting_options(arguments), ..Default::default() };
+    let report = BuildReport {
+        shard: arguments.shard,
+        named_sources: arguments
+            .compile_commands
+            .iter()
+            .flat_map(|_| &arguments.inputs)
+            .map(|it| name_of(it))
+            .collect(),
+        named_functions: arguments.functions.clone(),
+        ..BuildReport::default()
+    };
     let mut results = Results { log, report, unmet: arguments.functions.iter().map(String::as_str).collect() };
     if context.wants_chains() && !arguments.lit {
         context.counts.files.add(units.len());
@@ -67,15 +80,13 @@ pub fn run(arguments: &CheckOptions, frontend: &mut dyn Frontend) -> Result<Exit
         |result| result.into_iter().try_for_each(|result| results.add(result, frontend)),
     )?;
     frontend.show(Event::Progress(Progress::Ends))?;
-    // Another shard may have what this one lacks.
-    let may_be_empty = arguments.shard.is_some_and(|shard| shard.of > 1) && units_of_all_shards > 0;
     results.finish(&context, may_be_empty, frontend)
 }
 
 /// Refuses what [`run`] would soon stumble over: a missing file, an unknown pass or target, a compiler that cannot run.
 /// It asks the compiler only about the first unit that applies.
 pub fn validate(arguments: &CheckOptions) -> Result<()> {
-    let (units, _) = inputs::units(arguments)?;
+    let units = inputs::share_of(arguments)?.units;
     ensure!(!units.is_empty(), "there is no file to check");
     let context = Context::new(arguments, &units, Arc::default())?;
     let mut has_applied = false;
@@ -89,13 +100,6 @@ pub fn validate(arguments: &CheckOptions) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn selecting_options(arguments: &CheckOptions) -> Vec<String> {
-    let paths = arguments.inputs.iter().map(|path| name_of(path)).collect::<Vec<_>>().join(" ");
-    let paths = (arguments.compile_commands.is_some() && !paths.is_empty()).then(|| format!("naming {paths}"));
-    let names = (!arguments.functions.is_empty()).then(|| format!("--function={}", arguments.functions.join(",")));
-    paths.into_iter().chain(names).collect()
 }
 
 impl Results<'_> {

@@ -1,4 +1,4 @@
-//! Gets the trace of one file's compilation, as cheaply as it can be had, and makes a job of each function.
+//! One file and the compiler that it goes through: from the cache if it is there whole, and else to [`Tracing`].
 
 use std::cell::OnceCell;
 use std::fs;
@@ -6,22 +6,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use passproof_passes::Runner;
-use passproof_passes::llc::{self, Compilation, Llc, Occurrence, Options, Reach};
-use passproof_passes::trace::{Place, Trace};
-use passproof_reports::{CompiledFile, Compiler, Provenance};
-use serde::{Deserialize, Serialize};
+use passproof_passes::llc::{self, Compilation, CompileCommand, Llc, Options};
+use passproof_reports::CompiledFile;
 use tempfile::NamedTempFile;
 
-use super::chain::start_of_chains;
 use super::context::Context;
-use super::history::{FunctionResult, Traced};
+use super::history::FunctionResult;
 use super::inputs::{Entry, Functions};
 use super::job::{Job, JobResult, trouble};
+use super::tracing::{Remembered, Tracing};
 use super::{ALL, keys};
-use crate::cache::Key;
+use crate::cache::{Cache, Key};
 use crate::compiler::Identity;
-use crate::frontend::note;
 use crate::selection::with_suggestion;
 use crate::session::llc_error;
 
@@ -54,29 +50,6 @@ pub(super) struct Pipeline<'a> {
     pub threads: usize,
 }
 
-/// What the cache holds of a whole file.
-#[derive(Serialize, Deserialize)]
-struct Remembered {
-    file: Option<CompiledFile>,
-    functions: Vec<Key>,
-}
-
-/// One pipeline on its way to jobs.
-struct Tracing<'p, 'a> {
-    pipeline: &'p Pipeline<'a>,
-    context: &'p Context<'a>,
-    compilation: Compilation,
-    /// What the code generator is given.
-    module: OnceCell<Arc<[u8]>>,
-    /// Only if the cache or a report needs it.
-    compiler: Option<Arc<Identity>>,
-    /// What all the keys of its functions share.
-    setting: Key,
-    jobs: Vec<Job<'a>>,
-    /// `None` once there is something that the cache cannot give back.
-    remembered: Option<Remembered>,
-}
-
 impl<'a> Pipeline<'a> {
     pub fn jobs(&self, context: &Context<'a>) -> Vec<Job<'a>> {
         let jobs = self.try_jobs(context);
@@ -103,52 +76,38 @@ impl<'a> Pipeline<'a> {
         match &self.source {
             Source::File(path) => Opened::llc(context, path),
             Source::Copy(copy) => Opened::llc(context, copy.path()),
-            Source::Clang(entry) => {
-                let interrupt = context.session.interrupt.clone();
-                Ok(Opened::Clang(Box::new(Compilation::of_command(
-                    interrupt,
-                    &self.in_pipeline(context),
-                    &entry.command,
-                )?)))
-            }
+            Source::Clang(entry) => Ok(Opened::Clang(Box::new(self.of_command(context, &entry.command)?))),
         }
     }
 
-    fn in_pipeline(&self, context: &Context) -> Options {
+    fn of_command(&self, context: &Context, command: &CompileCommand) -> Result<Compilation, llc::Error> {
+        Compilation::of_command(context.session.interrupt.clone(), &self.in_pipeline(context), command)
+    }
+
+    pub fn in_pipeline(&self, context: &Context) -> Options {
         Options { verify: context.arguments.verify_pipeline, ..self.options.clone() }
     }
 
     fn try_jobs(&self, context: &Context<'a>) -> Result<Vec<Job<'a>>> {
         let (compiler, options) = (self.open(context)?, self.in_pipeline(context));
         if self.repeats_first_entry(context, &compiler)? {
-            let Label { file, object, .. } = &self.label;
-            return Ok(vec![Job::Tell(JobResult::Repeat(format!(
-                "{file} ({})",
-                object.as_deref().unwrap_or_default()
-            )))]);
+            let entry = format!("{} ({})", self.label.file, self.label.object.as_deref().unwrap_or_default());
+            return Ok(vec![Job::Tell(JobResult::Repeat(entry))]);
         }
         let is_reported = context.session.collector.store.is_some();
         let identity = (is_reported || context.cache().is_some()).then(|| compiler.identity(context)).transpose()?;
         let (module, mut setting, mut whole) = (OnceCell::new(), Key::default(), None);
         if let (Some(cache), Some(identity)) = (context.cache(), &identity) {
-            setting = keys::of_setting(context, cache, identity, &options).and_each(compiler.llc_arguments());
-            if identity.is_complete {
-                let (arguments, directory) = match (&compiler, &self.source) {
-                    (Opened::Clang(clang), Source::Clang(entry)) => (clang.arguments(), &*entry.command.directory),
-                    _ => (options.arguments(), Path::new("")),
-                };
-                let key = keys::with_arguments(&setting, cache, &arguments, directory);
-                let key = key.and(format!("{:?}", self.functions)).and(compiler.module(&module)?);
+            setting = keys::of_setting(context, cache, identity, &options)?.and_each(compiler.llc_arguments());
+            if let Some(key) = self.key_of_file(cache, &setting, &compiler).filter(|_| identity.is_complete) {
+                let key = key.and(compiler.module(&module)?);
                 if let Some(jobs) = cache.get(&key).and_then(|remembered| self.recall(context, remembered)) {
                     return Ok(jobs);
                 }
                 whole = Some((cache, key));
             }
         }
-        let compilation = compiler.compilation(&options)?;
-        let remembered = Some(Remembered { file: None, functions: Vec::new() });
-        let (compiler, jobs) = (identity, Vec::new());
-        let mut tracing = Tracing { pipeline: self, context, compilation, module, compiler, setting, jobs, remembered };
+        let mut tracing = Tracing::new(self, context, compiler.compilation(&options)?, module, identity, setting);
         tracing.run()?;
         if let (Some((cache, key)), Some(remembered)) = (whole, tracing.remembered) {
             cache.put(&key, &remembered);
@@ -156,14 +115,21 @@ impl<'a> Pipeline<'a> {
         Ok(tracing.jobs)
     }
 
+    /// But for its contents.
+    fn key_of_file(&self, cache: &Cache, setting: &Key, compiler: &Opened) -> Option<Key> {
+        let (arguments, directory) = match (compiler, &self.source) {
+            (Opened::Clang(clang), Source::Clang(entry)) => (clang.arguments(), &*entry.command.directory),
+            _ => (self.options.arguments(), Path::new("")),
+        };
+        Some(keys::with_arguments(setting, cache, &arguments, directory)?.and(format!("{:?}", self.functions)))
+    }
+
     /// Whether the build has made the same code of this source before, so that its functions have their chains.
     fn repeats_first_entry(&self, context: &Context, compiler: &Opened) -> Result<bool> {
         let (Source::Clang(entry), Opened::Clang(own)) = (&self.source, compiler) else { return Ok(false) };
         let Some(first) = entry.first.as_ref().filter(|_| context.wants_chains()) else { return Ok(false) };
         // Its own job tells what is wrong with it.
-        let Ok(first) = Compilation::of_command(context.session.interrupt.clone(), &self.options, first) else {
-            return Ok(false);
-        };
+        let Ok(first) = self.of_command(context, first) else { return Ok(false) };
         let code = own.object_code()?;
         Ok(code.is_some() && first.triple() == own.triple() && first.object_code()? == code)
     }
@@ -179,7 +145,7 @@ impl<'a> Pipeline<'a> {
         Some(compiled.into_iter().chain(results.into_iter().map(|result| self.cached(context, result))).collect())
     }
 
-    fn cached(&self, context: &Context, mut result: FunctionResult) -> Job<'a> {
+    pub fn cached(&self, context: &Context, mut result: FunctionResult) -> Job<'a> {
         result.name_file(&self.label);
         let counts = &context.counts;
         [&counts.functions, &counts.checked, &counts.cached].iter().for_each(|count| count.add(1));
@@ -187,7 +153,7 @@ impl<'a> Pipeline<'a> {
     }
 
     /// The build's own command, or else the arguments of llc.
-    fn flags(&self, of_llc: &[String]) -> Vec<String> {
+    pub fn flags(&self, of_llc: &[String]) -> Vec<String> {
         let Source::Clang(entry) = &self.source else { return of_llc.to_vec() };
         let added = self.options.arguments().into_iter().map(|argument| format!("(and {argument})"));
         entry.command.arguments.iter().cloned().chain(added).collect()
@@ -237,218 +203,6 @@ impl<'p> Opened<'p> {
                 let module = clang.module()?;
                 Ok(kept.get_or_init(|| module).clone())
             }
-        }
-    }
-}
-
-impl<'a> Tracing<'_, 'a> {
-    fn run(&mut self) -> Result<()> {
-        if let Some(trace) = self.in_worker()? {
-            let traced = self.traced(trace, None)?;
-            return self.add_all(traced, Provenance::SameObjectCode);
-        }
-        let occurrences = self.occurrences(&self.compilation.clone(), true)?;
-        let compilation = self.without_front_end()?;
-        if self.has_keys_by_ends() && self.add_by_ends(&compilation, &occurrences)? {
-            return Ok(());
-        }
-        let reach = if self.context.wants_chains() { Reach::WholePipeline } else { Reach::Passes };
-        let (trace, error) = compilation.trace(&occurrences, reach, self.pipeline.threads)?;
-        let traced = self.traced(trace, Some((compilation, occurrences)))?;
-        if error.is_some() {
-            // Verdicts on a part of the pipeline must not pass for those on all of it.
-            self.remembered = None;
-        }
-        self.add_all(traced, Provenance::Compiler)?;
-        let Label { file, line, .. } = &self.pipeline.label;
-        self.jobs.extend(error.map(|error| Job::Tell(trouble(file, *line, error.into()))));
-        Ok(())
-    }
-
-    fn module(&self) -> Result<&Arc<[u8]>> {
-        if let Some(module) = self.module.get() {
-            return Ok(module);
-        }
-        let module = self.compilation.module()?;
-        Ok(self.module.get_or_init(|| module))
-    }
-
-    /// A named pass costs the compiler less than a whole pipeline costs the worker.
-    fn in_worker(&self) -> Result<Option<Trace>> {
-        let worker = self.context.checker.as_ref().and_then(|checker| checker.runner.worker());
-        let Some(worker) = worker.filter(|_| self.context.wants_chains()) else { return Ok(None) };
-        let traced = worker.trace(&self.compilation, self.module()?)?;
-        let file = &self.pipeline.label.file;
-        Ok(traced.map_err(|reason| note(format!("{file}: {reason}, so the compiler is stopped at each pass"))).ok())
-    }
-
-    /// clang need not parse and optimise for each stop, if it makes the same code from its own bitcode.
-    fn without_front_end(&self) -> Result<Compilation> {
-        if self.context.wants_chains() && matches!(self.pipeline.source, Source::Clang(_)) {
-            let back_end = self.compilation.with_module(self.module()?.clone());
-            let shipped = self.compilation.object_code()?;
-            if shipped.is_some() && back_end.object_code()? == shipped {
-                return Ok(back_end);
-            }
-        }
-        Ok(self.compilation.clone())
-    }
-
-    /// With `is_told`, a pass that a file of a folder lacks is counted as skipped.
-    fn occurrences(&mut self, compilation: &Compilation, is_told: bool) -> Result<Arc<[Occurrence]>> {
-        if self.context.wants_chains() {
-            return self.context.all_occurrences(compilation);
-        }
-        let mut all = Vec::new();
-        for pass in &self.context.arguments.pass {
-            match compilation.occurrences(pass) {
-                Ok(occurrences) => all.extend(occurrences),
-                Err(error @ llc::Error::NotInPipeline { .. }) if !self.pipeline.is_named => {
-                    let skipped = JobResult::Skipped(format!("{}: {error}", self.pipeline.label.file));
-                    self.jobs.extend(is_told.then_some(Job::Tell(skipped)));
-                    self.remembered = None;
-                }
-                Err(error) => return Err(with_suggestion(error)),
-            }
-        }
-        all.sort_by_key(|occurrence| occurrence.place.position);
-        all.dedup();
-        Ok(all.into())
-    }
-
-    fn traced(&mut self, trace: Trace, stopped: Option<(Compilation, Arc<[Occurrence]>)>) -> Result<Arc<Traced>> {
-        let mut options =
-            Options { triple: Some(self.compilation.triple().to_owned()), ..self.pipeline.options.clone() };
-        let checker = if let Source::Clang(_) = self.pipeline.source {
-            options.args = self.compilation.llc_arguments();
-            options.args.retain(|word| !["-mtriple=", "-mcpu=", "-mattr="].iter().any(|name| word.starts_with(name)));
-            self.context.checker_for_clang(&self.compilation)
-        } else {
-            self.context.checker.clone()
-        };
-        let baseline = self.baseline()?;
-        Ok(Arc::new(Traced { label: self.pipeline.label.clone(), trace, baseline, stopped, options, checker }))
-    }
-
-    fn baseline(&mut self) -> Result<Option<Trace>> {
-        let baseline = self.context.checker.as_ref().and_then(|checker| checker.baseline.as_ref());
-        let (llc, path) = match (baseline.and_then(Runner::llc), &self.pipeline.source) {
-            (Some(llc), Source::File(path)) => (llc, path.as_path()),
-            (Some(llc), Source::Copy(copy)) => (llc, copy.path()),
-            _ => return Ok(None),
-        };
-        let compilation = Compilation::of_ir(llc, &self.pipeline.in_pipeline(self.context), path)?;
-        let occurrences = self.occurrences(&compilation, false)?;
-        let (trace, error) = compilation.trace(&occurrences, Reach::Passes, self.pipeline.threads)?;
-        error.map_or(Ok(Some(trace)), |error| Err(error.into()))
-    }
-
-    fn has_keys_by_ends(&self) -> bool {
-        let is_known = self.compiler.as_ref().is_some_and(|compiler| compiler.is_complete);
-        self.context.wants_chains() && self.context.is_plain() && (is_known || self.context.cache().is_none())
-    }
-
-    /// Where only a few functions are due, stops the compiler on a file that has no others. That counts only if it
-    /// selects and emits the same code for them. Returns whether it has added the jobs.
-    fn add_by_ends(&mut self, compilation: &Compilation, occurrences: &Arc<[Occurrence]>) -> Result<bool> {
-        let (cache, functions) = (self.context.cache(), &self.pipeline.functions);
-        if cache.is_none() && functions.are_all() {
-            return Ok(false);
-        }
-        let (ends, None) = compilation.trace(&[], Reach::WholePipeline, 1)? else { return Ok(false) };
-        let Some(keys) = keys::by_ends(&self.setting, &ends)?.into_iter().collect::<Option<Vec<Key>>>() else {
-            return Ok(false);
-        };
-        let mut wanted: Vec<(&str, Key, Option<FunctionResult>)> = Vec::new();
-        for (position, (history, key)) in ends.functions.iter().zip(keys).enumerate() {
-            if functions.has(position, &history.name) {
-                let known = cache.and_then(|cache| cache.get(&key));
-                wanted.push((&history.name, key, known));
-            }
-        }
-        let due: Vec<&str> = wanted.iter().filter(|(.., known)| known.is_none()).map(|(name, ..)| *name).collect();
-        let is_whole = ends.functions.iter().all(|history| !history.name.is_empty()) && !ends.has_lost_functions;
-        if !is_whole || 2 * due.len() > ends.functions.len() {
-            return Ok(false);
-        }
-        let (mut own_keys, mut traced) = (Vec::new(), None);
-        if !due.is_empty() {
-            let smaller = compilation.with_only(&due)?;
-            let Ok((trace, None)) = smaller.trace(occurrences, Reach::WholePipeline, self.pipeline.threads) else {
-                return Ok(false);
-            };
-            own_keys = keys::by_ends(&self.setting, &trace)?;
-            traced = Some(self.traced(trace, Some((smaller, occurrences.clone())))?);
-        }
-        let position_of = |key: &Key| own_keys.iter().position(|own| own.as_ref() == Some(key));
-        if wanted.iter().any(|(_, key, known)| known.is_none() && position_of(key).is_none()) {
-            log::debug!("{}: its functions are compiled differently on their own", self.pipeline.label.file);
-            return Ok(false);
-        }
-        let places: Vec<_> = occurrences.iter().map(|occurrence| occurrence.place.clone()).collect();
-        self.add_file(&places, start_of_chains(&ends), Provenance::Compiler);
-        for (_, key, known) in wanted {
-            match (known, traced.clone().zip(position_of(&key))) {
-                (Some(result), _) => self.add_cached(key, result),
-                (None, Some((traced, position))) => self.add_function(traced, position, Some(key)),
-                (None, None) => {}
-            }
-        }
-        Ok(true)
-    }
-
-    fn add_all(&mut self, traced: Arc<Traced>, provenance: Provenance) -> Result<()> {
-        let (trace, cache) = (&traced.trace, self.context.cache().filter(|_| self.remembered.is_some()));
-        self.add_file(&trace.places, start_of_chains(trace), provenance);
-        let keys = match cache {
-            Some(_) if self.has_keys_by_ends() => keys::by_ends(&self.setting, trace)?,
-            Some(_) => keys::by_changes(&self.setting, trace)?,
-            None => vec![None; trace.functions.len()],
-        };
-        for (position, (history, key)) in trace.functions.iter().zip(keys).enumerate() {
-            if self.pipeline.functions.has(position, &history.name) {
-                match key.clone().and_then(|key| Some((cache?.get(&key)?, key))) {
-                    Some((result, key)) => self.add_cached(key, result),
-                    None => self.add_function(traced.clone(), position, key),
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn add_file(&mut self, places: &[Place], start: usize, provenance: Provenance) {
-        if !self.context.wants_chains() {
-            return;
-        }
-        let unhashed = || Compiler { version: self.compilation.version(), files: Vec::new() };
-        let in_chains = places.iter().filter(|place| place.position >= start);
-        let compiled = CompiledFile {
-            file: self.pipeline.label.file.clone(),
-            object: self.pipeline.label.object.clone(),
-            compiler: self.compiler.as_ref().map_or_else(unhashed, |identity| identity.compiler.clone()),
-            flags: self.pipeline.flags(&self.compilation.arguments()),
-            provenance,
-            passes: in_chains.map(|place| (place.pass.clone(), place.instance)).collect(),
-        };
-        self.remembered.iter_mut().for_each(|remembered| remembered.file = Some(compiled.clone()));
-        self.jobs.push(Job::Tell(JobResult::Compiled(Box::new(compiled))));
-    }
-
-    fn add_cached(&mut self, key: Key, result: FunctionResult) {
-        self.remember(Some(key));
-        self.jobs.push(self.pipeline.cached(self.context, result));
-    }
-
-    fn add_function(&mut self, traced: Arc<Traced>, position: usize, key: Option<Key>) {
-        self.remember(key.clone());
-        self.context.counts.functions.add(1);
-        self.jobs.push(Job::Function { traced, position, key });
-    }
-
-    fn remember(&mut self, key: Option<Key>) {
-        match (&mut self.remembered, key) {
-            (Some(remembered), Some(key)) => remembered.functions.push(key),
-            _ => self.remembered = None,
         }
     }
 }

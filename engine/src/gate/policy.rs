@@ -26,6 +26,9 @@ pub struct Policy {
     pub rules: bool,
     #[serde(default)]
     pub accept_assumed: bool,
+    /// Whether long functions get the full effort under `all`.
+    #[serde(default)]
+    pub strict: bool,
     #[serde(default, rename = "pass")]
     pub passes: Vec<PassPolicy>,
     #[serde(default)]

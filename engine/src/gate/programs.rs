@@ -25,6 +25,7 @@ impl Run<'_> {
             let options = self.check_options(programs, pass);
             let mut words = vec!["check".to_owned(), format!("--pass={pass}")];
             words.extend(options.compile_commands.iter().map(|path| option("compile-commands", path)));
+            words.extend(options.results.strict.then(|| "--strict".to_owned()));
             words.extend(options.cache.iter().map(|path| option("cache", path)));
             words.extend((!programs.paths.is_empty()).then(|| "--".to_owned()));
             words.extend(programs.paths.iter().map(|path| path.to_string_lossy().into_owned()));

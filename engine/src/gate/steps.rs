@@ -57,7 +57,7 @@ impl Run<'_> {
             cache: self.arguments.cache.clone().or(self.policy.cache.clone()),
             target: programs.target(),
             runner: self.runner(),
-            results: self.results(),
+            results: ResultOptions { strict: self.policy.strict, ..self.results() },
             ..CheckOptions::default()
         }
     }

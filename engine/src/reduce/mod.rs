@@ -121,15 +121,10 @@ pub fn reduce(checker: &Checker, failures: Vec<Checked>) -> Result<Vec<Checked>,
     let originals = failures.clone();
     let start = |failure| Ok(Reduction::new(without_symbols(checker, without_ir(checker, failure)?)?));
     let mut reductions: Vec<Reduction> = failures.into_iter().map(start).collect::<Result<_, RunError>>()?;
-    let mut groups: Vec<(Arc<Setting>, Vec<&mut Reduction>)> = Vec::new();
-    for reduction in &mut reductions {
-        match groups.iter_mut().find(|(_, members)| can_share_a_run(&members[0].best, &reduction.best)) {
-            Some((_, members)) => members.push(reduction),
-            None => groups.push((reduction.best.setting.clone(), vec![reduction])),
-        }
-    }
-    for (setting, mut members) in groups {
-        while round(checker, &setting, &mut members)? {}
+    shrink(checker, &mut reductions)?;
+    // What tied a function to its IR may be gone now.
+    for reduction in reductions.iter_mut().filter(|reduction| reduction.best.outcome.verdict == Verdict::Miscompile) {
+        reduction.best = without_ir(checker, reduction.best.clone())?;
     }
     let finish = |(reduction, original): (Reduction, Checked)| {
         // The candidates were run with less patience, with no symbols, or with no verifier.
@@ -144,6 +139,20 @@ pub fn reduce(checker: &Checker, failures: Vec<Checked>) -> Result<Vec<Checked>,
         Ok(Checked { setting: Arc::new(setting.with_options(options)), ..reduction.best })
     };
     reductions.into_iter().zip(originals).map(finish).collect()
+}
+
+fn shrink(checker: &Checker, reductions: &mut [Reduction]) -> Result<(), RunError> {
+    let mut groups: Vec<(Arc<Setting>, Vec<&mut Reduction>)> = Vec::new();
+    for reduction in reductions {
+        match groups.iter_mut().find(|(_, members)| can_share_a_run(&members[0].best, &reduction.best)) {
+            Some((_, members)) => members.push(reduction),
+            None => groups.push((reduction.best.setting.clone(), vec![reduction])),
+        }
+    }
+    for (setting, mut members) in groups {
+        while round(checker, &setting, &mut members)? {}
+    }
+    Ok(())
 }
 
 fn is_verifiers(broken: &BrokenRule) -> bool {

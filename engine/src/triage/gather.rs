@@ -96,12 +96,16 @@ impl Gathered {
 fn incomplete_shards(runs: &[RunRecord]) -> Vec<String> {
     const NAMED: usize = 16;
     type Shards = BTreeMap<u64, u64>;
-    let mut campaigns: BTreeMap<(&str, &str, u64), BTreeMap<Option<u64>, Shards>> = BTreeMap::new();
+    let mut campaigns: BTreeMap<(&str, _, u64), BTreeMap<Option<u64>, Shards>> = BTreeMap::new();
     for run in runs {
         let Some(shard) = run.summary.shard else { continue };
-        let shards =
-            campaigns.entry((&run.pass, &run.target, shard.of)).or_default().entry(run.summary.seed).or_default();
-        *shards.entry(shard.number).or_default() += run.summary.tally.changed + u64::from(run.is_check);
+        let shards = campaigns
+            .entry((&run.pass, (&run.target, &run.input), shard.of))
+            .or_default()
+            .entry(run.summary.seed)
+            .or_default();
+        // A shard of `check` may well have no function.
+        *shards.entry(shard.number).or_default() += run.summary.tally.changed + u64::from(run.input.is_some());
     }
     let mut problems = Vec::new();
     for ((pass, _, of), by_seed) in campaigns {

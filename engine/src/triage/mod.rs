@@ -65,8 +65,8 @@ pub fn run(arguments: &TriageOptions, frontend: &dyn Frontend) -> Result<(Triage
         .cloned()
         .collect();
 
+    save_whole_build(builds, &mut triage, &store)?;
     store.save_reports(&triage)?;
-    save_whole_build(builds, &triage, &store)?;
     if let Some(path) = written.flatten() {
         let is_open = |id: &str| triage.findings.iter().any(|each| each.entry.id == id && !each.entry.is_fixed());
         let open = findings.iter().filter(|(entry, _)| is_open(&entry.id));
@@ -81,12 +81,17 @@ pub fn run(arguments: &TriageOptions, frontend: &dyn Frontend) -> Result<(Triage
 }
 
 /// One report from those of the shards. It names the shards that are missing.
-fn save_whole_build(parts: Vec<BuildReport>, triage: &Triage, store: &Store) -> Result<()> {
+fn save_whole_build(parts: Vec<BuildReport>, triage: &mut Triage, store: &Store) -> Result<()> {
     if parts.is_empty() {
         return Ok(());
     }
-    let mut whole = BuildReport { errors: triage.problems.clone(), ..BuildReport::default() };
+    let mut whole = BuildReport::default();
     parts.into_iter().for_each(|part| whole.merge(part));
+    let is_missing = |name: &&String| whole.functions.iter().all(|function| function.chain.function != **name);
+    let missing = whole.named_functions.iter().filter(is_missing);
+    triage.problems.extend(missing.map(|name| format!("no shard has a function named {name}")));
+    triage.problems.extend(whole.functions.is_empty().then(|| "no function of the build was checked".to_owned()));
+    whole.errors.extend_from_slice(&triage.problems);
     whole.save(store)?;
     note(format!("the report of {} is {}", counted(whole.functions.len() as u64, "function"), whole.page_name()));
     Ok(())

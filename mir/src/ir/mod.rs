@@ -121,7 +121,11 @@ impl IrModule {
             is_constant: head.has_word("constant"),
             may_be_null: head.has_word("extern_weak"),
         };
-        self.globals.insert(name.to_string(), global);
+        // `@0` and `@"0"` are two globals.
+        if self.globals.insert(name.to_string(), global).is_some() {
+            self.globals.remove(&**name);
+            self.aliases.insert(name.to_string());
+        }
         Some(())
     }
 

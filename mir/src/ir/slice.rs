@@ -12,11 +12,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::references::{self, Reference};
 use crate::parse::{offset_in, unescape};
 
-/// A sigil and a decoded name.
+/// A sigil and a decoded name. A number has the sigil [`NUMBERED`] in place of `@`, as `@0` is not `@"0"`.
 type Key = (u8, String);
 
-/// The order of a slice's parts. A type must be defined before its size is needed.
-const SECTIONS: &[u8] = b"%$@#!";
+const NUMBERED: u8 = b'0';
+const FUNCTIONS: u8 = b'f';
+/// The order of a slice's parts. A type must be defined before its size is needed, and the address of a numbered block
+/// must be taken ahead of its function.
+const SECTIONS: &[u8] = b"%$@f#!";
 
 /// A module as LLVM prints it, with the place of each thing that it defines.
 #[derive(Debug, Default)]
@@ -25,15 +28,22 @@ pub struct IrIndex {
     /// The target, and named metadata.
     unnamed: Vec<Range<usize>>,
     named: FxHashMap<Key, Range<usize>>,
+    /// The definitions that have no name, in order.
+    numbered_functions: Vec<Key>,
+    /// The functions of whose blocks some address is taken.
+    block_owners: FxHashSet<Key>,
 }
 
 fn key_of(reference: &Reference) -> Key {
-    (reference.sigil, unescape(reference.name).into_owned())
+    let is_bare = reference.place.len() == 1 + reference.name.len();
+    let sigil = if reference.sigil == b'@' && is_bare && reference.is_numbered() { NUMBERED } else { reference.sigil };
+    (sigil, unescape(reference.name).into_owned())
 }
 
 impl IrIndex {
     pub fn new(text: String) -> Self {
         let (mut unnamed, mut named) = (Vec::new(), FxHashMap::default());
+        let mut numbered_functions = Vec::new();
         let mut lines = text.lines();
         while let Some(line) = lines.next() {
             let last = if line.starts_with("define ") { lines.find(|line| *line == "}") } else { None }.unwrap_or(line);
@@ -46,12 +56,18 @@ impl IrIndex {
             };
             match name {
                 Some(name) if name.sigil == b'!' && !name.is_numbered() => unnamed.push(place),
-                Some(name) => _ = named.insert(key_of(&name), place),
+                Some(name) => {
+                    let key = key_of(&name);
+                    numbered_functions.extend((key.0 == NUMBERED && line.starts_with("define ")).then(|| key.clone()));
+                    named.insert(key, place);
+                }
                 None if line.starts_with("target ") => unnamed.push(place),
                 None => {}
             }
         }
-        Self { text, unnamed, named }
+        let owners = text.split("blockaddress(").skip(1).filter_map(|rest| references::in_ir(rest).next());
+        let block_owners = owners.map(|name| key_of(&name)).collect();
+        Self { text, unnamed, named, numbered_functions, block_owners }
     }
 
     pub fn text(&self) -> &str {
@@ -70,6 +86,10 @@ pub struct SliceSource<'m> {
     pub code: &'m IrIndex,
     /// Has the other functions and the global variables. It may be the same module.
     pub symbols: &'m IrIndex,
+    /// As its MIR has it. That of `@0` is empty.
+    pub function: &'m str,
+    /// How many functions ahead of it have that name.
+    pub ordinal: usize,
 }
 
 pub struct Slice {
@@ -83,13 +103,14 @@ pub struct Slice {
 }
 
 impl Slice {
-    pub fn new(source: SliceSource, function: &str) -> Self {
-        Self::cut(source, function, true)
+    pub fn new(source: SliceSource) -> Self {
+        Self::cut(source, true)
     }
 
-    fn cut(source: SliceSource, function: &str, follows_debug_info: bool) -> Self {
+    fn cut(source: SliceSource, follows_debug_info: bool) -> Self {
+        let numbered = source.code.numbered_functions.get(source.ordinal).filter(|_| source.function.is_empty());
         let mut slice = Self {
-            function: (b'@', function.to_owned()),
+            function: numbered.cloned().unwrap_or_else(|| (b'@', source.function.to_owned())),
             follows_debug_info,
             header: String::new(),
             sections: Default::default(),
@@ -131,14 +152,20 @@ impl Slice {
             if !self.included.insert(key.clone()) || (!self.follows_debug_info && is_debug_info(text)) {
                 continue;
             }
-            let text = if is_own { text.to_owned() } else { without_metadata(&without_body(text)) };
+            let text = match is_own {
+                // Its facts are looked up under the name in its MIR.
+                true if key.0 == NUMBERED => text.replacen(&format!("@{}(", key.1), "@\"\"(", 1),
+                true => text.to_owned(),
+                false => without_metadata(&without_body(text, module.block_owners.contains(&key))),
+            };
             let text = self.with_own_groups(module, &text);
             let names = references::in_ir(&text).filter(|name| name.sigil != b'#');
             wanted.extend(names.filter(|name| name.sigil != b'%' || is_type(source, name)).map(|name| key_of(&name)));
             if key.0 == b'@' {
                 wanted.push_back((b'$', key.1));
             }
-            self.section(key.0).extend([&text, "\n"]);
+            let is_function = text.starts_with("define ") || text.starts_with("declare ");
+            self.section(if is_function { FUNCTIONS } else { text.as_bytes()[0] }).extend([&text, "\n"]);
             has_grown = true;
         }
         has_grown
@@ -173,11 +200,12 @@ fn is_debug_info(node: &str) -> bool {
     node.starts_with('!') && body.starts_with("!DI")
 }
 
-fn without_body(text: &str) -> String {
-    match text.split_once('\n') {
-        Some((header, _)) => format!("{header} unreachable }}"),
-        None => text.to_owned(),
-    }
+fn without_body(text: &str, keeps_labels: bool) -> String {
+    let Some((header, body)) = text.split_once('\n') else { return text.to_owned() };
+    // The entry block has no address.
+    let labels = body.lines().skip(1).filter(|line| keeps_labels && !line.starts_with([' ', '}']));
+    let blocks = labels.filter_map(|line| line.split("  ").next()).filter(|label| label.ends_with(':'));
+    format!("{header} unreachable{} }}", blocks.map(|label| format!(" {label} unreachable")).collect::<String>())
 }
 
 /// Drops attachments such as `, !dbg !7`.
@@ -192,8 +220,8 @@ fn without_metadata(line: &str) -> String {
 
 /// A function's MIR and IR, in a form that does not change when another function of the file does. Metadata is numbered
 /// in the order of its uses, and debug information is left out but for where it is attached.
-pub fn canonical_text(source: SliceSource, function: &str, mir: &str) -> String {
-    let mut slice = Slice::cut(source, function, false);
+pub fn canonical_text(source: SliceSource, mir: &str) -> String {
+    let mut slice = Slice::cut(source, false);
     slice.cover(source, mir);
     let text = mir.to_owned() + &slice.text();
     let mut numbers: FxHashMap<&str, usize> = FxHashMap::default();
@@ -214,6 +242,11 @@ pub fn canonical_text(source: SliceSource, function: &str, mir: &str) -> String 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ir::IrModule;
+
+    fn source<'m>(index: &'m IrIndex, function: &'m str) -> SliceSource<'m> {
+        SliceSource { code: index, symbols: index, function, ordinal: 0 }
+    }
 
     /// `first` is the number of the first node that `@f` uses.
     fn module(other: &str, first: u32, tag: &str) -> IrIndex {
@@ -245,18 +278,18 @@ attributes #2 = {{ nounwind }}
     #[test]
     fn a_slice_has_what_the_function_reaches_and_no_other_body() {
         let index = module("ret void", 5, "int");
-        let source = SliceSource { code: &index, symbols: &index };
-        let mut slice = Slice::new(source, "f");
+        let source = source(&index, "f");
+        let mut slice = Slice::new(source);
         assert!(slice.cover(source, "ADRP @text") && !slice.cover(source, "ADRP @table :: (load, !tbaa !5)"));
         let expected = r#"target triple = "aarch64"
 %pair = type { i32, i32 }
+@table = constant [1 x ptr] [ptr @"call ee"], align 8
+@text = constant [7 x i8] c"@unused"
 define void @f(ptr %p) #0 {
   store %pair zeroinitializer, ptr @table, !tbaa !5, !dbg !7
   ret void
 }
-@table = constant [1 x ptr] [ptr @"call ee"], align 8
 define void @"call ee"() #1 { unreachable }
-@text = constant [7 x i8] c"@unused"
 attributes #0 = { nounwind }
 attributes #1 = { cold }
 !5 = !{!6, !6, i64 0}
@@ -268,9 +301,32 @@ attributes #1 = { cold }
     }
 
     #[test]
+    fn a_number_is_no_name() {
+        let text =
+            "@0 = global i8 0\n@\"0\" = constant i8 0\ndefine void @1(ptr noalias %p) cold {\n  load i8, ptr @0\n}\n";
+        let index = IrIndex::new(text.to_owned());
+        let mut slice = Slice::new(source(&index, ""));
+        let facts = IrModule::parse(&slice.text());
+        assert!(
+            facts.global("0").is_some_and(|it| !it.is_constant)
+                && facts.function("").unwrap().attribute("cold").is_some()
+        );
+        slice.cover(source(&index, ""), "ADRP @\"0\"");
+        assert_eq!(IrModule::parse(&slice.text()).global("0"), None);
+    }
+
+    #[test]
+    fn a_block_whose_address_is_taken_stays() {
+        let text = "@t = global ptr blockaddress(@g, %b)\ndefine void @g() {\na:\n  br label %b\n\nb:    ; preds = %a\n  ret void\n}\n";
+        let index = IrIndex::new(text.to_owned());
+        let mut slice = Slice::new(source(&index, "f"));
+        slice.cover(source(&index, "f"), "ADRP @t");
+        assert!(slice.text().ends_with("define void @g() { unreachable b: unreachable }\n"), "{}", slice.text());
+    }
+
+    #[test]
     fn the_canonical_text_changes_with_the_function_alone() {
-        let canonical =
-            |index: IrIndex, mir: &str| canonical_text(SliceSource { code: &index, symbols: &index }, "f", mir);
+        let canonical = |index: IrIndex, mir: &str| canonical_text(source(&index, "f"), mir);
         let first = canonical(module("ret void", 5, "int"), "STR :: (!tbaa !5)");
         assert_eq!(first, canonical(module("unreachable", 20, "int"), "STR :: (!tbaa !20)"));
         assert_ne!(first, canonical(module("ret void", 5, "float"), "STR :: (!tbaa !5)"));

@@ -23,18 +23,20 @@ pub struct HashedFile {
 impl HashedFile {
     pub fn read(path: &Path) -> io::Result<Self> {
         let (mut file, mut hasher, mut chunk) = (File::open(path)?, Sha256::new(), Vec::new());
-        let (mut is_script, mut names_pass) = (None, false);
+        let mut names_pass = false;
         while (&mut file).take(CHUNK_BYTES).read_to_end(&mut chunk)? > 0 {
-            is_script.get_or_insert(chunk.starts_with(b"#!"));
             names_pass = names_pass || memchr::memmem::find(&chunk, format!("{SELECTION_ENDS}\0").as_bytes()).is_some();
             hasher.update(&chunk);
             chunk.clear();
         }
-        Ok(Self {
-            sha256: format!("{:x}", hasher.finalize()),
-            has_code_generator: names_pass && is_script == Some(false),
-        })
+        Ok(Self { sha256: format!("{:x}", hasher.finalize()), has_code_generator: names_pass && !is_script(path) })
     }
+}
+
+pub(super) fn is_script(program: &Path) -> bool {
+    let mut start = [0; 2];
+    let file = which::which(program).ok().and_then(|path| File::open(path).ok());
+    file.is_some_and(|mut file| file.read_exact(&mut start).is_ok()) && &start == b"#!"
 }
 
 /// A program, and those of the libraries that it loads whose names begin in one of these ways. A distribution's llc is

@@ -111,11 +111,10 @@ fn steps_in(structure: &str) -> Vec<Step> {
     let list = structure.lines().filter(|line| line.starts_with("Pass Arguments:")).max_by_key(|line| line.len());
     let words: Vec<&str> = list.unwrap_or_default().split_whitespace().collect();
     let step = |pair: &[&str]| -> Option<Step> {
-        if !PRINTERS.contains(&pair[1]) {
-            return None;
-        }
         let pass = pair[0].strip_prefix('-')?;
-        Some(Step { pass: pass.to_owned(), is_machine: pair[1] == PRINTERS[0] || pass == OUTLINER })
+        // clang does not list the printer behind a pass on whole modules.
+        let is_machine = pair[1] == PRINTERS[0] || pass == OUTLINER;
+        (is_machine || PRINTERS.contains(&pair[1])).then(|| Step { pass: pass.to_owned(), is_machine })
     };
     words.windows(2).filter_map(step).collect()
 }

@@ -12,6 +12,7 @@ use passproof_mir::{Document, Function, documents};
 use rustc_hash::FxHashMap;
 
 use super::compilation::{Compilation, Complaint, Source, failed_pairs};
+use super::identity::is_script;
 use super::pipeline::{Occurrence, Stop};
 use super::process::Finished;
 use super::{Error, Outcome, Pair, Pairs};
@@ -43,6 +44,8 @@ struct Shared {
     modules: Mutex<Vec<Arc<IrIndex>>>,
     /// By the structure of the stop. Whoever holds a slot's lock is compiling for it.
     stops: Mutex<FxHashMap<(String, Emptied), Slot>>,
+    /// Only LLVM itself is known to do the same, wherever it is stopped. A script may act on the options.
+    skips_stops: bool,
 }
 
 struct Tracer<'a> {
@@ -68,7 +71,8 @@ impl Compilation {
         threads: usize,
     ) -> Result<(Trace, Option<Error>), Error> {
         self.steps()?;
-        let shared = Shared { spool: Spool::new()?, modules: Mutex::default(), stops: Mutex::default() };
+        let skips_stops = !self.options.verify && !is_script(self.program());
+        let shared = Shared { spool: Spool::new()?, modules: Mutex::default(), stops: Mutex::default(), skips_stops };
         let (count, parts) = (occurrences.len(), threads.clamp(1, occurrences.len().max(1)));
         let part = |number: usize| {
             let (shared, compilation) = (&shared, self.clone());
@@ -162,7 +166,7 @@ impl Tracer<'_> {
     fn same_at_both_ends(&mut self, stretch: &[Occurrence]) -> Result<Option<Printed>, Error> {
         let is_unbroken = stretch.windows(2).all(|pair| pair[0].after.structure == pair[1].before.structure);
         let (Some(first), Some(last)) = (stretch.first(), stretch.last()) else { return Ok(None) };
-        if !is_unbroken || self.compilation.options.verify {
+        if !is_unbroken || !self.shared.skips_stops {
             return Ok(None);
         }
         let mut printed = |stop: &Stop| match self.printed(stop) {

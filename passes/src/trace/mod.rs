@@ -113,6 +113,14 @@ impl PartialEq for Ir {
     }
 }
 
+impl History {
+    /// `code` is that of `ir`, read.
+    fn source<'m>(&'m self, ir: &'m Ir, code: &'m Option<IrIndex>) -> SliceSource<'m> {
+        let (code, symbols) = (code.as_ref().unwrap_or(&ir.module), &*ir.module);
+        SliceSource { code, symbols, function: &self.name, ordinal: self.ordinal }
+    }
+}
+
 impl Change {
     /// Whether the pass has left the function's MIR as it was.
     pub fn is_nothing(&self) -> bool {
@@ -128,8 +136,7 @@ impl Trace {
     /// The same for a function in any file, as long as its MIR and the IR that it reaches are the same.
     pub fn canonical_text(&self, history: &History, snapshot: &Snapshot) -> Result<String, Error> {
         let code = snapshot.ir.code.map(|code| self.spool.read(code).map(IrIndex::new)).transpose()?;
-        let source = SliceSource { code: code.as_ref().unwrap_or(&snapshot.ir.module), symbols: &snapshot.ir.module };
-        Ok(canonical_text(source, &history.name, &self.spool.read(snapshot.mir)?))
+        Ok(canonical_text(history.source(&snapshot.ir, &code), &self.spool.read(snapshot.mir)?))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use passproof_mir::Function;
-use passproof_mir::ir::{IrIndex, Slice, SliceSource};
+use passproof_mir::ir::{IrIndex, Slice};
 
 use super::{Change, History, Ir, Snapshot, Text, Trace, document};
 use crate::catalog::OUTLINER;
@@ -103,12 +103,12 @@ impl<'t> Reader<'t> {
             Some(sliced) if sliced.ir == *ir => (sliced, false),
             earlier => {
                 let code = ir.code.map(|code| self.trace.spool.read(code).map(IrIndex::new)).transpose()?;
-                let slice = Slice::new(source(ir, &code), &self.history.name);
+                let slice = Slice::new(self.history.source(ir, &code));
                 let text = earlier.map(|earlier| earlier.text).unwrap_or_default();
                 (Sliced { ir: ir.clone(), code, slice, text }, true)
             }
         };
-        if sliced.slice.cover(source(ir, &sliced.code), mir) || is_new {
+        if sliced.slice.cover(self.history.source(ir, &sliced.code), mir) || is_new {
             let text = sliced.slice.text();
             if *sliced.text != text {
                 sliced.text = text.into();
@@ -116,8 +116,4 @@ impl<'t> Reader<'t> {
         }
         Ok(self.sliced.insert(sliced).text.clone())
     }
-}
-
-fn source<'m>(ir: &'m Ir, code: &'m Option<IrIndex>) -> SliceSource<'m> {
-    SliceSource { code: code.as_ref().unwrap_or(&ir.module), symbols: &ir.module }
 }

@@ -120,3 +120,19 @@ fn clang_uses_the_build_s_flags_and_writes_nothing() {
     assert!(open(1).unwrap_err().to_string().contains("link time"));
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
 }
+
+#[test]
+fn object_code_differs_by_a_callee_in_a_section_of_the_same_name_and_by_zeroed_data() {
+    let code = |callee: &str, bytes: u32| {
+        let ir = format!(
+            "target triple = \"aarch64\"\n@z = global [{bytes} x i8] zeroinitializer\n\
+             define internal void @a() {{\nret void\n}}\ndefine internal void @b() {{\nret void\n}}\n\
+             define void @f() {{\ncall void @{callee}()\nret void\n}}\n"
+        );
+        let (file, _folder) = saved("a.ll", &ir);
+        let args = vec!["-function-sections".into(), "-unique-section-names=false".into()];
+        let compilation = Compilation::of_ir(&Llc::newest().unwrap(), &Options { args, ..Options::default() }, &file);
+        compilation.unwrap().object_code().unwrap().unwrap()
+    };
+    assert!(code("a", 4) == code("a", 4) && code("a", 4) != code("b", 4) && code("a", 4) != code("a", 8));
+}

@@ -83,3 +83,15 @@ fn a_damaged_cache_costs_only_time() {
     }
     assert_eq!(cached(&check()), 3);
 }
+
+#[test]
+fn a_response_file_within_a_response_file_counts() {
+    let scratch = Scratch::new();
+    let file = bitcode(&scratch, AARCH64, FIRST);
+    let outer = format!("--llc-arg=@{}", scratch.write("outer.rsp", &format!("@{}", scratch.path("inner.rsp"))));
+    let check = |level: &str| {
+        scratch.write("inner.rsp", level);
+        cached(&check_file(&file, &[&in_worker()[..], &[&outer, "--cache", &scratch.path("cache")]].concat()))
+    };
+    assert_eq!([check("-O0"), check("-O2"), check("-O0")], [0, 0, 3]);
+}

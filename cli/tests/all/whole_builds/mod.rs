@@ -18,7 +18,7 @@ const FIRST: &str = "
 struct point { int x; short y; };
 int sum(const int *p, int n) { int s = 0; for (int i = 0; i < n; i++) s += p[i] * 3; return s; }
 void set(struct point *p, int x) { p->x = x; p->y = 7; }
-float scale(float *p, int *q) { *q = 1; return *p; }
+float scale(float *p) { return -*p; }
 ";
 
 const SECOND: &str = "

@@ -42,7 +42,7 @@ fn the_report_names_the_compiler_the_flags_and_each_function_once() {
     database.as_array_mut().unwrap().extend([
         entry("src/c.s", "clang-22 --target=thumbv7em-none-eabi -c src/c.s"),
         entry("src/b.c", &format!("clang-22 {CORTEX_M4} -c src/b.c -DSHARED -o same.o")),
-        entry("src/b.c", &format!("clang-22 {CORTEX_M4} -O1 -c src/b.c -o other.o")),
+        entry("src/b.c", &format!("clang-22 {CORTEX_M4} -O0 -c src/b.c -o other.o")),
     ]);
     scratch.write("compile_commands.json", &database.to_string());
     let ran = check_build(&scratch, &[&in_worker()[..], &["--out", &scratch.path("out")]].concat());

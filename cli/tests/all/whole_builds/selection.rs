@@ -65,3 +65,25 @@ fn lit_goes_to_the_tests_that_name_the_pass() {
     assert_eq!(checked(&["--pass=early-ifcvt", "--all-tests"]), ["b", "a"]);
     assert_eq!(checked(&["--pass=prologepilog"]), ["a", "b"]);
 }
+
+#[test]
+fn triage_refuses_shards_of_different_sources_and_a_name_that_none_has() {
+    let scratch = project();
+    let shard = |number: &str, out: &str, more: &[&str]| {
+        check_build(
+            &scratch,
+            &[&in_worker()[..], &["b.c", "--shard", number, "--out", &scratch.path(out)], more].concat(),
+        )
+    };
+    let triage = |out: &str| passproof(["triage", &scratch.path(out), "--out", &scratch.path("whole"), "--llc=llc-22"]);
+    for number in ["1/2", "2/2"] {
+        shard(number, "unmet", &["--function=twice,thrice"]);
+    }
+    let ran = triage("unmet");
+    assert!(ran.status == 2 && ran.stderr.contains("no shard has a function named thrice"), "{ran:?}");
+
+    shard("1/2", "mixed", &[]);
+    scratch.write("src/b.c", &format!("void new(void) {{}}\n{SECOND}"));
+    shard("2/2", "mixed", &[]);
+    assert_eq!(triage("mixed").status, 2);
+}
