@@ -76,6 +76,8 @@ impl Arena {
         self.entries.capacity() <= fitting
     }
 
+    // Called, it stalls on reading a `Kind` that its caller has only just stored in pieces.
+    #[inline(always)]
     fn entry(&mut self, kind: Kind, width: u32) -> &Entry {
         match self.entries.entry((kind, width as u8)) {
             MapEntry::Occupied(known) => known.into_mut(),

@@ -94,7 +94,8 @@ pub struct SliceSource<'m> {
 
 pub struct Slice {
     function: Key,
-    follows_debug_info: bool,
+    /// Leaves out where things stand in the source, and comments.
+    is_canonical: bool,
     header: String,
     sections: [String; SECTIONS.len()],
     included: FxHashSet<Key>,
@@ -104,14 +105,14 @@ pub struct Slice {
 
 impl Slice {
     pub fn new(source: SliceSource) -> Self {
-        Self::cut(source, true)
+        Self::cut(source, false)
     }
 
-    fn cut(source: SliceSource, follows_debug_info: bool) -> Self {
+    fn cut(source: SliceSource, is_canonical: bool) -> Self {
         let numbered = source.code.numbered_functions.get(source.ordinal).filter(|_| source.function.is_empty());
         let mut slice = Self {
             function: numbered.cloned().unwrap_or_else(|| (b'@', source.function.to_owned())),
-            follows_debug_info,
+            is_canonical,
             header: String::new(),
             sections: Default::default(),
             included: FxHashSet::default(),
@@ -149,12 +150,13 @@ impl Slice {
             let is_own = key.0 == b'!' || key == self.function;
             let module = if is_own { source.code } else { source.symbols };
             let Some(text) = module.get(&key) else { continue };
-            if !self.included.insert(key.clone()) || (!self.follows_debug_info && is_debug_info(text)) {
+            if !self.included.insert(key.clone()) || (self.is_canonical && is_debug_info(text)) {
                 continue;
             }
             let text = match is_own {
                 // Its facts are looked up under the name in its MIR.
                 true if key.0 == NUMBERED => text.replacen(&format!("@{}(", key.1), "@\"\"(", 1),
+                true if self.is_canonical && key == self.function => text.lines().map(without_remarks).collect(),
                 true => text.to_owned(),
                 false => without_metadata(&without_body(text, module.block_owners.contains(&key))),
             };
@@ -218,12 +220,22 @@ fn without_metadata(line: &str) -> String {
     kept + &line[copied..]
 }
 
+/// A line with its end, but with no list of predecessors, whose order depends on how the module was read, and with no
+/// offset of inline assembly in its source.
+fn without_remarks(line: &str) -> String {
+    let offset = if line.contains(" INLINEASM") { ", !" } else { ", !srcloc !" };
+    let (start, rest) = line.rsplit_once(offset).filter(|(_, rest)| !rest.contains('"')).unwrap_or((line, ""));
+    let start = if line.starts_with(' ') { start } else { start.split_once("  ; preds = ").map_or(start, |it| it.0) };
+    format!("{start}{}\n", rest.trim_start_matches(|c: char| c.is_ascii_digit()))
+}
+
 /// A function's MIR and IR, in a form that does not change when another function of the file does. Metadata is numbered
 /// in the order of its uses, and debug information is left out but for where it is attached.
 pub fn canonical_text(source: SliceSource, mir: &str) -> String {
-    let mut slice = Slice::cut(source, false);
-    slice.cover(source, mir);
-    let text = mir.to_owned() + &slice.text();
+    let mut slice = Slice::cut(source, true);
+    let mir = if mir.contains(" INLINEASM") { mir.lines().map(without_remarks).collect() } else { mir.to_owned() };
+    slice.cover(source, &mir);
+    let text = mir + &slice.text();
     let mut numbers: FxHashMap<&str, usize> = FxHashMap::default();
     let (mut canonical, mut copied) = (String::with_capacity(text.len()), 0);
     for name in references::in_mir(&text).filter(|name| name.sigil == b'!') {
@@ -322,6 +334,19 @@ attributes #1 = { cold }
         let mut slice = Slice::new(source(&index, "f"));
         slice.cover(source(&index, "f"), "ADRP @t");
         assert!(slice.text().ends_with("define void @g() { unreachable b: unreachable }\n"), "{}", slice.text());
+    }
+
+    #[test]
+    fn the_canonical_text_has_no_source_offset_and_no_order_of_predecessors() {
+        let canonical = |predecessors: &str, offset: u32, assembly: &str| {
+            let index = IrIndex::new(format!(
+                "define void @f() {{\nb:    ; preds = {predecessors}\n  call void asm \"\", \"\"(), !srcloc !7\n}}\n\
+                 !7 = !{{i64 {offset}}}\n"
+            ));
+            canonical_text(source(&index, "f"), &format!("    INLINEASM &\"{assembly}\", 1, !7\n"))
+        };
+        assert_eq!(canonical("%a, %b", 100, "nop"), canonical("%b, %a", 104, "nop"));
+        assert_ne!(canonical("%a", 100, "x, !1"), canonical("%a", 100, "x, !2"));
     }
 
     #[test]
