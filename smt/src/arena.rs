@@ -131,6 +131,11 @@ pub fn scope<R>(mode: Mode, body: impl FnOnce() -> R) -> R {
     body()
 }
 
+/// How many operations the current scope holds. Each takes some hundred bytes.
+pub fn scope_size() -> usize {
+    CURRENT.with_borrow(|arena| arena.entries.len())
+}
+
 /// A number for the outermost scope.
 pub(crate) fn job() -> u64 {
     JOB.get()

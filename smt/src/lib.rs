@@ -15,7 +15,7 @@ mod symbol;
 mod term;
 mod valuation;
 
-pub use arena::{Mode, scope};
+pub use arena::{Mode, scope, scope_size};
 pub use evaluator::{Evaluator, Value, evaluation_load};
 pub use memory::Memory;
 pub use node::FunctionKind;

@@ -1,6 +1,7 @@
 //! One visit to each node of the product, in reverse post-order, under the present guesses at the loop invariants.
 
 use passproof_semantics::DecodeError;
+use passproof_smt::scope_size;
 use rustc_hash::FxHashMap;
 
 use super::context::{Context, SsaValues};
@@ -12,6 +13,9 @@ use super::product::{NodeId, NodeKind};
 use super::state::{Precision, State};
 use super::transfer::transfer;
 use crate::sides::Sides;
+
+/// Keeps a job on a whole build under a gigabyte.
+const MOST_TERMS_IF_THRIFTY: usize = 1_700_000;
 
 pub(super) struct Invariants {
     first_guess: FirstGuess,
@@ -50,6 +54,10 @@ pub(super) fn run(
     let mut change = Change::None;
 
     for node in product.reverse_post_order() {
+        if scope_size() > context.decider.thrift.limit(usize::MAX, MOST_TERMS_IF_THRIFTY) {
+            context.result.fail(|| Gap::new("the proof has grown too large", "the size of the proof"));
+            return Ok(Ending::GaveUp);
+        }
         let result = &context.result;
         if let Some(failed) = result.failed_node() {
             let is_strong = invariants.first_guess == FirstGuess::Strongest;

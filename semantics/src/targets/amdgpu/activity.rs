@@ -19,6 +19,8 @@ use crate::{Op, Place, Program, Site, Slot, Storage, Trait};
 const MOST_CASES: usize = 192;
 /// The most known bits that may be carried over edges, in all.
 const BUDGET: usize = 20_000_000;
+/// The most known bits at the starts of all blocks. Each takes some sixty bytes.
+const MOST_HELD: usize = 4_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
@@ -100,6 +102,7 @@ struct Analysis<'p> {
     found: Option<&'p mut Activity>,
     has_changed: bool,
     spent: usize,
+    held: usize,
 }
 
 /// Lanes go on waiting through the `deferred` writes. `None` if a write of `exec` is not understood.
@@ -108,7 +111,8 @@ pub(super) fn of(program: &Program, deferred: &FxHashSet<Site>) -> Option<Activi
     for place in exec_register(lanes(program.target)).places() {
         let exec = Holder::Register(place.slot);
         let at_starts = vec![BTreeMap::new(); program.blocks.len()];
-        let mut analysis = Analysis { program, deferred, exec, at_starts, found: None, has_changed: true, spent: 0 };
+        let mut analysis =
+            Analysis { program, deferred, exec, at_starts, found: None, has_changed: true, spent: 0, held: 0 };
         for (status, is_on) in [(Status::Active, true), (Status::Outside, false)] {
             let bits = [(exec, is_on), (Holder::Mask(MaskAt::Entry), is_on)].into_iter().collect();
             analysis.at_starts[0].insert(status, Lane { status, bits, has_woken: false, may_have_woken: false });
@@ -242,8 +246,11 @@ impl Analysis<'_> {
                 }
             }
             self.leave(block, &cases);
+            if self.spent >= BUDGET || self.held > MOST_HELD {
+                return None;
+            }
         }
-        (self.spent < BUDGET).then_some(())
+        Some(())
     }
 
     /// `None` if the function may return with a lane of its own switched off.
@@ -278,6 +285,9 @@ impl Analysis<'_> {
                 let mut arriving = Lane { has_woken: false, may_have_woken: false, ..lane.clone() };
                 copies.iter().for_each(|&(result, source)| arriving.set(result, lane.get(source)));
                 self.spent += arriving.bits.len();
+                if !self.at_starts[next].contains_key(&arriving.status) {
+                    self.held += arriving.bits.len();
+                }
                 self.has_changed |= merge_into(&mut self.at_starts[next], arriving);
             }
         }
