@@ -109,7 +109,7 @@ impl Cause {
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         format!(
             "{name}-{}",
-            digits(&format!("{}\n{}\n{}\n{}", self.pass, self.architecture, self.verdict, self.account))
+            digits(format!("{}\n{}\n{}\n{}", self.pass, self.architecture, self.verdict, self.account))
         )
     }
 }

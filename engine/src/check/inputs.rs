@@ -17,7 +17,7 @@ use crate::options::CheckOptions;
 
 pub(super) enum Unit {
     File(File),
-    Entry(Entry),
+    Entry(Box<Entry>),
 }
 
 /// One command of a build.
@@ -127,7 +127,7 @@ fn entries(database: &Path, paths: &[PathBuf]) -> Result<(Vec<Unit>, Vec<PathBuf
         let object =
             (alike.len() > 1).then(|| command.output.clone().unwrap_or_else(|| format!("entry {}", position + 1)));
         let first = (alike[0] != position).then(|| commands[alike[0]].clone());
-        units.push(Unit::Entry(Entry { command: command.clone(), object, first }));
+        units.push(Unit::Entry(Box::new(Entry { command: command.clone(), object, first })));
     }
     Ok((units, others))
 }

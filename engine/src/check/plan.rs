@@ -33,12 +33,7 @@ impl<'a> Planner<'_, 'a> {
                 let arguments = self.context.arguments;
                 let options = arguments.runner.applied_to(arguments.target.applied_to(Options::default()));
                 let label = Label { file: name_of(&entry.command.file), object: entry.object.clone(), line: None };
-                vec![self.pipeline(
-                    label,
-                    Source::Clang(Box::new(entry)),
-                    Options { triple: None, ..options },
-                    self.is_alone,
-                )]
+                vec![self.pipeline(label, Source::Clang(entry), Options { triple: None, ..options }, self.is_alone)]
             }
         }
     }
