@@ -5,15 +5,12 @@ use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 use std::thread;
 
 use anyhow::{Result, anyhow};
+pub use passproof_passes::lock;
 
 /// Terms of long functions nest deeply. Only the pages that are used cost memory.
 const STACK_BYTES: usize = 256 << 20;
 
 const OUR_BUG: &str = "stopped by a bug in passproof";
-
-pub fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub fn big_thread() -> thread::Builder {
     thread::Builder::new().stack_size(STACK_BYTES)

@@ -4,6 +4,7 @@ pub mod agreement;
 mod catalog;
 pub mod lit;
 pub mod llc;
+mod lock;
 mod reference;
 mod runner;
 mod step;
@@ -12,6 +13,7 @@ pub mod trace;
 pub mod worker;
 
 pub use catalog::{OUTLINER, Pass, job_outside_model};
+pub use lock::lock;
 pub use reference::{Case, Context, Extent, Family, Fault, Footprint, MemoryUse, Reference, Rule, Suite};
 pub use runner::{Input, RunError, Runner};
 pub use step::{FRAME_LAYOUT, REWRITER, Step, assigns_out_of_sight};

@@ -65,7 +65,7 @@ pub(super) fn share_of(arguments: &CheckOptions) -> Result<Share<'_>> {
     let mut files = tests_for_passes(arguments, files_under(&paths, &INPUT_EXTENSIONS)?);
     if arguments.pass == [ALL] {
         let mut seen = HashSet::new();
-        files.retain(|file| seen.insert(file.path.canonicalize().unwrap_or_else(|_| file.path.clone())));
+        files.retain(|file| seen.insert(real(file.path.clone())));
     }
     let all: Vec<Unit> = files.into_iter().map(Unit::File).chain(entries).collect();
     let (count, shard) = (all.len(), arguments.shard.unwrap_or(Shard { number: 1, of: 1 }));
@@ -103,7 +103,6 @@ fn share(shard: Shard, position: usize, units: usize) -> Option<(usize, usize)> 
 /// The entries whose sources are among `paths` or under them, and the paths that are input in their own right.
 fn entries(database: &Path, paths: &[PathBuf]) -> Result<(Vec<Unit>, Vec<PathBuf>)> {
     let commands = read_compile_commands(database)?;
-    let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
     let sources: Vec<PathBuf> = commands.iter().map(|command| real(command.directory.join(&command.file))).collect();
     let (mut is_chosen, mut others) = (vec![false; commands.len()], Vec::new());
     for path in paths {
@@ -130,6 +129,10 @@ fn entries(database: &Path, paths: &[PathBuf]) -> Result<(Vec<Unit>, Vec<PathBuf
         units.push(Unit::Entry(Box::new(Entry { command: command.clone(), object, first })));
     }
     Ok((units, others))
+}
+
+fn real(path: PathBuf) -> PathBuf {
+    path.canonicalize().unwrap_or(path)
 }
 
 fn has_input(folder: &Path) -> bool {

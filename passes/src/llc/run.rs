@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
-use std::sync::PoisonError;
 
 use passproof_mir::{Document, Function, Module, ir, module_text};
 use rustc_hash::FxHashSet;
 
 use super::isolation::{Input, Isolation};
 use super::{Error, Llc, Options, Outcome, Pair, Pairs};
+use crate::lock::lock;
 
 impl Llc {
     /// Runs `pass`, or a comma-separated list, and gives an outcome for each function.
@@ -75,13 +75,13 @@ impl Llc {
         load: impl FnOnce(&Module) -> Result<Vec<Outcome>, Error>,
     ) -> Result<bool, Error> {
         let key = (options.clone(), instructions.to_owned());
-        if let Some(&known) = self.accepted.lock().unwrap_or_else(PoisonError::into_inner).get(&key) {
+        if let Some(&known) = lock(&self.accepted).get(&key) {
             return Ok(known);
         }
         let text = format!("name: probe\nbody: |\n  bb.0:\n    {}\n", instructions.replace('\n', "\n    "));
         let outcomes = load(&Module::parse(&text, "<probe>")?)?;
         let accepted = matches!(outcomes[..], [Outcome::Ran(_)]);
-        self.accepted.lock().unwrap_or_else(PoisonError::into_inner).insert(key, accepted);
+        lock(&self.accepted).insert(key, accepted);
         Ok(accepted)
     }
 }

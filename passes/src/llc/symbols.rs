@@ -1,9 +1,8 @@
 //! Names for the frames of a crash. Finding them takes as long as a thousand functions, so it is done once a stack.
 
-use std::sync::PoisonError;
-
 use super::process::Finished;
 use super::{Error, Llc};
+use crate::lock::lock;
 
 const BARE_STACK: &str = "Stack dump without symbol names";
 
@@ -23,7 +22,7 @@ impl Llc {
         again: impl FnOnce() -> Result<Finished, Error>,
     ) -> Result<String, Error> {
         let Some((words, stack)) = errors.split_once(BARE_STACK) else { return Ok(errors.to_owned()) };
-        let stacks = || self.stacks.lock().unwrap_or_else(PoisonError::into_inner);
+        let stacks = || lock(&self.stacks);
         let key: String = fingerprint(stack);
         if !stacks().contains_key(&key) {
             let named: Finished = again()?;

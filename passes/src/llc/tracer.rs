@@ -4,7 +4,7 @@
 //! its first failure, so a function that it fails on is emptied, and the file is compiled again for the others.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use passproof_mir::ir::{IrIndex, defined_functions};
@@ -18,6 +18,7 @@ use super::process::Finished;
 use super::{Error, Outcome, Pair, Pairs};
 use crate::Step;
 use crate::catalog::{OUTLINER, is_seldom_active};
+use crate::lock::lock;
 use crate::trace::{Change, History, Ir, SELECTION_ENDS, Snapshot, Spool, Trace, document};
 
 /// What a trace has beside its passes.
@@ -56,10 +57,6 @@ struct Tracer<'a> {
     /// The longest that a compilation has taken.
     usual: Option<Duration>,
     entries: Vec<Entry>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Compilation {

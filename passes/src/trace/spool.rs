@@ -2,12 +2,13 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
 
 use crate::llc::Error;
+use crate::lock::lock;
 
 /// The place of a text in a spool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +41,7 @@ impl Spool {
     /// Equal texts get one place.
     pub fn add(&self, text: &str) -> Result<Text, Error> {
         let digest: [u8; 32] = Sha256::digest(text).into();
-        let mut added = self.added.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut added = lock(&self.added);
         if let Some(&known) = added.by_digest.get(&digest) {
             return Ok(known);
         }

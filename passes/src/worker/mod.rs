@@ -12,12 +12,13 @@ mod scope;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use passproof_mir::{Document, Function, Module};
 use serde::{Deserialize, Serialize};
 
 use crate::llc::{Error, Llc, Options, Outcome, Pair, Pairs};
+use crate::lock::lock;
 use coverage::Blocks;
 pub use coverage::{Coverage, Discovery, FunctionCoverage};
 use process::{Answer, Process};
@@ -173,7 +174,7 @@ impl Worker {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// Counts the attempts, and returns the items of those that failed.
