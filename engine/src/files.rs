@@ -174,10 +174,13 @@ impl MirFile {
         passes: &[String],
         counts: impl Fn(&str) -> bool,
     ) -> Result<Vec<Checked>> {
+        Ok(self.with_input(batch, |input| checker.check_chain(options, passes, counts, input))?)
+    }
+
+    pub fn with_input<T>(&self, batch: Range<usize>, work: impl FnOnce(Input) -> T) -> T {
         let documents = self.documents(batch);
         let ir: Option<Cow<str>> = self.ir.as_ref().map(|ir| ir.text_for(&documents));
-        let input = Input::Documents { file: &self.name, ir: ir.as_deref(), documents: &documents };
-        Ok(checker.check_chain(options, passes, counts, input)?)
+        work(Input::Documents { file: &self.name, ir: ir.as_deref(), documents: &documents })
     }
 }
 

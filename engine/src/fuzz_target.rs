@@ -1,21 +1,22 @@
 //! The body of the targets for cargo-fuzz and honggfuzz.
 //!
-//! They take their options from the environment: `PASSPROOF_RUNNER` (`reference` unless it is set), `PASSPROOF_LLC`,
-//! `PASSPROOF_WORKER`, `PASSPROOF_TRIPLE`, `PASSPROOF_CPU`, `PASSPROOF_ATTRS`, `PASSPROOF_FAULT`, `PASSPROOF_KNOWN` and
-//! `PASSPROOF_OUT`.
+//! They take their options from the environment: `PASSPROOF_RUNNER`, `PASSPROOF_LLC`, `PASSPROOF_WORKER`,
+//! `PASSPROOF_TRIPLE`, `PASSPROOF_CPU`, `PASSPROOF_ATTRS`, `PASSPROOF_FAULT`, `PASSPROOF_KNOWN` and `PASSPROOF_OUT`.
+//! The runner is `reference` unless it is set, but `worker` for `any_pass`, whose passes `PASSPROOF_PASS` names.
 //! `sched-predicates` always asks LLVM, through `PASSPROOF_PROBE` if that is set.
 
 use std::env;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use passproof_generate::Choices;
 use passproof_passes::agreement::Observer;
 use passproof_passes::worker::{Discovery, Worker};
 use passproof_reports::{Entry, Finding, Known, Store};
+use passproof_verify::rushed;
 
-use crate::campaign::Campaign;
+use crate::campaign::{Campaign, Draft, Generator};
 use crate::collector::{Collector, Effort};
 use crate::finding::Source;
 use crate::frontend::note;
@@ -24,6 +25,10 @@ use crate::judge::Checked;
 use crate::options::{CampaignOptions, RunnerKind, RunnerOptions, TargetOptions};
 use crate::predicates::{self, PredicateCampaign};
 use crate::selection;
+
+/// Stands for the passes that `PASSPROOF_PASS` names.
+pub const ANY_PASS: &str = "any-pass";
+const RECIPE_BYTES: usize = 3;
 
 static CAMPAIGN: OnceLock<(Campaign, Collector)> = OnceLock::new();
 static PREDICATES: OnceLock<(PredicateCampaign, Observer)> = OnceLock::new();
@@ -67,13 +72,15 @@ pub fn new_blocks() -> Vec<usize> {
 
 /// The options that the environment gives to a target for `passes`.
 pub(crate) fn arguments(passes: &str) -> Result<CampaignOptions> {
-    let runner = variable("RUNNER").map_or(Ok(RunnerKind::Reference), |name| runner_named(&name));
-    let runner = runner.context("PASSPROOF_RUNNER")?;
-    let pass: Vec<String> = passes.split(',').map(str::to_owned).collect();
+    let is_any = passes == ANY_PASS;
+    let usual = if is_any { RunnerKind::Worker } else { RunnerKind::Reference };
+    let runner = variable("RUNNER").map_or(Ok(usual), |name| runner_named(&name)).context("PASSPROOF_RUNNER")?;
+    let passes = if is_any { variable("PASS").context("name a pass with PASSPROOF_PASS")? } else { passes.to_owned() };
+    let pass: Vec<String> = passes.split(',').map(|pass| pass.trim().to_owned()).collect();
     // An engine's target takes no options, so a pass that several targets share runs on the first of them.
     let first = passproof_generate::profiles().find(|profile| profile.passes.contains(&&*pass[0]));
     let shared = match (first, selection::home(&pass)) {
-        (Some(first), None) => Some(first.subtargets[0].triple.to_owned()),
+        (Some(first), None) if !is_any => Some(first.subtargets[0].triple.to_owned()),
         _ => None,
     };
     Ok(CampaignOptions {
@@ -110,19 +117,33 @@ fn variable(name: &str) -> Option<String> {
 
 fn start(passes: &str) -> Result<(Campaign, Collector)> {
     let arguments = arguments(passes)?;
-    let campaign = Campaign::new(&arguments, arguments.runner.checker(&arguments.pass, &Arc::default())?)?;
+    let mut checker = arguments.runner.checker(&arguments.pass, &Arc::default())?;
+    checker.runner.watch_hooks();
+    let campaign = Campaign::new(&arguments, checker)?;
+    let passes = campaign.passes.join(",");
+    ensure!(!matches!(campaign.generator, Generator::Ir), "use `passproof fuzz` for {passes}");
     note(format!("passproof: fuzzing {passes} with {}", campaign.checker.runner));
     let known = variable("KNOWN").map(|path| Known::load(path.as_ref())).transpose()?.unwrap_or_default();
     let store = Store::open(variable("OUT").as_deref().unwrap_or(DEFAULT_OUT).as_ref())?;
     Ok((campaign, Collector::new(Some(store), known, Effort::Steady)))
 }
 
-/// The first byte chooses the subtarget, and the rest the function.
+/// The first byte chooses the subtarget, and the rest the function. With no profile, the next ones choose its route and
+/// its recipe.
 pub(crate) fn check_bytes(campaign: &Campaign, bytes: &[u8]) -> Result<Vec<Checked>> {
-    let (&first, rest) = bytes.split_first().unwrap_or((&0, &[]));
-    let subtarget = &campaign.subtargets[usize::from(first) % campaign.subtargets.len()];
-    let functions = campaign.generate(subtarget, [("f".to_owned(), Choices::from_bytes(rest))])?;
-    Ok(campaign.check(&subtarget.0, functions)?)
+    let (&first, mut rest) = bytes.split_first().unwrap_or((&0, &[]));
+    let subtarget = usize::from(first) % campaign.subtargets.len();
+    let (mut route, mut recipe) = (0, 0);
+    if let Generator::General(general) = &campaign.generator {
+        let head;
+        (head, rest) = rest.split_at(rest.len().min(RECIPE_BYTES));
+        recipe = head.iter().fold(0, |recipe, &byte| recipe << 8 | u64::from(byte));
+        route = recipe as usize % general.routes_from_ssa(subtarget).max(1);
+    }
+    let draft = Draft { name: "f".to_owned(), recipe, choices: Choices::from_bytes(rest) };
+    let generated = campaign.generate(subtarget, route, vec![draft])?;
+    // One hard question for the solver costs as much as a thousand more inputs.
+    Ok(rushed(|| campaign.check_generated(&campaign.subtargets[subtarget].0, generated))?)
 }
 
 fn new_findings(campaign: &Campaign, collector: &Collector, bytes: &[u8]) -> Result<Vec<(Finding, Entry)>> {

@@ -8,10 +8,11 @@ use passproof_mir::{Function, module_text};
 use passproof_passes::llc::Options;
 use passproof_reports::run_line;
 
+use crate::campaign::feedback::Turn;
 use crate::campaign::from_ir::{self, IrCampaign};
-use crate::campaign::{Campaign, batches};
+use crate::campaign::{Campaign, Generator, batches};
 use crate::frontend::note;
-use crate::options::{GenOptions, Level};
+use crate::options::GenOptions;
 use crate::predicates::PredicateCampaign;
 
 const IR_SECTION: &str = "--- |\n";
@@ -21,13 +22,17 @@ pub fn functions(arguments: &GenOptions) -> Result<String> {
     let checker = arguments.campaign.runner.checker(&arguments.campaign.pass, &Arc::default())?;
     let campaign = Campaign::new(&arguments.campaign, checker)?;
     note(format!("generating for {}, seed {}", campaign.checker.runner, campaign.seed));
-    if arguments.campaign.from == Level::Ir {
+    if matches!(campaign.generator, Generator::Ir) {
         return ir_file(arguments, &campaign);
     }
     let (mut functions, mut used) = (Vec::new(), Vec::new());
     for batch in batches(arguments.count, arguments.campaign.shard) {
-        let options = &campaign.subtarget_of(&batch).0;
-        functions.extend(campaign.functions(&batch)?.into_iter().map(|function| with_subtarget(function, options)));
+        let Turn { batch, subtarget, route, .. } = Turn::plain(&campaign, batch);
+        let drafts = batch.indices.iter().map(|&index| campaign.draft(index)).collect();
+        let (options, module) =
+            (&campaign.subtargets[subtarget].0, campaign.generate(subtarget, route, drafts)?.module);
+        ensure!(module.ir.is_none(), "this target's functions come from IR: add --from ir");
+        functions.extend(module.functions.into_iter().map(|function| with_subtarget(function, options)));
         used.push(options);
     }
     mir_file(&functions, &used, &campaign.passes.join(","), campaign.seed)

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
-use passproof_mir::ir::IrModule;
-use passproof_mir::{Function, Instruction, Register, RegisterOperand};
+use passproof_mir::ir::{Excerpts, IrModule};
+use passproof_mir::{Function, Instruction, Register, RegisterOperand, documents};
 use passproof_passes::llc::{self, Options, Pair};
 use passproof_passes::{FRAME_LAYOUT, Pass, Step, job_outside_model};
 use passproof_reports::{OUR_PANIC, Standing, UNREADABLE, VERIFIER_RULE, values_only};
@@ -65,6 +65,12 @@ pub struct Checked {
 }
 
 impl Checked {
+    /// For a function that never got as far as the pass.
+    pub(crate) fn rejected(pass: &str, options: &Options, name: String, reason: String) -> Self {
+        let pair = Pair { before: Function { name, ..Function::default() }, outcome: llc::Outcome::Refused(reason) };
+        ModuleJudge::new(pass, options, None).judge(pair)
+    }
+
     /// The function on which the setting's list of passes runs.
     pub(crate) fn given(&self) -> &Function {
         self.input.as_ref().unwrap_or(&self.before)
@@ -131,17 +137,10 @@ impl Checked {
         (self.is_failure(), self.outcome.verdict, self.is_changed())
     }
 
-    /// Drops the other functions' definitions from the IR, which must be as llc prints it and never call them.
+    /// Drops the other functions' definitions from the IR.
     pub fn without_other_ir(mut self) -> Self {
-        let (own, mut is_other): (String, bool) = (format!(" @{}(", self.before.name), false);
-        let is_kept = |line: &&str| {
-            is_other |= line.starts_with("define ") && !line.contains(&own);
-            let was_other = is_other;
-            is_other &= *line != "}";
-            !was_other && !line.is_empty() && !line.starts_with("; Function Attrs")
-        };
         if let Some(ir) = &self.setting.ir {
-            let text: String = ir.text.lines().filter(is_kept).flat_map(|line| [line, "\n"]).collect();
+            let text = own_ir(&Excerpts::new(ir.text.clone()), self.given());
             let Setting { pass_list, options, .. } = &*self.setting;
             self.setting = ModuleJudge::new(pass_list, options, Some(text)).setting(&self.before.name);
         }
@@ -326,6 +325,13 @@ impl Setting {
             None => Outcome::because(Verdict::Crash, text),
         })
     }
+}
+
+/// The part of an IR section that one function needs.
+pub(crate) fn own_ir(section: &Excerpts, function: &Function) -> String {
+    let excerpt = section.text_for(&documents(&function.to_string()).collect::<Vec<_>>());
+    let is_needed = |line: &&str| !line.is_empty() && !line.starts_with("; Function Attrs");
+    excerpt.lines().filter(is_needed).flat_map(|line| [line, "\n"]).collect()
 }
 
 /// If all tied operands of a function are one physical register, llc's reader takes it to be past two-address

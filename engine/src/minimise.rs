@@ -1,18 +1,24 @@
 //! Keeps as few functions of a corpus as reach all of its blocks.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use passproof_mir::Function;
+use passproof_mir::ir::IrModule;
+use passproof_mir::{Function, Module};
 use passproof_passes::llc::Options;
-use passproof_passes::worker::{Coverage, Worker};
+use passproof_passes::worker::{self, Coverage, Worker};
 use passproof_reports::Store;
 
 use crate::campaign::Campaign;
-use crate::campaign::corpus::{Specimen, file_of, sound};
+use crate::campaign::corpus::file_of;
 use crate::files::{files_under, read};
 use crate::frontend::{Frontend, note};
 use crate::options::{CampaignOptions, MinimiseOptions, RunnerKind, RunnerOptions};
+use crate::reduce::{apart_from_ir, without_other_keys};
+
+/// A function that needs no IR, and what it runs under.
+type Specimen = (Options, Function);
 
 pub struct Minimised {
     /// How many functions there were.
@@ -35,7 +41,7 @@ pub fn run(arguments: &MinimiseOptions, frontend: &dyn Frontend) -> Result<Minim
     let campaign = Campaign::new(&named, named.runner.checker(&named.pass, &frontend.interrupt_flag()?)?)?;
     let mut specimens: Vec<Specimen> = Vec::new();
     for file in files_under(&arguments.inputs, &["mir"])? {
-        match read(&file.path).and_then(|text| campaign.specimens_in(&file.path, &text)) {
+        match read(&file.path).and_then(|text| specimens_in(&campaign, &file.path, &text)) {
             Ok(more) => specimens.extend(more),
             Err(error) if file.is_named => return Err(error.context(format!("cannot use {}", file.path.display()))),
             Err(error) => note(format!("skipped {}: {error:#}", file.path.display())),
@@ -56,8 +62,23 @@ pub fn run(arguments: &MinimiseOptions, frontend: &dyn Frontend) -> Result<Minim
     Ok(Minimised { given, kept: kept.len(), coverage })
 }
 
+/// The functions of a file, cut loose from what the worker does not read.
+fn specimens_in(campaign: &Campaign, path: &Path, text: &str) -> Result<Vec<Specimen>> {
+    let (options, module) = (campaign.options_for(text, true)?, Module::parse(text, &path.to_string_lossy())?);
+    let ir: Option<IrModule> = module.ir.as_deref().map(IrModule::parse);
+    let specimen = |(alone, function): (Option<Specimen>, &Function)| -> Specimen {
+        let cut_loose = || (options.for_function(ir.as_ref(), &function.name), apart_from_ir(function.clone()));
+        let (options, function) = alone.unwrap_or_else(cut_loose);
+        (options, if worker::takes(&function) { function } else { without_other_keys(function) })
+    };
+    let all = worker::standalone(&options, &module).into_iter().zip(&module.functions).map(specimen);
+    Ok(all.filter(|(_, function)| worker::takes(function)).collect())
+}
+
 fn discoverers(worker: &Worker, pass: &str, specimens: Vec<Specimen>) -> Result<Vec<Specimen>> {
-    sound(worker, pass, specimens)?;
+    for (options, function) in specimens.iter().filter(|(options, _)| options.target().is_ok()) {
+        worker.runs(options, pass, function)?;
+    }
     Ok(worker.take_discoveries().into_iter().map(|discovery| (discovery.options, discovery.function)).collect())
 }
 

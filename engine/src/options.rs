@@ -73,6 +73,7 @@ pub struct ResultOptions {
 pub struct CampaignOptions {
     pub pass: Vec<String>,
     pub from: Level,
+    pub no_profile: bool,
     pub seed: Option<u64>,
     pub shard: Option<Shard>,
     pub target: TargetOptions,

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use passproof_mir::Function;
 use passproof_mir::ir::IrModule;
-use passproof_passes::llc::{self, Llc, Options};
+use passproof_passes::llc::{self, Compilation, Llc, Options};
 use passproof_passes::worker::Worker;
 use passproof_passes::{Fault, Pass, RunError, Runner, lit};
 use passproof_semantics::{Op, Target, Trait};
@@ -106,13 +106,47 @@ pub fn home(passes: &[String]) -> Option<(&'static str, &'static str)> {
     passes.iter().find_map(|pass| Pass::named(pass)?.home)
 }
 
-/// The error for passes that have no home, where nothing else names a target.
+pub fn has_reference(pass: &str) -> bool {
+    Pass::named(pass).is_some_and(|pass| pass.reference.is_some())
+}
+
+/// Whether it is not in the catalog, and is close to a name that is.
+pub fn is_typo(pass: &str) -> bool {
+    Pass::named(pass).is_none() && Pass::nearest(pass).is_some()
+}
+
+/// The error for passes that have no home, where nothing else names a target and no llc can be asked.
 pub fn no_target(passes: &[String]) -> anyhow::Error {
     let unknown = passes.iter().find(|pass| Pass::named(pass).is_none());
     match unknown.map(|pass| (pass, Pass::nearest(pass))) {
         Some((pass, Some(nearest))) => anyhow!("unknown pass '{pass}': did you mean '{}'?", nearest.name),
-        Some((pass, None)) => anyhow!("unknown pass '{pass}': if llc knows it, name its target with --triple"),
+        Some((pass, None)) => anyhow!("name the target of '{pass}' with --triple"),
         None => anyhow!("'{}' belongs to several targets: name one with --triple", passes.join(",")),
+    }
+}
+
+/// The architecture whose pipeline alone has the first pass. Otherwise the error names those that have it.
+pub fn only_target(passes: &[String], llc: Option<&Llc>) -> Result<&'static str> {
+    let (Some(llc), Some(pass)) = (llc, passes.first()) else { return Err(no_target(passes)) };
+    let mut targets: Vec<(&str, &str)> =
+        passproof_generate::profiles().map(|each| (each.architecture, each.subtargets[0].triple)).collect();
+    targets.dedup_by_key(|(architecture, _)| *architecture);
+    let (mut found, mut unknown) = (Vec::new(), None);
+    for (architecture, triple) in targets {
+        let options = Options { triple: Some(triple.to_owned()), ..Options::default() };
+        match Compilation::of_nothing(llc, &options).and_then(|compilation| compilation.occurrences(pass)) {
+            Ok(_) => found.push((architecture, triple)),
+            Err(error @ llc::Error::UnknownPass { nearest: Some(_), .. }) => unknown = Some(error),
+            Err(error @ llc::Error::UnknownPass { .. }) => unknown = unknown.or(Some(error)),
+            Err(_) => {}
+        }
+    }
+    let triples: Vec<&str> = found.iter().map(|(_, triple)| *triple).collect();
+    match (&found[..], unknown) {
+        ([(only, _)], _) => Ok(only),
+        ([], Some(error)) => Err(with_suggestion(error)),
+        ([], None) => bail!("'{pass}' is in no pipeline at -O2: name its target with --triple"),
+        _ => bail!("'{pass}' belongs to several targets: name one with --triple, such as {}", triples.join(" or ")),
     }
 }
 
@@ -130,18 +164,23 @@ pub fn require_own_target(options: &Options, pass: &str) -> Result<()> {
 
 /// Refuses passes that cannot run under these options.
 pub fn validate(checker: &Checker, options: &Options, passes: &[String]) -> Result<()> {
-    ensure!(options.triple.is_some(), no_target(passes));
+    if options.triple.is_none() {
+        let only = only_target(passes, checker.runner.llc())?;
+        bail!("'{}' is a pass for {only}: name the target with --triple", passes[0]);
+    }
     for pass in passes {
         require_own_target(options, pass)?;
         checker.validate(options, pass).map_err(|error| match error {
             RunError::Llc(error) => with_suggestion(error),
-            RunError::NoReference(_) if Pass::named(pass).is_none() && Pass::nearest(pass).is_some() => {
-                no_target(passes)
-            }
+            RunError::NoReference(_) if is_typo(pass) && !is_known_to_llc(options, pass) => no_target(passes),
             error => error.into(),
         })?;
     }
     Ok(())
+}
+
+fn is_known_to_llc(options: &Options, pass: &str) -> bool {
+    Llc::newest().is_ok_and(|llc| llc.validate(options, pass).is_ok())
 }
 
 /// The catalog knows class names, and passes that are in no pipeline.

@@ -1,7 +1,7 @@
 //! Valid random machine functions.
 //!
-//! A [`Profile`] writes functions for one pass on one architecture. All its decisions come from [`Choices`], so a
-//! seed or a fuzzer's bytes name a function. An [`Enumeration`] has every short function over an [`Alphabet`].
+//! A [`Repertoire`] writes functions in SSA form for any pass, and a [`Profile`] writes them for one. All their decisions
+//! come from [`Choices`], so a seed or a fuzzer's bytes name a function. An [`Enumeration`] has every short function over an [`Alphabet`].
 //! An [`IrProfile`] writes LLVM IR.
 
 mod alphabet;
@@ -17,6 +17,7 @@ mod mutation;
 mod operands;
 mod profile;
 mod scheduling;
+mod ssa;
 mod targets;
 
 pub use alphabet::{Alphabet, alphabet, enumerated_passes};
@@ -29,3 +30,7 @@ pub use ir::{IrFunction, IrProfile, ir_module};
 pub use mutation::mutate;
 pub use profile::{Dialect, Profile, Subtarget, profile, profiles};
 pub use scheduling::Sampler;
+pub use ssa::{Loaded, Repertoire};
+pub fn mutate_ir(text: &str, _: &mut Choices) -> String {
+    text.into()
+}

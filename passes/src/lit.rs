@@ -94,6 +94,11 @@ pub fn names(file: &str, text: &str, pass: &str) -> bool {
     has_pass(file) || (has_pass(text) && commands(text).iter().any(|(_, command)| has_pass(command)))
 }
 
+/// Whether the file is a test that compares a program's output with its own `CHECK:` lines.
+pub fn is_test(text: &str) -> bool {
+    text.contains("RUN:") && commands(text).iter().any(|(_, command)| command.contains("FileCheck"))
+}
+
 /// Each command with its first line. A line that ends in a backslash goes on at the next `RUN:`.
 fn commands(text: &str) -> Vec<(usize, String)> {
     let mut commands: Vec<(usize, String)> = Vec::new();

@@ -74,6 +74,13 @@ impl Runner {
         }
     }
 
+    /// Has the worker count the blocks of the target's hooks too. Finding them takes a moment.
+    pub fn watch_hooks(&mut self) {
+        if let Self::Worker(worker) = self {
+            worker.watches_hooks = true;
+        }
+    }
+
     /// Whether LLVM loads and verifies a block of these instructions, one a line. `None` where there is no LLVM.
     pub fn accepts(&self, options: &Options, instructions: &str) -> Option<Result<bool, llc::Error>> {
         match self {

@@ -26,6 +26,11 @@ pub fn assigns_out_of_sight(pass: &str) -> bool {
     matches!(pass, "greedy" | "regallocbasic" | "regallocpbqp")
 }
 
+/// The passes whose analyses this one needs, and which it does not ask for.
+pub fn needed_ahead_of(pass: &str) -> &'static [&'static str] {
+    if pass == "stack-slot-coloring" { &["greedy", REWRITER] } else { &[] }
+}
+
 /// What one verdict is about, and how one llc runs it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Step {

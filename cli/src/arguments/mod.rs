@@ -229,6 +229,9 @@ pub struct CampaignArgs {
     /// What is generated
     #[arg(long, value_enum, value_name = "LEVEL", default_value_t)]
     pub from: Level,
+    /// Generate as for any pass, even if this one has a profile that aims at it
+    #[arg(long)]
+    pub no_profile: bool,
     /// [default: a fresh one, which is printed]
     #[arg(long, value_name = "S")]
     pub seed: Option<u64>,
@@ -249,11 +252,11 @@ pub struct Fuzz {
     /// Stop after this many functions, counted over all shards
     #[arg(long, value_name = "N")]
     pub count: Option<u64>,
-    /// Check the .mir files under DIR first, and add each new finding's function to them. The worker also mutates
-    /// them, and adds what reaches new blocks
+    /// Mutate the .mir and .ll files under DIR, and add what reaches new blocks or is a new finding. Of a folder of
+    /// LLVM's tests, which is never written to, take those that name the pass
     #[arg(long, value_name = "DIR")]
     pub corpus: Option<PathBuf>,
-    /// Mutate nothing: check just the functions that `gen` prints, as --count does without --corpus
+    /// Mutate, favour and avoid nothing: check just the functions that `gen` prints
     #[arg(long)]
     pub no_steering: bool,
     /// For --pass sched-predicates: ask this build of passes/probe, which also shows predicates and micro-ops

@@ -75,6 +75,7 @@ impl From<CampaignArgs> for CampaignOptions {
         Self {
             pass: arguments.pass,
             from: arguments.from.into(),
+            no_profile: arguments.no_profile,
             seed: arguments.seed,
             shard: arguments.shard,
             target: arguments.target.into(),

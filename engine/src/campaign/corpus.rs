@@ -1,74 +1,35 @@
-//! The functions that are worth mutating: a user's seeds, and those that were the first to reach a block of the pass.
+//! The functions that are worth mutating: a user's seeds, and those that made the pass do something new.
 
-use std::path::Path;
-use std::sync::Mutex;
+use std::collections::VecDeque;
+use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use passproof_generate::{Choices, mutate};
-use passproof_mir::ir::IrModule;
+use passproof_mir::ir::{Excerpts, IrModule};
 use passproof_mir::{Function, Module, module_text};
 use passproof_passes::llc::Options;
-use passproof_passes::worker::{self, Worker};
-use passproof_reports::{CorpusTally, Store, run_line};
-use passproof_verify::Verdict;
-use sha2::{Digest, Sha256};
+use passproof_reports::run_line;
 
-use super::{Batch, Campaign};
-use crate::judge::Checked;
-use crate::options::TargetOptions;
-use crate::parallel::lock;
-use crate::reduce::{apart_from_ir, without_other_keys};
+/// Of the functions that a campaign finds, it keeps the latest so many.
+const MOST_FOUND: usize = 512;
+/// A longer function is checked, and is too slow to mutate.
+pub(super) const LONGEST_PARENT: usize = 400;
+/// How often a mutation is tried for each mutant that is wanted.
+const ATTEMPTS: usize = 3;
 
-const MUTANTS_A_PARENT: usize = 16;
-/// A longer seed is checked, and is too slow to mutate.
-const LONGEST_SEED: usize = 400;
-
-/// A function that needs no IR, and what it runs under.
-pub type Specimen = (Options, Function);
-
-pub struct Corpus<'a> {
-    campaign: &'a Campaign,
-    worker: &'a Worker,
-    store: Option<&'a Store>,
-    /// The functions that are still being mutated, oldest first, and the counts.
-    state: Mutex<(Vec<Specimen>, CorpusTally)>,
+/// A function, and what it runs under.
+pub struct Specimen {
+    pub options: Options,
+    /// The part of its IR section that it needs, which alias analysis reads.
+    pub ir: Option<String>,
+    pub function: Function,
 }
 
-impl Campaign {
-    /// What the functions of a user's file run under.
-    pub fn options_for(&self, text: &str) -> Result<Options> {
-        let own: Options = TargetOptions::default().for_mir(text, &[]);
-        let (mut options, usual) = self.subtargets[0].clone();
-        if let Ok(target) = own.for_function(None, "").target() {
-            ensure!(target.architecture.name() == usual.architecture.name(), "it is for another target");
-            (options.triple, options.cpu, options.attrs) = (own.triple, own.cpu, own.attrs);
-        }
-        Ok(options)
-    }
-
-    /// The functions of a file, cut loose from what the worker does not read.
-    pub fn specimens_in(&self, path: &Path, text: &str) -> Result<Vec<Specimen>> {
-        let (options, module) = (self.options_for(text)?, Module::parse(text, &path.to_string_lossy())?);
-        let ir: Option<IrModule> = module.ir.as_deref().map(IrModule::parse);
-        let specimen = |(alone, function): (Option<Specimen>, &Function)| -> Specimen {
-            let cut_loose = || (options.for_function(ir.as_ref(), &function.name), apart_from_ir(function.clone()));
-            let (options, function) = alone.unwrap_or_else(cut_loose);
-            (options, if worker::takes(&function) { function } else { without_other_keys(function) })
-        };
-        let all = worker::standalone(&options, &module).into_iter().zip(&module.functions).map(specimen);
-        Ok(all.filter(|(_, function)| worker::takes(function)).collect())
-    }
-}
-
-/// Runs each function for the blocks that it reaches, and keeps those that the pass ran on.
-pub fn sound(worker: &Worker, pass: &str, specimens: Vec<Specimen>) -> Result<Vec<Specimen>> {
-    let mut kept: Vec<Specimen> = Vec::new();
-    for (options, function) in specimens {
-        if options.target().is_ok() && worker.runs(&options, pass, &function)? {
-            kept.push((options, function));
-        }
-    }
-    Ok(kept)
+#[derive(Default)]
+pub(super) struct Corpus {
+    seeds: Vec<Arc<Specimen>>,
+    /// Oldest first.
+    found: VecDeque<Arc<Specimen>>,
 }
 
 /// A file that `check` and `fuzz --corpus` read with no target options.
@@ -76,81 +37,60 @@ pub fn file_of<'a>(options: &Options, pass: &str, functions: impl IntoIterator<I
     format!("{}\n{}", run_line(options, pass), module_text(None, functions))
 }
 
-impl<'a> Corpus<'a> {
-    pub fn new(campaign: &'a Campaign, worker: &'a Worker, store: Option<&'a Store>) -> Self {
-        Self { campaign, worker, store, state: Mutex::default() }
+impl Corpus {
+    pub fn len(&self) -> usize {
+        self.seeds.len() + self.found.len()
     }
 
-    pub fn tally(&self) -> CorpusTally {
-        lock(&self.state).1
+    pub fn add_seed(&mut self, seed: Specimen) {
+        self.seeds.push(Arc::new(seed));
     }
 
-    pub fn seed(&self, mut specimens: Vec<Specimen>) -> Result<()> {
-        specimens.retain(|(_, function)| function.instructions().count() <= LONGEST_SEED);
-        let seeds = sound(self.worker, &self.campaign.passes[0], specimens)?;
-        // What has reached a block so far is in the folder already.
-        self.worker.take_discoveries();
-        let (specimens, tally) = &mut *lock(&self.state);
-        tally.seeds += seeds.len() as u64;
-        tally.functions += seeds.len() as u64;
-        specimens.extend(seeds);
-        Ok(())
-    }
-
-    /// Takes in, and saves, what has reached new blocks.
-    pub fn grow(&self) -> Result<()> {
-        for discovery in self.worker.take_discoveries() {
-            let text = file_of(&discovery.options, &discovery.pass, [&discovery.function]);
-            let hash = format!("{:x}", Sha256::digest(&text));
-            self.store.iter().try_for_each(|store| store.write(&format!("{}.mir", &hash[..12]), &text))?;
-            let (parents, tally) = &mut *lock(&self.state);
-            parents.push((discovery.options, discovery.function));
-            tally.functions += 1;
+    pub fn add(&mut self, specimen: Specimen) {
+        if self.found.len() == MOST_FOUND {
+            self.found.pop_front();
         }
-        Ok(())
+        self.found.push_back(Arc::new(specimen));
     }
 
-    /// Checks about half as many mutants as `batch` has functions.
-    pub fn check_mutants(&self, batch: &Batch) -> Result<Vec<Checked>> {
-        let mut all: Vec<Checked> = Vec::new();
-        for &index in batch.indices.iter().step_by(2 * MUTANTS_A_PARENT) {
-            self.grow()?;
-            let mut choices = Choices::seeded(!self.campaign.seed, index);
-            let Some(parent) = self.parent(&mut choices) else { continue };
-            let mut checked = self.campaign.check(&parent.0, self.mutants(&parent, index, choices)?)?;
-            let mutants = checked.len();
-            let troubled =
-                checked.iter().filter(|each| each.is_failure() || each.outcome.verdict.is_undecided()).count();
-            // Only LLVM's verifier and the prover see some of the ways in which an edit goes wrong.
-            checked.retain(|each| !matches!(each.outcome.verdict, Verdict::Rejected | Verdict::Unsupported));
-            let (parents, tally) = &mut *lock(&self.state);
-            // Such mutants inherit their trouble, and more of them would only repeat it at a high price.
-            if 2 * troubled > mutants {
-                parents.retain(|other| *other != parent);
-            }
-            tally.mutants += checked.len() as u64;
-            tally.discarded += (mutants - checked.len()) as u64;
-            all.append(&mut checked);
+    /// For a parent whose mutants only inherit its trouble.
+    pub fn remove(&mut self, parent: &Arc<Specimen>) {
+        self.seeds.retain(|other| !Arc::ptr_eq(other, parent));
+        self.found.retain(|other| !Arc::ptr_eq(other, parent));
+    }
+
+    /// The later that a function was found, the rarer is what it shows, and the likelier it is chosen.
+    fn draw(&self, choices: &mut Choices) -> Option<&Arc<Specimen>> {
+        if self.found.is_empty() || (!self.seeds.is_empty() && choices.chance(40)) {
+            return (!self.seeds.is_empty()).then(|| &self.seeds[choices.below(self.seeds.len())]);
         }
-        self.grow()?;
-        Ok(all)
+        self.found.get(choices.below(self.found.len()).max(choices.below(self.found.len())))
     }
 
-    /// The later that a function came, the rarer its blocks, and the likelier it is chosen.
-    fn parent(&self, choices: &mut Choices) -> Option<Specimen> {
-        let all: &[Specimen] = &lock(&self.state).0;
-        (!all.is_empty()).then(|| all[choices.below(all.len()).max(choices.below(all.len()))].clone())
-    }
-
-    fn mutants(&self, (options, parent): &Specimen, index: u64, mut choices: Choices) -> Result<Vec<Function>> {
-        let subtarget = (options.clone(), options.target()?);
-        let fresh = (1..3).map(|each| (String::new(), Choices::seeded(!self.campaign.seed, index + each)));
-        let mut donors = self.campaign.generate(&subtarget, fresh)?;
-        donors.push(parent.clone());
-        let mutant = |number: usize| -> Option<Function> {
-            let function = mutate(parent, &donors[number % donors.len()], &subtarget.1, &mut choices)?;
-            Some(Function { name: format!("m{index}_{number}"), ..function })
+    /// Up to `count` parents, whose mutants need few runs of llc: each parent with IR takes one of its own.
+    pub fn parents(&self, count: usize, choices: &mut Choices) -> Vec<Arc<Specimen>> {
+        let Some(first) = self.draw(choices) else { return Vec::new() };
+        let is_alike = |other: &&Arc<Specimen>| match first.ir {
+            Some(_) => other.ir.is_some(),
+            None => other.ir.is_none() && other.options == first.options,
         };
-        Ok((0..MUTANTS_A_PARENT).filter_map(mutant).collect())
+        let others = (0..8 * count).filter_map(|_| self.draw(choices)).filter(is_alike);
+        let count = if first.ir.is_some() { count.div_ceil(4) } else { count };
+        [first].into_iter().chain(others).take(count).cloned().collect()
+    }
+}
+
+impl Specimen {
+    /// Up to one mutant for each name. With IR, the first one keeps its parent's, which the IR may refer to.
+    pub fn mutants(&self, donors: &[&Function], names: &[String], choices: &mut Choices) -> Result<Module> {
+        let facts = self.ir.as_deref().map(IrModule::parse);
+        let target = self.options.for_function(facts.as_ref(), &self.function.name).target()?;
+        let attempts = (0..ATTEMPTS * names.len())
+            .filter_map(|attempt| mutate(&self.function, donors[attempt % donors.len()], &target, choices));
+        let mut functions: Vec<Function> = attempts.take(names.len()).collect();
+        let named = usize::from(self.ir.is_some()).min(functions.len())..functions.len();
+        named.clone().for_each(|position| functions[position].name.clone_from(&names[position]));
+        let ir = self.ir.clone().map(|ir| Excerpts::new(ir).with_copies(&self.function.name, &names[named]));
+        Ok(Module { ir, functions })
     }
 }

@@ -4,21 +4,19 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
-use passproof_generate::{Choices, IrFunction, IrProfile, ir_module};
-use passproof_mir::Function;
+use passproof_generate::{IrFunction, IrProfile, ir_module};
 use passproof_passes::Runner;
-use passproof_passes::llc::{self, Compilation, Llc, Occurrence, Options, Outcome, Pair, Pairs};
+use passproof_passes::llc::{self, Compilation, Llc, Occurrence, Options, Outcome, Pairs};
 use passproof_reports::ir_run_line;
 
-use super::{Batch, Campaign};
+use super::{Batch, Campaign, Draft};
 use crate::checker::{judge_pairs, refute_pairs};
 use crate::collector::{id_of, rough_look};
-use crate::judge::{Checked, ModuleJudge};
+use crate::judge::Checked;
 use crate::parallel::lock;
 use crate::selection::with_suggestion;
+use crate::session::is_interrupt;
 
-/// A whole pipeline takes milliseconds a function, so a longer module would only delay the end of a campaign.
-const FUNCTIONS_A_MODULE: usize = 128;
 /// The smaller functions that share a compilation. Those after the first that still fails are wasted.
 const CANDIDATES: usize = 16;
 /// The compilations that one attempt at reduction may take.
@@ -31,16 +29,7 @@ pub struct IrCampaign<'a> {
     campaign: &'a Campaign,
     profile: &'static IrProfile,
     /// For the compiler under test and then the baseline, found when a subtarget's turn first comes.
-    places: Mutex<HashMap<&'a Options, Arc<Vec<Places>>>>,
-}
-
-/// Cuts a batch into modules.
-pub fn modules(batch: Batch) -> Vec<Batch> {
-    batch
-        .indices
-        .chunks(FUNCTIONS_A_MODULE)
-        .map(|indices| Batch { turn: batch.turn, indices: indices.into() })
-        .collect()
+    places: Mutex<HashMap<Options, Arc<Vec<Places>>>>,
 }
 
 /// A file that `check` and llc read.
@@ -52,11 +41,9 @@ pub fn file(options: &Options, functions: &[IrFunction]) -> String {
 impl<'a> IrCampaign<'a> {
     pub fn new(campaign: &'a Campaign) -> Result<Self> {
         for runner in campaign.checker.runners() {
-            let Runner::Llc(llc) = runner else {
-                anyhow::bail!("--from ir runs whole pipelines, which needs --runner llc")
-            };
             let oldest = IrProfile::OLDEST_LLVM;
-            ensure!(llc.major() >= oldest, "--from ir needs LLVM {oldest} or newer, and this is {runner}");
+            let is_new_enough = runner.llc().is_some_and(|llc| llc.major() >= oldest);
+            ensure!(is_new_enough, "--from ir needs LLVM {oldest} or newer, and this is {runner}");
         }
         let architecture = campaign.subtargets[0].1.architecture.name();
         let profile = IrProfile::of(architecture).with_context(|| format!("there is no IR for {architecture}"))?;
@@ -64,15 +51,15 @@ impl<'a> IrCampaign<'a> {
     }
 
     pub fn functions(&self, batch: &Batch) -> Vec<IrFunction> {
-        let Campaign { passes, seed, .. } = self.campaign;
         let target = &self.campaign.subtarget_of(batch).1;
         let each = |&index: &u64| {
-            self.profile.generate(format!("f{index}"), &passes[0], target, Choices::seeded(*seed, index))
+            let Draft { name, recipe, choices } = self.campaign.draft(index);
+            self.profile.generate(name, self.campaign.aim.as_deref(), target, recipe, choices)
         };
         batch.indices.iter().map(each).collect()
     }
 
-    fn places(&self, options: &'a Options) -> Result<Arc<Vec<Places>>> {
+    fn places(&self, options: &Options) -> Result<Arc<Vec<Places>>> {
         if let Some(known) = lock(&self.places).get(options) {
             return Ok(known.clone());
         }
@@ -86,19 +73,14 @@ impl<'a> IrCampaign<'a> {
         };
         let found = self.campaign.checker.runners().filter_map(Runner::llc).map(find);
         let found: Arc<Vec<Places>> = Arc::new(found.collect::<Result<_, _>>().map_err(with_suggestion)?);
-        lock(&self.places).insert(options, found.clone());
+        lock(&self.places).insert(options.clone(), found.clone());
         Ok(found)
     }
 
     /// The worst verdict of each function over the places of the passes, in order. Those that were made from the
     /// failure `like` are only refuted.
-    pub fn check(
-        &self,
-        options: &'a Options,
-        functions: &[IrFunction],
-        like: Option<&Checked>,
-    ) -> Result<Vec<Checked>> {
-        let refusal: String = match self.check_together(options, functions, like) {
+    pub fn check(&self, options: &Options, functions: &[IrFunction], like: Option<&Checked>) -> Result<Vec<Checked>> {
+        let refusal: String = match self.check_together(options, &file(options, functions), functions, like) {
             Ok(mut worst) => match functions.iter().map(|function| worst.remove(&function.name)).collect() {
                 Some(all) => return Ok(all),
                 None => "llc printed no such function".to_owned(),
@@ -113,21 +95,31 @@ impl<'a> IrCampaign<'a> {
             let (first, second) = functions.split_at(functions.len() / 2);
             return Ok([self.check(options, first, like)?, self.check(options, second, like)?].concat());
         };
-        let before: Function = Function { name: only.name.clone(), ..Function::default() };
-        let pair = Pair { before, outcome: Outcome::Refused(refusal) };
-        Ok(vec![ModuleJudge::new(&self.campaign.passes[0], options, None).judge(pair)])
+        Ok(vec![Checked::rejected(&self.campaign.passes[0], options, only.name.clone(), refusal)])
     }
 
+    /// The same for a module of a corpus, by the functions' names. Nothing if llc does not compile it.
+    pub fn check_text(&self, options: &Options, text: &str) -> Result<Vec<Checked>> {
+        let mut checked: Vec<Checked> = match self.check_together(options, text, &[], None) {
+            Err(error) if !is_interrupt(&error) => Vec::new(),
+            worst => worst?.into_values().collect(),
+        };
+        checked.sort_by(|a, b| a.before.name.cmp(&b.before.name));
+        Ok(checked)
+    }
+
+    /// `functions` are those of `text`, if it is generated.
     fn check_together(
         &self,
-        options: &'a Options,
+        options: &Options,
+        text: &str,
         functions: &[IrFunction],
         like: Option<&Checked>,
     ) -> Result<HashMap<String, Checked>> {
-        let (places, text): (Arc<Vec<Places>>, String) = (self.places(options)?, file(options, functions));
+        let places = self.places(options)?;
         let compile = |(compilation, occurrences): &Places, at: &Occurrence| -> Option<Result<Pairs, llc::Error>> {
             let same = occurrences.iter().find(|other| other.place.is_like(&at.place))?;
-            Some(compilation.with_ir(&text).attempt(same))
+            Some(compilation.with_ir(text).attempt(same))
         };
         let mut worst: HashMap<String, Checked> = HashMap::new();
         for occurrence in &places[0].1 {
@@ -145,7 +137,8 @@ impl<'a> IrCampaign<'a> {
             };
             for checked in judged {
                 // A crash that names no function is of the only one.
-                let name: &String = if has_ended { &functions[0].name } else { &checked.before.name };
+                let name: &String =
+                    functions.first().filter(|_| has_ended).map_or(&checked.before.name, |only| &only.name);
                 if worst.get(name).is_none_or(|known| !known.is_failure() && checked.severity() > known.severity()) {
                     worst.insert(name.clone(), if checked.is_failure() { checked.without_other_ir() } else { checked });
                 }
@@ -160,13 +153,7 @@ impl<'a> IrCampaign<'a> {
     /// The smallest function that still has the finding `id`.
     ///
     /// An id costs a reduction of MIR, so each step is asked for it only where a rougher likeness led to another bug.
-    pub fn reduce(
-        &self,
-        options: &'a Options,
-        function: &IrFunction,
-        failure: &Checked,
-        id: &str,
-    ) -> Result<IrFunction> {
+    pub fn reduce(&self, options: &Options, function: &IrFunction, failure: &Checked, id: &str) -> Result<IrFunction> {
         let look = rough_look(failure);
         let is_alike = |checked: &Checked| checked.is_failure() && rough_look(checked) == look;
         let has_id = |checked: &Checked| Ok(is_alike(checked) && id_of(&self.campaign.checker, checked)? == id);
@@ -179,7 +166,7 @@ impl<'a> IrCampaign<'a> {
 
     fn shrink(
         &self,
-        options: &'a Options,
+        options: &Options,
         function: &IrFunction,
         failure: &Checked,
         is_same: impl Fn(&Checked) -> Result<bool>,

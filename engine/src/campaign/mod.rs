@@ -1,24 +1,34 @@
-//! The functions of a campaign. Number `i` depends only on the seed, `i` and the options.
+//! The functions of a campaign. Without feedback, number `i` depends only on the seed, `i` and the options.
 
+mod avoidance;
 pub mod corpus;
+pub mod feedback;
 pub mod from_ir;
+mod general;
+mod novelty;
 mod schedule;
+pub mod seeds;
+mod stage;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
-use anyhow::{Context, Result, bail, ensure};
-use passproof_generate::{Choices, IrProfile, Profile, Subtarget};
+use anyhow::{Context, Result, ensure};
+use passproof_generate::{Choices, IrProfile, Profile, Repertoire, Subtarget};
 use passproof_mir::{Function, Module};
 use passproof_passes::llc::{self, Options};
-use passproof_passes::{Input, Pass, RunError, Runner};
+use passproof_passes::{Input, RunError, Runner, needed_ahead_of};
 use passproof_semantics::Target;
 
 use crate::checker::Checker;
+use crate::frontend::note;
 use crate::judge::Checked;
 use crate::options::{CampaignOptions, Level, TargetOptions};
 use crate::selection::{self, machine};
-pub use schedule::{Batch, batches};
+pub use general::{Draft, General, Generated};
+pub use schedule::{Batch, batches, generation_size};
+use stage::Route;
 
 pub struct Campaign {
     pub passes: Vec<String>,
@@ -26,100 +36,185 @@ pub struct Campaign {
     pub checker: Checker,
     /// Those that the campaign goes through in turn.
     pub subtargets: Vec<(Options, Target)>,
-    profile: &'static Profile,
+    pub generator: Generator,
+    /// The pass that generated IR is aimed at.
+    aim: Option<String>,
+    /// For the IR of a corpus.
+    routes_from_ir: OnceLock<Vec<Route>>,
+}
+
+pub enum Generator {
+    /// MIR that is aimed at the first pass.
+    Profile(&'static Profile),
+    General(General),
+    /// IR, for the whole pipeline.
+    Ir,
 }
 
 impl Campaign {
     pub fn new(arguments: &CampaignOptions, checker: Checker) -> Result<Self> {
         let passes = arguments.pass.clone();
-        let profile = profile(arguments, &checker)?;
-        let args = profile.llc_args.iter().map(|&argument| argument.to_owned()).collect();
+        let architecture = architecture(arguments, &checker)?;
+        let profile = passproof_generate::profile(&passes[0], architecture);
+        let aimed = profile.filter(|_| !arguments.no_profile);
+        // Even IR and general functions need a CPU and the options on which the pass does anything.
+        let any_profile = passproof_generate::profiles().find(|each| each.architecture == architecture);
+        let listed = profile.map(|it| it.subtargets).or(Repertoire::subtargets(architecture));
+        let listed = listed.or(any_profile.map(|it| it.subtargets)).context("this target has no generator")?;
+        let args = profile.iter().flat_map(|it| it.llc_args).map(|&argument| argument.to_owned()).collect();
         let base = arguments.runner.applied_to(Options { args, ..Options::default() });
         let mut all: Vec<Options> = Vec::new();
-        for (triple, cpu, attrs) in subtargets(profile, &arguments.target) {
+        for (triple, cpu, attrs) in subtargets(listed, &arguments.target) {
             let named = |part: &str| Some(part.to_owned()).filter(|part| !part.is_empty());
             all.push(Options { triple: named(triple), cpu: named(cpu), attrs: named(attrs), ..base.clone() });
         }
         all.dedup();
         let usable = known_to_all(&checker, &all)?;
         // With none usable, this says why.
-        selection::validate(&checker, usable.first().unwrap_or(&all[0]), &passes)?;
+        let first = usable.first().unwrap_or(&all[0]);
+        let runs_alone = match selection::validate(&checker, first, &passes) {
+            Err(_) if passes.iter().all(|pass| stage::is_in_pipeline(&checker, first, pass)) => false,
+            validated => validated.map(|()| true)?,
+        };
         ensure!(!usable.is_empty(), "llc knows none of the CPUs that {} is fuzzed on: give --cpu", passes[0]);
         let mut subtargets: Vec<(Options, Target)> =
             usable.into_iter().map(|options| Ok((options.clone(), options.target()?))).collect::<Result<_>>()?;
-        if arguments.from == Level::Ir {
-            let suits =
-                |target: &Target| IrProfile::of(target.architecture.name()).is_some_and(|ir| (ir.suits)(target));
-            subtargets.retain(|(_, target)| suits(target));
-            ensure!(!subtargets.is_empty(), "LLVM cannot compile the generated IR for this CPU: use --from mir");
+        if !runs_alone && arguments.from == Level::Mir {
+            note(format!("llc cannot run {} alone, so it is fuzzed as with --from ir", passes.join(",")));
         }
+        let generator = match aimed {
+            _ if arguments.from == Level::Ir || !runs_alone => {
+                subtargets.retain(|(_, target)| IrProfile::of(architecture).is_some_and(|ir| (ir.suits)(target)));
+                ensure!(!subtargets.is_empty(), "LLVM cannot compile the generated IR for this CPU: use --from mir");
+                Generator::Ir
+            }
+            Some(profile) => Generator::Profile(profile),
+            None => Generator::General(General::new(arguments, &checker, &mut subtargets)?),
+        };
         // JSON readers that hold numbers as doubles keep a seed of this size exact.
         let seed = arguments.seed.unwrap_or_else(|| rand::random::<u32>().into());
-        Ok(Self { passes, seed, checker, subtargets, profile })
+        let aim = aimed.map(|_| passes[0].clone());
+        Ok(Self { passes, seed, checker, subtargets, generator, aim, routes_from_ir: OnceLock::new() })
+    }
+
+    /// The position of the subtarget whose turn it is.
+    pub fn turn_of(&self, batch: &Batch) -> usize {
+        (batch.turn.wrapping_add(self.seed) % self.subtargets.len() as u64) as usize
     }
 
     pub fn subtarget_of(&self, batch: &Batch) -> &(Options, Target) {
-        &self.subtargets[(batch.turn.wrapping_add(self.seed) % self.subtargets.len() as u64) as usize]
+        &self.subtargets[self.turn_of(batch)]
     }
 
-    pub fn functions(&self, batch: &Batch) -> Result<Vec<Function>, llc::Error> {
-        let choices = batch.indices.iter().map(|&index| (format!("f{index}"), Choices::seeded(self.seed, index)));
-        self.generate(self.subtarget_of(batch), choices)
+    /// Function number `index`, unless feedback has another `recipe` for it.
+    pub fn draft(&self, index: u64) -> Draft<'static> {
+        let recipe = Choices::seeded(!self.seed, index).between(0, i64::MAX) as u64;
+        Draft { name: format!("f{index}"), recipe, choices: Choices::seeded(self.seed, index) }
     }
 
-    pub fn check(&self, options: &Options, functions: Vec<Function>) -> Result<Vec<Checked>, RunError> {
-        self.checker.check_chain(options, &self.passes, |_| true, Input::Module(Module { ir: None, functions }))
+    /// How many ways there are to make functions for a subtarget.
+    pub fn routes(&self, subtarget: usize) -> usize {
+        match &self.generator {
+            Generator::General(general) => general.routes(subtarget),
+            _ => 1,
+        }
     }
 
-    /// Writes the functions in the dialect of the compiler under test.
-    pub fn generate<'a>(
+    /// Writes the functions in the dialect of the compiler under test. A profile heeds neither routes nor recipes.
+    pub fn generate(&self, subtarget: usize, route: usize, drafts: Vec<Draft>) -> Result<Generated> {
+        match &self.generator {
+            Generator::General(general) => general.generate(self, subtarget, route, drafts),
+            Generator::Profile(profile) => Ok(self.aimed(profile, &self.subtargets[subtarget], drafts)?.into()),
+            Generator::Ir => Ok(Generated::default()),
+        }
+    }
+
+    fn aimed(
         &self,
+        profile: &Profile,
         (options, target): &(Options, Target),
-        each: impl IntoIterator<Item = (String, Choices<'a>)>,
+        drafts: Vec<Draft>,
     ) -> Result<Vec<Function>, llc::Error> {
-        let failure = RefCell::new(None);
         let llc = self.checker.runners().find(|runner| runner.llc().is_some());
-        let accepts = |_: &Target, instructions: &str| {
-            let answer = llc.and_then(|llc| llc.accepts(options, instructions));
-            answer.is_some_and(|answer| answer.unwrap_or_else(|error| failure.replace(Some(error)).is_some()))
-        };
-        let generate = |(name, choices)| self.profile.generate(name, target, choices, llc.map(|_| &accepts as _));
-        let functions = each.into_iter().map(generate).collect();
-        failure.take().map_or(Ok(functions), Err)
+        asking(llc, options, |accepts| {
+            let accepts = |_: &Target, instructions: &str| accepts(instructions);
+            let generate =
+                |draft: Draft| profile.generate(draft.name, target, draft.choices, llc.map(|_| &accepts as _));
+            drafts.into_iter().map(generate).collect()
+        })
+    }
+
+    /// The passes that functions go through: those that are checked, after any that they need.
+    fn chain(&self) -> Vec<String> {
+        let needed = needed_ahead_of(&self.passes[0]).iter().map(|&pass| pass.to_owned());
+        needed.chain(self.passes.iter().cloned()).collect()
+    }
+
+    pub fn check(&self, options: &Options, input: Input) -> Result<Vec<Checked>, RunError> {
+        let chain = self.chain();
+        let counts = |pass: &str| chain.len() == self.passes.len() || self.passes.iter().any(|own| own == pass);
+        self.checker.check_chain(options, &chain, counts, input)
+    }
+
+    pub fn check_generated(&self, options: &Options, generated: Generated) -> Result<Vec<Checked>, RunError> {
+        let Generated { module, lost } = generated;
+        let is_empty = module == Module::default();
+        let mut checked = if is_empty { Vec::new() } else { self.check(options, Input::Module(module))? };
+        checked
+            .extend(lost.into_iter().map(|(name, reason)| Checked::rejected(&self.passes[0], options, name, reason)));
+        Ok(checked)
     }
 }
 
-/// The first pass of a chain chooses the functions.
-fn profile(arguments: &CampaignOptions, checker: &Checker) -> Result<&'static Profile> {
-    let CampaignOptions { pass: passes, target, from, .. } = arguments;
-    let triple = target.triple.as_deref().or(selection::home(passes).map(|home| home.0));
-    let aimed: Vec<&Profile> =
-        passproof_generate::profiles().filter(|each| each.passes.contains(&&*passes[0])).collect();
-    let architecture = match (triple, &aimed[..]) {
-        (Some(triple), _) => Target::architecture_of(triple)?.name(),
-        (None, [only]) if Pass::named(&passes[0]).is_none() => only.architecture,
-        (None, _) => return Err(selection::no_target(passes)),
+/// Gives `work` a way to ask whether LLVM reads some instructions.
+fn asking<T>(
+    llvm: Option<&Runner>,
+    options: &Options,
+    work: impl FnOnce(&dyn Fn(&str) -> bool) -> T,
+) -> Result<T, llc::Error> {
+    let failure = RefCell::new(None);
+    let accepts = |instructions: &str| {
+        let answer = llvm.and_then(|llvm| llvm.accepts(options, instructions));
+        answer.is_some_and(|answer| answer.unwrap_or_else(|error| failure.replace(Some(error)).is_some()))
     };
-    // IR suits any pass, and takes only the subtargets of a profile.
-    let any = || passproof_generate::profiles().find(|each| *from == Level::Ir && each.architecture == architecture);
-    if let Some(profile) = passproof_generate::profile(&passes[0], architecture).or_else(any) {
-        return Ok(profile);
-    }
-    selection::validate(checker, &Options { triple: triple.map(str::to_owned), ..Options::default() }, passes)?;
-    bail!("there is no generator for '{}' on {architecture}: see `passproof list`, or add --from ir", passes[0])
+    let result = work(&accepts);
+    failure.take().map_or(Ok(result), Err)
 }
 
-/// The triples, CPUs and attributes of the profile that agree with the options, or else the one that these name.
-fn subtargets<'a>(profile: &Profile, given: &'a TargetOptions) -> Vec<(&'a str, &'a str, &'a str)> {
+/// The first pass of a chain chooses it, where the options do not. One error names all that the command lacks.
+fn architecture(arguments: &CampaignOptions, checker: &Checker) -> Result<&'static str> {
+    let CampaignOptions { pass: passes, target, from, .. } = arguments;
+    let mut lacks: Vec<String> = Vec::new();
+    let architecture = match target.triple.as_deref().or(selection::home(passes).map(|home| home.0)) {
+        Some(triple) => Ok(Target::architecture_of(triple)?.name()),
+        None => {
+            selection::only_target(passes, checker.runner.llc().cloned().or(arguments.runner.open_llc().ok()).as_ref())
+        }
+    };
+    lacks.extend(architecture.as_ref().err().map(ToString::to_string));
+    if *from == Level::Ir && !matches!(checker.runner, Runner::Llc(_)) {
+        lacks.push("--from ir runs whole pipelines, which needs --runner llc".to_owned());
+    } else if architecture.is_err() && checker.runner.llc().is_none() {
+        let unwritten = passes.iter().find(|pass| !selection::has_reference(pass) && !selection::is_typo(pass));
+        lacks.extend(
+            unwritten.map(|pass| format!("'{pass}' has no reference implementation, so it needs --runner llc")),
+        );
+    }
+    ensure!(lacks.is_empty(), lacks.join("; and "));
+    architecture
+}
+
+/// The triples, CPUs and attributes of a list that agree with the options, or else the one that these name.
+fn subtargets<'a>(listed: &[Subtarget], given: &'a TargetOptions) -> Vec<(&'a str, &'a str, &'a str)> {
     let [triple, cpu, attrs] =
         [&given.triple, &given.cpu, &given.attrs].map(|part| part.as_deref().filter(|part| !part.is_empty()));
     let agrees = |own: &&Subtarget| {
         triple.is_none_or(|triple| machine(triple) == machine(own.triple)) && cpu.is_none_or(|cpu| cpu == own.cpu)
     };
     let chosen = |own: &Subtarget| (triple.unwrap_or(own.triple), own.cpu, attrs.unwrap_or(own.attrs));
-    let agreeing: Vec<_> = profile.subtargets.iter().filter(agrees).map(chosen).collect();
+    let agreeing: Vec<_> = listed.iter().filter(agrees).map(chosen).collect();
     match agreeing.is_empty() {
-        true => vec![(triple.unwrap_or(profile.subtargets[0].triple), cpu.unwrap_or(""), attrs.unwrap_or(""))],
+        true => vec![(triple.unwrap_or(listed[0].triple), cpu.unwrap_or(""), attrs.unwrap_or(""))],
         false => agreeing,
     }
 }

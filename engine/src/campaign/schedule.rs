@@ -32,6 +32,18 @@ pub fn batches(count: u64, shard: Option<Shard>) -> impl Iterator<Item = Batch> 
     turns.map(batch).filter(|batch| !batch.indices.is_empty())
 }
 
+/// How many batches are planned together, once so many have been learnt from.
+pub fn generation_size(done: usize) -> usize {
+    (done / 4).clamp(4, 256)
+}
+
+impl Batch {
+    /// Cuts it into batches that one compilation takes in a moment, so that a campaign does not end late.
+    pub fn cut(self, most: usize) -> Vec<Self> {
+        self.indices.chunks(most).map(|indices| Self { turn: self.turn, indices: indices.into() }).collect()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

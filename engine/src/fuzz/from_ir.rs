@@ -1,24 +1,38 @@
 //! Checks one module of a campaign from IR.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
-use passproof_generate::IrFunction;
+use passproof_generate::{Choices, IrFunction, mutate_ir};
+use passproof_verify::Verdict;
 
 use super::Done;
+use super::turn::IR_MUTANTS_A_TURN;
 use crate::campaign::from_ir::{IrCampaign, file};
 use crate::campaign::{Batch, Campaign};
+use crate::files::read;
 use crate::finding::{Source, identity_of};
 use crate::judge::Checked;
 use crate::session::{CheckingSession, is_interrupt};
 
 /// A new finding is saved with its whole function at once, and again when that has been reduced.
-pub(super) fn check<'a>(
-    campaign: &'a Campaign,
-    from_ir: &IrCampaign<'a>,
+pub(super) fn check(
+    campaign: &Campaign,
+    from_ir: &IrCampaign,
     session: &CheckingSession,
-    batch: &Batch,
+    mut batch: Batch,
+    seeds: &[PathBuf],
 ) -> Result<Done> {
-    let (options, functions): (_, Vec<IrFunction>) = (&campaign.subtarget_of(batch).0, from_ir.functions(batch));
     let mut done: Done = Done::default();
+    let mut mutants = check_mutants(campaign, from_ir, &batch, seeds)?;
+    mutants.truncate(batch.indices.len());
+    batch.indices.drain(..mutants.len());
+    // A mutant may have undefined behaviour, so its finding does not count as reached from IR.
+    done.add(campaign, session, Source::Generated(format!("seed {}, a mutant of IR", campaign.seed)), mutants)?;
+    if batch.indices.is_empty() {
+        return Ok(done);
+    }
+    let (options, functions): (_, Vec<IrFunction>) = (&campaign.subtarget_of(&batch).0, from_ir.functions(&batch));
     for (function, checked) in functions.iter().zip(from_ir.check(options, &functions, None)?) {
         if !checked.is_failure() {
             session.count(&mut done.tally, &checked)?;
@@ -43,4 +57,19 @@ pub(super) fn check<'a>(
         session.collector.store.iter().try_for_each(|store| store.save(finding).map(drop))?;
     }
     Ok(done)
+}
+
+/// A few mutants of each of a few files.
+fn check_mutants(campaign: &Campaign, from_ir: &IrCampaign, batch: &Batch, seeds: &[PathBuf]) -> Result<Vec<Checked>> {
+    let mut choices = Choices::seeded(!campaign.seed, batch.indices[0]);
+    let mut checked = Vec::new();
+    for _ in 0..seeds.len().min(1) * IR_MUTANTS_A_TURN {
+        let text = read(&seeds[choices.below(seeds.len())])?;
+        let options = campaign.options_for(&text, false)?;
+        for _ in 0..IR_MUTANTS_A_TURN {
+            checked.extend(from_ir.check_text(&options, &mutate_ir(&text, &mut choices))?);
+        }
+    }
+    checked.retain(|each| each.outcome.verdict != Verdict::Rejected);
+    Ok(checked)
 }

@@ -2,92 +2,160 @@
 
 mod from_ir;
 pub mod scheduling;
+mod turn;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use passproof_passes::Runner;
+use passproof_passes::worker::Worker;
 use passproof_reports::{Entry, Finding, Store, Tally, counted};
-use passproof_verify::{Verdict, rushed};
+use passproof_verify::Verdict;
+use sha2::{Digest, Sha256};
 
-use crate::campaign::corpus::Corpus;
-use crate::campaign::from_ir::{IrCampaign, modules};
-use crate::campaign::{Batch, Campaign, batches};
+use crate::campaign::corpus::{Specimen, file_of};
+use crate::campaign::feedback::{Feedback, Lesson, Turn};
+use crate::campaign::from_ir::IrCampaign;
+use crate::campaign::seeds::Seeds;
+use crate::campaign::{Batch, Campaign, Generator, batches, generation_size};
 use crate::collector::Effort;
 use crate::exit::Exit;
-use crate::files::{MirFile, files_under, name_of, read};
+use crate::files::name_of;
 use crate::finding::Source;
 use crate::frontend::{Event, Frontend, Progress, note};
 use crate::judge::Checked;
-use crate::options::{FuzzOptions, Level, Undecided};
+use crate::options::{FuzzOptions, Undecided};
 use crate::parallel;
 use crate::run_log::RunLog;
 use crate::session::{CheckingSession, is_interrupt};
 
 pub(crate) const DEFAULT_OUT: &str = "passproof-out";
 const DEFAULT_TIME: Duration = Duration::from_secs(60);
-/// So many functions stay in the processor's cache from their generation to their proof.
-const CACHED_FUNCTIONS: usize = 32;
+/// A stretch of the pipeline takes milliseconds a function, so a longer module would only delay the end of a campaign.
+const FUNCTIONS_A_MODULE: usize = 128;
+/// A campaign in which the pass changes fewer functions than this, in percent, has shown too little to be green.
+const FEWEST_CHANGED: u64 = 1;
 
 #[derive(Default)]
 struct Done {
-    pub tally: Tally,
-    pub firsts: Vec<(Finding, Entry)>,
+    tally: Tally,
+    firsts: Vec<(Finding, Entry)>,
+    lesson: Lesson,
+    seeds: Vec<Specimen>,
+}
+
+/// What becomes of the results.
+struct Sink<'a> {
+    frontend: &'a mut dyn Frontend,
+    log: RunLog<'a>,
+    /// The folder of the corpus, if it may be added to.
+    store: Option<Store>,
 }
 
 pub fn run(mut arguments: FuzzOptions, frontend: &mut dyn Frontend) -> Result<Exit> {
     anyhow::ensure!(arguments.probe.is_none(), "--probe needs --pass {}", crate::predicates::PASS);
     let interrupt = frontend.interrupt_flag()?;
-    let campaign =
-        Campaign::new(&arguments.campaign, arguments.campaign.runner.checker(&arguments.campaign.pass, &interrupt)?)?;
-    let from_ir = (arguments.campaign.from == Level::Ir).then(|| IrCampaign::new(&campaign)).transpose()?;
-    anyhow::ensure!(from_ir.is_none() || arguments.corpus.is_none(), "--corpus holds MIR, so it needs --from mir");
-    arguments.results.out.get_or_insert_with(|| DEFAULT_OUT.into());
+    let mut checker = arguments.campaign.runner.checker(&arguments.campaign.pass, &interrupt)?;
     let time = arguments.time.or(arguments.count.is_none().then_some(DEFAULT_TIME));
+    let is_open_ended = !arguments.no_steering && (time.is_some() || arguments.corpus.is_some());
+    if is_open_ended {
+        checker.runner.watch_hooks();
+    }
+    let campaign = Campaign::new(&arguments.campaign, checker)?;
+    let from_ir = matches!(campaign.generator, Generator::Ir).then(|| IrCampaign::new(&campaign)).transpose()?;
+    arguments.results.out.get_or_insert_with(|| DEFAULT_OUT.into());
     let effort = if time.is_some() { Effort::Paced { jobs: arguments.results.jobs() } } else { Effort::Steady };
     let session = CheckingSession::new(&arguments.results, effort, interrupt)?;
-    let store = arguments.corpus.as_deref().map(Store::open).transpose()?;
-    let kept = files_under(arguments.corpus.as_slice(), &["mir"])?.into_iter().map(|file| file.path);
+    let seeds =
+        arguments.corpus.as_deref().map(|folder| Seeds::under(folder, &campaign)).transpose()?.unwrap_or_default();
+    let store = arguments.corpus.as_deref().filter(|_| !seeds.is_test_suite).map(Store::open).transpose()?;
     note(format!("fuzzing {} with {}, seed {}", campaign.passes.join(","), campaign.checker.runner, campaign.seed));
 
     frontend.show(Event::Progress(Progress::Begins))?;
     let mut log = RunLog::new(&session, Some(&campaign.checker.runner), &campaign.passes, &arguments.campaign.target);
     (log.seed, log.shard) = (Some(campaign.seed), arguments.campaign.shard);
     log.save()?;
-    let steers = !arguments.no_steering && (time.is_some() || store.is_some());
-    let worker = if steers { campaign.checker.runner.worker() } else { None };
-    let corpus: Option<Corpus> = worker.map(|worker| Corpus::new(&campaign, worker, store.as_ref()));
+    let mut sink = Sink { frontend, log, store };
     let goes_on = || !session.is_interrupted() && time.is_none_or(|time| session.started.elapsed() < time);
-    let mut take = |done: Result<Done>| -> Result<()> {
-        let done = done.or_else(|error| if is_interrupt(&error) { Ok(Done::default()) } else { Err(error) })?;
-        for (finding, entry) in &done.firsts {
-            frontend.show(Event::Finding(finding, entry))?;
-            store.iter().try_for_each(|store| store.write(&format!("{}.mir", entry.id), &finding.before))?;
-        }
-        log.corpus = corpus.as_ref().map(Corpus::tally);
-        log.add(&done.tally)?;
-        frontend.show(Event::Progress(Progress::Tally(&log.tally)))
-    };
-    let seed = |path: PathBuf| {
-        let mut done = Done::default();
-        done.add(&campaign, &session, Source::File(name_of(&path)), check_file(&campaign, corpus.as_ref(), &path)?)?;
-        Ok(done)
-    };
-    parallel::for_each(session.jobs, kept.take_while(|_| goes_on()), seed, &mut take)?;
-    let generated = batches(arguments.count.unwrap_or(u64::MAX), arguments.campaign.shard)
-        .flat_map(|batch| if from_ir.is_some() { modules(batch) } else { vec![batch] })
+    let is_aimed = matches!(campaign.generator, Generator::Profile(_));
+    let mut batches = batches(arguments.count.unwrap_or(u64::MAX), arguments.campaign.shard)
+        .flat_map(|batch| batch.cut(if is_aimed { usize::MAX } else { FUNCTIONS_A_MODULE }))
         .take_while(|_| goes_on());
-    let work = |batch: Batch| match &from_ir {
-        Some(from_ir) => from_ir::check(&campaign, from_ir, &session, &batch),
-        None => check(&campaign, corpus.as_ref(), &session, &batch, arguments.results.strict),
-    };
-    parallel::for_each(session.jobs, generated, work, take)?;
+    let steers = is_open_ended || (!is_aimed && !arguments.no_steering);
+    let mut feedback = (steers && from_ir.is_none()).then(|| Feedback::new(&campaign, seeds.ir.clone()));
+    // Which function reaches a block first depends on the threads.
+    let worker = campaign.checker.runner.worker().filter(|_| is_open_ended);
 
-    let flaw = flaw(&campaign.passes, &log.tally);
+    let check_seed = |path: &PathBuf| check_seed(&campaign, &session, path, seeds.is_test_suite);
+    parallel::for_each(session.jobs, seeds.mir.iter().take_while(|_| goes_on()), check_seed, |done| {
+        let seeds = sink.take(done)?.seeds;
+        feedback
+            .iter_mut()
+            .zip([seeds])
+            .for_each(|(feedback, seeds)| seeds.into_iter().for_each(|it| feedback.add_seed(it)));
+        Ok(())
+    })?;
+    // What has reached a block so far is in the folder already.
+    worker.map(Worker::take_discoveries);
+
+    let is_strict = arguments.results.strict;
+    if let Some(feedback) = &mut feedback {
+        let mut planned = 0;
+        while let Some(generation) =
+            Some(batches.by_ref().take(generation_size(planned)).collect::<Vec<Batch>>()).filter(|it| !it.is_empty())
+        {
+            planned += generation.len();
+            let turns = feedback.plan(generation);
+            let mut lessons = Vec::new();
+            let work = |turn: &Turn| turn::check(&campaign, Some(feedback), &session, turn, is_strict);
+            parallel::for_each(session.jobs, turns.iter().take_while(|_| goes_on()), work, |done| {
+                lessons.push(sink.take(done)?.lesson);
+                Ok(())
+            })?;
+            lessons.into_iter().for_each(|lesson| feedback.learn(lesson));
+            worker.iter().try_for_each(|worker| sink.keep_discoveries(worker, feedback))?;
+            sink.log.corpus = Some(feedback.tally);
+        }
+    } else {
+        let ir_seeds = if steers { &seeds.ir[..] } else { &[] };
+        let work = |batch: Batch| match &from_ir {
+            Some(from_ir) => from_ir::check(&campaign, from_ir, &session, batch, ir_seeds),
+            None => turn::check(&campaign, None, &session, &Turn::plain(&campaign, batch), is_strict),
+        };
+        parallel::for_each(session.jobs, batches, work, |done| sink.take(done).map(drop))?;
+    }
+
+    let Sink { frontend, log, .. } = sink;
+    let has_run = log.tally.count(Verdict::Rejected) < log.tally.functions;
+    let too_few = too_few_changes(&arguments, &campaign, &log.tally).filter(|_| has_run);
+    let flaw = too_few.or_else(|| flaw(&campaign.passes, &log.tally));
     let summary = log.finish(flaw.is_some())?;
     frontend.show(Event::Summary(&summary))?;
-    Ok(session.exit(&summary, flaw, if arguments.results.strict { Undecided::Fails } else { Undecided::IsAllowed }))
+    Ok(session.exit(&summary, flaw, if is_strict { Undecided::Fails } else { Undecided::IsAllowed }))
+}
+
+impl Sink<'_> {
+    fn take(&mut self, done: Result<Done>) -> Result<Done> {
+        let done = done.or_else(|error| if is_interrupt(&error) { Ok(Done::default()) } else { Err(error) })?;
+        for (finding, entry) in &done.firsts {
+            self.frontend.show(Event::Finding(finding, entry))?;
+            self.store.iter().try_for_each(|store| store.write(&format!("{}.mir", entry.id), &finding.before))?;
+        }
+        self.log.add(&done.tally)?;
+        self.frontend.show(Event::Progress(Progress::Tally(&self.log.tally)))?;
+        Ok(done)
+    }
+
+    /// Takes in, and saves, what has reached new blocks.
+    fn keep_discoveries(&self, worker: &Worker, feedback: &mut Feedback) -> Result<()> {
+        for discovery in worker.take_discoveries() {
+            let text = file_of(&discovery.options, &discovery.pass, [&discovery.function]);
+            let hash = format!("{:x}", Sha256::digest(&text));
+            self.store.iter().try_for_each(|store| store.write(&format!("{}.mir", &hash[..12]), &text))?;
+            feedback.add(Specimen { options: discovery.options, ir: None, function: discovery.function });
+        }
+        Ok(())
+    }
 }
 
 impl Done {
@@ -105,53 +173,45 @@ impl Done {
     }
 }
 
-fn check(
-    campaign: &Campaign,
-    corpus: Option<&Corpus>,
-    session: &CheckingSession,
-    batch: &Batch,
-    is_strict: bool,
-) -> Result<Done> {
-    let starts_llc = campaign.checker.runners().any(|runner| matches!(runner, Runner::Llc(_)));
-    let mut done = Done::default();
-    let mut failures: Vec<Checked> = Vec::new();
-    for indices in batch.indices.chunks(if starts_llc { usize::MAX } else { CACHED_FUNCTIONS }) {
-        let part = Batch { turn: batch.turn, indices: indices.to_vec() };
-        let check = || -> Result<Vec<Checked>> {
-            let mut checked = campaign.check(&campaign.subtarget_of(&part).0, campaign.functions(&part)?)?;
-            checked.extend(corpus.map(|corpus| corpus.check_mutants(&part)).transpose()?.unwrap_or_default());
-            Ok(checked)
-        };
-        // One hard question for the solver costs as much as a thousand more functions.
-        for each in if is_strict { check()? } else { rushed(check)? } {
-            if each.is_failure() { failures.push(each) } else { session.count(&mut done.tally, &each)? }
+/// A file that does not suit this campaign is named and left out. So, with no word, is a test of another release that
+/// does not load.
+fn check_seed(campaign: &Campaign, session: &CheckingSession, path: &Path, is_test: bool) -> Result<Done> {
+    let mut checked = match campaign.check_seed(path) {
+        Err(error) if !is_interrupt(&error) => {
+            note(format!("skipped {}: {error:#}", path.display()));
+            Vec::new()
         }
-    }
-    let steering: &str = if corpus.is_some() { ", steered by coverage" } else { "" };
-    done.add(campaign, session, Source::Generated(format!("seed {}{steering}", campaign.seed)), failures)?;
+        checked => checked?,
+    };
+    checked.retain(|each| !is_test || each.outcome.verdict != Verdict::Rejected);
+    let is_sound =
+        |each: &&Checked| each.after.is_some() && !each.is_failure() && each.outcome.verdict != Verdict::Rejected;
+    let mut done = Done { seeds: checked.iter().filter(is_sound).map(Specimen::of).collect(), ..Done::default() };
+    done.add(campaign, session, Source::File(name_of(path)), checked)?;
     Ok(done)
 }
 
-/// A file that does not suit this campaign is named and left out.
-fn check_file(campaign: &Campaign, corpus: Option<&Corpus>, path: &Path) -> Result<Vec<Checked>> {
-    let check = || -> Result<Vec<Checked>> {
-        let file = MirFile::new(name_of(path), read(path)?)?;
-        let options = campaign.options_for(&file.text)?;
-        let batches = file
-            .batches(1)
-            .into_iter()
-            .map(|batch| file.check(batch, &campaign.checker, &options, &campaign.passes, |_| true));
-        let checked = batches.collect::<Result<Vec<_>>>()?.concat();
-        corpus.into_iter().try_for_each(|corpus| corpus.seed(campaign.specimens_in(path, &file.text)?))?;
-        Ok(checked)
-    };
-    check().or_else(|error| {
-        if is_interrupt(&error) {
-            return Err(error);
-        }
-        note(format!("skipped {}: {error:#}", path.display()));
-        Ok(Vec::new())
-    })
+fn too_few_changes(arguments: &FuzzOptions, campaign: &Campaign, tally: &Tally) -> Option<String> {
+    if 100 * tally.changed >= FEWEST_CHANGED * tally.functions {
+        return None;
+    }
+    let mut remedies = Vec::new();
+    if arguments.corpus.is_none() {
+        remedies.push("--corpus with LLVM's test folder, or with functions that it changes");
+    }
+    remedies.push(match campaign.generator {
+        Generator::Ir => "--from mir",
+        Generator::Profile(_) => "--no-profile",
+        Generator::General(_) if arguments.no_steering => "leaving out --no-steering",
+        Generator::General(_) => "--from ir, if it needs what earlier passes leave behind",
+    });
+    remedies.push("the --cpu, --attrs or --llc-arg that turns it on");
+    let (pass, functions) = (campaign.passes.join(","), counted(tally.functions, "function"));
+    let share = if tally.changed == 0 { "none".to_owned() } else { format!("only {}", tally.changed) };
+    Some(format!(
+        "{pass} changed {share} of {functions}, which is under {FEWEST_CHANGED}%. What may help: {}",
+        remedies.join("; ")
+    ))
 }
 
 /// A green campaign must have tested something.

@@ -71,6 +71,7 @@ impl Run<'_> {
         let campaign = CampaignOptions {
             pass: list(&policy.name),
             from: policy.from,
+            no_profile: false,
             seed: Some(policy.seed),
             shard: None,
             target: policy.target(),

@@ -15,6 +15,7 @@ use crate::fuzz_target;
 use crate::judge::Checked;
 use crate::options::{RunnerKind, TriageOptions};
 use crate::reduce::reduce;
+use crate::selection::has_reference;
 use crate::session::is_interrupt;
 
 /// How libFuzzer's artifacts begin.
@@ -40,7 +41,9 @@ pub fn replay(gathered: &mut Gathered, arguments: &TriageOptions, interrupt: &Ar
 fn passes_of(path: &Path) -> Option<String> {
     let path = std::path::absolute(path).ok()?;
     let mut names = path.ancestors().skip(1).filter_map(|folder| folder.file_name()?.to_str());
-    let is_fuzzed = |pass: &str| passproof_generate::profiles().any(|profile| profile.passes.contains(&pass));
+    let is_fuzzed = |pass: &str| {
+        pass == fuzz_target::ANY_PASS || passproof_generate::profiles().any(|profile| profile.passes.contains(&pass))
+    };
     names.find_map(|name| {
         Some(name.replace("_then_", ",").replace('_', "-")).filter(|passes| passes.split(',').all(is_fuzzed))
     })
@@ -58,7 +61,10 @@ fn finding_of(path: &Path, arguments: &TriageOptions, interrupt: &Arc<AtomicBool
         (Some(kind), _) => vec![kind],
         (None, Some(_)) => vec![RunnerKind::Reference],
         (None, None) if options.runner.runner != RunnerKind::Reference => vec![RunnerKind::Llc],
-        (None, None) => vec![RunnerKind::Reference, RunnerKind::Llc],
+        (None, None) if options.pass.iter().all(|pass| has_reference(pass)) => {
+            vec![RunnerKind::Reference, RunnerKind::Llc]
+        }
+        (None, None) => vec![RunnerKind::Llc],
     };
     let mut tried = Vec::new();
     for kind in kinds {

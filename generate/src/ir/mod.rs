@@ -34,7 +34,15 @@ impl IrProfile {
         targets::IR_PROFILES.iter().find(|profile| profile.architecture == architecture)
     }
 
-    pub fn generate(&self, name: String, pass: &str, target: &Target, choices: Choices) -> IrFunction {
+    pub fn generate(
+        &self,
+        name: String,
+        pass: Option<&str>,
+        target: &Target,
+        _recipe: u64,
+        choices: Choices,
+    ) -> IrFunction {
+        let pass = pass.unwrap_or_default();
         let mut builder: IrBuilder = IrBuilder::new(name, target, choices);
         (self.write)(&mut builder, pass);
         builder.finish()

@@ -18,6 +18,7 @@ mod hexagon;
 mod r600;
 
 use crate::alphabet::Entry;
+use crate::ssa::Selector;
 use crate::{IrProfile, Profile};
 
 pub(crate) static PROFILES: &[&[Profile]] = &[
@@ -59,4 +60,16 @@ pub(crate) static IR_PROFILES: &[IrProfile] = &[
     hexagon::ir::IR,
     #[cfg(feature = "r600")]
     r600::ir::IR,
+];
+
+/// R600 has none: MIR with its structured control flow does not load.
+pub(crate) static SELECTORS: &[&dyn Selector] = &[
+    #[cfg(feature = "aarch64")]
+    &aarch64::selector::AArch64,
+    #[cfg(feature = "amdgpu")]
+    &amdgpu::selector::Amdgpu,
+    #[cfg(feature = "arm")]
+    &arm::selector::Arm,
+    #[cfg(feature = "hexagon")]
+    &hexagon::selector::Hexagon,
 ];

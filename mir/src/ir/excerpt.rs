@@ -86,6 +86,20 @@ impl Excerpts {
         self.cut(names.iter().map(|&name| name.into()).collect(), &[])
     }
 
+    /// The section with the body of one function, under its own name and under each of `copies` too.
+    pub fn with_copies(&self, name: &str, copies: &[String]) -> String {
+        let Some(own) = self.definitions.iter().find(|each| each.name == name) else { return self.text.clone() };
+        let definition = &self.text[own.whole.clone()];
+        // The name stands between the first `@` and its parameters.
+        let Some((head, rest)) = definition.split_once('@') else { return self.text.clone() };
+        let after_name = match rest.strip_prefix('"') {
+            Some(quoted) => quoted.split_once('"').map_or(rest, |(_, after)| after),
+            None => rest.trim_start_matches(|c: char| c != '('),
+        };
+        let all: String = copies.iter().map(|copy| format!("{head}@{copy}{after_name}\n")).collect();
+        format!("{}\n{all}", self.text)
+    }
+
     fn cut<'a>(&self, mut own: FxHashSet<Cow<'a, str>>, documents: &[Document<'a>]) -> String {
         own.extend(documents.iter().flat_map(|each| block_owners(each.text)));
         let is_own = |each: &&Definition| own.contains(each.name.as_str());

@@ -45,6 +45,7 @@ impl<'a, I: IntoIterator<Item = &'a Function> + Clone> Display for ModuleText<'a
                 functions().for_each(|function| needs.add(function));
                 let has_attributes = functions().any(|function| function.ir_attributes.is_some());
                 if has_attributes
+                    || functions().any(|function| allocas(function).next().is_some())
                     || needs.debug_metadata
                     || !needs.globals.is_empty()
                     || !needs.block_addresses.is_empty()
@@ -92,10 +93,11 @@ impl Needs {
     fn write<'a>(mut self, f: &mut Formatter, functions: impl Iterator<Item = &'a Function>) -> fmt::Result {
         f.write_str("--- |\n")?;
         let mut owners: BTreeSet<_> = self.block_addresses.iter().map(|&(owner, _)| owner).collect();
-        let define = |f: &mut Formatter, linkage: &str, name: &str, attributes: Option<Name>| {
-            let attributes = attributes.map(|words| format!(" {words}")).unwrap_or_default();
-            // The same body that llc makes up for a file with no IR.
-            write!(f, "  define {linkage}void @{name}(){attributes} {{ entry: unreachable")?;
+        let define = |f: &mut Formatter, linkage: &str, name: &str, code: Option<&Function>| {
+            let attributes = code.and_then(|it| it.ir_attributes).map(|words| format!(" {words}")).unwrap_or_default();
+            let allocas: String = code.into_iter().flat_map(allocas).collect();
+            // But for those, the same body that llc makes up for a file with no IR.
+            write!(f, "  define {linkage}void @{name}(){attributes} {{ entry:{allocas} unreachable")?;
             for (_, block) in self.block_addresses.iter().filter(|&&(owner, block)| owner == name && block != "entry") {
                 write!(f, " {block}: unreachable")?;
             }
@@ -107,7 +109,7 @@ impl Needs {
                 if is_number { format!("\"{}\"", function.name) } else { Identifier(&function.name).to_string() };
             self.globals.remove(function.name.as_str());
             owners.remove(name.as_str());
-            define(f, "", &name, function.ir_attributes)?;
+            define(f, "", &name, Some(function))?;
         }
         for owner in owners {
             self.globals.remove(owner);
@@ -128,4 +130,12 @@ impl Needs {
 
 fn block_address(label: Name) -> Option<(&'static str, &'static str)> {
     label.as_str().strip_prefix("blockaddress(@")?.strip_suffix(')')?.split_once(", %ir-block.")
+}
+
+/// One for each stack object that has a name.
+fn allocas(function: &Function) -> impl Iterator<Item = String> {
+    function.frame.objects.iter().filter_map(|object| {
+        let (name, size) = (Identifier(object.name?.as_str()), object.size.unwrap_or(1));
+        Some(format!(" %{name} = alloca [{size} x i8], align {}", object.alignment.max(1)))
+    })
 }

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::failure::{self, Failure};
 use super::process::Finished;
-use super::{Error, Llc, Options, Outcome};
+use super::{Error, Llc, Options, Outcome, PIPELINE};
 
 /// Reading this many functions again costs more than starting another llc.
 const WORTH_SPLITTING: usize = 256;
@@ -106,7 +106,7 @@ impl<'a> Isolation<'a> {
 
     fn execute(&self, text: &str, wants_symbols: bool) -> Result<Finished, Error> {
         let mut command = self.llc.command(self.options);
-        for pass in self.pass.split(',') {
+        for pass in self.pass.split(',').filter(|&pass| pass != PIPELINE) {
             command.arg(format!("-run-pass={pass}"));
             // `-verify-machineinstrs` would also verify the input, which llc has already done on reading it.
             command.args((self.verify && pass != "none").then_some("-run-pass=machineverifier"));

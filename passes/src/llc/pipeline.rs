@@ -223,6 +223,13 @@ impl Compilation {
         since_rewriter.any(|step| assigns_out_of_sight(&step.pass))
     }
 
+    /// Whether an allocator has run ahead of the occurrence, and another has yet to.
+    pub fn is_partly_allocated_at(&self, occurrence: &Occurrence) -> bool {
+        let (ahead, rest) = self.known_steps().split_at(occurrence.place.position);
+        let allocates = |step: &Step| assigns_out_of_sight(&step.pass) || step.pass == "regallocfast";
+        ahead.iter().any(allocates) && rest.iter().any(allocates)
+    }
+
     /// The names of the pipeline's machine passes, each once, in order.
     pub fn machine_passes(&self) -> Vec<&str> {
         let mut passes: Vec<&str> = Vec::new();

@@ -33,6 +33,11 @@ impl Worker {
         if llc.version() != version {
             return Err(Error::OtherLlvm { worker: version.to_owned(), llc: llc.version().to_owned() });
         }
-        Ok(Self { path: which::which(path).unwrap_or_else(|_| path.to_owned()), llc, state: Arc::default() })
+        Ok(Self {
+            path: which::which(path).unwrap_or_else(|_| path.to_owned()),
+            llc,
+            watches_hooks: false,
+            state: Arc::default(),
+        })
     }
 }

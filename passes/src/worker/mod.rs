@@ -34,6 +34,7 @@ const MOST_IDLE: usize = 4;
 pub struct Worker {
     path: PathBuf,
     llc: Llc,
+    pub(crate) watches_hooks: bool,
     state: Arc<Mutex<State>>,
 }
 

@@ -8,6 +8,7 @@ mod compute;
 mod conditions;
 pub(super) mod ir;
 mod merging;
+pub(super) mod selector;
 mod ssa;
 
 use crate::{Profile, Subtarget};

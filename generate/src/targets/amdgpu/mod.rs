@@ -6,6 +6,7 @@ mod flow;
 pub(super) mod ir;
 mod merging;
 mod neighbours;
+pub(super) mod selector;
 mod values;
 
 use crate::{Builder, Profile, Subtarget};

@@ -8,6 +8,7 @@ mod frame;
 pub(super) mod ir;
 mod pointers;
 mod runs;
+pub(super) mod selector;
 
 use code::Piece::{AnyAccess, Call, Compare, Compute, Condition, Copy, Repeat, Run, Step, Stream, Vector};
 use code::{Stage, write};

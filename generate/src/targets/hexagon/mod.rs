@@ -9,6 +9,7 @@ mod fields;
 pub(super) mod ir;
 mod memory;
 mod pointers;
+pub(super) mod selector;
 mod transfers;
 
 use code::{Code, Mix};

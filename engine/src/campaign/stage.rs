@@ -1,0 +1,84 @@
+//! Where a pass stands in llc's pipeline, and so by which routes generated functions get to it.
+
+use anyhow::Result;
+use passproof_generate::IrProfile;
+use passproof_mir::Module;
+use passproof_passes::llc::{self, Compilation, Llc, Lowering, Occurrence, Options};
+use passproof_semantics::Target;
+
+use super::Campaign;
+use crate::checker::Checker;
+
+/// The options under which the pipeline is searched for a pass, one after another.
+const LEVELS: [&[&str]; 3] = [&[], &["-O0"], &["-O3"]];
+
+/// A pass of each stage, for one that is in no pipeline: SSA form, out of it, allocated, and laid out.
+pub(super) const LANDMARKS: [&str; 4] = ["machine-cse", "greedy", "prologepilog", "block-placement"];
+
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum Route {
+    /// The pass takes functions in SSA form as they are generated.
+    Direct,
+    FromSsa(Lowering),
+    FromIr(Lowering),
+}
+
+/// Whether llc's pipeline runs the pass, even if `-run-pass` does not.
+pub(super) fn is_in_pipeline(checker: &Checker, options: &Options, pass: &str) -> bool {
+    let occurrences = |llc: &Llc| Compilation::of_nothing(llc, options)?.occurrences(pass);
+    checker.runner.llc().is_some_and(|llc| occurrences(llc).is_ok())
+}
+
+/// None if no pipeline has the pass. `has_ssa` says whether there are functions in SSA form for this target.
+pub(super) fn routes(
+    llc: &Llc,
+    (options, target): &(Options, Target),
+    pass: &str,
+    has_ssa: bool,
+) -> Result<Vec<Route>> {
+    let has_own_level = options.args.iter().any(|argument| argument.trim_start_matches('-').starts_with('O'));
+    for level in &LEVELS[..if has_own_level { 1 } else { LEVELS.len() }] {
+        let level: Vec<String> = level.iter().map(|&argument| argument.to_owned()).collect();
+        let compilation =
+            Compilation::of_nothing(llc, &Options { args: [&options.args[..], &level].concat(), ..options.clone() })?;
+        let occurrences: Vec<Occurrence> = match compilation.occurrences(pass) {
+            Err(llc::Error::NotInPipeline { .. } | llc::Error::UnknownPass { .. }) => continue,
+            found => found?,
+        };
+        let has_ir = llc.major() >= IrProfile::OLDEST_LLVM
+            && IrProfile::of(target.architecture.name()).is_some_and(|ir| (ir.suits)(target));
+        let passes = compilation.passes();
+        // Between two allocators, LLVM knows things of a function that MIR does not hold.
+        let is_whole = |occurrence: &&Occurrence| {
+            !compilation.is_partly_allocated_at(occurrence) || *occurrence == &occurrences[0]
+        };
+        let mut routes: Vec<Route> = Vec::new();
+        for occurrence in occurrences.iter().filter(is_whole) {
+            let lowerings = Lowering::of_ssa(occurrence, &passes, &level);
+            if has_ssa && lowerings.is_empty() && !routes.contains(&Route::Direct) {
+                routes.push(Route::Direct);
+            }
+            routes.extend(lowerings.into_iter().filter(|_| has_ssa).map(Route::FromSsa));
+            routes.extend(has_ir.then(|| Route::FromIr(Lowering::of_ir(occurrence, &level))));
+        }
+        routes.sort_by_key(|route| matches!(route, Route::FromIr(_)));
+        return Ok(routes);
+    }
+    Ok(Vec::new())
+}
+
+impl Campaign {
+    /// What a module of IR has become when it gets to the first pass. `None` if it does not, or there is no llc.
+    pub fn lowered(&self, options: &Options, ir: &str) -> Result<Option<Module>> {
+        let Some(llc) = self.checker.runner.llc().cloned().or_else(|| Llc::newest().ok()) else { return Ok(None) };
+        let routes = match self.routes_from_ir.get() {
+            Some(known) => known,
+            None => {
+                let found = routes(&llc, &self.subtargets[0], &self.chain()[0], false)?;
+                self.routes_from_ir.get_or_init(|| found)
+            }
+        };
+        let Some(Route::FromIr(lowering)) = routes.first() else { return Ok(None) };
+        Ok(llc.lower_ir(options, lowering, ir)?.ok())
+    }
+}
