@@ -139,7 +139,7 @@ impl Checked {
 
     /// Drops the other functions' definitions from the IR.
     pub fn without_other_ir(mut self) -> Self {
-        if let Some(ir) = &self.setting.ir {
+        if let Some(ir) = self.setting.ir.as_ref().filter(|ir| ir.later_facts.is_none()) {
             let text = own_ir(&Excerpts::new(ir.text.clone()), self.given());
             let Setting { pass_list, options, .. } = &*self.setting;
             self.setting = ModuleJudge::new(pass_list, options, Some(text)).setting(&self.before.name);

@@ -27,10 +27,7 @@ pub use damage::{Damaged, damage, damage_kinds};
 pub use enumeration::Enumeration;
 pub use flow::Writer;
 pub use ir::{IrFunction, IrProfile, ir_module};
-pub use mutation::mutate;
+pub use mutation::{mutate, mutate_ir};
 pub use profile::{Dialect, Profile, Subtarget, profile, profiles};
 pub use scheduling::Sampler;
 pub use ssa::{Loaded, Repertoire};
-pub fn mutate_ir(text: &str, _: &mut Choices) -> String {
-    text.into()
-}

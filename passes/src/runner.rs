@@ -9,6 +9,7 @@ use passproof_semantics::{Target, TargetError};
 
 use crate::catalog::OUTLINER;
 use crate::llc::{self, Llc, Options, Outcome, Pair, Pairs};
+use crate::step::rewrites_ir;
 use crate::worker::Worker;
 use crate::{Fault, Pass, Reference, Step};
 
@@ -128,6 +129,12 @@ impl Runner {
         }
         let verify = options.verify && pass.split(',').filter_map(Pass::named).all(|pass| pass.verifies);
         let options = &Options { verify, ..options.clone() };
+        let input = match (self.llc(), input) {
+            (Some(llc), Input::Module(module)) if module.ir.is_some() && rewrites_ir(pass) => {
+                return Ok(llc.run_on_ir(options, pass, numbered_like_llc(module))?);
+            }
+            (_, input) => input,
+        };
         match (self, input) {
             (Self::Llc(llc), Input::Documents { file, ir, documents }) => {
                 let pairs = llc.run_documents(options, pass, file, ir, documents)?;
@@ -190,13 +197,18 @@ fn reference(pass: &str) -> Result<&'static Reference, RunError> {
     Pass::named(pass).and_then(|pass| pass.reference).ok_or_else(|| RunError::NoReference(pass.to_owned()))
 }
 
-fn run_in_llvm(
-    mut module: Module,
-    run: impl FnOnce(&Module) -> Result<Vec<Outcome>, llc::Error>,
-) -> Result<Pairs, RunError> {
+fn numbered_like_llc(mut module: Module) -> Module {
     for function in module.functions.iter_mut().filter(|function| !function.is_numbered_like_llc()) {
         *function = function.renumbered();
     }
+    module
+}
+
+fn run_in_llvm(
+    module: Module,
+    run: impl FnOnce(&Module) -> Result<Vec<Outcome>, llc::Error>,
+) -> Result<Pairs, RunError> {
+    let module = numbered_like_llc(module);
     let outcomes = run(&module)?;
     Ok(paired(module, outcomes))
 }

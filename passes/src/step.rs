@@ -26,6 +26,11 @@ pub fn assigns_out_of_sight(pass: &str) -> bool {
     matches!(pass, "greedy" | "regallocbasic" | "regallocpbqp")
 }
 
+/// Whether the pass changes the IR that memory operands refer to.
+pub(crate) fn rewrites_ir(pass: &str) -> bool {
+    pass == "stack-coloring"
+}
+
 /// The passes whose analyses this one needs, and which it does not ask for.
 pub fn needed_ahead_of(pass: &str) -> &'static [&'static str] {
     if pass == "stack-slot-coloring" { &["greedy", REWRITER] } else { &[] }

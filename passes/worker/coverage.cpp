@@ -2,6 +2,11 @@
 
 #include "llvm/Config/Targets.h"
 
+#include "llvm/Support/CommandLine.h"
+
+static llvm::cl::list<std::string> hookPrefixes("watch-hooks", llvm::cl::CommaSeparated,
+                                                llvm::cl::desc("How the names of the target's classes begin"));
+
 #if defined(__x86_64__) && defined(__linux__) && LLVM_HAS_X86_TARGET
 
 #include "llvm/ADT/DenseMap.h"
@@ -22,6 +27,7 @@
 #include "llvm/Support/TargetSelect.h"
 
 #include <csignal>
+#include <map>
 #include <set>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -51,6 +57,7 @@ struct Block {
 std::vector<Block> blocks;
 // The signal handler adds to it, within the room that was reserved.
 std::vector<unsigned> newBlocks;
+bool isCounting = false;
 
 std::vector<Symbol> functionsOf(const MemoryBuffer &program) {
   auto elf = cantFail(object::ELF64LEFile::create(program.getBuffer()));
@@ -130,6 +137,16 @@ bool isPlumbing(StringRef name, StringRef mangled) {
          (isForRegistry && mangled.starts_with("_ZN4llvm") && !name.contains("::"));
 }
 
+// Whether it is a member of a class through which passes ask the target, such as `ARMBaseInstrInfo`.
+bool isHook(StringRef mangled) {
+  unsigned length;
+  if (!(mangled.consume_front("_ZNK4llvm") || mangled.consume_front("_ZN4llvm")) || mangled.consumeInteger(10, length))
+    return false;
+  StringRef owner = mangled.take_front(length);
+  return (owner.ends_with("InstrInfo") || owner.ends_with("RegisterInfo") || owner.ends_with("FrameLowering")) &&
+         !owner.contains("Gen") && any_of(hookPrefixes, [&](StringRef prefix) { return owner.starts_with(prefix); });
+}
+
 class Disassembler {
   Triple triple{"x86_64-unknown-linux-gnu"};
   std::string error;
@@ -176,7 +193,8 @@ void onBreakpoint(int, siginfo_t *, void *context) {
   if (block == blocks.end() || block->start != place || block->firstByte == BREAKPOINT)
     abort();
   *place = block->firstByte;
-  newBlocks.push_back(block - blocks.begin());
+  if (isCounting)
+    newBlocks.push_back(block - blocks.begin());
   --next;
 }
 
@@ -202,15 +220,23 @@ std::string watchBlocks(const PassInfo &pass) {
   if (!program)
     return "";
   LLVMInitializeX86Disassembler();
-  std::vector<Symbol> file = fileAround(reinterpret_cast<uint64_t>(pass.getNormalCtor()), functionsOf(**program));
+  std::vector<Symbol> functions = functionsOf(**program);
+  std::vector<Symbol> file = fileAround(reinterpret_cast<uint64_t>(pass.getNormalCtor()), functions);
   Neighbours neighbours(pass, file);
-  Disassembler disassembler;
-  std::string list;
+  // By address, each with its name. A hook's is left empty.
+  std::map<uint64_t, std::pair<Symbol, std::string>> watched;
   for (const Symbol &function : file) {
     std::string name = plainName(function.name);
     auto owns = [&](StringRef prefix) { return StringRef(name).contains(prefix); };
-    if (StringRef(name).starts_with("std::") || isPlumbing(name, function.name) || any_of(neighbours.prefixes, owns))
-      continue;
+    if (!StringRef(name).starts_with("std::") && !isPlumbing(name, function.name) && none_of(neighbours.prefixes, owns))
+      watched.try_emplace(function.start, function, name);
+  }
+  for (const Symbol &function : functions)
+    if (isHook(function.name))
+      watched.try_emplace(function.start, function, "");
+  Disassembler disassembler;
+  std::string list;
+  for (const auto &[function, name] : make_second_range(watched)) {
     list += name + "\t";
     for (uint64_t address : disassembler.blocksOf(function)) {
       auto *start = reinterpret_cast<uint8_t *>(address);
@@ -221,6 +247,8 @@ std::string watchBlocks(const PassInfo &pass) {
   }
   return !blocks.empty() && arm() ? list : "";
 }
+
+void countBlocks(bool isInPass) { isCounting = isInPass; }
 
 std::string takeNewBlocks() {
   std::string list;
@@ -233,6 +261,7 @@ std::string takeNewBlocks() {
 #else
 
 std::string watchBlocks(const llvm::PassInfo &) { return ""; }
+void countBlocks(bool) {}
 std::string takeNewBlocks() { return ""; }
 
 #endif

@@ -17,3 +17,6 @@ std::string watchBlocks(const llvm::PassInfo &pass);
 
 // The blocks that were first reached since the last call, as positions in that list.
 std::string takeNewBlocks();
+
+// LLVM's parser, verifier and printer call the target's hooks too. A block that they reach first is never counted.
+void countBlocks(bool isInPass);

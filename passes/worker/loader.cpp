@@ -6,7 +6,9 @@
 #include "llvm/CodeGen/MachineConstantPool.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/ValueSymbolTable.h"
 #include "llvm/Target/TargetMachine.h"
 
 #include <map>
@@ -49,6 +51,15 @@ struct Reading {
       known.Kind = VRegInfo::NORMAL;
       if (!(known.D.RC = state.Target.getRegClass(declared.Class.Value)))
         return false;
+      if (!declared.PreferredRegister.Value.empty() &&
+          parseRegisterReference(state, known.PreferredReg, declared.PreferredRegister.Value, error))
+        return false;
+      for (const yaml::FlowStringValue &name : declared.RegisterFlags) {
+        uint8_t flag;
+        if (state.Target.getVRegFlagValue(name.Value, flag))
+          return false;
+        known.Flags |= flag;
+      }
       registers.noteNewVirtualRegister(known.VReg);
     }
     return all_of(keys.LiveIns, [&](const yaml::MachineFunctionLiveIn &entry) {
@@ -77,6 +88,7 @@ struct Reading {
 
   template <typename Object> bool place(const Object &object, int index, DenseMap<unsigned, int> &slots) {
     frame.setObjectOffset(index, object.Offset);
+    frame.setStackID(index, object.StackID);
     if (!object.CalleeSavedRegister.Value.empty()) {
       Register saved;
       if (parseNamedRegisterReference(state, saved, object.CalleeSavedRegister.Value, error))
@@ -91,6 +103,9 @@ struct Reading {
     frame.setStackSize(info.StackSize);
     frame.setAdjustsStack(info.AdjustsStack);
     frame.setHasCalls(info.HasCalls);
+    frame.setHasTailCall(info.HasTailCall);
+    frame.setLocalFrameSize(info.LocalFrameSize);
+    frame.setOffsetAdjustment(info.OffsetAdjustment);
     frame.setMaxCallFrameSize(info.MaxCallFrameSize == ~0u ? ~uint64_t() : info.MaxCallFrameSize);
     frame.ensureMaxAlignment(MaybeAlign(info.MaxAlignment).valueOrOne());
     for (const yaml::FixedMachineStackObject &object : keys.FixedStackObjects) {
@@ -103,9 +118,16 @@ struct Reading {
     }
     for (const yaml::MachineStackObject &object : keys.StackObjects) {
       Align alignment = object.Alignment.valueOrOne();
+      Value *named = function.getFunction().getValueSymbolTable()->lookup(object.Name.Value);
+      auto *alloca = dyn_cast_or_null<AllocaInst>(named);
+      if (!alloca && !object.Name.Value.empty())
+        return false;
       int index = object.Type == object.VariableSized
-                      ? frame.CreateVariableSizedObject(alignment, nullptr)
-                      : frame.CreateStackObject(object.Size, alignment, object.Type == object.SpillSlot);
+                      ? frame.CreateVariableSizedObject(alignment, alloca)
+                      : frame.CreateStackObject(object.Size, alignment, object.Type == object.SpillSlot, alloca,
+                                                object.StackID);
+      if (object.LocalOffset)
+        frame.mapLocalFrameObject(index, *object.LocalOffset);
       if (!place(object, index, state.StackObjectSlots))
         return false;
     }
@@ -131,6 +153,8 @@ struct Reading {
       if (known.Kind != VRegInfo::NORMAL || !known.D.RC->isAllocatable())
         return false;
       registers.setRegClass(known.VReg, known.D.RC);
+      if (known.PreferredReg)
+        registers.setSimpleHint(known.VReg, known.PreferredReg);
       return true;
     };
     return all_of(state.VRegInfos, assign) && all_of(state.VRegInfosNamed, assign);

@@ -5,6 +5,10 @@
 // Standard input is a socket, on which both sides write messages: a line `KIND LENGTH`, and then that many bytes.
 // passes/src/worker/process.rs describes them. On any other trouble than a crash the program just ends.
 //
+//     passproof-worker pipeline [LLC OPTION...]
+//
+// The same, with the stretch of llc's pipeline that `-start-after` and `-stop-before` name in place of one pass.
+//
 //     passproof-worker whole-pipeline [LLC OPTION...]
 //
 // Compiles the module on standard input once, and writes the messages of passes/src/worker/recording.rs.
@@ -28,7 +32,7 @@
 
 using namespace llvm;
 
-static constexpr int PROTOCOL = 3;
+static constexpr int PROTOCOL = 4;
 static codegen::RegisterCodeGenFlags llcOptions;
 
 static void registerEverything() {
@@ -61,7 +65,8 @@ int main(int count, char **arguments) {
   if (hasWholePipelineOptions())
     return 1;
   const PassInfo *pass = PassRegistry::getPassRegistry()->getPassInfo(StringRef(arguments[1]));
-  if (StringRef(arguments[1]) != "none" && (!pass || !pass->getNormalCtor()))
+  bool isStretch = StringRef(arguments[1]) == "pipeline";
+  if (StringRef(arguments[1]) != "none" && !isStretch && (!pass || !pass->getNormalCtor()))
     return 1;
 
   send("blocks", pass ? watchBlocks(*pass) : "");
@@ -74,7 +79,7 @@ int main(int count, char **arguments) {
     if (fields.size() < 5)
       return 1;
     std::unique_ptr<Pipeline> &pipeline = pipelines[(fields[0] + " " + fields[1] + " " + fields[2]).str()];
-    if (!pipeline && !(pipeline = Pipeline::create(pass, fields[0], fields[1], fields[2])))
+    if (!pipeline && !(pipeline = Pipeline::create(pass, isStretch, fields[0], fields[1], fields[2])))
       return 1;
     send("ready", "");
     flush();

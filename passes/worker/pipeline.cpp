@@ -1,5 +1,6 @@
 #include "pipeline.h"
 
+#include "coverage.h"
 #include "loader.h"
 
 #include "llvm/Analysis/TargetLibraryInfo.h"
@@ -40,6 +41,7 @@ struct Verifier : MachineFunctionPass {
   }
 
   bool runOnMachineFunction(MachineFunction &function) override {
+    countBlocks(false);
     if (complaint && !function.getProperties().hasFailsVerification()) {
       raw_string_ostream stream(*complaint);
       function.verify(this, nullptr, &stream, /*AbortOnError=*/false);
@@ -59,7 +61,7 @@ class LivePipeline : public Pipeline {
   std::string cpu, features;
 
 public:
-  LivePipeline(const PassInfo *pass, TargetMachine *machine, std::string cpu, std::string features)
+  LivePipeline(const PassInfo *pass, bool isStretch, TargetMachine *machine, std::string cpu, std::string features)
       : machine(machine), cpu(cpu), features(features) {
     module.setTargetTriple(machine->getTargetTriple());
     module.setDataLayout(machine->createDataLayout());
@@ -69,6 +71,8 @@ public:
     passes.add(machineFunctions);
     if (pass)
       passes.add(pass->createPass());
+    if (isStretch && !config->addISelPasses())
+      config->addMachinePasses();
     passes.add(verifier);
     config->setInitialized();
     machine->getObjFileLowering()->Initialize(machineFunctions->getMMI().getContext(), *machine);
@@ -86,6 +90,7 @@ public:
         result.kind = function.verify(nullptr, nullptr, &complaint, /*AbortOnError=*/false) ? "ran" : "refused";
       if (result.kind == "ran") {
         verifier->complaint = verifiesOutput ? &result.complaint : nullptr;
+        countBlocks(true);
         passes.run(*owner);
         printMIR(after, all, function);
       }
@@ -128,7 +133,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Pipeline> Pipeline::create(const PassInfo *pass, StringRef name, StringRef ownCpu, StringRef attrs) {
+std::unique_ptr<Pipeline> Pipeline::create(const PassInfo *pass, bool isStretch, StringRef name, StringRef ownCpu,
+                                           StringRef attrs) {
   Triple triple(Triple::normalize(name));
   std::string error;
   const Target *target = TargetRegistry::lookupTarget(codegen::getMArch(), triple, error);
@@ -144,5 +150,5 @@ std::unique_ptr<Pipeline> Pipeline::create(const PassInfo *pass, StringRef name,
   TargetMachine *machine =
       target->createTargetMachine(triple, cpu, features.getString(), codegen::InitTargetOptionsFromCodeGenFlags(triple),
                                   codegen::getExplicitRelocModel(), codegen::getExplicitCodeModel());
-  return std::make_unique<LivePipeline>(pass, machine, cpu, features.getString());
+  return std::make_unique<LivePipeline>(pass, isStretch, machine, cpu, features.getString());
 }

@@ -21,9 +21,9 @@ struct Result {
 
 class Pipeline {
 public:
-  // With no pass, functions are only read and printed. Null for a triple that is not known.
-  static std::unique_ptr<Pipeline> create(const llvm::PassInfo *pass, llvm::StringRef triple, llvm::StringRef cpu,
-                                          llvm::StringRef attrs);
+  // With no pass and no stretch, functions are only read and printed. Null for a triple that is not known.
+  static std::unique_ptr<Pipeline> create(const llvm::PassInfo *pass, bool isStretch, llvm::StringRef triple,
+                                          llvm::StringRef cpu, llvm::StringRef attrs);
   virtual ~Pipeline() = default;
   // `file` is a whole MIR file of one function, as passproof prints it.
   virtual Result run(llvm::StringRef file, bool verifiesOutput) = 0;

@@ -11,7 +11,7 @@ use passproof_passes::{Input, RunError, Runner, needed_ahead_of};
 use passproof_semantics::Target;
 use passproof_verify::{Verdict, rushed};
 
-use super::stage::{self, LANDMARKS, Route};
+use super::stage::{self, LANDMARKS, Route, make_loadable};
 use super::{Campaign, asking, from_ir};
 use crate::checker::Checker;
 use crate::frontend::note;
@@ -149,19 +149,24 @@ impl General {
         (subtarget, route): (usize, usize),
         drafts: Vec<Draft>,
     ) -> Result<Generated> {
-        let in_ssa_form = |drafts: Vec<Draft>| -> Result<Vec<Function>> {
+        let in_ssa_form = |drafts: Vec<Draft>, has_lifetimes: bool| -> Result<Vec<Function>> {
             let repertoire = self.repertoire(subtarget, own)?;
-            Ok(drafts.into_iter().map(|it| repertoire.generate(it.name, it.recipe, it.choices)).collect())
+            Ok(drafts
+                .into_iter()
+                .map(|it| repertoire.generate(it.name, it.recipe, has_lifetimes, it.choices))
+                .collect())
         };
-        match &self.routes[subtarget][route] {
-            Route::Direct => Ok(in_ssa_form(drafts)?.into()),
-            Route::FromSsa(lowering) => Ok(self.lowered(&own.0, lowering, in_ssa_form(drafts)?)?),
+        let mut generated = match &self.routes[subtarget][route] {
+            Route::Direct { has_lifetimes } => return Ok(in_ssa_form(drafts, *has_lifetimes)?.into()),
+            Route::FromSsa(lowering) => self.lowered(&own.0, lowering, in_ssa_form(drafts, false)?)?,
             Route::FromIr(lowering) => {
                 let profile = IrProfile::of(own.1.architecture.name()).context("this target has no IR")?;
                 let function = |draft: Draft| profile.generate(draft.name, None, &own.1, draft.recipe, draft.choices);
-                Ok(self.selected(&own.0, lowering, drafts.into_iter().map(function).collect())?)
+                self.selected(&own.0, lowering, drafts.into_iter().map(function).collect())?
             }
-        }
+        };
+        generated.module.functions.iter_mut().for_each(|function| make_loadable(function, &own.1));
+        Ok(generated)
     }
 
     fn repertoire(&self, subtarget: usize, (options, target): &(Options, Target)) -> Result<Arc<Repertoire>> {
@@ -189,8 +194,10 @@ impl General {
         for pair in pairs.functions {
             let Function { name, ir_attributes, .. } = pair.before;
             match result_of(pair.outcome) {
-                Ok(lowered) => {
-                    generated.module.functions.push(Function { name, ir_attributes, ..without_ir_blocks(lowered) })
+                Ok(mut lowered) => {
+                    // The IR that is made up for the function has no such blocks.
+                    lowered.blocks.iter_mut().for_each(|block| block.name = None);
+                    generated.module.functions.push(Function { name, ir_attributes, ..lowered });
                 }
                 Err(reason) => generated.lost.push((name, reason)),
             }
@@ -216,12 +223,6 @@ impl General {
         }
         Ok(Generated { lost, ..Generated::default() })
     }
-}
-
-/// The IR that is made up for a function has none of them.
-fn without_ir_blocks(mut function: Function) -> Function {
-    function.blocks.iter_mut().for_each(|block| block.name = None);
-    function
 }
 
 fn result_of(outcome: Outcome) -> Loaded {

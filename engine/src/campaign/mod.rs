@@ -57,10 +57,10 @@ impl Campaign {
         let architecture = architecture(arguments, &checker)?;
         let profile = passproof_generate::profile(&passes[0], architecture);
         let aimed = profile.filter(|_| !arguments.no_profile);
-        // Even IR and general functions need a CPU and the options on which the pass does anything.
         let any_profile = passproof_generate::profiles().find(|each| each.architecture == architecture);
-        let listed = profile.map(|it| it.subtargets).or(Repertoire::subtargets(architecture));
+        let listed = aimed.map(|it| it.subtargets).or(Repertoire::subtargets(architecture));
         let listed = listed.or(any_profile.map(|it| it.subtargets)).context("this target has no generator")?;
+        // Any function needs the options that turn the pass on.
         let args = profile.iter().flat_map(|it| it.llc_args).map(|&argument| argument.to_owned()).collect();
         let base = arguments.runner.applied_to(Options { args, ..Options::default() });
         let mut all: Vec<Options> = Vec::new();

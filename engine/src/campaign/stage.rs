@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use passproof_generate::IrProfile;
-use passproof_mir::Module;
+use passproof_mir::{Function, Module, Operand, RegisterFlag};
 use passproof_passes::llc::{self, Compilation, Llc, Lowering, Occurrence, Options};
 use passproof_semantics::Target;
 
@@ -17,8 +17,10 @@ pub(super) const LANDMARKS: [&str; 4] = ["machine-cse", "greedy", "prologepilog"
 
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum Route {
-    /// The pass takes functions in SSA form as they are generated.
-    Direct,
+    /// The pass takes functions in SSA form as they are generated. Lifetime markers go early in the pipeline.
+    Direct {
+        has_lifetimes: bool,
+    },
     FromSsa(Lowering),
     FromIr(Lowering),
 }
@@ -55,8 +57,9 @@ pub(super) fn routes(
         let mut routes: Vec<Route> = Vec::new();
         for occurrence in occurrences.iter().filter(is_whole) {
             let lowerings = Lowering::of_ssa(occurrence, &passes, &level);
-            if has_ssa && lowerings.is_empty() && !routes.contains(&Route::Direct) {
-                routes.push(Route::Direct);
+            let direct = Route::Direct { has_lifetimes: occurrence.has_lifetime_markers(&passes) };
+            if has_ssa && lowerings.is_empty() && !routes.contains(&direct) {
+                routes.push(direct);
             }
             routes.extend(lowerings.into_iter().filter(|_| has_ssa).map(Route::FromSsa));
             routes.extend(has_ir.then(|| Route::FromIr(Lowering::of_ir(occurrence, &level))));
@@ -80,5 +83,31 @@ impl Campaign {
         };
         let Some(Route::FromIr(lowering)) = routes.first() else { return Ok(None) };
         Ok(llc.lower_ir(options, lowering, ir)?.ok())
+    }
+}
+
+/// Mends what LLVM prints in the middle of its pipeline and does not read again: the label of a CFI directive, and an
+/// instruction that lacks an implicit result. That is added only where it is sure to be dead.
+pub(super) fn make_loadable(function: &mut Function, target: &Target) {
+    let abi = target.architecture.abi(target, function);
+    for instruction in function.instructions_mut() {
+        if instruction.opcode == "CFI_INSTRUCTION" {
+            for operand in &mut instruction.operands {
+                if let Operand::Other(text) = operand {
+                    *text = text.replace("<mcsymbol >", "").into();
+                }
+            }
+        }
+        let Some(row) = target.architecture.table().row_of(instruction, target) else { continue };
+        for wanted in row.implicit.iter().filter(|operand| operand.is_def()) {
+            let is_killed = instruction.uses().any(|it| it.register == wanted.register && it.is(RegisterFlag::Killed));
+            let storage = wanted.register.as_physical().and_then(|name| target.register(name)).unwrap_or_default();
+            let is_missing =
+                !instruction.defs().any(|def| def.register == wanted.register && def.is(RegisterFlag::Implicit));
+            if is_missing && (is_killed || abi.is_always_live(&storage)) {
+                let is_dead = !instruction.defs().any(|def| def.register == wanted.register);
+                instruction.operands.push(if is_dead { wanted.with(RegisterFlag::Dead) } else { *wanted }.into());
+            }
+        }
     }
 }

@@ -282,7 +282,7 @@ impl Reduction {
         let mut found = Vec::new();
         let Ok(target) = &self.best.setting.target else { return found };
         let Ok(program) = Program::decode(self.best.given(), target) else { return found };
-        let (tolerated, width) = (Tolerated::like(&program), self.width(share));
+        let (tolerated, width) = (Tolerated::like(&program, &self.best.setting.pass), self.width(share));
         let example = self.best.outcome.counterexample.as_ref().filter(|_| self.best.input.is_none());
         let path = example.map_or(&[][..], |example| &example.path);
         while found.len() < width && self.budget > program.ops.len() {

@@ -3,19 +3,44 @@
 use std::collections::HashSet;
 
 use passproof_mir::Function;
-use passproof_semantics::{Liveness, Program, Target, annotate_liveness, violations};
+use passproof_passes::FRAME_LAYOUT;
+use passproof_semantics::{Liveness, Program, Target, Trait, annotate_liveness, takes_callee_saved, violations};
 
 /// What is amiss in the function that a candidate is made from, and so may be in the candidate.
 #[derive(Clone, Copy)]
 pub(super) struct Tolerated {
     flaws: usize,
     unlisted: usize,
+    /// Set where the pass lays out the frame, and trusts what earlier ones have found.
+    frame: Option<FrameFacts>,
+}
+
+#[derive(Clone, Copy)]
+struct FrameFacts {
+    says_it_calls: bool,
+    takes_callee_saved: bool,
+}
+
+impl FrameFacts {
+    fn of(function: &Function, target: &Target) -> Self {
+        Self {
+            says_it_calls: function.key("hasCalls").is_some(),
+            takes_callee_saved: takes_callee_saved(function, target),
+        }
+    }
+
+    fn hold_of(self, candidate: &Program) -> bool {
+        let own = Self::of(candidate.function, candidate.target);
+        let calls = candidate.ops.iter().any(|op| op.is(Trait::Call) && !op.is(Trait::Return));
+        (own.says_it_calls || !self.says_it_calls || !calls) && (self.takes_callee_saved || !own.takes_callee_saved)
+    }
 }
 
 impl Tolerated {
-    pub fn like(program: &Program) -> Self {
+    pub fn like(program: &Program, pass: &str) -> Self {
+        let frame = (pass == FRAME_LAYOUT).then(|| FrameFacts::of(program.function, program.target));
         let annotated = annotated(program.function, program.target);
-        Self { flaws: flaws(program), unlisted: annotated.map_or(0, |it| unlisted(program.function, &it)) }
+        Self { flaws: flaws(program), unlisted: annotated.map_or(0, |it| unlisted(program.function, &it)), frame }
     }
 }
 
@@ -78,6 +103,7 @@ pub(super) fn repaired(mut function: Function, target: &Target, tolerated: Toler
     function.live_ins.clear();
     function.declarations.retain(|each| each.other_keys.is_some());
     function.declarations.iter_mut().for_each(|each| each.preferred = None);
-    let is_valid = flaws(&Program::decode(&function, target).ok()?) <= tolerated.flaws;
+    let program = Program::decode(&function, target).ok()?;
+    let is_valid = flaws(&program) <= tolerated.flaws && tolerated.frame.is_none_or(|frame| frame.hold_of(&program));
     is_valid.then(|| function.renumbered())
 }

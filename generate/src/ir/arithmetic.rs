@@ -110,3 +110,11 @@ pub(crate) fn lanes(b: &mut IrBuilder) {
         }
     }
 }
+
+/// By a number that is neither zero nor negative.
+pub(crate) fn division(b: &mut IrBuilder) {
+    let r#type: Type = b.integer_type();
+    let (dividend, operation): (Value, &str) = (b.variable(r#type), b.pick(&["udiv", "sdiv", "urem", "srem"]));
+    let divisor: i64 = b.pick(&[2, 3, 7, 8, 10, 64]);
+    b.compute(r#type, format!("{operation} {dividend}, {divisor}"));
+}

@@ -30,14 +30,16 @@ pub(crate) struct IrBuilder<'a> {
     pub(super) values: Vec<Value>,
     /// The results that nothing uses yet.
     pub(super) unused: Vec<Value>,
-    mix: Mix,
+    /// What decides the function's features.
+    pub recipe: Choices<'static>,
+    mix: Vec<(u32, Piece)>,
     depth: usize,
     numbers: usize,
     choices: Choices<'a>,
 }
 
 impl<'a> IrBuilder<'a> {
-    pub(super) fn new(name: String, target: &'a Target, choices: Choices<'a>) -> Self {
+    pub(super) fn new(name: String, target: &'a Target, recipe: u64, choices: Choices<'a>) -> Self {
         Self {
             target,
             types: &[(1, I32)],
@@ -47,7 +49,8 @@ impl<'a> IrBuilder<'a> {
             function: IrFunction { name, ..IrFunction::default() },
             values: Vec::new(),
             unused: Vec::new(),
-            mix: &[],
+            recipe: Choices::seeded(recipe, 0),
+            mix: Vec::new(),
             depth: 0,
             numbers: 0,
             choices,
@@ -58,9 +61,12 @@ impl<'a> IrBuilder<'a> {
         self.function.convention = convention;
     }
 
-    /// Writes the body. There must be an output by now.
-    pub fn write(&mut self, mix: Mix) {
-        self.mix = mix;
+    /// Writes the body from some of the pieces, so that those meet more often. There must be an output by now.
+    pub fn write(&mut self, mixes: &[Mix]) {
+        let percent = self.recipe.pick(&[25, 50, 100]);
+        self.mix = mixes.concat();
+        self.mix.retain(|_| self.recipe.chance(percent));
+        self.mix.push(mixes[0][0]);
         for _ in 0..self.between(2, 6) {
             self.piece();
         }
@@ -70,7 +76,7 @@ impl<'a> IrBuilder<'a> {
     pub fn piece(&mut self) {
         if self.depth < MAX_DEPTH {
             self.depth += 1;
-            self.choices.weighted(self.mix)(self);
+            self.choices.weighted(&self.mix)(self);
             self.depth -= 1;
         }
     }

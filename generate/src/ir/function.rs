@@ -14,9 +14,28 @@ pub(super) enum Statement {
         is_mask: bool,
     },
     /// The join is `inside` after the body, and else `outside`.
-    If { label: usize, condition: String, body: Vec<Statement>, join: Option<Join> },
-    /// Runs at least once, and `count` times at most. The join is `outside` at first, and then `inside`.
-    Loop { label: usize, count: String, body: Vec<Statement>, join: Option<Join> },
+    If { label: usize, condition: String, body: Vec<Statement>, join: Join },
+    /// One of the arms runs, and gives the result.
+    Fork { label: usize, kind: Fork, operand: String, arms: Vec<Arm>, result: Value },
+    /// Runs at least once, and counts from `start` to `count`. A join is `outside` at first, and then `inside`.
+    Loop { label: usize, start: String, count: String, is_signed: bool, body: Vec<Statement>, joins: Vec<Join> },
+}
+
+/// What chooses an arm, by one operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fork {
+    Branch,
+    /// The first arm is the default, and the cases of the others are so far apart.
+    Switch(usize),
+    /// The second arm is the landing pad.
+    Invoke,
+    AsmGoto,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Arm {
+    pub body: Vec<Statement>,
+    pub value: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,6 +52,8 @@ pub struct IrFunction {
     pub(super) attributes: String,
     /// Each with its attributes.
     pub(super) parameters: Vec<(Value, &'static str)>,
+    /// The name and the type of each `alloca` of the entry block.
+    pub(super) locals: Vec<(String, String)>,
     pub(super) body: Vec<Statement>,
     pub(super) returned: Option<Value>,
     /// The line that declares each global and callee, by its name.
@@ -71,18 +92,24 @@ impl fmt::Display for IrFunction {
         let parameters: Vec<String> = self.parameters.iter().map(parameter).collect();
         let signature: String = format!("@{}({})", self.name, parameters.join(", "));
         let r#type: String = self.returned.as_ref().map_or("void".to_owned(), |value| value.r#type.to_string());
-        writeln!(f, "{} {{\nentry:", words(&["define", self.convention, &r#type, &signature, &self.attributes]))?;
-        f.write_str(&blocks(&self.body, &mut "entry".to_owned()))?;
+        let body: String = blocks(&self.body, &mut "entry".to_owned());
+        let personality: &str = if body.contains("landingpad") { "personality ptr @personality" } else { "" };
+        let head = ["define", self.convention, &r#type, &signature, &self.attributes, personality];
+        writeln!(f, "{} {{\nentry:", words(&head))?;
+        for (name, r#type) in self.locals.iter().filter(|(name, _)| names_in(&body).any(|used| used == name)) {
+            writeln!(f, "  {name} = alloca {type}")?;
+        }
+        f.write_str(&body)?;
         writeln!(f, "  ret {}\n}}", self.returned.as_ref().map_or(r#type, Value::to_string))
     }
 }
 
+fn phi(Join { result, outside, inside }: &Join, outer: &str, inner: &str) -> String {
+    format!("  {} = phi {} [ {outside}, %{outer} ], [ {inside}, %{inner} ]\n", result.name, result.r#type)
+}
+
 /// `block` is the label of the block that is being written.
 fn blocks(statements: &[Statement], block: &mut String) -> String {
-    let phi = |join: &Option<Join>, outer: &str, inner: &str| -> String {
-        let Some(Join { result, outside, inside }) = join else { return String::new() };
-        format!("  {} = phi {} [ {outside}, %{outer} ], [ {inside}, %{inner} ]\n", result.name, result.r#type)
-    };
     let each = |statement: &Statement| -> String {
         match statement {
             Statement::Instruction { result: Some(result), text, .. } => format!("  {} = {text}\n", result.name),
@@ -97,22 +124,54 @@ fn blocks(statements: &[Statement], block: &mut String) -> String {
                     phi(join, &outer, &inner)
                 )
             }
-            Statement::Loop { label, count, body, join } => {
+            Statement::Fork { label, kind, operand, arms, result } => {
+                let (mut text, mut inputs) = (kind.terminator(operand, *label, arms.len()), Vec::new());
+                for (number, arm) in arms.iter().enumerate() {
+                    *block = format!("arm{label}.{number}");
+                    text += &format!("{block}:\n");
+                    if (*kind, number) == (Fork::Invoke, 1) {
+                        text += &format!("  %pad{label} = landingpad {{ ptr, i32 }} catch ptr null\n");
+                    }
+                    text += &format!("{}  br label %end{label}\n", blocks(&arm.body, block));
+                    inputs.push(format!("[ {}, %{block} ]", arm.value));
+                }
+                *block = format!("end{label}");
+                format!("{text}{block}:\n  {} = phi {} {}\n", result.name, result.r#type, inputs.join(", "))
+            }
+            Statement::Loop { label, start, count, is_signed, body, joins } => {
                 let outer: String = std::mem::replace(block, format!("loop{label}"));
                 let body: String = blocks(body, block);
                 let inner: String = std::mem::replace(block, format!("end{label}"));
                 let (turn, next): (Value, String) = (Value::new(I32, format!("%turn{label}")), format!("%next{label}"));
-                let counter: Option<Join> =
-                    Some(Join { result: turn.clone(), outside: "0".to_owned(), inside: next.clone() });
+                let counter = Join { result: turn.clone(), outside: start.clone(), inside: next.clone() };
+                let phis: String = [&counter].into_iter().chain(joins).map(|join| phi(join, &outer, &inner)).collect();
+                let (flag, predicate) = if *is_signed { ("nsw ", "slt") } else { ("", "ult") };
                 format!(
-                    "  br label %loop{label}\nloop{label}:\n{}{}{body}  {next} = add {turn}, 1\n  \
-                     %more{label} = icmp ult {I32} {next}, {count}\n  \
+                    "  br label %loop{label}\nloop{label}:\n{phis}{body}  {next} = add {flag}{turn}, 1\n  \
+                     %more{label} = icmp {predicate} {I32} {next}, {count}\n  \
                      br {I1} %more{label}, label %loop{label}, label %end{label}\nend{label}:\n",
-                    phi(&counter, &outer, &inner),
-                    phi(join, &outer, &inner)
                 )
             }
         }
     };
     statements.iter().map(each).collect()
+}
+
+impl Fork {
+    fn terminator(self, operand: &str, label: usize, arms: usize) -> String {
+        let arm = |number: usize| format!("label %arm{label}.{number}");
+        let (first, second) = (arm(0), arm(1));
+        match self {
+            Self::Branch => format!("  br {I1} {operand}, {first}, {second}\n"),
+            Self::Switch(step) => {
+                let cases: String =
+                    (1..arms).map(|number| format!(" {I32} {}, {}", number * step, arm(number))).collect();
+                format!("  switch {I32} {operand}, {first} [{cases} ]\n")
+            }
+            Self::Invoke => format!("  invoke void @may_throw({I32} {operand}) to {first} unwind {second}\n"),
+            Self::AsmGoto => {
+                format!("  callbr void asm sideeffect \"\", \"r,!i\"({I32} {operand}) to {first} [{second}]\n")
+            }
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Loads and stores: runs of neighbours, and what may stand between them.
 
 use super::IrBuilder;
-use super::types::{I1, I8, I16, I32, Type, Value};
+use super::types::{I1, I8, I16, I32, I64, Type, Value};
 
 /// That of every pointer argument, global and local.
 const ALIGNMENT: i64 = 16;
@@ -39,6 +39,15 @@ impl Pointer {
         Self { value, alignment: ALIGNMENT, is_bounded: true, is_read_only: false }
     }
 
+    /// A local whose lifetime begins here.
+    pub(super) fn scoped_local(b: &mut IrBuilder) -> Self {
+        let value: Value = b.register(Type::pointer(0));
+        b.function.locals.push((value.name.clone(), format!("[{OBJECT_BYTES} x i8], align {ALIGNMENT}")));
+        mark_lifetime(b, "start", &value);
+        b.call_for_effect("fill", std::slice::from_ref(&value));
+        Self { value, alignment: ALIGNMENT, is_bounded: true, is_read_only: false }
+    }
+
     pub fn plus(&self, b: &mut IrBuilder, offset: i64) -> Self {
         if offset == 0 { self.clone() } else { self.advanced(b, &Value::new(I32, offset), 1, offset) }
     }
@@ -57,6 +66,11 @@ impl Pointer {
         let promised: i64 = b.weighted(&[(14, (r#type.bytes() as u64).next_power_of_two() as i64), (4, 16), (2, 4)]);
         format!("{}, align {}", self.value, promised.min(self.alignment))
     }
+}
+
+/// LLVM 22 has dropped the size, and still reads it.
+pub(super) fn mark_lifetime(b: &mut IrBuilder, edge: &str, local: &Value) {
+    b.call_for_effect(&format!("llvm.lifetime.{edge}.p0"), &[Value::new(I64, OBJECT_BYTES), local.clone()]);
 }
 
 pub(crate) fn any_pointer(b: &mut IrBuilder, is_wanted: impl Fn(&Pointer) -> bool) -> Option<Pointer> {
@@ -175,10 +189,28 @@ pub(crate) fn derive(b: &mut IrBuilder) {
     b.pointers.push(derived);
 }
 
+/// No other thread may touch what a `noalias` pointer reaches, so LLVM is free to move it across an atomic access.
+fn is_private(b: &IrBuilder) -> bool {
+    b.function.parameters.iter().any(|(_, attributes)| attributes.contains("noalias"))
+}
+
+pub(crate) fn compare_and_swap(b: &mut IrBuilder) {
+    let r#type: Type = b.pick(&[I8, I32, I32]);
+    let Some(at) = any_pointer(b, |each| !each.is_read_only && each.alignment >= 4).filter(|_| !is_private(b)) else {
+        return;
+    };
+    let (expected, new, ordering): (Value, Value, &str) = (b.operand(r#type), b.operand(r#type), b.pick(&ORDERINGS));
+    let (result, pair): (Value, usize) = (b.register(r#type), b.number());
+    b.offer(result.clone());
+    b.unused.push(result.clone());
+    let text = format!("extractvalue {{ {type}, i1 }} %pair{pair}, 0");
+    b.effect(format!("%pair{pair} = cmpxchg {}, {expected}, {new} {ordering} monotonic, align 4", at.value));
+    b.push(Some(result), text, true);
+}
+
 /// An atomic access or a fence.
 pub(crate) fn atomic(b: &mut IrBuilder) {
-    // No other thread may touch what a `noalias` pointer reaches, so LLVM is free to move it across one.
-    if b.function.parameters.iter().any(|(_, attributes)| attributes.contains("noalias")) {
+    if is_private(b) {
         return single(b);
     }
     let word: Type = b.word;

@@ -23,7 +23,7 @@ pub struct IrProfile {
     /// Whether LLVM compiles the functions for a subtarget.
     pub suits: fn(&Target) -> bool,
     /// Writes a function for the pass of this name.
-    pub(crate) write: fn(&mut IrBuilder, &str),
+    pub(crate) write: fn(&mut IrBuilder, Option<&str>),
 }
 
 impl IrProfile {
@@ -34,16 +34,16 @@ impl IrProfile {
         targets::IR_PROFILES.iter().find(|profile| profile.architecture == architecture)
     }
 
+    /// With no `pass`, it is aimed at none. Functions of one `recipe` have the same features.
     pub fn generate(
         &self,
         name: String,
         pass: Option<&str>,
         target: &Target,
-        _recipe: u64,
+        recipe: u64,
         choices: Choices,
     ) -> IrFunction {
-        let pass = pass.unwrap_or_default();
-        let mut builder: IrBuilder = IrBuilder::new(name, target, choices);
+        let mut builder: IrBuilder = IrBuilder::new(name, target, recipe, choices);
         (self.write)(&mut builder, pass);
         builder.finish()
     }

@@ -1,6 +1,6 @@
 //! The edits that make a function smaller, and keep it as free of undefined behaviour as it was.
 
-use super::function::{IrFunction, Join, Statement};
+use super::function::{IrFunction, Statement};
 use super::types::{I1, Value, is_separator, names_in};
 
 /// An instruction means no less without one of these.
@@ -24,14 +24,23 @@ impl IrFunction {
             function.parameters[place].1 = function.parameters[place].1.trim_end_matches("noalias").trim_end();
             function
         };
-        let all = removed.chain(one(inlining)).chain(one(bypass)).chain(one(plain)).chain(plainer);
-        all.chain((0..self.parameters.len()).map(bare)).filter(move |each| each != self && each.fills_its_locals())
+        let all = removed
+            .chain(one(|it| inlining(it, 0)))
+            .chain(one(|it| inlining(it, 1)))
+            .chain(one(bypass))
+            .chain(one(plain))
+            .chain(plainer);
+        all.chain((0..self.parameters.len()).map(bare)).filter(move |each| each != self && each.is_whole())
     }
 
-    fn fills_its_locals(&self) -> bool {
+    /// Whether each local is filled, and each compare-and-swap is there whose result is read.
+    fn is_whole(&self) -> bool {
         let text: String = self.to_string();
         let mut locals = text.lines().filter_map(|line| line.trim().split_once(" = alloca "));
+        let mut pairs =
+            text.lines().filter_map(|line| line.split_once("extractvalue ")?.1.split_once("} ")?.1.split_once(','));
         locals.all(|(name, _)| text.contains(&format!("@fill(ptr {name})")))
+            && pairs.all(|(name, _)| text.contains(&format!("{name} = cmpxchg")))
     }
 
     /// Statements are numbered with those inside another after it.
@@ -78,6 +87,7 @@ fn count(statements: &[Statement]) -> usize {
     let own = |statement: &Statement| match statement {
         Statement::Instruction { .. } => 1,
         Statement::If { body, .. } | Statement::Loop { body, .. } => 1 + count(body),
+        Statement::Fork { arms, .. } => 1 + arms.iter().map(|arm| count(&arm.body)).sum::<usize>(),
     };
     statements.iter().map(own).sum()
 }
@@ -91,7 +101,7 @@ fn apply(
     let mut kept: Vec<Statement> = Vec::new();
     for mut statement in statements.iter().cloned() {
         let at: usize = std::mem::replace(next, *next + 1);
-        if let Statement::If { body, .. } | Statement::Loop { body, .. } = &mut statement {
+        for body in bodies(&mut statement) {
             *body = apply(body, next, edit, whole);
         }
         let Some(own) = edit(at, &statement) else {
@@ -105,42 +115,63 @@ fn apply(
     kept
 }
 
+fn bodies(statement: &mut Statement) -> Vec<&mut Vec<Statement>> {
+    match statement {
+        Statement::Instruction { .. } => Vec::new(),
+        Statement::If { body, .. } | Statement::Loop { body, .. } => vec![body],
+        Statement::Fork { arms, .. } => arms.iter_mut().map(|arm| &mut arm.body).collect(),
+    }
+}
+
 fn each_operand(statements: &mut [Statement], visit: &impl Fn(&mut String)) {
     for statement in statements {
         match statement {
             Statement::Instruction { text, .. } => visit(text),
-            Statement::If { condition: text, body, join, .. } | Statement::Loop { count: text, body, join, .. } => {
-                visit(text);
-                join.iter_mut().flat_map(|join| [&mut join.outside, &mut join.inside]).for_each(visit);
-                each_operand(body, visit);
+            Statement::If { condition, join, .. } => {
+                [condition, &mut join.outside, &mut join.inside].into_iter().for_each(visit)
+            }
+            Statement::Fork { operand, arms, .. } => {
+                arms.iter_mut().map(|arm| &mut arm.value).chain([operand]).for_each(visit);
+            }
+            Statement::Loop { start, count, joins, .. } => {
+                joins
+                    .iter_mut()
+                    .flat_map(|join| [&mut join.outside, &mut join.inside])
+                    .chain([start, count])
+                    .for_each(visit);
             }
         }
+        bodies(statement).into_iter().for_each(|body| each_operand(body, visit));
     }
 }
 
 /// A result becomes a parameter, or a constant where not every calling convention has its type.
 fn removal(statement: &Statement) -> Edit {
-    match statement {
+    let parameters: Vec<Value> = match statement {
         Statement::Instruction { result: Some(result), .. } if result.r#type == I1 => {
-            Edit { renames: vec![(result.name.clone(), "true".to_owned())], ..Edit::default() }
+            return Edit { renames: vec![(result.name.clone(), "true".to_owned())], ..Edit::default() };
         }
-        Statement::Instruction { result, .. } => Edit { parameters: Vec::from_iter(result.clone()), ..Edit::default() },
-        Statement::If { body, join, .. } | Statement::Loop { body, join, .. } => {
-            let parameters: Vec<Value> = join.iter().map(|join| join.result.clone()).collect();
-            Edit { statements: body.clone(), parameters, ..Edit::default() }
-        }
-    }
+        Statement::Instruction { result, .. } => Vec::from_iter(result.clone()),
+        Statement::If { join, .. } => vec![join.result.clone()],
+        Statement::Fork { result, .. } => vec![result.clone()],
+        Statement::Loop { joins, .. } => joins.iter().map(|join| join.result.clone()).collect(),
+    };
+    let statements = bodies(&mut statement.clone()).into_iter().flat_map(std::mem::take).collect();
+    Edit { statements, parameters, ..Edit::default() }
 }
 
-/// Runs a body exactly once.
-fn inlining(statement: &Statement) -> Option<Edit> {
-    let (body, rename): (&Vec<Statement>, Option<(&Join, &String)>) = match statement {
-        Statement::Instruction { .. } => return None,
-        Statement::If { body, join, .. } => (body, join.as_ref().map(|join| (join, &join.inside))),
-        Statement::Loop { body, join, .. } => (body, join.as_ref().map(|join| (join, &join.outside))),
+/// Runs one of its bodies exactly once.
+fn inlining(statement: &Statement, which: usize) -> Option<Edit> {
+    let (body, renames): (&Vec<Statement>, Vec<(&Value, &String)>) = match statement {
+        Statement::If { body, join, .. } if which == 0 => (body, vec![(&join.result, &join.inside)]),
+        Statement::Loop { body, joins, .. } if which == 0 => {
+            (body, joins.iter().map(|it| (&it.result, &it.outside)).collect())
+        }
+        Statement::Fork { arms, result, .. } => (&arms[which].body, vec![(result, &arms[which].value)]),
+        _ => return None,
     };
-    let renames = rename.map(|(join, new)| (join.result.name.clone(), new.clone()));
-    Some(Edit { statements: body.clone(), renames: Vec::from_iter(renames), ..Edit::default() })
+    let renames = renames.into_iter().map(|(old, new)| (old.name.clone(), new.clone())).collect();
+    Some(Edit { statements: body.clone(), renames, ..Edit::default() })
 }
 
 /// Uses an operand in place of a result. A pointer is never better aligned than the one that it comes from.

@@ -167,10 +167,11 @@ impl Ssa<'_> {
                 Role::Counter(step) | Role::Walker(step, _) if goes_back => {
                     self.selector.add(self, phi.class, phi.result, step)
                 }
-                Role::Counter(_) if self.chance(60) => {
-                    let start = self.pick(&[0, 0, 1, 10, 100]);
+                Role::Counter(step) if self.chance(60) => {
+                    let start = self.pick(if step > 0 { &[0, 0, 0, 1] } else { &[16, 20, 32, 200] });
                     self.selector.constant(self, phi.class, start)
                 }
+                Role::Counter(_) => self.bound(phi.class).unwrap_or(phi.result),
                 Role::Walker(_, start) => start.operand.register().map_or(Register::None, |start| start.register),
                 _ => self.phi_input(phi, if goes_back { &others } else { &[] }),
             };
@@ -246,8 +247,8 @@ impl Ssa<'_> {
         let next = counter.inputs.last().filter(|input| input.1 == self.current).map(|input| input.0);
         let left = next.filter(|_| self.chance(85)).unwrap_or(counter.result);
         let right = match self.chance(50) {
-            true => self.input(counter.class)?.used().into(),
-            false => Operand::Immediate(self.pick(&[0, 0, 1, 7, 64, 100, 200])),
+            true => self.bound(counter.class)?.used().into(),
+            false => Operand::Immediate(self.pick(if step > 0 { &[16, 20, 32, 200] } else { &[0, 0, 0, 1] })),
         };
         let usual: &[Predicate] = match (closed == Some(taken), step > 0) {
             (true, true) => &[Predicate::Ne, Predicate::Slt, Predicate::Ult, Predicate::Sle],

@@ -21,9 +21,10 @@ use passproof_semantics::{Target, annotate_liveness};
 
 use crate::Choices;
 use memory::{Pointer, Run};
+pub(crate) use repertoire::is_selected;
 pub use repertoire::{Loaded, Repertoire};
 pub(crate) use selector::{Call, Comparison, Parts, Predicate, Registers, Selector, Transfer};
-use swarm::Swarm;
+use swarm::{Piece, Swarm};
 use values::Value;
 
 /// A function under construction. It dereferences to its [`Choices`].
@@ -42,6 +43,8 @@ pub(crate) struct Ssa<'a> {
     visible: Vec<usize>,
     /// The physical registers that the function copies from on entry, each with its copy.
     inputs: Vec<(Name, Register)>,
+    /// What is computed from them ahead of the entry block's own code.
+    preamble: Vec<Instruction>,
     pointers: Vec<Pointer>,
     run: Option<Run>,
     compared: Option<Comparison>,
@@ -50,8 +53,10 @@ pub(crate) struct Ssa<'a> {
 
 impl Repertoire {
     /// Functions of one `recipe` have the same features and favour the same rows.
-    pub fn generate(&self, name: String, recipe: u64, choices: Choices) -> Function {
-        let mut function = Ssa::new(name, self, Swarm::of(recipe, self), choices);
+    pub fn generate(&self, name: String, recipe: u64, has_lifetimes: bool, choices: Choices) -> Function {
+        let mut swarm = Swarm::of(recipe, self);
+        swarm.pieces.retain(|&(_, piece)| has_lifetimes || piece != Piece::Lifetime);
+        let mut function = Ssa::new(name, self, swarm, choices);
         function.write_blocks();
         function.finish()
     }
@@ -78,6 +83,7 @@ impl<'a> Ssa<'a> {
             values: Vec::new(),
             visible: Vec::new(),
             inputs: Vec::new(),
+            preamble: Vec::new(),
             pointers: Vec::new(),
             run: None,
             compared: None,
@@ -139,7 +145,7 @@ impl<'a> Ssa<'a> {
         let copy = |&(physical, own): &(Name, Register)| {
             Instruction::new("COPY", [own.defined().into(), Register::Physical(physical).used().into()])
         };
-        self.function.blocks[0].instructions.splice(0..0, self.inputs.iter().map(copy));
+        self.function.blocks[0].instructions.splice(0..0, self.inputs.iter().map(copy).chain(self.preamble.drain(..)));
         let percent = self.swarm.liveness_flags;
         let choices = &mut self.choices;
         // A function that cannot be decoded is the checker's to report.

@@ -75,6 +75,21 @@ fn selector_of(architecture: &str) -> Option<&'static dyn Selector> {
     targets::SELECTORS.iter().copied().find(|selector| selector.architecture() == architecture)
 }
 
+fn is_drawn(row: &Row, selector: &dyn Selector, target: &Target, accepts: &dyn Fn(&str) -> bool) -> bool {
+    let has_plain_fields = row.fields.iter().all(|field| match field.kind {
+        FieldKind::Any | FieldKind::List => false,
+        FieldKind::Block => row.is(Trait::Branch),
+        _ => true,
+    });
+    let stays = ![Trait::Call, Trait::Return, Trait::Meta, Trait::Barrier].iter().any(|&it| row.is(it));
+    has_plain_fields && stays && row.exists_on(target) && selector.selects(row, target, accepts)
+}
+
+/// Whether the newest LLVM may select the row, which is then valid at any stage.
+pub(crate) fn is_selected(row: &Row, target: &Target) -> bool {
+    selector_of(target.architecture.name()).is_some_and(|selector| is_drawn(row, selector, target, &|_| true))
+}
+
 impl Repertoire {
     /// Those that a campaign goes through unless it is given a CPU. `None` for an architecture with no such functions.
     pub fn subtargets(architecture: &str) -> Option<&'static [Subtarget]> {
@@ -84,16 +99,7 @@ impl Repertoire {
     /// `accepts` asks whether the LLVM under test reads an instruction.
     pub fn new(target: &Target, accepts: &dyn Fn(&str) -> bool) -> Option<Self> {
         let selector = selector_of(target.architecture.name())?;
-        let is_selected = |row: &&Row| {
-            let has_plain_fields = row.fields.iter().all(|field| match field.kind {
-                FieldKind::Any | FieldKind::List => false,
-                FieldKind::Block => row.is(Trait::Branch),
-                _ => true,
-            });
-            let is_in_block = ![Trait::Call, Trait::Return, Trait::Meta, Trait::Barrier].iter().any(|&it| row.is(it));
-            has_plain_fields && is_in_block && row.exists_on(target) && selector.selects(row, target, accepts)
-        };
-        let rows = target.architecture.table().rows().filter(is_selected);
+        let rows = target.architecture.table().rows().filter(|row| is_drawn(row, selector, target, accepts));
         let mut repertoire = Self {
             target: target.clone(),
             selector,

@@ -57,6 +57,9 @@ pub(crate) trait Selector: Sync {
     /// `amount` is below 256 in size.
     fn add(&self, f: &mut Ssa, class: Name, value: Register, amount: i64) -> Register;
 
+    /// A number below 16.
+    fn low_bits(&self, f: &mut Ssa, class: Name, value: Register) -> Register;
+
     /// Of a stack object, a global or an external symbol.
     fn address_of(&self, f: &mut Ssa, symbol: SymbolOperand) -> Option<Register>;
 

@@ -106,7 +106,7 @@ impl Swarm {
             (sometimes(35, &[3, 10]), Piece::Pointer),
             (sometimes(30, &[2, 6]), Piece::Call),
             (sometimes(12, &[2, 5]), Piece::Assembly),
-            (sometimes(10, &[8, 25]), Piece::Lifetime),
+            (sometimes(25, &[8, 25]), Piece::Lifetime),
             (sometimes(6, &[3]), Piece::Pressure),
         ];
         let mut constructs: Vec<(u32, Construct)> =

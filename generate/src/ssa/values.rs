@@ -54,6 +54,19 @@ impl Ssa<'_> {
         Some(copy)
     }
 
+    /// A bound for a loop, which is the same throughout the function. Most are small, so that a run gets to the end of the
+    /// loop and shows a wrong count.
+    pub(super) fn bound(&mut self, class: Name) -> Option<Register> {
+        let input = self.input(class)?;
+        if self.chance(20) {
+            return Some(input);
+        }
+        let start = self.function.blocks[self.current].instructions.len();
+        let bound = self.selector.low_bits(self, class, input);
+        self.preamble.extend(self.function.blocks[self.current].instructions.drain(start..));
+        Some(bound)
+    }
+
     /// A register that holds a value: most often a recent result.
     pub fn source(&mut self, class: Name) -> Option<Register> {
         let visible = self.visible.iter().map(|&value| self.values[value]);

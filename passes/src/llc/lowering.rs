@@ -57,6 +57,13 @@ impl Lowering {
     }
 }
 
+impl Occurrence {
+    /// Whether the pass that removes them is yet to end. Without that pass, selection makes none.
+    pub fn has_lifetime_markers(&self, passes: &[String]) -> bool {
+        passes[self.place.position..].iter().any(|pass| pass == "stack-coloring")
+    }
+}
+
 impl Llc {
     /// The MIR that a module of IR becomes, with the IR that it refers to. If llc fails, the function that it blames.
     pub fn lower_ir(

@@ -7,8 +7,9 @@ use passproof_mir::{Document, Function, Module, ir, module_text};
 use rustc_hash::FxHashSet;
 
 use super::isolation::{Input, Isolation};
-use super::{Error, Llc, Options, Outcome, Pair, Pairs};
+use super::{Error, Llc, Options, Outcome, Pair, Pairs, Renamings};
 use crate::lock::lock;
+use crate::step::rewrites_ir;
 
 impl Llc {
     /// Runs `pass`, or a comma-separated list, and gives an outcome for each function.
@@ -24,6 +25,19 @@ impl Llc {
             }
         }
         Ok(outcomes)
+    }
+
+    /// The same for a pass that rewrites the IR, which is given too.
+    pub(crate) fn run_on_ir(&self, options: &Options, pass: &str, module: Module) -> Result<Pairs, Error> {
+        let input = Printed::new(options, &module);
+        let run: Isolation = Isolation::run(self, options, pass, &input, (0..module.functions.len()).collect())?;
+        let (outcomes, later_irs) = (run.outcomes, run.irs);
+        let pairs = module
+            .functions
+            .into_iter()
+            .zip(outcomes.into_iter().flatten())
+            .map(|(before, outcome)| Pair { before, outcome });
+        Ok(with_later_ir(Pairs::new(module.ir, pairs.collect()), later_irs))
     }
 
     /// Runs `pass` on functions of `file` as they are written there. `ir` is the file's IR section.
@@ -54,7 +68,8 @@ impl Llc {
         }
         // With no IR section, llc makes one up for just the functions of each run.
         let printed = loaded.irs.into_iter().max_by_key(String::len);
-        Ok(Pairs::new(printed.or(input.ir.map(|section| section.ir.into_owned())), functions))
+        let later_irs = if rewrites_ir(pass) && ir.is_some() { ran.irs } else { Vec::new() };
+        Ok(with_later_ir(Pairs::new(printed.or(input.ir.map(|section| section.ir.into_owned())), functions), later_irs))
     }
 
     /// Fails unless llc knows the target, CPU, features and arguments of `options`, and `pass`.
@@ -84,6 +99,18 @@ impl Llc {
         lock(&self.accepted).insert(key, accepted);
         Ok(accepted)
     }
+}
+
+/// Only a run of all functions together shows what has become of the IR.
+fn with_later_ir(mut pairs: Pairs, later_irs: Vec<String>) -> Pairs {
+    let (Some(ir), Ok([later])) = (&pairs.ir, <[String; 1]>::try_from(later_irs)) else { return pairs };
+    let renamings = Renamings::between(ir, &later);
+    for pair in &mut pairs.functions {
+        if let Outcome::Ran(after) | Outcome::RanButFailsVerifier { after, .. } = &mut pair.outcome {
+            renamings.apply(after);
+        }
+    }
+    Pairs { later_ir: Some(later), ..pairs }
 }
 
 /// No pass has run, so even a crash is no finding.

@@ -1,6 +1,7 @@
 //! Which basic blocks of the compiled pass have run.
 
 use passproof_mir::Function;
+use passproof_semantics::Target;
 use serde::{Deserialize, Serialize};
 
 use crate::llc::Options;
@@ -12,6 +13,9 @@ pub struct Coverage {
     pub reached: usize,
     /// Those of the pass's source file that the compiler did not inline, with the most blocks missed first.
     pub functions: Vec<FunctionCoverage>,
+    /// How many blocks of the target's hooks the pass has reached, in a campaign that watches those.
+    #[serde(default)]
+    pub reached_in_hooks: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,7 +37,7 @@ pub struct Discovery {
 }
 
 pub(super) struct Blocks {
-    /// Each with the addresses of its blocks.
+    /// Each with the addresses of its blocks. A hook has no name.
     functions: Vec<(String, Vec<u64>)>,
     is_reached: Vec<bool>,
 }
@@ -68,9 +72,24 @@ impl Blocks {
                 missed,
             }
         };
-        let mut functions: Vec<FunctionCoverage> = self.functions.iter().map(function).collect();
+        let (hooks, mut functions): (Vec<FunctionCoverage>, Vec<_>) =
+            self.functions.iter().map(function).partition(|it| it.name.is_empty());
         functions.sort_by_key(|function| std::cmp::Reverse(function.missed.len()));
-        let (blocks, reached) = (self.is_reached.len(), functions.iter().map(|function| function.reached).sum());
-        (blocks > 0).then(|| Coverage { pass: pass.to_owned(), blocks, reached, functions })
+        let blocks = functions.iter().map(|function| function.blocks).sum();
+        let [reached, reached_in_hooks] =
+            [&functions, &hooks].map(|all| all.iter().map(|function| function.reached).sum());
+        (blocks > 0).then(|| Coverage { pass: pass.to_owned(), blocks, reached, functions, reached_in_hooks })
     }
+}
+
+/// The worker's option that has it watch the hooks of a triple's target, and LLVM's defaults for them.
+pub(super) fn hooks_option(triple: &str) -> Option<String> {
+    let prefixes = match Target::architecture_of(triple).ok()?.name() {
+        "aarch64" => "AArch64",
+        "amdgpu" => "SI",
+        "arm" => "ARM,Thumb",
+        "hexagon" => "Hexagon",
+        _ => "R600",
+    };
+    Some(format!("-watch-hooks=Target,{prefixes}"))
 }

@@ -10,7 +10,7 @@ use crate::llc::{Error, Llc, output_of};
 
 const NAME: &str = "passproof-worker";
 /// The first line of `--version`, with the version of the messages.
-const GREETING: &str = "passproof-worker 3";
+const GREETING: &str = "passproof-worker 4";
 
 impl Worker {
     /// The program beside this one, at the top of the Cargo target folder that holds this one, or on PATH.

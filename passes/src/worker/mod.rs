@@ -27,7 +27,7 @@ pub use scope::{is_made_up, standalone, takes};
 /// LLVM keeps some of what it has seen, such as constants, for as long as it lives.
 const FUNCTIONS_A_PROCESS: usize = 100_000;
 /// Before another process starts, the idle ones beyond this many end.
-const MOST_IDLE: usize = 4;
+const MOST_IDLE: usize = 8;
 
 /// Clones share the processes, the counts and the coverage.
 #[derive(Clone)]
@@ -254,7 +254,9 @@ impl Worker {
 
     /// A process that has been given `texts`, or `None` if it cannot run the pass under these options.
     fn started_on(&self, options: &Options, pass: &str, texts: &[String]) -> Result<Option<Process>, Error> {
-        let arguments: Vec<String> = [pass.to_owned()].into_iter().chain(options.args.iter().cloned()).collect();
+        let hooks = options.triple.as_deref().filter(|_| self.watches_hooks).and_then(coverage::hooks_option);
+        let arguments: Vec<String> =
+            [pass.to_owned()].into_iter().chain(options.args.iter().cloned()).chain(hooks).collect();
         let idle: Option<Process> = {
             let idle: &mut Vec<Process> = &mut self.state().idle;
             let position = idle.iter().rposition(|process| process.arguments == arguments);

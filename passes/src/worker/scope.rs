@@ -11,20 +11,29 @@ pub(super) const OTHER_KEYS: &str = "keys that it does not read";
 pub(super) const NOT_READ: &str = "text that it does not read";
 
 const FUNCTION_KEYS: [&str; 4] = ["alignment", "failsVerification", "tracksDebugUserValues", "machineFunctionInfo"];
-const FRAME_KEYS: [&str; 4] = ["maxAlignment", "adjustsStack", "hasCalls", "maxCallFrameSize"];
+const FRAME_KEYS: [&str; 7] = [
+    "maxAlignment",
+    "adjustsStack",
+    "hasCalls",
+    "maxCallFrameSize",
+    "hasTailCall",
+    "localFrameSize",
+    "offsetAdjustment",
+];
+const OBJECT_KEYS: [&str; 3] = ["callee-saved-restored", "local-offset", "stack-id"];
 
 /// Whether the worker reads all keys of the function.
 pub fn takes(function: &Function) -> bool {
+    let is_known = |entry: &str, known: &[&str]| entry.split_once(':').is_some_and(|(key, _)| known.contains(&key));
     let has_only = |lines: &str, known: &[&str]| {
-        let mut keys = lines.lines().filter(|line| !line.starts_with(' '));
-        keys.all(|line| line.split_once(':').is_some_and(|(key, _)| known.contains(&key)))
+        lines.lines().filter(|line| !line.starts_with(' ')).all(|line| is_known(line, known))
     };
-    let is_plain = |keys: Option<Name>| keys.is_none_or(|keys| keys == "callee-saved-restored: true");
+    let is_plain =
+        |keys: Option<Name>| keys.is_none_or(|keys| keys.split(',').all(|entry| is_known(entry.trim(), &OBJECT_KEYS)));
     has_only(&function.other_keys, &FUNCTION_KEYS)
         && has_only(&function.frame.other_keys, &FRAME_KEYS)
-        && function.frame.objects.iter().all(|object| object.name.is_none() && is_plain(object.other_keys))
-        && function.declarations.iter().all(|each| each.preferred.is_none() && each.other_keys.is_none())
-        && function.blocks.iter().all(|block| !block.is_landing_pad)
+        && function.frame.objects.iter().all(|object| is_plain(object.other_keys))
+        && function.declarations.iter().all(|each| each.other_keys.is_none_or(|keys| keys.starts_with("flags:")))
         && function.types.is_empty()
 }
 

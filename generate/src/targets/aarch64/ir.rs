@@ -9,7 +9,7 @@ pub(crate) const IR: IrProfile = IrProfile { architecture: "aarch64", suits: |_|
 const TYPES: &[(u32, Type)] =
     &[(2, I8), (2, I16), (8, I32), (8, I64), (2, F32), (2, Type::float(64)), (1, I32.times(2)), (3, I32.times(4))];
 
-fn write(b: &mut IrBuilder, pass: &str) {
+fn write(b: &mut IrBuilder, pass: Option<&str>) {
     (b.types, b.word) = (TYPES, I64);
     control::c_function(b, pass, &["aarch64-ldst-opt"]);
 }

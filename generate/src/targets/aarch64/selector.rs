@@ -77,7 +77,11 @@ impl Selector for AArch64 {
             ]),
             parts,
             reads_parts_directly: false,
-            copies: vec![[WORD.into(), "fpr32".into()], [DOUBLEWORD.into(), "fpr64".into()]],
+            copies: vec![
+                [WORD.into(), "fpr32".into()],
+                [DOUBLEWORD.into(), "fpr64".into()],
+                ["fpr128".into(), "fpr128_lo".into()],
+            ],
             clobberable: Registers::numbered("x", (8..18).chain(19..27)),
             reserved: Registers::names("fpcr wzr xzr"),
             exception: Registers::names("x0 x1"),
@@ -104,11 +108,13 @@ impl Selector for AArch64 {
         &[r#""branch-target-enforcement""#, r#""sign-return-address"="all""#]
     }
 
-    fn class(&self, _: &Row, field: &Field, _: &Target) -> Option<Name> {
+    fn class(&self, row: &Row, field: &Field, _: &Target) -> Option<Name> {
         let (FieldKind::Def(class) | FieldKind::Use(class)) = field.kind else { return None };
         Some(match class.name {
             "gpr32" | "gpr32sp" => WORD.into(),
             "gpr64" | "gpr64sp" => DOUBLEWORD.into(),
+            // The lane's number takes a bit of the register's.
+            _ if field.name == "Rm" && row.opcode.ends_with("i16_indexed") => "fpr128_lo".into(),
             name => name.into(),
         })
     }
@@ -192,6 +198,10 @@ impl Selector for AArch64 {
     fn add(&self, f: &mut Ssa, class: Name, value: Register, amount: i64) -> Register {
         let operation = if amount < 0 { "SUB" } else { "ADD" };
         f.compute(class, &format!("{operation}{}ri {value}, {}, 0", letter(class), amount.abs()))
+    }
+
+    fn low_bits(&self, f: &mut Ssa, class: Name, value: Register) -> Register {
+        f.compute(class, &format!("UBFM{}ri {value}, 0, 3", letter(class)))
     }
 
     fn address_of(&self, f: &mut Ssa, symbol: SymbolOperand) -> Option<Register> {

@@ -96,6 +96,7 @@ fn control(f: &mut Ssa, row: &Row, name: &str) -> i64 {
     match name {
         "simm16" if row.opcode.contains("_U32") => f.number(Range::unsigned(16)),
         "simm16" => f.number(Range::signed(16)),
+        "clamp" if row.opcode.starts_with("V_CMP") => 0,
         "clamp" if is_float || (f.target.generation() >= 9 && row.opcode.ends_with("_e64")) => {
             f.chance(specials).into()
         }
@@ -227,6 +228,7 @@ impl Selector for Amdgpu {
             row.opcode.contains("AK_F") && field.name == "src2" || row.opcode.contains("MK_F") && field.name == "src1";
         match field.kind {
             FieldKind::Source(_) if is_literal => Some(0x4048_f5c3.into()),
+            FieldKind::Source(_) if row.opcode.contains("_IMM_PSEUDO") => Some(f.immediate(Range::ANY).into()),
             FieldKind::Source(_) if row.opcode.contains("K_F") => None,
             FieldKind::Source(_) if matches!(field.name, "soffset" | "lane") => {
                 f.chance(60).then(|| f.pick(&[0, 0, 4]).into())
@@ -321,6 +323,10 @@ impl Selector for Amdgpu {
 
     fn add(&self, f: &mut Ssa, class: Name, value: Register, amount: i64) -> Register {
         f.compute(class, &format!("S_ADD_I32 {value}, {amount}, implicit-def $scc"))
+    }
+
+    fn low_bits(&self, f: &mut Ssa, class: Name, value: Register) -> Register {
+        f.compute(class, &format!("S_AND_B32 {value}, 15, implicit-def $scc"))
     }
 
     fn address_of(&self, f: &mut Ssa, symbol: SymbolOperand) -> Option<Register> {

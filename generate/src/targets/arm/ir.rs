@@ -9,7 +9,7 @@ pub(crate) const IR: IrProfile = IrProfile { architecture: "arm", suits: |_| tru
 const TYPES: &[(u32, Type)] =
     &[(1, I8), (1, I16), (12, I32), (4, I64), (3, F32), (3, Type::float(64)), (1, I32.times(2)), (1, I32.times(4))];
 
-fn write(b: &mut IrBuilder, pass: &str) {
+fn write(b: &mut IrBuilder, pass: Option<&str>) {
     b.types = TYPES;
     control::c_function(b, pass, &["arm-ldst-opt", "arm-prera-ldst-opt"]);
 }

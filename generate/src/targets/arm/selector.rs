@@ -12,11 +12,12 @@ use crate::ssa::{Call, Comparison, Parts, Registers, Selector, Ssa, Transfer};
 
 pub(crate) struct Arm;
 
+/// Releases differ in whether these CPUs have NEON unless it is asked for.
 const SUBTARGETS: &[Subtarget] = &[
-    Subtarget::new("armv7-linux-gnueabihf", "cortex-a15", "-thumb-mode"),
-    Subtarget::new("thumbv7-linux-gnueabihf", "cortex-a9", "+thumb-mode"),
+    Subtarget::new("armv7-linux-gnueabihf", "cortex-a15", "-thumb-mode,+neon"),
+    Subtarget::new("thumbv7-linux-gnueabihf", "cortex-a9", "+thumb-mode,+neon"),
     Subtarget::new("thumbv7m-none-eabi", "cortex-m3", "+thumb-mode"),
-    Subtarget::new("armv8r-none-eabihf", "cortex-r52", "-thumb-mode"),
+    Subtarget::new("armv8r-none-eabihf", "cortex-r52", "-thumb-mode,+neon"),
     Subtarget::new("thumbv8.1m.main-none-eabihf", "cortex-m55", "+thumb-mode"),
     Subtarget::new("thumbv6m-none-eabi", "cortex-m0", "+thumb-mode"),
 ];
@@ -268,6 +269,16 @@ impl Selector for Arm {
             InstructionSet::Thumb2 => format!("{result} = t2{operation}ri {value}, {size}, 14, $noreg, $noreg"),
             InstructionSet::Thumb1 => format!("{result}, $cpsr = t{operation}i8 {value}, {size}, 14, $noreg"),
         });
+        result
+    }
+
+    fn low_bits(&self, f: &mut Ssa, class: Name, value: Register) -> Register {
+        if InstructionSet::of(f.target) != InstructionSet::Thumb1 {
+            return f
+                .compute(class, &format!("{}ANDri {value}, 15, 14, $noreg, $noreg", own(f.target, ["", "t2", ""])));
+        }
+        let result = f.new_register(class);
+        f.write(&format!("{result}, $cpsr = tLSRri {value}, 28, 14, $noreg"));
         result
     }
 

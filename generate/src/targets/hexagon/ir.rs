@@ -8,7 +8,7 @@ pub(crate) const IR: IrProfile = IrProfile { architecture: "hexagon", suits: |_|
 
 const TYPES: &[(u32, Type)] = &[(4, I8), (4, I16), (8, I32), (5, I64), (1, F32), (1, I16.times(2)), (1, I32.times(2))];
 
-fn write(b: &mut IrBuilder, pass: &str) {
+fn write(b: &mut IrBuilder, pass: Option<&str>) {
     b.types = TYPES;
     control::c_function(b, pass, &["hexagon-packetizer", "hexagon-widen-loads", "hexagon-widen-stores", "amode-opt"]);
 }

@@ -17,8 +17,27 @@ const SUBTARGETS: &[Subtarget] = &[
     Subtarget::new("hexagon", "hexagonv68", ""),
 ];
 
-/// Frame layout, spilling and position-independent code make these, each with operands of its own kind.
-const LEFT_OUT: [&str; 8] = ["ADJCALLSTACK", "allocframe", "PS_fi", "PS_aligna", "LDriw", "STriw", "addipc", "A2_nop"];
+/// Frame layout, spilling and position-independent code make the first of these, each with operands of its own kind.
+/// Only the assembler knows the last four, and LLVM does not describe their effects.
+const LEFT_OUT: [&str; 12] = [
+    "ADJCALLSTACK",
+    "allocframe",
+    "PS_fi",
+    "PS_aligna",
+    "LDriw",
+    "STriw",
+    "addipc",
+    "A2_nop",
+    "isync",
+    "syncht",
+    "icinva",
+    "pause",
+];
+
+/// Selection writes an extended number with its sign.
+fn signed(range: Range) -> Range {
+    Range { min: range.min.max(i32::MIN.into()), max: range.max.min(i32::MAX.into()), ..range }
+}
 
 /// The result is false where the predicate holds if the second part is set.
 fn compare(f: &mut Ssa, Comparison { class, left, right, predicate }: Comparison) -> (Register, bool) {
@@ -110,7 +129,7 @@ impl Selector for Hexagon {
             (None, Some(address)) => symbol(SymbolKind::Global(name), i64::from(address.bytes) * f.between(0, 7)),
             (Some(_), None) if f.chance(specials) => symbol(SymbolKind::Global(name), 4 * f.between(0, 7)),
             (Some(short), _) if f.chance(50) => f.number(short).into(),
-            _ => f.number(Range { min: range.min.max(i32::MIN.into()), max: i32::MAX.into(), ..range }).into(),
+            _ => f.number(signed(range)).into(),
         })
     }
 
@@ -125,7 +144,7 @@ impl Selector for Hexagon {
         let has_base = matches!(address.mode, Mode::Offset | Mode::Increment | Mode::Modify | Mode::Indexed);
         let (base, next) = (has_base.then_some(address.position), address.position + 1);
         let offset = match (address.mode, row.fields.get(next).map(|field| field.kind)) {
-            (Mode::Offset | Mode::Increment, Some(FieldKind::Immediate(range))) => Some((next, range)),
+            (Mode::Offset | Mode::Increment, Some(FieldKind::Immediate(range))) => Some((next, signed(range))),
             _ => None,
         };
         Some(Transfer {
@@ -157,6 +176,10 @@ impl Selector for Hexagon {
 
     fn add(&self, f: &mut Ssa, class: Name, value: Register, amount: i64) -> Register {
         f.compute(class, &format!("A2_addi {value}, {amount}"))
+    }
+
+    fn low_bits(&self, f: &mut Ssa, class: Name, value: Register) -> Register {
+        f.compute(class, &format!("A2_andir {value}, 15"))
     }
 
     fn address_of(&self, f: &mut Ssa, symbol: SymbolOperand) -> Option<Register> {

@@ -26,14 +26,14 @@ const MIX: Mix = &[
     (1, memory::run),
 ];
 
-fn write(b: &mut IrBuilder, _pass: &str) {
+fn write(b: &mut IrBuilder, _pass: Option<&str>) {
     b.types = TYPES;
     b.set_convention("amdgpu_kernel");
     b.output = Some(Pointer::argument(b, GLOBAL, ""));
     let space: u32 = b.pick(&[GLOBAL, LOCAL]);
     let pointer: Pointer = Pointer::argument(b, space, "");
     b.pointers.push(pointer);
-    b.write(MIX);
+    b.write(&[MIX]);
 }
 
 /// Only the fifth unit has these.

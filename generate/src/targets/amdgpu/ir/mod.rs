@@ -47,10 +47,13 @@ const COMPUTATIONS: Mix = &[
     (8, arithmetic::floats),
     (4, arithmetic::lanes),
     (10, control::branch),
+    (5, control::alternatives),
+    (1, control::switch),
+    (4, control::recurrence),
     (2, control::repeat),
 ];
 
-fn write(b: &mut IrBuilder, pass: &str) {
+fn write(b: &mut IrBuilder, pass: Option<&str>) {
     b.types = TYPES;
     b.set_convention("amdgpu_cs");
     let has_flat: bool = b.target.generation() >= 7;
@@ -66,7 +69,8 @@ fn write(b: &mut IrBuilder, pass: &str) {
         let value: Value = b.parameter(I32, attributes);
         b.offer(value);
     }
-    b.write(if pass == "si-load-store-opt" { ACCESSES } else { COMPUTATIONS });
+    let has_accesses: bool = pass.map_or_else(|| b.recipe.chance(40), |pass| pass == "si-load-store-opt");
+    b.write(&[if has_accesses { ACCESSES } else { COMPUTATIONS }]);
 }
 
 fn barrier(b: &mut IrBuilder) {
