@@ -9,6 +9,7 @@ use passproof_engine::fuzz_target::{self, Found};
 use crate::output::{Output, note, print_engine_notes};
 
 /// Checks the function that `bytes` stand for, through `passes`: a name of llc's, or a comma-separated chain.
+/// `any-pass` stands for those that `PASSPROOF_PASS` names.
 ///
 /// A process fuzzes one chain, the first that it is given. On a finding that is not known, this prints it, saves MIR
 /// that `passproof check` replays, and aborts, which is how an engine learns of it.

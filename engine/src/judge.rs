@@ -329,8 +329,13 @@ impl Setting {
 
 /// The part of an IR section that one function needs.
 pub(crate) fn own_ir(section: &Excerpts, function: &Function) -> String {
-    let excerpt = section.text_for(&documents(&function.to_string()).collect::<Vec<_>>());
-    let is_needed = |line: &&str| !line.is_empty() && !line.starts_with("; Function Attrs");
+    let mir = function.to_string();
+    let excerpt = section.text_for(&documents(&mir).collect::<Vec<_>>());
+    let is_unused = |line: &str| {
+        let name = line.strip_prefix("declare ").and_then(|rest| rest.split_once('@')?.1.split_once('('));
+        name.is_some_and(|(name, _)| !mir.contains(name) && excerpt.matches(name).count() == 1)
+    };
+    let is_needed = |line: &&str| !line.is_empty() && !line.starts_with("; Function Attrs") && !is_unused(line);
     excerpt.lines().filter(is_needed).flat_map(|line| [line, "\n"]).collect()
 }
 

@@ -4,12 +4,16 @@ mod reader;
 
 pub use reader::read_mir;
 
+#[cfg(fuzzing)]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Shows libFuzzer the blocks of LLVM's pass that the last input was the first to reach.
 #[cfg(engine = "libfuzzer")]
 pub fn count_new_blocks() {
     use std::sync::atomic::{AtomicU8, Ordering};
 
-    const SLOTS: usize = 1 << 14;
+    const SLOTS: usize = 1 << 15;
     /// libFuzzer finds the section by its name, clears it before each input, and reads it afterwards.
     #[unsafe(link_section = "__libfuzzer_extra_counters")]
     #[used]

@@ -33,6 +33,8 @@ pub struct Function {
     pub constant_keys: Vec<(u32, Name)>,
     /// Such as `optsize`, for the IR that is made up where a module has none. MIR text itself does not hold them.
     pub ir_attributes: Option<Name>,
+    /// The address space of the `alloca`s in that IR.
+    pub alloca_space: u32,
     /// Whole lines of YAML for every other key that is not at its default.
     pub other_keys: String,
     /// In a pass's output: the functions that the pass has made and this one calls. Their names hold for one run only.

@@ -16,4 +16,4 @@ pub use catalog::{OUTLINER, Pass, job_outside_model};
 pub use lock::lock;
 pub use reference::{Case, Context, Extent, Family, Fault, Footprint, MemoryUse, Reference, Rule, Suite};
 pub use runner::{Input, RunError, Runner};
-pub use step::{FRAME_LAYOUT, REWRITER, Step, assigns_out_of_sight, needed_ahead_of};
+pub use step::{FRAME_LAYOUT, REWRITER, Step, assigns_out_of_sight, needed_ahead_of, survives_printing};

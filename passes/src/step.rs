@@ -1,5 +1,7 @@
 //! Cuts a list of passes into the steps that get a verdict each.
 
+use passproof_mir::Function;
+
 /// Gives the stack objects their addresses, and adds the prologue and the epilogue.
 pub const FRAME_LAYOUT: &str = "prologepilog";
 /// Puts into the code the registers that an allocator has chosen.
@@ -24,6 +26,13 @@ const LEAVING_STATE: [&str; 9] = [
 /// Whether the pass leaves its result in the `VirtRegMap`, which MIR does not show.
 pub fn assigns_out_of_sight(pass: &str) -> bool {
     matches!(pass, "greedy" | "regallocbasic" | "regallocpbqp")
+}
+
+/// Whether the MIR of a function holds all that LLVM knows of it for the pass. On AMDGPU it does not say which vector
+/// registers hold spilled scalars, and the prologue has to save those with all lanes on.
+pub fn survives_printing(function: &Function, pass: &str) -> bool {
+    let spills_to_lane = |opcode: &str| matches!(opcode, "SI_SPILL_S32_TO_VGPR" | "V_WRITELANE_B32");
+    pass != FRAME_LAYOUT || !function.instructions().any(|instruction| spills_to_lane(&instruction.opcode))
 }
 
 /// Whether the pass changes the IR that memory operands refer to.

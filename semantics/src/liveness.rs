@@ -213,10 +213,3 @@ fn names_of(mut live: PlaceSet, program: &Program) -> Vec<(Name, Option<u64>)> {
     names.dedup();
     names.into_iter().map(|name| (name, None)).collect()
 }
-
-/// Whether a register that the function has to keep for its caller is live into it.
-pub fn takes_callee_saved(function: &Function, target: &Target) -> bool {
-    let saved: PlaceSet = target.architecture.abi(target, function).callee_saved.iter().collect();
-    let live_ins = function.blocks.iter().take(1).flat_map(|entry| &entry.live_ins);
-    live_ins.filter_map(|(name, _)| target.register(*name)).any(|storage| saved.overlaps(&storage))
-}

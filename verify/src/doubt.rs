@@ -1,6 +1,8 @@
 //! Changes whose meaning is out of sight, so that a counterexample may be a false alarm.
 
-use passproof_mir::{Function, Instruction, Name, Operand, RegisterFlag, RegisterOperand, SymbolKind, SymbolOperand};
+use passproof_mir::{
+    Flag, Function, Instruction, MemoryFlag, Name, Operand, RegisterFlag, RegisterOperand, SymbolKind, SymbolOperand,
+};
 use passproof_semantics::{PlaceSet, Program, Target, Trait, loads_stack_guard};
 
 use crate::opcodes::is;
@@ -51,6 +53,15 @@ pub(crate) fn doubt(
     if is_in_effects && target.architecture.gpu().is_some() && relation.registers.is_reassigned && has_assembly() {
         return Some("the lanes that inline assembly reads");
     }
+    if is_in_effects && relation.registers.is_reassigned && names_whole_register(after) {
+        return Some("inline assembly that reads a part of a register");
+    }
+    if is_in_effects && shared_volatile_accesses(after) > shared_volatile_accesses(before) {
+        return Some("an access that stands for a volatile one and for one that is not");
+    }
+    if relation.frame.is_layout() && is_padding(after, outcome) {
+        return Some("a push that only pads the frame");
+    }
     let declared = relation.ir.and_then(|ir| ir.function(&before.name));
     if relation.frame.is_layout()
         && declared.is_some_and(|it| it.calling_convention() == Some("preserve_allcc"))
@@ -78,6 +89,27 @@ pub(crate) fn doubt(
     }
     (is_in_effects && may_hide_ordering(before, after, target))
         .then_some("an ordered access that may have lost its memory operand")
+}
+
+/// The allocator adds the whole of a register that is live after the part that is read. The model takes that for an input.
+fn names_whole_register(function: &Function) -> bool {
+    let mut assembly = function.instructions().filter(|it| it.opcode.starts_with("INLINEASM"));
+    assembly.any(|it| it.uses().any(|used| used.is(RegisterFlag::Implicit) && used.is(RegisterFlag::Killed)))
+}
+
+/// Tail merging gives one instruction the memory operands of two, and it is then volatile on either path.
+fn shared_volatile_accesses(function: &Function) -> usize {
+    let is_shared = |it: &&Instruction| {
+        [true, false].iter().all(|&own| it.memory.iter().any(|memory| memory.is(MemoryFlag::Volatile) == own))
+    };
+    function.instructions().filter(is_shared).count()
+}
+
+/// To save an instruction, a prologue makes room by pushing undefined registers. The bytes held nothing before either.
+fn is_padding(after: &Function, outcome: &Outcome) -> bool {
+    let side = outcome.counterexample.as_ref().map(|example| &example.after).filter(|side| side.value == "undefined");
+    let writer = side.and_then(|side| after.instructions().nth(side.writer.as_ref()?.site));
+    writer.is_some_and(|it| it.flags.has(Flag::FrameSetup) && it.uses().any(|used| used.is(RegisterFlag::Undef)))
 }
 
 /// An allocator takes such a register to be overwritten, and the instruction's model does not.

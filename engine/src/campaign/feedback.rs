@@ -170,7 +170,12 @@ impl<'a> Feedback<'a> {
         let after = checked.after.as_ref().filter(|_| checked.is_changed() && !checked.is_failure());
         let own = if recipe.is_some() { &mut lesson.new } else { &mut lesson.mutants };
         own.add(Yield { tried: 1, changed: after.is_some().into() });
-        let Some(after) = after.filter(|_| lesson.candidates.len() < MOST_A_TURN) else { return };
+        // The mutants of an undecided function would mostly repeat its trouble, at a high price.
+        let Some(after) =
+            after.filter(|_| !checked.outcome.verdict.is_undecided() && lesson.candidates.len() < MOST_A_TURN)
+        else {
+            return;
+        };
         let traits = traits_of(&checked.before, after);
         if self.seen.lacks_any(&traits) || self.corpus.len() < SMALL_CORPUS {
             lesson.candidates.push((Specimen::of(checked), traits, recipe));

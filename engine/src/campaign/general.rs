@@ -7,10 +7,11 @@ use anyhow::{Context, Result, ensure};
 use passproof_generate::{Choices, IrFunction, IrProfile, Loaded, Repertoire};
 use passproof_mir::{Function, Module};
 use passproof_passes::llc::{self, Llc, Lowering, Options, Outcome, PIPELINE};
-use passproof_passes::{Input, RunError, Runner, needed_ahead_of};
+use passproof_passes::{Input, RunError, Runner, needed_ahead_of, survives_printing};
 use passproof_semantics::Target;
 use passproof_verify::{Verdict, rushed};
 
+use super::novelty::hash_of;
 use super::stage::{self, LANDMARKS, Route, make_loadable};
 use super::{Campaign, asking, from_ir};
 use crate::checker::Checker;
@@ -20,6 +21,9 @@ use crate::parallel::lock;
 
 /// So many functions of each stage are tried on a pass that is in no pipeline.
 const TRIALS: u64 = 48;
+/// How often another function is drawn for one that cannot be given to the pass alone.
+const ROUNDS: usize = 5;
+const NOT_WHOLE: &str = "its MIR lacks what earlier passes have told this one";
 const LOST: &str = "it does not get through the passes ahead";
 
 /// What one function is made from.
@@ -140,7 +144,32 @@ impl General {
         route: usize,
         drafts: Vec<Draft>,
     ) -> Result<Generated> {
-        self.by_route(&campaign.subtargets[subtarget], (subtarget, route), drafts)
+        let mut generated = Generated::default();
+        let mut drafts = drafts;
+        for round in 1..=ROUNDS {
+            let recipes: HashMap<String, u64> = drafts.iter().map(|draft| (draft.name.clone(), draft.recipe)).collect();
+            let Generated { module, lost } =
+                self.by_route(&campaign.subtargets[subtarget], (subtarget, route), drafts)?;
+            let is_whole = |function: &Function| campaign.passes.iter().all(|pass| survives_printing(function, pass));
+            let (whole, others): (Vec<Function>, Vec<Function>) = module.functions.into_iter().partition(is_whole);
+            generated.module.functions.extend(whole);
+            generated.module.ir = module.ir;
+            generated.lost.extend(lost);
+            // A module has one IR section.
+            if round == ROUNDS || generated.module.ir.is_some() {
+                generated.lost.extend(others.into_iter().map(|function| (function.name, NOT_WHOLE.to_owned())));
+                break;
+            }
+            let redraft = |function: Function| {
+                let recipe = hash_of((recipes.get(&function.name), round));
+                Draft { name: function.name, recipe, choices: Choices::seeded(recipe, 1) }
+            };
+            drafts = others.into_iter().map(redraft).collect();
+            if drafts.is_empty() {
+                break;
+            }
+        }
+        Ok(generated)
     }
 
     fn by_route(

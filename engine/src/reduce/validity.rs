@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use passproof_mir::Function;
 use passproof_passes::FRAME_LAYOUT;
-use passproof_semantics::{Liveness, Program, Target, Trait, annotate_liveness, takes_callee_saved, violations};
+use passproof_semantics::{Liveness, PlaceSet, Program, Target, Trait, annotate_liveness, violations};
 
 /// What is amiss in the function that a candidate is made from, and so may be in the candidate.
 #[derive(Clone, Copy)]
@@ -106,4 +106,11 @@ pub(super) fn repaired(mut function: Function, target: &Target, tolerated: Toler
     let program = Program::decode(&function, target).ok()?;
     let is_valid = flaws(&program) <= tolerated.flaws && tolerated.frame.is_none_or(|frame| frame.hold_of(&program));
     is_valid.then(|| function.renumbered())
+}
+
+/// Whether a register that the function has to keep for its caller is live into it.
+fn takes_callee_saved(function: &Function, target: &Target) -> bool {
+    let saved: PlaceSet = target.architecture.abi(target, function).callee_saved.iter().collect();
+    let live_ins = function.blocks.iter().take(1).flat_map(|entry| &entry.live_ins);
+    live_ins.filter_map(|(name, _)| target.register(*name)).any(|storage| saved.overlaps(&storage))
 }

@@ -10,6 +10,7 @@ const _: fn(Function, Declaration, Frame, StackObject) = |function, declaration,
     let Function {
         name: _,
         ir_attributes: _,
+        alloca_space: _,
         // The audit leaves out a function that has any.
         outlined: _,
         tracks_liveness: _,

@@ -11,7 +11,7 @@ mod operands;
 mod validity;
 
 use passproof_mir::{Flag, Function, Instruction, Pointer, Register, RegisterFlag};
-use passproof_semantics::{Op, Program, Site, Storage, Target, Trait, annotate_liveness, takes_callee_saved};
+use passproof_semantics::{Op, Program, Site, Storage, Target, Trait, annotate_liveness};
 
 use crate::Choices;
 pub use ir::mutate_ir;
@@ -48,6 +48,10 @@ struct Parent<'a> {
 /// `parent` after a few edits, some of which take instructions from `donor`, a function for the same target.
 /// `None` if no valid one was found.
 pub fn mutate(parent: &Function, donor: &Function, target: &Target, choices: &mut Choices) -> Option<Function> {
+    // What shrink-wrapping has found out about the blocks would no longer hold.
+    if parent.key("savePoint").is_some() && !parent.frame.has_saves() {
+        return None;
+    }
     let donor: Program = Program::decode(donor, target).ok()?;
     let mut mutant: Option<Function> = None;
     let mut edits_left: i64 = choices.between(1, 4);
@@ -72,11 +76,7 @@ pub fn mutate(parent: &Function, donor: &Function, target: &Target, choices: &mu
         // LLVM writes a prologue and an epilogue with all their flags, and some passes rely on those.
         let has_frame = parent.instructions().any(|each| each.flags.has(Flag::FrameDestroy));
         annotate_liveness(&mut mutant, target, || has_frame || choices.chance(percent)).ok()?;
-        validity::keep_live_ins_allowed(parent, &mut mutant)?;
-        // What the caller keeps in them is no input, and a prologue takes it to be none.
-        if takes_callee_saved(&mutant, target) && !takes_callee_saved(parent, target) {
-            return None;
-        }
+        validity::keep_live_ins_allowed(parent, &mut mutant, target)?;
     }
     // A register that has become live-in can make the function look laid out, which LLVM will not take it for.
     let [own, inherited] = [&mutant, parent].map(|function| target.architecture.abi(target, function));

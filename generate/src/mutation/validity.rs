@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use passproof_mir::{
     Function, Instruction, MemoryFlag, MemoryOperand, Operand, Pointer, Property, RegisterFlag, RegisterOperand,
 };
-use passproof_semantics::{Op, PlaceSet, Program, Storage, violations};
+use passproof_semantics::{Op, PlaceSet, Program, Storage, Target, annotate_liveness, violations};
 
 /// A function grows no further than this.
 const MOST_INSTRUCTIONS: usize = 80;
@@ -121,11 +121,22 @@ fn has_open_tie(program: &Program) -> bool {
     })
 }
 
+/// In a function from LLVM's pipeline, a prologue takes a register that is no argument to be free.
+fn has_new_input(parent: &Function, mutant: &Function, target: &Target) -> bool {
+    let inputs = |function: &Function| -> Vec<Storage> {
+        function.blocks[0].live_ins.iter().filter_map(|(name, _)| target.register(*name)).collect()
+    };
+    let mut annotated = parent.clone();
+    _ = annotate_liveness(&mut annotated, target, || false);
+    let known: PlaceSet = inputs(parent).iter().chain(&inputs(&annotated)).collect();
+    inputs(mutant).iter().any(|input| !known.covers(input))
+}
+
 /// Before allocation, LLVM lets few physical registers be live into a block but the entry: here, those that the parent
 /// has there. One that it reads with no definition and lists nowhere is reserved, and need not be listed.
-pub(super) fn keep_live_ins_allowed(parent: &Function, mutant: &mut Function) -> Option<()> {
+pub(super) fn keep_live_ins_allowed(parent: &Function, mutant: &mut Function, target: &Target) -> Option<()> {
     if parent.classes.is_empty() {
-        return Some(());
+        return (parent.other_keys.is_empty() || !has_new_input(parent, mutant, target)).then_some(());
     }
     let listed = |skipped: usize| -> HashSet<_> {
         parent.blocks[skipped..].iter().flat_map(|it| &it.live_ins).map(|it| it.0).collect()

@@ -171,7 +171,7 @@ impl Ssa<'_> {
                     let start = self.pick(if step > 0 { &[0, 0, 0, 1] } else { &[16, 20, 32, 200] });
                     self.selector.constant(self, phi.class, start)
                 }
-                Role::Counter(_) => self.bound(phi.class).unwrap_or(phi.result),
+                Role::Counter(step) => self.bound(phi.class, step < 0).unwrap_or(phi.result),
                 Role::Walker(_, start) => start.operand.register().map_or(Register::None, |start| start.register),
                 _ => self.phi_input(phi, if goes_back { &others } else { &[] }),
             };
@@ -247,7 +247,7 @@ impl Ssa<'_> {
         let next = counter.inputs.last().filter(|input| input.1 == self.current).map(|input| input.0);
         let left = next.filter(|_| self.chance(85)).unwrap_or(counter.result);
         let right = match self.chance(50) {
-            true => self.bound(counter.class)?.used().into(),
+            true => self.bound(counter.class, step > 0)?.used().into(),
             false => Operand::Immediate(self.pick(if step > 0 { &[16, 20, 32, 200] } else { &[0, 0, 0, 1] })),
         };
         let usual: &[Predicate] = match (closed == Some(taken), step > 0) {
@@ -256,7 +256,9 @@ impl Ssa<'_> {
             (false, true) => &[Predicate::Eq, Predicate::Sge, Predicate::Uge, Predicate::Sgt],
             (false, false) => &[Predicate::Eq, Predicate::Sle, Predicate::Ule, Predicate::Slt],
         };
-        let predicates = if self.chance(85) { usual } else { &Predicate::ALL };
+        // A longer step may well miss the bound.
+        let usual = &usual[usize::from(step.abs() > 1)..];
+        let predicates = if self.swarm.has_wild_loops { &Predicate::ALL } else { usual };
         Some(Comparison { class: counter.class, left, right, predicate: self.pick(predicates) })
     }
 

@@ -69,6 +69,7 @@ impl<'a> Ssa<'a> {
             tracks_liveness: true,
             blocks: vec![Block { successors: Some(Vec::new()), ..Block::default() }],
             ir_attributes: swarm.attributes,
+            alloca_space: repertoire.registers.stack_address.1,
             other_keys: repertoire.selector.function_keys(&repertoire.target),
             ..Function::default()
         };

@@ -83,6 +83,8 @@ pub(crate) struct Swarm {
     pub(super) has_large_frame: bool,
     pub(super) volatile_accesses: u32,
     pub(super) counted_loops: u32,
+    /// A counter may start past its bound, or wrap.
+    pub(super) has_wild_loops: bool,
     pub(super) live_flags: u32,
     pub(super) liveness_flags: u32,
     pub(super) tail_calls: u32,
@@ -140,6 +142,7 @@ impl Swarm {
             has_large_frame: c.chance(20),
             volatile_accesses,
             counted_loops: c.pick(&[0, 70, 100, 100]),
+            has_wild_loops: c.chance(20),
             live_flags,
             liveness_flags: c.pick(&[100, 100, 100, 70, 0]),
             tail_calls,

@@ -54,15 +54,18 @@ impl Ssa<'_> {
         Some(copy)
     }
 
-    /// A bound for a loop, which is the same throughout the function. Most are small, so that a run gets to the end of the
-    /// loop and shows a wrong count.
-    pub(super) fn bound(&mut self, class: Name) -> Option<Register> {
+    /// One end of a loop's range, which is the same throughout the function. Most are small and the right way round, so
+    /// that a run gets to the end of the loop and shows a wrong count.
+    pub(super) fn bound(&mut self, class: Name, is_upper: bool) -> Option<Register> {
         let input = self.input(class)?;
-        if self.chance(20) {
+        if self.swarm.has_wild_loops && self.chance(50) {
             return Some(input);
         }
         let start = self.function.blocks[self.current].instructions.len();
-        let bound = self.selector.low_bits(self, class, input);
+        let mut bound = self.selector.low_bits(self, class, input);
+        if is_upper && !self.swarm.has_wild_loops {
+            bound = self.selector.add(self, class, bound, 16);
+        }
         self.preamble.extend(self.function.blocks[self.current].instructions.drain(start..));
         Some(bound)
     }

@@ -134,8 +134,10 @@ fn block_address(label: Name) -> Option<(&'static str, &'static str)> {
 
 /// One for each stack object that has a name.
 fn allocas(function: &Function) -> impl Iterator<Item = String> {
-    function.frame.objects.iter().filter_map(|object| {
+    let space =
+        if function.alloca_space == 0 { String::new() } else { format!(", addrspace({})", function.alloca_space) };
+    function.frame.objects.iter().filter_map(move |object| {
         let (name, size) = (Identifier(object.name?.as_str()), object.size.unwrap_or(1));
-        Some(format!(" %{name} = alloca [{size} x i8], align {}", object.alignment.max(1)))
+        Some(format!(" %{name} = alloca [{size} x i8], align {}{space}", object.alignment.max(1)))
     })
 }

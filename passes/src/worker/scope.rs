@@ -85,6 +85,8 @@ pub fn standalone(options: &Options, module: &Module) -> Vec<Option<(Options, Fu
     };
     let Some(made_up) = MadeUp::read(ir) else { return vec![None; module.functions.len()] };
     let facts: IrModule = IrModule::parse(ir);
+    let alloca_space =
+        ir.split_once("addrspace(").and_then(|(_, rest)| rest.split_once(')')?.0.parse().ok()).unwrap_or(0);
     let alone = |function: &Function| {
         let is_for_options =
             |word: &&str| word.starts_with("\"target-cpu\"") || word.starts_with("\"target-features\"");
@@ -92,7 +94,10 @@ pub fn standalone(options: &Options, module: &Module) -> Vec<Option<(Options, Fu
         let attributes: String = words.filter(|word| !is_for_options(word)).collect::<Vec<_>>().join(" ");
         let ir_attributes: Option<Name> = (!attributes.is_empty()).then(|| attributes.into());
         function.instructions().all(|instruction| made_up.declares_globals_of(instruction)).then(|| {
-            (options.for_function(Some(&facts), &function.name), Function { ir_attributes, ..function.clone() })
+            (
+                options.for_function(Some(&facts), &function.name),
+                Function { ir_attributes, alloca_space, ..function.clone() },
+            )
         })
     };
     module.functions.iter().map(alone).collect()

@@ -44,6 +44,7 @@ pub(crate) fn changed_declaration(
         denied: _,
         // MIR text does not hold them.
         ir_attributes: _,
+        alloca_space: _,
         // They are put in place of the calls to them.
         outlined: _,
     } = after;

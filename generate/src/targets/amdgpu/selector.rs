@@ -25,8 +25,10 @@ const LOCAL: u32 = 3;
 const CONSTANT: u32 = 4;
 const PRIVATE: u32 = 5;
 
-/// Selection expands these itself, only later passes make them, or they need accumulation registers.
-const LEFT_OUT: [&str; 8] = ["SI_", "_U64_PSEUDO", "_term", "GETPC", "V_SWAP", "ACCVGPR", "AV_MOV", "_ci"];
+/// Selection expands these itself, only later passes make them, or they need accumulation registers. The last two
+/// reach lanes that may be off, which the allocator does not keep.
+const LEFT_OUT: [&str; 10] =
+    ["SI_", "_U64_PSEUDO", "_term", "GETPC", "V_SWAP", "ACCVGPR", "AV_MOV", "_ci", "V_READLANE", "V_WRITELANE"];
 
 /// Lane masks have a class of their own, so that they are not read as numbers.
 fn mask_class(target: &Target) -> Name {
@@ -67,7 +69,7 @@ fn has_room(f: &Ssa, row: &Row, earlier: &[Operand]) -> bool {
         (FieldKind::Source(_), _) => true,
         _ => false,
     };
-    let reads_scalar = is_vector && (reads(row, "vcc") || ["mask", "lane"].iter().any(|it| row.position(it).is_some()));
+    let reads_scalar = is_vector && (reads(row, "vcc") || row.position("mask").is_some());
     !reads_scalar && !row.fields.iter().zip(earlier).any(takes_room)
 }
 
@@ -230,9 +232,7 @@ impl Selector for Amdgpu {
             FieldKind::Source(_) if is_literal => Some(0x4048_f5c3.into()),
             FieldKind::Source(_) if row.opcode.contains("_IMM_PSEUDO") => Some(f.immediate(Range::ANY).into()),
             FieldKind::Source(_) if row.opcode.contains("K_F") => None,
-            FieldKind::Source(_) if matches!(field.name, "soffset" | "lane") => {
-                f.chance(60).then(|| f.pick(&[0, 0, 4]).into())
-            }
+            FieldKind::Source(_) if field.name == "soffset" => f.chance(60).then(|| f.pick(&[0, 0, 4]).into()),
             FieldKind::Source(class) if class.bits > 0 => other_source(f, row, class.bits, earlier),
             FieldKind::Immediate(_) => Some(control(f, row, field.name).into()),
             _ => None,
@@ -240,6 +240,12 @@ impl Selector for Amdgpu {
     }
 
     fn prepare(&self, f: &mut Ssa, row: &Row, instruction: &mut Instruction) {
+        // It scales its numerator or its denominator.
+        if row.opcode.starts_with("V_DIV_SCALE")
+            && let (Some(scaled), Some(either)) = (row.position("src0"), row.position(f.pick(&["src1", "src2"])))
+        {
+            instruction.operands[scaled] = instruction.operands[either];
+        }
         if instruction.has_frame_index()
             && let Some(position) = row.position("srsrc")
         {

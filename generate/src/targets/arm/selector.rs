@@ -145,8 +145,10 @@ impl Selector for Arm {
             return row.opcode == own(target, ["Bcc", "t2Bcc", "tBcc"]);
         }
         let transfer = row.get::<arm::Transfer>();
-        // ARM's own encoding takes only an even and an odd register, which the allocator does not promise.
-        let needs_pair = transfer.is_some_and(|it| it.shape == Shape::Pair) && row.get() == Some(&Encoding::Arm);
+        // The allocator keeps neither rule of a pair: even and odd in ARM's own encoding, and apart from a moving base.
+        let is_arm = row.get() == Some(&Encoding::Arm);
+        let needs_pair =
+            transfer.is_some_and(|it| it.shape == Shape::Pair && (is_arm || it.indexing != Indexing::Offset));
         // LLVM 14 gave MVE instructions one more operand.
         let has_own_layout =
             || row.position("counter").is_some() == accepts("$q0 = MVE_VLDRWU32 undef $r0, 0, 0, $noreg, $noreg");
@@ -287,7 +289,10 @@ impl Selector for Arm {
             (SymbolKind::Stack(_), InstructionSet::Arm) => format!("ADDri {symbol}, 0, 14, $noreg, $noreg"),
             (SymbolKind::Stack(_), InstructionSet::Thumb2) => format!("t2ADDri {symbol}, 0, 14, $noreg, $noreg"),
             (SymbolKind::Stack(_), InstructionSet::Thumb1) => format!("tADDframe {symbol}, 0, implicit-def $cpsr"),
-            _ if f.target.has("v6t2") => format!("{}MOVi32imm {symbol}", own(f.target, ["", "t2", "t2"])),
+            // MIR cannot name an external symbol in a constant pool, where this may end up.
+            (SymbolKind::Global(_), _) if f.target.has("v6t2") => {
+                format!("{}MOVi32imm {symbol}", own(f.target, ["", "t2", "t2"]))
+            }
             _ => return None,
         };
         Some(f.compute(core_class(f.target), &text))
