@@ -171,6 +171,10 @@ impl Ran {
         self.own.after().is_some()
     }
 
+    pub(crate) fn sides(&self) -> Option<(&Function, &Function)> {
+        Some((&self.own.pair.before, self.own.after()?))
+    }
+
     /// As [`Checked::given`].
     pub(crate) fn given(&self) -> &Function {
         self.own.input.as_ref().unwrap_or(&self.own.pair.before)

@@ -143,7 +143,7 @@ pub(crate) fn check_bytes(campaign: &Campaign, bytes: &[u8]) -> Result<Vec<Check
     let draft = Draft { name: "f".to_owned(), recipe, choices: Choices::from_bytes(rest) };
     let generated = campaign.generate(subtarget, route, vec![draft])?;
     // One hard question for the solver costs as much as a thousand more inputs.
-    Ok(rushed(|| campaign.check_generated(&campaign.subtargets[subtarget].0, generated))?)
+    Ok(rushed(|| campaign.check_generated(&campaign.subtargets[subtarget].0, generated, |_, _| true))?)
 }
 
 fn new_findings(campaign: &Campaign, collector: &Collector, bytes: &[u8]) -> Result<Vec<(Finding, Entry)>> {

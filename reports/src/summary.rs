@@ -95,13 +95,16 @@ pub struct Sample {
 /// What steered a campaign.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CorpusTally {
-    /// The seeds, and the functions that reached new blocks.
+    /// The seeds, and the functions that reached new blocks or made the pass change something new.
     pub functions: u64,
     pub seeds: u64,
     /// They count among the campaign's functions.
     pub mutants: u64,
-    /// Mutants that turned out to be invalid or outside the model, and do not count.
+    /// Mutants that turned out to be invalid, and do not count.
     pub discarded: u64,
+    /// Functions that were not checked because their output looked like a known bug. They do not count either.
+    #[serde(default)]
+    pub set_aside: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -56,7 +56,8 @@ pub(crate) fn doubt(
     if is_in_effects && relation.registers.is_reassigned && names_whole_register(after) {
         return Some("inline assembly that reads a part of a register");
     }
-    if is_in_effects && shared_volatile_accesses(after) > shared_volatile_accesses(before) {
+    let is_shared = || shared_volatile_accesses(after) > shared_volatile_accesses(before);
+    if is_in_effects && (is_shared() || is_volatile_by_restoration(after, &relation.after, outcome)) {
         return Some("an access that stands for a volatile one and for one that is not");
     }
     if relation.frame.is_layout() && is_padding(after, outcome) {
@@ -103,6 +104,14 @@ fn shared_volatile_accesses(function: &Function) -> usize {
         [true, false].iter().all(|&own| it.memory.iter().any(|memory| memory.is(MemoryFlag::Volatile) == own))
     };
     function.instructions().filter(is_shared).count()
+}
+
+/// The same, where the instruction at fault has no memory operand, and has been given that of the volatile one.
+fn is_volatile_by_restoration(after: &Function, restored: &Function, outcome: &Outcome) -> bool {
+    let example = outcome.counterexample.as_ref().filter(|example| example.before.writer.is_none());
+    let Some(site) = example.and_then(|example| Some(example.after.writer.as_ref()?.site)) else { return false };
+    let has_operand = |function: &Function| function.instructions().nth(site).is_some_and(|it| !it.memory.is_empty());
+    has_operand(restored) && !has_operand(after)
 }
 
 /// To save an instruction, a prologue makes room by pushing undefined registers. The bytes held nothing before either.

@@ -340,7 +340,10 @@ fn totals(summary: &Summary) -> String {
             baseline.same, baseline.different, baseline.lost, baseline.gained
         );
     }
-    if let Some(corpus) = summary.corpus {
+    if let Some(corpus) = summary.corpus.filter(|corpus| corpus.set_aside > 0) {
+        text += &format!("\n{} looked like known bugs, and went unchecked.", counted(corpus.set_aside, "more function"));
+    }
+    if let Some(corpus) = summary.corpus.filter(|corpus| corpus.functions > 0) {
         let (functions, mutants) = (counted(corpus.functions, "function"), counted(corpus.mutants, "mutant"));
         text += &format!("\nThe corpus has {functions}. {mutants} were checked, and {} discarded.", corpus.discarded);
     }

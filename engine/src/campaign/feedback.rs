@@ -9,8 +9,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use passproof_generate::Choices;
+use passproof_mir::Function;
 use passproof_reports::CorpusTally;
 
+use super::avoidance::{Avoidance, signs_of};
 use super::corpus::{Corpus, LONGEST_PARENT, Specimen};
 use super::novelty::{Seen, traits_of};
 use super::{Batch, Campaign, Generator};
@@ -28,6 +30,13 @@ const MUTATING: [u32; 2] = [30, 65];
 const REUSED_RECIPES: u32 = 60;
 /// Of turns, the percentage that mutates a corpus's IR.
 const MUTATING_IR: u32 = 25;
+
+#[derive(Clone, Copy)]
+pub struct Steering {
+    pub mutates: bool,
+    /// See [`Avoidance`].
+    pub avoids: bool,
+}
 
 /// What one batch consists of. New functions make up for any mutants that are missing.
 pub struct Turn {
@@ -59,11 +68,18 @@ pub struct Lesson {
     /// Each with the traits of its change, and its recipe if it is new.
     candidates: Vec<(Specimen, Vec<u64>, Option<u64>)>,
     pub troubled_parents: Vec<Arc<Specimen>>,
+    set_aside: u64,
+    /// Of each new function that was checked, by its name.
+    signs: Vec<(String, Vec<u64>)>,
+    /// The functions that have failed as others have before.
+    pub known_failures: Vec<String>,
 }
 
 pub struct Feedback<'a> {
     campaign: &'a Campaign,
+    pub steering: Steering,
     pub tally: CorpusTally,
+    avoidance: Avoidance,
     corpus: Corpus,
     ir_seeds: Vec<PathBuf>,
     seen: Seen,
@@ -106,13 +122,15 @@ impl Lesson {
 }
 
 impl<'a> Feedback<'a> {
-    pub fn new(campaign: &'a Campaign, ir_seeds: Vec<PathBuf>) -> Self {
+    pub fn new(campaign: &'a Campaign, steering: Steering, ir_seeds: Vec<PathBuf>) -> Self {
         let subtargets = vec![Yield::default(); campaign.subtargets.len()];
         let routes = (0..subtargets.len()).map(|subtarget| campaign.routes(subtarget)).max().unwrap_or(1);
-        let (tally, corpus, seen, recipes, new, mutants) = Default::default();
+        let (tally, avoidance, corpus, seen, recipes, new, mutants) = Default::default();
         Self {
             campaign,
+            steering,
             tally,
+            avoidance,
             corpus,
             ir_seeds,
             seen,
@@ -147,6 +165,9 @@ impl<'a> Feedback<'a> {
         let turn = |batch: Batch| {
             let mut choices = Choices::seeded(self.campaign.seed.rotate_left(32), batch.indices[0]);
             let mut turn = Turn::plain(self.campaign, batch);
+            if !self.steering.mutates {
+                return turn;
+            }
             if let Generator::General(_) = self.campaign.generator {
                 turn.subtarget = draw(&mut subtargets, &mut choices);
                 turn.route = draw(&mut routes[..self.campaign.routes(turn.subtarget)], &mut choices);
@@ -165,8 +186,23 @@ impl<'a> Feedback<'a> {
         batches.into_iter().map(turn).collect()
     }
 
+    /// Whether a new function is to go unchecked, because what the pass has made of it looks like a known bug.
+    pub fn sets_aside(&self, lesson: &mut Lesson, before: &Function, after: &Function) -> bool {
+        if !self.steering.avoids {
+            return false;
+        }
+        let signs = signs_of(before, after);
+        let is_set_aside = self.avoidance.sets_aside(before, &signs);
+        lesson.set_aside += u64::from(is_set_aside);
+        lesson.signs.extend((!is_set_aside).then(|| (before.name.clone(), signs)));
+        is_set_aside
+    }
+
     /// Adds a checked function to a lesson. One that is no mutant has a `recipe`.
     pub fn study(&self, lesson: &mut Lesson, checked: &Checked, recipe: Option<u64>) {
+        if !self.steering.mutates {
+            return;
+        }
         let after = checked.after.as_ref().filter(|_| checked.is_changed() && !checked.is_failure());
         let own = if recipe.is_some() { &mut lesson.new } else { &mut lesson.mutants };
         own.add(Yield { tried: 1, changed: after.is_some().into() });
@@ -189,6 +225,10 @@ impl<'a> Feedback<'a> {
         self.mutants.add(lesson.mutants);
         self.tally.mutants += lesson.mutants.tried;
         self.tally.discarded += lesson.discarded;
+        self.tally.set_aside += lesson.set_aside;
+        for (name, signs) in &lesson.signs {
+            self.avoidance.learn(signs, lesson.known_failures.contains(name));
+        }
         lesson.troubled_parents.iter().for_each(|parent| self.corpus.remove(parent));
         for (specimen, traits, recipe) in lesson.candidates {
             if !self.seen.lacks_any(&traits) && self.corpus.len() >= SMALL_CORPUS {

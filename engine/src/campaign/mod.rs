@@ -1,6 +1,6 @@
 //! The functions of a campaign. Without feedback, number `i` depends only on the seed, `i` and the options.
 
-mod avoidance;
+pub mod avoidance;
 pub mod corpus;
 pub mod feedback;
 pub mod from_ir;
@@ -16,12 +16,12 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use passproof_generate::{Choices, IrProfile, Profile, Repertoire, Subtarget};
-use passproof_mir::{Function, Module};
+use passproof_mir::Function;
 use passproof_passes::llc::{self, Options};
-use passproof_passes::{Input, RunError, Runner, needed_ahead_of};
+use passproof_passes::{Input, RunError, Runner, Step, needed_ahead_of};
 use passproof_semantics::Target;
 
-use crate::checker::Checker;
+use crate::checker::{Checker, Ran};
 use crate::frontend::note;
 use crate::judge::Checked;
 use crate::options::{CampaignOptions, Level, TargetOptions};
@@ -156,12 +156,23 @@ impl Campaign {
         self.checker.check_chain(options, &chain, counts, input)
     }
 
-    pub fn check_generated(&self, options: &Options, generated: Generated) -> Result<Vec<Checked>, RunError> {
-        let Generated { module, lost } = generated;
-        let is_empty = module == Module::default();
-        let mut checked = if is_empty { Vec::new() } else { self.check(options, Input::Module(module))? };
-        checked
-            .extend(lost.into_iter().map(|(name, reason)| Checked::rejected(&self.passes[0], options, name, reason)));
+    /// Leaves out the functions that `is_wanted` refuses, given them and what a lone pass has made of them.
+    pub fn check_generated(
+        &self,
+        options: &Options,
+        Generated { module, lost }: Generated,
+        mut is_wanted: impl FnMut(&Function, &Function) -> bool,
+    ) -> Result<Vec<Checked>, RunError> {
+        let mut checked = match &Step::all_of(&self.chain())[..] {
+            _ if module.functions.is_empty() => Vec::new(),
+            [only] => {
+                let mut ran = self.checker.run(options, &only.list(), Input::Module(module))?;
+                ran.retain(|ran| ran.sides().is_none_or(|(before, after)| is_wanted(before, after)));
+                ran.into_iter().map(Ran::judge).collect()
+            }
+            _ => self.check(options, Input::Module(module))?,
+        };
+        checked.extend(lost.into_iter().map(|(name, reason)| Checked::rejected(&self.passes[0], options, name, reason)));
         Ok(checked)
     }
 }

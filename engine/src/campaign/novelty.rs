@@ -1,9 +1,9 @@
 //! What a pass has changed, in a few traits, and which of those a campaign has seen.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::{BuildHasher, Hash, Hasher};
 
-use passproof_mir::{Function, Instruction, Name, Operand};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use passproof_mir::{Function, Instruction, Name};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
 /// Traits that share a bit pass for one.
 const BITS: usize = 1 << 20;
@@ -14,10 +14,16 @@ pub(super) fn hash_of(value: impl Hash) -> u64 {
     FxBuildHasher.hash_one(value)
 }
 
+/// Equal for instructions that differ only in their flags and memory operands.
+pub(super) fn essence(instruction: &Instruction) -> u64 {
+    let mut hasher = FxHasher::default();
+    instruction.opcode.hash(&mut hasher);
+    instruction.operands.iter().for_each(|operand| operand.without_flags().hash(&mut hasher));
+    hasher.finish()
+}
+
 /// The opcodes that went, came or moved, the rewrite as a whole if it is small, and what became of the flow graph.
 pub(super) fn traits_of(before: &Function, after: &Function) -> Vec<u64> {
-    let essence =
-        |it: &Instruction| hash_of((it.opcode, it.operands.iter().map(Operand::without_flags).collect::<Vec<_>>()));
     let mut balance: FxHashMap<u64, (Name, i32)> = FxHashMap::default();
     for (function, change) in [(before, -1), (after, 1)] {
         for instruction in function.instructions() {

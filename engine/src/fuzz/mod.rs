@@ -14,7 +14,7 @@ use passproof_verify::Verdict;
 use sha2::{Digest, Sha256};
 
 use crate::campaign::corpus::{Specimen, file_of};
-use crate::campaign::feedback::{Feedback, Lesson, Turn};
+use crate::campaign::feedback::{Feedback, Lesson, Steering, Turn};
 use crate::campaign::from_ir::IrCampaign;
 use crate::campaign::seeds::Seeds;
 use crate::campaign::{Batch, Campaign, Generator, batches, generation_size};
@@ -81,8 +81,12 @@ pub fn run(mut arguments: FuzzOptions, frontend: &mut dyn Frontend) -> Result<Ex
     let mut batches = batches(arguments.count.unwrap_or(u64::MAX), arguments.campaign.shard)
         .flat_map(|batch| batch.cut(if is_aimed { usize::MAX } else { FUNCTIONS_A_MODULE }))
         .take_while(|_| goes_on());
-    let steers = is_open_ended || (!is_aimed && !arguments.no_steering);
-    let mut feedback = (steers && from_ir.is_none()).then(|| Feedback::new(&campaign, seeds.ir.clone()));
+    let steering = Steering {
+        mutates: !arguments.no_steering && (is_open_ended || !is_aimed),
+        avoids: !arguments.no_steering && (time.is_some() || arguments.results.known.is_some()),
+    };
+    let has_feedback = (steering.mutates || steering.avoids) && from_ir.is_none();
+    let mut feedback = has_feedback.then(|| Feedback::new(&campaign, steering, seeds.ir.clone()));
     // Which function reaches a block first depends on the threads.
     let worker = campaign.checker.runner.worker().filter(|_| is_open_ended);
 
@@ -117,7 +121,7 @@ pub fn run(mut arguments: FuzzOptions, frontend: &mut dyn Frontend) -> Result<Ex
             sink.log.corpus = Some(feedback.tally);
         }
     } else {
-        let ir_seeds = if steers { &seeds.ir[..] } else { &[] };
+        let ir_seeds = if steering.mutates { &seeds.ir[..] } else { &[] };
         let work = |batch: Batch| match &from_ir {
             Some(from_ir) => from_ir::check(&campaign, from_ir, &session, batch, ir_seeds),
             None => turn::check(&campaign, None, &session, &Turn::plain(&campaign, batch), is_strict),
@@ -159,17 +163,20 @@ impl Sink<'_> {
 }
 
 impl Done {
-    pub fn add(
+    /// Returns the names of the functions whose failures are none that is new.
+    fn add(
         &mut self,
         campaign: &Campaign,
         session: &CheckingSession,
         source: Source,
         mut checked: Vec<Checked>,
-    ) -> Result<()> {
+    ) -> Result<Vec<String>> {
         let filed = session.file(Some(&campaign.checker), &source, &mut checked)?;
         checked.iter().try_for_each(|checked| session.count(&mut self.tally, checked))?;
+        let repeats = filed.iter().filter(|(_, filed)| filed.first.is_none() && !filed.is_unconfirmed);
+        let repeats = repeats.map(|&(place, _)| checked[place].before.name.clone()).collect();
         self.firsts.extend(filed.into_iter().filter_map(|(_, filed)| filed.first));
-        Ok(())
+        Ok(repeats)
     }
 }
 

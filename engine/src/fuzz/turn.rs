@@ -56,9 +56,10 @@ pub(super) fn check(
     } else {
         rushed(check_all)?
     }
-    let steering: &str = if feedback.is_some() { ", steered" } else { "" };
+    let steering: &str = if feedback.is_some_and(|it| it.steering.mutates) { ", steered" } else { "" };
     let Work { mut done, failures, .. } = work;
-    done.add(campaign, session, Source::Generated(format!("seed {}{steering}", campaign.seed)), failures)?;
+    let repeats = done.add(campaign, session, Source::Generated(format!("seed {}{steering}", campaign.seed)), failures)?;
+    done.lesson.known_failures = repeats;
     Ok(done)
 }
 
@@ -95,7 +96,10 @@ impl Work<'_> {
             let drafts: Vec<Draft> = indices.iter().map(draft).collect();
             let used: Vec<(String, u64)> = drafts.iter().map(|draft| (draft.name.clone(), draft.recipe)).collect();
             let generated = self.campaign.generate(subtarget, route, drafts)?;
-            for checked in self.campaign.check_generated(&self.campaign.subtargets[subtarget].0, generated)? {
+            let is_wanted = |before: &Function, after: &Function| {
+                self.feedback.is_none_or(|feedback| !feedback.sets_aside(&mut self.done.lesson, before, after))
+            };
+            for checked in self.campaign.check_generated(&self.campaign.subtargets[subtarget].0, generated, is_wanted)? {
                 let recipe = used.iter().find(|(name, _)| *name == checked.before.name).map_or(0, |entry| entry.1);
                 self.take(checked, Some(recipe))?;
             }

@@ -43,6 +43,10 @@ pub(super) struct Access {
 }
 
 impl Pointer {
+    fn is_part(&self) -> bool {
+        self.operand.register().is_some_and(|register| register.subregister.is_some())
+    }
+
     pub fn plus(self, offset: i64) -> Self {
         Self { alignment: 1 << (self.alignment | offset).trailing_zeros(), ..self }
     }
@@ -109,6 +113,7 @@ impl Ssa<'_> {
                 }
             };
             is_reachable
+                && (transfer.writeback.is_none() || !pointer.is_part())
                 && pointer.alignment >= transfer.alignment.into()
                 && pointer.size.is_none_or(|size| size >= transfer.bytes.unwrap_or(0).into())
         };
@@ -127,15 +132,18 @@ impl Ssa<'_> {
         if !fitting.is_empty() && self.chance(80) {
             return Some(self.pick(&fitting));
         }
-        self.pointer_argument(class, transfer.address_space)
+        self.pointer_argument(class, transfer.address_space).filter(fits)
     }
 
     fn pointer_argument(&mut self, class: Name, address_space: u32) -> Option<Pointer> {
-        let (register, block) = match self.input(class) {
-            Some(input) => (input, 0),
-            None => (self.source(class)?, self.current),
+        let is_part = self.registers().reads_parts_directly && self.choices.chance(2 * self.swarm.subregister_sources);
+        let (operand, block) = match if is_part { self.part_of_class(class) } else { None } {
+            Some(part) => (part, self.current),
+            None => match self.input(class) {
+                Some(input) => (input.used().into(), 0),
+                None => (self.source(class)?.used().into(), self.current),
+            },
         };
-        let operand = register.used().into();
         let pointer = Pointer { operand, class, address_space, alignment: ALIGNMENT, size: None, block };
         self.pointers.push(pointer);
         Some(pointer)
@@ -145,7 +153,8 @@ impl Ssa<'_> {
     fn offset(&mut self, pointer: Pointer, transfer: Transfer, range: Range) -> Option<i64> {
         let bytes = i64::from(transfer.bytes.unwrap_or(4));
         let unit = range.step.max(transfer.alignment.into());
-        let run = self.run.filter(|run| run.pointer.operand == pointer.operand);
+        // Now and then another pointer has the offsets of a neighbour.
+        let run = self.run.filter(|run| run.pointer.operand == pointer.operand || self.choices.chance(40));
         let wanted = match (run, self.below(20)) {
             _ if transfer.is_post_indexed => bytes * self.pick(&[1, 1, 1, 2, -1, 4]),
             (Some(run), 0..11) => run.end,
@@ -161,7 +170,7 @@ impl Ssa<'_> {
         }
         self.run = Some(match run {
             Some(run) if (run.start - bytes..=run.end).contains(&offset) => {
-                Run { start: run.start.min(offset), end: run.end.max(offset + bytes), ..run }
+                Run { pointer, start: run.start.min(offset), end: run.end.max(offset + bytes) }
             }
             _ => Run { pointer, start: offset, end: offset + bytes },
         });
@@ -208,9 +217,9 @@ impl Ssa<'_> {
         if address_space != 0 {
             return None;
         }
-        let is_free = |pointer: &Pointer| pointer.class == class && pointer.size.is_none();
+        let is_free = |pointer: &Pointer| pointer.class == class && pointer.size.is_none() && !pointer.is_part();
         let latest = self.run.map(|run| run.pointer).filter(is_free).filter(|_| self.chance(60));
-        latest.or_else(|| self.pointer_argument(class, 0))
+        latest.or_else(|| self.pointer_argument(class, 0).filter(is_free))
     }
 
     /// The address of a stack object or of a symbol, or a step on from another pointer.

@@ -145,7 +145,7 @@ impl Ssa<'_> {
         Some(made)
     }
 
-    fn part_of_class(&mut self, class: Name) -> Option<Operand> {
+    pub(super) fn part_of_class(&mut self, class: Name) -> Option<Operand> {
         let has_value = |whole: Name| {
             !self.registers().arguments_of(whole).is_empty()
                 || self.visible.iter().any(|&value| self.values[value].class == whole)

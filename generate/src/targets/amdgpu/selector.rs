@@ -112,6 +112,8 @@ fn control(f: &mut Ssa, row: &Row, name: &str) -> i64 {
         }
         "offset0" => f.between(0, 2),
         "offset1" => f.between(3, 5),
+        // An instruction with a scalar result too has no room for the bits of `abs`.
+        _ if row.opcode.starts_with("V_DIV_SCALE") => 0,
         _ if name.ends_with("_modifiers") && is_float && f.chance(specials) => f.between(1, 3),
         _ if name.ends_with("_sel") && name != "op_sel" => f.pick(&[6, 6, 6, 0, 1, 2, 3, 4, 5]),
         _ => 0,
