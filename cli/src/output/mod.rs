@@ -341,7 +341,8 @@ fn totals(summary: &Summary) -> String {
         );
     }
     if let Some(corpus) = summary.corpus.filter(|corpus| corpus.set_aside > 0) {
-        text += &format!("\n{} looked like known bugs, and went unchecked.", counted(corpus.set_aside, "more function"));
+        text +=
+            &format!("\n{} looked like known bugs, and went unchecked.", counted(corpus.set_aside, "more function"));
     }
     if let Some(corpus) = summary.corpus.filter(|corpus| corpus.functions > 0) {
         let (functions, mutants) = (counted(corpus.functions, "function"), counted(corpus.mutants, "mutant"));

@@ -36,7 +36,8 @@ pub struct Avoidance {
 impl Avoidance {
     pub fn sets_aside(&self, function: &Function, signs: &[u64]) -> bool {
         let is_bad = |record: &Record| record.failures >= FEWEST_FAILURES && 3 * record.failures >= record.sightings;
-        signs.iter().filter_map(|sign| self.records.get(sign)).any(is_bad) && hash_of(&function.name) % CHECKED_ONE_IN != 0
+        signs.iter().filter_map(|sign| self.records.get(sign)).any(is_bad)
+            && hash_of(&function.name) % CHECKED_ONE_IN != 0
     }
 
     pub fn learn(&mut self, signs: &[u64], is_known_failure: bool) {
@@ -63,7 +64,8 @@ pub fn signs_of(before: &Function, after: &Function) -> Vec<u64> {
     let mut signs = Vec::new();
     for code in after.blocks.iter().map(|block| &block.instructions) {
         for (position, instruction) in code.iter().enumerate().filter(|(_, it)| it.opcode != "BUNDLE") {
-            let (is_new, is_bundled) = (!old.contains(&essence(instruction)), instruction.flags.has(Flag::InsideBundle));
+            let (is_new, is_bundled) =
+                (!old.contains(&essence(instruction)), instruction.flags.has(Flag::InsideBundle));
             if !is_new && !is_bundled {
                 continue;
             }
@@ -74,7 +76,8 @@ pub fn signs_of(before: &Function, after: &Function) -> Vec<u64> {
                     let mut own = instruction.registers().filter(|it| it.is_def() == wants_def);
                     own.any(|own| earlier.defs().any(|def| def.register == own.register))
                 };
-                let dependence = (shares(false), shares(true), !earlier.memory.is_empty() && !instruction.memory.is_empty());
+                let dependence =
+                    (shares(false), shares(true), !earlier.memory.is_empty() && !instruction.memory.is_empty());
                 if dependence != (false, false, false) {
                     signs.push(hash_of((own, shape(earlier), dependence)));
                     signs.push(hash_of((is_new, is_bundled, shape(earlier), dependence)));
@@ -91,7 +94,8 @@ pub fn signs_of(before: &Function, after: &Function) -> Vec<u64> {
 fn shape(instruction: &Instruction) -> u64 {
     let mut hasher = FxHasher::default();
     for operand in instruction.operands.iter().filter(|operand| !operand.is_implicit()) {
-        let symbol = if let Operand::Symbol(symbol) = operand { Some(std::mem::discriminant(&symbol.kind)) } else { None };
+        let symbol =
+            if let Operand::Symbol(symbol) = operand { Some(std::mem::discriminant(&symbol.kind)) } else { None };
         (std::mem::discriminant(operand), symbol, operand.register().map(|it| it.is_def())).hash(&mut hasher);
     }
     instruction.memory.first().map(|memory| memory.is(MemoryFlag::Store)).hash(&mut hasher);

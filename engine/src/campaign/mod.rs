@@ -172,7 +172,8 @@ impl Campaign {
             }
             _ => self.check(options, Input::Module(module))?,
         };
-        checked.extend(lost.into_iter().map(|(name, reason)| Checked::rejected(&self.passes[0], options, name, reason)));
+        checked
+            .extend(lost.into_iter().map(|(name, reason)| Checked::rejected(&self.passes[0], options, name, reason)));
         Ok(checked)
     }
 }

@@ -58,7 +58,8 @@ pub(super) fn check(
     }
     let steering: &str = if feedback.is_some_and(|it| it.steering.mutates) { ", steered" } else { "" };
     let Work { mut done, failures, .. } = work;
-    let repeats = done.add(campaign, session, Source::Generated(format!("seed {}{steering}", campaign.seed)), failures)?;
+    let repeats =
+        done.add(campaign, session, Source::Generated(format!("seed {}{steering}", campaign.seed)), failures)?;
     done.lesson.known_failures = repeats;
     Ok(done)
 }
@@ -99,7 +100,9 @@ impl Work<'_> {
             let is_wanted = |before: &Function, after: &Function| {
                 self.feedback.is_none_or(|feedback| !feedback.sets_aside(&mut self.done.lesson, before, after))
             };
-            for checked in self.campaign.check_generated(&self.campaign.subtargets[subtarget].0, generated, is_wanted)? {
+            for checked in
+                self.campaign.check_generated(&self.campaign.subtargets[subtarget].0, generated, is_wanted)?
+            {
                 let recipe = used.iter().find(|(name, _)| *name == checked.before.name).map_or(0, |entry| entry.1);
                 self.take(checked, Some(recipe))?;
             }
