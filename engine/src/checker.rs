@@ -171,8 +171,12 @@ impl Ran {
         self.own.after().is_some()
     }
 
+    /// Of a function that the pass has got through, with output that LLVM accepts.
     pub(crate) fn sides(&self) -> Option<(&Function, &Function)> {
-        Some((&self.own.pair.before, self.own.after()?))
+        match &self.own.pair.outcome {
+            llc::Outcome::Ran(after) => Some((&self.own.pair.before, after)),
+            _ => None,
+        }
     }
 
     /// As [`Checked::given`].

@@ -20,7 +20,7 @@ pub fn execute(arguments: &List) -> Result<Exit> {
     let heading = |title: &str| output.heading(title);
     heading("Targets")?;
     targets::ALL.iter().try_for_each(|architecture| target(&output, *architecture, arguments.opcodes))?;
-    heading("\nPasses (`check` takes any other that llc knows)")?;
+    heading("\nPasses (`check` and `fuzz` take any other that llc knows)")?;
     let generated = passproof_generate::profiles().flat_map(|profile| profile.passes).copied();
     let mut seen = BTreeSet::new();
     let names = Pass::all().map(|pass| pass.name).chain(generated).filter(|name| seen.insert(*name));
@@ -106,7 +106,7 @@ fn pass(output: &Output, name: &str) -> std::io::Result<()> {
     output.either("pass", line, || {
         let abilities = [
             Some(unfollowable.map_or_else(|| "check".to_owned(), |job| format!("not followed: {job}"))),
-            (!fuzzed.is_empty()).then(|| format!("fuzz ({})", fuzzed.join(", "))),
+            (!fuzzed.is_empty()).then(|| format!("fuzz with a profile ({})", fuzzed.join(", "))),
             has_reference.then(|| "reference".to_owned()),
             has_alphabet.then(|| "prove --bound".to_owned()),
         ];

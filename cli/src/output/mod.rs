@@ -293,8 +293,12 @@ fn coverage(pass: &Coverage) -> String {
     let rest =
         (gaps.len() > GAPS_SHOWN).then(|| format!("{:16}and {} more, which --json lists", "", gaps.len() - GAPS_SHOWN));
     let percent: usize = 100 * pass.reached / pass.blocks;
-    let title =
-        format!("Reached {} of {} blocks of {} ({percent}%).", pass.reached, pass.blocks, printable(&pass.pass));
+    let mut title =
+        format!("Reached {} of {} blocks of {} ({percent}%)", pass.reached, pass.blocks, printable(&pass.pass));
+    title += &match pass.reached_in_hooks {
+        0 => ".".to_owned(),
+        blocks => format!(", and {blocks} of the target's hooks."),
+    };
     if gaps.is_empty() { title } else { titled(&format!("{title} The widest gaps:"), shown.chain(rest)) }
 }
 

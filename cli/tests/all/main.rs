@@ -18,6 +18,8 @@ mod hexagon;
 #[cfg(feature = "r600")]
 mod r600;
 
+#[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon"))]
+mod any_pass;
 #[cfg(feature = "aarch64")]
 mod builds;
 #[cfg(feature = "aarch64")]

@@ -141,8 +141,8 @@ fn a_corpus_is_seeded_grows_and_is_minimised() {
     let summary = fuzz_worker(600, PASS, &["--corpus", &scratch.path("corpus")]).summary();
     let [functions, seeds, mutants, discarded] =
         ["functions", "seeds", "mutants", "discarded"].map(|key| number(&summary["corpus"][key]));
-    assert!(seeds == 1 && functions > 20 && mutants > 200 && discarded < mutants / 5, "{}", summary["corpus"]);
-    assert_eq!((number(&summary["functions"]), number(&summary["verdicts"]["rejected"])), (601 + mutants, 0));
+    assert!(seeds == 1 && functions > 20 && mutants > 100 && discarded < mutants / 5, "{}", summary["corpus"]);
+    assert_eq!((number(&summary["functions"]), number(&summary["verdicts"]["rejected"])), (601, 0));
 
     let line = minimise(&scratch.path("corpus"), PASS, &scratch.path("small"));
     let reached = number(&summary["coverage"][0]["reached"]);

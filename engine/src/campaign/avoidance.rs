@@ -6,15 +6,16 @@
 
 use std::hash::{Hash, Hasher};
 
-use passproof_mir::{Flag, Function, Instruction, MemoryFlag, Operand};
+use passproof_mir::{Flag, Function, Instruction, MemoryFlag, Operand, RegisterFlag, RegisterOperand};
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
 use super::novelty::{essence, hash_of};
 
 /// Of the functions with a bad sign, one in so many is checked.
 const CHECKED_ONE_IN: u64 = 8;
-/// A sign is bad once so many functions with it have failed, if that is a third of them.
-const FEWEST_FAILURES: u32 = 6;
+/// A sign is bad once so many functions with it have failed, if that is one in [`FAILING_ONE_IN`] of them.
+const FEWEST_FAILURES: u32 = 4;
+const FAILING_ONE_IN: u32 = 4;
 /// Counts are halved here, so that recent functions weigh most.
 const MOST_SIGHTINGS: u32 = 256;
 const MOST_SIGNS: usize = 1 << 14;
@@ -35,7 +36,9 @@ pub struct Avoidance {
 
 impl Avoidance {
     pub fn sets_aside(&self, function: &Function, signs: &[u64]) -> bool {
-        let is_bad = |record: &Record| record.failures >= FEWEST_FAILURES && 3 * record.failures >= record.sightings;
+        let is_bad = |record: &Record| {
+            record.failures >= FEWEST_FAILURES && FAILING_ONE_IN * record.failures >= record.sightings
+        };
         signs.iter().filter_map(|sign| self.records.get(sign)).any(is_bad)
             && hash_of(&function.name) % CHECKED_ONE_IN != 0
     }
@@ -72,13 +75,11 @@ pub fn signs_of(before: &Function, after: &Function) -> Vec<u64> {
             let own = (shape(instruction), is_new);
             signs.extend(is_new.then(|| hash_of(own)));
             for earlier in code[..position].iter().rev().take(REACH).take_while(|it| it.opcode != "BUNDLE") {
-                let shares = |wants_def: bool| {
-                    let mut own = instruction.registers().filter(|it| it.is_def() == wants_def);
-                    own.any(|own| earlier.defs().any(|def| def.register == own.register))
-                };
-                let dependence =
-                    (shares(false), shares(true), !earlier.memory.is_empty() && !instruction.memory.is_empty());
-                if dependence != (false, false, false) {
+                let is_shared = |own: &RegisterOperand| earlier.defs().any(|def| def.register == own.register);
+                let bit = |(place, own): (usize, &RegisterOperand)| u64::from(is_shared(own)) << place.min(63);
+                let operands = instruction.registers().enumerate().map(bit).fold(0, |all, bit| all | bit);
+                let dependence = (operands, !earlier.memory.is_empty() && !instruction.memory.is_empty());
+                if dependence != (0, false) {
                     signs.push(hash_of((own, shape(earlier), dependence)));
                     signs.push(hash_of((is_new, is_bundled, shape(earlier), dependence)));
                 }
@@ -96,8 +97,32 @@ fn shape(instruction: &Instruction) -> u64 {
     for operand in instruction.operands.iter().filter(|operand| !operand.is_implicit()) {
         let symbol =
             if let Operand::Symbol(symbol) = operand { Some(std::mem::discriminant(&symbol.kind)) } else { None };
-        (std::mem::discriminant(operand), symbol, operand.register().map(|it| it.is_def())).hash(&mut hasher);
+        let register = operand
+            .register()
+            .map(|it| (std::mem::discriminant(&it.register), it.is_def(), it.is(RegisterFlag::Internal)));
+        (std::mem::discriminant(operand), symbol, register).hash(&mut hasher);
     }
     instruction.memory.first().map(|memory| memory.is(MemoryFlag::Store)).hash(&mut hasher);
     hasher.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn share_set_aside(avoidance: &Avoidance, signs: &[u64]) -> usize {
+        let named = |index| Function { name: format!("f{index}"), ..Function::default() };
+        (0..800).filter(|&index| avoidance.sets_aside(&named(index), signs)).count() / 8
+    }
+
+    #[test]
+    fn a_sign_of_a_known_bug_is_still_checked_now_and_then_and_is_forgotten_once_it_stops_failing() {
+        let mut avoidance = Avoidance::default();
+        (0..100).for_each(|_| avoidance.learn(&[1], false));
+        (0..100).for_each(|index| avoidance.learn(if index < 8 { &[1, 2] } else { &[1] }, index < 8));
+        assert!((80..95).contains(&share_set_aside(&avoidance, &[1, 2])));
+        assert_eq!(share_set_aside(&avoidance, &[1, 3]), 0);
+        (0..40).for_each(|_| avoidance.learn(&[2], false));
+        assert_eq!(share_set_aside(&avoidance, &[1, 2]), 0);
+    }
 }

@@ -69,6 +69,9 @@ struct Needs {
 
 impl Needs {
     fn add(&mut self, function: &Function) {
+        let in_constants = function.constants.iter().flat_map(|(_, value)| value.split('@').skip(1));
+        let names = in_constants.filter_map(|rest| rest.split([',', ')', ' ']).next());
+        self.globals.extend(names.map(|name| Name::from(name.trim_matches('"')).as_str()));
         for instruction in function.instructions() {
             self.debug_metadata |= instruction.trailer.is_some_and(|trailer| trailer.contains("scope: !0)"));
             for operand in &instruction.operands {

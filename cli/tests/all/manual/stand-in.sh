@@ -21,6 +21,8 @@ passproof)
     done
     case "$*" in
     fuzz*--help | fuzz*sched-predicates*) ;;
+    # Steering takes a while to find what this pass changes.
+    fuzz*early-ifcvt*) short="--no-reduce --count 300" ;;
     fuzz*--count*) short=--no-reduce ;;
     fuzz*) short="--no-reduce --count 20" ;;
     prove*--pass*) ;;
