@@ -56,8 +56,9 @@ pub(crate) fn doubt(
     if is_in_effects && relation.registers.is_reassigned && names_whole_register(after) {
         return Some("inline assembly that reads a part of a register");
     }
-    let is_shared = || shared_volatile_accesses(after) > shared_volatile_accesses(before);
-    if is_in_effects && (is_shared() || is_volatile_by_restoration(after, &relation.after, outcome)) {
+    if is_in_effects
+        && (shares_volatile_access(before, after) || is_volatile_by_restoration(after, &relation.after, outcome))
+    {
         return Some("an access that stands for a volatile one and for one that is not");
     }
     if relation.frame.is_layout() && is_padding(after, outcome) {
@@ -98,12 +99,20 @@ fn names_whole_register(function: &Function) -> bool {
     assembly.any(|it| it.uses().any(|used| used.is(RegisterFlag::Implicit) && used.is(RegisterFlag::Killed)))
 }
 
-/// Tail merging gives one instruction the memory operands of two, and it is then volatile on either path.
-fn shared_volatile_accesses(function: &Function) -> usize {
-    let is_shared = |it: &&Instruction| {
-        [true, false].iter().all(|&own| it.memory.iter().any(|memory| memory.is(MemoryFlag::Volatile) == own))
+/// Tail merging gives one instruction the memory operands of two that are alike, and it is then volatile on either path.
+/// A wider access that takes in a volatile one is no such case.
+fn shares_volatile_access(before: &Function, after: &Function) -> bool {
+    let is_only = |it: &Instruction, is_volatile: bool| {
+        !it.memory.is_empty() && it.memory.iter().all(|memory| memory.is(MemoryFlag::Volatile) == is_volatile)
     };
-    function.instructions().filter(is_shared).count()
+    let is_alike = |old: &Instruction, new: &Instruction| {
+        old.opcode == new.opcode
+            && old.operands.iter().map(Operand::without_flags).eq(new.operands.iter().map(Operand::without_flags))
+    };
+    let stands_for = |new: &Instruction, is_volatile: bool| {
+        !is_only(new, !is_volatile) && before.instructions().any(|old| is_only(old, is_volatile) && is_alike(old, new))
+    };
+    after.instructions().any(|new| new.memory.len() > 1 && stands_for(new, true) && stands_for(new, false))
 }
 
 /// The same, where the instruction at fault has no memory operand, and has been given that of the volatile one.

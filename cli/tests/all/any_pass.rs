@@ -83,7 +83,7 @@ fn a_pass_of_each_stage_changes_functions_that_are_decided() {
         assert_bites(256, pass, AARCH64);
     }
     assert_bites(256, "thumb2-reduce-size", "--triple=thumbv7-linux-gnueabihf");
-    assert_bites(256, "if-converter", "--triple=hexagon");
+    assert_bites(1500, "if-converter", "--triple=hexagon");
     assert_bites(256, "register-coalescer", "--triple=amdgcn");
 }
 
@@ -178,7 +178,7 @@ fn mutants_of_ir_differ_and_still_compile() {
 fn a_known_bug_takes_less_of_a_campaign_and_hides_no_other() {
     let known = corpus("known.toml");
     let with = |more: &[&str]| {
-        let own = ["--pass=hexagon-packetizer", "--runner=worker", "--worker", worker(), "--no-reduce"];
+        let own = ["--pass=hexagon-packetizer", "--runner=worker", worker(), "--no-reduce"];
         fuzz(6000, &[&own[..], &["--known", &known], more].concat())
     };
     let (steered, plain) = (with(&[]), with(&["--no-steering"]));

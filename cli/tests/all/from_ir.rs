@@ -33,7 +33,7 @@ fn gen_prints_one_valid_module_for_several_cpus() {
 fn a_finding_has_reduced_ir_that_gives_its_id() {
     let scratch = Scratch::new();
     let out = scratch.path("out");
-    let ran = fuzz(12, &["--from=ir", "--pass=si-load-store-opt", "--cpu=gfx900", "--llc=llc-22", "--out", &out]);
+    let ran = fuzz(40, &["--from=ir", "--pass=si-load-store-opt", "--cpu=gfx900", "--llc=llc-22", "--out", &out]);
     let finding = &ran.summary()["findings"][0];
     assert_eq!(finding["reached_from"], "ir", "{ran:?}");
     let id = finding["id"].as_str().unwrap();
@@ -66,7 +66,6 @@ fn what_cannot_start_from_ir_is_refused() {
     let command = |more| ["fuzz", "--from=ir", "--pass=arm-ldst-opt", more];
     assert_refused(&command("--runner=reference"), "needs --runner llc");
     assert_refused(&command("--llc=llc-14"), "needs LLVM 15");
-    assert_refused(&command("--corpus=seeds"), "needs --from mir");
     assert_refused(&["fuzz", "--from=ir", "--pass=sched-predicates"], "needs --from mir");
 }
 

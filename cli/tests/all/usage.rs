@@ -25,7 +25,7 @@ fn a_missing_llc_is_named() {
 
 #[test]
 fn an_unknown_pass_gets_a_suggestion() {
-    assert_refused(&["fuzz", "--pass=SILoadStoreOptimizer"], "did you mean 'si-load-store-opt'");
+    assert_refused(&["fuzz", "--pass=SILoadStoreOptimizer"], "did you mean `si-load-store-opt`");
     assert_refused(&["check", &sample(), "--pass=si-load-store-op", "--triple=amdgcn"], "si-load-store-opt");
     assert_refused(&["fuzz", "--pass=machine-cp"], "--triple");
     assert_refused(&["check", &sample(), PASS, "--triple=x86_64"], "a pass for amdgcn");

@@ -23,9 +23,17 @@ fn is_plain(program: &Program) -> bool {
     function.jump_tables.is_empty()
         && function.key("savePoint").is_none()
         && function.blocks.len() == program.blocks.len()
-        && function.blocks.iter().all(|block| block.successors.is_some() && !block.is_landing_pad)
+        && !function.blocks.iter().any(|block| block.is_landing_pad)
         && !function.blocks[1..].iter().any(sets_up)
         && !program.ops.iter().any(is_special)
+}
+
+/// Writes down the successors that llc would infer, as they depend on the order and the ends of the blocks.
+fn list_successors(program: &Program, function: &mut Function) {
+    for (block, decoded) in function.blocks.iter_mut().zip(&program.blocks) {
+        let numbers = decoded.successors.iter().map(|&next| program.blocks[next].source.number);
+        block.successors.get_or_insert_with(|| numbers.collect());
+    }
 }
 
 /// Each branch to a block, with the position of that operand.
@@ -48,6 +56,7 @@ pub(super) fn swap_targets(parent: &Parent, function: &mut Function, choices: &m
     let all = branches(program);
     let pairs = all.windows(2).filter(|pair| program.block_of(pair[0].0) == program.block_of(pair[1].0));
     let pair = choices.try_pick(&pairs.collect::<Vec<_>>())?;
+    list_successors(program, function);
     for (&(site, operand), &(other, others)) in pair.iter().zip(pair.iter().rev()) {
         let (code, position) = place(function, site)?;
         code[position].operands[operand] = program.ops[other].instruction.operands[others];
@@ -60,6 +69,7 @@ pub(super) fn retarget(parent: &Parent, function: &mut Function, choices: &mut C
     let program = &parent.program;
     let all = branches(program);
     let (site, operand) = choices.try_pick(&all)?;
+    list_successors(program, function);
     let (from, old) = (program.block_of(site), program.ops[site].instruction.operands[operand]);
     let source = &function.blocks[from];
     let (own_number, successors) = (source.number, source.successors.clone()?);
@@ -104,6 +114,7 @@ pub(super) fn split_block(parent: &Parent, function: &mut Function, choices: &mu
     if is_in_call || function.blocks[from].instructions.iter().any(|each| is_framed(each) || each.opcode == "t2IT") {
         return None;
     }
+    list_successors(program, function);
     let (old, number) = (function.blocks[from].number, function.blocks.iter().map(|block| block.number).max()? + 1);
     for operand in function.blocks.iter_mut().flat_map(phis).flat_map(|phi| &mut phi.operands) {
         if *operand == Operand::Block(old) {
@@ -133,6 +144,7 @@ pub(super) fn move_block(parent: &Parent, function: &mut Function, choices: &mut
     if !is_plain(program) || moved == 0 || moved == behind || !closed.contains(&(moved - 1)) {
         return None;
     }
+    list_successors(program, function);
     let block = function.blocks.remove(moved);
     function.blocks.insert(behind + usize::from(behind < moved), block);
     Some(())

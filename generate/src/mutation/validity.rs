@@ -72,7 +72,7 @@ fn disturbed(parent: &Program, edited: &Program) -> Vec<bool> {
             *is_disturbed |=
                 op.uses().any(|(_, storage)| changed.overlaps(storage) && !edited.abi.is_untracked(storage));
             for (_, storage) in op.defs().filter(|_| *is_disturbed) {
-                has_spread |= !changed.covers(storage) && !storage.places()[0].slot.is_zero();
+                has_spread |= storage.places().iter().any(|&it| !it.slot.is_zero() && !changed.covers(&it.into()));
                 changed.insert(storage);
             }
         }

@@ -262,11 +262,15 @@ impl Ssa<'_> {
         Some(Comparison { class: counter.class, left, right, predicate: self.pick(predicates) })
     }
 
-    /// Now and then an instruction, which may well set the flags again.
+    /// Now and then an instruction, which as often as not sets the `flags` again.
     #[cfg(feature = "aarch64")]
-    pub fn between_compare_and_branch(&mut self) {
-        if self.choices.chance(self.swarm.specials) {
-            self.usual_instruction();
+    pub fn between_compare_and_branch(&mut self, flags: &str) {
+        if !self.choices.chance(self.swarm.specials) {
+            return;
+        }
+        match self.repertoire.writer_of(Register::physical(flags), &mut self.choices) {
+            Some(entry) if self.chance(50) => _ = self.instruction(entry, Default::default()),
+            _ => self.usual_instruction(),
         }
     }
 

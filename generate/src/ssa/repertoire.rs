@@ -254,6 +254,13 @@ impl Repertoire {
         Some((&self.entries[entry], position))
     }
 
+    /// Any row that writes the register without naming it.
+    #[cfg(feature = "aarch64")]
+    pub(super) fn writer_of(&self, register: passproof_mir::Register, choices: &mut Choices) -> Option<&Entry> {
+        let writes = |entry: &&Entry| entry.row.implicit.iter().any(|it| it.is_def() && it.register == register);
+        choices.try_pick(&self.entries.iter().filter(writes).collect::<Vec<_>>())
+    }
+
     /// A usual load or store that takes a stack object.
     pub(super) fn frame_access(&self, direction: Trait, choices: &mut Choices) -> Option<&Entry> {
         let fits =

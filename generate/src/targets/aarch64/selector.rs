@@ -216,7 +216,7 @@ impl Selector for AArch64 {
 
     fn branch_if(&self, f: &mut Ssa, comparison: Comparison, block: u32) {
         compare(f, comparison);
-        f.between_compare_and_branch();
+        f.between_compare_and_branch("nzcv");
         f.write(&format!("Bcc {}, %bb.{block}, implicit $nzcv", comparison.predicate.condition_code()));
     }
 
