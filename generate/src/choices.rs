@@ -5,6 +5,34 @@ use passproof_semantics::Range;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+/// Masks, single bits, and the ends of short encodings.
+const TELLING: [i64; 24] = [
+    0,
+    0,
+    1,
+    -1,
+    -1,
+    2,
+    4,
+    8,
+    16,
+    24,
+    31,
+    32,
+    0xff,
+    0x100,
+    0xfff,
+    0x7fff,
+    0xffff,
+    0x1_0000,
+    0xff00,
+    -0x100,
+    -0x1_0000,
+    0x12_3450,
+    0x7fff_ffff,
+    -0x8000_0000,
+];
+
 /// A fuzzer's bytes for as long as they last, and then a seeded stream, so that retrying always gets somewhere.
 pub struct Choices<'a> {
     bytes: Unstructured<'a>,
@@ -62,6 +90,10 @@ impl<'a> Choices<'a> {
         for last in (1..items.len()).rev() {
             items.swap(last, self.below(last + 1));
         }
+    }
+
+    pub(crate) fn telling_number(&mut self) -> i64 {
+        self.pick(&TELLING)
     }
 
     /// A member of `range`, most often small, at an end of it, or beside a power of two.

@@ -56,9 +56,7 @@ pub(crate) fn doubt(
     if is_in_effects && relation.registers.is_reassigned && names_whole_register(after) {
         return Some("inline assembly that reads a part of a register");
     }
-    if is_in_effects
-        && (shares_volatile_access(before, after) || is_volatile_by_restoration(after, &relation.after, outcome))
-    {
+    if is_in_effects && shares_volatile_access(before, after) {
         return Some("an access that stands for a volatile one and for one that is not");
     }
     if relation.frame.is_layout() && is_padding(after, outcome) {
@@ -99,28 +97,22 @@ fn names_whole_register(function: &Function) -> bool {
     assembly.any(|it| it.uses().any(|used| used.is(RegisterFlag::Implicit) && used.is(RegisterFlag::Killed)))
 }
 
-/// Tail merging gives one instruction the memory operands of two that are alike, and it is then volatile on either path.
-/// A wider access that takes in a volatile one is no such case.
+/// Tail merging makes one of two accesses that are alike. It has the memory operands of both or none, and so is ordered
+/// on either path. A wider access that takes in a volatile one is no such case.
 fn shares_volatile_access(before: &Function, after: &Function) -> bool {
-    let is_only = |it: &Instruction, is_volatile: bool| {
-        !it.memory.is_empty() && it.memory.iter().all(|memory| memory.is(MemoryFlag::Volatile) == is_volatile)
+    let is_volatile = |it: &&Instruction| it.memory.iter().any(|memory| memory.is(MemoryFlag::Volatile));
+    let is_shared = |new: &Instruction| {
+        let is_alike = |it: &&Instruction| {
+            it.opcode == new.opcode
+                && it.operands.iter().map(Operand::without_flags).eq(new.operands.iter().map(Operand::without_flags))
+        };
+        let old: Vec<&Instruction> = before.instructions().filter(is_alike).collect();
+        old.iter().any(is_volatile)
+            && !old.iter().all(is_volatile)
+            && after.instructions().filter(is_alike).count() < old.len()
     };
-    let is_alike = |old: &Instruction, new: &Instruction| {
-        old.opcode == new.opcode
-            && old.operands.iter().map(Operand::without_flags).eq(new.operands.iter().map(Operand::without_flags))
-    };
-    let stands_for = |new: &Instruction, is_volatile: bool| {
-        !is_only(new, !is_volatile) && before.instructions().any(|old| is_only(old, is_volatile) && is_alike(old, new))
-    };
-    after.instructions().any(|new| new.memory.len() > 1 && stands_for(new, true) && stands_for(new, false))
-}
-
-/// The same, where the instruction at fault has no memory operand, and has been given that of the volatile one.
-fn is_volatile_by_restoration(after: &Function, restored: &Function, outcome: &Outcome) -> bool {
-    let example = outcome.counterexample.as_ref().filter(|example| example.before.writer.is_none());
-    let Some(site) = example.and_then(|example| Some(example.after.writer.as_ref()?.site)) else { return false };
-    let has_operand = |function: &Function| function.instructions().nth(site).is_some_and(|it| !it.memory.is_empty());
-    has_operand(restored) && !has_operand(after)
+    let has_both_or_none = |it: &&Instruction| it.memory.is_empty() || (it.memory.len() > 1 && is_volatile(it));
+    after.instructions().filter(has_both_or_none).any(is_shared)
 }
 
 /// To save an instruction, a prologue makes room by pushing undefined registers. The bytes held nothing before either.

@@ -155,7 +155,7 @@ fn a_corpus_as_another_editor_saves_it_gives_the_same_campaign() {
 fn mutants_of_mir_reach_control_flow_opcodes_and_memory_operands() {
     let parent = Module::parse(DIAMOND, "diamond").unwrap().functions.remove(0);
     let target = Target::new("aarch64-linux-gnu", "generic", "").unwrap();
-    let mutant = |index| mutate(&parent, &parent, &target, &mut Choices::seeded(1, index));
+    let mutant = |index| mutate(&parent, None, &parent, &target, &mut Choices::seeded(1, index));
     let mutants: Vec<Function> = (0..400).filter_map(mutant).collect();
     let is_new = |opcode: &str| !DIAMOND.contains(opcode);
     assert!(mutants.iter().any(|it| it.blocks.len() > parent.blocks.len()));
@@ -193,4 +193,38 @@ fn gen_prints_functions_of_the_stage_that_the_pass_takes() {
     assert!(text("early-ifcvt").contains("PHI") && !text("greedy").contains("PHI"));
     assert!(text("greedy").contains(":gpr64") && !text("prologepilog").contains(":gpr64"));
     assert!(text("block-placement").contains("frame-setup") && !text("prologepilog").contains("frame-setup"));
+}
+
+#[test]
+fn most_edits_go_near_the_focus() {
+    let code: String = (1..40).map(|number| format!("    %{number}:gpr32common = ADDWri %0, {number}, 0\n")).collect();
+    let text = format!("name: f\nbody: |\n  bb.0:\n    %0:gpr32common = COPY $w0\n{code}    RET_ReallyLR\n");
+    let parent = Module::parse(&text, "long").unwrap().functions.remove(0);
+    let target = Target::new("aarch64-linux-gnu", "generic", "").unwrap();
+    let with_same_start = |focus| {
+        let mutants =
+            (0..200).filter_map(|index| mutate(&parent, focus, &parent, &target, &mut Choices::seeded(1, index)));
+        mutants.filter(|it| it.instructions().take(25).eq(parent.instructions().take(25))).count()
+    };
+    assert!(with_same_start(Some(35)) > 2 * with_same_start(None));
+}
+
+#[test]
+fn a_function_with_a_list_of_d_registers_has_mutants() {
+    let code = "$x1 = ADDXri $x0, 16, 0\n    $d0_d1 = LD1Twov8b $x1\n    RET_ReallyLR";
+    let parent =
+        Module::parse(&format!("name: f\nbody: |\n  bb.0:\n    {code}\n"), "pair").unwrap().functions.remove(0);
+    let target = Target::new("aarch64-linux-gnu", "generic", "").unwrap();
+    assert!(
+        (0..50).filter_map(|index| mutate(&parent, None, &parent, &target, &mut Choices::seeded(1, index))).count() > 0
+    );
+}
+
+#[test]
+fn functions_from_ir_reach_a_pass_on_a_gpu_with_no_shaders() {
+    let ran = fuzz(
+        32,
+        &["--from=ir", "--pass=si-fold-operands", "--triple=amdgcn-amd-amdhsa", "--cpu=gfx900", "--no-reduce"],
+    );
+    assert!(ran.count("rejected") <= 2 && ran.count("proved") > 16, "{ran:?}");
 }

@@ -40,7 +40,7 @@ impl Avoidance {
             record.failures >= FEWEST_FAILURES && FAILING_ONE_IN * record.failures >= record.sightings
         };
         signs.iter().filter_map(|sign| self.records.get(sign)).any(is_bad)
-            && hash_of(&function.name) % CHECKED_ONE_IN != 0
+            && !hash_of(&function.name).is_multiple_of(CHECKED_ONE_IN)
     }
 
     pub fn learn(&mut self, signs: &[u64], is_known_failure: bool) {

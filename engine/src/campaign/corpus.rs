@@ -9,9 +9,10 @@ use passproof_mir::ir::{Excerpts, IrModule};
 use passproof_mir::{Function, Module, module_text};
 use passproof_passes::llc::Options;
 use passproof_reports::run_line;
+use passproof_semantics::Site;
 
 /// Of the functions that a campaign finds, it keeps the latest so many.
-const MOST_FOUND: usize = 512;
+const MOST_FOUND: usize = 1024;
 /// A longer function is checked, and is too slow to mutate.
 pub(super) const LONGEST_PARENT: usize = 400;
 /// How often a mutation is tried for each mutant that is wanted.
@@ -23,6 +24,8 @@ pub struct Specimen {
     /// The part of its IR section that it needs, which alias analysis reads.
     pub ir: Option<String>,
     pub function: Function,
+    /// The instructions that it is kept for, around which it is mutated.
+    pub focus: Vec<Site>,
 }
 
 #[derive(Default)]
@@ -59,12 +62,13 @@ impl Corpus {
         self.found.retain(|other| !Arc::ptr_eq(other, parent));
     }
 
-    /// The later that a function was found, the rarer is what it shows, and the likelier it is chosen.
+    /// Of two, the shorter: its mutants are checked sooner, and less of them is beside the point.
     fn draw(&self, choices: &mut Choices) -> Option<&Arc<Specimen>> {
         if self.found.is_empty() || (!self.seeds.is_empty() && choices.chance(40)) {
             return (!self.seeds.is_empty()).then(|| &self.seeds[choices.below(self.seeds.len())]);
         }
-        self.found.get(choices.below(self.found.len()).max(choices.below(self.found.len())))
+        let two = [(); 2].map(|()| &self.found[choices.below(self.found.len())]);
+        two.into_iter().min_by_key(|specimen| specimen.function.instructions().count())
     }
 
     /// Up to `count` parents, whose mutants need few runs of llc: each parent with IR takes one of its own.
@@ -85,8 +89,9 @@ impl Specimen {
     pub fn mutants(&self, donors: &[&Function], names: &[String], choices: &mut Choices) -> Result<Module> {
         let facts = self.ir.as_deref().map(IrModule::parse);
         let target = self.options.for_function(facts.as_ref(), &self.function.name).target()?;
-        let attempts = (0..ATTEMPTS * names.len())
-            .filter_map(|attempt| mutate(&self.function, donors[attempt % donors.len()], &target, choices));
+        let attempts = (0..ATTEMPTS * names.len()).filter_map(|_| {
+            mutate(&self.function, choices.try_pick(&self.focus), choices.pick(donors), &target, choices)
+        });
         let mut functions: Vec<Function> = attempts.take(names.len()).collect();
         let named = usize::from(self.ir.is_some()).min(functions.len())..functions.len();
         named.clone().for_each(|position| functions[position].name.clone_from(&names[position]));

@@ -14,7 +14,7 @@ use passproof_reports::CorpusTally;
 
 use super::avoidance::{Avoidance, signs_of};
 use super::corpus::{Corpus, LONGEST_PARENT, Specimen};
-use super::novelty::{Seen, traits_of};
+use super::novelty::{Seen, rewrites, traits_of};
 use super::{Batch, Campaign, Generator};
 use crate::judge::Checked;
 
@@ -25,7 +25,7 @@ const SMALL_CORPUS: usize = 32;
 /// Copying a function and its IR is dear, so one turn offers no more than this to the corpus.
 const MOST_A_TURN: usize = 24;
 /// In percent: the turns that mutate, where mutants are changed no more often than new functions, and where they are.
-const MUTATING: [u32; 2] = [30, 65];
+const MUTATING: [u32; 2] = [45, 65];
 /// Of new functions, the percentage that has a recipe which has worked.
 const REUSED_RECIPES: u32 = 60;
 /// Of turns, the percentage that mutates a corpus's IR.
@@ -212,9 +212,15 @@ impl<'a> Feedback<'a> {
         else {
             return;
         };
-        let traits = traits_of(&checked.before, after);
+        let mut novel = rewrites(&checked.before, after);
+        novel.retain(|&(_, own)| self.seen.lacks_any(&[own]));
+        let traits = [traits_of(&checked.before, after), novel.iter().map(|it| it.1).collect()].concat();
         if self.seen.lacks_any(&traits) || self.corpus.len() < SMALL_CORPUS {
-            lesson.candidates.push((Specimen::of(checked), traits, recipe));
+            let mut specimen = Specimen::of(checked);
+            if !novel.is_empty() {
+                specimen.focus.retain(|&site| novel.iter().any(|it| it.0 == site));
+            }
+            lesson.candidates.push((specimen, traits, recipe));
         }
     }
 

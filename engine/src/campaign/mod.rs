@@ -46,7 +46,7 @@ pub struct Campaign {
 pub enum Generator {
     /// MIR that is aimed at the first pass.
     Profile(&'static Profile),
-    General(General),
+    General(Box<General>),
     /// IR, for the whole pipeline.
     Ir,
 }
@@ -89,7 +89,7 @@ impl Campaign {
                 Generator::Ir
             }
             Some(profile) => Generator::Profile(profile),
-            None => Generator::General(General::new(arguments, &checker, &mut subtargets)?),
+            None => Generator::General(Box::new(General::new(arguments, &checker, &mut subtargets)?)),
         };
         // JSON readers that hold numbers as doubles keep a seed of this size exact.
         let seed = arguments.seed.unwrap_or_else(|| rand::random::<u32>().into());

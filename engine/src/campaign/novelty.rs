@@ -2,8 +2,9 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
-use passproof_mir::{Function, Instruction, Name};
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
+use passproof_mir::{Function, Instruction, Name, Register};
+use passproof_semantics::Site;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet, FxHasher};
 
 /// Traits that share a bit pass for one.
 const BITS: usize = 1 << 20;
@@ -20,6 +21,17 @@ pub(super) fn essence(instruction: &Instruction) -> u64 {
     instruction.opcode.hash(&mut hasher);
     instruction.operands.iter().for_each(|operand| operand.without_flags().hash(&mut hasher));
     hasher.finish()
+}
+
+/// The instructions of `before` that are gone, each with a trait: its opcode, and that of the new instruction that writes
+/// its result.
+pub(super) fn rewrites(before: &Function, after: &Function) -> Vec<(Site, u64)> {
+    let [old, new]: [FxHashSet<u64>; 2] = [before, after].map(|it| it.instructions().map(essence).collect());
+    let result = |instruction: &Instruction| instruction.defs().next().map(|def| def.register);
+    let heirs: FxHashMap<Option<Register>, Name> =
+        after.instructions().filter(|it| !old.contains(&essence(it))).map(|it| (result(it), it.opcode)).collect();
+    let gone = before.instructions().enumerate().filter(|(_, it)| !new.contains(&essence(it)));
+    gone.map(|(site, it)| (site, hash_of((it.opcode.as_str(), heirs.get(&result(it)).map(Name::as_str))))).collect()
 }
 
 /// The opcodes that went, came or moved, the rewrite as a whole if it is small, and what became of the flow graph.

@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use passproof_mir::Module;
 use passproof_mir::ir::{Excerpts, IrModule};
-use passproof_mir::{Function, Module};
 use passproof_passes::llc::Options;
 use passproof_passes::{Input, lit, worker};
 use passproof_semantics::Target;
 
 use super::Campaign;
 use super::corpus::Specimen;
+use super::novelty::rewrites;
 use crate::files::{MirFile, files_under, has_extension, name_of, read};
 use crate::frontend::note;
 use crate::judge::{Checked, own_ir};
@@ -107,16 +108,14 @@ impl Specimen {
     /// The function that was checked. It does without IR that says nothing, so that the worker takes its mutants.
     pub fn of(checked: &Checked) -> Self {
         let (options, function) = (checked.setting.options.clone(), checked.given().clone());
-        let Some(ir) = &checked.setting.ir else { return Self { options, ir: None, function } };
+        let after = checked.after.as_ref().filter(|_| checked.input.is_none());
+        let focus = after.map_or(Vec::new(), |after| rewrites(&function, after).into_iter().map(|it| it.0).collect());
+        let Some(ir) = &checked.setting.ir else { return Self { options, ir: None, function, focus } };
         let ir = own_ir(&Excerpts::new(ir.text.clone()), &function);
-        let module = Module { ir: Some(ir), functions: vec![function] };
+        let mut module = Module { ir: Some(ir), functions: vec![function] };
         match worker::standalone(&options, &module).pop().flatten() {
-            Some((options, function)) => Self { options, ir: None, function },
-            None => Self {
-                options,
-                ir: module.ir,
-                function: module.functions.into_iter().next().unwrap_or(Function::default()),
-            },
+            Some((options, function)) => Self { options, ir: None, function, focus },
+            None => Self { options, ir: module.ir, function: module.functions.remove(0), focus },
         }
     }
 }

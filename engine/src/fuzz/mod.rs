@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use passproof_passes::worker::Worker;
+use passproof_passes::worker::{Discovery, Worker};
 use passproof_reports::{Entry, Finding, Store, Tally, counted};
 use passproof_verify::Verdict;
 use sha2::{Digest, Sha256};
@@ -156,7 +156,8 @@ impl Sink<'_> {
             let text = file_of(&discovery.options, &discovery.pass, [&discovery.function]);
             let hash = format!("{:x}", Sha256::digest(&text));
             self.store.iter().try_for_each(|store| store.write(&format!("{}.mir", &hash[..12]), &text))?;
-            feedback.add(Specimen { options: discovery.options, ir: None, function: discovery.function });
+            let Discovery { options, function, .. } = discovery;
+            feedback.add(Specimen { options, ir: None, function, focus: Vec::new() });
         }
         Ok(())
     }

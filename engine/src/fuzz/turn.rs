@@ -21,6 +21,8 @@ use crate::session::CheckingSession;
 const CACHED_FUNCTIONS: usize = 32;
 /// How many mutants of a file of IR one turn compiles at most. Each takes an llc of its own.
 pub(super) const IR_MUTANTS_A_TURN: usize = 4;
+/// So many new functions lend instructions to a turn's mutants, which would otherwise have only those of the corpus.
+const NEW_DONORS: usize = 8;
 
 pub(super) struct Work<'a> {
     campaign: &'a Campaign,
@@ -114,7 +116,9 @@ impl Work<'_> {
     fn check_mutants(&mut self) -> Result<()> {
         let parents = &self.turn.parents;
         let Some(first) = parents.first() else { return Ok(()) };
-        let donors: Vec<&Function> = parents.iter().map(|parent| &parent.function).collect();
+        let drafts = self.left.iter().take(NEW_DONORS).map(|&index| self.campaign.draft(index)).collect();
+        let new = self.campaign.generate(self.turn.subtarget, 0, drafts)?.module.functions;
+        let donors: Vec<&Function> = parents.iter().map(|parent| &parent.function).chain(&new).collect();
         let (mut checked, mut shared, mut sizes) = (Vec::new(), Module::default(), Vec::new());
         for (parent, indices) in parents.iter().zip(self.left.chunks(self.left.len().div_ceil(parents.len()))) {
             let names: Vec<String> = indices.iter().map(|index| format!("m{index}")).collect();

@@ -43,6 +43,12 @@ pub(crate) fn fields(b: &mut IrBuilder) {
 }
 
 pub(crate) fn condition(b: &mut IrBuilder) -> Value {
+    // Two of these take a pair of branches.
+    if b.chance(12) {
+        let (left, right): (Value, Value) = (b.variable(F32), b.operand(F32));
+        let predicate: &str = b.pick(&["oeq", "olt", "uge", "uno", "one", "ueq"]);
+        return b.step(I1, format!("fcmp {predicate} {left}, {}", right.name));
+    }
     let r#type: Type = b.integer_type();
     let (left, right, predicate): (Value, Value, &str) = (b.variable(r#type), b.operand(r#type), b.pick(&PREDICATES));
     let first: Value = b.step(I1, format!("icmp {predicate} {left}, {}", right.name));

@@ -2,6 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
+use passproof_mir::Name;
 use passproof_semantics::{Range, Target};
 
 use super::function::{IrFunction, Statement};
@@ -23,9 +24,15 @@ pub(crate) struct IrBuilder<'a> {
     pub types: &'static [(u32, Type)],
     /// The widest integer that one instruction computes with, or accesses atomically.
     pub word: Type,
+    /// Those that a function may have in place of C's.
+    pub conventions: &'static [&'static str],
+    /// The registers that inline assembly may clobber.
+    pub clobberable: Vec<Name>,
     pub pointers: Vec<Pointer>,
     /// Where results go that nothing else uses.
     pub output: Option<Pointer>,
+    /// Once it has one, others may lead to the head of a loop.
+    pub(super) has_asm_goto: bool,
     pub(super) function: IrFunction,
     pub(super) values: Vec<Value>,
     /// The results that nothing uses yet.
@@ -44,8 +51,11 @@ impl<'a> IrBuilder<'a> {
             target,
             types: &[(1, I32)],
             word: I32,
+            conventions: &["fastcc"],
+            clobberable: Vec::new(),
             pointers: Vec::new(),
             output: None,
+            has_asm_goto: false,
             function: IrFunction { name, ..IrFunction::default() },
             values: Vec::new(),
             unused: Vec::new(),
@@ -141,6 +151,15 @@ impl<'a> IrBuilder<'a> {
         result
     }
 
+    /// As [`Self::compute`], for an instruction that gives a structure of two.
+    pub fn first_of_pair(&mut self, first: Type, second: Type, text: String) {
+        let (result, pair): (Value, usize) = (self.register(first), self.number());
+        self.offer(result.clone());
+        self.unused.push(result.clone());
+        self.effect(format!("%pair{pair} = {text}"));
+        self.push(Some(result), format!("extractvalue {{ {first}, {second} }} %pair{pair}, 0"), true);
+    }
+
     /// An integer that has no bits but those of `mask`.
     pub fn masked(&mut self, r#type: Type, mask: i64) -> Value {
         let (source, result): (Value, Value) = (self.variable(r#type), self.register(r#type));
@@ -152,7 +171,7 @@ impl<'a> IrBuilder<'a> {
         self.function.declarations.insert(name.to_owned(), line);
     }
 
-    /// The text of a call.
+    /// The text of a call. A calling convention may stand ahead of the type of the `result`.
     pub fn callee(&mut self, result: impl ToString, name: &str, arguments: &[Value]) -> String {
         let list = |part: fn(&Value) -> String| arguments.iter().map(part).collect::<Vec<String>>().join(", ");
         let head: String = format!("{} @{name}", result.to_string());

@@ -67,6 +67,9 @@ const ATTRIBUTES: [(u32, &str); 5] = [
 /// A function as C has them. `for_accesses` names the target's own passes that work on loads and stores.
 pub(crate) fn c_function(b: &mut IrBuilder, pass: Option<&str>, for_accesses: &[&str]) {
     b.function.attributes = b.recipe.weighted(&ATTRIBUTES).to_owned();
+    if b.recipe.chance(15) {
+        b.function.convention = b.recipe.pick(b.conventions);
+    }
     let restricted: &str = b.pick(&["", "noalias"]);
     for _ in 0..b.between(1, 3) {
         let attributes: &str = b.pick(&["", restricted]);
@@ -153,6 +156,7 @@ fn invoke(b: &mut IrBuilder) {
 }
 
 fn asm_goto(b: &mut IrBuilder) {
+    b.has_asm_goto = true;
     let operand: Value = b.variable(I32);
     fork(b, Fork::AsmGoto, operand, 2);
 }
@@ -162,7 +166,9 @@ fn assembly(b: &mut IrBuilder) {
     let (kept, other): (Value, Value) = (b.variable(I32), b.variable(I32));
     let (effects, constraints) =
         b.pick(&[("", "=r,0,r"), ("sideeffect ", "=r,0,r"), ("sideeffect ", "=r,0,r,~{memory}")]);
-    b.compute(I32, format!("call {I32} asm {effects}\"\", \"{constraints}\"({kept}, {other})"));
+    let (percent, registers) = (b.pick(&[0, 15, 100]), b.clobberable.clone());
+    let clobbers: String = registers.iter().filter(|_| b.chance(percent)).map(|it| format!(",~{{{it}}}")).collect();
+    b.compute(I32, format!("call {I32} asm {effects}\"\", \"{constraints}{clobbers}\"({kept}, {other})"));
 }
 
 /// Two such locals may share their bytes.
@@ -206,8 +212,8 @@ pub(crate) fn recurrence(b: &mut IrBuilder) {
         b.offer(join.result.clone());
         b.unused.push(join.result.clone());
     }
-    let is_signed: bool = b.chance(50);
-    b.function.body.push(Statement::Loop { label, start, count, is_signed, body, joins });
+    let (is_signed, is_asm_target): (bool, bool) = (b.chance(50), b.has_asm_goto && b.chance(30));
+    b.function.body.push(Statement::Loop { label, start, count, is_signed, is_asm_target, body, joins });
 }
 
 /// A loop that walks a pointer.
@@ -223,7 +229,8 @@ pub(crate) fn repeat(b: &mut IrBuilder) {
         walker.plus(b, distance).value.name
     });
     let joins: Vec<Join> = vec![Join { result, outside: base.value.name, inside }];
-    b.function.body.push(Statement::Loop { label, start: "0".to_owned(), count, is_signed: false, body, joins });
+    let start: String = "0".to_owned();
+    b.function.body.push(Statement::Loop { label, start, count, is_signed: false, is_asm_target: false, body, joins });
 }
 
 /// Arguments and results make copies between registers, and the call takes most registers away.
@@ -241,5 +248,8 @@ fn callee(b: &mut IrBuilder) -> (Type, String) {
     let arguments: Vec<Value> = (0..b.pick(&[0, 1, 2, 3, 4, 5, 6, 11])).map(|_| argument(b)).collect();
     let result: Type = b.integer_type();
     let suffixes: String = arguments.iter().map(|each| format!("_{}", each.r#type.suffix())).collect();
-    (result, b.callee(result, &format!("{}_of{suffixes}", result.suffix()), &arguments))
+    let others: &[&str] = b.conventions;
+    let convention: &str = if b.chance(25) { b.pick(others) } else { "ccc" };
+    let name: String = format!("{convention}_{}_of{suffixes}", result.suffix());
+    (result, b.callee(format!("{convention} {result}"), &name, &arguments))
 }

@@ -18,7 +18,16 @@ pub(super) enum Statement {
     /// One of the arms runs, and gives the result.
     Fork { label: usize, kind: Fork, operand: String, arms: Vec<Arm>, result: Value },
     /// Runs at least once, and counts from `start` to `count`. A join is `outside` at first, and then `inside`.
-    Loop { label: usize, start: String, count: String, is_signed: bool, body: Vec<Statement>, joins: Vec<Join> },
+    Loop {
+        label: usize,
+        start: String,
+        count: String,
+        is_signed: bool,
+        /// An `asm goto` ahead of it may jump to its head.
+        is_asm_target: bool,
+        body: Vec<Statement>,
+        joins: Vec<Join>,
+    },
 }
 
 /// What chooses an arm, by one operand.
@@ -104,8 +113,9 @@ impl fmt::Display for IrFunction {
     }
 }
 
-fn phi(Join { result, outside, inside }: &Join, outer: &str, inner: &str) -> String {
-    format!("  {} = phi {} [ {outside}, %{outer} ], [ {inside}, %{inner} ]\n", result.name, result.r#type)
+fn phi(Join { result, outside, inside }: &Join, outer: &[String], inner: &str) -> String {
+    let from_outside: String = outer.iter().map(|block| format!("[ {outside}, %{block} ], ")).collect();
+    format!("  {} = phi {} {from_outside}[ {inside}, %{inner} ]\n", result.name, result.r#type)
 }
 
 /// `block` is the label of the block that is being written.
@@ -121,7 +131,7 @@ fn blocks(statements: &[Statement], block: &mut String) -> String {
                 format!(
                     "  br {I1} {condition}, label %then{label}, label %end{label}\n\
                      then{label}:\n{body}  br label %end{label}\nend{label}:\n{}",
-                    phi(join, &outer, &inner)
+                    phi(join, &[outer], &inner)
                 )
             }
             Statement::Fork { label, kind, operand, arms, result } => {
@@ -138,8 +148,14 @@ fn blocks(statements: &[Statement], block: &mut String) -> String {
                 *block = format!("end{label}");
                 format!("{text}{block}:\n  {} = phi {} {}\n", result.name, result.r#type, inputs.join(", "))
             }
-            Statement::Loop { label, start, count, is_signed, body, joins } => {
-                let outer: String = std::mem::replace(block, format!("loop{label}"));
+            Statement::Loop { label, start, count, is_signed, is_asm_target, body, joins } => {
+                let mut outer: Vec<String> = vec![std::mem::replace(block, format!("loop{label}"))];
+                let mut jump: String = String::new();
+                if *is_asm_target {
+                    outer.push(format!("past{label}"));
+                    let targets = format!("label %past{label} [label %loop{label}]");
+                    jump = format!("  callbr void asm sideeffect \"\", \"!i\"() to {targets}\npast{label}:\n");
+                }
                 let body: String = blocks(body, block);
                 let inner: String = std::mem::replace(block, format!("end{label}"));
                 let (turn, next): (Value, String) = (Value::new(I32, format!("%turn{label}")), format!("%next{label}"));
@@ -147,7 +163,7 @@ fn blocks(statements: &[Statement], block: &mut String) -> String {
                 let phis: String = [&counter].into_iter().chain(joins).map(|join| phi(join, &outer, &inner)).collect();
                 let (flag, predicate) = if *is_signed { ("nsw ", "slt") } else { ("", "ult") };
                 format!(
-                    "  br label %loop{label}\nloop{label}:\n{phis}{body}  {next} = add {flag}{turn}, 1\n  \
+                    "{jump}  br label %loop{label}\nloop{label}:\n{phis}{body}  {next} = add {flag}{turn}, 1\n  \
                      %more{label} = icmp {predicate} {I32} {next}, {count}\n  \
                      br {I1} %more{label}, label %loop{label}, label %end{label}\nend{label}:\n",
                 )

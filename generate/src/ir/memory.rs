@@ -1,7 +1,7 @@
 //! Loads and stores: runs of neighbours, and what may stand between them.
 
 use super::IrBuilder;
-use super::types::{I1, I8, I16, I32, I64, Type, Value};
+use super::types::{F32, I1, I8, I16, I32, I64, Type, Value};
 
 /// That of every pointer argument, global and local.
 const ALIGNMENT: i64 = 16;
@@ -200,12 +200,7 @@ pub(crate) fn compare_and_swap(b: &mut IrBuilder) {
         return;
     };
     let (expected, new, ordering): (Value, Value, &str) = (b.operand(r#type), b.operand(r#type), b.pick(&ORDERINGS));
-    let (result, pair): (Value, usize) = (b.register(r#type), b.number());
-    b.offer(result.clone());
-    b.unused.push(result.clone());
-    let text = format!("extractvalue {{ {type}, i1 }} %pair{pair}, 0");
-    b.effect(format!("%pair{pair} = cmpxchg {}, {expected}, {new} {ordering} monotonic, align 4", at.value));
-    b.push(Some(result), text, true);
+    b.first_of_pair(r#type, I1, format!("cmpxchg {}, {expected}, {new} {ordering} monotonic, align 4", at.value));
 }
 
 /// An atomic access or a fence.
@@ -228,8 +223,13 @@ pub(crate) fn atomic(b: &mut IrBuilder) {
             let ordering: &str = b.pick(&["unordered", "monotonic", "release", "release", "seq_cst"]);
             b.effect(format!("store atomic {value}, {at} {ordering}, align {size}"));
         }
+        6 if r#type == I32 && b.chance(30) => {
+            let (operation, value): (&str, Value) = (b.pick(&["fadd", "fsub"]), b.operand(F32));
+            b.compute(F32, format!("atomicrmw {operation} {at}, {value} monotonic, align {size}"));
+        }
         6 => {
-            let (operation, ordering): (&str, &str) = (b.pick(&["add", "xchg", "or"]), b.pick(&ORDERINGS));
+            let operation: &str = b.pick(&["add", "xchg", "or", "nand", "umax"]);
+            let ordering: &str = b.pick(&ORDERINGS);
             b.compute(r#type, format!("atomicrmw {operation} {at}, {value} {ordering}, align {size}"));
         }
         _ => {

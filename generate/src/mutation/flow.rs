@@ -105,7 +105,7 @@ pub(super) fn retarget(parent: &Parent, function: &mut Function, choices: &mut C
 /// Ends a block ahead of an instruction, so that it falls through to a new one.
 pub(super) fn split_block(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Option<()> {
     let program = &parent.program;
-    let site = choices.try_pick(&parent.loose).filter(|_| is_plain(program))?;
+    let site = parent.site(choices).filter(|_| is_plain(program))?;
     let from = program.block_of(site);
     let ahead = &program.ops[program.blocks[from].sites.start..site];
     // A call sequence, an IT block and the parts of a frame stay in one block.

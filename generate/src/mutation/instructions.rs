@@ -23,13 +23,13 @@ fn copy_of(op: &Op) -> Instruction {
 }
 
 pub(super) fn remove(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Option<()> {
-    let (code, position) = place(function, choices.try_pick(&parent.loose)?)?;
+    let (code, position) = place(function, parent.site(choices)?)?;
     code.remove(position);
     Some(())
 }
 
 pub(super) fn shift(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Option<()> {
-    let from: Site = choices.try_pick(&parent.loose)?;
+    let from: Site = parent.site(choices)?;
     let to: Site = parent.near(from, choices).filter(|&to| to != from)?;
     let (code, position) = place(function, to)?;
     code.insert(position + usize::from(to > from), parent.program.ops[from].instruction.clone());
@@ -40,7 +40,7 @@ pub(super) fn shift(parent: &Parent, function: &mut Function, choices: &mut Choi
 
 /// Most passes act on instructions that are alike, so the copy differs in a number or a register.
 pub(super) fn repeat(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Option<()> {
-    let site: Site = choices.try_pick(&parent.loose)?;
+    let site: Site = parent.site(choices)?;
     let mut copy: Instruction = copy_of(&parent.program.ops[site]);
     _ = vary_number(&parent.program.ops[site], &mut copy, choices);
     _ = choices.chance(60).then(|| vary_register(parent, site, &mut copy, choices));
@@ -75,9 +75,13 @@ pub(super) fn splice(parent: &Parent, function: &mut Function, choices: &mut Cho
     let travels = |&site: &Site| {
         is_loose(donor, site, &parent.program) && !donor.ops[site].instruction.operands.iter().any(is_donors_own)
     };
-    let to: Site = choices.try_pick(&parent.loose)?;
-    let sites = (choices.below(donor.ops.len())..donor.ops.len()).filter(travels).take(choices.below(4) + 1);
-    let mut run: Vec<Instruction> = sites.map(|site| copy_of(&donor.ops[site])).collect();
+    let to: Site = parent.site(choices)?;
+    let rivals = (0..donor.ops.len()).filter(|&site| interferes(&donor.ops[site], &parent.program.ops[to]));
+    let sites: Vec<Site> = match choices.try_pick(&rivals.filter(travels).collect::<Vec<_>>()) {
+        Some(rival) if choices.chance(50) => vec![rival],
+        _ => (choices.below(donor.ops.len())..donor.ops.len()).filter(travels).take(choices.below(3) + 1).collect(),
+    };
+    let mut run: Vec<Instruction> = sites.into_iter().map(|site| copy_of(&donor.ops[site])).collect();
     let mut renamed: Vec<(VirtualRegister, Register)> = Vec::new();
     for operand in run.iter_mut().flat_map(|instruction| &mut instruction.operands) {
         let Operand::Register(operand) = operand else { continue };
@@ -94,15 +98,25 @@ pub(super) fn splice(parent: &Parent, function: &mut Function, choices: &mut Cho
     if run.is_empty() {
         return None;
     }
+    let position = position + choices.below(2);
     code.splice(position..position, run);
     Some(())
+}
+
+/// Whether one writes a physical register that the other names. Passes overlook such neighbours more than any others.
+fn interferes(one: &Op, other: &Op) -> bool {
+    let writes_register_of = |writer: &Op, user: &Op| {
+        let mut written = writer.defs().filter(|(def, _)| def.register.as_physical().is_some());
+        written.any(|(_, storage)| user.registers().any(|(_, named)| named.overlaps(storage)))
+    };
+    writes_register_of(one, other) || writes_register_of(other, one)
 }
 
 /// Replaces an opcode, that of a conditional branch too, by another with the same operands.
 pub(super) fn swap_opcode(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Option<()> {
     let program = &parent.program;
     let branches = (0..program.ops.len()).filter(|&site| program.ops[site].is(Trait::Branch));
-    let site = choices.try_pick(&parent.loose.iter().copied().chain(branches).collect::<Vec<_>>())?;
+    let site = if choices.chance(15) { choices.try_pick(&branches.collect::<Vec<_>>()) } else { parent.site(choices) }?;
     let op = &program.ops[site];
     // A wider access might leave its stack object.
     let own = op.row.filter(|own| ssa::is_selected(own, program.target) && !op.instruction.has_frame_index())?;

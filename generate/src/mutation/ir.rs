@@ -21,17 +21,10 @@ const FLAGS: [&str; 8] = ["nsw", "nuw", "exact", "disjoint", "nneg", "inbounds",
 const WITH_NUMBERS: [&str; 11] = ["add", "sub", "mul", "and", "or", "xor", "icmp", "select", "phi", "store", "shl"];
 
 type Line = Vec<String>;
-type Edit = fn(&mut Vec<Line>, usize, &mut Choices) -> Option<()>;
+type Edit = fn(&mut [Line], usize, &mut Choices) -> Option<()>;
 
-const EDITS: [(u32, Edit); 7] = [
-    (4, swap_word),
-    (5, change_number),
-    (3, change_operand),
-    (2, change_flags),
-    (2, swap_targets),
-    (3, move_up),
-    (1, repeat_store),
-];
+const EDITS: [(u32, Edit); 6] =
+    [(4, swap_word), (5, change_number), (3, change_operand), (2, change_flags), (2, swap_targets), (3, move_up)];
 
 /// `text` after a few edits inside its functions, or as it is if it offers no place for one.
 pub fn mutate_ir(text: &str, choices: &mut Choices) -> String {
@@ -42,7 +35,11 @@ pub fn mutate_ir(text: &str, choices: &mut Choices) -> String {
     for _ in 0..8 * edits_left {
         let places: Vec<usize> = (0..lines.len()).filter(|&place| opcode(&lines[place]).is_some()).collect();
         let Some(place) = choices.try_pick(&places).filter(|_| edits_left > 0) else { break };
-        edits_left -= i64::from(choices.weighted(&EDITS)(&mut lines, place, choices).is_some());
+        let edited = match choices.chance(5) {
+            true => repeat_store(&mut lines, place, choices),
+            false => choices.weighted(&EDITS)(&mut lines, place, choices),
+        };
+        edits_left -= i64::from(edited.is_some());
     }
     lines.iter().flat_map(|line| [line.join(" "), "\n".to_owned()]).collect()
 }
@@ -72,7 +69,7 @@ fn drop_flags(line: &mut Line) {
     line.retain(|word| !FLAGS.contains(&word.as_str()));
 }
 
-fn swap_word(lines: &mut Vec<Line>, place: usize, choices: &mut Choices) -> Option<()> {
+fn swap_word(lines: &mut [Line], place: usize, choices: &mut Choices) -> Option<()> {
     let line = &mut lines[place];
     let alike = |word: &String| ALIKE.iter().find(|words| words.contains(&word.as_str()));
     let position = (opcode(line)?..line.len()).take(3).find(|&position| alike(&line[position]).is_some())?;
@@ -81,7 +78,7 @@ fn swap_word(lines: &mut Vec<Line>, place: usize, choices: &mut Choices) -> Opti
     Some(())
 }
 
-fn change_number(lines: &mut Vec<Line>, place: usize, choices: &mut Choices) -> Option<()> {
+fn change_number(lines: &mut [Line], place: usize, choices: &mut Choices) -> Option<()> {
     let line = &mut lines[place];
     let number = |position: usize| line[position].trim_end_matches(',').parse::<i64>().ok();
     // An index of a structure has to stay what it is, and only a lone index is sure to be none.
@@ -113,7 +110,7 @@ fn arithmetic_type(line: &Line) -> Option<&String> {
 }
 
 /// Swaps two operands, or takes an earlier result of the block for the second.
-fn change_operand(lines: &mut Vec<Line>, place: usize, choices: &mut Choices) -> Option<()> {
+fn change_operand(lines: &mut [Line], place: usize, choices: &mut Choices) -> Option<()> {
     let own = arithmetic_type(&lines[place])?;
     let earlier = lines[..place].iter().rev().take_while(|line| opcode(line).is_some() && name(line) != "br");
     let alike: Vec<&str> = earlier.filter(|line| arithmetic_type(line) == Some(own)).filter_map(result).collect();
@@ -126,7 +123,7 @@ fn change_operand(lines: &mut Vec<Line>, place: usize, choices: &mut Choices) ->
     Some(())
 }
 
-fn change_flags(lines: &mut Vec<Line>, place: usize, _: &mut Choices) -> Option<()> {
+fn change_flags(lines: &mut [Line], place: usize, _: &mut Choices) -> Option<()> {
     let line = &mut lines[place];
     if line.iter().any(|word| FLAGS.contains(&word.as_str())) {
         drop_flags(line);
@@ -137,7 +134,7 @@ fn change_flags(lines: &mut Vec<Line>, place: usize, _: &mut Choices) -> Option<
     is_plain_access.then(|| line.insert(position, "volatile".to_owned()))
 }
 
-fn swap_targets(lines: &mut Vec<Line>, place: usize, _: &mut Choices) -> Option<()> {
+fn swap_targets(lines: &mut [Line], place: usize, _: &mut Choices) -> Option<()> {
     let line = &mut lines[place];
     let labels: Vec<usize> = (1..line.len()).filter(|&position| line[position - 1] == "label").collect();
     let [first, second] = labels[..] else { return None };
@@ -148,7 +145,7 @@ fn swap_targets(lines: &mut Vec<Line>, place: usize, _: &mut Choices) -> Option<
 }
 
 /// Past an instruction whose result it does not read. A result that is a number has to keep its place.
-fn move_up(lines: &mut Vec<Line>, place: usize, _: &mut Choices) -> Option<()> {
+fn move_up(lines: &mut [Line], place: usize, _: &mut Choices) -> Option<()> {
     let (earlier, line) = (&lines[place.checked_sub(1)?], &lines[place]);
     let is_movable = |line: &Line| !["", "phi", "br", "landingpad", "invoke", "callbr", "alloca"].contains(&name(line));
     let is_numbered = |line: &Line| result(line).is_some_and(|name| name[1..].parse::<u32>().is_ok());

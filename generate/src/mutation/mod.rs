@@ -20,17 +20,24 @@ use validity::keeps_rules;
 const ATTEMPTS: usize = 8;
 /// How far an instruction moves, in loose instructions.
 const REACH: i64 = 4;
+/// How many instructions on either side of the focus belong to it.
+const SURROUNDINGS: usize = 2;
+const MOST_PRODUCERS: usize = 4;
+/// The percentage of edits that go there.
+const FOCUSED: u32 = 85;
 
 type Edit = fn(&Parent, &mut Function, &mut Choices) -> Option<()>;
 
-const EDITS: [(u32, Edit); 13] = [
+const EDITS: [(u32, Edit); 15] = [
     (6, instructions::shift),
     (4, instructions::remove),
     (6, instructions::repeat),
-    (7, instructions::splice),
+    (12, instructions::splice),
     (6, instructions::swap_opcode),
     (8, operands::change_number),
+    (5, operands::change_constant),
     (9, operands::change_register),
+    (3, operands::swap_sources),
     (1, operands::change_flags),
     (2, operands::change_memory_operand),
     (1, flow::swap_targets),
@@ -42,24 +49,33 @@ const EDITS: [(u32, Edit); 13] = [
 struct Parent<'a> {
     program: Program<'a>,
     loose: Vec<Site>,
+    /// The loose instructions around the focus.
+    focused: Vec<Site>,
     donor: &'a Program<'a>,
 }
 
 /// `parent` after a few edits, some of which take instructions from `donor`, a function for the same target.
-/// `None` if no valid one was found.
-pub fn mutate(parent: &Function, donor: &Function, target: &Target, choices: &mut Choices) -> Option<Function> {
+/// Most are near the instruction at `focus`, if there is one. `None` if no valid mutant was found.
+pub fn mutate(
+    parent: &Function,
+    focus: Option<Site>,
+    donor: &Function,
+    target: &Target,
+    choices: &mut Choices,
+) -> Option<Function> {
     // What shrink-wrapping has found out about the blocks would no longer hold.
     if parent.key("savePoint").is_some() && !parent.frame.has_saves() {
         return None;
     }
     let donor: Program = Program::decode(donor, target).ok()?;
     let mut mutant: Option<Function> = None;
-    let mut edits_left: i64 = choices.between(1, 4);
+    let mut edits_left: i64 = choices.pick(&[1, 1, 2, 2, 3, 4]);
     for _ in 0..ATTEMPTS {
         let current: &Function = mutant.as_ref().unwrap_or(parent);
         let program: Program = Program::decode(current, target).ok()?;
         let loose: Vec<Site> = (0..program.ops.len()).filter(|&site| is_loose(&program, site, &program)).collect();
-        let (parent, mut edited) = (Parent { program, loose, donor: &donor }, current.clone());
+        let focused: Vec<Site> = focus.map(|focus| around(&program, focus, &loose)).unwrap_or_default();
+        let (parent, mut edited) = (Parent { program, loose, focused, donor: &donor }, current.clone());
         if choices.weighted(&EDITS)(&parent, &mut edited, choices).is_some()
             && keeps_rules(&parent.program, &mut edited)
         {
@@ -81,6 +97,22 @@ pub fn mutate(parent: &Function, donor: &Function, target: &Target, choices: &mu
     // A register that has become live-in can make the function look laid out, which LLVM will not take it for.
     let [own, inherited] = [&mutant, parent].map(|function| target.architecture.abi(target, function));
     std::ptr::eq(own, inherited).then(|| mutant.renumbered())
+}
+
+/// Of `loose`, the focus twice, its neighbours, and the latest instructions that its virtual sources come from.
+fn around(program: &Program, focus: Site, loose: &[Site]) -> Vec<Site> {
+    let mut producers: Vec<Site> = Vec::new();
+    let mut sources: Vec<Register> = Vec::new();
+    for (site, op) in program.ops.iter().enumerate().take(focus + 1).rev() {
+        if producers.len() <= MOST_PRODUCERS
+            && (site == focus || op.instruction.defs().any(|def| sources.contains(&def.register)))
+        {
+            producers.push(site);
+            sources.extend(op.instruction.uses().map(|used| used.register).filter(|it| it.as_virtual().is_some()));
+        }
+    }
+    let belongs = |site: &Site| site.abs_diff(focus) <= SURROUNDINGS || producers.contains(site);
+    loose.iter().copied().filter(belongs).chain(loose.contains(&focus).then_some(focus)).collect()
 }
 
 /// Whether the instruction may be changed, moved or copied within `home`.
@@ -127,6 +159,12 @@ fn place(function: &mut Function, mut site: Site) -> Option<(&mut Vec<Instructio
 }
 
 impl Parent<'_> {
+    /// A loose instruction to edit.
+    fn site(&self, choices: &mut Choices) -> Option<Site> {
+        let is_focused = !self.focused.is_empty() && choices.chance(FOCUSED);
+        choices.try_pick(if is_focused { &self.focused } else { &self.loose })
+    }
+
     fn near(&self, site: Site, choices: &mut Choices) -> Option<Site> {
         let position = self.loose.binary_search(&site).ok()? as i64 + choices.between(-REACH, REACH);
         Some(self.loose[position.clamp(0, self.loose.len() as i64 - 1) as usize])

@@ -1,7 +1,9 @@
 //! Edits of one instruction's numbers, registers, flags and memory operands.
 
-use passproof_mir::{Flag, Function, Instruction, MemoryFlag, Operand, Ordering, Register, RegisterFlag};
-use passproof_semantics::{FieldKind, Op, Program, Range, Site};
+use passproof_mir::{
+    Flag, Function, Instruction, MemoryFlag, Name, Operand, Ordering, Register, RegisterFlag, RegisterOperand,
+};
+use passproof_semantics::{FieldKind, Op, Program, Range, Site, Trait};
 
 use super::{Parent, place};
 use crate::Choices;
@@ -10,24 +12,68 @@ use crate::Choices;
 const FEWEST_VALUES: i64 = 31;
 
 pub(super) fn change_number(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Option<()> {
-    let site: Site = choices.try_pick(&parent.loose)?;
+    let site: Site = parent.site(choices)?;
     let (code, position) = place(function, site)?;
     vary_number(&parent.program.ops[site], &mut code[position], choices)
 }
 
 pub(super) fn change_register(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Option<()> {
-    let site: Site = choices.try_pick(&parent.loose)?;
+    let site: Site = parent.site(choices)?;
     let (code, position) = place(function, site)?;
     vary_register(parent, site, &mut code[position], choices)
 }
 
-pub(super) fn vary_number(op: &Op, instruction: &mut Instruction, choices: &mut Choices) -> Option<()> {
-    // An offset into a stack object has to stay inside it.
-    if instruction.operands.iter().any(|operand| matches!(operand, Operand::Symbol(_))) {
+/// Gives a computation one of the numbers that rewrites treat apart.
+pub(super) fn change_constant(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Option<()> {
+    let site: Site = parent.site(choices)?;
+    let op: &Op = &parent.program.ops[site];
+    if op.is(Trait::Loads) || op.is(Trait::Stores) || has_symbol(op.instruction) {
         return None;
     }
-    let is_wide =
-        |range: Range| range != Range::ANY && range.max.saturating_sub(range.min) / range.step >= FEWEST_VALUES - 1;
+    let new: i64 = choices.telling_number();
+    let fields = &op.row?.fields;
+    let takes_it = |&position: &usize| match fields[position].kind {
+        FieldKind::Immediate(range) => range.contains(new) && (range == Range::ANY || is_wide(range)),
+        FieldKind::Source(class) => class.bits == 32 && op.immediate(position).is_some(),
+        _ => false,
+    };
+    let operand: usize = choices.try_pick(&(0..fields.len()).filter(takes_it).collect::<Vec<_>>())?;
+    let (code, position) = place(function, site)?;
+    code[position].operands[operand] = new.into();
+    Some(())
+}
+
+/// Exchanges two sources of a computation, where their fields take the same operands.
+pub(super) fn swap_sources(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Option<()> {
+    let site: Site = parent.site(choices)?;
+    let op: &Op = &parent.program.ops[site];
+    let fields = &op.row.filter(|row| !row.is(Trait::Loads) && !row.is(Trait::Stores))?.fields;
+    let class = |position: usize| match fields[position].kind {
+        FieldKind::Use(class) | FieldKind::Source(class) if fields[position].tied_to.is_none() => {
+            Some((class.name, class.bits))
+        }
+        _ => None,
+    };
+    let first: usize = choices.try_pick(&(0..fields.len()).filter(|&it| class(it).is_some()).collect::<Vec<_>>())?;
+    let second: usize = (0..fields.len()).find(|&it| it != first && class(it) == class(first))?;
+    let (code, position) = place(function, site)?;
+    code[position].operands.swap(first, second);
+    Some(())
+}
+
+fn is_wide(range: Range) -> bool {
+    range != Range::ANY && range.max.saturating_sub(range.min) / range.step >= FEWEST_VALUES - 1
+}
+
+fn has_symbol(instruction: &Instruction) -> bool {
+    instruction.operands.iter().any(|operand| matches!(operand, Operand::Symbol(_)))
+}
+
+pub(super) fn vary_number(op: &Op, instruction: &mut Instruction, choices: &mut Choices) -> Option<()> {
+    // An offset into a stack object has to stay inside it.
+    if has_symbol(instruction) {
+        return None;
+    }
     let numbers = op.row?.fields.iter().enumerate().filter_map(|(position, field)| match field.kind {
         FieldKind::Immediate(range) if is_wide(range) => Some((position, range, op.immediate(position)?)),
         _ => None,
@@ -50,6 +96,17 @@ fn family(register: &str) -> &str {
     register.split(|c: char| c.is_ascii_digit()).next().unwrap_or(register)
 }
 
+/// Another subregister index of the same width, from those that the parent and the donor use.
+fn sibling(parent: &Parent, index: Name, choices: &mut Choices) -> Option<Name> {
+    let width = |index: Name| parent.program.target.architecture.subregister(&index).map(|(_, bits)| bits);
+    let code = parent.program.function.instructions().chain(parent.donor.function.instructions());
+    let used = code.flat_map(|instruction| &instruction.operands).filter_map(|operand| match operand {
+        Operand::SubregisterIndex(other) => Some(*other),
+        _ => operand.register()?.subregister,
+    });
+    choices.try_pick(&used.filter(|&other| other != index && width(other) == width(index)).collect::<Vec<_>>())
+}
+
 /// Operands that are tied, and so have one register, change together.
 pub(super) fn vary_register(
     parent: &Parent,
@@ -62,6 +119,11 @@ pub(super) fn vary_register(
     let registers = (0..fields.len()).filter(|&position| op.storage(position).is_some());
     let position: usize = choices.try_pick(&registers.collect::<Vec<_>>())?;
     let (old, storage) = (op.operand(position)?.register()?, op.storage(position)?);
+    if let Some(index) = old.subregister.filter(|_| !old.is_def() && choices.chance(50)) {
+        let other: Name = sibling(parent, index, choices)?;
+        instruction.operands[position] = RegisterOperand { subregister: Some(other), ..*old }.into();
+        return Some(());
+    }
     let new: Register = match (old.register, fields[position].kind) {
         (Register::Virtual(id), _) if !old.is_def() => {
             parent.virtual_like(program.function.classes.get(&id)?, site, choices)?
@@ -91,7 +153,7 @@ pub(super) fn vary_register(
 /// Sets or clears a promise not to wrap, or takes away the leave to rename a register.
 pub(super) fn change_flags(parent: &Parent, function: &mut Function, choices: &mut Choices) -> Option<()> {
     let is_allocated = function.classes.is_empty();
-    let (code, position) = place(function, choices.try_pick(&parent.loose)?)?;
+    let (code, position) = place(function, parent.site(choices)?)?;
     let instruction = &mut code[position];
     if is_allocated {
         instruction.registers_mut().for_each(|operand| operand.flags.set(RegisterFlag::Renamable, false));

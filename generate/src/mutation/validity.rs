@@ -27,7 +27,7 @@ pub(super) fn keeps_rules(parent: &Program, edited: &mut Function) -> bool {
     let (inherited, is_ssa) = (undefined(parent), is_in_ssa_form(parent.function));
     undefined(&program).places().all(|place| inherited.covers(&place.into()))
         && (is_ssa || !has_open_tie(&program) || has_open_tie(parent))
-        && flag_sources(&program) == flag_sources(parent)
+        && (parent.target.architecture.name() != "arm" || flag_sources(&program) == flag_sources(parent))
         && program.graph.order.len() + parent.blocks.len() >= parent.graph.order.len() + program.blocks.len()
         && program.ops.len() <= parent.ops.len().max(MOST_INSTRUCTIONS)
         && (broken.is_empty()
@@ -157,8 +157,8 @@ pub(super) fn keep_live_ins_allowed(parent: &Function, mutant: &mut Function, ta
     Some(())
 }
 
-/// For each instruction that reads condition flags, the opcode that last wrote them. LLVM takes every such write for
-/// one of all the flags, so code that reads a flag which the last writer left alone is not valid for it.
+/// For each instruction that reads condition flags, the opcode that last wrote them. On ARM some write only a few.
+/// LLVM takes each for a write of all, so code that reads a flag which the last writer left alone is not valid for it.
 fn flag_sources(program: &Program) -> Vec<Option<&'static str>> {
     let are_flags = |(_, storage): (_, &Storage)| storage.is_flags();
     let (mut sources, mut writer): (Vec<Option<&str>>, Option<&str>) = (Vec::new(), None);

@@ -7,34 +7,6 @@ use super::Repertoire;
 use super::shape::Construct;
 use crate::Choices;
 
-/// Masks, single bits, and the ends of short encodings.
-const TELLING: [i64; 24] = [
-    0,
-    0,
-    1,
-    -1,
-    -1,
-    2,
-    4,
-    8,
-    16,
-    24,
-    31,
-    32,
-    0xff,
-    0x100,
-    0xfff,
-    0x7fff,
-    0xffff,
-    0x1_0000,
-    0xff00,
-    -0x100,
-    -0x1_0000,
-    0x12_3450,
-    0x7fff_ffff,
-    -0x8000_0000,
-];
-
 const COMMON_ATTRIBUTES: [&str; 6] =
     ["optsize", "minsize optsize", "nounwind", "uwtable", r#""frame-pointer"="all""#, r#""stackrealign""#];
 
@@ -132,7 +104,7 @@ impl Swarm {
             most_constructs,
             most_pieces: if most_constructs == 0 { c.pick(&[8, 16, 24]) } else { c.pick(&[1, 2, 3, 5, 8]) },
             shuffles_blocks: c.chance(35),
-            constants: [(); 3].map(|()| if c.chance(80) { c.pick(&TELLING) } else { c.between(-1 << 24, 1 << 24) }),
+            constants: [(); 3].map(|()| if c.chance(80) { c.telling_number() } else { c.between(-1 << 24, 1 << 24) }),
             known_constants,
             chains: c.pick(&[20, 50, 80]),
             constant_sources,

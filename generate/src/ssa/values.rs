@@ -79,7 +79,7 @@ impl Ssa<'_> {
         {
             return Some(latest.register);
         }
-        if self.registers().integers.contains(&class) && self.choices.chance(self.swarm.constant_sources) {
+        if self.registers().integers.contains(&class) && self.wants_constant() {
             let value = self.number(Range::signed(32));
             return Some(self.selector.constant(self, class, value));
         }
@@ -91,6 +91,11 @@ impl Ssa<'_> {
         }
         let skipped = if self.chance(50) { fitting.len().saturating_sub(RECENT) } else { 0 };
         self.try_pick(&fitting[skipped..]).map(|value| value.register)
+    }
+
+    /// Whether a source is to be a register that holds a constant.
+    pub fn wants_constant(&mut self) -> bool {
+        self.choices.chance(self.swarm.constant_sources)
     }
 
     /// Each of these classes has arguments.

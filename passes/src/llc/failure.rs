@@ -78,6 +78,9 @@ impl Finished {
         if let Some(name) = between(&self.errors, "(in function: ", ")") {
             return Some(name.to_owned());
         }
+        if let Some(name) = between(&self.errors, ": in function ", " ") {
+            return Some(name.to_owned());
+        }
         if let Some(operand) = between(&self.errors, "' on function '", "'") {
             return match Instruction::parse(&format!("CALL {operand}")).ok()?.operands.first()? {
                 Operand::Symbol(SymbolOperand { kind: SymbolKind::Global(name), .. }) => Some(name.to_string()),

@@ -71,7 +71,7 @@ fn a_mutant_takes_its_carry_from_the_same_kind_of_instruction() {
                 $r2, $cpsr = tAND $r2, $r0, @al; tBX_RET @al, implicit $r1, implicit $r2";
     let (parent, target) = (super::function(code), super::target(super::THUMB1));
     let mutate = |index| {
-        passproof_generate::mutate(&parent, &parent, &target, &mut passproof_generate::Choices::seeded(1, index))
+        passproof_generate::mutate(&parent, None, &parent, &target, &mut passproof_generate::Choices::seeded(1, index))
     };
     let mutants: Vec<_> = (0..200).filter_map(mutate).collect();
     assert!(mutants.len() > 100);

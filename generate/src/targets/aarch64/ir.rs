@@ -3,6 +3,7 @@
 use crate::IrProfile;
 use crate::ir::types::{F32, I8, I16, I32, I64, Type};
 use crate::ir::{IrBuilder, control};
+use crate::ssa::Registers;
 
 pub(crate) const IR: IrProfile = IrProfile { architecture: "aarch64", suits: |_| true, write };
 
@@ -11,5 +12,7 @@ const TYPES: &[(u32, Type)] =
 
 fn write(b: &mut IrBuilder, pass: Option<&str>) {
     (b.types, b.word) = (TYPES, I64);
+    b.clobberable = Registers::numbered("x", (1..18).chain(19..29));
+    b.conventions = &["fastcc", "preserve_mostcc", "preserve_allcc"];
     control::c_function(b, pass, &["aarch64-ldst-opt"]);
 }

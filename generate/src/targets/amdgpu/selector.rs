@@ -86,6 +86,14 @@ fn other_source(f: &mut Ssa, row: &Row, bits: u32, earlier: &[Operand]) -> Optio
         0 if takes_literal => Some(f.number(Range::signed(32)).into()),
         1 | 2 if !is_sdwa => Some(f.number(INLINE).into()),
         3 if has_room && !is_scalar => f.source_operand(class_name(Bank::Scalar, bits / 32, f.target)),
+        5..8 if bits == 32 && f.wants_constant() => {
+            let value = f.number(Range::signed(32));
+            let constant = match is_scalar || (has_room && f.chance(50)) {
+                true => Amdgpu.constant(f, SCALAR.into(), value),
+                false => f.compute(VECTOR, &format!("V_MOV_B32_e32 {value}, implicit $exec")),
+            };
+            Some(constant.used().into())
+        }
         4 if takes_literal && is_scalar && f.chance(30) => f.frame_index().map(Operand::Symbol),
         _ => None,
     }

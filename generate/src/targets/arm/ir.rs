@@ -3,6 +3,7 @@
 use crate::IrProfile;
 use crate::ir::types::{F32, I8, I16, I32, I64, Type};
 use crate::ir::{IrBuilder, control};
+use crate::ssa::Registers;
 
 pub(crate) const IR: IrProfile = IrProfile { architecture: "arm", suits: |_| true, write };
 
@@ -11,5 +12,6 @@ const TYPES: &[(u32, Type)] =
 
 fn write(b: &mut IrBuilder, pass: Option<&str>) {
     b.types = TYPES;
+    b.clobberable = Registers::numbered("r", [2, 3, 4, 5, 8, 10, 12].into_iter());
     control::c_function(b, pass, &["arm-ldst-opt", "arm-prera-ldst-opt"]);
 }

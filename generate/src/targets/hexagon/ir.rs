@@ -3,6 +3,7 @@
 use crate::IrProfile;
 use crate::ir::types::{F32, I8, I16, I32, I64, Type};
 use crate::ir::{IrBuilder, control};
+use crate::ssa::Registers;
 
 pub(crate) const IR: IrProfile = IrProfile { architecture: "hexagon", suits: |_| true, write };
 
@@ -10,5 +11,6 @@ const TYPES: &[(u32, Type)] = &[(4, I8), (4, I16), (8, I32), (5, I64), (1, F32),
 
 fn write(b: &mut IrBuilder, pass: Option<&str>) {
     b.types = TYPES;
+    b.clobberable = Registers::numbered("r", 4..28);
     control::c_function(b, pass, &["hexagon-packetizer", "hexagon-widen-loads", "hexagon-widen-stores", "amode-opt"]);
 }

@@ -55,7 +55,10 @@ const COMPUTATIONS: Mix = &[
 
 fn write(b: &mut IrBuilder, pass: Option<&str>) {
     b.types = TYPES;
-    b.set_convention("amdgpu_cs");
+    // HSA has no shaders, so there it is a callable function.
+    if !b.target.triple.contains("amdhsa") {
+        b.set_convention("amdgpu_cs");
+    }
     let has_flat: bool = b.target.generation() >= 7;
     for _ in 0..b.between(1, 3) {
         let space: u32 = b.weighted(&[(4, LOCAL), (4, GLOBAL), (2, CONSTANT), (u32::from(has_flat), FLAT)]);

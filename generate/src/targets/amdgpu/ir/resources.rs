@@ -143,12 +143,18 @@ pub(super) fn images(b: &mut IrBuilder) {
         let r#type: Type = if b.chance(10) { channel_type(b) } else { usual }.times(mask.count_ones());
         let stores: bool = coordinate == I32 && b.chance(10);
         let mut arguments: Vec<Value> = Vec::from_iter(stores.then(|| b.variable(r#type)));
-        arguments
-            .extend([immediate(mask)].into_iter().chain(place.clone()).chain([immediate(0), policy_near(b, cache)]));
+        // With TFE, a load also says whether the texel is resident.
+        let has_status: bool = !stores && b.chance(12);
+        let controls: [Value; 2] = [immediate(i64::from(has_status)), policy_near(b, cache)];
+        arguments.extend([immediate(mask)].into_iter().chain(place.clone()).chain(controls));
         let verb: &str = if stores { "store" } else { verb };
-        let name: String = format!("llvm.amdgcn.image.{verb}.{shape}.{}.{}", r#type.suffix(), coordinate.suffix());
+        let result: String = if has_status { format!("sl_{}i32s", r#type.suffix()) } else { r#type.suffix() };
+        let name: String = format!("llvm.amdgcn.image.{verb}.{shape}.{result}.{}", coordinate.suffix());
         if stores {
             b.call_for_effect(&name, &arguments)
+        } else if has_status {
+            let text: String = b.callee(format!("{{ {type}, {I32} }}"), &name, &arguments);
+            b.first_of_pair(r#type, I32, text);
         } else {
             _ = b.call(r#type, &name, &arguments)
         }
