@@ -228,3 +228,15 @@ fn functions_from_ir_reach_a_pass_on_a_gpu_with_no_shaders() {
     );
     assert!(ran.count("rejected") <= 2 && ran.count("proved") > 16, "{ran:?}");
 }
+
+#[test]
+fn a_mutant_reads_nothing_that_a_call_in_another_block_has_clobbered() {
+    let text = "name: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: $x19\n    \
+                BL &callee, csr_aarch64_aapcs, implicit-def $lr, implicit $sp\n    $x0 = ADDXri $x19, 1, 0\n  \
+                bb.1:\n    liveins: $x0, $x19\n    $x19 = ADDXri $x19, 2, 0\n    RET_ReallyLR implicit $x0\n";
+    let parent = Module::parse(text, "call").unwrap().functions.remove(0);
+    let target = Target::new("aarch64-linux-gnu", "generic", "").unwrap();
+    let mutants = (0..200).filter_map(|index| mutate(&parent, None, &parent, &target, &mut Choices::seeded(1, index)));
+    let texts: Vec<String> = mutants.map(|mutant| mutant.to_string()).collect();
+    assert!(texts.len() > 100 && texts.iter().all(|text| text.contains("$x0 = ")));
+}

@@ -26,8 +26,12 @@ const SMALL_CORPUS: usize = 32;
 const MOST_A_TURN: usize = 24;
 /// In percent: the turns that mutate, where mutants are changed no more often than new functions, and where they are.
 const MUTATING: [u32; 2] = [45, 65];
-/// Of new functions, the percentage that has a recipe which has worked.
-const REUSED_RECIPES: u32 = 60;
+/// Of new functions, the percentage that has a recipe which has worked: while few are changed, and once many are.
+const REUSED_RECIPES: [u32; 2] = [60, 15];
+/// Many, in thousandths.
+const GOOD_YIELD: u32 = 350;
+/// A function from IR costs about so many times as much as one in SSA form.
+const COST_OF_SELECTION: u32 = 4;
 /// Of turns, the percentage that mutates a corpus's IR.
 const MUTATING_IR: u32 = 25;
 
@@ -168,11 +172,14 @@ impl<'a> Feedback<'a> {
             if !self.steering.mutates {
                 return turn;
             }
-            if let Generator::General(_) = self.campaign.generator {
-                turn.subtarget = draw(&mut subtargets, &mut choices);
-                turn.route = draw(&mut routes[..self.campaign.routes(turn.subtarget)], &mut choices);
+            if let Generator::General(general) = &self.campaign.generator {
+                turn.subtarget = draw(&mut subtargets, |_| 1, &mut choices);
+                let from_ssa = general.routes_from_ssa(turn.subtarget);
+                let preference = |route: usize| if route < from_ssa { COST_OF_SELECTION } else { 1 };
+                turn.route = draw(&mut routes[..self.campaign.routes(turn.subtarget)], preference, &mut choices);
+                let reused = REUSED_RECIPES[usize::from(self.routes[turn.route].weight() >= GOOD_YIELD)];
                 let worked: Vec<u64> = self.recipes.iter().filter(|it| it.0 == turn.route).map(|it| it.1).collect();
-                let recipe = |_| if choices.chance(REUSED_RECIPES) { choices.try_pick(&worked) } else { None };
+                let recipe = |_| if choices.chance(reused) { choices.try_pick(&worked) } else { None };
                 turn.recipes = turn.batch.indices.iter().map(recipe).collect();
             }
             let pays = self.mutants.weight() > 2 * self.new.weight();
@@ -248,9 +255,9 @@ impl<'a> Feedback<'a> {
     }
 }
 
-/// The position of one, the likelier the more it yields. Each is tried once before any is tried again.
-fn draw(yields: &mut [Yield], choices: &mut Choices) -> usize {
-    let weights: Vec<(u32, usize)> = yields.iter().map(|each| each.weight()).zip(0..).collect();
+/// The position of one, the likelier the more it yields and is preferred. Each is tried once before any is tried again.
+fn draw(yields: &mut [Yield], preference: impl Fn(usize) -> u32, choices: &mut Choices) -> usize {
+    let weights: Vec<(u32, usize)> = (0..yields.len()).map(|at| (yields[at].weight() * preference(at), at)).collect();
     let chosen = yields.iter().position(|each| each.tried == 0).unwrap_or_else(|| choices.weighted(&weights));
     yields[chosen].tried = yields[chosen].tried.max(1);
     chosen

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use passproof_generate::IrProfile;
-use passproof_mir::{Function, Module, Operand, RegisterFlag};
+use passproof_mir::{Function, Instruction, Module, Name, Operand, RegisterFlag, RegisterOperand};
 use passproof_passes::llc::{self, Compilation, Llc, Lowering, Occurrence, Options};
 use passproof_semantics::Target;
 
@@ -90,24 +90,40 @@ impl Campaign {
 /// instruction that lacks an implicit result. That is added only where it is sure to be dead.
 pub(super) fn make_loadable(function: &mut Function, target: &Target) {
     let abi = target.architecture.abi(target, function);
-    for instruction in function.instructions_mut() {
-        if instruction.opcode == "CFI_INSTRUCTION" {
-            for operand in &mut instruction.operands {
-                if let Operand::Other(text) = operand {
-                    *text = text.replace("<mcsymbol >", "").into();
+    let live_ins: Vec<Name> = function.blocks.iter().flat_map(|block| &block.live_ins).map(|it| it.0).collect();
+    for code in function.blocks.iter_mut().map(|block| &mut block.instructions) {
+        for position in 0..code.len() {
+            let (instruction, later) = code[position..].split_first_mut().expect("the position is in the block");
+            drop_empty_label(instruction);
+            let Some(row) = target.architecture.table().row_of(instruction, target) else { continue };
+            for wanted in row.implicit.iter().filter(|operand| operand.is_def()) {
+                let is_wanted = |it: &RegisterOperand| it.register == wanted.register;
+                let Some(name) = wanted.register.as_physical() else { continue };
+                if instruction.defs().any(|def| is_wanted(def) && def.is(RegisterFlag::Implicit)) {
+                    continue;
+                }
+                let is_read = match later.iter().find(|it| it.registers().any(is_wanted)) {
+                    Some(next) => next.uses().any(is_wanted),
+                    None => {
+                        live_ins.contains(&name)
+                            && !instruction.uses().any(|it| is_wanted(it) && it.is(RegisterFlag::Killed))
+                    }
+                };
+                let is_written = instruction.defs().any(is_wanted);
+                if is_written || !is_read || abi.is_always_live(&target.register(name).unwrap_or_default()) {
+                    instruction
+                        .operands
+                        .push(if is_written { *wanted } else { wanted.with(RegisterFlag::Dead) }.into());
                 }
             }
         }
-        let Some(row) = target.architecture.table().row_of(instruction, target) else { continue };
-        for wanted in row.implicit.iter().filter(|operand| operand.is_def()) {
-            let is_killed = instruction.uses().any(|it| it.register == wanted.register && it.is(RegisterFlag::Killed));
-            let storage = wanted.register.as_physical().and_then(|name| target.register(name)).unwrap_or_default();
-            let is_missing =
-                !instruction.defs().any(|def| def.register == wanted.register && def.is(RegisterFlag::Implicit));
-            if is_missing && (is_killed || abi.is_always_live(&storage)) {
-                let is_dead = !instruction.defs().any(|def| def.register == wanted.register);
-                instruction.operands.push(if is_dead { wanted.with(RegisterFlag::Dead) } else { *wanted }.into());
-            }
+    }
+}
+
+fn drop_empty_label(instruction: &mut Instruction) {
+    for operand in instruction.operands.iter_mut().filter(|_| instruction.opcode == "CFI_INSTRUCTION") {
+        if let Operand::Other(text) = operand {
+            *text = text.replace("<mcsymbol >", "").into();
         }
     }
 }

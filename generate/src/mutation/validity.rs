@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use passproof_mir::{
     Function, Instruction, MemoryFlag, MemoryOperand, Operand, Pointer, Property, RegisterFlag, RegisterOperand,
 };
-use passproof_semantics::{Op, PlaceSet, Program, Storage, Target, annotate_liveness, violations};
+use passproof_semantics::{Liveness, Op, PlaceSet, Program, Storage, Target, annotate_liveness, violations};
+
+use crate::ssa;
 
 /// A function grows no further than this.
 const MOST_INSTRUCTIONS: usize = 80;
@@ -28,6 +30,7 @@ pub(super) fn keeps_rules(parent: &Program, edited: &mut Function) -> bool {
     undefined(&program).places().all(|place| inherited.covers(&place.into()))
         && (is_ssa || !has_open_tie(&program) || has_open_tie(parent))
         && (parent.target.architecture.name() != "arm" || flag_sources(&program) == flag_sources(parent))
+        && (!reads_clobbered(&program) || reads_clobbered(parent))
         && program.graph.order.len() + parent.blocks.len() >= parent.graph.order.len() + program.blocks.len()
         && program.ops.len() <= parent.ops.len().max(MOST_INSTRUCTIONS)
         && (broken.is_empty()
@@ -111,6 +114,27 @@ fn undefined(program: &Program) -> PlaceSet {
     live_ins.swap_remove(0)
 }
 
+/// Whether some path reads a physical register that a call has clobbered. LLVM's verifier sees that only within a block.
+fn reads_clobbered(program: &Program) -> bool {
+    if program.ops.iter().all(|op| op.mask().is_none()) {
+        return false;
+    }
+    let liveness = Liveness::of(program);
+    program.blocks.iter().enumerate().any(|(position, block)| {
+        let mut live = liveness.out_of(program, position);
+        program.ops[block.sites.clone()].iter().rev().any(|op| {
+            let is_lost = op.mask().and_then(|_| program.preserved_by(op)).is_some_and(|preserved| {
+                let mut lost = live.clone();
+                let kept = op.defs().map(|(_, storage)| storage).chain(preserved.iter()).chain(program.abi.fixed());
+                kept.for_each(|storage| lost.remove(storage));
+                !lost.is_empty()
+            });
+            Liveness::step_back(program, op, &mut live);
+            is_lost
+        })
+    })
+}
+
 /// Whether a result is tied to another virtual register than its own, as it is until the two-address pass.
 fn has_open_tie(program: &Program) -> bool {
     program.ops.iter().any(|op| {
@@ -136,6 +160,9 @@ fn has_new_input(parent: &Function, mutant: &Function, target: &Target) -> bool 
 /// has there. One that it reads with no definition and lists nowhere is reserved, and need not be listed.
 pub(super) fn keep_live_ins_allowed(parent: &Function, mutant: &mut Function, target: &Target) -> Option<()> {
     if parent.classes.is_empty() {
+        let mut unlisted = ssa::reserved_registers(target);
+        unlisted.retain(|name| parent.blocks.iter().flat_map(|block| &block.live_ins).all(|it| it.0 != *name));
+        mutant.blocks.iter_mut().for_each(|block| block.live_ins.retain(|it| !unlisted.contains(&it.0)));
         return (parent.other_keys.is_empty() || !has_new_input(parent, mutant, target)).then_some(());
     }
     let listed = |skipped: usize| -> HashSet<_> {

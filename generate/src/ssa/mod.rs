@@ -21,8 +21,8 @@ use passproof_semantics::{Target, annotate_liveness};
 
 use crate::Choices;
 use memory::{Pointer, Run};
-pub(crate) use repertoire::is_selected;
 pub use repertoire::{Loaded, Repertoire};
+pub(crate) use repertoire::{is_selected, reserved_registers};
 pub(crate) use selector::{Call, Comparison, Parts, Predicate, Registers, Selector, Transfer};
 use swarm::{Piece, Swarm};
 use values::Value;

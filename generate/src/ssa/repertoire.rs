@@ -90,6 +90,12 @@ pub(crate) fn is_selected(row: &Row, target: &Target) -> bool {
     selector_of(target.architecture.name()).is_some_and(|selector| is_drawn(row, selector, target, &|_| true))
 }
 
+/// Those that LLVM puts in no live-in list.
+pub(crate) fn reserved_registers(target: &Target) -> Vec<Name> {
+    let selector = selector_of(target.architecture.name());
+    selector.map_or(Vec::new(), |selector| selector.registers(target, &|_| true).reserved)
+}
+
 impl Repertoire {
     /// Those that a campaign goes through unless it is given a CPU. `None` for an architecture with no such functions.
     pub fn subtargets(architecture: &str) -> Option<&'static [Subtarget]> {
