@@ -240,3 +240,13 @@ fn a_mutant_reads_nothing_that_a_call_in_another_block_has_clobbered() {
     let texts: Vec<String> = mutants.map(|mutant| mutant.to_string()).collect();
     assert!(texts.len() > 100 && texts.iter().all(|text| text.contains("$x0 = ")));
 }
+
+#[test]
+fn in_ssa_form_a_mutant_reads_its_arguments_only_on_entry() {
+    let parent = Module::parse(DIAMOND, "diamond").unwrap().functions.remove(0);
+    let donor = Module::parse(&DIAMOND.replace("$w1", "$w5"), "donor").unwrap().functions.remove(0);
+    let target = Target::new("aarch64-linux-gnu", "generic", "").unwrap();
+    let mutants = (0..400).filter_map(|index| mutate(&parent, None, &donor, &target, &mut Choices::seeded(1, index)));
+    let texts: Vec<String> = mutants.map(|mutant| mutant.to_string()).collect();
+    assert!(texts.len() > 200 && texts.iter().all(|text| !text.contains("$w5")));
+}

@@ -124,8 +124,15 @@ fn is_loose(program: &Program, site: Site, home: &Program) -> bool {
     let is_plain = op.row.is_some_and(|row| {
         op.instruction.operands.iter().filter(|operand| operand.is_implicit()).count() == row.implicit.len()
     });
+    // Before allocation, such a copy belongs to the entry, a call or a return.
+    let passes_value = op.opcode() == "COPY"
+        && !home.function.classes.is_empty()
+        && op
+            .registers()
+            .any(|(it, storage)| it.register.as_physical().is_some() && !storage.places()[0].slot.is_zero());
     is_plain
         && !heads_bundle
+        && !passes_value
         && op.opcode() != "PHI"
         // The first write of a part of a register undefines the rest.
         && op.instruction.defs().all(|def| def.subregister.is_none())

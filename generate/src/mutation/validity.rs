@@ -26,11 +26,11 @@ pub(super) fn keeps_rules(parent: &Program, edited: &mut Function) -> bool {
     }
     let Ok(program) = Program::decode(edited, parent.target) else { return false };
     let broken = violations(&program);
-    let (inherited, is_ssa) = (undefined(parent), is_in_ssa_form(parent.function));
-    undefined(&program).places().all(|place| inherited.covers(&place.into()))
+    let is_ssa = is_in_ssa_form(parent.function);
+    adds_none(undefined, parent, &program)
         && (is_ssa || !has_open_tie(&program) || has_open_tie(parent))
         && (parent.target.architecture.name() != "arm" || flag_sources(&program) == flag_sources(parent))
-        && (!reads_clobbered(&program) || reads_clobbered(parent))
+        && adds_none(read_across_calls, parent, &program)
         && program.graph.order.len() + parent.blocks.len() >= parent.graph.order.len() + program.blocks.len()
         && program.ops.len() <= parent.ops.len().max(MOST_INSTRUCTIONS)
         && (broken.is_empty()
@@ -114,25 +114,33 @@ fn undefined(program: &Program) -> PlaceSet {
     live_ins.swap_remove(0)
 }
 
-/// Whether some path reads a physical register that a call has clobbered. LLVM's verifier sees that only within a block.
-fn reads_clobbered(program: &Program) -> bool {
+/// The physical registers that some path reads after a call has clobbered them, as a landing pad does with those of the
+/// exception. LLVM's verifier sees such a read only within a block.
+fn read_across_calls(program: &Program) -> PlaceSet {
+    let mut all = PlaceSet::default();
     if program.ops.iter().all(|op| op.mask().is_none()) {
-        return false;
+        return all;
     }
     let liveness = Liveness::of(program);
-    program.blocks.iter().enumerate().any(|(position, block)| {
+    for (position, block) in program.blocks.iter().enumerate() {
         let mut live = liveness.out_of(program, position);
-        program.ops[block.sites.clone()].iter().rev().any(|op| {
-            let is_lost = op.mask().and_then(|_| program.preserved_by(op)).is_some_and(|preserved| {
+        for op in program.ops[block.sites.clone()].iter().rev() {
+            if let Some(preserved) = op.mask().and_then(|_| program.preserved_by(op)) {
                 let mut lost = live.clone();
                 let kept = op.defs().map(|(_, storage)| storage).chain(preserved.iter()).chain(program.abi.fixed());
                 kept.for_each(|storage| lost.remove(storage));
-                !lost.is_empty()
-            });
+                all.add_all(&lost);
+            }
             Liveness::step_back(program, op, &mut live);
-            is_lost
-        })
-    })
+        }
+    }
+    all
+}
+
+/// Whether `find` gives nothing for the edited function that it does not give for its parent.
+fn adds_none(find: fn(&Program) -> PlaceSet, parent: &Program, edited: &Program) -> bool {
+    let inherited = find(parent);
+    find(edited).places().all(|place| inherited.covers(&place.into()))
 }
 
 /// Whether a result is tied to another virtual register than its own, as it is until the two-address pass.
