@@ -22,13 +22,27 @@ pub(crate) struct Ir {
     facts: IrModule,
     /// Those of *after*, if the pass has changed the IR.
     later_facts: Option<IrModule>,
+    /// Later passes would trust the new size or alignment, which no proof covers.
+    has_changed_alloca: bool,
 }
 
 impl Ir {
     fn read(text: String, later: Option<&str>) -> Arc<Self> {
-        let later_facts = later.filter(|later| *later != text).map(IrModule::parse);
-        Arc::new(Self { facts: IrModule::parse(&text), later_facts, text })
+        let later = later.filter(|later| *later != text);
+        let has_changed_alloca = later.is_some_and(|later| !allocas(later).is_subset(&allocas(&text)));
+        let later_facts = later.map(IrModule::parse);
+        Arc::new(Self { facts: IrModule::parse(&text), later_facts, has_changed_alloca, text })
     }
+}
+
+/// The name and the operands of each. A number is no name, since a new instruction shifts those behind it.
+fn allocas(ir: &str) -> HashSet<(&str, &str)> {
+    let all = ir.lines().filter_map(|line| line.trim().split_once(" = alloca "));
+    all.map(|(name, rest)| {
+        let is_number = name.trim_start_matches('%').bytes().all(|byte| byte.is_ascii_digit());
+        (if is_number { "" } else { name }, rest.split(", !").next().unwrap_or(rest))
+    })
+    .collect()
 }
 
 /// All that a function was run under.
@@ -288,6 +302,10 @@ impl Setting {
                 },
             )
         });
+        let has_changed_alloca = self.ir.as_ref().is_some_and(|ir| ir.has_changed_alloca);
+        if has_changed_alloca && matches!(outcome.verdict, Verdict::Proved | Verdict::Assumed) {
+            return Outcome::blocked_by("an alloca that has changed");
+        }
         if let (Verdict::Proved | Verdict::Assumed, Some(job)) = (outcome.verdict, job_outside_model(&self.pass)) {
             outcome.reason = Some(values_only(job));
         }
@@ -391,4 +409,17 @@ fn guarded(decide: impl FnOnce() -> Outcome) -> Outcome {
         let reason = format!("{OUR_PANIC}, not in the pass: {}", message.unwrap_or("a panic"));
         Outcome { reason: Some(reason), ..Outcome::blocked_by(OUR_PANIC) }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Ir;
+
+    #[test]
+    fn an_alloca_may_go_or_be_renumbered_but_not_promise_more() {
+        let ir = "  %a = alloca i64, align 8\n  %1 = alloca i32, align 4\n";
+        let has_changed = |later: &str| Ir::read(ir.to_owned(), Some(later)).has_changed_alloca;
+        assert!(!has_changed("  %2 = alloca i32, align 4\n"));
+        assert!(has_changed("  %a = alloca i64, align 64\n"));
+    }
 }
