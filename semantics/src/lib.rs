@@ -46,7 +46,7 @@ pub use gpu::{Gpu, WaveFacts};
 pub use graph::Graph;
 pub use interpreter::{Execution, Stop, Turn, interpret};
 pub use lane_view::{LaneView, alike_if_undefined};
-pub use liveness::{Liveness, PlaceSet, annotate_liveness};
+pub use liveness::{Liveness, PlaceSet, annotate_liveness, lost_across_calls};
 pub use machine::{At, Bits, Destination, Exit, Machine, Return, Unmodelled};
 pub use nesting::Nesting;
 pub use numbers::{number_of, unknown};

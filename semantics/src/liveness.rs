@@ -135,6 +135,28 @@ impl Liveness {
     }
 }
 
+/// For each call that clobbers physical registers which some path reads later, those registers.
+pub fn lost_across_calls(program: &Program) -> Vec<PlaceSet> {
+    let mut all = Vec::new();
+    if program.ops.iter().all(|op| op.mask().is_none()) {
+        return all;
+    }
+    let liveness = Liveness::of(program);
+    for (position, block) in program.blocks.iter().enumerate() {
+        let mut live = liveness.out_of(program, position);
+        for op in program.ops[block.sites.clone()].iter().rev() {
+            if let Some(preserved) = op.mask().and_then(|_| program.preserved_by(op)) {
+                let mut lost = live.clone();
+                let defined = op.defs().map(|(_, storage)| storage);
+                preserved.iter().chain(defined).chain(program.abi.fixed()).for_each(|storage| lost.remove(storage));
+                all.extend((!lost.is_empty()).then_some(lost));
+            }
+            Liveness::step_back(program, op, &mut live);
+        }
+    }
+    all
+}
+
 /// Rewrites the live-in lists, and the `killed` and `dead` flags of physical registers, from the operands.
 ///
 /// A conditional write must have an implicit use of the old value, as it has in LLVM. `mark` is asked once for each

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use passproof_mir::Function;
 use passproof_passes::FRAME_LAYOUT;
-use passproof_semantics::{Liveness, PlaceSet, Program, Target, Trait, annotate_liveness, violations};
+use passproof_semantics::{PlaceSet, Program, Target, Trait, annotate_liveness, lost_across_calls, violations};
 
 /// What is amiss in the function that a candidate is made from, and so may be in the candidate.
 #[derive(Clone, Copy)]
@@ -60,24 +60,8 @@ fn unlisted(function: &Function, annotated: &Function) -> usize {
 
 /// The rules that it breaks, and the calls that clobber a register which is read later. llc would end at each.
 fn flaws(program: &Program) -> usize {
-    let mut count = violations(program).len();
-    if !program.function.tracks_liveness || program.ops.iter().all(|op| op.mask().is_none()) {
-        return count;
-    }
-    let liveness = Liveness::of(program);
-    for (position, block) in program.blocks.iter().enumerate() {
-        let mut live = liveness.out_of(program, position);
-        for op in program.ops[block.sites.clone()].iter().rev() {
-            if let Some(preserved) = op.mask().and_then(|_| program.preserved_by(op)) {
-                let mut lost = live.clone();
-                let defined = op.defs().map(|(_, storage)| storage);
-                preserved.iter().chain(defined).chain(program.abi.fixed()).for_each(|storage| lost.remove(storage));
-                count += usize::from(!lost.is_empty());
-            }
-            Liveness::step_back(program, op, &mut live);
-        }
-    }
-    count
+    let clobbering_calls = if program.function.tracks_liveness { lost_across_calls(program).len() } else { 0 };
+    violations(program).len() + clobbering_calls
 }
 
 /// The function with true live-in lists and tidy numbers, unless it is worse than is tolerated.

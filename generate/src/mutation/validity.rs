@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use passproof_mir::{
     Function, Instruction, MemoryFlag, MemoryOperand, Operand, Pointer, Property, RegisterFlag, RegisterOperand,
 };
-use passproof_semantics::{Liveness, Op, PlaceSet, Program, Storage, Target, annotate_liveness, violations};
+use passproof_semantics::{Op, PlaceSet, Program, Storage, Target, annotate_liveness, lost_across_calls, violations};
 
 use crate::ssa;
 
@@ -118,22 +118,7 @@ fn undefined(program: &Program) -> PlaceSet {
 /// exception. LLVM's verifier sees such a read only within a block.
 fn read_across_calls(program: &Program) -> PlaceSet {
     let mut all = PlaceSet::default();
-    if program.ops.iter().all(|op| op.mask().is_none()) {
-        return all;
-    }
-    let liveness = Liveness::of(program);
-    for (position, block) in program.blocks.iter().enumerate() {
-        let mut live = liveness.out_of(program, position);
-        for op in program.ops[block.sites.clone()].iter().rev() {
-            if let Some(preserved) = op.mask().and_then(|_| program.preserved_by(op)) {
-                let mut lost = live.clone();
-                let kept = op.defs().map(|(_, storage)| storage).chain(preserved.iter()).chain(program.abi.fixed());
-                kept.for_each(|storage| lost.remove(storage));
-                all.add_all(&lost);
-            }
-            Liveness::step_back(program, op, &mut live);
-        }
-    }
+    lost_across_calls(program).iter().for_each(|lost| all.add_all(lost));
     all
 }
 
