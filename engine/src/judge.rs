@@ -7,7 +7,7 @@ use std::sync::Arc;
 use passproof_mir::ir::{Excerpts, IrModule};
 use passproof_mir::{Function, Instruction, Register, RegisterOperand, documents};
 use passproof_passes::llc::{self, Options, Pair};
-use passproof_passes::{FRAME_LAYOUT, Pass, Step, job_outside_model};
+use passproof_passes::{FRAME_LAYOUT, Pass, Step, is_selection, job_outside_model};
 use passproof_reports::{OUR_PANIC, Standing, UNREADABLE, VERIFIER_RULE, values_only};
 use passproof_semantics::{DecodeError, Program, Target, TargetError, violations, violations_but_liveness};
 use passproof_verify::{BrokenRule, Counterexample, Mention, Outcome, Tier, Verdict, cross_check};
@@ -16,6 +16,8 @@ use crate::cause::Cause;
 
 /// The reason of a `crash` that is a hang.
 pub(crate) const HANG: &str = "the pass did not finish in time";
+
+const GIVES_UP: &str = "a function that GlobalISel gives up on";
 
 pub(crate) struct Ir {
     pub text: String,
@@ -260,20 +262,31 @@ impl Setting {
         }
     }
 
-    fn unfollowable(&self) -> Option<&'static str> {
-        Pass::named(&self.pass)?.unfollowable
+    fn selects(&self) -> bool {
+        is_selection(&self.pass) || Pass::named(&self.pass).is_some_and(|pass| pass.selects)
     }
 
-    fn selects(&self, before: &Function) -> bool {
-        // Each target has its own name for the pass that first fills the blocks.
-        before.blocks.is_empty() || Pass::named(&self.pass).is_some_and(Pass::selects)
+    /// What SelectionDAG leaves need not be valid until the end of selection.
+    fn may_be_invalid(&self, before: &Function) -> bool {
+        before.blocks.is_empty() || (self.selects() && !before.has_types())
+    }
+
+    /// Why `before` does not say what the selected code must do.
+    fn lacks_generic_code(&self, before: &Function, target: &Target) -> Option<String> {
+        if is_selection(&self.pass) && target.architecture.generic().is_none() {
+            Some(format!("selection on {}, which has no GlobalISel", target.architecture.name()))
+        } else if is_selection(&self.pass) && has_failed_selection(before) {
+            Some("a function that the IRTranslator gives up on".to_owned())
+        } else {
+            before.blocks.is_empty().then(|| "the translation of IR to MIR, which is trusted".to_owned())
+        }
     }
 
     /// A pass that cannot be followed must still keep a valid function valid: the next pass would only reject it.
     fn compare(&self, before: &Function, after: &Function, like: Option<&Outcome>) -> Outcome {
         let outcome = self.follow(before, after, like);
         let Ok(target) = &self.target else { return outcome };
-        if outcome.verdict != Verdict::Unsupported || self.selects(before) {
+        if outcome.verdict != Verdict::Unsupported || self.may_be_invalid(before) {
             return outcome;
         }
         guarded(|| match newly_invalid(before, after, target) {
@@ -283,13 +296,16 @@ impl Setting {
     }
 
     fn follow(&self, before: &Function, after: &Function, like: Option<&Outcome>) -> Outcome {
-        let selects = self.selects(before).then_some("instruction selection");
-        let target = match (&self.target, self.unfollowable().or(selects)) {
-            (Ok(target), None) => target,
-            _ if before.same_code(after) => return Outcome::new(Verdict::Unchanged),
-            (_, Some(job)) => return Outcome::blocked_by(format!("{job}, which cannot be followed")),
-            (Err(error), None) => return Outcome::blocked_by(error.to_string()),
+        let target = match &self.target {
+            Ok(target) => target,
+            Err(_) if before.same_code(after) => return Outcome::new(Verdict::Unchanged),
+            Err(error) => return Outcome::blocked_by(error.to_string()),
         };
+        match self.lacks_generic_code(before, target) {
+            Some(_) if before.blocks.is_empty() && after.blocks.is_empty() => return Outcome::new(Verdict::Unchanged),
+            Some(reason) => return Outcome::blocked_by(reason),
+            None => {}
+        }
         let mut outcome = guarded(|| {
             passproof_verify::compare(
                 before,
@@ -297,11 +313,16 @@ impl Setting {
                 target,
                 &passproof_verify::Options {
                     only_refutes: like.map(|_| Tier::Interpreter),
+                    relaxes_floats: self.relaxes_floats(before),
                     like: like.and_then(|outcome| outcome.counterexample.as_ref()),
                     ..self.checker_options()
                 },
             )
         });
+        // LLVM throws such code away, and selects the function anew.
+        if outcome.verdict > Verdict::Assumed && after.has_types() && has_failed_selection(after) {
+            return Outcome::blocked_by(GIVES_UP);
+        }
         let has_changed_alloca = self.ir.as_ref().is_some_and(|ir| ir.has_changed_alloca);
         if has_changed_alloca && matches!(outcome.verdict, Verdict::Proved | Verdict::Assumed) {
             return Outcome::blocked_by("an alloca that has changed");
@@ -312,6 +333,13 @@ impl Setting {
         outcome
     }
 
+    fn relaxes_floats(&self, function: &Function) -> bool {
+        const ATTRIBUTES: [&str; 5] = ["unsafe", "no-nans", "no-infs", "no-signed-zeros", "approx-func"];
+        let declared = self.ir.as_ref().and_then(|ir| ir.facts.function(&function.name));
+        let is_set = |name: &&str| declared.and_then(|it| it.attribute(&format!("{name}-fp-math"))) == Some("true");
+        self.options.relaxes_floats() || ATTRIBUTES.iter().any(is_set)
+    }
+
     pub fn checker_options(&self) -> passproof_verify::Options<'_> {
         let keeps_values = Pass::named(&self.pass).is_some_and(|pass| pass.keeps_values);
         passproof_verify::Options {
@@ -319,6 +347,8 @@ impl Setting {
             later_ir: self.ir.as_ref().and_then(|ir| ir.later_facts.as_ref()),
             mends_allocation: Pass::named(&self.pass).is_some_and(|pass| pass.mends_allocation),
             lays_out_frame: self.pass == FRAME_LAYOUT,
+            selects: self.selects(),
+            proves_unchanged: is_selection(&self.pass),
             is_one_of_many: self.is_one_of_many,
             keeps_values: (!self.pass.is_empty()).then_some(keeps_values),
             ..Default::default()
@@ -326,7 +356,7 @@ impl Setting {
     }
 
     fn with_verifier_error(&self, before: &Function, mut outcome: Outcome, detail: String) -> Outcome {
-        if outcome.verdict == Verdict::Rejected || self.selects(before) {
+        if outcome.verdict == Verdict::Rejected || self.may_be_invalid(before) {
             return outcome;
         }
         if !outcome.verdict.is_finding() {
@@ -338,11 +368,20 @@ impl Setting {
 
     /// A pass may do anything with an invalid function.
     fn crash(&self, before: &Function, text: String) -> Outcome {
+        let refusals =
+            ["unable to legalize", "unable to translate", "unable to map", "unable to lower", "ERROR: cannot select"];
+        if refusals.iter().any(|words| text.contains(words)) {
+            return Outcome::blocked_by(GIVES_UP);
+        }
         guarded(|| match self.target.as_ref().ok().and_then(|target| invalidity(before, target)) {
             Some(reason) => Outcome::because(Verdict::Rejected, reason),
             None => Outcome::because(Verdict::Crash, text),
         })
     }
+}
+
+fn has_failed_selection(function: &Function) -> bool {
+    function.key("failedISel") == Some("true")
 }
 
 /// The part of an IR section that one function needs.

@@ -133,7 +133,7 @@ pub fn only_target(passes: &[String], llc: Option<&Llc>) -> Result<&'static str>
     targets.dedup_by_key(|(architecture, _)| *architecture);
     let (mut found, mut unknown) = (Vec::new(), None);
     for (architecture, triple) in targets {
-        let options = Options { triple: Some(triple.to_owned()), ..Options::default() };
+        let options = Options { triple: Some(triple.to_owned()), ..Options::default() }.for_passes(passes);
         match Compilation::of_nothing(llc, &options).and_then(|compilation| compilation.occurrences(pass)) {
             Ok(_) => found.push((architecture, triple)),
             Err(error @ llc::Error::UnknownPass { nearest: Some(_), .. }) => unknown = Some(error),

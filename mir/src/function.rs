@@ -160,11 +160,16 @@ impl Function {
         Some(value.trim().trim_matches(['\'', '"']))
     }
 
+    /// Whether GlobalISel has yet to select it.
+    pub fn has_types(&self) -> bool {
+        !self.types.is_empty()
+    }
+
     /// Whether llc would infer `property` from the body.
     pub fn implies(&self, property: Property) -> bool {
         let is_virtual = |register: Register| matches!(register, Register::Virtual(_));
         match property {
-            Property::NoPhis => !self.instructions().any(|each| matches!(each.opcode.as_str(), "PHI" | "G_PHI")),
+            Property::NoPhis => !self.instructions().any(Instruction::is_phi),
             Property::NoVirtualRegisters => self.classes.is_empty(),
             Property::Ssa => {
                 let mut defined = FxHashSet::default();
@@ -174,13 +179,16 @@ impl Function {
         }
     }
 
-    /// Completes the memory operands of pointer type, such as `(load (p3))`, given each address space's pointer size.
-    pub fn size_pointers(&mut self, bytes: impl Fn(u32) -> u64) {
+    /// Completes the memory operands that have pointers for a type, such as `(load (p3))`, given the size of a type.
+    pub fn size_pointers(&mut self, bytes_of: impl Fn(&str) -> Option<u64>) {
         for memory in self.instructions_mut().flat_map(|instruction| &mut instruction.memory) {
-            let Some(space) = memory.value_type.and_then(|name| name.strip_prefix('p')?.parse().ok()) else { continue };
-            memory.size = Some(bytes(space));
+            let Some(bytes) = memory.value_type.filter(|_| memory.size.is_none()).and_then(|name| bytes_of(&name))
+            else {
+                continue;
+            };
+            memory.size = Some(bytes);
             if std::mem::take(&mut memory.aligned_like_pointer) {
-                memory.align_base(bytes(space).next_power_of_two());
+                memory.align_base(bytes.next_power_of_two());
             }
         }
     }

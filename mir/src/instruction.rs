@@ -313,6 +313,15 @@ impl Instruction {
         self.opcode.starts_with("DBG_")
     }
 
+    pub fn is_phi(&self) -> bool {
+        matches!(self.opcode.as_str(), "PHI" | "G_PHI")
+    }
+
+    /// Whether it is one of GlobalISel's opcodes, which selection replaces.
+    pub fn is_generic(&self) -> bool {
+        self.opcode.starts_with("G_")
+    }
+
     /// Whether it is code that names a stack object. A debug instruction may still do so after frame layout.
     pub fn has_frame_index(&self) -> bool {
         !self.is_debug() && self.operands.iter().any(Operand::is_frame_index)

@@ -13,6 +13,7 @@ mod bundle;
 mod function;
 mod instruction;
 pub mod ir;
+mod low_level_type;
 mod memory;
 mod name;
 mod numbering;
@@ -27,6 +28,7 @@ pub use instruction::{
     Flag, Flags, Instruction, Operand, Register, RegisterFlag, RegisterOperand, SymbolKind, SymbolOperand,
     VirtualRegister,
 };
+pub use low_level_type::LowLevelType;
 pub use memory::{MemoryFlag, MemoryOperand, Ordering, Pointer};
 pub use name::{Name, common_name};
 pub use parse::{Document, Documents, ParseError, documents, read_file};

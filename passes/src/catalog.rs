@@ -18,8 +18,8 @@ pub struct Pass {
     pub mends_allocation: bool,
     /// Whether LLVM's verifier accepts correct output of the pass.
     pub verifies: bool,
-    /// Why before and after cannot be compared.
-    pub unfollowable: Option<&'static str>,
+    /// Whether it is a part of instruction selection.
+    pub selects: bool,
     pub reference: Option<&'static Reference>,
 }
 
@@ -33,7 +33,7 @@ impl Pass {
             forms_packets: false,
             mends_allocation: false,
             verifies: true,
-            unfollowable: None,
+            selects: false,
             reference: None,
         }
     }
@@ -68,14 +68,9 @@ impl Pass {
         self
     }
 
-    pub(crate) const fn doing(mut self, unfollowable: &'static str) -> Self {
-        self.unfollowable = Some(unfollowable);
+    pub(crate) const fn selecting(mut self) -> Self {
+        self.selects = true;
         self
-    }
-
-    /// Whether it is a part of instruction selection, during which a function need not be valid.
-    pub fn selects(&self) -> bool {
-        self.unfollowable == Some(SELECTION)
     }
 
     pub fn all() -> impl Iterator<Item = &'static Pass> {
@@ -136,7 +131,20 @@ pub(crate) fn is_seldom_active(pass: &str) -> bool {
 
 /// It changes machine code, but is a module pass.
 pub const OUTLINER: &str = "machine-outliner";
-pub(crate) const SELECTION: &str = "instruction selection";
+/// All of instruction selection, by whichever selector llc's options choose.
+pub const SELECTION: &str = "isel";
+
+/// Whether the name means [`SELECTION`], as llc's own names for SelectionDAG do.
+pub fn is_selection(pass: &str) -> bool {
+    pass == SELECTION || (pass.ends_with("-isel") && pass != crate::trace::SELECTION_ENDS)
+}
+
+/// Whether the pass is one of GlobalISel's, and so is in the pipeline only under `-global-isel`.
+pub fn needs_global_isel(pass: &str) -> bool {
+    const WORDS: [&str; 5] = ["legalize", "regbank", "global-isel", "post-select", "localizer"];
+    let is_named = ["irtranslator", "instruction-select", "loadstore-opt"].contains(&pass);
+    is_named || (WORDS.iter().any(|word| pass.contains(word)) && pass != "si-memory-legalizer")
+}
 
 static SHARED: &[Pass] = &[
     Pass::new("machine-scheduler", "MachineScheduler").keeping_values().with_reference(&SCHEDULER),
@@ -147,11 +155,12 @@ static SHARED: &[Pass] = &[
     Pass::new("machine-combiner", "MachineCombiner"),
     Pass::new("peephole-opt", "PeepholeOptimizer"),
     Pass::new("dead-mi-elimination", "DeadMachineInstructionElim"),
-    Pass::new("finalize-isel", "FinalizeISel").doing(SELECTION),
-    Pass::new("irtranslator", "IRTranslator").doing(SELECTION),
-    Pass::new("legalizer", "Legalizer").doing(SELECTION),
-    Pass::new("regbankselect", "RegBankSelect").doing(SELECTION),
-    Pass::new("instruction-select", "InstructionSelect").doing(SELECTION),
+    Pass::new(SELECTION, "SelectionDAGISel").selecting(),
+    Pass::new("finalize-isel", "FinalizeISel").selecting(),
+    Pass::new("irtranslator", "IRTranslator").selecting(),
+    Pass::new("legalizer", "Legalizer").selecting(),
+    Pass::new("regbankselect", "RegBankSelect").selecting(),
+    Pass::new("instruction-select", "InstructionSelect").selecting(),
     Pass::new("greedy", "RAGreedy"),
     Pass::new("regallocbasic", "RABasic"),
     Pass::new("regallocfast", "RegAllocFast"),

@@ -12,7 +12,7 @@ mod targets;
 pub mod trace;
 pub mod worker;
 
-pub use catalog::{OUTLINER, Pass, job_outside_model};
+pub use catalog::{OUTLINER, Pass, SELECTION, is_selection, job_outside_model, needs_global_isel};
 pub use lock::lock;
 pub use reference::{Case, Context, Extent, Family, Fault, Footprint, MemoryUse, Reference, Rule, Suite};
 pub use runner::{Input, RunError, Runner};

@@ -11,7 +11,7 @@ use crate::catalog::OUTLINER;
 use crate::llc::{self, Llc, Options, Outcome, Pair, Pairs};
 use crate::step::rewrites_ir;
 use crate::worker::Worker;
-use crate::{Fault, Pass, Reference, Step};
+use crate::{Fault, Pass, Reference, Step, is_selection};
 
 #[derive(Clone)]
 pub enum Runner {
@@ -103,6 +103,12 @@ impl Runner {
 
     /// Gives a pair for each function, in order. Of a comma-separated list, these are the sides of the last [`Step`].
     pub fn run(&self, options: &Options, list: &str, input: Input) -> Result<Pairs, RunError> {
+        if let (true, Some(llc), Input::Module(Module { ir: Some(ir), .. })) = (is_selection(list), self.llc(), &input)
+        {
+            // Selection starts from the IR that the functions were translated from.
+            let compilation = llc::Compilation::of_nothing(llc, options)?.with_ir(ir);
+            return Ok(compilation.attempt(&compilation.selection()?)?);
+        }
         let step = Step::last_of(list);
         if step.ahead.is_empty() {
             return self.run_list(options, &step.list(), input);

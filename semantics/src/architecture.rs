@@ -5,8 +5,8 @@ use passproof_smt::Term;
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Bundle, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Gpu, Machine, Op, OutliningConvention, Program,
-    Site, Space, Storage, Table, Target, TargetError, Unmodelled, Violation, Vliw,
+    Bundle, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, GenericTarget, Gpu, Machine, Op,
+    OutliningConvention, Program, Site, Space, Storage, Table, Target, TargetError, Unmodelled, Violation, Vliw,
 };
 
 /// How a virtual register of some class is kept.
@@ -177,6 +177,11 @@ pub trait Architecture: Sync {
 
     /// For a target that runs a function in many lanes, under an execution mask.
     fn gpu(&self) -> Option<&dyn Gpu> {
+        None
+    }
+
+    /// For a target that has GlobalISel.
+    fn generic(&self) -> Option<&'static dyn GenericTarget> {
         None
     }
 

@@ -25,7 +25,7 @@ fn blocks_named_by<'f>(op: &Op<'f>) -> impl Iterator<Item = u32> + use<'f> {
 impl Program<'_> {
     /// The blocks whose address an instruction computes, as `ADR %bb.2` does, in the order of those instructions.
     pub fn materialized_blocks(&self) -> Vec<u32> {
-        let computes = |op: &&Op| op.row.is_some() && !op.is(Trait::Branch) && op.opcode() != "PHI";
+        let computes = |op: &&Op| op.row.is_some() && !op.is(Trait::Branch) && !op.instruction.is_phi();
         let mut numbers = Vec::new();
         for number in self.ops.iter().filter(computes).flat_map(blocks_named_by) {
             if !numbers.contains(&number) {

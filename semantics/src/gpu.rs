@@ -26,6 +26,9 @@ pub trait Gpu {
     /// The condition that the modelled lane is active.
     fn is_active(&self, machine: &mut Machine) -> Term;
 
+    /// Makes the modelled lane an active one.
+    fn activate_lane(&self, target: &Target, registers: &mut Registers);
+
     fn facts(&self, program: &Program) -> WaveFacts;
 
     /// The virtual registers that hold a value in each lane.

@@ -4,7 +4,7 @@ use std::ops;
 use std::rc::Rc;
 
 use passproof_mir::{
-    Instruction, MemoryFlag, Name, Operand, Register, RegisterFlag, RegisterOperand, VirtualRegisters,
+    Instruction, LowLevelType, MemoryFlag, Name, Operand, Register, RegisterFlag, RegisterOperand, VirtualRegisters,
 };
 use smallvec::SmallVec;
 
@@ -48,6 +48,15 @@ impl<'f> Op<'f> {
         classes: &VirtualRegisters,
         target: &Target,
     ) -> Result<Self, DecodeError> {
+        Self::decode_typed(instruction, [classes, &VirtualRegisters::default()], target)
+    }
+
+    /// Given the classes and the low-level types of the function's registers.
+    pub(crate) fn decode_typed(
+        instruction: &'f Instruction,
+        declared: [&VirtualRegisters; 2],
+        target: &Target,
+    ) -> Result<Self, DecodeError> {
         let row = target.architecture.table().row_of(instruction, target);
         let mut op: Self = Self { instruction, row, resolved: SmallVec::new() };
         if op.is(Trait::Meta) {
@@ -58,7 +67,7 @@ impl<'f> Op<'f> {
             for operand in &instruction.operands {
                 op.resolved.push(match operand.register() {
                     None | Some(RegisterOperand { register: Register::None, subregister: None, .. }) => None,
-                    Some(named) => Some(resolver.resolve(named.register, named.subregister, classes, target)?),
+                    Some(named) => Some(resolver.resolve(named.register, named.subregister, declared, target)?),
                 });
             }
             Ok(())
@@ -88,7 +97,7 @@ impl<'f> Op<'f> {
     pub(crate) fn only_renames(&self) -> bool {
         let is_whole = |input: &RegisterOperand| input.subregister.is_none() && !input.is(RegisterFlag::Undef);
         matches!(&self.instruction.operands[..], [_, Operand::Register(input), Operand::Block(_)] if is_whole(input))
-            && self.opcode() == "PHI"
+            && self.instruction.is_phi()
     }
 
     /// One of the row's facts.
@@ -124,6 +133,17 @@ impl<'f> Op<'f> {
     /// `None` unless the operand is a register.
     pub fn storage(&self, key: impl Key) -> Option<&Storage> {
         Some(&self.resolved.get(key.position(self)?)?.as_ref()?.storage)
+    }
+
+    /// `None` unless the operand is a whole register with a low-level type.
+    pub fn type_of(&self, key: impl Key) -> Option<LowLevelType> {
+        self.resolved.get(key.position(self)?)?.as_ref()?.low_level_type
+    }
+
+    /// Whether each lane of a vector operand can be poison on its own.
+    pub(crate) fn has_slot_for_each_lane(&self, position: usize) -> bool {
+        let places = self.storage(position).map(Storage::places).unwrap_or_default();
+        self.type_of(position).is_some_and(|own| own.is_vector() && places.iter().all(|it| it.bits() <= own.lane_bits))
     }
 
     /// Whether the two operands are registers that share bits.

@@ -67,6 +67,13 @@ pub struct Distrust {
     pub added_flags: FxHashMap<Site, Vec<(Flag, &'static str)>>,
 }
 
+/// How far *after* has come through instruction selection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SelectionStage {
+    Generic,
+    Selected,
+}
+
 pub struct Program<'f> {
     pub function: &'f Function,
     pub target: &'f Target,
@@ -86,6 +93,7 @@ pub struct Program<'f> {
     has_scalable_vectors: OnceCell<bool>,
     view: Option<LaneView>,
     is_being_allocated: bool,
+    selection: Option<SelectionStage>,
 }
 
 impl<'f> Program<'f> {
@@ -95,7 +103,7 @@ impl<'f> Program<'f> {
         }
         let mut ops: Vec<Op> = Vec::with_capacity(function.blocks.iter().map(|block| block.instructions.len()).sum());
         for instruction in function.instructions() {
-            ops.push(Op::decode(instruction, &function.classes, target)?);
+            ops.push(Op::decode_typed(instruction, [&function.classes, &function.types], target)?);
         }
         let (blocks, positions) = blocks(function, &ops)?;
         let graph = Graph::new(blocks.len(), |block| &blocks[block].successors);
@@ -119,6 +127,7 @@ impl<'f> Program<'f> {
             has_scalable_vectors: OnceCell::new(),
             view: None,
             is_being_allocated: false,
+            selection: None,
         };
         if !function.classes.is_empty() {
             (program.definitions, program.reassigned) = program.find_definitions();
@@ -127,7 +136,28 @@ impl<'f> Program<'f> {
                 program.reassigned.extend(kept);
             }
         }
-        Ok(program)
+        Ok(program.in_selection(function.has_types().then_some(SelectionStage::Generic)))
+    }
+
+    /// For a side of a pair from instruction selection. That assumes what the IR does: the default floating-point
+    /// environment, constant pools that hold their constants, and on a GPU one thread that runs.
+    pub fn in_selection(mut self, selection: Option<SelectionStage>) -> Self {
+        if selection.is_some() {
+            let table = self.target.architecture.table();
+            for op in self.ops.iter_mut().filter(|op| op.row.is_none()) {
+                op.row = table.row_in_default_environment(op.instruction);
+            }
+        }
+        Self { selection, ..self }
+    }
+
+    pub fn is_in_selection(&self) -> bool {
+        self.selection.is_some()
+    }
+
+    /// Selected code has no way to say that a value is frozen.
+    pub(crate) fn keeps_frozen_values(&self) -> bool {
+        self.selection == Some(SelectionStage::Generic)
     }
 
     pub fn with_abi(self, abi: &'static Abi) -> Self {
@@ -269,7 +299,7 @@ impl<'f> Program<'f> {
     }
 
     pub fn storage(&self, register: Register) -> Option<Storage> {
-        self.target.storage(register, &self.function.classes)
+        self.target.typed_storage(register, [&self.function.classes, &self.function.types])
     }
 
     /// What a call keeps, by its mask or else by the ABI. `None` for a mask that is not modelled.
@@ -368,7 +398,7 @@ fn blocks<'f>(
 }
 
 fn is_phi(op: &Op) -> bool {
-    op.opcode() == "PHI"
+    op.instruction.is_phi()
 }
 
 fn bundles(ops: &[Op], sites: Range<Site>) -> (Vec<Site>, Vec<Bundle>) {

@@ -76,6 +76,16 @@ impl Registers {
         self.contents.insert(place.slot, Slice::of(whole));
     }
 
+    /// Gives whole slots the bits of one term, which a read of them all gets back.
+    #[cfg(feature = "amdgpu")]
+    pub(crate) fn set_whole(&mut self, register: &crate::Storage, value: Term) {
+        let mut offset = 0;
+        for place in register.places() {
+            self.contents.insert(place.slot, Slice::of(value).at(offset));
+            offset += place.bits();
+        }
+    }
+
     /// Whether the two plainly hold the same in this slot.
     pub fn agrees_with(&self, other: &Registers, slot: Slot) -> bool {
         self.content(slot) == other.content(slot)

@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use passproof_mir::{Name, Register, VirtualRegisters};
+use passproof_mir::{LowLevelType, Name, Register, VirtualRegister, VirtualRegisters};
+use passproof_smt::Integer;
 use rustc_hash::FxHashMap;
 
 use crate::{DecodeError, Slot, Storage, Target};
@@ -15,12 +16,18 @@ pub(crate) struct Resolved {
     pub storage: Storage,
     /// Of a virtual register.
     pub class: Option<Name>,
+    pub low_level_type: Option<LowLevelType>,
 }
+
+/// The register banks of GlobalISel, and `_` for none. A register in one is kept as its type says.
+const BANKS: [&str; 10] = ["_", "gpr", "fpr", "cc", "gprb", "fprb", "sgpr", "vgpr", "agpr", "vcc"];
+const MOST_SLOTS: u32 = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Spelling {
     register: Register,
     class: Option<Name>,
+    low_level_type: Option<Name>,
     subregister: Option<Name>,
 }
 
@@ -65,11 +72,11 @@ impl Resolver {
         &mut self,
         register: Register,
         subregister: Option<Name>,
-        classes: &VirtualRegisters,
+        [classes, types]: [&VirtualRegisters; 2],
         target: &Target,
     ) -> Result<Rc<Resolved>, DecodeError> {
-        let class = register.as_virtual().and_then(|id| classes.get(&id).copied());
-        let spelling = Spelling { register, class, subregister };
+        let [class, low_level_type] = [classes, types].map(|all| all.get(&register.as_virtual()?).copied());
+        let spelling = Spelling { register, class, low_level_type, subregister };
         match self.known.get(&spelling) {
             Some(known) => Ok(Rc::clone(known)),
             None => self.learn(spelling, target),
@@ -78,7 +85,11 @@ impl Resolver {
 
     #[cold]
     fn learn(&mut self, spelling: Spelling, target: &Target) -> Result<Rc<Resolved>, DecodeError> {
-        let resolved = Rc::new(Resolved { storage: spelling.storage(target)?, class: spelling.class });
+        let storage = spelling.storage(target)?;
+        let low_level_type = spelling.low_level_type.filter(|_| spelling.subregister.is_none());
+        let low_level_type = low_level_type.and_then(|text| target.low_level_type(&text));
+        let low_level_type = low_level_type.filter(|own| own.bits() <= storage.bits() && is_modelled(*own, target));
+        let resolved = Rc::new(Resolved { storage, class: spelling.class, low_level_type });
         self.known.insert(spelling, Rc::clone(&resolved));
         Ok(resolved)
     }
@@ -102,6 +113,14 @@ impl Spelling {
                 target.architecture.register(&name).ok_or_else(|| DecodeError::Unsupported(format!("register ${name}")))
             }
             Register::Virtual(id) => {
+                if let (Some(text), true) =
+                    (self.low_level_type, self.class.is_none_or(|it| BANKS.contains(&it.as_str())))
+                {
+                    let own = target.low_level_type(&text).filter(|own| is_modelled(*own, target));
+                    return own
+                        .map(|own| lanes_of(id, own))
+                        .ok_or_else(|| DecodeError::Unsupported(format!("the type {text}")));
+                }
                 let name = self.class.ok_or_else(|| DecodeError::Unsupported("a register with no class".into()))?;
                 let class = target.architecture.class(target, &name);
                 let class = class.ok_or_else(|| DecodeError::Unsupported(format!("register class {name}")))?;
@@ -112,6 +131,18 @@ impl Spelling {
     }
 }
 
+/// A product of two values must fit an [`Integer`]. On a big-endian target, the order of lanes and parts is not modelled.
+fn is_modelled(own: LowLevelType, target: &Target) -> bool {
+    let slots = own.lanes * own.lane_bits.div_ceil(128);
+    2 * own.lane_bits <= Integer::MOST_BITS && slots <= if target.features.big_endian { 1 } else { MOST_SLOTS }
+}
+
+fn lanes_of(register: VirtualRegister, own: LowLevelType) -> Storage {
+    let limbs = (0..own.lane_bits).step_by(128).map(|start| (own.lane_bits - start).min(128));
+    let widths = (0..own.lanes).flat_map(|_| limbs.clone());
+    (0..).zip(widths).map(|(part, bits)| Slot::of_virtual(register, part, bits).whole()).collect()
+}
+
 impl Target {
     /// Where a physical register, named without its `$`, is kept.
     pub fn register(&self, name: impl Into<Name>) -> Option<Storage> {
@@ -120,6 +151,11 @@ impl Target {
 
     /// Where a whole register, physical or virtual, is kept.
     pub fn storage(&self, register: Register, classes: &VirtualRegisters) -> Option<Storage> {
-        Resolver::with(self, |resolver| Some(resolver.resolve(register, None, classes, self).ok()?.storage.clone()))
+        self.typed_storage(register, [classes, &VirtualRegisters::default()])
+    }
+
+    /// The same, given the classes and the low-level types.
+    pub(crate) fn typed_storage(&self, register: Register, declared: [&VirtualRegisters; 2]) -> Option<Storage> {
+        Resolver::with(self, |resolver| Some(resolver.resolve(register, None, declared, self).ok()?.storage.clone()))
     }
 }

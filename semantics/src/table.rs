@@ -276,14 +276,18 @@ pub struct Table {
     rows: FxHashMap<Name, Vec<Row>>,
     order: Vec<Name>,
     family: Option<Family>,
+    /// They are not listed with the target's instructions.
+    generic: FxHashMap<Name, Row>,
+    in_default_environment: FxHashMap<Name, Row>,
     built: RwLock<FxHashMap<Name, &'static [Row]>>,
 }
 
 impl Table {
     /// The target's rows, and the opcodes that every target has unless it gives its own.
     pub fn new(own: impl IntoIterator<Item = Row>) -> Self {
-        let mut table = Self { rows: FxHashMap::default(), order: Vec::new(), family: None, built: RwLock::default() };
-        for row in own.into_iter().chain(crate::generic::rows()) {
+        let (rows, order, family, generic, in_default_environment, built) = Default::default();
+        let mut table = Self { rows, order, family, generic, in_default_environment, built };
+        for row in own.into_iter().chain(crate::pseudos::rows()) {
             let rows = table.rows.entry(row.opcode).or_default();
             if rows.is_empty() {
                 table.order.push(row.opcode);
@@ -298,6 +302,27 @@ impl Table {
         self
     }
 
+    /// For a target that has GlobalISel: adds the generic opcodes, which include its `own`.
+    pub fn with_generic(mut self, own: Vec<Row>) -> Self {
+        self.generic = crate::generic::rows().into_iter().chain(own).map(|row| (row.opcode, row)).collect();
+        self
+    }
+
+    /// Adds floating-point rows that hold in the default environment. Selection takes that for granted, unless an
+    /// operation is strict. A later pass must respect the mode registers, so to it these opcodes have no model.
+    pub fn with_default_environment(mut self, rows: Vec<Row>) -> Self {
+        self.in_default_environment = rows.into_iter().map(|row| (row.opcode, row)).collect();
+        self
+    }
+
+    pub fn generic_rows(&self) -> impl Iterator<Item = &Row> {
+        self.generic.values()
+    }
+
+    pub(crate) fn row_in_default_environment(&self, instruction: &Instruction) -> Option<&Row> {
+        self.in_default_environment.get(&instruction.opcode).filter(|row| row.outline.fits(&instruction.operands))
+    }
+
     /// Every listed row, in the order of definition.
     pub fn rows(&self) -> impl Iterator<Item = &Row> {
         self.order.iter().flat_map(|opcode| &self.rows[opcode])
@@ -306,6 +331,9 @@ impl Table {
     pub fn layouts(&self, opcode: Name) -> &[Row] {
         if let Some(rows) = self.rows.get(&opcode) {
             return rows;
+        }
+        if let Some(row) = self.generic.get(&opcode) {
+            return std::slice::from_ref(row);
         }
         let Some(family) = self.family else { return &[] };
         if let Some(rows) = self.built.read().unwrap_or_else(PoisonError::into_inner).get(&opcode) {

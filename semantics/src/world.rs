@@ -29,7 +29,8 @@ pub struct Access {
     pub space: Space,
     pub address: Term,
     pub bytes: u32,
-    /// Of the contiguous transfer that it is a part of.
+    /// Where it begins in the contiguous transfer that it is a part of, and the size of that.
+    pub offset: u32,
     pub total_bytes: u32,
     /// The access happens only if this holds.
     pub guard: Term,
@@ -133,6 +134,21 @@ pub trait World {
 
     /// The function is only run in states where this holds.
     fn promise(&mut self, condition: Term);
+
+    /// The function's behaviour is undefined in states where this holds.
+    fn undefined_behaviour(&mut self, condition: Term) {
+        self.promise(!condition);
+    }
+
+    /// Whether a flag such as `nsw` counts only on a generic opcode. The hardware knows nothing of it.
+    fn ignores_flags_of_selected_code(&self) -> bool {
+        false
+    }
+
+    /// Whether it holds the poison of each address of *after* against that of *before*.
+    fn checks_addresses(&self) -> bool {
+        false
+    }
 
     /// Whether *before* has promised this very condition.
     fn is_promised(&self, condition: Term) -> bool;

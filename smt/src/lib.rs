@@ -6,6 +6,8 @@
 mod arena;
 mod bits;
 mod evaluator;
+mod float;
+mod integer;
 mod memory;
 mod node;
 mod rules;
@@ -17,6 +19,8 @@ mod valuation;
 
 pub use arena::{Mode, scope, scope_size};
 pub use evaluator::{Evaluator, Value, evaluation_load};
+pub use float::{Float, Rounding};
+pub use integer::{Integer, pieces_of};
 pub use memory::Memory;
 pub use node::FunctionKind;
 pub use solver::{

@@ -21,6 +21,8 @@ pub enum FunctionKind {
     Unknown,
     /// Like `Unknown`, for state that is not modelled, such as other lanes.
     Opaque,
+    /// A floating-point operation. Only the evaluator knows its values.
+    Float(crate::float::Operation),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

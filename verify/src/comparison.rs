@@ -11,7 +11,7 @@ use passproof_semantics::{
 use passproof_smt::{Mode, scope, solver_calls};
 use rustc_hash::FxHashMap;
 
-use crate::claims::{Review, all_flags, changed_declaration};
+use crate::claims::{Review, all_flags, changed_declaration, selects_atomic};
 use crate::doubt::doubt;
 use crate::outlined;
 use crate::pair::{Pair, mention};
@@ -42,6 +42,10 @@ pub struct Options<'a> {
     pub mends_allocation: bool,
     /// The pass lays out the frame, so no later one saves a register.
     pub lays_out_frame: bool,
+    /// The pass is a part of instruction selection. That goes without saying if either side is generic.
+    pub selects: bool,
+    /// An option or an attribute gives every floating-point operation some fast-math flags.
+    pub relaxes_floats: bool,
     /// Prove even a function that the pass has left alone.
     pub proves_unchanged: bool,
     /// Spend nothing on proofs, and look for a counterexample with no dearer means than this.
@@ -117,7 +121,7 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
     if outcome.verdict <= Verdict::Assumed {
         obstacle = obstacle.or_else(|| changed_declaration(&relation.before, &relation.after, target, &relation.frame));
     } else {
-        obstacle = doubt(as_given.before, as_given.after, target, &relation, &outcome).map(String::from);
+        obstacle = doubt(as_given, target, &relation, &outcome, options).map(String::from);
     }
     let outcome = obstacle.map_or(outcome, Outcome::blocked_by);
     match outcome.verdict {
@@ -204,7 +208,9 @@ fn equivalence<'a>(
     if let FrameRelation::Unknown(change) = relation.frame {
         return Outcome::blocked_by(change);
     }
-    if let Some(change) = before.target.architecture.blind_spot(&before, &after) {
+    if let Some(change) =
+        before.target.architecture.blind_spot(&before, &after).or_else(|| selects_atomic(&before, &after))
+    {
         return Outcome::blocked_by(change);
     }
     if relation.registers.is_reassigned && !after.distrust.added_flags.is_empty() {
@@ -328,7 +334,7 @@ fn is_beyond_solver(pair: &Pair) -> bool {
 /// A failure here says nothing.
 fn proof_in_lane_view(pair: &Pair, options: &Options) -> Option<Outcome> {
     let target = pair.before.target;
-    if options.only_refutes.is_some() {
+    if options.only_refutes.is_some() || pair.relation.selection.is_some() {
         return None;
     }
     let [old, new] = target.architecture.gpu()?.views(&pair.before, &pair.after)?;
@@ -348,7 +354,7 @@ fn proof_in_lane_view(pair: &Pair, options: &Options) -> Option<Outcome> {
 
 /// What refines a refinement of *before* refines *before*. A failure here says nothing.
 fn proof_of_refinement(pair: &Pair, options: &Options) -> Option<Outcome> {
-    if options.only_refutes.is_some() {
+    if options.only_refutes.is_some() || pair.relation.selection.is_some() {
         return None;
     }
     let target = pair.before.target;

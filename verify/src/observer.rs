@@ -222,8 +222,9 @@ impl Pair<'_> {
         let mut last_run = ops.iter().rev().take_while(|op| !op.is(Trait::Call)).filter(|op| !op.is(Trait::Meta));
         let has_result = |op: &Op| op.defs().any(|(def, _)| !def.is(RegisterFlag::Implicit));
         let is_plain = !self.observer.returns && !ops.iter().any(|op| op.is(Trait::Call));
-        let computes =
-            |op: &Op| has_result(op) && !op.may_trap() && !matches!(op.opcode(), "COPY" | "IMPLICIT_DEF" | "PHI");
+        let computes = |op: &Op| {
+            has_result(op) && !op.may_trap() && !matches!(op.opcode(), "COPY" | "IMPLICIT_DEF" | "PHI" | "G_PHI")
+        };
         is_plain || last_run.next().is_some_and(computes)
     }
 

@@ -91,6 +91,23 @@ impl<'a> Pair<'a> {
         })
     }
 
+    /// A selector looks up how each global is aligned.
+    pub fn alignments_known_to_selection(&self) -> impl Iterator<Item = Alignment> {
+        self.relation.selection.into_iter().flat_map(|_| self.global_alignments())
+    }
+
+    /// This load of *before*, on to the end of the aligned block that its transfer ends in. Selection may read that far,
+    /// as no page ends within the block. `None` if that is no further.
+    pub fn widened(&self, load: &Access) -> Option<Access> {
+        const SMALLEST_PAGE: u64 = 4096;
+        let Described::Exactly { operand, .. } = load.described else { return None };
+        let operand = &self.before.ops[load.site].instruction.memory[operand];
+        let end = u64::from(load.total_bytes).next_multiple_of(operand.alignment.clamp(1, SMALLEST_PAGE)) as u32;
+        let is_last = load.offset + load.bytes == load.total_bytes;
+        (self.relation.selection.is_some() && is_last && end > load.total_bytes)
+            .then(|| Access { bytes: end - load.offset, ..*load })
+    }
+
     /// Whether no pointer leads to what this access of *before* touches.
     pub fn is_private(&self, access: &Access) -> bool {
         self.all_operands(access, |operand| {

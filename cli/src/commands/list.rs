@@ -93,7 +93,7 @@ fn pass(output: &Output, name: &str) -> std::io::Result<()> {
     let fuzzed: Vec<&str> = profiles.map(|profile| profile.architecture).collect();
     let has_reference = listed.is_some_and(|pass| pass.reference.is_some());
     let has_alphabet = passproof_generate::enumerated_passes().any(|pass| pass == name);
-    let (home, unfollowable) = (listed.and_then(|pass| pass.home), listed.and_then(|pass| pass.unfollowable));
+    let home = listed.and_then(|pass| pass.home);
     let line = json!({
         "name": name,
         "triple": home.map(|home| home.0),
@@ -101,11 +101,11 @@ fn pass(output: &Output, name: &str) -> std::io::Result<()> {
         "fuzz": fuzzed,
         "reference": has_reference,
         "bound": has_alphabet,
-        "unfollowable": unfollowable,
+        "unfollowable": null,
     });
     output.either("pass", line, || {
         let abilities = [
-            Some(unfollowable.map_or_else(|| "check".to_owned(), |job| format!("not followed: {job}"))),
+            Some("check".to_owned()),
             (!fuzzed.is_empty()).then(|| format!("fuzz with a profile ({})", fuzzed.join(", "))),
             has_reference.then(|| "reference".to_owned()),
             has_alphabet.then(|| "prove --bound".to_owned()),

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use passproof_generate::{IrFunction, IrProfile, ir_module};
-use passproof_passes::Runner;
 use passproof_passes::llc::{self, Compilation, Llc, Occurrence, Options, Outcome, Pairs};
+use passproof_passes::{Runner, is_selection};
 use passproof_reports::ir_run_line;
 
-use super::{Batch, Campaign, Draft};
+use super::{Batch, Campaign, Draft, selects};
 use crate::checker::{judge_pairs, refute_pairs};
 use crate::collector::{id_of, rough_look};
 use crate::judge::Checked;
@@ -28,6 +28,8 @@ type Places = (Compilation, Vec<Occurrence>);
 pub struct IrCampaign<'a> {
     campaign: &'a Campaign,
     profile: &'static IrProfile,
+    /// Every compiler reads opaque pointers.
+    has_pointers: bool,
     /// For the compiler under test and then the baseline, found when a subtarget's turn first comes.
     places: Mutex<HashMap<Options, Arc<Vec<Places>>>>,
 }
@@ -40,20 +42,24 @@ pub fn file(options: &Options, functions: &[IrFunction]) -> String {
 
 impl<'a> IrCampaign<'a> {
     pub fn new(campaign: &'a Campaign) -> Result<Self> {
+        let (oldest, mut has_pointers) = (IrProfile::OLDEST_LLVM, true);
         for runner in campaign.checker.runners() {
-            let oldest = IrProfile::OLDEST_LLVM;
-            let is_new_enough = runner.llc().is_some_and(|llc| llc.major() >= oldest);
-            ensure!(is_new_enough, "--from ir needs LLVM {oldest} or newer, and this is {runner}");
+            has_pointers &= runner.llc().is_some_and(|llc| llc.major() >= oldest);
+            let will_do = has_pointers || (runner.llc().is_some() && selects(&campaign.passes[0]));
+            ensure!(will_do, "--from ir needs LLVM {oldest} or newer, and this is {runner}");
         }
         let architecture = campaign.subtargets[0].1.architecture.name();
         let profile = IrProfile::of(architecture).with_context(|| format!("there is no IR for {architecture}"))?;
-        Ok(Self { campaign, profile, places: Mutex::default() })
+        Ok(Self { campaign, profile, has_pointers, places: Mutex::default() })
     }
 
     pub fn functions(&self, batch: &Batch) -> Vec<IrFunction> {
         let target = &self.campaign.subtarget_of(batch).1;
         let each = |&index: &u64| {
             let Draft { name, recipe, choices } = self.campaign.draft(index);
+            if selects(&self.campaign.passes[0]) {
+                return self.profile.generate_for_selection(name, target, self.has_pointers, recipe, choices);
+            }
             self.profile.generate(name, self.campaign.aim.as_deref(), target, recipe, choices)
         };
         batch.indices.iter().map(each).collect()
@@ -158,7 +164,9 @@ impl<'a> IrCampaign<'a> {
         let is_alike = |checked: &Checked| checked.is_failure() && rough_look(checked) == look;
         let has_id = |checked: &Checked| Ok(is_alike(checked) && id_of(&self.campaign.checker, checked)? == id);
         let smallest = self.shrink(options, function, failure, |checked| Ok(is_alike(checked)))?;
-        if has_id(&self.check(options, std::slice::from_ref(&smallest), None)?[0])? {
+        if is_selection(&failure.setting.pass)
+            || has_id(&self.check(options, std::slice::from_ref(&smallest), None)?[0])?
+        {
             return Ok(smallest);
         }
         self.shrink(options, function, failure, has_id)

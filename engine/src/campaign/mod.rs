@@ -18,7 +18,7 @@ use anyhow::{Context, Result, ensure};
 use passproof_generate::{Choices, IrProfile, Profile, Repertoire, Subtarget};
 use passproof_mir::Function;
 use passproof_passes::llc::{self, Options};
-use passproof_passes::{Input, RunError, Runner, Step, needed_ahead_of};
+use passproof_passes::{Input, RunError, Runner, Step, is_selection, needed_ahead_of, needs_global_isel};
 use passproof_semantics::Target;
 
 use crate::checker::{Checker, Ran};
@@ -62,7 +62,7 @@ impl Campaign {
         let listed = listed.or(any_profile.map(|it| it.subtargets)).context("this target has no generator")?;
         // Any function needs the options that turn the pass on.
         let args = profile.iter().flat_map(|it| it.llc_args).map(|&argument| argument.to_owned()).collect();
-        let base = arguments.runner.applied_to(Options { args, ..Options::default() });
+        let base = arguments.runner.applied_to(Options { args, ..Options::default() }).for_passes(&passes);
         let mut all: Vec<Options> = Vec::new();
         for (triple, cpu, attrs) in subtargets(listed, &arguments.target) {
             let named = |part: &str| Some(part.to_owned()).filter(|part| !part.is_empty());
@@ -73,17 +73,18 @@ impl Campaign {
         // With none usable, this says why.
         let first = usable.first().unwrap_or(&all[0]);
         let runs_alone = match selection::validate(&checker, first, &passes) {
+            _ if is_selection(&passes[0]) && checker.runner.llc().is_some() => false,
             Err(_) if passes.iter().all(|pass| stage::is_in_pipeline(&checker, first, pass)) => false,
             validated => validated.map(|()| true)?,
         };
         ensure!(!usable.is_empty(), "llc knows none of the CPUs that {} is fuzzed on: give --cpu", passes[0]);
         let mut subtargets: Vec<(Options, Target)> =
             usable.into_iter().map(|options| Ok((options.clone(), options.target()?))).collect::<Result<_>>()?;
-        if !runs_alone && arguments.from == Level::Mir {
+        if !runs_alone && arguments.from == Level::Mir && !selects(&passes[0]) {
             note(format!("llc cannot run {} alone, so it is fuzzed as with --from ir", passes.join(",")));
         }
         let generator = match aimed {
-            _ if arguments.from == Level::Ir || !runs_alone => {
+            _ if arguments.from == Level::Ir || !runs_alone || selects(&passes[0]) => {
                 subtargets.retain(|(_, target)| IrProfile::of(architecture).is_some_and(|ir| (ir.suits)(target)));
                 ensure!(!subtargets.is_empty(), "LLVM cannot compile the generated IR for this CPU: use --from mir");
                 Generator::Ir
@@ -176,6 +177,11 @@ impl Campaign {
             .extend(lost.into_iter().map(|(name, reason)| Checked::rejected(&self.passes[0], options, name, reason)));
         Ok(checked)
     }
+}
+
+/// Whether the pass gets its functions from IR, or from the IRTranslator.
+fn selects(pass: &str) -> bool {
+    is_selection(pass) || needs_global_isel(pass)
 }
 
 /// Gives `work` a way to ask whether LLVM reads some instructions.

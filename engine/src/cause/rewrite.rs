@@ -182,7 +182,7 @@ pub(super) fn symbols(ops: &[&Op]) -> BTreeSet<&'static str> {
 pub(super) fn is_plumbing(op: &Op) -> bool {
     op.is(Trait::Meta)
         || op.is(Trait::Return)
-        || matches!(op.opcode(), "COPY" | "REG_SEQUENCE" | "IMPLICIT_DEF" | "BUNDLE" | "PHI")
+        || matches!(op.opcode(), "COPY" | "REG_SEQUENCE" | "IMPLICIT_DEF" | "BUNDLE" | "PHI" | "G_PHI")
 }
 
 /// The instructions of one side that the other lacks, whatever their flags.

@@ -36,7 +36,12 @@ pub(super) fn start_of_chains(trace: &Trace) -> usize {
 }
 
 /// `links` has an item for each change of the history. The file is left for the caller to name.
-pub(super) fn report_of(trace: &Trace, history: &History, links: Vec<Option<Link>>) -> FunctionReport {
+pub(super) fn report_of(
+    trace: &Trace,
+    history: &History,
+    links: Vec<Option<Link>>,
+    selection: Verdict,
+) -> FunctionReport {
     let chain = Chain {
         file: String::new(),
         object: None,
@@ -44,7 +49,7 @@ pub(super) fn report_of(trace: &Trace, history: &History, links: Vec<Option<Link
         verdict: Verdict::Proved,
         passes: 0,
         weakest: None,
-        selection: Verdict::Unsupported,
+        selection,
     };
     let mut walk = Walk { trace, chain, next: start_of_chains(trace), last: history.selected.as_ref() };
     if let (true, Some((index, change))) = (history.is_outlined, history.changes.first()) {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use passproof_mir::Module;
+use passproof_mir::{Function, Module};
 use passproof_passes::llc::{self, Compilation, Occurrence, Options, Pairs};
 use passproof_passes::trace::{Change, History, Passage, Place, Trace};
-use passproof_passes::{FRAME_LAYOUT, Input, Runner};
+use passproof_passes::{FRAME_LAYOUT, Input, Runner, SELECTION};
 use passproof_reports::{FunctionReport, Link};
 use passproof_verify::{Outcome, Verdict};
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,8 @@ pub(super) struct Traced {
     pub is_partial: bool,
     /// Reduces the findings.
     pub checker: Option<Checker>,
+    /// Under `--pass all`: the trace of instruction selection as a whole.
+    pub selection: Option<Arc<Traced>>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -57,17 +59,22 @@ struct Walked {
     links: Vec<Option<Link>>,
     /// The functions that the outliner has taken out of it.
     callees: Vec<String>,
+    /// What selection as a whole has made of it.
+    selected: Option<Function>,
 }
 
 impl Traced {
     pub fn check(&self, context: &Context, history: &History) -> Result<FunctionResult> {
-        let Walked { verdicts, links, callees } = self.walk(context, history, true)?;
-        let mut result = FunctionResult { verdicts, report: None };
+        let mut result = FunctionResult::default();
+        let selection = self.check_selection(context, history, &mut result.verdicts)?;
+        let Walked { verdicts, links, callees, .. } = self.walk(context, history, true)?;
+        result.verdicts.lines.extend(verdicts.lines);
+        result.verdicts.tally.merge(&verdicts.tally);
         if context.wants_chains() && !history.is_outlined {
-            let mut report = chain::report_of(&self.trace, history, links);
+            let mut report = chain::report_of(&self.trace, history, links, selection);
             for callee in self.trace.functions.iter().filter(|other| callees.contains(&other.name)) {
                 let links = self.walk(context, callee, false)?.links;
-                let of_callee = chain::report_of(&self.trace, callee, links).chain;
+                let of_callee = chain::report_of(&self.trace, callee, links, selection).chain;
                 chain::include_callee(&mut report.chain, &of_callee);
                 // Its own job, which would file the finding, may not be a part of this run.
                 if of_callee.verdict.is_finding() && self.is_partial {
@@ -80,6 +87,25 @@ impl Traced {
         }
         result.name_file(&self.label);
         Ok(result)
+    }
+
+    /// The verdict on selection. It is this function's only if the code that it is about begins the chain.
+    fn check_selection(&self, context: &Context, history: &History, verdicts: &mut FileVerdicts) -> Result<Verdict> {
+        let is_same = |other: &&History| (&other.name, other.ordinal) == (&history.name, history.ordinal);
+        let Some(traced) = &self.selection else { return Ok(Verdict::Unsupported) };
+        let Some(own) = traced.trace.functions.iter().find(is_same) else { return Ok(Verdict::Unsupported) };
+        let walked = traced.walk(context, own, true)?;
+        *verdicts = walked.verdicts;
+        let verdict = walked.links.iter().flatten().map(|link| link.verdict).next().unwrap_or(Verdict::Unsupported);
+        let is_joined = match (&history.selected, &walked.selected) {
+            (Some(snapshot), Some(selected)) => self.trace.holds(snapshot, selected)?,
+            _ => false,
+        };
+        Ok(if verdict.is_finding() || (is_joined && verdict != Verdict::Rejected) {
+            verdict
+        } else {
+            Verdict::Unsupported
+        })
     }
 
     /// With `is_recorded`, the verdicts are counted and the findings are filed.
@@ -101,6 +127,14 @@ impl Traced {
                 continue;
             }
             let passage = reader.read(*index, change)?;
+            // Selection as a whole speaks for the pass that first fills the blocks.
+            if self.selection.is_some()
+                && passage.pair.before.blocks.is_empty()
+                && matches!(change, Change::Printed { .. })
+            {
+                walked.links.push(None);
+                continue;
+            }
             let mut checked = self.judge(context, history, *index, passage, &mut judge)?;
             if is_recorded {
                 let (checker, source) = (self.checker.as_ref(), Source::Compiled(self.label.file.clone()));
@@ -114,6 +148,7 @@ impl Traced {
             size = checked.after.as_ref().map(|after| after.instructions().count() as u64);
             if let Some(after) = checked.after.filter(|_| self.reference(context).is_none()) {
                 walked.callees.extend(after.outlined.iter().map(|callee| callee.name.clone()));
+                walked.selected = (place.pass == SELECTION).then(|| after.clone());
                 reader.keep(after);
             }
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, bail, ensure};
 use passproof_mir::ir::IrModule;
 use passproof_passes::llc::Options;
-use passproof_passes::{Step, lit};
+use passproof_passes::{Step, is_selection, lit};
 
 use super::ALL;
 use super::context::Context;
@@ -73,7 +73,7 @@ impl<'a> Planner<'_, 'a> {
     fn of_ir(&self, file: &File, source: Source, text: &str) -> Result<Vec<Job<'a>>> {
         let (arguments, name) = (self.context.arguments, name_of(&file.path));
         let pipeline = |own: Options, line| {
-            let mut options = arguments.runner.applied_to(arguments.target.applied_to(own));
+            let mut options = arguments.runner.applied_to(arguments.target.applied_to(own)).for_passes(&arguments.pass);
             if let (None, Some((triple, cpu))) = (&options.triple, selection::home(&arguments.pass))
                 && !text.is_empty()
                 && IrModule::triple_in(text).is_none()
@@ -139,6 +139,9 @@ impl<'a> Planner<'_, 'a> {
             "{}: `--pass all` needs a whole pipeline: give .ll or .bc, or add --lit",
             file.name
         );
+        if let Some(pass) = arguments.pass.iter().find(|pass| is_selection(pass)) {
+            bail!("{}: `--pass {pass}` starts from IR: give .ll or .bc", file.name);
+        }
         ensure!(has_functions || !is_named, "{} holds no function", file.name);
         let options = arguments.target.for_mir(&file.text, &arguments.pass);
         match arguments.pass.iter().try_for_each(|pass| selection::require_own_target(&options, pass)) {

@@ -132,6 +132,20 @@ impl<'p, 'a> Tracing<'p, 'a> {
     }
 
     fn traced(&mut self, trace: Trace, stopped: Option<(Compilation, Arc<[Occurrence]>)>) -> Result<Arc<Traced>> {
+        let mut selection = None;
+        if self.context.wants_chains() {
+            let compilation = stopped.as_ref().map_or(&self.compilation, |(compilation, _)| compilation).clone();
+            let occurrences: Arc<[Occurrence]> = Arc::new([compilation.selection()?]);
+            // The chain stands without it, as where the IRTranslator crashes.
+            if let Ok((trace, None)) = compilation.trace(&occurrences, Reach::Passes, 1) {
+                selection = Some(Arc::new(self.with_setting(trace, Some((compilation, occurrences)))));
+            }
+        }
+        let baseline = self.baseline()?;
+        Ok(Arc::new(Traced { baseline, selection, ..self.with_setting(trace, stopped) }))
+    }
+
+    fn with_setting(&self, trace: Trace, stopped: Option<(Compilation, Arc<[Occurrence]>)>) -> Traced {
         let mut options =
             Options { triple: Some(self.compilation.triple().to_owned()), ..self.pipeline.options.clone() };
         let checker = if let Source::Clang(_) = self.pipeline.source {
@@ -141,9 +155,8 @@ impl<'p, 'a> Tracing<'p, 'a> {
         } else {
             self.context.checker.clone()
         };
-        let baseline = self.baseline()?;
         let (label, is_partial) = (self.pipeline.label.clone(), !self.pipeline.functions.are_all());
-        Ok(Arc::new(Traced { label, trace, baseline, stopped, options, is_partial, checker }))
+        Traced { label, trace, baseline: None, stopped, options, is_partial, checker, selection: None }
     }
 
     fn baseline(&mut self) -> Result<Option<Trace>> {

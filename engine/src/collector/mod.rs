@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use passproof_passes::RunError;
+use passproof_passes::{RunError, is_selection};
 use passproof_reports::{Entry, Finding, Known, Standing, Status, Store};
 use passproof_verify::Verdict;
 
@@ -93,23 +93,25 @@ impl Collector {
     /// With no `checker`, none can be reduced.
     pub fn collect(&self, checker: Option<&Checker>, failures: Vec<(Checked, Source)>) -> Result<Vec<Filed>> {
         let mut filed: Vec<Filed> = failures.iter().map(|_| Filed::default()).collect();
-        let mut chosen: HashMap<Option<Standing>, (Vec<Failure>, Vec<Checked>)> = HashMap::new();
+        let mut chosen: HashMap<(Option<Standing>, bool), (Vec<Failure>, Vec<Checked>)> = HashMap::new();
         let mut repeats = Vec::new();
         for (position, (checked, source)) in failures.into_iter().enumerate() {
             let standing = checked.standing();
             let checked = failing_side(checked);
             let look = (Cause::rough(&checked), symptom(&checked), standing);
-            if self.choose(&look, &checked, &source, checker.is_some() && self.effort != Effort::None) {
-                let (failures, functions) = chosen.entry(standing).or_default();
+            // A selector starts from IR, so it cannot be run on smaller MIR.
+            let takes_mir = !is_selection(&checked.setting.pass);
+            if self.choose(&look, &checked, &source, checker.is_some() && self.effort != Effort::None && takes_mir) {
+                let (failures, functions) = chosen.entry((standing, takes_mir)).or_default();
                 failures.push(Failure { position, look, source });
                 functions.push(checked);
             } else {
                 repeats.push((position, look));
             }
         }
-        for (standing, (failures, functions)) in chosen {
+        for ((standing, takes_mir), (failures, functions)) in chosen {
             let checker = checker.map(|checker| checker_for(checker, standing));
-            let reduced = match self.reduced(checker.as_ref(), &functions) {
+            let reduced = match self.reduced(checker.as_ref().filter(|_| takes_mir), &functions) {
                 Err(error) if error.is_interrupt() => {
                     functions.iter().try_for_each(|failure| self.set_aside(failure))?;
                     continue;

@@ -4,14 +4,18 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use passproof_generate::{Choices, IrFunction, mutate_ir};
+use passproof_passes::is_selection;
+use passproof_passes::llc::Options;
+use passproof_reports::Finding;
 use passproof_verify::Verdict;
 
 use super::Done;
 use super::turn::IR_MUTANTS_A_TURN;
 use crate::campaign::from_ir::{IrCampaign, file};
 use crate::campaign::{Batch, Campaign};
+use crate::cause::Cause;
 use crate::files::read;
-use crate::finding::{Source, identity_of};
+use crate::finding::{Source, identity_of, new_finding};
 use crate::judge::Checked;
 use crate::session::{CheckingSession, is_interrupt};
 
@@ -46,10 +50,12 @@ pub(super) fn check(
             Source::GeneratedIr { words: format!("seed {}", campaign.seed), ir },
             vec![checked],
         )?;
-        let Some((finding, _)) = done.firsts.get_mut(known).filter(|(finding, _)| finding.record.reduced) else {
+        let selects = is_selection(&failure.setting.pass);
+        let Some((finding, _)) = done.firsts.get_mut(known).filter(|(it, _)| it.record.reduced || selects) else {
             continue;
         };
         match from_ir.reduce(options, function, &failure, &identity_of(finding).id) {
+            Ok(smallest) if selects => show_smallest(finding, from_ir, options, smallest)?,
             Ok(smallest) => finding.ir = Some(file(options, &[smallest])),
             Err(error) if is_interrupt(&error) => break,
             Err(error) => return Err(error),
@@ -57,6 +63,18 @@ pub(super) fn check(
         session.collector.store.iter().try_for_each(|store| store.save(finding).map(drop))?;
     }
     Ok(done)
+}
+
+/// The MIR of a finding in selection has not been reduced. It becomes that of the smallest IR.
+fn show_smallest(finding: &mut Finding, from_ir: &IrCampaign, options: &Options, smallest: IrFunction) -> Result<()> {
+    let functions = [smallest];
+    if let Some(failure) = from_ir.check(options, &functions, None)?.pop().filter(Checked::is_failure) {
+        let source = Source::GeneratedIr { words: finding.record.source.clone(), ir: file(options, &functions) };
+        let small = new_finding(&failure, &Cause::rough(&failure), None, source, false);
+        (finding.before, finding.after, finding.ir) = (small.before, small.after, small.ir);
+        (finding.record.function, finding.record.outcome) = (small.record.function, small.record.outcome);
+    }
+    Ok(())
 }
 
 /// A few mutants of each of a few files.

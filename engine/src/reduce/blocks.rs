@@ -55,7 +55,7 @@ pub(super) fn successors(block: &Block) -> &[u32] {
 }
 
 fn is_phi(instruction: &Instruction) -> bool {
-    instruction.opcode == "PHI"
+    instruction.is_phi()
 }
 
 /// The function, with the successors that llc would infer written out.

@@ -9,6 +9,7 @@ mod builder;
 pub(crate) mod control;
 mod function;
 pub(crate) mod memory;
+mod selection;
 mod shrink;
 pub(crate) mod types;
 
@@ -45,6 +46,24 @@ impl IrProfile {
     ) -> IrFunction {
         let mut builder: IrBuilder = IrBuilder::new(name, target, recipe, choices);
         (self.write)(&mut builder, pass);
+        builder.finish()
+    }
+
+    /// A function that is aimed at selectors and their combiners. Without `pointers`, every LLVM reads it.
+    pub fn generate_for_selection(
+        &self,
+        name: String,
+        target: &Target,
+        pointers: bool,
+        recipe: u64,
+        choices: Choices,
+    ) -> IrFunction {
+        let mut builder: IrBuilder = IrBuilder::new(name, target, recipe, choices);
+        if pointers && builder.chance(selection::PERCENT_ORDINARY) {
+            (self.write)(&mut builder, None);
+        } else {
+            selection::write(&mut builder, pointers);
+        }
         builder.finish()
     }
 }

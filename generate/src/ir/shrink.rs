@@ -4,7 +4,7 @@ use super::function::{IrFunction, Statement};
 use super::types::{I1, Value, is_separator, names_in};
 
 /// An instruction means no less without one of these.
-const OPTIONAL_WORDS: [&str; 2] = ["volatile ", "inbounds "];
+const OPTIONAL_WORDS: [&str; 5] = ["volatile ", "inbounds ", "nsw ", "nuw ", "exact "];
 
 impl IrFunction {
     /// Functions that are one step smaller, with the largest steps first.
@@ -33,14 +33,14 @@ impl IrFunction {
         all.chain((0..self.parameters.len()).map(bare)).filter(move |each| each != self && each.is_whole())
     }
 
-    /// Whether each local is filled, and each compare-and-swap is there whose result is read.
+    /// Whether each local is filled, and each pair is there of which a member is read.
     fn is_whole(&self) -> bool {
         let text: String = self.to_string();
         let mut locals = text.lines().filter_map(|line| line.trim().split_once(" = alloca "));
         let mut pairs =
             text.lines().filter_map(|line| line.split_once("extractvalue ")?.1.split_once("} ")?.1.split_once(','));
         locals.all(|(name, _)| text.contains(&format!("@fill(ptr {name})")))
-            && pairs.all(|(name, _)| text.contains(&format!("{name} = cmpxchg")))
+            && pairs.all(|(name, _)| text.contains(&format!("{name} = ")))
     }
 
     /// Statements are numbered with those inside another after it.

@@ -106,8 +106,17 @@ impl Instruction {
 
     /// Reads one instruction, and adds the classes of its registers to `classes`.
     pub fn parse_with_classes(text: &str, classes: &mut VirtualRegisters) -> Result<Self, ParseError> {
+        Self::parse_with_types(text, classes, &mut VirtualRegisters::default())
+    }
+
+    /// Adds the low-level types of its registers too.
+    pub fn parse_with_types(
+        text: &str,
+        classes: &mut VirtualRegisters,
+        types: &mut VirtualRegisters,
+    ) -> Result<Self, ParseError> {
         let mut scanner = scanner::Scanner::new(text.trim());
-        let mut registers = instruction::Annotations { classes, types: &mut VirtualRegisters::default() };
+        let mut registers = instruction::Annotations { classes, types };
         instruction::parse(&mut scanner, &mut registers)
             .and_then(|instruction| scanner.expect_end().map(|()| instruction))
             .map_err(|fault| fault.locate(text, "<instruction>", 1))

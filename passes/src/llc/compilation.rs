@@ -18,11 +18,12 @@ use rustc_hash::FxHashMap;
 use super::clang::CodeGenerator;
 use super::failure::{self, Failure};
 use super::isolation::{made_functions, read_outcome};
+use super::options::{GLOBAL_ISEL, chooses_selector};
 use super::pipeline::{Occurrence, Steps, Stop};
 use super::process::{self, Finished};
 use super::renaming::Renamings;
 use super::{CompileCommand, Error, Llc, ObjectCode, Options, Outcome, Pair, Pairs};
-use crate::catalog::OUTLINER;
+use crate::catalog::{OUTLINER, is_selection};
 
 /// Every target's pipeline begins with this, so stopping before it prints the module as it was read.
 const STOP_AT_ONCE: &str = "-stop-before=pre-isel-intrinsic-lowering";
@@ -208,7 +209,7 @@ impl Compilation {
     /// One try at the occurrence. LLVM ends at its first failure, so after a crash or a hang only the function at fault
     /// has a pair.
     pub fn attempt(&self, occurrence: &Occurrence) -> Result<Pairs, Error> {
-        let before = self.compile(Source::File, &[&occurrence.before.option], self.whole_file_limit())?;
+        let before = self.compile_to(&occurrence.before, self.whole_file_limit())?;
         let before = self.require_success(before)?;
         before.require_all_functions(self.program())?;
         let (after, complaint) = self.compile_after(occurrence, self.limit_after(before.elapsed))?;
@@ -224,6 +225,9 @@ impl Compilation {
     /// Stopping early can change what earlier passes do: with `-enable-ipra`, a caller's allocation depends on how far
     /// its callees have come. The pair is then no evidence against the pass.
     pub fn agree_ahead_of(&self, occurrence: &Occurrence, function: &str) -> Result<bool, Error> {
+        if is_selection(&occurrence.place.pass) {
+            return Ok(true);
+        }
         let filter = format!("-filter-print-funcs={function}");
         let dumps = |stop: &Stop| -> Result<String, Error> {
             let limit = self.whole_file_limit();
@@ -261,10 +265,20 @@ impl Compilation {
             return Ok((verified, None));
         }
         let is_to_blame = verified.failure() == Failure::Verifier
-            && self.compile(Source::File, &[&occurrence.before.option, VERIFY], limit)?.succeeded();
+            && (occurrence.before.is_generic
+                || self.compile(Source::File, &[&occurrence.before.option, VERIFY], limit)?.succeeded());
         let function = verified.function().filter(|_| is_to_blame);
         let complaint = function.map(|function| Complaint { function, message: verified.cause() });
         Ok((self.compile(Source::File, &[after], limit)?, complaint))
+    }
+
+    pub(super) fn compile_to(&self, stop: &Stop, limit: Duration) -> Result<Finished, Error> {
+        if !stop.is_generic {
+            return self.compile(Source::File, &[&stop.option], limit);
+        }
+        let mut translating = self.clone();
+        translating.options.args.retain(|argument| !chooses_selector(argument));
+        translating.compile(Source::File, &[GLOBAL_ISEL[0], GLOBAL_ISEL[1], &stop.option], limit)
     }
 
     /// Compiles with these options of LLVM's added.

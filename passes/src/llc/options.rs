@@ -3,6 +3,17 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+/// Where GlobalISel gives up on a function, SelectionDAG takes over.
+pub(super) const GLOBAL_ISEL: [&str; 2] = ["-global-isel", "-global-isel-abort=2"];
+
+fn name_of(argument: &str) -> &str {
+    argument.trim_start_matches('-').split('=').next().unwrap_or_default()
+}
+
+pub(super) fn chooses_selector(argument: &str) -> bool {
+    matches!(name_of(argument), "global-isel" | "global-isel-abort" | "fast-isel" | "fast-isel-abort")
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
     pub triple: Option<String>,
@@ -47,6 +58,24 @@ impl Options {
         }
         words.extend_from_slice(&self.args);
         words
+    }
+
+    /// With GlobalISel in the pipeline, if one of the passes is a part of it and the options do not say otherwise.
+    pub fn for_passes(mut self, passes: &[String]) -> Self {
+        if passes.iter().any(|pass| crate::needs_global_isel(pass)) {
+            let is_missing = |wanted: &&str| self.args.iter().all(|own| name_of(own) != name_of(wanted));
+            let missing: Vec<String> = GLOBAL_ISEL.into_iter().filter(is_missing).map(String::from).collect();
+            self.args.extend(missing);
+        }
+        self
+    }
+
+    /// Whether an option gives all floating-point operations some fast-math flags.
+    pub fn relaxes_floats(&self) -> bool {
+        self.args
+            .iter()
+            .map(|argument| name_of(argument))
+            .any(|name| name.ends_with("-fp-math") || name == "fp-contract")
     }
 
     /// `ir`, with the CPU replaced if it is forced.

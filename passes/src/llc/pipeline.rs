@@ -1,5 +1,6 @@
 //! Finds where a pass stands in a pipeline, by stopping the compilation of an empty module at it.
 
+use passproof_semantics::Target;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -8,7 +9,7 @@ use super::{Error, Llc, Options};
 use crate::catalog::OUTLINER;
 use crate::lit::{self, Stretch};
 use crate::trace::{Place, SELECTION_ENDS};
-use crate::{REWRITER, assigns_out_of_sight};
+use crate::{REWRITER, SELECTION, assigns_out_of_sight, is_selection};
 
 /// `-print-after-all` puts one of these after each pass that may change the code. The first follows machine passes.
 const PRINTERS: [&str; 3] = ["-machineinstr-printer", "-print-function", "-print-module"];
@@ -36,6 +37,8 @@ pub struct Occurrence {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Stop {
     pub option: String,
+    /// It is the end of the IRTranslator, whichever selector the options choose.
+    pub is_generic: bool,
     /// How many steps of the whole pipeline run.
     steps: usize,
     /// How often each of [`UNREGISTERED`] runs.
@@ -47,7 +50,7 @@ pub(super) struct Stop {
 impl Stop {
     /// One that is known without asking the compiler where it is.
     fn unplaced(option: String) -> Self {
-        Self { structure: option.clone(), option, steps: 0, unregistered: Default::default() }
+        Self { structure: option.clone(), option, is_generic: false, steps: 0, unregistered: Default::default() }
     }
 
     pub fn after_selection() -> Self {
@@ -141,6 +144,9 @@ impl Compilation {
     /// Each place of `pass` in the pipeline, in order. A pass between an allocator and the end of its rewriter has the
     /// allocator's.
     pub fn occurrences(&self, pass: &str) -> Result<Vec<Occurrence>, Error> {
+        if is_selection(pass) {
+            return Ok(vec![self.selection()?]);
+        }
         let mut found = match self.find(pass) {
             Err(Error::UnknownPass { .. }) if UNREGISTERED.iter().any(|(name, _)| *name == pass) => {
                 self.all_occurrences()?.into_iter().filter(|occurrence| occurrence.place.pass == pass).collect()
@@ -166,6 +172,20 @@ impl Compilation {
         }
         found.dedup();
         Ok(found)
+    }
+
+    /// All of instruction selection, from the generic MIR that the IRTranslator makes of the same IR. A target without
+    /// GlobalISel has the selected code on both sides.
+    pub fn selection(&self) -> Result<Occurrence, Error> {
+        let steps = &self.steps()?.list;
+        let position = steps.iter().position(|step| step.is_machine).unwrap_or(0);
+        let end = steps.iter().rposition(|step| step.pass == SELECTION_ENDS).map_or(position, |last| last + 1);
+        let before = match Target::architecture_of(self.triple()).is_ok_and(|it| it.generic().is_some()) {
+            true => Stop { is_generic: true, ..Stop::unplaced("-stop-after=irtranslator".to_owned()) },
+            false => Stop::after_selection(),
+        };
+        let place = Place { pass: SELECTION.to_owned(), instance: 0, position, end };
+        Ok(Occurrence { place, before, after: Stop::after_selection() })
     }
 
     /// Each place of each machine pass that the compiler can stop at or around, in order.
@@ -270,7 +290,7 @@ impl Compilation {
         let structure = self.structure(Some(&option))?;
         let steps = steps_in(&structure).iter().zip(&self.steps()?.list).take_while(|(a, b)| a == b).count();
         let unregistered = UNREGISTERED.map(|(_, title)| structure.lines().filter(|line| line.trim() == title).count());
-        Ok(Stop { option, steps, unregistered, structure: hash_of(&structure) })
+        Ok(Stop { option, is_generic: false, steps, unregistered, structure: hash_of(&structure) })
     }
 
     /// A pass that runs only because another requires it has none.

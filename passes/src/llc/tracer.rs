@@ -189,7 +189,7 @@ impl Tracer<'_> {
                 Ok(after) => break self.record(place, &before, &after, complaint, &failed),
                 Err(run) => run,
             };
-            let input = self.compilation.compile(Source::File, &[&occurrence.before.option], self.limit())?.output;
+            let input = self.compilation.compile_to(&occurrence.before, self.limit())?.output;
             if !run.function().is_some_and(|name| self.is_emptied(&name)) {
                 failed.push(failed_pairs(&input, &run));
             }
@@ -257,7 +257,7 @@ impl Tracer<'_> {
         loop {
             // A pass that is not looked at may be slow.
             let limit = self.compilation.whole_file_limit();
-            match self.printed_by(stop, |compilation| compilation.compile(Source::File, &[&stop.option], limit))? {
+            match self.printed_by(stop, |compilation| compilation.compile_to(stop, limit))? {
                 Ok(printed) => return Ok(printed),
                 Err(run) if self.empty_culprit(&run)? => {}
                 Err(run) => return Err(self.compilation.error_of(&run)),
@@ -268,7 +268,7 @@ impl Tracer<'_> {
     /// The functions at a stop, or the compilation that failed on its way there.
     fn printed(&mut self, stop: &Stop) -> Result<Result<Printed, Finished>, Error> {
         let limit = self.limit();
-        self.printed_by(stop, |compilation| compilation.compile(Source::File, &[&stop.option], limit))
+        self.printed_by(stop, |compilation| compilation.compile_to(stop, limit))
     }
 
     fn printed_by(
@@ -306,7 +306,7 @@ impl Tracer<'_> {
     /// The last resort: the pass alone, on what the pipeline has made of each function so far.
     fn one_by_one(&self, occurrence: &Occurrence, before: &str, after: &Finished) -> Result<Pairs, Error> {
         let (ir, all): (Option<String>, Vec<Document>) = (documents(before).ir(), documents(before).collect());
-        if let Some(llc) = self.compilation.llc() {
+        if let Some(llc) = self.compilation.llc().filter(|_| !crate::is_selection(&occurrence.place.pass)) {
             let list = Step::last_of(&occurrence.place.pass).list();
             match llc.run_documents(&self.compilation.options, &list, "LLVM's output", ir.as_deref(), &all) {
                 Err(Error::Interrupted) => return Err(Error::Interrupted),

@@ -133,6 +133,12 @@ impl Trace {
         Reader::new(self, history)
     }
 
+    /// Whether the snapshot holds this code.
+    pub fn holds(&self, snapshot: &Snapshot, function: &Function) -> Result<bool, Error> {
+        let own = document(&self.spool.read(snapshot.mir)?).parse("LLVM's output");
+        Ok(own.is_ok_and(|own| own.same_code(function)))
+    }
+
     /// The same for a function in any file, as long as its MIR and the IR that it reaches are the same.
     pub fn canonical_text(&self, history: &History, snapshot: &Snapshot) -> Result<String, Error> {
         let code = snapshot.ir.code.map(|code| self.spool.read(code).map(IrIndex::new)).transpose()?;

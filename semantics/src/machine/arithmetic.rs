@@ -44,6 +44,14 @@ impl Machine<'_> {
 
     pub fn poison_if(&self, flag: Flag, value: Term, broken: impl FnOnce() -> Term) -> Term {
         self.modelled_flags.set(self.modelled_flags.get().with(flag));
-        if self.op().instruction.flags.has(flag) { value.poisoned_if(broken().without_poison()) } else { value }
+        if self.op().instruction.flags.has(flag) && self.heeds_flags() {
+            value.poisoned_if(broken().without_poison())
+        } else {
+            value
+        }
+    }
+
+    pub(super) fn heeds_flags(&self) -> bool {
+        !self.world.ignores_flags_of_selected_code() || self.op().instruction.is_generic()
     }
 }

@@ -8,7 +8,7 @@ use super::operands::Bits;
 use crate::{Key, Point, Storage};
 
 /// Each lets later passes change a floating-point result.
-const FAST_MATH: [(Flag, &str); 7] = [
+pub(super) const FAST_MATH: [(Flag, &str); 7] = [
     (Flag::NoNans, "nnan"),
     (Flag::NoInfinities, "ninf"),
     (Flag::NoSignedZeros, "nsz"),
@@ -43,13 +43,15 @@ impl Machine<'_> {
     /// an unknown way that depends on the result, so *after* may keep such a flag on a value, and never add one.
     pub(super) fn with_unmodelled_flags(&self, position: usize, value: &[Term]) -> Option<Bits> {
         let instruction = self.op().instruction;
-        if instruction.flags.is_empty() || instruction.operands[position].register()?.is(RegisterFlag::Implicit) {
+        if instruction.flags.is_empty()
+            || !self.heeds_flags()
+            || instruction.operands[position].register()?.is(RegisterFlag::Implicit)
+        {
             return None;
         }
         let added = self.program.distrust.added_flags.get(&self.site).into_iter().flatten().copied();
-        let added = added.filter(|(flag, _)| !self.modelled_flags.get().has(*flag));
-        let flags: Vec<(Flag, &str)> =
-            FAST_MATH.into_iter().filter(|(flag, _)| instruction.flags.has(*flag)).chain(added).collect();
+        let flags = FAST_MATH.into_iter().filter(|(flag, _)| instruction.flags.has(*flag)).chain(added);
+        let flags: Vec<(Flag, &str)> = flags.filter(|(flag, _)| !self.modelled_flags.get().has(*flag)).collect();
         if flags.is_empty() {
             return None;
         }

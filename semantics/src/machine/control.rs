@@ -104,6 +104,17 @@ impl<'a> Machine<'a> {
         self.staying = self.staying & !self.guard;
     }
 
+    /// Goes where this entry of the jump table leads that the instruction names.
+    pub(crate) fn jump_through_named_table(&mut self, index: Term) {
+        let (named, tables) = (self.named_table(), &self.program.function.jump_tables);
+        let Some((_, blocks)) = tables.iter().find(|(id, blocks)| named == Some(*id) && !blocks.is_empty()) else {
+            return self.unsupported("a jump table that the function does not define");
+        };
+        self.undefined_behaviour_if(index.uge(blocks.len() as i64));
+        self.table_entry = Some((blocks, index));
+        self.jump_indirect(&[index, index]);
+    }
+
     /// The jump table that leads to just the successors of this block, if there is one and no other. A jump that names a
     /// table can only mean that one.
     fn only_table(&self) -> Option<(u32, Vec<usize>)> {

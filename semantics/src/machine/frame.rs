@@ -11,6 +11,9 @@ use crate::{
 impl Program<'_> {
     pub fn registers_at_entry(&self) -> Registers {
         let mut registers = Registers::at_entry(self.abi);
+        if let (true, Some(gpu)) = (self.is_in_selection(), self.target.architecture.gpu()) {
+            gpu.activate_lane(self.target, &mut registers);
+        }
         if self.view().is_some() {
             self.save_mask(MaskAt::Entry, &mut registers);
         }

@@ -62,6 +62,10 @@ impl Machine<'_> {
         if access.guard.is_false() {
             return Term::zero(8 * bytes);
         }
+        let is_in_selection = self.program.is_in_selection();
+        if is_in_selection && let Some(constant) = self.pooled_constant(&access) {
+            return constant;
+        }
         let occurrence = self.order(&access, MemoryFlag::Load, None);
         let mut value = match self.private_storage(&access, false) {
             Some(storage) => self.read_new(&storage),
@@ -71,7 +75,8 @@ impl Machine<'_> {
             // Something else may have written it since, so two such loads need not agree.
             value = value ^ Term::variable(Symbol::new("outside change", occurrence), value.width());
         }
-        self.in_byte_order(value)
+        // In the IR, a load from a poison address is undefined behaviour, and gives no value at all.
+        self.in_byte_order(if is_in_selection { value.without_poison() } else { value })
     }
 
     pub fn store(&mut self, at: At, value: Term) {
@@ -118,6 +123,10 @@ impl Machine<'_> {
     /// Runs the instruction as a marker, which must keep its place and its numbers and symbols.
     pub fn mark(&mut self, kind: EffectKind) {
         if kind == EffectKind::CallFrame {
+            // Selection adds such sequences with the calls that it makes of operations.
+            if self.program.is_in_selection() && self.op().immediate(0) == Some(0) {
+                return;
+            }
             self.adjust_call_stack();
             let is_laid_out = match &self.program.frame.placement.wave {
                 Some(wave) => wave.ideal.is_some() && wave.stack.is_some(),
@@ -160,12 +169,14 @@ impl Machine<'_> {
         let described = describe(&self.op().instruction.memory, direction, at.extent, bytes);
         let At { space, address, alignment, .. } = at;
         let stack_top = self.stack_top(space);
-        let total_bytes = if let Extent::Part { total, .. } = at.extent { total } else { bytes };
+        let (offset, total_bytes) =
+            if let Extent::Part { offset, total } = at.extent { (offset, total) } else { (0, bytes) };
         Access {
             site: self.site,
             space,
             address,
             bytes,
+            offset,
             total_bytes,
             guard: self.happens(),
             alignment,

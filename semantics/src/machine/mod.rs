@@ -10,6 +10,7 @@ mod labels;
 mod lanes;
 mod memory;
 mod operands;
+mod selection;
 mod unmodelled;
 mod view;
 mod wave_frame;
@@ -156,6 +157,7 @@ impl<'a> Machine<'a> {
         self.choose_given_operands();
         let switch = self.begin_switch();
         match self.op().row {
+            _ if self.program.is_in_selection() && self.step_in_selection() => {}
             Some(row) => (row.meaning)(self),
             None if self.op().is_assembly() => crate::assembly::execute(self),
             None => self.target().architecture.execute_unmodelled(self),

@@ -312,7 +312,7 @@ impl Machine<'_> {
         };
     }
 
-    pub(super) fn symbol(&mut self, operand: &SymbolOperand, bits: u32) -> Term {
+    pub(crate) fn symbol(&mut self, operand: &SymbolOperand, bits: u32) -> Term {
         if let Some(unknown) = number_of(&Operand::Symbol(*operand)) {
             return unknown.sext(bits.max(64)).truncate(bits);
         }

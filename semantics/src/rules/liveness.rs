@@ -402,7 +402,7 @@ fn virtuals_across_blocks(program: &Program, mut ended: Vec<(VirtualRegister, us
                 let register = op.register(position).and_then(Register::as_virtual);
                 let Some(register) = register.filter(|register| wanted.contains(register)) else { continue };
                 match op.operand(position + 1) {
-                    Some(&Operand::Block(from)) if op.opcode() == "PHI" => {
+                    Some(&Operand::Block(from)) if op.instruction.is_phi() => {
                         pending.extend(program.position(from).map(|from| (register, from, site)));
                     }
                     _ if defined.contains(&(register, block)) => {}

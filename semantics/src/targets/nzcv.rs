@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use passproof_smt::Term;
+use passproof_smt::{Float, Term};
 
 use crate::{Machine, Slot, Storage};
 
@@ -63,6 +63,12 @@ impl Nzcv {
     /// N and Z describe `result`.
     pub fn of(result: Term, carry: Term, overflow: Term) -> Self {
         Self { negative: result.sign(), zero: result.is_zero(), carry, overflow }
+    }
+
+    /// As a floating-point comparison sets them.
+    pub fn of_floats(a: Float, b: Float) -> Self {
+        let is_less = a.is_less_than(b);
+        Self { negative: is_less, zero: a.equals(b), carry: !is_less, overflow: a.is_unordered_with(b) }
     }
 
     /// Codes come in pairs, the odd one being the even one's opposite, except that the last two both hold.

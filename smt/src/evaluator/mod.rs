@@ -184,10 +184,16 @@ impl<'v> Evaluator<'v> {
     fn apply(&mut self, function: FunctionKind, symbol: Symbol, nodes: &[Node], width: u32) -> Option<Evaluated> {
         self.require(nodes)?;
         let arguments: Vec<(u128, u32)> = nodes.iter().map(|&node| (self.value(node).bits, node.width())).collect();
-        let application = Application { symbol, arguments, width };
-        let mut value = Evaluated::clean(self.valuation.result(&application));
-        self.read_functions.push((application, value.bits));
-        if function != FunctionKind::Modelled {
+        let (mut value, is_known) = if let FunctionKind::Float(operation) = function {
+            let computed = operation.compute(&arguments, width);
+            (Evaluated { undefined: computed.undefined, ..Evaluated::clean(computed.bits) }, computed.is_known)
+        } else {
+            let application = Application { symbol, arguments, width };
+            let bits = self.valuation.result(&application);
+            self.read_functions.push((application, bits));
+            (Evaluated::clean(bits), function == FunctionKind::Modelled)
+        };
+        if !is_known {
             (value.unknown, value.cause) = (mask(width), Some(symbol));
         }
         nodes.iter().for_each(|&node| value.depend(&self.value(node), mask(width)));

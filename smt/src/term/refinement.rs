@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::Term;
 use crate::bits::Binary;
-use crate::node::{Kind, Node};
-use crate::{FunctionKind, Symbol};
+use crate::node::{Kind, Node, reachable};
+use crate::{FunctionKind, Substitution, Symbol};
 
 /// How many concatenations and selections one question looks through.
 const STEPS: u32 = 96;
@@ -50,7 +50,17 @@ impl Term {
 
     /// Whether it is an undefined value or a field of one, so that any value refines it.
     pub fn is_wholly_undefined(self) -> bool {
-        is_wholly_undefined(self.value)
+        is_wholly_undefined(self.value) && !is_frozen(self.value)
+    }
+
+    /// With arbitrary but fixed bits in place of its poison and its undefined values. Any value may stand for those,
+    /// but for an undefined one. `name` tells them from the bits of other frozen terms.
+    pub fn frozen(self, name: Symbol) -> Self {
+        let fixed =
+            |of: Symbol, width: u32| Self::undefined(Symbol::new(format!("{FROZEN}{of} in {name}").as_str(), 0), width);
+        let value = self.poison().select(fixed(name, self.width()), self.without_poison());
+        let freeze = |(node, symbol): (Node, Symbol)| (Self::of(node), fixed(symbol, node.width()));
+        changeable_values(value.value).map(freeze).collect::<Substitution>().apply(value)
     }
 
     /// Whether an undefined value is not just a part of it, but goes into an operation.
@@ -65,6 +75,29 @@ impl Term {
         }
         Self { value: renamed(self.value, Self::undefined(symbol, self.width()).value, &mut { STEPS }), ..self }
     }
+}
+
+/// How the name of a frozen value begins.
+const FROZEN: &str = "frozen ";
+
+/// The undefined values in a node that are not frozen.
+fn changeable_values(node: Node) -> impl Iterator<Item = (Node, Symbol)> {
+    reachable([node], |node| !node.is_undefined()).into_iter().filter_map(|node| match node.kind() {
+        Kind::Undefined(symbol) if !symbol.name().starts_with(FROZEN) => Some((node, symbol)),
+        _ => None,
+    })
+}
+
+/// Of a node that is wholly undefined.
+fn is_frozen(node: Node) -> bool {
+    match node.kind() {
+        Kind::Extract(source, _) => is_frozen(source),
+        kind => matches!(kind, Kind::Undefined(symbol) if symbol.name().starts_with(FROZEN)),
+    }
+}
+
+fn may_stand_for(value: Node, undefined: Node) -> bool {
+    !is_frozen(undefined) || changeable_values(value).next().is_none()
 }
 
 fn is_wholly_undefined(node: Node) -> bool {
@@ -95,7 +128,7 @@ fn spend(steps: &mut u32) -> bool {
 }
 
 fn refines(before: Node, after: Node, steps: &mut u32) -> Node {
-    if before == after || is_wholly_undefined(before) {
+    if before == after || (is_wholly_undefined(before) && may_stand_for(after, before)) {
         return Node::TRUE;
     }
     if !before.is_undefined() || !spend(steps) {
@@ -176,7 +209,7 @@ impl Instance {
         };
         let is_consistent = self.fields.iter().all(agrees);
         self.fields.push((undefined, low, value));
-        is_consistent
+        is_consistent && may_stand_for(value, undefined)
     }
 }
 

@@ -11,6 +11,7 @@ mod memory;
 mod operands;
 mod reserved;
 mod rules;
+mod selection;
 mod shrink_wrap;
 mod unwinding;
 
@@ -22,6 +23,7 @@ use crate::doubt::redefines_another_register;
 pub(crate) use declarations::{changed_declaration, claims_more_in_place};
 pub(crate) use flags::all as all_flags;
 pub(crate) use memory::{Inherited, Source, are_inherited, weakening};
+pub(crate) use selection::selects_atomic;
 pub(crate) use shrink_wrap::save_and_restore_points;
 
 /// The claims of *after* that are not those of *before*.
@@ -46,6 +48,9 @@ impl Review {
         shrink_wrap::review(before, after, options.ir, &mut review);
         review.distrust.added_flags = flags::added(before, after);
         review.doubt = review.doubt.or_else(|| operands::lost(before, after));
+        if selection::assumes_uniformity(before, after) {
+            review.doubt = Some("a scalar register for a value that may differ between lanes".into());
+        }
         let lacks_frame = || after.target.architecture.gpu().is_some_and(|gpu| gpu.lacks_frame(after));
         if options.lays_out_frame && lacks_frame() {
             review.doubt = Some("vector registers that must be saved, and no frame".into());

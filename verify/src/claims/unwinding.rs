@@ -28,7 +28,8 @@ fn is_label(instruction: &Instruction) -> bool {
 /// The unwinder enters a landing pad at its `EH_LABEL`. Counts the instructions ahead of those labels, and the pads that
 /// have none.
 fn late_landing_pads(function: &Function) -> usize {
-    let is_code = |it: &&Instruction| !matches!(it.opcode.as_str(), "PHI" | "CFI_INSTRUCTION") && !it.is_debug();
+    let is_code =
+        |it: &&Instruction| !matches!(it.opcode.as_str(), "PHI" | "G_PHI" | "CFI_INSTRUCTION") && !it.is_debug();
     let skipped = |pad: &Block| pad.instructions.iter().filter(is_code).position(is_label).unwrap_or(1);
     function.blocks.iter().filter(|block| block.is_landing_pad).map(skipped).sum()
 }

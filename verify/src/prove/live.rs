@@ -130,7 +130,7 @@ fn live_virtuals(program: &Program) -> FxHashSet<(BlockIndex, VirtualRegister)> 
         // What follows the call of an `invoke` has not run on the way to the landing pad.
         let exit = program.first_exit(block.index());
         for site in program[block].sites.clone().filter(|&site| !program.ops[site].is(Trait::Meta)) {
-            let (instruction, is_phi) = (program.ops[site].instruction, program.ops[site].opcode() == "PHI");
+            let (instruction, is_phi) = (program.ops[site].instruction, program.ops[site].instruction.is_phi());
             for (index, operand) in instruction.operands.iter().enumerate() {
                 let used = operand.register().filter(|used| !used.is_def()).and_then(|used| used.register.as_virtual());
                 let Some(id) = used.filter(|&id| !program.is_single_assignment(id)) else { continue };

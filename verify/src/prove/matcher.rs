@@ -77,6 +77,14 @@ impl World for Matcher<'_, '_, '_, '_> {
     /// Only the promises of *before* count.
     fn promise(&mut self, _: Term) {}
 
+    fn undefined_behaviour(&mut self, condition: Term) {
+        safety::require_defined_behaviour(self.0, condition);
+    }
+
+    fn checks_addresses(&self) -> bool {
+        true
+    }
+
     fn is_promised(&self, condition: Term) -> bool {
         self.0.before.has_promised(condition)
     }
@@ -380,6 +388,9 @@ fn commutes(check: &mut NodeCheck, moved: &Recorded, piece: Span, stores: Range<
         if crossed_bytes.all(|byte| piece.overlaps(&store.span.part(byte, 1)) == Some(false)) {
             continue;
         }
+        if is_copied_elsewhere(check.context.pair, moved, piece, &store, crossed) {
+            continue;
+        }
         let both_happen = moved.access.guard & store.access.guard;
         match check.separation(&store, moved) {
             Some(Separation::Promised) => {}
@@ -397,4 +408,14 @@ fn commutes(check: &mut NodeCheck, moved: &Recorded, piece: Span, stores: Range<
     }
     check.context.result.assumptions.extend(assumed);
     true
+}
+
+/// Whether one `G_MEMCPY` loads `piece` and stores the `crossed` bytes, at other offsets. Its two blocks are the same
+/// or lie apart.
+fn is_copied_elsewhere(pair: &Pair, load: &Recorded, piece: Span, store: &Recorded, crossed: u32) -> bool {
+    let is_one_copy = (load.access.site, load.visit) == (store.access.site, store.visit)
+        && pair.before.ops[load.access.site].opcode().starts_with("G_MEMCPY");
+    let Some(start) = load.span.position_of(&piece).filter(|_| is_one_copy && !load.is_store) else { return false };
+    let loaded = load.access.offset + start..load.access.offset + start + piece.bytes;
+    (0..store.span.bytes).all(|byte| crossed >> byte & 1 == 0 || !loaded.contains(&(store.access.offset + byte)))
 }

@@ -68,6 +68,7 @@ mod matcher;
 mod names;
 mod node_check;
 mod path_condition;
+mod phis;
 mod pieces;
 mod product;
 mod recorder;
@@ -136,7 +137,11 @@ impl<'a> Prover<'a> {
         };
         let cut_points = CutPoints::guess(Sides::programs(pair));
         let product = Product::new(Sides::programs(pair), &cut_points);
-        let gained_loops = if pair.after.blocks.len() > 1 { trips::gained_loops(pair) } else { 0 };
+        let gained_loops = if pair.after.blocks.len() > 1 && pair.relation.selection.is_none() {
+            trips::gained_loops(pair)
+        } else {
+            0
+        };
         let (is_viewed, thrift) = (pair.before.view().is_some(), self.thrift);
         let decider = || {
             let mut decider = Decider::new(&samples, allowance, thrift);
@@ -212,6 +217,10 @@ fn allow_copies(pair: &mut Pair, product: &Product) {
 
 /// `None` if the guide loses its way. On a GPU it is only for allocated code, which has no pseudos of control flow.
 fn guided_product<'a>(pair: &Pair<'a>) -> Result<Option<(Pair<'a>, Product)>, DecodeError> {
+    // Its sides have no instruction in common to go by.
+    if pair.relation.selection.is_some() {
+        return Ok(None);
+    }
     let target = pair.before.target;
     let is_early = |program: &Program| {
         program.view().is_some()

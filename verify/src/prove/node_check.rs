@@ -52,6 +52,8 @@ pub(super) struct Recording {
     /// The values that its stack pointer has had, where its frame is an ideal one.
     pub stack_pointers: Vec<Term>,
     pub promises: Vec<Term>,
+    /// Each condition for undefined behaviour, with the number of effects ahead of it. One of those may never return.
+    pub undefined_behaviour: Vec<(Term, usize)>,
     pub twins: Twins,
     /// What it asked about before that was promised. The answer stays the same, so that both sides split alike.
     pub denied: RefCell<FxHashSet<Term>>,
@@ -290,6 +292,7 @@ impl<'c, 'a, 'v> NodeCheck<'c, 'a, 'v> {
         let alignments = accesses.iter().map(|recorded| self.context.pair.alignment_of(&recorded.access).condition());
         let mut promises: Vec<Term> = alignments.filter(|promise| !promise.is_true()).collect();
         promises.extend(&self.before.promises);
+        promises.extend(self.context.pair.alignments_known_to_selection().map(|it| it.condition()));
         let mut assumed = Vec::new();
         for (index, second) in accesses.iter().enumerate() {
             for first in &accesses[..index] {

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use passproof_mir::LowLevelType;
 use passproof_semantics::{Abi, Place, PlaceSet, Slot};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -19,6 +20,8 @@ pub(super) struct Pieces {
     live: Sides<PlaceSet>,
     /// Every slot is cut into words too, since a value may be in a slot of another width on the other side.
     pub are_words: bool,
+    /// Bit `i` says that virtual registers are cut at bit `i` of each word too. Selection widens a narrow PHI.
+    narrow_cuts: u32,
     /// Where the live-in lists can be gone by.
     abi: Option<&'static Abi>,
     /// The parts of unused registers that must come back to the caller as they were.
@@ -36,14 +39,25 @@ impl Pieces {
         let restored = programs.before.abi.callee_saved.iter().filter(|_| programs.before.has_ideal_frame()).collect();
         if !context.pair.relation.registers.is_reassigned {
             let live = live_physicals(programs, blocks);
-            return Self { live: Sides::new(live.clone(), live), are_words: false, abi, restored, renamed };
+            return Self {
+                live: Sides::new(live.clone(), live),
+                are_words: false,
+                narrow_cuts: 0,
+                abi,
+                restored,
+                renamed,
+            };
         }
         let live = Sides::from_fn(|side| {
             let mut live = live_ins(programs[side], blocks[side]);
             live.add_all(&context.live(context.owner_of_spill_slots(side)).narrow_spills);
             live
         });
-        Self { live, are_words: true, abi, restored, renamed }
+        let narrow_cuts = narrow_cuts(SideId::BOTH.into_iter().flat_map(|side| {
+            let program = programs[side];
+            program[blocks[side]].phis.iter().filter_map(|&phi| program.ops[phi].type_of(0))
+        }));
+        Self { live, are_words: true, narrow_cuts, abi, restored, renamed }
     }
 
     pub fn are_viewed(&self) -> bool {
@@ -85,7 +99,9 @@ impl Pieces {
         for run in runs {
             let (mut start, end) = (run.offset(), run.offset() + run.bits());
             while start < end {
-                let next = end.min((start + 1).next_multiple_of(WORD_BITS));
+                let cuts = if slot.is_physical() { 0 } else { self.narrow_cuts };
+                let is_cut = |bit: &u32| bit % WORD_BITS == 0 || cuts >> (bit % WORD_BITS) & 1 == 1;
+                let next = (start + 1..end).find(is_cut).unwrap_or(end);
                 words.push(slot.place(start, next - start));
                 start = next;
             }
@@ -97,6 +113,20 @@ impl Pieces {
     pub fn may_be_read(&self, side: SideId, place: Place) -> bool {
         !place.slot.is_physical() || self.live[side].mask(place.slot) & place.mask() != 0
     }
+}
+
+/// The bits of a word at which a value of one of these types, or a lane of one, may end.
+fn narrow_cuts(types: impl Iterator<Item = LowLevelType>) -> u32 {
+    let (mut ends, mut period) = (0_u32, WORD_BITS);
+    for own in types {
+        ends |= 1 << (own.lane_bits % WORD_BITS);
+        if own.is_vector() {
+            period = period.min(own.lane_bits.next_power_of_two().max(8));
+        }
+    }
+    let is_cut =
+        |bit: &u32| bit % period == 0 || (0..WORD_BITS).any(|end| ends >> end & 1 == 1 && end % period == bit % period);
+    (0..WORD_BITS).filter(is_cut).fold(0, |cuts, bit| cuts | 1 << bit)
 }
 
 /// The live and the other parts of a slot, from the lowest up. A pass may change one and must keep the other.

@@ -74,6 +74,15 @@ impl World for Recorder<'_, '_, '_, '_> {
         }
     }
 
+    fn undefined_behaviour(&mut self, condition: Term) {
+        let before = &mut self.0.before;
+        before.undefined_behaviour.push((condition, before.effects.len()));
+    }
+
+    fn checks_addresses(&self) -> bool {
+        true
+    }
+
     fn is_promised(&self, condition: Term) -> bool {
         let is_promised = self.0.before.has_promised(condition);
         if !is_promised {

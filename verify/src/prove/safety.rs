@@ -27,6 +27,17 @@ pub(super) fn require_valid_address(check: &mut NodeCheck, access: &Access, span
     }
 }
 
+/// *After* has undefined behaviour only where *before* does, by the time of its next effect.
+pub(super) fn require_defined_behaviour(check: &mut NodeCheck, condition: Term) {
+    let by_now =
+        check.before.undefined_behaviour.iter().filter(|&&(_, effects)| effects <= check.after.matched_effects);
+    let excuses: Vec<Term> = by_now.map(|&(excuse, _)| excuse).collect();
+    if !excuses.contains(&condition) {
+        let gap = || Gap::new("after may have undefined behaviour where before has none", "new undefined behaviour");
+        check.require(condition.implies(Term::any(excuses)), gap);
+    }
+}
+
 /// What the access's memory operands say is true, and the stack pointer has not left it unprotected.
 pub(super) fn require_true_claims(check: &mut NodeCheck, access: &Access, span: Span, is_store: bool) {
     if check.context.result.has_failed() {
@@ -76,7 +87,22 @@ fn sources(check: &NodeCheck, access: &Access, span: Span) -> SmallVec<[Source; 
     } else {
         near.extend(check.context.previous_history.overlapping(around));
     }
-    near.into_iter().map(|&Recorded { access, span, is_store, .. }| Source { access, span, is_store }).collect()
+    let mut sources: SmallVec<[Source; 4]> =
+        near.into_iter().map(|&Recorded { access, span, is_store, .. }| Source { access, span, is_store }).collect();
+    sources.extend(widened_loads(check).filter(|source| source.span.overlaps(&span) == Some(true)));
+    sources
+}
+
+/// The latest loads of the node that selection may widen, each as if it were that wide.
+fn widened_loads<'c>(check: &'c NodeCheck) -> impl Iterator<Item = Source> + 'c {
+    let pair = check.context.pair;
+    let latest = check.accesses().iter().rev().take(if pair.relation.selection.is_some() { MOST_PROMISING } else { 0 });
+    latest
+        .filter(|recorded| !recorded.is_store && recorded.register_generation == check.after.register_generation)
+        .filter_map(|recorded| {
+            let access = pair.widened(&recorded.access)?;
+            Some(Source { access, span: Span::of(&access), is_store: false })
+        })
 }
 
 /// An access with no match touches only bytes that *before* touches. A store needs bytes that *before* stores to, since
@@ -103,7 +129,9 @@ pub(super) fn require_within_footprint(check: &mut NodeCheck, access: &Access, s
             return;
         }
         let dominating = check.dominating_accesses_at(byte).into_iter().filter(permits);
-        let is_plainly_touched = Term::any(dominating.map(|recorded| recorded.access.guard));
+        let widened = widened_loads(check).filter(|load| !is_store && load.span.position_of(&byte).is_some());
+        let guards = dominating.map(|recorded| recorded.access.guard).chain(widened.map(|load| load.access.guard));
+        let is_plainly_touched = Term::any(guards);
         if check.context.decider.implies(access.guard, is_plainly_touched)
             || is_in_stack_object(&pair.before, &byte).is_true()
         {
@@ -125,8 +153,9 @@ fn require_alignment(check: &mut NodeCheck, access: &Access, needed: Alignment) 
         return;
     }
     let same_base = check.accesses().iter().filter(|recorded| recorded.span.base == needed.at.base);
-    let promised: SmallVec<[Alignment; 8]> =
+    let mut promised: SmallVec<[Alignment; 8]> =
         dominating.iter().chain(same_base).map(|recorded| check.context.pair.alignment_of(&recorded.access)).collect();
+    promised.extend(check.context.pair.alignments_known_to_selection());
     // Promises that no state keeps together would prove anything.
     let can_hold =
         |promise: &&Alignment| !promised.iter().any(|other| other.guard == promise.guard && other.contradicts(promise));

@@ -18,7 +18,7 @@ use super::pieces::live_and_dead;
 use super::product::{NodeId, NodeKind};
 use super::recorder::Recorder;
 use super::state::{State, sorted};
-use super::waiting;
+use super::{phis, waiting};
 use crate::pair::{Pair, block_name};
 use crate::sides::{SideId, Sides};
 
@@ -89,6 +89,7 @@ pub(super) fn transfer(
         drop_dead_values(context, *next, state);
         waiting::note_idle_registers(Sides::programs(pair), node, product.is_join(*next), state);
         unify_equal_registers(context, *next, state);
+        phis::unify(context, *next, state);
         unify_poison(context, *next, state);
     }
     Ok(outgoing)
@@ -196,7 +197,8 @@ fn unify_equal_registers(context: &mut Context, next: NodeId, state: &mut State)
     let live = if differing.is_empty() { PlaceSet::default() } else { live_physicals(programs, start) };
     let may_be_read = |place: &Place| {
         if let Some(register) = place.slot.virtual_register() {
-            return SideId::BOTH.into_iter().all(|side| context.live(side).has_virtual(start[side], register));
+            return pair.relation.selection.is_none()
+                && SideId::BOTH.into_iter().all(|side| context.live(side).has_virtual(start[side], register));
         }
         // Those of the two sides have nothing in common but their names.
         if place.slot.is_ghost() {

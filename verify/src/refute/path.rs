@@ -9,6 +9,7 @@ use passproof_smt::{Evaluator, Symbol, Term, Valuation};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::blocks::BlockIndex;
+use crate::sides::SideId;
 use crate::span::Span;
 
 /// Occurrences from here up name effects that have no model, and the memory that they leave.
@@ -27,6 +28,7 @@ pub(super) struct Path {
 /// show an access that has moved across it.
 struct Environment<'s> {
     program: &'s Program<'s>,
+    side: SideId,
     trace: Trace,
     /// What each spill slot holds.
     spills: FxHashMap<Span, Term>,
@@ -43,6 +45,7 @@ struct Environment<'s> {
 impl Path {
     pub fn follow(
         program: &Program,
+        side: SideId,
         state: &Valuation,
         spaces: &[Space],
         trace: Trace,
@@ -51,6 +54,7 @@ impl Path {
         let (guards, clobbers) = Default::default();
         let mut environment = Environment {
             program,
+            side,
             spills: FxHashMap::default(),
             initialised: FxHashSet::default(),
             trace,
@@ -154,6 +158,7 @@ impl Environment<'_> {
                 bytes: 1,
                 guard: address.is_nonzero(),
                 alignment: 1,
+                offset: 0,
                 total_bytes: 1,
                 described: Described::No,
                 stack_top: StackTop::Unknown,
@@ -228,6 +233,11 @@ impl World for Environment<'_> {
 
     fn is_promised(&self, _: Term) -> bool {
         false
+    }
+
+    /// Selection keeps flags that its result need not keep, as on the operand of a `freeze`. That costs the proof.
+    fn ignores_flags_of_selected_code(&self) -> bool {
+        self.side == SideId::After && self.program.is_in_selection()
     }
 
     fn follows_jump_tables(&self) -> bool {

@@ -12,7 +12,7 @@ use super::shrink::read_by;
 use crate::pair::Pair;
 use crate::promises::{Alignment, reads_table};
 use crate::relation::{is_spill_slot, objects_named_by};
-use crate::sides::Sides;
+use crate::sides::{SideId, Sides};
 use crate::span::{Span, bytes_in};
 
 pub(super) struct PathPair {
@@ -50,8 +50,10 @@ impl PathPair {
         is_replay: bool,
     ) -> Result<Self, DecodeError> {
         let trace = || if is_replay { Trace::detailed() } else { Trace::default() };
-        let follow = |program| Path::follow(program, state, spaces, trace(), pair.before.ops.len() + spare);
-        let paths = Sides::new(follow(&pair.before)?, follow(&pair.after)?);
+        let follow = |side| {
+            Path::follow(Sides::programs(pair)[side], side, state, spaces, trace(), pair.before.ops.len() + spare)
+        };
+        let paths = Sides::new(follow(SideId::Before)?, follow(SideId::After)?);
         let mut accesses = paths.as_ref().map(Path::accesses);
         mark_own_frame(pair, state, &mut accesses.before);
         let mut checks = Checklist::of(pair, &paths, &accesses, is_replay.then(|| Evaluator::new(state)).as_mut());

@@ -130,7 +130,7 @@ impl Steering<'_> {
     fn run(&mut self, side: SideId, state: Valuation) -> Result<ConcolicRun, DecodeError> {
         let program = Sides::programs(self.pair)[side];
         let limit = self.pair.before.ops.len() + LONG_PATH;
-        let path = Path::follow(program, &state, &self.search.spaces, Trace::default(), limit)?;
+        let path = Path::follow(program, side, &state, &self.search.spaces, Trace::default(), limit)?;
         let run = ConcolicRun::new(state, path);
         self.spend(program, &run.blocks);
         Ok(run)

@@ -4,12 +4,13 @@ mod dropped;
 mod frame;
 mod registers;
 mod results;
+mod selection;
 
 use std::borrow::Cow;
 
 use passproof_mir::Function;
 use passproof_mir::ir::IrModule;
-use passproof_semantics::{DecodeError, Program, Target};
+use passproof_semantics::{DecodeError, Program, SelectionStage, Target};
 
 use crate::Options;
 use crate::sides::SideId;
@@ -19,6 +20,7 @@ pub(crate) use frame::{
     objects_named_by,
 };
 use registers::RegisterRelation;
+pub(crate) use selection::is_block_operation;
 
 /// It has a field for each kind of state that the sides may keep in different places.
 pub(crate) struct Relation<'a> {
@@ -27,6 +29,8 @@ pub(crate) struct Relation<'a> {
     pub after: Cow<'a, Function>,
     pub registers: RegisterRelation,
     pub frame: FrameRelation,
+    /// `None` unless the pair is from instruction selection.
+    pub selection: Option<SelectionStage>,
     /// The IR that the memory operands of *before* refer to.
     pub ir: Option<&'a IrModule>,
 }
@@ -49,6 +53,15 @@ impl<'a> Relation<'a> {
         dropped: Dropped,
     ) -> Self {
         let renumbered = registers::numbered_like(before, after);
+        if let Some(stage) = selection::stage(before, after, options) {
+            return Self::of_selection(
+                renumbered.map_or(Cow::Borrowed(before), Cow::Owned),
+                after,
+                target,
+                options,
+                stage,
+            );
+        }
         let restored = match dropped {
             Dropped::Restore => dropped::restored(before, after, target),
             Dropped::Leave => None,
@@ -83,7 +96,26 @@ impl<'a> Relation<'a> {
         if moves_values && before.key("exposesReturnsTwice") == Some("true") {
             frame = FrameRelation::Unknown("a call that returns twice");
         }
-        Self { before, after, registers, frame, ir }
+        Self { before, after, registers, frame, selection: None, ir }
+    }
+
+    fn of_selection(
+        before: Cow<'a, Function>,
+        after: &'a Function,
+        target: &Target,
+        options: &Options<'a>,
+        stage: SelectionStage,
+    ) -> Self {
+        let (before, after, frame) = match selection::restated(&before, after, target) {
+            Ok([old, new]) => {
+                let frame = FrameRelation::between(&old, &new, target, options.ir);
+                (Cow::Owned(old), Cow::Owned(new), frame)
+            }
+            Err(change) => (before, Cow::Borrowed(after), FrameRelation::Unknown(change)),
+        };
+        let registers =
+            RegisterRelation { keeps_values: options.keeps_values, is_reassigned: true, is_allocating: false };
+        Self { before, after, registers, frame, selection: Some(stage), ir: options.ir }
     }
 
     /// One side, with its stack objects where this relation has them.
@@ -96,7 +128,7 @@ impl<'a> Relation<'a> {
     }
 
     pub fn placed<'p>(&self, side: SideId, program: Program<'p>) -> Program<'p> {
-        let program = program.being_allocated(self.registers.is_allocating);
+        let program = program.being_allocated(self.registers.is_allocating).in_selection(self.selection);
         match self.frame.placements() {
             Some(placements) => program.with_placement(placements[side].clone()),
             None => program,

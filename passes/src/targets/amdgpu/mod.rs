@@ -3,7 +3,6 @@
 mod load_store;
 
 use crate::Pass;
-use crate::catalog::SELECTION;
 pub(super) use load_store::SUITES;
 
 const fn pass(name: &'static str, class: &'static str) -> Pass {
@@ -18,9 +17,9 @@ pub(super) const PASSES: &[Pass] = &[
     pass("si-optimize-exec-masking", "SIOptimizeExecMasking"),
     pass("si-pre-emit-peephole", "SIPreEmitPeephole"),
     // Until these have run, a value's register class does not tell whether each lane has its own.
-    pass("amdgpu-isel", "AMDGPUDAGToDAGISel").doing(SELECTION),
-    pass("si-fix-sgpr-copies", "SIFixSGPRCopies").doing(SELECTION),
-    pass("si-i1-copies", "SILowerI1Copies").doing(SELECTION),
+    pass("amdgpu-isel", "AMDGPUDAGToDAGISel").selecting(),
+    pass("si-fix-sgpr-copies", "SIFixSGPRCopies").selecting(),
+    pass("si-i1-copies", "SILowerI1Copies").selecting(),
     pass("si-lower-sgpr-spills", "SILowerSGPRSpills"),
     pass("si-opt-vgpr-liverange", "SIOptimizeVGPRLiveRange"),
     pass("si-pre-allocate-wwm-regs", "SIPreAllocateWWMRegs"),

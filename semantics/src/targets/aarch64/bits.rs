@@ -1,8 +1,9 @@
 //! Constants and addresses, bit fields, and operations on one register's bits.
 
+use passproof_mir::{Operand, SymbolOperand};
 use passproof_smt::Term;
 
-use super::operands::{extended, put, table_entry};
+use super::operands::{extended, put, relocation, table_entry};
 use super::registers::{GPR64, GPR64_SP, View};
 use crate::targets::lanes::{join, lanes};
 use crate::{Field, Machine, Range, Row, stack_guard};
@@ -56,7 +57,7 @@ fn addresses() -> Vec<Row> {
     let mut rows = vec![
         assignment("ADR", [rd, label], |m| m.get_as("label", 64)),
         assignment("ADRP", [rd, label], |m| m.get_as("label", 64)),
-        assignment("LOADgot", [rd, label], |m| table_entry(m.get_as("label", 64))),
+        assignment("LOADgot", [rd, label], load_from_table),
         stack_guard::row(GPR64),
         assignment("ADDlowTLS", [Field::def("Rd", GPR64_SP), Field::register("Rn", GPR64_SP), offset], |m| {
             m.get("Rn") + m.get_as("offset", 64)
@@ -66,6 +67,18 @@ fn addresses() -> Vec<Row> {
         assignment(&format!("MOVaddr{kind}"), [rd, label, offset], |m| m.get_as("label", 64) + m.get_as("offset", 64))
     }));
     rows
+}
+
+/// Selection takes the entry for the address of the global, which the loader puts there.
+fn load_from_table(m: &mut Machine) -> Term {
+    match m.op().operand("label") {
+        Some(Operand::Symbol(symbol))
+            if m.program().is_in_selection() && relocation(m.op(), "label") == Some("aarch64-got") =>
+        {
+            m.symbol(&SymbolOperand { target_flags: None, ..*symbol }, 64)
+        }
+        _ => table_entry(m.get_as("label", 64)),
+    }
 }
 
 /// The field of `Rn` that `immr` and `imms` select, and the position that it goes to.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::operands::bits_above;
 use super::registers::{View, ZERO};
 use super::unmodelled::writes_whole_registers;
-use crate::{Field, Machine, Op, Place, Row, generic};
+use crate::{Field, Machine, Op, Place, Row, pseudos};
 
 pub(super) fn rows() -> Vec<Row> {
     let [result, base, source, index] = ["result", "base", "source", "index"].map(Field::any);
@@ -23,9 +23,9 @@ pub(super) fn rows() -> Vec<Row> {
 /// also defines the whole register stands for a zero extension, which `SUBREG_TO_REG` has left to it.
 fn copy(m: &mut Machine) {
     let op = m.op();
-    let Some(above) = bits_above(op, "result") else { return generic::copy(m) };
+    let Some(above) = bits_above(op, "result") else { return pseudos::copy(m) };
     if !above.slot.is_physical() || op.storage("result") == op.storage("source") {
-        return generic::copy(m);
+        return pseudos::copy(m);
     }
     let defines_whole = op.defs().any(|(_, storage)| storage.overlaps(&above.into()));
     move_low_part(m, above, defines_whole);
@@ -53,7 +53,7 @@ fn undefined(place: Place) -> Term {
 /// Emits no code, so the upper bits are only zero if the source's own instruction cleared them. Between physical
 /// registers it is a copy.
 fn widen(m: &mut Machine) {
-    let Some(above) = above_source(m) else { return generic::subregister_to_register(m) };
+    let Some(above) = above_source(m) else { return pseudos::subregister_to_register(m) };
     if above.slot.is_physical() && m.op().register("source").and_then(View::of).is_some() {
         if !m.op().overlap("result", "source") {
             move_low_part(m, above, true);
@@ -61,7 +61,7 @@ fn widen(m: &mut Machine) {
         return;
     }
     let source = m.get("source");
-    generic::subregister_to_register(m);
+    pseudos::subregister_to_register(m);
     match upper_bits(m) {
         Upper::Cleared => {}
         Upper::Unknown => {
@@ -74,7 +74,7 @@ fn widen(m: &mut Machine) {
 
 /// LLVM counts on a cleared upper half when it inserts a D register into an undefined Q register.
 fn insert(m: &mut Machine) {
-    generic::insert_subregister(m);
+    pseudos::insert_subregister(m);
     let base = m.op().register("base").and_then(|base| m.program().definition(base));
     let is_into_nothing = base.is_some_and(|base| base.opcode() == "IMPLICIT_DEF");
     let Some(above) = above_source(m) else { return };

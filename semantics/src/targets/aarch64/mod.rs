@@ -12,7 +12,9 @@ mod control;
 mod copies;
 mod exclusive_loop;
 mod float;
+mod float_arithmetic;
 mod frame;
+mod generic;
 mod hidden;
 mod memory;
 pub mod operands;
@@ -35,7 +37,7 @@ pub use memory::{Addressing, Element, Operation, Transfer};
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Abi, Architecture, Bundle, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Machine, Op,
+    Abi, Architecture, Bundle, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, GenericTarget, Machine, Op,
     OutliningConvention, Program, Space, Storage, Table, Target, TargetError, Violation, VirtualClass,
 };
 
@@ -57,7 +59,10 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
         let is_float = row.fields.iter().any(registers::is_float_field);
         row.needs_if(is_float, "fp-armv8")
     });
-    Table::new(rows).with_family(|opcode| system::annotation(opcode).into_iter().chain(scalable::row(opcode)).collect())
+    Table::new(rows)
+        .with_generic(generic::rows())
+        .with_default_environment(float_arithmetic::rows())
+        .with_family(|opcode| system::annotation(opcode).into_iter().chain(scalable::row(opcode)).collect())
 });
 
 impl Architecture for AArch64 {
@@ -189,6 +194,10 @@ impl Architecture for AArch64 {
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
         blind_spots::find(before, after)
+    }
+
+    fn generic(&self) -> Option<&'static dyn GenericTarget> {
+        Some(&Self)
     }
 
     fn execute_unmodelled(&self, machine: &mut Machine) {

@@ -9,6 +9,7 @@ mod banks;
 mod blind_spots;
 mod control;
 mod frame;
+mod generic;
 mod grouping;
 mod info;
 mod joins;
@@ -39,15 +40,15 @@ pub use registers::{Bank, subregister_name};
 pub use wave::lanes;
 
 use crate::{
-    Abi, Architecture, Features, FrameStep, Gpu, LaneView, Machine, Nesting, Op, PlaceSet, Program, Registers, Site,
-    Space, Storage, Table, Target, TargetError, Violation, VirtualClass, WaveFacts, WaveFrame,
+    Abi, Architecture, Features, FrameStep, GenericTarget, Gpu, LaneView, Machine, Nesting, Op, PlaceSet, Program,
+    Registers, Site, Space, Storage, Table, Target, TargetError, Violation, VirtualClass, WaveFacts, WaveFrame,
 };
 
 pub struct Amdgpu;
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
     let families = [scalar::rows(), control::rows(), timing::rows(), vector::rows(), memory::rows()];
-    Table::new(families.into_iter().flatten()).with_family(memory::family)
+    Table::new(families.into_iter().flatten()).with_generic(generic::rows()).with_family(memory::family)
 });
 
 impl Architecture for Amdgpu {
@@ -103,6 +104,10 @@ impl Architecture for Amdgpu {
         64
     }
 
+    fn generic(&self) -> Option<&'static dyn GenericTarget> {
+        Some(&Self)
+    }
+
     fn execute_unmodelled(&self, machine: &mut Machine) {
         unmodelled::execute(machine);
     }
@@ -137,6 +142,10 @@ impl Gpu for Amdgpu {
 
     fn is_active(&self, machine: &mut Machine) -> Term {
         wave::is_lane_active(machine)
+    }
+
+    fn activate_lane(&self, target: &Target, registers: &mut Registers) {
+        wave::activate_lane(target, registers);
     }
 
     fn facts(&self, program: &Program) -> WaveFacts {

@@ -72,6 +72,12 @@ pub(super) fn exec_on_entry(target: &Target) -> Term {
     Term::from_parts(&places.map(|&place| Registers::default().get(place)).collect::<Vec<Term>>())
 }
 
+pub(super) fn activate_lane(target: &Target, registers: &mut Registers) {
+    let (count, mask) = (lanes(target), exec_on_entry(target));
+    let mask = mask.with_bit(Term::variable(*LANE, count.ilog2()).zext(count), 1);
+    registers.set_whole(exec_register(count), mask);
+}
+
 pub(super) fn set_exec(m: &mut Machine, mask: Term) {
     m.regardless(|m| m.write(exec_register(mask.width()), mask));
 }

@@ -10,6 +10,7 @@ mod data;
 mod encoding;
 mod exclusive_loop;
 mod frame;
+mod generic;
 mod hidden;
 mod interworking;
 mod islands;
@@ -44,8 +45,8 @@ pub use transfer::{Data, Indexing, Order, Shape, Transfer};
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Abi, Architecture, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, Machine, Op, OutliningConvention,
-    Program, Space, Storage, Table, Target, TargetError, Violation, VirtualClass,
+    Abi, Architecture, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, GenericTarget, Machine, Op,
+    OutliningConvention, Program, Space, Storage, Table, Target, TargetError, Violation, VirtualClass,
 };
 
 const MEMORY: Space = Space { name: "memory", address_bits: 32 };
@@ -64,7 +65,7 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
         control::rows(),
         low_overhead::rows(),
     ];
-    Table::new(families.into_iter().flatten())
+    Table::new(families.into_iter().flatten()).with_generic(Vec::new()).with_default_environment(generic::float_rows())
 });
 
 impl Architecture for Arm {
@@ -130,6 +131,10 @@ impl Architecture for Arm {
 
     fn scheduling(&self) -> Option<&'static dyn Scheduling> {
         Some(&scheduling::Models)
+    }
+
+    fn generic(&self) -> Option<&'static dyn GenericTarget> {
+        Some(&Self)
     }
 
     fn execute_unmodelled(&self, machine: &mut Machine) {

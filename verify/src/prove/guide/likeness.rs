@@ -25,7 +25,7 @@ pub(in crate::prove) struct Likeness {
 
 /// Whether a pass that only rearranges blocks keeps one such instruction on each path for each that it had.
 pub(super) fn is_work(op: &Op) -> bool {
-    let is_bookkeeping = matches!(op.opcode(), "PHI" | "IMPLICIT_DEF" | "KILL" | "t2IT");
+    let is_bookkeeping = matches!(op.opcode(), "PHI" | "G_PHI" | "IMPLICIT_DEF" | "KILL" | "t2IT");
     !(op.is(Trait::Meta) || op.is(Trait::Branch) || is_bookkeeping)
 }
 

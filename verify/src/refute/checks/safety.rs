@@ -26,8 +26,10 @@ impl Checklist<'_> {
     fn footprint_of(&mut self, is_store: bool, mut only: Option<&mut Evaluator>) {
         let (pair, Sides { before, after }) = (self.pair, self.accesses);
         let before = || before.iter().filter(|executed| executed.is_store || !is_store);
+        let widened =
+            before().filter(|executed| !executed.is_store).filter_map(|executed| pair.widened(&executed.access));
         let allowed: Vec<(Span, Term)> =
-            before().map(|executed| (Span::of(&executed.access), executed.access.guard)).collect();
+            before().map(|executed| executed.access).chain(widened).map(|it| (Span::of(&it), it.guard)).collect();
         let exact: FxHashSet<(Span, Term)> = allowed.iter().copied().collect();
         let concrete: FxHashSet<(&str, u128)> = only
             .iter_mut()

@@ -88,7 +88,10 @@ impl Location {
                 smallvec![(if m.is_promised(in_range) { always } else { in_range }, within(space))]
             }
             Reach::Flat | Reach::OutsideApertures => {
-                let [is_shared, is_private] = apertures(m, address);
+                let [is_shared, is_private] = match self.reach {
+                    Reach::Flat if m.program().is_in_selection() => apertures_of_object(m, address, piece.bytes),
+                    _ => apertures(m, address),
+                };
                 let is_global = !is_shared & !is_private;
                 let is_declared_global = matches!(self.reach, Reach::OutsideApertures);
                 if is_declared_global || names_only_spaces(m, piece.total, &[1, 4]) {
@@ -120,6 +123,15 @@ fn apertures(m: &mut Machine, address: Term) -> [Term; 2] {
         let base = m.read(&APERTURES[index]);
         base.is_nonzero() & address.extract(32, 32).equals(base)
     })
+}
+
+/// The same during selection. As in the IR, a short step from a pointer stays in its object, and so in its aperture.
+fn apertures_of_object(m: &mut Machine, address: Term, bytes: u32) -> [Term; 2] {
+    let address = address.without_poison();
+    let (Some(base), 0..0x1000) = address.split_offset() else { return apertures(m, address) };
+    let [own, of_last] = [base, address + i64::from(bytes - 1)].map(|it| apertures(m, it));
+    m.promise(own[0].equals(of_last[0]) & own[1].equals(of_last[1]));
+    own
 }
 
 /// `base + offset`, where the hardware looks at the base alone and goes astray unless `is_usable` holds of it.

@@ -6,6 +6,7 @@ mod controls;
 mod data;
 mod flat;
 mod format;
+pub(super) mod generic;
 mod image;
 mod lds;
 mod location;

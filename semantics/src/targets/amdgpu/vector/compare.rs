@@ -1,8 +1,8 @@
 //! Vector comparisons, into a mask or into `exec`.
 
-use passproof_smt::Term;
+use passproof_smt::{Float, Term};
 
-use super::float::{is_nan, unknown};
+use super::float::{is_being_selected, is_nan, unknown};
 use super::{ALL, Compute, F16, F32, F64, Inputs, MaskUse, NO_SDWA, Operation, Type};
 
 const SHARED: &[(&str, Compute)] = &[
@@ -58,6 +58,7 @@ fn ordered(s: Inputs) -> Term {
 /// Whether denormals count as zero depends on the mode, so the order of two numbers is left uninterpreted.
 fn less(s: Inputs, a: Term, b: Term) -> Term {
     match s.operation.sources[0] {
+        Some(Type::Float(_)) if is_being_selected(s) => Float(a).is_less_than(Float(b)),
         Some(Type::Float(_)) => ordered(s) & unknown("float less", &[a, b, s.mode], 1),
         Some(Type::Signed(_)) => a.slt(b),
         _ => a.ult(b),

@@ -1,11 +1,14 @@
-//! Floating point. Arithmetic is uninterpreted; signs, clamps and the relations between opcodes are exact.
+//! Floating point. Arithmetic is uninterpreted; signs, clamps and the relations between opcodes are exact. During
+//! selection, an operation that generic MIR has too is the same function here.
 
-use passproof_smt::{FunctionKind, Symbol, Term};
+use passproof_smt::{Float, FunctionKind, Rounding, Symbol, Term};
 
 use super::super::info::FloatMode;
+use super::super::registers::named;
 use super::super::unmodelled::may_write_mode;
 use super::{ALL, BARE, Compute, F16, F32, F64, I32, Inputs, MaskUse, NO_SDWA, Operation, Type, VOP3, op};
 use crate::Target;
+use crate::generic::float::extreme;
 
 const UNARY: &[&str] = &["RCP", "RSQ", "SQRT", "TRUNC", "CEIL", "FLOOR", "RNDNE", "FRACT", "EXP", "LOG", "SIN", "COS"];
 
@@ -80,10 +83,10 @@ fn conversions() -> Vec<Operation> {
         op("V_CVT_F64_U32", NO_SDWA, &[F64, I32], by_name),
         op("V_CVT_I32_F64", NO_SDWA, &[I32, F64], by_name),
         op("V_CVT_U32_F64", NO_SDWA, &[I32, F64], by_name),
-        op("V_CVT_F32_UBYTE0", ALL, &[F32, I32], |s| from_byte(s.a.extract(0, 8))),
-        op("V_CVT_F32_UBYTE1", ALL, &[F32, I32], |s| from_byte(s.a.extract(8, 8))),
-        op("V_CVT_F32_UBYTE2", ALL, &[F32, I32], |s| from_byte(s.a.extract(16, 8))),
-        op("V_CVT_F32_UBYTE3", ALL, &[F32, I32], |s| from_byte(s.a.extract(24, 8))),
+        op("V_CVT_F32_UBYTE0", ALL, &[F32, I32], |s| from_byte(s, s.a.extract(0, 8))),
+        op("V_CVT_F32_UBYTE1", ALL, &[F32, I32], |s| from_byte(s, s.a.extract(8, 8))),
+        op("V_CVT_F32_UBYTE2", ALL, &[F32, I32], |s| from_byte(s, s.a.extract(16, 8))),
+        op("V_CVT_F32_UBYTE3", ALL, &[F32, I32], |s| from_byte(s, s.a.extract(24, 8))),
     ]
 }
 
@@ -97,18 +100,54 @@ pub(super) fn unknown(name: &str, inputs: &[Term], bits: u32) -> Term {
     Term::apply(FunctionKind::Unknown, Symbol::new(name, width.into()), inputs, bits)
 }
 
-fn from_byte(byte: Term) -> Term {
+fn from_byte(s: Inputs, byte: Term) -> Term {
+    if s.m.program().is_in_selection() {
+        return Float::from_integer(byte, false, 32).0;
+    }
     unknown("float from byte", &[byte], 32)
+}
+
+/// Selection keeps the mode that the function has, in which its generic operations run too.
+pub(super) fn is_being_selected(s: Inputs) -> bool {
+    let program = s.m.program();
+    program.is_in_selection()
+        && s.mode == crate::Registers::default().get(named("mode").places()[0]).resize(s.mode.width())
+}
+
+fn as_in_generic_mir(s: Inputs, bits: u32) -> Option<Term> {
+    let (a, words) = (Float(s.a), s.operation.name.split('_').collect::<Vec<_>>());
+    let result = match words[1..] {
+        ["TRUNC", _] => a.round_to_integral(Rounding::TowardZero),
+        ["CEIL", _] => a.round_to_integral(Rounding::Up),
+        ["FLOOR", _] => a.round_to_integral(Rounding::Down),
+        ["RNDNE", _] => a.round_to_integral(Rounding::TiesToEven),
+        ["CVT", to @ ("I32" | "U32"), _] => return Some(a.to_integer(to == "I32", bits).0),
+        ["CVT", _, from @ ("I32" | "U32")] => return Some(Float::from_integer(s.a, from == "I32", bits).0),
+        ["CVT", _, _] => a.convert(bits),
+        _ => return None,
+    };
+    Some(s.m.under_fast_math(&[a], result))
 }
 
 /// An operation that no other opcode shares.
 fn by_name(s: Inputs) -> Term {
     let bits = s.operation.result.map_or(1, |(result, _)| result.bits());
+    if is_being_selected(s)
+        && let Some(value) = as_in_generic_mir(s, bits)
+    {
+        return value;
+    }
     unknown(&s.operation.name, &[s.a, s.b, s.c, s.mode], bits)
 }
 
 /// Which NaN comes out of two is the only thing that depends on their order, and LLVM does not preserve it.
 fn commuting(s: Inputs, name: &str, a: Term, b: Term, rest: &[Term]) -> Term {
+    if is_being_selected(s)
+        && let Some(result) = commuting_in_generic_mir(s, name, Float(a), Float(b), rest)
+    {
+        let operands: Vec<Float> = [a, b].iter().chain(rest).copied().map(Float).collect();
+        return s.m.under_fast_math(&operands, result);
+    }
     // Sorting the terms makes a plain swap need no solver, and sorting the values covers the rest.
     let (a, b) = (a.min(b), a.max(b));
     // The mode is as wide as the register even where the operation does not read it.
@@ -116,8 +155,22 @@ fn commuting(s: Inputs, name: &str, a: Term, b: Term, rest: &[Term]) -> Term {
     unknown(&format!("float {name}"), &inputs, a.width())
 }
 
+fn commuting_in_generic_mir(s: Inputs, name: &str, a: Float, b: Float, rest: &[Term]) -> Option<Float> {
+    let mode = FloatMode::of(s.m.program().function, s.m.target());
+    Some(match (name, rest) {
+        ("add", []) => a + b,
+        ("multiply", []) => a * b,
+        ("minimum", []) => extreme(if mode.ieee { "minNum" } else { "fmin" }, a, b),
+        ("maximum", []) => extreme(if mode.ieee { "maxNum" } else { "fmax" }, a, b),
+        ("fused multiply and add", &[c]) => a.multiply_add(b, Float(c)),
+        // It flushes denormals in any mode.
+        ("multiply and add", &[c]) if !mode.output_denormals[0] => a * b + Float(c),
+        _ => return None,
+    })
+}
+
 fn add(s: Inputs, a: Term, b: Term) -> Term {
-    if a == b { scale(s, a, 1) } else { commuting(s, "add", a, b, &[]) }
+    if a == b && !is_being_selected(s) { scale(s, a, 1) } else { commuting(s, "add", a, b, &[]) }
 }
 
 fn mad(s: Inputs) -> Term {

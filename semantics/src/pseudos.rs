@@ -1,4 +1,4 @@
-//! The opcodes that every target has.
+//! The pseudo-instructions that every target has.
 
 use passproof_mir::{Operand, Register};
 

@@ -1,5 +1,7 @@
 //! Changes whose meaning is out of sight, so that a counterexample may be a false alarm.
 
+mod selection;
+
 use passproof_mir::{
     Flag, Function, Instruction, MemoryFlag, Name, Operand, RegisterFlag, RegisterOperand, SymbolKind, SymbolOperand,
 };
@@ -7,17 +9,25 @@ use passproof_semantics::{PlaceSet, Program, Target, Trait, loads_stack_guard};
 
 use crate::opcodes::is;
 use crate::relation::{Relation, may_hide_ordering};
-use crate::{DifferenceKind, Outcome};
+use crate::sides::Sides;
+use crate::{DifferenceKind, Options, Outcome};
 
 /// A change that the refuter does not see truly, if it may be behind this outcome.
 pub(crate) fn doubt(
-    before: &Function,
-    after: &Function,
+    as_given: Sides<&Function>,
     target: &Target,
     relation: &Relation,
     outcome: &Outcome,
+    options: &Options,
 ) -> Option<&'static str> {
-    let is_in_effects = outcome.counterexample.as_ref()?.kind == DifferenceKind::Effect;
+    let kind = outcome.counterexample.as_ref()?.kind;
+    let is_in_effects = kind == DifferenceKind::Effect;
+    if let Some(doubt) = relation.selection.and_then(|_| selection::doubt(as_given, kind, options)) {
+        return Some(doubt);
+    }
+    // The calls that stand for operations are gone from these.
+    let Sides { before, after } =
+        if relation.selection.is_some() { Sides::new(&*relation.before, &*relation.after) } else { as_given };
     // LLVM may reach an object from another pointer than we have guessed, and the two then differ in its address.
     let stack = relation.frame.placements().and_then(|placements| placements.after.stack.as_ref());
     let is_over_aligned = |alignment: u64| after.frame.objects.iter().any(|it| !it.fixed && it.alignment > alignment);

@@ -1,0 +1,109 @@
+//! What instructions mean while they are being selected.
+
+use passproof_mir::{Flag, Operand, Pointer, SymbolKind};
+use passproof_smt::{Float, FunctionKind, Symbol, Term, pieces_of};
+
+use super::Machine;
+use super::claims::FAST_MATH;
+use crate::generic::constants;
+use crate::generic::values::{poison_as_undefined, width_of};
+use crate::{Access, Unmodelled, pool};
+
+/// Generic opcodes with no row that only compute.
+const PURE: &str = "G_INTRINSIC G_ADDRSPACE_CAST G_LROUND G_LLROUND G_INTRINSIC_LRINT G_INTRINSIC_LLRINT G_FFREXP \
+    G_FSINCOS G_SMULFIX G_UMULFIX G_SMULFIXSAT G_UMULFIXSAT G_VECREDUCE_FADD G_VECREDUCE_FMUL G_VECREDUCE_FMAX \
+    G_VECREDUCE_FMIN G_VECREDUCE_FMAXIMUM G_VECREDUCE_FMINIMUM G_VECREDUCE_SEQ_FADD G_VECREDUCE_SEQ_FMUL";
+
+impl Machine<'_> {
+    /// Prepares the current instruction. Returns whether it has run it too.
+    pub(super) fn step_in_selection(&mut self) -> bool {
+        let op = self.op();
+        let is_copy = op.opcode() == "COPY";
+        if is_copy && self.target().architecture.generic().is_some_and(|generic| generic.copy_condition(self)) {
+            return true;
+        }
+        let keeps_lanes = match op.row {
+            Some(_) if is_copy => op.has_slot_for_each_lane(0) && op.type_of(0) == op.type_of(1),
+            Some(_) => op.instruction.is_generic(),
+            None => false,
+        };
+        if !keeps_lanes {
+            self.give_vectors_as_bits();
+        }
+        let is_pure = op.row.is_none() && PURE.split_ascii_whitespace().any(|opcode| opcode == op.opcode());
+        if is_pure {
+            self.uninterpreted(Unmodelled::Pure);
+        }
+        is_pure
+    }
+
+    /// An instruction that knows nothing of lanes would spread the poison of one to all.
+    fn give_vectors_as_bits(&mut self) {
+        let op = self.op();
+        for (position, _) in op.read().filter(|&(position, _)| op.type_of(position).is_some_and(|it| it.is_vector())) {
+            let (mut lanes, mut start) = (self.get_bits(position), 0);
+            for lane in &mut lanes {
+                *lane = poison_as_undefined(*lane, start);
+                start += lane.width();
+            }
+            self.given_operands.push((position, lanes));
+        }
+    }
+
+    /// The behaviour is undefined if this instruction runs and `condition` holds.
+    pub fn undefined_behaviour_if(&mut self, condition: Term) {
+        let condition = self.happens() & condition;
+        if !condition.is_false() {
+            self.world.undefined_behaviour(condition.without_poison());
+        }
+    }
+
+    /// The behaviour is undefined if the address is poison. The prover checks the addresses of *after* on its own.
+    pub(crate) fn promise_clean(&mut self, address: Term) {
+        if !self.world.checks_addresses() {
+            self.promise(!address.poison());
+        }
+    }
+
+    /// `result`, which is poison where the instruction's fast-math flags let it be something else.
+    pub(crate) fn under_fast_math(&self, operands: &[Float], result: Float) -> Term {
+        result.0.poisoned_if(self.breaks_fast_math(&[operands, &[result]].concat(), result.0))
+    }
+
+    /// `nnan` and `ninf` rule out such `values`. The other flags allow results that are not modelled.
+    pub(crate) fn breaks_fast_math(&self, values: &[Float], result: Term) -> Term {
+        let any = |is_such: fn(Float) -> Term| Term::any(values.iter().copied().map(is_such));
+        let breaks = |(flag, word): (Flag, &str)| {
+            let may_differ = || {
+                let name = Symbol::new(format!("the flag {word}").as_str(), 0);
+                Term::apply(FunctionKind::Unknown, name, &[result.without_poison()], 1)
+            };
+            let is_broken = || match flag {
+                Flag::NoNans => any(Float::is_nan),
+                Flag::NoInfinities => any(Float::is_infinite),
+                Flag::NoSignedZeros => any(Float::is_zero) & may_differ(),
+                _ => may_differ(),
+            };
+            self.poison_if(flag, Term::bit(false), is_broken).poison()
+        };
+        Term::any(FAST_MATH.map(breaks))
+    }
+
+    /// What a load from the constant pool gives, where selection has put the constant there.
+    pub(super) fn pooled_constant(&self, access: &Access) -> Option<Term> {
+        let (function, instruction) = (self.program.function, self.op().instruction);
+        let names_pool = |operand: &Operand| matches!(operand, Operand::Symbol(it) if matches!(it.kind, SymbolKind::ConstantPool(_)));
+        let is_pooled = instruction.operands.iter().any(names_pool)
+            || instruction.memory.iter().any(|operand| matches!(operand.pointer, Pointer::Table(_)));
+        if !is_pooled || self.target().features.big_endian {
+            return None;
+        }
+        function.constants.iter().find_map(|(id, text)| {
+            let start = pool::address(function, *id, access.address.width())?;
+            let offset = u32::try_from((access.address - start).as_constant()?).ok()?.checked_mul(8)?;
+            let elements = constants::elements(text)?;
+            let is_within = offset.saturating_add(8 * access.bytes) <= width_of(&elements);
+            is_within.then(|| Term::from_parts(&pieces_of(&elements, offset, 8 * access.bytes).collect::<Vec<_>>()))
+        })
+    }
+}

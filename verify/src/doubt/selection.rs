@@ -1,0 +1,50 @@
+//! What a selector may know that generic MIR does not say.
+
+use passproof_mir::{Function, Instruction, MemoryFlag, Operand, SymbolKind};
+
+use crate::relation::is_block_operation;
+use crate::sides::Sides;
+use crate::{DifferenceKind, Options};
+
+pub(super) fn doubt(
+    Sides { before, after }: Sides<&Function>,
+    kind: DifferenceKind,
+    options: &Options,
+) -> Option<&'static str> {
+    let is_float = |it: &Instruction| {
+        it.opcode.starts_with("G_F") && !["G_FR", "G_FSH"].iter().any(|not| it.opcode.starts_with(not))
+    };
+    if options.relaxes_floats && before.instructions().any(is_float) {
+        return Some("floating point under a fast-math option");
+    }
+    let mut metadata = before.instructions().flat_map(|it| &it.memory).filter_map(|operand| operand.other_metadata);
+    if metadata.any(|text| text.contains("!range")) {
+        return Some("the range of a loaded value");
+    }
+    let own_objects = |function: &Function| function.frame.objects.iter().filter(|it| !it.fixed).count();
+    if own_objects(after) > own_objects(before) && matches!(kind, DifferenceKind::Memory | DifferenceKind::Footprint) {
+        return Some("a temporary on the stack");
+    }
+    let blocks = |function: &'_ Function| function.instructions().filter(|it| is_block_operation(it)).count();
+    if blocks(after) >= blocks(before) {
+        return None;
+    }
+    let mut operands = before.instructions().filter(|it| is_block_operation(it)).flat_map(|it| &it.memory);
+    if operands.any(|operand| operand.is(MemoryFlag::Volatile)) {
+        return Some("a volatile block of memory, whose accesses may have any size");
+    }
+    let is_constant = |operand: &Operand| match operand {
+        Operand::Symbol(symbol) => {
+            matches!(symbol.kind, SymbolKind::Global(name) if options.ir.and_then(|ir| ir.global(&name)).is_some_and(|it| it.is_constant))
+        }
+        _ => false,
+    };
+    let mut globals = before.instructions().flat_map(|it| &it.operands).filter(|it| is_constant(it));
+    let count = |function: &Function, global: &Operand| {
+        function.instructions().filter(|it| it.operands.contains(global)).count()
+    };
+    if globals.any(|global| count(after, global) < count(before, global)) {
+        return Some("a copy from a constant, whose contents are not modelled");
+    }
+    (kind == DifferenceKind::Effect).then_some("a block of memory that is too long to follow")
+}

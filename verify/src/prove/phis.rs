@@ -1,0 +1,51 @@
+//! Selection gives a PHI's value another register, often of another width, and computes it in another way. A meet and
+//! an invariant compare terms only by identity, so on each edge *after* takes the terms of *before* that it refines.
+
+use passproof_semantics::{Place, Registers};
+use passproof_smt::Term;
+
+use super::context::Context;
+use super::pieces::Pieces;
+use super::product::NodeId;
+use super::state::{State, sorted};
+use crate::sides::SideId;
+
+/// How many terms of *before* the solver is asked about, for one piece of *after*.
+const MOST_CANDIDATES: usize = 2;
+
+pub(super) fn unify(context: &mut Context, next: NodeId, state: &mut State) {
+    if context.pair.relation.selection.is_none() || !context.product.is_join(next) || !context.decider.uses_solver {
+        return;
+    }
+    let pieces = Pieces::at(context, context.product[next].start);
+    let places_of = |side: SideId, registers: &Registers| -> Vec<Place> {
+        let slots = sorted(registers.slots().filter(|slot| slot.virtual_register().is_some()));
+        slots.into_iter().flat_map(|slot| pieces.of(side, slot)).collect()
+    };
+    let before = &state.registers.before;
+    let known: Vec<Term> = places_of(SideId::Before, before).into_iter().map(|place| before.get(place)).collect();
+    context.decider.path = state.path.clone();
+    let after = &mut state.registers.after;
+    for place in places_of(SideId::After, after) {
+        let value = after.get(place);
+        if let Some(original) = original_of(value.without_poison(), &known, context) {
+            // The poison is that of the whole slot, and stays.
+            after.set(place, original.poisoned_if(value.poison()));
+        }
+    }
+}
+
+/// `None` too if *before* has this very term.
+fn original_of(value: Term, known: &[Term], context: &mut Context) -> Option<Term> {
+    if value.is_wholly_undefined() || known.iter().any(|term| term.without_poison() == value) {
+        return None;
+    }
+    let decider = &mut *context.decider;
+    let signature = decider.signature(value);
+    let is_like = |term: &&Term| {
+        term.width() == value.width() && !term.is_wholly_undefined() && decider.signature(**term) == signature
+    };
+    let candidates: Vec<Term> = known.iter().filter(is_like).take(MOST_CANDIDATES).copied().collect();
+    let equal = candidates.into_iter().find(|term| decider.refines(Term::bit(true), term.without_poison(), value))?;
+    Some(equal.without_poison())
+}

@@ -1,0 +1,70 @@
+//! Instruction selection changes how a function says things, and not only its instructions. This restates both sides
+//! in one way, so that the rest of the checker can compare them. `docs/selection.md` gives the rules.
+
+mod calls;
+mod frame;
+mod results;
+
+use passproof_mir::{Function, Instruction, Operand, Register};
+use passproof_semantics::{LONGEST_EXPANDED, SelectionStage, Target};
+use rustc_hash::FxHashMap;
+
+use crate::Options;
+
+/// The pair is from selection if either side is generic, or the pass is known to select.
+pub(super) fn stage(before: &Function, after: &Function, options: &Options) -> Option<SelectionStage> {
+    if after.has_types() {
+        return Some(SelectionStage::Generic);
+    }
+    (before.has_types() || options.selects).then_some(SelectionStage::Selected)
+}
+
+/// Fails with a change that is not modelled.
+pub(super) fn restated(before: &Function, after: &Function, target: &Target) -> Result<[Function; 2], &'static str> {
+    let generic = target.architecture.generic().ok_or("instruction selection on a target without GlobalISel")?;
+    let (mut before, mut after) = (before.clone(), after.clone());
+    frame::share(&mut before, &mut after)?;
+    calls::restate(&mut before, &mut after, target)?;
+    results::give_types(&before, &mut after, target);
+    for side in [&mut before, &mut after] {
+        side.size_pointers(|name| Some(u64::from(target.low_level_type(name)?.bits() / 8)));
+        size_blocks(side);
+        side.blocks.iter_mut().for_each(|block| block.instructions.retain(|it| !generic.is_prefetch(&it.opcode)));
+    }
+    Ok([before, after])
+}
+
+/// Whether it is `G_MEMCPY` or one of its kin.
+pub(crate) fn is_block_operation(instruction: &Instruction) -> bool {
+    instruction.opcode.starts_with("G_MEM") || instruction.opcode == "G_BZERO"
+}
+
+/// The memory operands of a block operation have the size of one byte. This gives them that of the block.
+fn size_blocks(function: &mut Function) {
+    if !function.instructions().any(is_block_operation) {
+        return;
+    }
+    let mut constants: FxHashMap<Register, u64> = FxHashMap::default();
+    for instruction in function.instructions_mut() {
+        let value_of = |operand: &Operand| match operand {
+            Operand::Register(named) => constants.get(&named.register).copied(),
+            Operand::Other(text) => text.split_once(' ')?.1.parse().ok(),
+            _ => None,
+        };
+        if is_block_operation(instruction) {
+            let length = instruction.operands.iter().rfind(|it| it.register().is_some()).and_then(value_of);
+            let size = length.filter(|&bytes| u128::from(bytes) <= LONGEST_EXPANDED);
+            instruction.memory.iter_mut().for_each(|operand| operand.size = size);
+        } else if let (
+            "G_CONSTANT" | "COPY" | "G_ZEXT" | "G_TRUNC" | "G_MERGE_VALUES" | "G_EXTRACT",
+            [Operand::Register(result), source, ..],
+        ) = (instruction.opcode.as_str(), &instruction.operands[..])
+        {
+            // A wrong guess makes the operands contradict their instruction, and they are then ignored.
+            match value_of(source) {
+                Some(value) => constants.insert(result.register, value),
+                None => constants.remove(&result.register),
+            };
+        }
+    }
+}
