@@ -4,6 +4,7 @@
 //! under `qemu-user` and compares registers, memory and control flow with what the row's meaning gives.
 //! [`standing`] says which rows are held to that, and [`confirm`] runs a finding in the same way.
 //! [`execute`] runs both sides of proved pairs, once llc has finished them.
+//! [`check_generic_rows`] runs the generic opcodes, and [`find_witnesses`] holds GCN's against those.
 //! `docs/conformance.md` describes the method.
 
 mod assembler;
@@ -12,6 +13,7 @@ mod confirm;
 mod draft;
 mod driver;
 mod emulator;
+mod generic;
 mod image;
 mod model;
 mod proofs;
@@ -24,6 +26,7 @@ pub use assembler::{Disagreement, Listing};
 pub use check::{Effort, Tally};
 pub use confirm::{Confirmation, confirm};
 pub use driver::Driver;
+pub use generic::{GENERIC_CASES, check_generic_rows, find_witnesses, generic_excuse, witnessed};
 pub use proofs::{Execution, Proof, execute};
 pub use standing::{Standing, idle_excuses, standing};
 pub use tools::{Error, Tools};

@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use passproof_passes::lit;
 use passproof_passes::llc::Options;
+use passproof_passes::{is_selection, lit};
 use passproof_verify::{Outcome, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -127,6 +127,15 @@ impl Finding {
         Options { triple, cpu, attrs, args: args.unwrap_or_default(), force_cpu: true, ..Options::default() }
     }
 
+    /// The arguments with which llc alone shows the finding, and the file that it reads. A selector starts from the IR.
+    pub(crate) fn reproducer(&self) -> (String, &str) {
+        if !is_selection(&self.record.pass) {
+            return (llc_arguments(&self.options(), self.record.pass_list()), &self.before);
+        }
+        let end = self.before.find("\n...\n").map_or(self.before.len(), |at| at + "\n...\n".len());
+        (llc_arguments(&self.options(), "") + " -stop-after=finalize-isel", &self.before[..end])
+    }
+
     /// Which of two findings with one id is the better example.
     pub fn size(&self) -> impl Ord + use<> {
         (!self.record.reduced, self.before.lines().count(), self.before.len())
@@ -164,7 +173,7 @@ impl Record {
 }
 
 /// The arguments with which llc runs the pass for this target.
-pub(crate) fn llc_arguments(options: &Options, pass: &str) -> String {
+fn llc_arguments(options: &Options, pass: &str) -> String {
     let pass = Some(pass.to_owned());
     let named =
         [("-mtriple", &options.triple), ("-mcpu", &options.cpu), ("-mattr", &options.attrs), ("-run-pass", &pass)];

@@ -310,7 +310,7 @@ impl Table {
 
     /// Adds floating-point rows that hold in the default environment. Selection takes that for granted, unless an
     /// operation is strict. A later pass must respect the mode registers, so to it these opcodes have no model.
-    pub fn with_default_environment(mut self, rows: Vec<Row>) -> Self {
+    pub fn with_default_environment(mut self, rows: impl IntoIterator<Item = Row>) -> Self {
         self.in_default_environment = rows.into_iter().map(|row| (row.opcode, row)).collect();
         self
     }

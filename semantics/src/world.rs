@@ -28,6 +28,8 @@ pub struct Access {
     pub site: Site,
     pub space: Space,
     pub address: Term,
+    /// In a proof of selection it is kept out of `address`, so that it does not spread to what is loaded.
+    pub address_poison: Term,
     pub bytes: u32,
     /// Where it begins in the contiguous transfer that it is a part of, and the size of that.
     pub offset: u32,
@@ -51,6 +53,10 @@ pub enum StackTop {
 }
 
 impl Access {
+    pub fn address_with_poison(&self) -> Term {
+        self.address.poisoned_if(self.address_poison)
+    }
+
     /// The memory operands of which at least one describes the access. Nothing is known if there are none.
     pub fn operands<'f>(&self, program: &Program<'f>) -> impl Iterator<Item = &'f MemoryOperand> + Clone + use<'f> {
         let set = match self.described {

@@ -213,7 +213,7 @@ fn equivalence<'a>(
     {
         return Outcome::blocked_by(change);
     }
-    if relation.registers.is_reassigned && !after.distrust.added_flags.is_empty() {
+    if relation.registers.is_reassigned && relation.selection.is_none() && !after.distrust.added_flags.is_empty() {
         (before.distrust.added_flags, after.distrust.added_flags) = (all_flags(&before), all_flags(&after));
     }
     let mut pair = Pair::new(before, after, relation);

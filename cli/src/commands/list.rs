@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use passproof_conformance::{Standing, standing};
+use passproof_conformance::{Standing, generic_excuse, standing, witnessed};
 use passproof_engine::options::RunnerOptions;
 use passproof_engine::{Exit, predicates};
 use passproof_passes::Pass;
@@ -70,17 +70,25 @@ fn target(output: &Output, architecture: &dyn Architecture, names_opcodes: bool)
             Standing::NoEmulator => {}
         }
     }
-    let line =
-        json!({"name": name, "cpus": cpus, "opcodes": opcodes, "qemu_checked": checked, "qemu_excused": excused});
+    let generic: BTreeSet<&str> = architecture.table().generic_rows().map(|row| row.opcode.as_str()).collect();
+    let witnessed = witnessed(architecture);
+    let line = json!({
+        "name": name, "cpus": cpus, "opcodes": opcodes, "qemu_checked": checked, "qemu_excused": excused,
+        "witnessed": witnessed, "generic_opcodes": generic,
+    });
     output.either("target", line, || {
         let share = if checked.is_empty() { "none".to_owned() } else { checked.len().to_string() };
-        let line = format!("  {name:10} {} opcodes ({share} checked against QEMU), {} CPUs", opcodes.len(), cpus.len());
+        let by_proof = if witnessed.is_empty() { String::new() } else { format!(", {} witnessed", witnessed.len()) };
+        let counts = format!("{} opcodes ({share} checked against QEMU{by_proof})", opcodes.len());
+        let line = format!("  {name:10} {counts}, {} CPUs, {} generic opcodes", cpus.len(), generic.len());
         if !names_opcodes {
             return line;
         }
-        let named = opcodes.iter().map(|opcode| match excused.get(opcode) {
+        let all = opcodes.union(&witnessed).chain(&generic);
+        let named = all.map(|opcode| match excused.get(opcode).copied().or_else(|| generic_excuse(opcode)) {
             Some(reason) => format!("\n    {opcode:32} not checked: {reason}"),
-            None if checked.contains(opcode) => format!("\n    {opcode:32} checked"),
+            None if checked.contains(opcode) || generic.contains(opcode) => format!("\n    {opcode:32} checked"),
+            None if witnessed.contains(opcode) => format!("\n    {opcode:32} witnessed"),
             None => format!("\n    {opcode}"),
         });
         line + &named.collect::<String>()

@@ -10,7 +10,7 @@ mod trigger;
 use std::collections::BTreeSet;
 use std::fmt;
 
-use passproof_mir::{Function, RegisterFlag};
+use passproof_mir::{Flag, Function, RegisterFlag};
 use passproof_passes::Pass;
 use passproof_reports::{VERIFIER_RULE, digits};
 use passproof_semantics::Program;
@@ -19,6 +19,8 @@ use passproof_verify::{BrokenRule, Counterexample, DifferenceKind, Mention, Verd
 use crate::judge::Checked;
 use family::Families;
 pub use trigger::Sighting;
+
+const FROM_FLAG: &str = "poison from a flag";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Cause {
@@ -33,6 +35,7 @@ impl Cause {
     pub fn rough(failure: &Checked) -> Self {
         let outcome = &failure.outcome;
         let account = match (&outcome.counterexample, outcome.broken_rules.first()) {
+            (Some(_), _) if !flagged_opcodes(failure).is_empty() => FROM_FLAG.to_owned(),
             (Some(example), _) => format!("{} at {}", kind(example), suspect(failure, example)),
             (None, Some(broken)) => rule(failure, broken),
             (None, None) => crash::signature(outcome.reason.as_deref().unwrap_or_default(), &failure.setting.pass),
@@ -58,6 +61,10 @@ impl Cause {
     fn of_rewrite(failure: &Checked) -> Self {
         let account = || {
             let example = failure.outcome.counterexample.as_ref()?;
+            let flagged = Vec::from_iter(flagged_opcodes(failure));
+            if !flagged.is_empty() {
+                return Some(format!("{FROM_FLAG} of {}", flagged.join(" + ")));
+            }
             let (before, after) = (decoded(failure, &failure.before)?, decoded(failure, failure.after.as_ref()?)?);
             let forms_packets = Pass::named(&failure.setting.pass).is_none_or(|pass| pass.forms_packets);
             // The value that a wrong offset spoils may first show anywhere.
@@ -169,11 +176,23 @@ impl fmt::Display for Cause {
 
 /// The opcodes that a failure's verdict mentions: finer than any cause, and known before reduction.
 pub fn symptom(failure: &Checked) -> BTreeSet<String> {
+    if !flagged_opcodes(failure).is_empty() {
+        return BTreeSet::new();
+    }
     let example = failure.outcome.counterexample.iter();
     let mentions =
         example.flat_map(|example| [culprit(example), example.before.writer.as_ref(), example.after.writer.as_ref()]);
     let broken = failure.outcome.broken_rules.iter().map(|broken| broken.instruction.as_ref());
     mentions.chain(broken).flatten().map(|mention| mention.opcode.clone()).collect()
+}
+
+/// Where generic code has become poison, the opcodes of *after* with a flag that can make it so. What reads the
+/// poison says nothing of the mistake.
+fn flagged_opcodes(failure: &Checked) -> BTreeSet<&'static str> {
+    const FLAGS: [Flag; 5] = [Flag::NoSignedWrap, Flag::NoUnsignedWrap, Flag::Exact, Flag::Disjoint, Flag::NonNegative];
+    let is_poison = failure.outcome.counterexample.as_ref().is_some_and(|example| example.after.value == "poison");
+    let code = failure.after.iter().filter(|after| is_poison && after.has_types()).flat_map(Function::instructions);
+    code.filter(|it| FLAGS.iter().any(|&flag| it.flags.has(flag))).map(|it| it.opcode.as_str()).collect()
 }
 
 /// One wrong value shows in a register, in memory, in a branch or in a call, depending on what uses it.

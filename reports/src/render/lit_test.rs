@@ -1,6 +1,5 @@
 //! A regression test in LLVM's own form. It forbids the wrong output, so any fix passes it.
 
-use crate::finding::llc_arguments;
 use crate::{Finding, VERIFIER_RULE, diff, printable};
 
 /// Matches the end of one line and the indent of the next.
@@ -14,8 +13,9 @@ pub(super) fn render(finding: &Finding) -> String {
     let record = &finding.record;
     let fails_verifier = record.outcome.broken_rules.iter().any(|broken| broken.rule == VERIFIER_RULE);
     let verify = if fails_verifier { " -verify-machineinstrs" } else { "" };
-    let arguments = llc_arguments(&finding.options(), record.pass_list()).replace('%', "%%");
-    let program: String = finding.before.split_inclusive('\n').skip_while(|line| line.starts_with('#')).collect();
+    let (arguments, file) = finding.reproducer();
+    let arguments = arguments.replace('%', "%%");
+    let program: String = file.split_inclusive('\n').skip_while(|line| line.starts_with('#')).collect();
     let check = unused_prefix(&program);
     let prefix = if check == "CHECK" { String::new() } else { format!(" --check-prefix={check}") };
     let mut text = format!("# RUN: llc {arguments}{verify} -o - %s | FileCheck{prefix} %s\n");

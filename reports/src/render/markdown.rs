@@ -2,7 +2,6 @@
 
 use passproof_verify::Verdict;
 
-use crate::finding::llc_arguments;
 use crate::store::IR_FILE;
 use crate::{Finding, Replay, Triage, printable};
 
@@ -84,15 +83,16 @@ pub(super) fn draft(finding: &Finding, versions: &[Replay]) -> String {
     };
     let origin =
         if record.is_generated { "by fuzzing with" } else { "in an existing file by the fuzzer and validator" };
+    let (arguments, file) = finding.reproducer();
     let mut parts = vec![
         format!("# {} {what}: {}\n", plain(&record.pass), plain(&record.cause)),
         format!(
             "Found {origin} passproof, which runs the pass and compares the function before and after it under a model of the instruction set.\n"
         ),
         "## To reproduce\n".to_owned(),
-        fenced("sh", &format!("llc {} -o - before.mir", llc_arguments(&finding.options(), record.pass_list()))),
-        match finding.before.lines().count() {
-            ..=MOST_LINES_QUOTED => format!("`before.mir`:\n\n{}", fenced("yaml", &finding.before)),
+        fenced("sh", &format!("llc {arguments} -o - before.mir")),
+        match file.lines().count() {
+            ..=MOST_LINES_QUOTED => format!("`before.mir`:\n\n{}", fenced("yaml", file)),
             lines => format!("`before.mir` has {lines} lines, so it is attached and not quoted.\n"),
         },
         from_ir(finding),

@@ -28,7 +28,11 @@ fn plain() -> Vec<Row> {
         lanewise("G_MUL", "T=TT", |lane, [a, b]| {
             lane.flag(Flag::NoSignedWrap, || product_overflows(a, b, Integer::resize_signed));
             lane.flag(Flag::NoUnsignedWrap, || product_overflows(a, b, Integer::resize));
-            a * b
+            if a.width() == 64 && lane.m.generic_target().multiplies_in_words() {
+                product_by_words(a, b)
+            } else {
+                a * b
+            }
         }),
         lanewise("G_UMULH", "T=TT", |_, [a, b]| full_product(a, b, Integer::resize).extract(a.width(), a.width())),
         lanewise("G_SMULH", "T=TT", |_, [a, b]| {
@@ -85,7 +89,17 @@ fn with_low_bits(whole: Integer, low: Integer) -> Integer {
     }
 }
 
-type Extension = fn(Integer, u32) -> Integer;
+pub(crate) type Extension = fn(Integer, u32) -> Integer;
+
+/// `a * b` in the shape that a 32-bit target gives it. No solver finds that two shapes of a product are equal.
+fn product_by_words(a: Integer, b: Integer) -> Integer {
+    if [a, b].iter().all(|it| it.resize(32).resize_signed(64) == *it) {
+        return a * b;
+    }
+    let ([a_low, a_high], [b_low, b_high]) = [a, b].map(|it| [it.resize(32), it.extract(32, 32)]).into();
+    let low = full_product(a_low, b_low, Integer::resize);
+    (low.extract(32, 32) + a_low * b_high + a_high * b_low).concat(low.resize(32))
+}
 
 fn full_product(a: Integer, b: Integer, extend: Extension) -> Integer {
     extend(a, 2 * a.width()) * extend(b, 2 * a.width())
@@ -95,16 +109,25 @@ fn product_overflows(a: Integer, b: Integer, extend: Extension) -> Term {
     extend(a * b, 2 * a.width()).differs(full_product(a, b, extend))
 }
 
+/// The quotient and the remainder, computed in the width of a register as selected code has them.
+fn divided(a: Integer, b: Integer, extend: Extension, divide: fn(Integer, Integer) -> Integer) -> [Integer; 2] {
+    let [dividend, divisor] = [a, b].map(|it| extend(it, it.width().next_power_of_two().max(32)));
+    let quotient = divide(dividend, divisor);
+    [quotient, dividend - quotient * divisor].map(|it| it.resize(a.width()))
+}
+
 fn divisions() -> Vec<Row> {
     fn unsigned(lane: &mut Lane, [a, b]: [Integer; 2]) -> [Integer; 2] {
+        let results = divided(a, b, Integer::resize, Integer::udiv);
         lane.forbid(b.is_zero(), 1);
-        lane.flag(Flag::Exact, || !a.urem(b).is_zero());
-        [a.udiv(b), a - a.udiv(b) * b]
+        lane.flag(Flag::Exact, || !results[1].is_zero());
+        results
     }
     fn signed(lane: &mut Lane, [a, b]: [Integer; 2]) -> [Integer; 2] {
+        let results = divided(a, b, Integer::resize_signed, Integer::sdiv);
         lane.forbid(b.is_zero() | (a.equals(Integer::smallest(a.width())) & b.equals(b.like(-1))), 1);
-        lane.flag(Flag::Exact, || !a.srem(b).is_zero());
-        [a.sdiv(b), a - a.sdiv(b) * b]
+        lane.flag(Flag::Exact, || !results[1].is_zero());
+        results
     }
     vec![
         lanewise("G_UDIV", "T=TT", |lane, sources| unsigned(lane, sources)[0]),
@@ -171,7 +194,10 @@ fn shift(opcode: &str, compute: fn(&mut Lane, Integer, Integer) -> Integer) -> R
     lanewise(opcode, "T=TA", move |lane, [a, amount]| {
         let wide = widened_amount(amount);
         lane.poison_if(!wide.ult(wide.like(a.width().into())));
-        compute(lane, a, amount)
+        // Under the poison lies the value that the target's own shift gives, so that the two are one term.
+        let is_native = matches!(a.width(), 32 | 64) && !lane.m.type_of(0).is_vector();
+        let heeded = if is_native { lane.m.generic_target().shift_amount_bits(a.width()) } else { amount.width() };
+        compute(lane, a, amount.resize(heeded))
     })
 }
 
@@ -206,14 +232,13 @@ fn shifts() -> Vec<Row> {
     ]
 }
 
-/// The field must lie within the source.
+/// The field must have some bits, and lie within the source.
 fn bit_field(lane: &mut Lane, [a, start, length]: [Integer; 3], is_signed: bool) -> Integer {
     let [start, length] = [start, length].map(|it| Integer::from(it.saturated(16).zext(32)));
     let width = start.like(a.width().into());
-    lane.poison_if(width.ult(start + length) | !start.ult(width));
+    lane.poison_if(width.ult(start + length) | length.is_zero());
     let (top, down) = (a << (width - start - length), width - length);
-    // With a length of 0, `top` holds the bits below the field.
-    if is_signed { Integer::select(length.is_zero(), a.like(0), top.ashr(down)) } else { top >> down }
+    if is_signed { top.ashr(down) } else { top >> down }
 }
 
 fn bits() -> Vec<Row> {

@@ -20,9 +20,8 @@ pub(super) fn rows() -> Vec<Row> {
         })),
         unconditional(row("G_BRJT", "P#I", |m| {
             let (table, index) = (m.scalar(0).low(), m.scalar(2).saturated(64));
-            let is_another = table.differs(m.get_as(1, table.width()));
-            m.undefined_behaviour_if(is_another.without_poison());
-            m.jump_through_named_table(index);
+            let error = table - m.get_as(1, table.width());
+            m.jump_through_named_table(error, index);
         })),
         // It is a hint, which never faults.
         row("G_PREFETCH", "P###", |_| {}),

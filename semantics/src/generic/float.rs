@@ -6,6 +6,8 @@ use passproof_smt::{Float, FunctionKind, Integer, Rounding, Symbol, Term};
 use super::lanewise::{Lane, lanewise};
 use crate::Row;
 
+pub(crate) type Operation<const N: usize> = fn([Float; N]) -> Float;
+
 /// Each has the name of its function in the C library.
 pub(super) const LIBRARY: [(&str, &str); 16] = [
     ("G_FSIN", "sin"),

@@ -195,7 +195,7 @@ fn store(m: &mut Machine, pointer: Pointer, lanes: &[Integer]) {
     pointer.write(m, &bits);
 }
 
-/// `new` gives the condition for the store and its value, from what was in memory. Returns the condition.
+/// `new` gives a condition and a value, from what was in memory. That is stored back unless the condition holds.
 fn update(m: &mut Machine, position: usize, new: impl FnOnce(Integer) -> (Term, Integer)) -> Term {
     let (pointer, own) = (pointer(m, position), m.type_of(0));
     let stored = memory_type(m, own).filter(|stored| stored.bits() % 8 == 0 && stored.bits() <= 128);
@@ -204,10 +204,10 @@ fn update(m: &mut Machine, position: usize, new: impl FnOnce(Integer) -> (Term, 
         return Term::bit(false);
     };
     let old = bits_of(&pointer.read(m, bytes), 0, 8 * bytes);
-    let (is_stored, value) = new(old);
-    m.when(is_stored, |m| pointer.write(m, value.limbs()));
+    let (is_changed, value) = new(old);
+    pointer.write(m, Integer::select(is_changed, value, old).limbs());
     m.set_lanes(0, &[any_extended(m, 0, old, own.bits())]);
-    is_stored
+    is_changed
 }
 
 pub(crate) fn compare_and_swap(m: &mut Machine, position: usize, expected: Integer, new: Integer) -> Term {

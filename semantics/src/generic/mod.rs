@@ -30,6 +30,16 @@ pub trait GenericTarget: Sync {
         true
     }
 
+    /// Whether a product of 64 bits is made from those of 32.
+    fn multiplies_in_words(&self) -> bool {
+        true
+    }
+
+    /// How many bits of its amount a shift of a register of this width heeds.
+    fn shift_amount_bits(&self, width: u32) -> u32 {
+        width.ilog2()
+    }
+
     /// The widest access that the target's own rows make, so that a selected transfer has the same parts.
     fn access_bytes(&self) -> u32 {
         16

@@ -74,6 +74,9 @@ impl<'a> Machine<'a> {
 
     /// Goes to the successor that `selector` picks, through a jump table or a block's address.
     pub fn jump_indirect(&mut self, selector: &[Term]) {
+        if let (Some(destination), [address, ..]) = (self.table_destination, selector) {
+            self.undefined_behaviour_if(address.differs(destination).without_poison());
+        }
         if let [address] = *selector
             && address.width() == self.target().architecture.pointer_bits()
             && self.only_table().is_none()
@@ -104,15 +107,21 @@ impl<'a> Machine<'a> {
         self.staying = self.staying & !self.guard;
     }
 
-    /// Goes where this entry of the jump table leads that the instruction names.
-    pub(crate) fn jump_through_named_table(&mut self, index: Term) {
+    /// Goes where this entry of the jump table leads that the instruction names. It reads `error` bytes beside that.
+    pub(crate) fn jump_through_named_table(&mut self, error: Term, index: Term) {
+        self.look_up_in_named_table(error, index, None);
+        self.jump_indirect(&[index, index]);
+    }
+
+    /// Prepares such a jump, which another instruction may make by way of the address `destination`.
+    pub(crate) fn look_up_in_named_table(&mut self, error: Term, index: Term, destination: Option<Term>) {
         let (named, tables) = (self.named_table(), &self.program.function.jump_tables);
         let Some((_, blocks)) = tables.iter().find(|(id, blocks)| named == Some(*id) && !blocks.is_empty()) else {
             return self.unsupported("a jump table that the function does not define");
         };
+        self.undefined_behaviour_if(error.is_nonzero().without_poison());
         self.undefined_behaviour_if(index.uge(blocks.len() as i64));
-        self.table_entry = Some((blocks, index));
-        self.jump_indirect(&[index, index]);
+        (self.table_entry, self.table_destination) = (Some((blocks.as_slice(), index)), destination);
     }
 
     /// The jump table that leads to just the successors of this block, if there is one and no other. A jump that names a

@@ -66,6 +66,8 @@ pub struct Machine<'a> {
     was_active: Option<Term>,
     /// The blocks of a jump table, and the index of the entry that this block has read.
     table_entry: Option<(&'a [u32], Term)>,
+    /// The address that selected code has read from that entry.
+    table_destination: Option<Term>,
     /// The stack pointer as the current bundle found it, where the frame is compared with an ideal one.
     top_ahead_of_bundle: Option<Term>,
     /// The current bundle has stored to private bytes of the frame.
@@ -118,6 +120,7 @@ impl<'a> Machine<'a> {
             was_active: None,
             given_operands: Vec::new(),
             table_entry: None,
+            table_destination: None,
             error: None,
         };
         machine.settle_phis();

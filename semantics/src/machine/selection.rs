@@ -7,7 +7,7 @@ use super::Machine;
 use super::claims::FAST_MATH;
 use crate::generic::constants;
 use crate::generic::values::{poison_as_undefined, width_of};
-use crate::{Access, Unmodelled, pool};
+use crate::{Access, Bits, Unmodelled, pool};
 
 /// Generic opcodes with no row that only compute.
 const PURE: &str = "G_INTRINSIC G_ADDRSPACE_CAST G_LROUND G_LLROUND G_INTRINSIC_LRINT G_INTRINSIC_LLRINT G_FFREXP \
@@ -98,12 +98,20 @@ impl Machine<'_> {
         if !is_pooled || self.target().features.big_endian {
             return None;
         }
-        function.constants.iter().find_map(|(id, text)| {
+        let (text, offset) = function.constants.iter().find_map(|(id, text)| {
             let start = pool::address(function, *id, access.address.width())?;
-            let offset = u32::try_from((access.address - start).as_constant()?).ok()?.checked_mul(8)?;
-            let elements = constants::elements(text)?;
-            let is_within = offset.saturating_add(8 * access.bytes) <= width_of(&elements);
-            is_within.then(|| Term::from_parts(&pieces_of(&elements, offset, 8 * access.bytes).collect::<Vec<_>>()))
+            Some((text, u32::try_from((access.address - start).as_constant()?).ok()?.checked_mul(8)?))
+        })?;
+        let elements = match text.strip_prefix("ptr @").filter(|name| !name.contains([' ', '"'])) {
+            Some(global) => Some(Bits::from_slice(&[self.target().address_of_global(global)])),
+            None => constants::elements(text),
+        };
+        Some(match elements.filter(|elements| offset.saturating_add(8 * access.bytes) <= width_of(elements)) {
+            Some(elements) => Term::from_parts(&pieces_of(&elements, offset, 8 * access.bytes).collect::<Vec<_>>()),
+            None => {
+                let name = Symbol::new("a constant that only llc can read", 0);
+                Term::apply(FunctionKind::Unknown, name, &[access.address], 8 * access.bytes)
+            }
         })
     }
 }

@@ -63,6 +63,25 @@ impl Term {
         changeable_values(value.value).map(freeze).collect::<Substitution>().apply(value)
     }
 
+    /// This term, where each choice between an undefined value and another has become that other. It refines this one
+    /// if each use of an undefined value may see other bits, as in the IR.
+    pub fn with_choices_defined(self) -> Self {
+        let is_free = |node: Node| is_wholly_undefined(node) && !is_frozen(node);
+        let choice = |node: Node| match node.kind() {
+            Kind::Select(_, then, otherwise) if is_free(then) => Some((node, otherwise)),
+            Kind::Select(_, then, otherwise) if is_free(otherwise) => Some((node, then)),
+            _ => None,
+        };
+        let mut substitution = Substitution::default();
+        // The inner choices come first.
+        let nodes = reachable([self.value], |node| !node.is_undefined());
+        for (node, chosen) in nodes.into_iter().filter_map(choice).take(MOST_VISITED) {
+            let chosen = substitution.apply(Self::of(chosen));
+            substitution.insert(Self::of(node), chosen);
+        }
+        Self { value: substitution.apply(self.without_poison()).value, ..self }
+    }
+
     /// Whether an undefined value is not just a part of it, but goes into an operation.
     pub fn is_computed_from_undefined(self) -> bool {
         computes_from_undefined(self.value, &mut { STEPS })

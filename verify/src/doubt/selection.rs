@@ -25,6 +25,12 @@ pub(super) fn doubt(
     if own_objects(after) > own_objects(before) && matches!(kind, DifferenceKind::Memory | DifferenceKind::Footprint) {
         return Some("a temporary on the stack");
     }
+    let stores = |function: &Function| {
+        function.instructions().flat_map(|it| &it.memory).filter(|it| it.is(MemoryFlag::Store)).count()
+    };
+    if stores(after) < stores(before) && before.instructions().any(|it| it.opcode == "LIFETIME_END") {
+        return Some("a store to an object whose lifetime ends");
+    }
     let blocks = |function: &'_ Function| function.instructions().filter(|it| is_block_operation(it)).count();
     if blocks(after) >= blocks(before) {
         return None;

@@ -266,15 +266,28 @@ fn locate(check: &mut NodeCheck, access: &Access) -> Span {
         if offset < recorded.span.bytes.into()
             && signature.iter().zip(theirs).all(|(own, theirs)| own.wrapping_sub(theirs) == offset)
         {
-            candidates.push(recorded.span.part(offset as u32, span.bytes));
+            candidates.push((recorded.span.part(offset as u32, span.bytes), *recorded));
+        } else if is_selected_from(context.pair, access, &recorded.access) {
+            candidates.push((recorded.span.part(0, span.bytes), *recorded));
         }
     }
-    for candidate in candidates.into_iter().take(2) {
-        if context.decider.implies(access.guard, candidate.address().equals(address)) {
+    for (candidate, recorded) in candidates.into_iter().take(2) {
+        // *Before* has undefined behaviour if it gets to an access whose address is poison.
+        let is_reached = Term::bit(recorded.earlier_clobbers <= check.after.clobbers) & recorded.access.guard;
+        let is_excused = is_reached & recorded.access.address_poison;
+        if context.decider.implies(access.guard & !is_excused, candidate.address().equals(address)) {
             return candidate;
         }
     }
     span
+}
+
+/// Whether the two name one place of the IR. Their addresses may still differ in a sample that breaks a flag.
+fn is_selected_from(pair: &Pair, access: &Access, original: &Access) -> bool {
+    let place = |program: &Program, access: &Access| {
+        access.operands(program).next().map(|operand| (operand.pointer, operand.offset + i64::from(access.offset)))
+    };
+    !original.address_poison.is_false() && place(&pair.after, access) == place(&pair.before, original)
 }
 
 /// The value of the first bytes of `span`: as many as one recorded load gives, or else all.

@@ -208,7 +208,7 @@ impl<'c, 'a, 'v> NodeCheck<'c, 'a, 'v> {
     pub fn require_refinement(&mut self, guard: Term, before: Term, after: Term, gap: impl FnOnce() -> Gap) {
         if before.width() != after.width() || self.context.decider.is_less_defined(guard, before, after) {
             self.context.result.fail(gap);
-        } else if before != after {
+        } else if before != after && !self.refines_a_choice(guard, before, after) {
             self.require(guard.implies(before.refined_by(after)), || {
                 if log::log_enabled!(log::Level::Trace) {
                     let (old, new) = before.first_difference(after);
@@ -217,6 +217,15 @@ impl<'c, 'a, 'v> NodeCheck<'c, 'a, 'v> {
                 gap()
             });
         }
+    }
+
+    /// Selected code mostly computes the value that a generic opcode has where that is not undefined.
+    fn refines_a_choice(&mut self, guard: Term, before: Term, after: Term) -> bool {
+        if self.context.pair.relation.selection.is_none() || self.context.result.has_failed() {
+            return false;
+        }
+        let chosen = before.with_choices_defined();
+        chosen != before && !before.refined_by(after).is_true() && self.context.decider.refines(guard, chosen, after)
     }
 
     /// A call or a return of *after* must still name what it passes, or a later pass deletes the code that makes it.

@@ -32,6 +32,14 @@ pub(super) fn unify(context: &mut Context, next: NodeId, state: &mut State) {
             // The poison is that of the whole slot, and stays.
             after.set(place, original.poisoned_if(value.poison()));
         }
+        // With the poison of *before* too, which takes in its own, the two are one term.
+        let value = after.get(place);
+        let is_twin = |term: &&Term| term.without_poison() == value.without_poison() && term.has_poison_of(value);
+        if let Some(&twin) =
+            known.iter().find(is_twin).filter(|_| !value.poison().is_false() && !known.contains(&value))
+        {
+            after.set(place, twin);
+        }
     }
 }
 

@@ -16,10 +16,12 @@ use crate::span::Span;
 
 /// The address is poison only where one of *before* is, and has the alignment that the instruction needs.
 pub(super) fn require_valid_address(check: &mut NodeCheck, access: &Access, span: Span) {
-    if !access.address.poison().is_false() {
+    let address = access.address_with_poison();
+    if !address.poison().is_false() {
         let in_node = check.accesses_at(span).into_iter().map(|(_, recorded)| recorded);
         let originals = in_node.chain(check.dominating_accesses_at(span));
-        let is_allowed = Term::any(originals.map(|original| adds_no_poison(original.access.address, access.address)));
+        let is_allowed =
+            Term::any(originals.map(|original| adds_no_poison(original.access.address_with_poison(), address)));
         require_of(check, access, is_allowed, "may have a poison address");
     }
     if access.alignment > 1 {
@@ -109,7 +111,12 @@ fn widened_loads<'c>(check: &'c NodeCheck) -> impl Iterator<Item = Source> + 'c 
 /// others may be read-only or another thread's. After a call, what *before* touched earlier may have been freed.
 pub(super) fn require_within_footprint(check: &mut NodeCheck, access: &Access, span: Span, is_store: bool) {
     let pair = check.context.pair;
-    if is_store && pair.has_lifetimes {
+    let is_stored_meanwhile = |byte: u32| {
+        let is_such =
+            |it: &Recorded| it.is_store && it.earlier_clobbers == check.after.clobbers && it.access.guard.is_true();
+        check.accesses_at(span.part(byte, 1)).iter().any(|(_, recorded)| is_such(recorded))
+    };
+    if is_store && pair.has_lifetimes && !(0..span.bytes).all(is_stored_meanwhile) {
         require_of(check, access, Term::bit(false), "may store to a stack object outside its lifetime");
         return;
     }

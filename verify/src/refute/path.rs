@@ -152,6 +152,7 @@ impl Environment<'_> {
             };
             let address = unknown("address", space.address_bits);
             let access = Access {
+                address_poison: Term::bit(false),
                 site,
                 space,
                 address,

@@ -7,7 +7,7 @@ use super::bits::assignment;
 use super::operands::COND;
 use super::registers::View;
 use super::vector::Arrangement;
-use crate::generic::float::extreme;
+use crate::generic::float::{Operation, extreme};
 use crate::generic::values::poison_as_undefined;
 use crate::targets::lanes::join;
 use crate::targets::nzcv::Nzcv;
@@ -15,7 +15,7 @@ use crate::{Field, Machine, Row};
 
 const SCALARS: [View; 3] = [View::H, View::S, View::D];
 
-const BINARY: [(&str, fn([Float; 2]) -> Float); 8] = [
+const BINARY: [(&str, Operation<2>); 8] = [
     ("FADD", |[n, m]| n + m),
     ("FSUB", |[n, m]| n - m),
     ("FMUL", |[n, m]| n * m),
@@ -26,7 +26,7 @@ const BINARY: [(&str, fn([Float; 2]) -> Float); 8] = [
     ("FMAX", |[n, m]| extreme("fmaximum", n, m)),
 ];
 
-const FUSED: [(&str, fn([Float; 3]) -> Float); 4] = [
+const FUSED: [(&str, Operation<3>); 4] = [
     ("FMADD", |[n, m, a]| n.multiply_add(m, a)),
     ("FMSUB", |[n, m, a]| (-n).multiply_add(m, a)),
     ("FNMADD", |[n, m, a]| (-n).multiply_add(m, -a)),
@@ -44,7 +44,9 @@ const ROUNDINGS: [(char, Rounding); 7] = [
     ('I', Rounding::TiesToEven),
 ];
 
-const COMPARISONS: [(&str, fn(Float, Float) -> Term); 3] =
+type Comparison = fn(Float, Float) -> Term;
+
+const COMPARISONS: [(&str, Comparison); 3] =
     [("FCMEQ", Float::equals), ("FCMGT", |n, m| m.is_less_than(n)), ("FCMGE", |n, m| m.is_less_than(n) | n.equals(m))];
 
 /// `Rd = compute(sources)` in each lane of `from`. The lanes of the result may have another width.

@@ -4,6 +4,7 @@ use passproof_smt::{Float, Integer, Term};
 
 use super::registers::View;
 use super::{AArch64, operands};
+use crate::generic::arithmetic::Extension;
 use crate::generic::lanewise::lanewise;
 use crate::generic::row;
 use crate::generic::values::{Lanes, bits_of};
@@ -13,6 +14,10 @@ use crate::{GenericTarget, Machine, Row};
 impl GenericTarget for AArch64 {
     fn pointer_bits_in(&self, _: u32) -> u32 {
         64
+    }
+
+    fn multiplies_in_words(&self) -> bool {
+        false
     }
 
     fn is_prefetch(&self, opcode: &str) -> bool {
@@ -61,6 +66,18 @@ pub(super) fn rows() -> Vec<Row> {
             permute(m, &sources, |lane| source_of(lane, count));
         })
     }));
+    let extensions: [(char, Extension); 2] = [('U', Integer::resize), ('S', Integer::resize_signed)];
+    for (sign, extend) in extensions {
+        rows.push(row(&format!("G_{sign}ADDLP"), "R=V", move |m| {
+            let sums: Lanes = m.lanes(1).chunks(2).map(|pair| long_sum(pair, extend)).collect();
+            m.set_lanes(0, &sums);
+        }));
+        // The instruction clears the rest of its register.
+        rows.push(row(&format!("G_{sign}ADDLV"), "R=V", move |m| {
+            let sum = long_sum(&m.lanes(1), extend);
+            m.set_from_bits(0, &[sum.low(), Term::zero(128)], 0);
+        }));
+    }
     rows.extend([16, 32, 64].map(|bits: u32| row(&format!("G_REV{bits}"), "V=V", move |m| reverse(m, bits))));
     rows.extend([8, 16, 32, 64].map(|bits| {
         row(&format!("G_DUPLANE{bits}"), "R=VI", |m| {
@@ -69,6 +86,11 @@ pub(super) fn rows() -> Vec<Row> {
         })
     }));
     rows
+}
+
+fn long_sum(lanes: &[Integer], extend: Extension) -> Integer {
+    let bits = 2 * lanes[0].width().min(64);
+    lanes.iter().fold(Integer::signed(0, bits), |sum, &lane| sum + extend(lane, bits))
 }
 
 /// The value of a register that must hold a constant.

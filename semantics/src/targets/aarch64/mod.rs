@@ -27,6 +27,7 @@ mod subtargets;
 mod system;
 mod unmodelled;
 mod vector;
+mod vector_integer;
 
 use std::sync::LazyLock;
 
@@ -54,6 +55,7 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
         products::rows(),
         system::rows(),
         vector::rows(),
+        vector_integer::rows(),
     ];
     let rows = families.into_iter().flatten().map(|row| {
         let is_float = row.fields.iter().any(registers::is_float_field);
@@ -61,7 +63,7 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
     });
     Table::new(rows)
         .with_generic(generic::rows())
-        .with_default_environment(float_arithmetic::rows())
+        .with_default_environment(float_arithmetic::rows().into_iter().chain(vector_integer::saturating_rows()))
         .with_family(|opcode| system::annotation(opcode).into_iter().chain(scalable::row(opcode)).collect())
 });
 

@@ -50,9 +50,9 @@ const WITH_SCRATCH: &str = "CMP_SWAP JumpTableDest STGloop STZGloop PROBED_STACK
 
 /// The stems of the narrowing operations, and the endings of their forms that write the upper half, as `XTN2` does.
 const NARROWING: [(&str, &str); 6] = [
-    ("XTN SQXTN UQXTN SQXTUN", "v16i8 v8i16 v4i32"),
-    ("SHRN RSHRN SQSHRN SQRSHRN SQSHRUN SQRSHRUN UQSHRN UQRSHRN", "v16i8_shift v8i16_shift v4i32_shift"),
-    ("ADDHN RADDHN SUBHN RSUBHN", "v8i16_v16i8 v4i32_v8i16 v2i64_v4i32"),
+    ("SQXTN UQXTN SQXTUN", "v16i8 v8i16 v4i32"),
+    ("RSHRN SQSHRN SQRSHRN SQSHRUN SQRSHRUN UQSHRN UQRSHRN", "v16i8_shift v8i16_shift v4i32_shift"),
+    ("RADDHN RSUBHN", "v8i16_v16i8 v4i32_v8i16 v2i64_v4i32"),
     ("FCVTN", "v8i16 v4i32"),
     ("FCVTXN", "v4f32"),
     ("BFCVTN", "2"),
@@ -162,7 +162,11 @@ pub(super) fn execute(m: &mut Machine) {
 fn look_up_destination(m: &mut Machine) {
     let inputs = [2_usize, 3, 4].map(|position| m.get_as(position, 64));
     let garbage = m.undefined_like(1);
-    m.set(0, Term::apply(FunctionKind::Unknown, Symbol::new("JumpTableDest", 0), &inputs, 64));
+    let destination = Term::apply(FunctionKind::Unknown, Symbol::new("JumpTableDest", 0), &inputs, 64);
+    if m.program().is_in_selection() {
+        m.look_up_in_named_table(inputs[0] - inputs[2], inputs[1], Some(destination));
+    }
+    m.set(0, destination);
     m.set_bits(1, &garbage);
 }
 
@@ -228,7 +232,7 @@ mod tests {
 
     #[test]
     fn only_what_stays_in_registers_is_pure() {
-        for opcode in ["FADDSrr", "UCVTFv1i32", "UMULLv2i32_v2i64", "ADD_ZZZ_S", "CRC32Xrr"] {
+        for opcode in ["FADDSrr", "UCVTFv1i32", "PMULLv8i8", "ADD_ZZZ_S", "CRC32Xrr"] {
             assert_eq!(knowledge(opcode), Unmodelled::Pure, "{opcode}");
         }
         assert_eq!(knowledge("LDR_ZXI"), Unmodelled::Reads);

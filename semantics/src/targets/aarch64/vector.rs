@@ -39,28 +39,42 @@ impl Arrangement {
         join((0..self.count()).map(|_| lane))
     }
 
-    fn destination(self) -> Field {
+    /// Such as `MULv4i32`.
+    pub fn named(self, stem: &str) -> String {
+        format!("{stem}{}", self.typed('i'))
+    }
+
+    pub fn destination(self) -> Field {
         Field::def("Rd", self.view.class())
     }
 
+    /// A source called `src` is the old `Rd`.
     pub fn source(self, name: &'static str) -> Field {
-        Field::register(name, self.view.class())
+        let field = Field::register(name, self.view.class());
+        if name == "src" { field.tied("Rd") } else { field }
     }
 
-    /// `Rd = compute(sources)` in each lane. A source called `src` is the old `Rd`.
-    fn lanewise<const N: usize>(self, opcode: &str, sources: [&'static str; N], compute: fn([Term; N]) -> Term) -> Row {
-        let field = |name| if name == "src" { self.source(name).tied("Rd") } else { self.source(name) };
-        assignment(opcode, [self.destination()].into_iter().chain(sources.map(field)), move |m| {
-            let values = sources.map(|name| m.get(name));
-            let lane = |index: u32| compute(values.map(|value| value.extract(index * self.lane_bits, self.lane_bits)));
-            join((0..self.count()).map(lane))
+    pub fn mapped<const N: usize>(self, values: [Term; N], compute: impl Fn([Term; N]) -> Term) -> Term {
+        let lane = |index: u32| compute(values.map(|value| value.extract(index * self.lane_bits, self.lane_bits)));
+        join((0..self.count()).map(lane))
+    }
+
+    /// `Rd = compute(sources)` in each lane.
+    pub fn lanewise<const N: usize>(
+        self,
+        opcode: &str,
+        sources: [&'static str; N],
+        compute: impl Fn([Term; N]) -> Term + Send + Sync + 'static,
+    ) -> Row {
+        assignment(opcode, [self.destination()].into_iter().chain(sources.map(|name| self.source(name))), move |m| {
+            self.mapped(sources.map(|name| m.get(name)), &compute)
         })
     }
 }
 
 pub(super) const LANE_BITS: [u32; 4] = [8, 16, 32, 64];
 
-fn scalar(bits: u32) -> View {
+pub(super) fn scalar(bits: u32) -> View {
     [View::B, View::H, View::S, View::D][bits.ilog2() as usize - 3]
 }
 
@@ -147,7 +161,7 @@ fn constants(each: Arrangement) -> Vec<Row> {
 }
 
 fn shifted_constants(each: Arrangement) -> Vec<Row> {
-    let (rd, kept, bits) = (each.destination(), each.source("src").tied("Rd"), each.lane_bits);
+    let (rd, kept, bits) = (each.destination(), each.source("src"), each.lane_bits);
     let name = |stem: &str| format!("{stem}{}", each.typed('i'));
     let shift = Field::immediate("shift", Range::between(0, i64::from(bits / 8) - 1).scaled(8));
     let value = move |m: &mut Machine| each.filled(m.get_as("imm", bits) << m.immediate("shift"));

@@ -20,6 +20,7 @@ const CHECKS: &[fn(&Program, &Program) -> Option<&'static str>] = &[
     reserved_vgpr,
     stale_vccz,
     shift_by_last_vgpr,
+    divergent_selection,
 ];
 
 pub(super) fn find(before: &Program, after: &Program) -> Option<&'static str> {
@@ -135,4 +136,17 @@ fn shift_by_last_vgpr(before: &Program, after: &Program) -> Option<&'static str>
     };
     let [old, new] = [before, after].map(|program| program.ops.iter().filter(is_affected).count());
     (new > old).then_some("a 64-bit shift by what may be the last VGPR")
+}
+
+/// Until `si-lower-control-flow` has run, one lane's view shows nothing of what the others do to a scalar register.
+fn divergent_selection(_: &Program, after: &Program) -> Option<&'static str> {
+    let parts_lanes = |op: &Op| {
+        let text = || op.instruction.to_string();
+        matches!(op.opcode(), "SI_IF" | "SI_ELSE" | "SI_LOOP")
+            || (op.opcode().starts_with("G_INTRINSIC")
+                && ["if", "else", "loop"].iter().any(|it| text().contains(&format!("amdgcn.{it})"))))
+    };
+    let has_banks = !after.function.has_types() || after.function.key("regBankSelected") == Some("true");
+    (after.is_in_selection() && has_banks && after.ops.iter().any(parts_lanes))
+        .then_some("divergent control flow in selection")
 }

@@ -73,8 +73,8 @@ impl GenericTarget for Amdgpu {
                 _ => Bank::of_register(operand.register, program).map(Bank::is_per_lane),
             }
         };
-        let is_target_free =
-            op.instruction.is_generic() || matches!(op.opcode(), "COPY" | "PHI" | "REG_SEQUENCE" | "INSERT_SUBREG");
+        let is_target_free = (op.instruction.is_generic() && !op.opcode().starts_with("G_INTRINSIC"))
+            || matches!(op.opcode(), "COPY" | "PHI" | "REG_SEQUENCE" | "INSERT_SUBREG");
         // A copy of a condition to a scalar register gives each lane its bit.
         let gives_mask = op.opcode() == "COPY"
             && op.type_of(0).is_none()

@@ -5,6 +5,7 @@ use passproof_smt::{Float, Term};
 use super::Arm;
 use super::encoding::{CONDITION, Encoding};
 use super::registers::{DOUBLE, FP_FLAGS, SINGLE};
+use crate::generic::float::Operation;
 use crate::targets::families::begins;
 use crate::targets::nzcv::Nzcv;
 use crate::{Class, Field, GenericTarget, Machine, Row};
@@ -12,6 +13,10 @@ use crate::{Class, Field, GenericTarget, Machine, Row};
 impl GenericTarget for Arm {
     fn pointer_bits_in(&self, _: u32) -> u32 {
         32
+    }
+
+    fn shift_amount_bits(&self, _: u32) -> u32 {
+        8
     }
 
     fn is_prefetch(&self, opcode: &str) -> bool {
@@ -29,7 +34,7 @@ impl GenericTarget for Arm {
     }
 }
 
-const BINARY: [(&str, fn([Float; 2]) -> Float); 5] = [
+const BINARY: [(&str, Operation<2>); 5] = [
     ("VADD", |[n, m]| n + m),
     ("VSUB", |[n, m]| n - m),
     ("VMUL", |[n, m]| n * m),
@@ -38,7 +43,7 @@ const BINARY: [(&str, fn([Float; 2]) -> Float); 5] = [
 ];
 
 /// The first source is the old value of the result.
-const ACCUMULATING: [(&str, fn([Float; 3]) -> Float); 8] = [
+const ACCUMULATING: [(&str, Operation<3>); 8] = [
     ("VMLA", |[d, n, m]| d + n * m),
     ("VMLS", |[d, n, m]| d - n * m),
     ("VNMLA", |[d, n, m]| -d - n * m),

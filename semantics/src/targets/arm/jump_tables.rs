@@ -29,6 +29,10 @@ pub(super) fn rows() -> Vec<Row> {
     let mut rows = Vec::new();
     for (encoding, opcode, offset, fields) in by_address {
         rows.push(encoding.row(opcode, &[&[BASE], &fields, &[word("table")]], move |m| {
+            if m.program().is_in_selection() && index(m.op()).is_some() {
+                let (error, index) = (base_error(m), m.get("Rm"));
+                return m.jump_through_named_table(error, index);
+            }
             let selector = [m.get("Rn"), offset.value(m), Term::bit(opcode.starts_with("BR_JTm"))];
             jump(m, &selector);
         }));
@@ -80,6 +84,9 @@ fn base_error(m: &mut Machine) -> Term {
 fn jump_to_branch(m: &mut Machine) {
     let index = m.get("Rm");
     let error = m.get("Rn") - m.get_as("table", 32) - index * 4;
+    if m.program().is_in_selection() {
+        return m.jump_through_named_table(error, index);
+    }
     let selector = [index, miss(m, error)];
     jump(m, &selector);
 }

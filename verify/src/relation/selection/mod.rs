@@ -29,6 +29,9 @@ pub(super) fn restated(before: &Function, after: &Function, target: &Target) -> 
     for side in [&mut before, &mut after] {
         side.size_pointers(|name| Some(u64::from(target.low_level_type(name)?.bits() / 8)));
         size_blocks(side);
+        // The two selectors count the argument registers of a GPU's wave in their own ways.
+        side.other_keys =
+            side.other_keys.split_inclusive('\n').filter(|line| !line.contains("numWaveDispatch")).collect();
         side.blocks.iter_mut().for_each(|block| block.instructions.retain(|it| !generic.is_prefetch(&it.opcode)));
     }
     Ok([before, after])
