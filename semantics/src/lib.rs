@@ -50,7 +50,7 @@ pub use graph::Graph;
 pub use interpreter::{Execution, Stop, Turn, interpret};
 pub use lane_view::{LaneView, alike_if_undefined};
 pub use liveness::{Liveness, PlaceSet, annotate_liveness, lost_across_calls};
-pub use machine::{At, Bits, Destination, Exit, Machine, Return, Unmodelled};
+pub use machine::{At, Bits, Destination, Exit, Latitude, Machine, Return, Unmodelled};
 pub use nesting::Nesting;
 pub use numbers::{number_of, unknown};
 pub use op::{Key, Op, Site};

@@ -83,6 +83,7 @@ pub struct Program<'f> {
     pub graph: Graph,
     pub frame: FrameLayout<'f>,
     pub distrust: Distrust,
+    pub latitude: crate::Latitude,
     positions: FxHashMap<u32, usize>,
     /// The block and site of each virtual register's last definition.
     definitions: FxHashMap<VirtualRegister, (usize, Site)>,
@@ -128,6 +129,7 @@ impl<'f> Program<'f> {
             view: None,
             is_being_allocated: false,
             selection: None,
+            latitude: Default::default(),
         };
         if !function.classes.is_empty() {
             (program.definitions, program.reassigned) = program.find_definitions();
@@ -155,8 +157,7 @@ impl<'f> Program<'f> {
         self.selection.is_some()
     }
 
-    /// Selected code has no way to say that a value is frozen.
-    pub(crate) fn keeps_frozen_values(&self) -> bool {
+    pub(crate) fn stays_generic(&self) -> bool {
         self.selection == Some(SelectionStage::Generic)
     }
 

@@ -151,8 +151,9 @@ pub trait World {
         false
     }
 
-    /// Whether it holds the poison of each address of *after* against that of *before*.
-    fn checks_addresses(&self) -> bool {
+    /// Whether it is the prover's. That one holds the poison of each address of *after* against that of *before*, and
+    /// must see all that *after* may do. Any other must see all that *before* may do.
+    fn is_proof(&self) -> bool {
         false
     }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 use passproof_mir::ir::IrModule;
 use passproof_mir::{Function, Instruction};
 use passproof_semantics::{
-    DecodeError, Program, Site, Target, Trait, Violation, is_compare_and_swap, loads_stack_guard,
+    DecodeError, Latitude, Program, Site, Target, Trait, Violation, is_compare_and_swap, loads_stack_guard,
     violations_but_liveness, with_exclusive_loops, with_stack_guard_in_table,
 };
 use passproof_smt::{Mode, scope, solver_calls};
@@ -270,7 +270,7 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
     if let Some(outcome) = proof_in_lane_view(pair, options) {
         return Ok(outcome);
     }
-    if let Some(outcome) = proof_of_refinement(pair, options) {
+    if let Some(outcome) = proof_of_refinement(pair, options).or_else(|| proof_with_freezes_in_place(pair, options)) {
         return Ok(outcome);
     }
     let mut search = Search::new(pair, std::mem::take(&mut gap.crossed));
@@ -371,6 +371,21 @@ fn proof_of_refinement(pair: &Pair, options: &Options) -> Option<Outcome> {
     let original: FxHashMap<Site, Site> = accesses(&nearer.before).zip(accesses(&pair.before)).collect();
     let as_given = |(first, second, reason): Separated| Some((*original.get(&first)?, *original.get(&second)?, reason));
     Some(proved(pair, assumptions.into_iter().map(as_given).collect::<Option<Vec<Separated>>>()?))
+}
+
+/// *Before* may choose what it freezes poison to. Where a pass has moved a freeze, the bits under the poison will do.
+/// A failure here says nothing.
+fn proof_with_freezes_in_place(pair: &Pair, options: &Options) -> Option<Outcome> {
+    let Latitude { has_freeze, freezes_in_place, .. } = pair.before.latitude;
+    if options.only_refutes.is_some() || !has_freeze || freezes_in_place {
+        return None;
+    }
+    let [before, after] = SideId::BOTH.map(|side| pair.relation.program(side, pair.before.target).ok());
+    let mut before = before?.distrusted(pair.before.distrust.clone());
+    before.latitude.freezes_in_place = true;
+    let mut chosen = Pair::new(before, after?.distrusted(pair.after.distrust.clone()), pair.relation);
+    let assumptions = Prover::new(thrift_for(pair, options)).prove(&mut chosen, Effort::Solver).ok()?.ok()?;
+    Some(proved(pair, assumptions))
 }
 
 fn accesses(program: &Program) -> impl Iterator<Item = Site> {

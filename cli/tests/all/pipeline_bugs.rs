@@ -1,13 +1,18 @@
-//! Bugs of released LLVMs in allocation, frame layout, control flow and loops.
+//! Bugs of released LLVMs in selection, allocation, frame layout, control flow and loops.
 
 use crate::support::{KnownBug, passproof};
 
-const CASES: [&str; 11] = [
+const CASES: [&str; 16] = [
+    "aarch64/fastisel-shift-in-compare",
+    "aarch64/gisel-and-of-or",
+    "aarch64/gisel-legalize-odd-funnel",
+    "aarch64/gisel-zext-dropped",
     "aarch64/pei-pair-offset-wraps",
     "aarch64/phielim-asm-goto-loop",
     "aarch64/rafast-spill-before-sp-restore",
     "aarch64/slotcolor-zero-store",
     "aarch64/taildup-swapped-phis",
+    "amdgpu/fixsgpr-result-lost",
     "amdgpu/pei-cselect-scc",
     "arm/expand-cas-low-cmp",
     "arm/ifcvt-loses-fallthrough",

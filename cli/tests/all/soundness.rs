@@ -34,11 +34,13 @@ fn no_wrong_pair_is_proved_and_no_right_one_is_blamed() {
         let target =
             [format!("--triple={}", case.triple), format!("--cpu={}", case.cpu), format!("--attrs={}", case.attrs)];
         let ran = passproof(["compare".into(), before, after, "--json".into()].into_iter().chain(target));
-        let line = ran.lines("function").pop().unwrap_or_else(|| panic!("no verdict: {ran:?}"));
-        assert_ne!(line["verdict"], "rejected", "{line}");
-        match case.expect {
-            Expectation::NotProved => assert!(!is_green(&line["verdict"]), "{line}"),
-            Expectation::NoFinding => assert_ne!(ran.status, 1, "{line}"),
+        assert!(!ran.lines("function").is_empty(), "no verdict: {ran:?}");
+        for line in ran.lines("function") {
+            assert_ne!(line["verdict"], "rejected", "{line}");
+            match case.expect {
+                Expectation::NotProved => assert!(!is_green(&line["verdict"]), "{line}"),
+                Expectation::NoFinding => assert_ne!(ran.status, 1, "{line}"),
+            }
         }
     }
 }

@@ -65,10 +65,7 @@ struct Prediction {
 /// A tally for each generic opcode that a case of the `table` holds. Every case is run as AArch64's IRTranslator leaves it, and in
 /// each other form that has an opcode which is short of `states`.
 pub fn check_generic_rows(tools: &Tools, table: &str, states: usize) -> Result<BTreeMap<&'static str, Tally>, Error> {
-    let (cases, mut rng) = (
-        cases(table),
-        SmallRng::seed_from_u64(1),
-    );
+    let (cases, mut rng) = (cases(table), SmallRng::seed_from_u64(1));
     let (mut predictions, mut tallies) = (Vec::new(), BTreeMap::<&str, Tally>::new());
     for platform in &PLATFORMS {
         let Ok(target) = Target::new(platform.subtarget[0], platform.subtarget[1], "") else { continue };
@@ -143,8 +140,10 @@ impl Platform {
         let ir = module(cases, self.pointer, |case| is_cpu || !case.is_for_cpu);
         let at = |stage: &&str| compiled(tools, self.subtarget, &format!("-global-isel -stop-{stage}"), &ir);
         let mut modules = self.stages.iter().map(at).collect::<Result<Vec<_>, _>>()?;
-        let (argument, taken) = (self.argument.join("_"), cases.iter().enumerate().filter(|(_, case)| case.is_for_cpu == is_cpu));
-        let written = taken.filter_map(|(number, case)| case.as_mir(&format!("f{number}"), &argument, u32::from(!is_cpu)));
+        let (argument, taken) =
+            (self.argument.join("_"), cases.iter().enumerate().filter(|(_, case)| case.is_for_cpu == is_cpu));
+        let written =
+            taken.filter_map(|(number, case)| case.as_mir(&format!("f{number}"), &argument, u32::from(!is_cpu)));
         modules.push(parsed(&written.collect::<String>())?);
         Ok(modules.into_iter().map(|module| module.functions).collect())
     }

@@ -121,6 +121,8 @@ impl Case {
         lines.extend(self.mir.as_ref()?.split("; ").map(str::to_owned));
         lines.push(format!("G_STORE %r, %v :: (store ({result}))"));
         let body = lines.join("\n    ").replace("(p0)", &format!("(p{space})"));
-        Some(format!("---\nname: {name}\nconstants:\n  - id: 0\n    value: i32 77\nbody: |\n  bb.0:\n    {body}\n...\n"))
+        Some(format!(
+            "---\nname: {name}\nconstants:\n  - id: 0\n    value: i32 77\nbody: |\n  bb.0:\n    {body}\n...\n"
+        ))
     }
 }

@@ -1,7 +1,7 @@
 //! Constants and addresses, changes of width, and the opcodes that only regroup bits.
 
 use passproof_mir::{Flag, Operand};
-use passproof_smt::{Integer, Term, pieces_of};
+use passproof_smt::{Integer, pieces_of};
 
 use super::lanewise::lanewise;
 use super::values::{Lanes, width_of};
@@ -54,13 +54,7 @@ fn freeze(m: &mut Machine) {
     let mut lanes = m.lanes(1);
     for (index, lane) in (0..).zip(&mut lanes) {
         let limbs = *lane;
-        *lane = Integer::from_fn(limbs.width(), |start, bits| {
-            let (limb, name) = (limbs.extract(start, bits).low(), m.name_in_result(index, start));
-            match m.program().keeps_frozen_values() {
-                true => limb.frozen(name),
-                false => limb.poison().select(Term::undefined(name, bits), limb.without_poison()),
-            }
-        });
+        *lane = Integer::from_fn(limbs.width(), |start, bits| m.frozen(limbs.extract(start, bits).low(), index, start));
     }
     m.set_lanes(0, &lanes);
 }

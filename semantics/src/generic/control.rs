@@ -11,6 +11,7 @@ pub(super) fn rows() -> Vec<Row> {
         unconditional(row("G_BR", "#", |m| m.jump(0))),
         row("G_BRCOND", "B#", |m| {
             let value = m.scalar(0);
+            m.forbid_undefined(value.bit_at(0));
             m.jump_if(m.condition(value, false), 1);
         })
         .with(Trait::Branch),
@@ -20,6 +21,7 @@ pub(super) fn rows() -> Vec<Row> {
         })),
         unconditional(row("G_BRJT", "P#I", |m| {
             let (table, index) = (m.scalar(0).low(), m.scalar(2).saturated(64));
+            m.forbid_undefined(index);
             let error = table - m.get_as(1, table.width());
             m.jump_through_named_table(error, index);
         })),

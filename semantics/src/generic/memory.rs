@@ -134,7 +134,12 @@ impl Pointer {
 
     fn write(self, m: &mut Machine, bits: &[Term]) {
         for part in self.parts(m, width_of(bits) / 8) {
-            m.generic_target().store(m, part, bits_of(bits, 8 * part.offset, 8 * part.bytes).low());
+            let value = bits_of(bits, 8 * part.offset, 8 * part.bytes).low();
+            m.generic_target().store(
+                m,
+                part,
+                if m.proves_generic_code() { value.poison_as_undefined(0) } else { value },
+            );
         }
     }
 }
@@ -168,6 +173,7 @@ fn load(m: &mut Machine, pointer: Pointer, extension: Extension) {
     let own = m.type_of(0);
     let Some(stored) = memory_type(m, own) else { return };
     let bits = pointer.read(m, stored.bits().div_ceil(8));
+    let is_poison = m.may_hide_poison(bits.iter().any(|part| part.contains_undefined()));
     let has_stray_bits = match width_of(&bits) - stored.bits() {
         0 => Term::bit(false),
         padding => !bits_of(&bits, stored.bits(), padding).is_zero(),
@@ -179,7 +185,7 @@ fn load(m: &mut Machine, pointer: Pointer, extension: Extension) {
             Extension::Zero => value.resize(own.lane_bits),
             Extension::Sign => value.resize_signed(own.lane_bits),
         };
-        value.map(|limb| limb.poisoned_if(has_stray_bits))
+        value.map(|limb| limb.poisoned_if(has_stray_bits | is_poison))
     };
     let lanes: Lanes = (0..own.lanes).map(lane).collect();
     m.set_lanes(0, &lanes);
@@ -199,13 +205,14 @@ fn store(m: &mut Machine, pointer: Pointer, lanes: &[Integer]) {
 fn update(m: &mut Machine, position: usize, new: impl FnOnce(Integer) -> (Term, Integer)) -> Term {
     let (pointer, own) = (pointer(m, position), m.type_of(0));
     let stored = memory_type(m, own).filter(|stored| stored.bits() % 8 == 0 && stored.bits() <= 128);
-    let Some(TransferPart { total: bytes, .. }) = stored.and_then(|it| pointer.parts(m, it.bits() / 8).next()) else {
+    let Some(first) = stored.and_then(|it| pointer.parts(m, it.bits() / 8).next()) else {
         m.unsupported("a value that cannot be updated at once");
         return Term::bit(false);
     };
-    let old = bits_of(&pointer.read(m, bytes), 0, 8 * bytes);
+    let whole = TransferPart { bytes: first.total, ..first };
+    let old = Integer::from(m.generic_target().load(m, whole));
     let (is_changed, value) = new(old);
-    pointer.write(m, Integer::select(is_changed, value, old).limbs());
+    m.generic_target().store(m, whole, Integer::select(is_changed, value, old).low());
     m.set_lanes(0, &[any_extended(m, 0, old, own.bits())]);
     is_changed
 }

@@ -9,21 +9,13 @@ use crate::{Bits, Machine};
 /// The lanes of a value, the first lowest. A scalar has one.
 pub(crate) type Lanes = Vec<Integer>;
 
-/// Undefined bits in place of poison, for a value that shares a register with others. `position` tells them apart.
-pub(crate) fn poison_as_undefined(term: Term, position: u32) -> Term {
-    if term.poison().is_false() {
-        return term;
-    }
-    term.poison().select(Term::undefined(Symbol::new("poison", position.into()), term.width()), term.without_poison())
-}
-
 /// `width` bits from `offset` of `parts`. The poison of one part does not spread to another.
 pub(crate) fn bits_of(parts: &[Term], offset: u32, width: u32) -> Integer {
     let mut pieces: Bits = pieces_of(parts, offset, width).collect();
     if pieces.iter().any(|piece| piece.poison() != pieces[0].poison()) {
         let mut position = offset;
         for piece in &mut pieces {
-            *piece = poison_as_undefined(*piece, position);
+            *piece = piece.poison_as_undefined(position);
             position += piece.width();
         }
     }
@@ -81,7 +73,7 @@ impl Machine<'_> {
             return;
         }
         if own.is_vector() && !self.op().has_slot_for_each_lane(position) {
-            parts = (0..).zip(parts).map(|(lane, part)| poison_as_undefined(part, lane * own.lane_bits)).collect();
+            parts = (0..).zip(parts).map(|(lane, part)| part.poison_as_undefined(lane * own.lane_bits)).collect();
         }
         self.set_bits(position, &parts);
     }
@@ -92,7 +84,13 @@ impl Machine<'_> {
         if offset.saturating_add(own.bits()) > width_of(parts) {
             return self.unsupported("a result that is wider than its source");
         }
-        self.set_lanes(position, &lanes_of(parts, offset, own));
+        // As in the IR's `bitcast`, any poison spoils its whole lane. LLVM packs lanes so though, which is no finding.
+        let lane = |index: u32| Integer::from_parts(parts, offset + index * own.lane_bits, own.lane_bits);
+        let spreads = self.must_see_all_behaviour();
+        self.set_lanes(
+            position,
+            &if spreads { (0..own.lanes).map(lane).collect() } else { lanes_of(parts, offset, own) },
+        );
     }
 
     /// Undefined bits for one lane of the first result, which no other lane or instruction shares.

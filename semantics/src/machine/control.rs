@@ -375,7 +375,10 @@ impl<'a> Machine<'a> {
                     false => Term::undefined(place.undefined_symbol(), place.bits()),
                 };
                 start += place.bits();
-                results.push((site, place, term));
+                let is_undefined = op.instruction.is_generic() && term.without_poison().contains_undefined();
+                let is_poison =
+                    if is_undefined { self.may_hide_poison(term.is_wholly_undefined()) } else { Term::bit(false) };
+                results.push((site, place, term.poisoned_if(is_poison)));
             }
         }
         std::mem::swap(&mut self.registers, registers);

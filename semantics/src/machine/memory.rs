@@ -76,11 +76,7 @@ impl Machine<'_> {
             value = value ^ Term::variable(Symbol::new("outside change", occurrence), value.width());
         }
         // In the IR, a load from a poison address is undefined behaviour, and gives no value at all.
-        self.in_byte_order(if is_in_selection && !self.world.checks_addresses() {
-            value.without_poison()
-        } else {
-            value
-        })
+        self.in_byte_order(if is_in_selection && !self.world.is_proof() { value.without_poison() } else { value })
     }
 
     pub fn store(&mut self, at: At, value: Term) {
@@ -172,7 +168,7 @@ impl Machine<'_> {
     fn access(&self, at: At, bytes: u32, direction: MemoryFlag) -> Access {
         let described = describe(&self.op().instruction.memory, direction, at.extent, bytes);
         let At { space, address, alignment, .. } = at;
-        let (address, address_poison) = match self.program.is_in_selection() && self.world.checks_addresses() {
+        let (address, address_poison) = match self.program.is_in_selection() && self.world.is_proof() {
             true => (address.without_poison(), address.poison()),
             false => (address, Term::bit(false)),
         };

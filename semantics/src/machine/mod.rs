@@ -8,6 +8,7 @@ mod control;
 mod frame;
 mod labels;
 mod lanes;
+mod latitude;
 mod memory;
 mod operands;
 mod selection;
@@ -22,6 +23,7 @@ use passproof_smt::Term;
 use smallvec::SmallVec;
 
 pub use control::{Destination, Exit, Return};
+pub use latitude::Latitude;
 pub use memory::At;
 pub use operands::Bits;
 pub(crate) use operands::slice;

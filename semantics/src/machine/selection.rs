@@ -6,7 +6,7 @@ use passproof_smt::{Float, FunctionKind, Symbol, Term, pieces_of};
 use super::Machine;
 use super::claims::FAST_MATH;
 use crate::generic::constants;
-use crate::generic::values::{poison_as_undefined, width_of};
+use crate::generic::values::width_of;
 use crate::{Access, Bits, Unmodelled, pool};
 
 /// Generic opcodes with no row that only compute.
@@ -19,6 +19,7 @@ impl Machine<'_> {
     pub(super) fn step_in_selection(&mut self) -> bool {
         let op = self.op();
         let is_copy = op.opcode() == "COPY";
+        self.give_each_use_its_bits();
         if is_copy && self.target().architecture.generic().is_some_and(|generic| generic.copy_condition(self)) {
             return true;
         }
@@ -43,9 +44,10 @@ impl Machine<'_> {
         for (position, _) in op.read().filter(|&(position, _)| op.type_of(position).is_some_and(|it| it.is_vector())) {
             let (mut lanes, mut start) = (self.get_bits(position), 0);
             for lane in &mut lanes {
-                *lane = poison_as_undefined(*lane, start);
+                *lane = lane.poison_as_undefined(start);
                 start += lane.width();
             }
+            self.given_operands.retain(|(given, _)| *given != position);
             self.given_operands.push((position, lanes));
         }
     }
@@ -60,7 +62,7 @@ impl Machine<'_> {
 
     /// The behaviour is undefined if the address is poison. The prover checks the addresses of *after* on its own.
     pub(crate) fn promise_clean(&mut self, address: Term) {
-        if !self.world.checks_addresses() {
+        if !self.world.is_proof() {
             self.promise(!address.poison());
         }
     }

@@ -217,8 +217,20 @@ pub(super) fn multiply(a: Node, b: Node) -> Node {
     match (a.as_constant(), b.as_constant()) {
         (Some(factor), _) => Sum::scaled(b, factor, b.width()).node(),
         (_, Some(factor)) => Sum::scaled(a, factor, a.width()).node(),
-        _ => normal(Binary::Mul, a.min(b), a.max(b)),
+        _ => match (unshifted(a), unshifted(b)) {
+            (Some((a, factor)), _) => Sum::scaled(a * b, factor, a.width()).node(),
+            (_, Some((b, factor))) => Sum::scaled(a * b, factor, a.width()).node(),
+            _ => normal(Binary::Mul, a.min(b), a.max(b)),
+        },
     }
+}
+
+/// The value of which the node is a left shift, and the factor that this multiplies by.
+fn unshifted(node: Node) -> Option<(Node, u128)> {
+    let Kind::Concat(high, low) = node.kind() else { return None };
+    let Kind::Extract(source, 0) = high.kind() else { return None };
+    let is_shift = low.as_constant() == Some(0) && source.width() == node.width() && !source.is_undefined();
+    is_shift.then(|| (source, 1 << low.width()))
 }
 
 /// The low bits of a sum are the sum of the low bits.

@@ -50,26 +50,37 @@ impl Term {
 
     /// Whether it is an undefined value or a field of one, so that any value refines it.
     pub fn is_wholly_undefined(self) -> bool {
-        is_wholly_undefined(self.value) && !is_frozen(self.value)
+        is_wholly_undefined(self.value)
     }
 
-    /// With arbitrary but fixed bits in place of its poison and its undefined values. Any value may stand for those,
-    /// but for an undefined one. `name` tells them from the bits of other frozen terms.
-    pub fn frozen(self, name: Symbol) -> Self {
-        let fixed =
-            |of: Symbol, width: u32| Self::undefined(Symbol::new(format!("{FROZEN}{of} in {name}").as_str(), 0), width);
-        let value = self.poison().select(fixed(name, self.width()), self.without_poison());
-        let freeze = |(node, symbol): (Node, Symbol)| (Self::of(node), fixed(symbol, node.width()));
-        changeable_values(value.value).map(freeze).collect::<Substitution>().apply(value)
+    /// Undefined bits in place of poison, for a lane that shares a register or memory with others. They refine only
+    /// others of their kind. `position` tells the lanes apart.
+    pub fn poison_as_undefined(self, position: u32) -> Self {
+        if self.poison().is_false() {
+            return self;
+        }
+        self.poison()
+            .select(Self::undefined(Symbol::new(POISON_LANE, position.into()), self.width()), self.without_poison())
+    }
+
+    /// With what `replacement` gives for each undefined value, but for those in memory. `None` if more than `most`
+    /// operations depend on them.
+    pub fn with_undefined_replaced(self, most: usize, replacement: impl Fn(Symbol, u32) -> Self) -> Option<Self> {
+        let nodes = reachable([self.value], |node| !node.is_undefined() || matches!(node.kind(), Kind::Load(..)));
+        let replaced = nodes.iter().filter_map(|&node| match node.kind() {
+            Kind::Undefined(symbol) => Some((Self::of(node), replacement(symbol, node.width()))),
+            _ => None,
+        });
+        let changed = || replaced.collect::<Substitution>().apply(self.without_poison()).value;
+        (nodes.len() <= most).then(|| Self { value: changed(), ..self })
     }
 
     /// This term, where each choice between an undefined value and another has become that other. It refines this one
     /// if each use of an undefined value may see other bits, as in the IR.
     pub fn with_choices_defined(self) -> Self {
-        let is_free = |node: Node| is_wholly_undefined(node) && !is_frozen(node);
         let choice = |node: Node| match node.kind() {
-            Kind::Select(_, then, otherwise) if is_free(then) => Some((node, otherwise)),
-            Kind::Select(_, then, otherwise) if is_free(otherwise) => Some((node, then)),
+            Kind::Select(_, then, otherwise) if is_wholly_undefined(then) => Some((node, otherwise)),
+            Kind::Select(_, then, otherwise) if is_wholly_undefined(otherwise) => Some((node, then)),
             _ => None,
         };
         let mut substitution = Substitution::default();
@@ -96,27 +107,18 @@ impl Term {
     }
 }
 
-/// How the name of a frozen value begins.
-const FROZEN: &str = "frozen ";
+/// How the names begin that [`Term::poison_as_undefined`] gives.
+const POISON_LANE: &str = "poison lane";
 
-/// The undefined values in a node that are not frozen.
-fn changeable_values(node: Node) -> impl Iterator<Item = (Node, Symbol)> {
-    reachable([node], |node| !node.is_undefined()).into_iter().filter_map(|node| match node.kind() {
-        Kind::Undefined(symbol) if !symbol.name().starts_with(FROZEN) => Some((node, symbol)),
-        _ => None,
-    })
-}
-
-/// Of a node that is wholly undefined.
-fn is_frozen(node: Node) -> bool {
-    match node.kind() {
-        Kind::Extract(source, _) => is_frozen(source),
-        kind => matches!(kind, Kind::Undefined(symbol) if symbol.name().starts_with(FROZEN)),
-    }
+fn has_poison_lane(node: Node) -> bool {
+    let is_such =
+        |node: &Node| matches!(node.kind(), Kind::Undefined(symbol) if symbol.name().starts_with(POISON_LANE));
+    node.is_undefined()
+        && reachable([node], |node| !node.is_undefined() || matches!(node.kind(), Kind::Load(..))).iter().any(is_such)
 }
 
 fn may_stand_for(value: Node, undefined: Node) -> bool {
-    !is_frozen(undefined) || changeable_values(value).next().is_none()
+    has_poison_lane(undefined) || !has_poison_lane(value)
 }
 
 fn is_wholly_undefined(node: Node) -> bool {

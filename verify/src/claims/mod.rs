@@ -48,9 +48,7 @@ impl Review {
         shrink_wrap::review(before, after, options.ir, &mut review);
         review.distrust.added_flags = flags::added(before, after);
         review.doubt = review.doubt.or_else(|| operands::lost(before, after));
-        if selection::assumes_uniformity(before, after) {
-            review.doubt = Some("a scalar register for a value that may differ between lanes".into());
-        }
+        review.doubt = selection::doubt(before, after).map(String::from).or(review.doubt);
         let lacks_frame = || after.target.architecture.gpu().is_some_and(|gpu| gpu.lacks_frame(after));
         if options.lays_out_frame && lacks_frame() {
             review.doubt = Some("vector registers that must be saved, and no frame".into());

@@ -75,10 +75,18 @@ fn missing_operands(program: &Program, op: &Op) -> impl Iterator<Item = Register
                     || op.registers().any(|(it, storage)| it.is_def() == listed.is_def() && storage.overlaps(&wanted))
             })
     };
+    // ARM's selector replaces the flags that `ADC` and its kin write by their optional result.
+    let is_made_optional = move |listed: &RegisterOperand| {
+        program.is_in_selection()
+            && listed.is_def()
+            && op.instruction.uses().any(|it| it.register == listed.register)
+            && program.storage(listed.register).is_some_and(|storage| storage.is_flags())
+            && program.target.architecture.gpu().is_none()
+    };
     op.row
         .into_iter()
         .flat_map(|row| &row.implicit)
-        .filter(move |listed| !is_named(listed))
+        .filter(move |listed| !is_named(listed) && !is_made_optional(listed))
         .map(|listed| listed.register)
 }
 

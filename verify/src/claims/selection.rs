@@ -23,9 +23,16 @@ pub(crate) fn selects_atomic(before: &Program, after: &Program) -> Option<&'stat
     (is_on_cpu && count(after) < count(before)).then_some("the selection of an atomic access")
 }
 
-/// Whether a scalar register of a GPU now takes a value that may differ from lane to lane.
-pub(super) fn assumes_uniformity(before: &Program, after: &Program) -> bool {
-    let Some(generic) = after.target.architecture.generic().filter(|_| after.is_in_selection()) else { return false };
-    let count = |program: &Program| program.ops.iter().filter(|op| generic.assumes_uniformity(op, program)).count();
-    count(after) > count(before)
+/// What rules out a proof of selection, and is no evidence against the pass.
+pub(super) fn doubt(before: &Program, after: &Program) -> Option<&'static str> {
+    let generic = after.target.architecture.generic().filter(|_| after.is_in_selection())?;
+    if after.ops.iter().any(|op| generic.assumes_uniformity(op, after)) {
+        return Some("a scalar register for a value that may differ between lanes");
+    }
+    let flagged_phis = |program: &Program| -> Vec<_> {
+        let phis = program.ops.iter().filter(|op| op.instruction.is_phi() && !op.instruction.flags.is_empty());
+        phis.map(|op| (op.register(0), op.instruction.flags)).collect()
+    };
+    let old = flagged_phis(before);
+    flagged_phis(after).iter().any(|phi| !old.contains(phi)).then_some("a new flag on a PHI")
 }

@@ -22,7 +22,9 @@ pub(crate) fn doubt(
 ) -> Option<&'static str> {
     let kind = outcome.counterexample.as_ref()?.kind;
     let is_in_effects = kind == DifferenceKind::Effect;
-    if let Some(doubt) = relation.selection.and_then(|_| selection::doubt(as_given, kind, options)) {
+    if let Some(doubt) =
+        relation.selection.and_then(|_| selection::doubt(as_given, outcome.counterexample.as_ref()?, options))
+    {
         return Some(doubt);
     }
     // The calls that stand for operations are gone from these.

@@ -4,13 +4,14 @@ use passproof_mir::{Function, Instruction, MemoryFlag, Operand, SymbolKind};
 
 use crate::relation::is_block_operation;
 use crate::sides::Sides;
-use crate::{DifferenceKind, Options};
+use crate::{Counterexample, DifferenceKind, Options};
 
 pub(super) fn doubt(
     Sides { before, after }: Sides<&Function>,
-    kind: DifferenceKind,
+    example: &Counterexample,
     options: &Options,
 ) -> Option<&'static str> {
+    let kind = example.kind;
     let is_float = |it: &Instruction| {
         it.opcode.starts_with("G_F") && !["G_FR", "G_FSH"].iter().any(|not| it.opcode.starts_with(not))
     };
@@ -20,6 +21,21 @@ pub(super) fn doubt(
     let mut metadata = before.instructions().flat_map(|it| &it.memory).filter_map(|operand| operand.other_metadata);
     if metadata.any(|text| text.contains("!range")) {
         return Some("the range of a loaded value");
+    }
+    let names_routine =
+        |it: &Operand| matches!(it, Operand::Symbol(symbol) if matches!(symbol.kind, SymbolKind::External(_)));
+    let routines = |function: &Function| {
+        function.instructions().flat_map(|it| &it.operands).filter(|it| names_routine(it)).count()
+    };
+    if kind == DifferenceKind::Register && example.before.writer.is_none() && routines(after) > routines(before) {
+        return Some("a physical register that is live across an operation that becomes a call");
+    }
+    // AArch64's patterns insert a sum into an undefined vector, and count on the zeros that lie above it.
+    let is_narrow =
+        |it: &Operand| matches!(it, Operand::SubregisterIndex(name) if ["bsub", "hsub"].contains(&name.as_str()));
+    let inserts_narrow = |it: &Instruction| it.opcode == "INSERT_SUBREG" && it.operands.iter().any(is_narrow);
+    if example.after.value.contains("undefined") && after.instructions().any(inserts_narrow) {
+        return Some("the bits above a scalar in a vector register");
     }
     let own_objects = |function: &Function| function.frame.objects.iter().filter(|it| !it.fixed).count();
     if own_objects(after) > own_objects(before) && matches!(kind, DifferenceKind::Memory | DifferenceKind::Footprint) {

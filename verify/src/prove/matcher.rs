@@ -81,7 +81,7 @@ impl World for Matcher<'_, '_, '_, '_> {
         safety::require_defined_behaviour(self.0, condition);
     }
 
-    fn checks_addresses(&self) -> bool {
+    fn is_proof(&self) -> bool {
         true
     }
 

@@ -31,6 +31,8 @@ pub(super) fn unify(context: &mut Context, next: NodeId, state: &mut State) {
         if let Some(original) = original_of(value.without_poison(), &known, context) {
             // The poison is that of the whole slot, and stays.
             after.set(place, original.poisoned_if(value.poison()));
+        } else if let Some(original) = masked_original_of(value, &known, context) {
+            after.set(place, original);
         }
         // With the poison of *before* too, which takes in its own, the two are one term.
         let value = after.get(place);
@@ -56,4 +58,19 @@ fn original_of(value: Term, known: &[Term], context: &mut Context) -> Option<Ter
     let candidates: Vec<Term> = known.iter().filter(is_like).take(MOST_CANDIDATES).copied().collect();
     let equal = candidates.into_iter().find(|term| decider.refines(Term::bit(true), term.without_poison(), value))?;
     Some(equal.without_poison())
+}
+
+/// A term of *before* that clears some bits of `value`, and is poison unless they were clear, as `zeroext` makes one.
+fn masked_original_of(value: Term, known: &[Term], context: &mut Context) -> Option<Term> {
+    if value.is_wholly_undefined() || known.iter().any(|term| term.without_poison() == value.without_poison()) {
+        return None;
+    }
+    let is_like = |term: &&Term| {
+        term.width() == value.width()
+            && term.width() > 8
+            && !term.poison().is_false()
+            && term.without_poison().truncate(1) == value.without_poison().truncate(1)
+    };
+    let mut candidates = known.iter().filter(is_like).take(MOST_CANDIDATES).copied();
+    candidates.find(|&term| context.decider.refines(Term::bit(true), term, value))
 }

@@ -79,7 +79,7 @@ impl World for Recorder<'_, '_, '_, '_> {
         before.undefined_behaviour.push((condition, before.effects.len()));
     }
 
-    fn checks_addresses(&self) -> bool {
+    fn is_proof(&self) -> bool {
         true
     }
 

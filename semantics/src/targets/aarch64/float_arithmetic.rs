@@ -8,7 +8,6 @@ use super::operands::COND;
 use super::registers::View;
 use super::vector::Arrangement;
 use crate::generic::float::{Operation, extreme};
-use crate::generic::values::poison_as_undefined;
 use crate::targets::lanes::join;
 use crate::targets::nzcv::Nzcv;
 use crate::{Field, Machine, Row};
@@ -63,7 +62,7 @@ fn each_lane<const N: usize>(
         if to.count() == 1 {
             return lane(0);
         }
-        join((0..to.count()).map(|index| poison_as_undefined(lane(index), index * to.lane_bits)))
+        join((0..to.count()).map(|index| lane(index).poison_as_undefined(index * to.lane_bits)))
     })
 }
 

@@ -216,6 +216,8 @@ fn lane_moves(bits: u32) -> Vec<Row> {
         extraction(format!("CPYi{bits}"), scalar(bits), false),
         extraction(format!("UMOVvi{bits}"), general(bits), false),
     ];
+    let first_lane = [Field::def("Rd", general(bits).class()), rn, Field::immediate("lane", Range::between(0, 0))];
+    rows.push(assignment(&format!("UMOVvi{bits}_idx0"), first_lane, move |m| lane_of_rn(m, bits).zext(bits.max(32))));
     let wider = [View::W, View::X].into_iter().filter(|to| to.bits() > bits);
     rows.extend(wider.map(|to| extraction(format!("SMOVvi{bits}to{}", to.bits()), to, true)));
     rows

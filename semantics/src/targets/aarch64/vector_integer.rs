@@ -7,7 +7,7 @@ use super::generic::PERMUTATIONS;
 use super::operands::extended;
 use super::registers::{View, list_class};
 use super::vector::{Arrangement, scalar};
-use crate::targets::lanes::{join, lanes};
+use crate::targets::lanes::{join, lanes, saturated};
 use crate::{Field, Machine, Range, Row};
 
 type Binary = fn(Term, Term) -> Term;
@@ -61,17 +61,14 @@ pub(super) fn rows() -> Vec<Row> {
 
 /// Selection does not mind `FPSR.QC`, which these set.
 pub(super) fn saturating_rows() -> Vec<Row> {
-    let bound = |n: Term| n.sign().sext(n.width()) ^ (Term::signed(-1, n.width()) >> 1);
-    let rows = Arrangement::all().flat_map(|each| {
-        let (name, sources) = (|stem: &str| each.named(stem), ["Rn", "Rm"]);
-        [
-            each.lanewise(&name("UQADD"), sources, |[n, m]| n.carry(m).select(Term::signed(-1, n.width()), n + m)),
-            each.lanewise(&name("UQSUB"), sources, |[n, m]| n.ult(m).select(Term::zero(n.width()), n - m)),
-            each.lanewise(&name("SQADD"), sources, move |[n, m]| n.add_overflows(m).select(bound(n), n + m)),
-            each.lanewise(&name("SQSUB"), sources, move |[n, m]| n.sub_overflows(m).select(bound(n), n - m)),
-        ]
-    });
-    rows.collect()
+    let mut rows = Vec::new();
+    for (each, (sign, is_signed)) in Arrangement::all().flat_map(|each| SIGNS.map(|sign| (each, sign))) {
+        rows.extend(["ADD", "SUB"].map(|stem| {
+            let opcode = each.named(&format!("{sign}Q{stem}"));
+            each.lanewise(&opcode, ["Rn", "Rm"], move |[n, m]| saturated(n, m, stem == "SUB", is_signed))
+        }));
+    }
+    rows
 }
 
 fn absolute(n: Term) -> Term {

@@ -1,12 +1,13 @@
-//! What GlobalISel needs of ARM, and VFP arithmetic in the default environment, in which it is selected.
+//! What GlobalISel needs of ARM, and the instructions whose status flags selection does not mind.
 
 use passproof_smt::{Float, Term};
 
 use super::Arm;
 use super::encoding::{CONDITION, Encoding};
-use super::registers::{DOUBLE, FP_FLAGS, SINGLE};
+use super::registers::{DOUBLE, FP_FLAGS, NOT_PC, SINGLE};
 use crate::generic::float::Operation;
 use crate::targets::families::begins;
+use crate::targets::lanes::{join, lanes, saturated};
 use crate::targets::nzcv::Nzcv;
 use crate::{Class, Field, GenericTarget, Machine, Row};
 
@@ -106,6 +107,22 @@ pub(super) fn float_rows() -> Vec<Row> {
                 let other = if count == 2 { m.get("Vm") } else { Term::zero(class.bits) };
                 let flags = Nzcv::of_floats(Float(m.get("Vd")), Float(other));
                 m.write(&FP_FLAGS, flags.bits());
+            }));
+        }
+    }
+    rows
+}
+
+/// Some set the flag `Q`.
+pub(super) fn saturating_rows() -> Vec<Row> {
+    let forms = [("Q", "", 32), ("Q", "16", 16), ("Q", "8", 8), ("UQ", "16", 16), ("UQ", "8", 8)];
+    let fields = [Field::def("Rd", NOT_PC), Field::register("Rn", NOT_PC), Field::register("Rm", NOT_PC)];
+    let mut rows = Vec::new();
+    for (encoding, prefix) in [(Encoding::Arm, ""), (Encoding::Thumb2, "t2")] {
+        for ((sign, size, bits), stem) in forms.into_iter().flat_map(|form| [(form, "ADD"), (form, "SUB")]) {
+            rows.push(encoding.row(format!("{prefix}{sign}{stem}{size}"), &[&fields, CONDITION], move |m| {
+                let pairs = lanes(m.get("Rn"), bits).zip(lanes(m.get("Rm"), bits));
+                m.set("Rd", join(pairs.map(|(n, m)| saturated(n, m, stem == "SUB", sign == "Q"))));
             }));
         }
     }

@@ -65,7 +65,9 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
         control::rows(),
         low_overhead::rows(),
     ];
-    Table::new(families.into_iter().flatten()).with_generic(Vec::new()).with_default_environment(generic::float_rows())
+    Table::new(families.into_iter().flatten())
+        .with_generic(Vec::new())
+        .with_default_environment(generic::float_rows().into_iter().chain(generic::saturating_rows()))
 });
 
 impl Architecture for Arm {

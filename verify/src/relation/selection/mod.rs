@@ -25,8 +25,9 @@ pub(super) fn restated(before: &Function, after: &Function, target: &Target) -> 
     let (mut before, mut after) = (before.clone(), after.clone());
     frame::share(&mut before, &mut after)?;
     calls::restate(&mut before, &mut after, target)?;
-    results::give_types(&before, &mut after, target);
+    let original = before.clone();
     for side in [&mut before, &mut after] {
+        results::give_types(&original, side, target);
         side.size_pointers(|name| Some(u64::from(target.low_level_type(name)?.bits() / 8)));
         size_blocks(side);
         // The two selectors count the argument registers of a GPU's wave in their own ways.

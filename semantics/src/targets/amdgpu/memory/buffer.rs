@@ -252,8 +252,12 @@ fn per_lane(offset: Term, lanes: u32) -> Term {
 
 fn locate(m: &mut Machine, mode: Mode) -> Location {
     let descriptor = m.get("srsrc");
+    // Selection makes a descriptor with no bounds for ADDR64, whose range is not checked. No other is known to be right.
+    let is_unchecked = m.program().is_in_selection() && matches!(mode, Mode::Address);
     // An index is checked against the number of records, and a raw offset against the size in bytes.
     match mode {
+        _ if is_unchecked => {}
+        _ if m.program().is_in_selection() => m.unsupported("the range of a buffer"),
         Mode::Index | Mode::IndexAndOffset => within(m, "index out of range", descriptor.extract(64, 64)),
         Mode::Nothing | Mode::Offset | Mode::Address => within_descriptor(m, descriptor),
     }
@@ -279,7 +283,7 @@ fn locate(m: &mut Machine, mode: Mode) -> Location {
     } else {
         is_linear.select(linear, base + swizzled(descriptor, index, offset))
     };
-    Location::new(Reach::Only(GLOBAL), with_same_range_check(m, address))
+    Location::new(Reach::Only(GLOBAL), if is_unchecked { address } else { with_same_range_check(m, address) })
 }
 
 /// The range check leaves `soffset` out, so moving a part of the address to or from it changes what is in range.

@@ -1,0 +1,128 @@
+//! Where generic MIR leaves a value open. A proof must cover every choice of *after*, and may make those of *before*.
+//! A counterexample must hold for every choice of *before*.
+
+use passproof_smt::{Symbol, Term};
+
+use super::Machine;
+
+/// A value with more operations on undefined bits is not copied for each use.
+const MOST_RENAMED: usize = 64;
+
+/// What a side of a pair from selection knows of the pair.
+#[derive(Clone, Copy, Default)]
+pub struct Latitude {
+    pub is_before: bool,
+    /// *Before* has a `G_FREEZE`, so it matters whether memory holds poison.
+    pub has_freeze: bool,
+    /// Each `G_FREEZE` of this side picks the bits that lie under the poison, as selected code does.
+    pub freezes_in_place: bool,
+}
+
+impl Machine<'_> {
+    pub(crate) fn proves_generic_code(&self) -> bool {
+        self.world.is_proof() && self.program.stays_generic()
+    }
+
+    /// Where this is false, a model may be more defined than its instruction.
+    pub(crate) fn must_see_all_behaviour(&self) -> bool {
+        self.world.is_proof() || self.program.latitude.is_before
+    }
+
+    /// What `G_FREEZE` makes of the bits of one lane from `start` on.
+    pub(crate) fn frozen(&self, value: Term, lane: u32, start: u32) -> Term {
+        let (latitude, bits) = (self.program.latitude, value.width());
+        if !value.contains_undefined() {
+            return value;
+        }
+        if latitude.is_before && !self.world.is_proof() {
+            return value
+                .poison()
+                .select(Term::undefined(self.name_in_result(lane, start), bits), value.without_poison());
+        }
+        let name = format!("{}, lane {lane} from bit {start}", self.name_of_freeze());
+        let chosen = |what: &str, bits: u32| match latitude.freezes_in_place {
+            true => Term::zero(bits),
+            false => Term::variable(Symbol::new(format!("{what} in {name}").as_str(), 0), 128).truncate(bits),
+        };
+        let fixed = value.with_undefined_replaced(usize::MAX, |symbol, bits| chosen(&symbol.to_string(), bits));
+        let fixed = fixed.unwrap_or(value).without_poison();
+        if latitude.freezes_in_place { fixed } else { value.poison().select(chosen("poison", bits), fixed) }
+    }
+
+    /// *Before* chooses as the one of *after* with this name does. In a loop that one may choose anew on each trip.
+    fn name_of_freeze(&self) -> String {
+        let (program, block) = (self.program, &self.program.blocks[self.block]);
+        let earlier = program.ops[block.sites.start..self.site].iter().filter(|op| op.opcode() == "G_FREEZE").count();
+        let trip = if !program.latitude.is_before && self.is_in_loop() { " on some trip" } else { "" };
+        format!("freeze {earlier} of bb.{}{trip}", block.source.number)
+    }
+
+    fn is_in_loop(&self) -> bool {
+        let blocks = &self.program.blocks;
+        let (mut pending, mut is_reached) = (vec![self.block], vec![false; blocks.len()]);
+        while let Some(block) = pending.pop() {
+            let successors = blocks[block].successors.iter().copied();
+            pending.extend(successors.filter(|&next| !std::mem::replace(&mut is_reached[next], true)));
+        }
+        is_reached[self.block]
+    }
+
+    /// Memory and the meet at a PHI keep no poison, and make undefined bits look defined. So a proof must also hold
+    /// if what they give is poison, where it `is_undefined` or may be frozen.
+    pub(crate) fn may_hide_poison(&self, is_undefined: bool) -> Term {
+        match self.proves_generic_code() && (is_undefined || self.program.latitude.has_freeze) {
+            true => Term::variable(Symbol::new("hidden poison", 0), 1),
+            false => Term::bit(false),
+        }
+    }
+
+    /// Two uses of an undefined value need not see the same bits.
+    pub(super) fn give_each_use_its_bits(&mut self) {
+        if !self.proves_generic_code() {
+            return;
+        }
+        let op = self.op();
+        for (position, _) in op.read().filter(|&(position, _)| op.type_of(position).is_some()) {
+            let mut lanes = self.get_bits(position);
+            if lanes.iter().any(|lane| lane.without_poison().contains_undefined())
+                && let Some(name) = self.name_of_later_use(position)
+            {
+                (0..).zip(&mut lanes).for_each(|(index, lane)| *lane = self.seen_anew(*lane, &name, index));
+                self.given_operands.push((position, lanes));
+            }
+        }
+    }
+
+    /// `None` for the first use of the register.
+    fn name_of_later_use(&self, position: usize) -> Option<String> {
+        let register = self.op().register(position)?;
+        let uses = self.program.ops[..=self.site].iter().enumerate().flat_map(|(site, op)| {
+            op.read().filter(move |&(at, _)| op.register(at) == Some(register)).map(move |(at, _)| (site, at))
+        });
+        let earlier = uses.filter(|&other| other < (self.site, position)).count();
+        (earlier > 0).then(|| format!("use {earlier} of {register}"))
+    }
+
+    fn seen_anew(&self, value: Term, name: &str, lane: u64) -> Term {
+        let renamed =
+            |symbol: Symbol, bits: u32| Term::undefined(Symbol::new(format!("{symbol} at {name}").as_str(), 0), bits);
+        match value.with_undefined_replaced(MOST_RENAMED, renamed) {
+            Some(value) => value,
+            None if self.program.latitude.is_before => value,
+            None => {
+                let (bits, clean) = (value.width(), value.without_poison());
+                let anything = Term::undefined(Symbol::new(name, lane), bits);
+                let defined = (1..bits).rev().map(|low| clean.truncate(low)).find(|low| !low.contains_undefined());
+                defined.map_or(anything, |low| anything.insert(0, low)).poisoned_if(value.poison())
+            }
+        }
+    }
+
+    /// A branch on undefined bits has undefined behaviour.
+    pub(crate) fn forbid_undefined(&mut self, value: Term) {
+        if self.proves_generic_code() && value.without_poison().contains_undefined() {
+            let value = value.without_poison();
+            self.undefined_behaviour_if(value.differs(self.seen_anew(value, "a branch", 0)));
+        }
+    }
+}
