@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use passproof_mir::ir::IrModule;
-use passproof_mir::{Function, Instruction};
+use passproof_mir::{Flag, Function, Instruction};
 use passproof_semantics::{
     DecodeError, Latitude, Program, Site, Target, Trait, Violation, is_compare_and_swap, loads_stack_guard,
     violations_but_liveness, with_exclusive_loops, with_stack_guard_in_table,
@@ -29,6 +29,15 @@ const MOST_TESTED_FIRST: usize = 150;
 const MOST_REASSIGNED_UNDER_MASKS: usize = 800;
 /// The same in the lane view, whose questions are smaller.
 const MOST_VIEWED_WITH_SOLVER: usize = 4000;
+
+/// The fast-math flags that allow another result, and make none poison.
+const RELAXING: [Flag; 5] = [
+    Flag::NoSignedZeros,
+    Flag::AllowReciprocal,
+    Flag::AllowContraction,
+    Flag::ApproximateFunctions,
+    Flag::AllowReassociation,
+];
 
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
@@ -270,7 +279,7 @@ fn decide(pair: &mut Pair, options: &Options) -> Result<Outcome, DecodeError> {
     if let Some(outcome) = proof_in_lane_view(pair, options) {
         return Ok(outcome);
     }
-    if let Some(outcome) = proof_of_refinement(pair, options).or_else(|| proof_with_freezes_in_place(pair, options)) {
+    if let Some(outcome) = proof_of_refinement(pair, options).or_else(|| proof_with_plain_choices(pair, options)) {
         return Ok(outcome);
     }
     let mut search = Search::new(pair, std::mem::take(&mut gap.crossed));
@@ -373,16 +382,18 @@ fn proof_of_refinement(pair: &Pair, options: &Options) -> Option<Outcome> {
     Some(proved(pair, assumptions.into_iter().map(as_given).collect::<Option<Vec<Separated>>>()?))
 }
 
-/// *Before* may choose what it freezes poison to. Where a pass has moved a freeze, the bits under the poison will do.
-/// A failure here says nothing.
-fn proof_with_freezes_in_place(pair: &Pair, options: &Options) -> Option<Outcome> {
+/// The first attempt has *before* choose as *after* does. Where a pass has moved a freeze or dropped a fast-math flag,
+/// the plain values may do instead. A failure here says nothing.
+fn proof_with_plain_choices(pair: &Pair, options: &Options) -> Option<Outcome> {
     let Latitude { has_freeze, freezes_in_place, .. } = pair.before.latitude;
-    if options.only_refutes.is_some() || !has_freeze || freezes_in_place {
+    let is_relaxed = |it: &Instruction| RELAXING.iter().any(|&flag| it.flags.has(flag));
+    let has_choices = (has_freeze && !freezes_in_place) || pair.before.function.instructions().any(is_relaxed);
+    if options.only_refutes.is_some() || pair.relation.selection.is_none() || !has_choices {
         return None;
     }
     let [before, after] = SideId::BOTH.map(|side| pair.relation.program(side, pair.before.target).ok());
     let mut before = before?.distrusted(pair.before.distrust.clone());
-    before.latitude.freezes_in_place = true;
+    before.latitude = Latitude { freezes_in_place: true, rounds_exactly: true, ..before.latitude };
     let mut chosen = Pair::new(before, after?.distrusted(pair.after.distrust.clone()), pair.relation);
     let assumptions = Prover::new(thrift_for(pair, options)).prove(&mut chosen, Effort::Solver).ok()?.ok()?;
     Some(proved(pair, assumptions))

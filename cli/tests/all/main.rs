@@ -1,5 +1,6 @@
 //! Tests of the `passproof` binary. They need LLVM 13, 14, 15, 16, 19 and 22, as `make test` installs them.
 
+mod selection;
 mod self_checks;
 mod support;
 

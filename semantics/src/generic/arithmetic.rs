@@ -109,9 +109,11 @@ fn product_overflows(a: Integer, b: Integer, extend: Extension) -> Term {
     extend(a * b, 2 * a.width()).differs(full_product(a, b, extend))
 }
 
-/// The quotient and the remainder, computed in the width of a register as selected code has them.
+/// The quotient and the remainder, computed in the width of a register where selected code divides.
 fn divided(a: Integer, b: Integer, extend: Extension, divide: fn(Integer, Integer) -> Integer) -> [Integer; 2] {
-    let [dividend, divisor] = [a, b].map(|it| extend(it, it.width().next_power_of_two().max(32)));
+    let is_by_constant = b.low().as_constant().is_some();
+    let width = if is_by_constant { a.width() } else { a.width().next_power_of_two().max(32) };
+    let [dividend, divisor] = [a, b].map(|it| extend(it, width));
     let quotient = divide(dividend, divisor);
     [quotient, dividend - quotient * divisor].map(|it| it.resize(a.width()))
 }

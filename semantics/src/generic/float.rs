@@ -86,9 +86,7 @@ fn reading<const N: usize>(
     lanewise(opcode, operands, move |lane, sources: [Integer; N]| {
         let floats = sources.map(|source| float(lane, source));
         let result = compute(lane, floats);
-        let poison = lane.m.breaks_fast_math(&floats, result.low());
-        lane.poison_if(poison);
-        result
+        result.map(|limb| lane.m.with_fast_math_flags(&floats, limb))
     })
 }
 

@@ -173,13 +173,14 @@ fn load(m: &mut Machine, pointer: Pointer, extension: Extension) {
     let own = m.type_of(0);
     let Some(stored) = memory_type(m, own) else { return };
     let bits = pointer.read(m, stored.bits().div_ceil(8));
-    let is_poison = m.may_hide_poison(bits.iter().any(|part| part.contains_undefined()));
     let has_stray_bits = match width_of(&bits) - stored.bits() {
         0 => Term::bit(false),
         padding => !bits_of(&bits, stored.bits(), padding).is_zero(),
     };
     let lane = |index: u32| {
         let value = bits_of(&bits, index * stored.lane_bits, stored.lane_bits);
+        let bytes = index * stored.lane_bits / 8..((index + 1) * stored.lane_bits).div_ceil(8);
+        let is_poison = m.poison_in_memory(pointer.address, &bits, bytes);
         let value = match extension {
             Extension::Any => any_extended(m, index, value, own.lane_bits),
             Extension::Zero => value.resize(own.lane_bits),
@@ -210,7 +211,8 @@ fn update(m: &mut Machine, position: usize, new: impl FnOnce(Integer) -> (Term, 
         return Term::bit(false);
     };
     let whole = TransferPart { bytes: first.total, ..first };
-    let old = Integer::from(m.generic_target().load(m, whole));
+    let old = m.generic_target().load(m, whole);
+    let old = Integer::from(old.poisoned_if(m.poison_in_memory(pointer.address, &[old], 0..whole.bytes)));
     let (is_changed, value) = new(old);
     m.generic_target().store(m, whole, Integer::select(is_changed, value, old).low());
     m.set_lanes(0, &[any_extended(m, 0, old, own.bits())]);

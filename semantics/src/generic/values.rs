@@ -95,7 +95,7 @@ impl Machine<'_> {
 
     /// Undefined bits for one lane of the first result, which no other lane or instruction shares.
     pub(crate) fn undefined_lane(&self, lane: u32, width: u32) -> Integer {
-        Integer::from_fn(width, |start, bits| Term::undefined(self.name_in_result(lane, start), bits))
+        Integer::from_fn(width, |start, bits| Term::undef(self.name_in_result(lane, start), bits))
     }
 
     pub(crate) fn name_in_result(&self, lane: u32, start: u32) -> Symbol {

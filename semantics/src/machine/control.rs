@@ -375,10 +375,7 @@ impl<'a> Machine<'a> {
                     false => Term::undefined(place.undefined_symbol(), place.bits()),
                 };
                 start += place.bits();
-                let is_undefined = op.instruction.is_generic() && term.without_poison().contains_undefined();
-                let is_poison =
-                    if is_undefined { self.may_hide_poison(term.is_wholly_undefined()) } else { Term::bit(false) };
-                results.push((site, place, term.poisoned_if(is_poison)));
+                results.push((site, place, term.poisoned_if(self.poison_in_phi(term, block))));
             }
         }
         std::mem::swap(&mut self.registers, registers);

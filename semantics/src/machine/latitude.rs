@@ -1,7 +1,9 @@
 //! Where generic MIR leaves a value open. A proof must cover every choice of *after*, and may make those of *before*.
 //! A counterexample must hold for every choice of *before*.
 
-use passproof_smt::{Symbol, Term};
+use std::ops::Range;
+
+use passproof_smt::{FunctionKind, Integer, Symbol, Term};
 
 use super::Machine;
 
@@ -12,10 +14,14 @@ const MOST_RENAMED: usize = 64;
 #[derive(Clone, Copy, Default)]
 pub struct Latitude {
     pub is_before: bool,
-    /// *Before* has a `G_FREEZE`, so it matters whether memory holds poison.
+    /// *Before* has a `G_FREEZE`.
     pub has_freeze: bool,
+    /// *Before* may load what it has stored.
+    pub may_reload: bool,
     /// Each `G_FREEZE` of this side picks the bits that lie under the poison, as selected code does.
     pub freezes_in_place: bool,
+    /// This side makes no use of what its fast-math flags allow.
+    pub rounds_exactly: bool,
 }
 
 impl Machine<'_> {
@@ -67,13 +73,27 @@ impl Machine<'_> {
         is_reached[self.block]
     }
 
-    /// Memory and the meet at a PHI keep no poison, and make undefined bits look defined. So a proof must also hold
-    /// if what they give is poison, where it `is_undefined` or may be frozen.
-    pub(crate) fn may_hide_poison(&self, is_undefined: bool) -> Term {
-        match self.proves_generic_code() && (is_undefined || self.program.latitude.has_freeze) {
-            true => Term::variable(Symbol::new("hidden poison", 0), 1),
-            false => Term::bit(false),
+    /// Memory keeps no poison, so a proof must hold whichever of these `bytes` from `address` have it.
+    pub(crate) fn poison_in_memory(&self, address: Term, loaded: &[Term], bytes: Range<u32>) -> Term {
+        let Latitude { has_freeze, may_reload, .. } = self.program.latitude;
+        let of_byte = |offset: u32| {
+            let value = Integer::from_parts(loaded, 8 * offset, 8).low().without_poison();
+            let inputs = [address.without_poison().resize(64) + i64::from(offset), value];
+            Term::apply(FunctionKind::Modelled, Symbol::new("a byte holds poison", 0), &inputs, 1)
+        };
+        Term::any(bytes.filter(|_| self.proves_generic_code() && (has_freeze || may_reload)).map(of_byte))
+    }
+
+    /// The meet at a PHI makes undefined bits look defined, so a proof must also hold if they are poison.
+    pub(super) fn poison_in_phi(&self, value: Term, block: usize) -> Term {
+        let is_hidden = value.is_wholly_undefined()
+            || (self.program.latitude.has_freeze && value.without_poison().contains_undefined());
+        if !self.proves_generic_code() || !is_hidden {
+            return Term::bit(false);
         }
+        let block = &self.program.blocks[block];
+        let position = block.phis.iter().position(|&site| site == self.site).unwrap_or(0);
+        Term::variable(Symbol::new("a PHI takes poison", u64::from(block.source.number) << 32 | position as u64), 1)
     }
 
     /// Two uses of an undefined value need not see the same bits.
@@ -82,6 +102,14 @@ impl Machine<'_> {
             return;
         }
         let op = self.op();
+        if op.opcode() == "COPY" && op.type_of(1).is_none() {
+            // A register with no type may hold the poison of a lane as undefined bits.
+            let parts = self.get_bits(1);
+            if parts.iter().any(|part| part.has_poison_lane()) {
+                let is_poison = Term::variable(Symbol::new(format!("{} copies poison", op.instruction).as_str(), 0), 1);
+                self.given_operands.push((1, parts.into_iter().map(|part| part.poisoned_if(is_poison)).collect()));
+            }
+        }
         for (position, _) in op.read().filter(|&(position, _)| op.type_of(position).is_some()) {
             let mut lanes = self.get_bits(position);
             if lanes.iter().any(|lane| lane.without_poison().contains_undefined())

@@ -41,10 +41,13 @@ impl Machine<'_> {
     /// An instruction that knows nothing of lanes would spread the poison of one to all.
     fn give_vectors_as_bits(&mut self) {
         let op = self.op();
+        // A proof must hold whether or not a generic opcode with no model does so.
+        let may_spread = Term::bit(op.instruction.is_generic() && self.proves_generic_code())
+            & Term::variable(Symbol::new("poison spreads", 0), 1);
         for (position, _) in op.read().filter(|&(position, _)| op.type_of(position).is_some_and(|it| it.is_vector())) {
             let (mut lanes, mut start) = (self.get_bits(position), 0);
             for lane in &mut lanes {
-                *lane = lane.poison_as_undefined(start);
+                *lane = lane.poison_as_undefined(start).poisoned_if(lane.poison() & may_spread);
                 start += lane.width();
             }
             self.given_operands.retain(|(given, _)| *given != position);
@@ -67,28 +70,30 @@ impl Machine<'_> {
         }
     }
 
-    /// `result`, which is poison where the instruction's fast-math flags let it be something else.
+    /// `result`, as the instruction's fast-math flags leave it.
     pub(crate) fn under_fast_math(&self, operands: &[Float], result: Float) -> Term {
-        result.0.poisoned_if(self.breaks_fast_math(&[operands, &[result]].concat(), result.0))
+        self.with_fast_math_flags(&[operands, &[result]].concat(), result.0)
     }
 
-    /// `nnan` and `ninf` rule out such `values`. The other flags allow results that are not modelled.
-    pub(crate) fn breaks_fast_math(&self, values: &[Float], result: Term) -> Term {
+    /// `nnan` and `ninf` make it poison for such `values`. Each other flag lets it differ in an unknown way.
+    pub(crate) fn with_fast_math_flags(&self, values: &[Float], result: Term) -> Term {
         let any = |is_such: fn(Float) -> Term| Term::any(values.iter().copied().map(is_such));
-        let breaks = |(flag, word): (Flag, &str)| {
-            let may_differ = || {
-                let name = Symbol::new(format!("the flag {word}").as_str(), 0);
-                Term::apply(FunctionKind::Unknown, name, &[result.without_poison()], 1)
+        let apply = |result: Term, (flag, word): (Flag, &str)| {
+            let is_set = !self.poison_if(flag, Term::bit(false), || Term::bit(true)).poison().is_false();
+            let other = || {
+                let name = Symbol::new(format!("the flag {word}").as_str(), result.width().into());
+                Term::apply(FunctionKind::Unknown, name, &[result], result.width())
             };
-            let is_broken = || match flag {
-                Flag::NoNans => any(Float::is_nan),
-                Flag::NoInfinities => any(Float::is_infinite),
-                Flag::NoSignedZeros => any(Float::is_zero) & may_differ(),
-                _ => may_differ(),
-            };
-            self.poison_if(flag, Term::bit(false), is_broken).poison()
+            match flag {
+                _ if !is_set => result,
+                Flag::NoNans => result.poisoned_if(any(Float::is_nan).without_poison()),
+                Flag::NoInfinities => result.poisoned_if(any(Float::is_infinite).without_poison()),
+                _ if self.program.latitude.rounds_exactly => result,
+                Flag::NoSignedZeros => any(Float::is_zero).select(other(), result),
+                _ => other(),
+            }
         };
-        Term::any(FAST_MATH.map(breaks))
+        FAST_MATH.into_iter().fold(result, apply)
     }
 
     /// What a load from the constant pool gives, where selection has put the constant there.

@@ -53,6 +53,16 @@ impl Term {
         is_wholly_undefined(self.value)
     }
 
+    /// The IR's `undef`. What an operation makes of it may have only the values that some choice of its bits gives.
+    pub fn undef(symbol: Symbol, width: u32) -> Self {
+        Self::undefined(Symbol::new(format!("{UNDEF}{}", symbol.name()).as_str(), symbol.index()), width)
+    }
+
+    /// Whether it holds bits from [`Self::poison_as_undefined`].
+    pub fn has_poison_lane(self) -> bool {
+        has_poison_lane(self.value)
+    }
+
     /// Undefined bits in place of poison, for a lane that shares a register or memory with others. They refine only
     /// others of their kind. `position` tells the lanes apart.
     pub fn poison_as_undefined(self, position: u32) -> Self {
@@ -79,6 +89,7 @@ impl Term {
     /// if each use of an undefined value may see other bits, as in the IR.
     pub fn with_choices_defined(self) -> Self {
         let choice = |node: Node| match node.kind() {
+            Kind::Select(condition, ..) if condition.is_undefined() => None,
             Kind::Select(_, then, otherwise) if is_wholly_undefined(then) => Some((node, otherwise)),
             Kind::Select(_, then, otherwise) if is_wholly_undefined(otherwise) => Some((node, then)),
             _ => None,
@@ -110,11 +121,26 @@ impl Term {
 /// How the names begin that [`Term::poison_as_undefined`] gives.
 const POISON_LANE: &str = "poison lane";
 
+/// The same for [`Term::undef`].
+const UNDEF: &str = "undef ";
+
+/// The undefined values in the node whose names begin so, but for those in memory.
+fn named(node: Node, prefix: &str) -> Vec<Node> {
+    let mut nodes = reachable([node], |node| !node.is_undefined() || matches!(node.kind(), Kind::Load(..)));
+    nodes.retain(|node| matches!(node.kind(), Kind::Undefined(symbol) if symbol.name().starts_with(prefix)));
+    nodes
+}
+
 fn has_poison_lane(node: Node) -> bool {
-    let is_such =
-        |node: &Node| matches!(node.kind(), Kind::Undefined(symbol) if symbol.name().starts_with(POISON_LANE));
-    node.is_undefined()
-        && reachable([node], |node| !node.is_undefined() || matches!(node.kind(), Kind::Load(..))).iter().any(is_such)
+    node.is_undefined() && !named(node, POISON_LANE).is_empty()
+}
+
+/// Whether two parts of a term depend on one `undef`, so that they cannot be chosen one by one.
+fn are_tied(one: Node, other: Node) -> bool {
+    one.is_undefined() && other.is_undefined() && {
+        let own = named(one, UNDEF);
+        !own.is_empty() && named(other, UNDEF).iter().any(|node| own.contains(node))
+    }
 }
 
 fn may_stand_for(value: Node, undefined: Node) -> bool {
@@ -155,7 +181,15 @@ fn refines(before: Node, after: Node, steps: &mut u32) -> Node {
     if !before.is_undefined() || !spend(steps) {
         return before.equals(after);
     }
+    let is_computed = |node: Node| computes_from_undefined(node, &mut { STEPS });
+    let is_indivisible = match before.kind() {
+        Kind::Concat(high, low) => are_tied(high, low) && (is_computed(high) || is_computed(low)),
+        Kind::Select(condition, then, otherwise) => are_tied(condition, then) || are_tied(condition, otherwise),
+        _ => false,
+    };
     match before.kind() {
+        _ if is_indivisible && Instance::default().holds(before, after) => Node::TRUE,
+        _ if is_indivisible => before.equals(after),
         Kind::Concat(high, low) => {
             refines(high, after.extract(low.width(), high.width()), steps)
                 & refines(low, after.extract(0, low.width()), steps)

@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 use passproof_mir::Function;
 use passproof_mir::ir::IrModule;
-use passproof_semantics::{DecodeError, Latitude, Program, SelectionStage, Target};
+use passproof_semantics::{DecodeError, Program, SelectionStage, Target};
 
 use crate::Options;
 use crate::sides::SideId;
@@ -129,11 +129,9 @@ impl<'a> Relation<'a> {
 
     pub fn placed<'p>(&self, side: SideId, program: Program<'p>) -> Program<'p> {
         let mut program = program.being_allocated(self.registers.is_allocating).in_selection(self.selection);
-        program.latitude = Latitude {
-            is_before: side == SideId::Before,
-            has_freeze: self.selection.is_some() && self.before.instructions().any(|it| it.opcode == "G_FREEZE"),
-            freezes_in_place: side == SideId::Before && self.selection == Some(SelectionStage::Selected),
-        };
+        if let Some(stage) = self.selection {
+            program.latitude = selection::latitude(&self.before, side, stage);
+        }
         match self.frame.placements() {
             Some(placements) => program.with_placement(placements[side].clone()),
             None => program,

@@ -56,6 +56,8 @@ impl GenericTarget for Amdgpu {
             let bit = m.get(1);
             let mask = ballot(m, bit);
             m.set(0, mask);
+        } else if is_bit(1) && has_bank(m, 1, "vcc") && !is_bit(0) {
+            m.unsupported("a lane mask in a register that does not fit the wave");
         } else {
             return false;
         }
@@ -114,11 +116,13 @@ fn is_lane_mask(m: &Machine, position: usize) -> bool {
 
 /// Whether a copy takes a register with no type for a mask, because the `other` one is a condition of each lane.
 fn is_mask_beside(m: &Machine, position: usize, other: usize) -> bool {
-    let (op, classes) = (m.op(), &m.program().function.classes);
-    let bank = op.register(other).and_then(Register::as_virtual).and_then(|id| classes.get(&id));
-    op.type_of(position).is_none()
-        && bank.is_some_and(|bank| matches!(bank.as_str(), "vcc" | "_"))
-        && could_be_mask(m, position)
+    let is_condition = has_bank(m, other, "vcc") || has_bank(m, other, "_");
+    m.op().type_of(position).is_none() && is_condition && could_be_mask(m, position)
+}
+
+fn has_bank(m: &Machine, position: usize, bank: &str) -> bool {
+    let id = m.op().register(position).and_then(Register::as_virtual);
+    id.and_then(|id| m.program().function.classes.get(&id)).is_some_and(|own| *own == bank)
 }
 
 pub(super) fn rows() -> Vec<Row> {

@@ -5,11 +5,12 @@ mod calls;
 mod frame;
 mod results;
 
-use passproof_mir::{Function, Instruction, Operand, Register};
-use passproof_semantics::{LONGEST_EXPANDED, SelectionStage, Target};
+use passproof_mir::{Function, Instruction, MemoryFlag, Operand, Register};
+use passproof_semantics::{LONGEST_EXPANDED, Latitude, SelectionStage, Target};
 use rustc_hash::FxHashMap;
 
 use crate::Options;
+use crate::sides::SideId;
 
 /// The pair is from selection if either side is generic, or the pass is known to select.
 pub(super) fn stage(before: &Function, after: &Function, options: &Options) -> Option<SelectionStage> {
@@ -17,6 +18,20 @@ pub(super) fn stage(before: &Function, after: &Function, options: &Options) -> O
         return Some(SelectionStage::Generic);
     }
     (before.has_types() || options.selects).then_some(SelectionStage::Selected)
+}
+
+pub(super) fn latitude(before: &Function, side: SideId, stage: SelectionStage) -> Latitude {
+    let does = |it: &Instruction, way: MemoryFlag| it.memory.iter().any(|operand| operand.is(way));
+    // Blocks need not run in the order of the layout.
+    let mut later = before.instructions().skip_while(|it| !does(it, MemoryFlag::Store) && before.blocks.len() == 1);
+    let stores = before.instructions().any(|it| does(it, MemoryFlag::Store));
+    Latitude {
+        is_before: side == SideId::Before,
+        has_freeze: before.instructions().any(|it| it.opcode == "G_FREEZE"),
+        may_reload: stores && later.any(|it| does(it, MemoryFlag::Load)),
+        freezes_in_place: side == SideId::Before && stage == SelectionStage::Selected,
+        rounds_exactly: false,
+    }
 }
 
 /// Fails with a change that is not modelled.
@@ -33,7 +48,9 @@ pub(super) fn restated(before: &Function, after: &Function, target: &Target) -> 
         // The two selectors count the argument registers of a GPU's wave in their own ways.
         side.other_keys =
             side.other_keys.split_inclusive('\n').filter(|line| !line.contains("numWaveDispatch")).collect();
-        side.blocks.iter_mut().for_each(|block| block.instructions.retain(|it| !generic.is_prefetch(&it.opcode)));
+        side.blocks.iter_mut().for_each(|block| {
+            block.instructions.retain(|it| !generic.is_prefetch(&it.opcode) && it.opcode != "G_INVOKE_REGION_START")
+        });
     }
     Ok([before, after])
 }
