@@ -127,7 +127,8 @@ fn divisions() -> Vec<Row> {
     }
     fn signed(lane: &mut Lane, [a, b]: [Integer; 2]) -> [Integer; 2] {
         let results = divided(a, b, Integer::resize_signed, Integer::sdiv);
-        lane.forbid(b.is_zero() | (a.equals(Integer::smallest(a.width())) & b.equals(b.like(-1))), 1);
+        let may_be_smallest = a.equals(Integer::smallest(a.width())) | lane.is_poison(0);
+        lane.forbid(b.is_zero() | (may_be_smallest & b.equals(b.like(-1))), 1);
         lane.flag(Flag::Exact, || !results[1].is_zero());
         results
     }

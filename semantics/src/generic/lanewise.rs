@@ -37,6 +37,10 @@ impl Lane<'_, '_> {
         self.poison_if(condition);
     }
 
+    pub fn is_poison(&self, source: usize) -> Term {
+        self.source_poison[source]
+    }
+
     pub fn undefined(&self, width: u32) -> Integer {
         self.m.undefined_lane(self.index, width)
     }

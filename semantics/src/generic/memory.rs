@@ -123,6 +123,7 @@ impl Pointer {
     fn parts(self, m: &mut Machine, total: u32) -> impl Iterator<Item = TransferPart> + use<> {
         let (Self { address_space, address }, most) = (self, m.generic_target().access_bytes());
         m.promise_clean(address);
+        m.forbid_undefined(address);
         let part =
             move |offset: u32| TransferPart { address_space, address, offset, bytes: most.min(total - offset), total };
         (0..total).step_by(most as usize).map(part)
@@ -135,6 +136,9 @@ impl Pointer {
     fn write(self, m: &mut Machine, bits: &[Term]) {
         for part in self.parts(m, width_of(bits) / 8) {
             let value = bits_of(bits, 8 * part.offset, 8 * part.bytes).low();
+            if m.program().latitude.may_reload {
+                m.keep_in_sight(value);
+            }
             m.generic_target().store(
                 m,
                 part,
@@ -214,7 +218,9 @@ fn update(m: &mut Machine, position: usize, new: impl FnOnce(Integer) -> (Term, 
     let old = m.generic_target().load(m, whole);
     let old = Integer::from(old.poisoned_if(m.poison_in_memory(pointer.address, &[old], 0..whole.bytes)));
     let (is_changed, value) = new(old);
-    m.generic_target().store(m, whole, Integer::select(is_changed, value, old).low());
+    let stored = Integer::select(is_changed, value, old).low();
+    m.keep_in_sight(stored);
+    m.generic_target().store(m, whole, stored);
     m.set_lanes(0, &[any_extended(m, 0, old, own.bits())]);
     is_changed
 }

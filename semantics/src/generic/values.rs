@@ -85,7 +85,10 @@ impl Machine<'_> {
             return self.unsupported("a result that is wider than its source");
         }
         // As in the IR's `bitcast`, any poison spoils its whole lane. LLVM packs lanes so though, which is no finding.
-        let lane = |index: u32| Integer::from_parts(parts, offset + index * own.lane_bits, own.lane_bits);
+        let lane = |index: u32| {
+            let value = Integer::from_parts(parts, offset + index * own.lane_bits, own.lane_bits);
+            value.map(|limb| limb.poisoned_if(value.poison()))
+        };
         let spreads = self.must_see_all_behaviour();
         self.set_lanes(
             position,

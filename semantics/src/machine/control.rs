@@ -375,7 +375,8 @@ impl<'a> Machine<'a> {
                     false => Term::undefined(place.undefined_symbol(), place.bits()),
                 };
                 start += place.bits();
-                results.push((site, place, term.poisoned_if(self.poison_in_phi(term, block))));
+                self.keep_in_sight(term);
+                results.push((site, place, term));
             }
         }
         std::mem::swap(&mut self.registers, registers);

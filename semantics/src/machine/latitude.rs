@@ -84,16 +84,12 @@ impl Machine<'_> {
         Term::any(bytes.filter(|_| self.proves_generic_code() && (has_freeze || may_reload)).map(of_byte))
     }
 
-    /// The meet at a PHI makes undefined bits look defined, so a proof must also hold if they are poison.
-    pub(super) fn poison_in_phi(&self, value: Term, block: usize) -> Term {
-        let is_hidden = value.is_wholly_undefined()
-            || (self.program.latitude.has_freeze && value.without_poison().contains_undefined());
-        if !self.proves_generic_code() || !is_hidden {
-            return Term::bit(false);
+    /// A PHI and memory make undefined bits look defined, so there is no proof of an *after* that gives them any.
+    pub(crate) fn keep_in_sight(&mut self, value: Term) {
+        if self.proves_generic_code() && !self.program.latitude.is_before && value.has_undefined_bits() {
+            let name = Symbol::new("a use of undefined bits behind a PHI or a store", value.width().into());
+            self.world.undefined_behaviour(Term::apply(FunctionKind::Unknown, name, &[value.without_poison()], 1));
         }
-        let block = &self.program.blocks[block];
-        let position = block.phis.iter().position(|&site| site == self.site).unwrap_or(0);
-        Term::variable(Symbol::new("a PHI takes poison", u64::from(block.source.number) << 32 | position as u64), 1)
     }
 
     /// Two uses of an undefined value need not see the same bits.
@@ -102,22 +98,21 @@ impl Machine<'_> {
             return;
         }
         let op = self.op();
-        if op.opcode() == "COPY" && op.type_of(1).is_none() {
-            // A register with no type may hold the poison of a lane as undefined bits.
-            let parts = self.get_bits(1);
-            if parts.iter().any(|part| part.has_poison_lane()) {
+        let is_copy = op.opcode() == "COPY";
+        for (position, _) in op.read().filter(|&(position, _)| is_copy || op.type_of(position).is_some()) {
+            let mut parts = self.get_bits(position);
+            if !parts.iter().any(|part| part.without_poison().contains_undefined()) {
+                continue;
+            }
+            if let Some(name) = self.name_of_later_use(position) {
+                (0..).zip(&mut parts).for_each(|(index, part)| *part = self.seen_anew(*part, &name, index));
+            }
+            // A register with no type holds the poison of a lane as undefined bits.
+            if op.type_of(position).is_none() && parts.iter().any(|part| part.has_poison_lane()) {
                 let is_poison = Term::variable(Symbol::new(format!("{} copies poison", op.instruction).as_str(), 0), 1);
-                self.given_operands.push((1, parts.into_iter().map(|part| part.poisoned_if(is_poison)).collect()));
+                parts.iter_mut().for_each(|part| *part = part.poisoned_if(is_poison));
             }
-        }
-        for (position, _) in op.read().filter(|&(position, _)| op.type_of(position).is_some()) {
-            let mut lanes = self.get_bits(position);
-            if lanes.iter().any(|lane| lane.without_poison().contains_undefined())
-                && let Some(name) = self.name_of_later_use(position)
-            {
-                (0..).zip(&mut lanes).for_each(|(index, lane)| *lane = self.seen_anew(*lane, &name, index));
-                self.given_operands.push((position, lanes));
-            }
+            self.given_operands.push((position, parts));
         }
     }
 
@@ -146,11 +141,11 @@ impl Machine<'_> {
         }
     }
 
-    /// A branch on undefined bits has undefined behaviour.
+    /// A branch on undefined bits has undefined behaviour, and so has an access through them.
     pub(crate) fn forbid_undefined(&mut self, value: Term) {
-        if self.proves_generic_code() && value.without_poison().contains_undefined() {
+        if self.proves_generic_code() && value.has_undefined_bits() {
             let value = value.without_poison();
-            self.undefined_behaviour_if(value.differs(self.seen_anew(value, "a branch", 0)));
+            self.undefined_behaviour_if(value.differs(self.seen_anew(value, "another use", 0)));
         }
     }
 }

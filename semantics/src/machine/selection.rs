@@ -81,8 +81,14 @@ impl Machine<'_> {
         let apply = |result: Term, (flag, word): (Flag, &str)| {
             let is_set = !self.poison_if(flag, Term::bit(false), || Term::bit(true)).poison().is_false();
             let other = || {
-                let name = Symbol::new(format!("the flag {word}").as_str(), result.width().into());
-                Term::apply(FunctionKind::Unknown, name, &[result], result.width())
+                // Two generic instructions may use a flag in two ways. Selection gives the result another register.
+                let own = self.op().register(0).filter(|_| self.program.stays_generic());
+                let name = own.map_or(format!("the flag {word}"), |register| format!("the flag {word} of {register}"));
+                let mut inputs: Vec<Term> =
+                    values.iter().map(|value| value.0.without_poison()).chain([result]).collect();
+                inputs.sort_unstable_by_key(|input| (input.width(), *input));
+                let shape = inputs.iter().fold(0, |shape, input| shape << 8 | u64::from(input.width()));
+                Term::apply(FunctionKind::Unknown, Symbol::new(name.as_str(), shape), &inputs, result.width())
             };
             match flag {
                 _ if !is_set => result,

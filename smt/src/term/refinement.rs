@@ -58,6 +58,11 @@ impl Term {
         Self::undefined(Symbol::new(format!("{UNDEF}{}", symbol.name()).as_str(), symbol.index()), width)
     }
 
+    /// Whether it holds undefined bits that stand for no poison, but for those in memory.
+    pub fn has_undefined_bits(self) -> bool {
+        self.value.is_undefined() && named(self.value, "").len() > named(self.value, "poison").len()
+    }
+
     /// Whether it holds bits from [`Self::poison_as_undefined`].
     pub fn has_poison_lane(self) -> bool {
         has_poison_lane(self.value)

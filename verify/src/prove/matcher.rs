@@ -145,10 +145,9 @@ impl World for Matcher<'_, '_, '_, '_> {
         if after.has_unmatched_store || context.result.has_failed() {
             return value;
         }
-        match &mut context.sweep {
-            Some(sweep) => sweep.settle(value, guard, context.decider),
-            None => value,
-        }
+        let settled = context.sweep.as_mut().map_or(value, |sweep| sweep.settle(value, guard, context.decider));
+        // Two values that took over one `undef` would seem equal.
+        if context.pair.relation.selection.is_some() && settled.has_undefined_bits() { value } else { settled }
     }
 }
 
