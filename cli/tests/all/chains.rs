@@ -48,7 +48,7 @@ fn a_chain_has_the_weakest_verdict_behind_selection() {
         None => assert!(chain["verdict"] == "proved" && chain["weakest"].is_null(), "{chain}"),
     }
     assert_eq!(ran.summary()["chains"][chain["verdict"].as_str().unwrap()], 1);
-    assert_eq!(ran.summary()["selection"]["unsupported"], 1);
+    assert_eq!(ran.summary()["selection"]["proved"], 1);
     let is_listed = |pass: &str| lines.iter().any(|line| line["pass"] == pass);
     assert!(is_listed("machine-outliner") && is_listed("greedy") && !is_listed("virtregrewriter"));
 }

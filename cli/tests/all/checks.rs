@@ -36,18 +36,15 @@ fn a_pass_is_checked_at_each_of_its_places() {
 }
 
 #[test]
-fn a_whole_pipeline_gets_a_table_in_which_some_passes_cannot_be_followed() {
+fn a_whole_pipeline_gets_a_table_with_a_row_for_each_pass() {
     let scratch = Scratch::new();
     let ran = passproof(["check", &scratch.write("a.ll", PAIR_IR), "--pass=all", "--json"]);
     let summary = ran.summary();
     let row =
         |pass: &str| summary["passes"].as_array().unwrap().iter().find(|row| row["pass"] == pass).unwrap().clone();
-    assert_eq!(ran.status, 3, "{ran:?}");
+    assert_eq!(ran.status, 0, "{ran:?}");
     assert_eq!(row("aarch64-ldst-opt")["verdicts"]["proved"], 1);
-    assert_eq!(row("aarch64-isel")["verdicts"]["unsupported"], 1);
-    assert!(
-        summary["obstacles"].as_object().unwrap().keys().any(|obstacle| obstacle.contains("instruction selection"))
-    );
+    assert_eq!(row("isel")["verdicts"]["proved"], 1);
 }
 
 #[test]

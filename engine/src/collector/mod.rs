@@ -85,6 +85,9 @@ struct Failure {
     source: Source,
 }
 
+/// Failures that are reduced together, and their functions.
+type Batch = (Vec<Failure>, Vec<Checked>);
+
 impl Collector {
     pub fn new(store: Option<Store>, known: Known, effort: Effort) -> Self {
         Self { store, recogniser: Recogniser::new(known), effort, started: Instant::now(), state: Mutex::default() }
@@ -93,7 +96,7 @@ impl Collector {
     /// With no `checker`, none can be reduced.
     pub fn collect(&self, checker: Option<&Checker>, failures: Vec<(Checked, Source)>) -> Result<Vec<Filed>> {
         let mut filed: Vec<Filed> = failures.iter().map(|_| Filed::default()).collect();
-        let mut chosen: HashMap<(Option<Standing>, bool), (Vec<Failure>, Vec<Checked>)> = HashMap::new();
+        let mut chosen: HashMap<(Option<Standing>, bool), Batch> = HashMap::new();
         let mut repeats = Vec::new();
         for (position, (checked, source)) in failures.into_iter().enumerate() {
             let standing = checked.standing();

@@ -16,7 +16,7 @@ pub struct Latitude {
     pub is_before: bool,
     /// *Before* has a `G_FREEZE`.
     pub has_freeze: bool,
-    /// *Before* may load what it has stored.
+    /// A side may load what it has stored.
     pub may_reload: bool,
     /// Each `G_FREEZE` of this side picks the bits that lie under the poison, as selected code does.
     pub freezes_in_place: bool,
@@ -50,9 +50,15 @@ impl Machine<'_> {
             true => Term::zero(bits),
             false => Term::variable(Symbol::new(format!("{what} in {name}").as_str(), 0), 128).truncate(bits),
         };
-        let fixed = value.with_undefined_replaced(usize::MAX, |symbol, bits| chosen(&symbol.to_string(), bits));
-        let fixed = fixed.unwrap_or(value).without_poison();
-        if latitude.freezes_in_place { fixed } else { value.poison().select(chosen("poison", bits), fixed) }
+        let fixed = |term: Term| {
+            let replaced = term.with_undefined_replaced(usize::MAX, |symbol, bits| chosen(&symbol.to_string(), bits));
+            replaced.unwrap_or(term).without_poison()
+        };
+        if latitude.freezes_in_place {
+            fixed(value)
+        } else {
+            fixed(value.poison()).select(chosen("poison", bits), fixed(value))
+        }
     }
 
     /// *Before* chooses as the one of *after* with this name does. In a loop that one may choose anew on each trip.
@@ -107,9 +113,9 @@ impl Machine<'_> {
             if let Some(name) = self.name_of_later_use(position) {
                 (0..).zip(&mut parts).for_each(|(index, part)| *part = self.seen_anew(*part, &name, index));
             }
-            // A register with no type holds the poison of a lane as undefined bits.
-            if op.type_of(position).is_none() && parts.iter().any(|part| part.has_poison_lane()) {
-                let is_poison = Term::variable(Symbol::new(format!("{} copies poison", op.instruction).as_str(), 0), 1);
+            // A register with no slot for each lane holds the poison of one as undefined bits.
+            if parts.iter().any(|part| part.has_poison_lane()) {
+                let is_poison = Term::variable(Symbol::new(format!("{} reads poison", op.instruction).as_str(), 0), 1);
                 parts.iter_mut().for_each(|part| *part = part.poisoned_if(is_poison));
             }
             self.given_operands.push((position, parts));

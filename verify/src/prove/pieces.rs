@@ -100,7 +100,7 @@ impl Pieces {
             let (mut start, end) = (run.offset(), run.offset() + run.bits());
             while start < end {
                 let cuts = if slot.is_physical() { 0 } else { self.narrow_cuts };
-                let is_cut = |bit: &u32| bit % WORD_BITS == 0 || cuts >> (bit % WORD_BITS) & 1 == 1;
+                let is_cut = |bit: &u32| bit.is_multiple_of(WORD_BITS) || cuts >> (bit % WORD_BITS) & 1 == 1;
                 let next = (start + 1..end).find(is_cut).unwrap_or(end);
                 words.push(slot.place(start, next - start));
                 start = next;
@@ -124,8 +124,9 @@ fn narrow_cuts(types: impl Iterator<Item = LowLevelType>) -> u32 {
             period = period.min(own.lane_bits.next_power_of_two().max(8));
         }
     }
-    let is_cut =
-        |bit: &u32| bit % period == 0 || (0..WORD_BITS).any(|end| ends >> end & 1 == 1 && end % period == bit % period);
+    let is_cut = |bit: &u32| {
+        bit.is_multiple_of(period) || (0..WORD_BITS).any(|end| ends >> end & 1 == 1 && end % period == bit % period)
+    };
     (0..WORD_BITS).filter(is_cut).fold(0, |cuts, bit| cuts | 1 << bit)
 }
 

@@ -130,7 +130,7 @@ impl<'a> Relation<'a> {
     pub fn placed<'p>(&self, side: SideId, program: Program<'p>) -> Program<'p> {
         let mut program = program.being_allocated(self.registers.is_allocating).in_selection(self.selection);
         if let Some(stage) = self.selection {
-            program.latitude = selection::latitude(&self.before, side, stage);
+            program.latitude = selection::latitude([&self.before, &self.after], side, stage);
         }
         match self.frame.placements() {
             Some(placements) => program.with_placement(placements[side].clone()),

@@ -150,7 +150,7 @@ fn count(b: &mut IrBuilder, palette: &Palette) {
     let r#type = palette.any(b);
     let (source, is_partial) = (variable(b, palette, r#type), Value::new(I1, b.chance(30)));
     match b.pick(&["ctlz", "cttz", "abs", "ctpop", "bitreverse", "bswap"]) {
-        "bswap" if r#type.bits() % 16 != 0 => intrinsic(b, "bitreverse", &[source]),
+        "bswap" if !r#type.bits().is_multiple_of(16) => intrinsic(b, "bitreverse", &[source]),
         name @ ("ctlz" | "cttz" | "abs") => intrinsic(b, name, &[source, is_partial]),
         name => intrinsic(b, name, &[source]),
     };
@@ -219,7 +219,8 @@ fn float(b: &mut IrBuilder, palette: &Palette) {
             let predicate =
                 b.pick(&["oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "ult", "une"]);
             let holds = b.step(I1.times(r#type.lanes), format!("fcmp {flag}{predicate} {left}, {}", right.name));
-            return keep(b, holds, integer, 100);
+            keep(b, holds.clone(), integer, 100);
+            holds
         }
         cast @ ("fptosi" | "fptoui") => b.compute(integer, format!("{cast} {left} to {integer}")),
         cast @ ("sitofp" | "uitofp") => {
@@ -265,7 +266,7 @@ fn lanes(b: &mut IrBuilder, palette: &Palette) {
 fn access(b: &mut IrBuilder, palette: &Palette) {
     let Some(base) = &palette.memory else { return chain(b, palette) };
     let any = palette.any(b);
-    let r#type = if any.bits() % 8 == 0 { any } else { I32 };
+    let r#type = if any.bits().is_multiple_of(8) { any } else { I32 };
     for _ in 0..b.between(1, 3) {
         let offset = b.between(-2, 4) * if b.chance(80) { r#type.bytes() } else { 1 };
         let address = b.step(base.r#type, format!("getelementptr i8, {base}, i32 {offset}"));

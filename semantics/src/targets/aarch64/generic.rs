@@ -114,7 +114,7 @@ fn permute(m: &mut Machine, sources: &[Integer], source_of: impl Fn(usize) -> us
 fn reverse(m: &mut Machine, bits: u32) {
     let (own, parts) = (m.type_of(0), m.typed_bits(1));
     let unit = if own.is_vector() { own.lane_bits } else { 8 };
-    if own.bits() % bits != 0 || bits % unit != 0 {
+    if !own.bits().is_multiple_of(bits) || !bits.is_multiple_of(unit) {
         return m.unsupported("lanes that do not fill its groups");
     }
     let moved = |index: u32| bits_of(&parts, (index ^ (bits / unit - 1)) * unit, unit).low();

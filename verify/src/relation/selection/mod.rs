@@ -20,15 +20,18 @@ pub(super) fn stage(before: &Function, after: &Function, options: &Options) -> O
     (before.has_types() || options.selects).then_some(SelectionStage::Selected)
 }
 
-pub(super) fn latitude(before: &Function, side: SideId, stage: SelectionStage) -> Latitude {
+fn may_reload(function: &Function) -> bool {
     let does = |it: &Instruction, way: MemoryFlag| it.memory.iter().any(|operand| operand.is(way));
     // Blocks need not run in the order of the layout.
-    let mut later = before.instructions().skip_while(|it| !does(it, MemoryFlag::Store) && before.blocks.len() == 1);
-    let stores = before.instructions().any(|it| does(it, MemoryFlag::Store));
+    let mut later = function.instructions().skip_while(|it| !does(it, MemoryFlag::Store) && function.blocks.len() == 1);
+    function.instructions().any(|it| does(it, MemoryFlag::Store)) && later.any(|it| does(it, MemoryFlag::Load))
+}
+
+pub(super) fn latitude([before, after]: [&Function; 2], side: SideId, stage: SelectionStage) -> Latitude {
     Latitude {
         is_before: side == SideId::Before,
         has_freeze: before.instructions().any(|it| it.opcode == "G_FREEZE"),
-        may_reload: stores && later.any(|it| does(it, MemoryFlag::Load)),
+        may_reload: may_reload(before) || may_reload(after),
         freezes_in_place: side == SideId::Before && stage == SelectionStage::Selected,
         rounds_exactly: false,
     }
