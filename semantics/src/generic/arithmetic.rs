@@ -60,7 +60,8 @@ fn plain() -> Vec<Row> {
             with_low_bits(base, low + offset)
         }),
         lanewise("G_PTRMASK", "P=PM", |_, [pointer, mask]| {
-            let bits = pointer.width().min(mask.width());
+            // The mask is extended with zeros, but leaves the descriptor of a GPU's fat pointer alone.
+            let bits = if pointer.width() > 64 { pointer.width().min(mask.width()) } else { pointer.width() };
             with_low_bits(pointer, pointer.resize(bits) & mask.resize(bits))
         }),
     ]

@@ -91,6 +91,7 @@ pub(crate) fn with_results<const N: usize, const R: usize>(
         let mut results = [const { Vec::new() }; R];
         for index in 0..count {
             let values: [Integer; N] = std::array::from_fn(|source| sources[source][index % sources[source].len()]);
+            m.generic_lane = index as u32;
             let source_poison = values.map(Integer::poison);
             let poison = Term::any(source_poison);
             let mut lane = Lane { m, index: index as u32, poison, source_poison: &source_poison };

@@ -136,9 +136,6 @@ impl Pointer {
     fn write(self, m: &mut Machine, bits: &[Term]) {
         for part in self.parts(m, width_of(bits) / 8) {
             let value = bits_of(bits, 8 * part.offset, 8 * part.bytes).low();
-            if m.program().latitude.may_reload {
-                m.keep_in_sight(value);
-            }
             m.generic_target().store(
                 m,
                 part,
@@ -219,7 +216,6 @@ fn update(m: &mut Machine, position: usize, new: impl FnOnce(Integer) -> (Term, 
     let old = Integer::from(old.poisoned_if(m.poison_in_memory(pointer.address, &[old], 0..whole.bytes)));
     let (is_changed, value) = new(old);
     let stored = Integer::select(is_changed, value, old).low();
-    m.keep_in_sight(stored);
     m.generic_target().store(m, whole, stored);
     m.set_lanes(0, &[any_extended(m, 0, old, own.bits())]);
     is_changed
@@ -245,6 +241,7 @@ fn require_alignment(m: &mut Machine, pointer: Pointer, direction: MemoryFlag, l
 fn fill(m: &mut Machine, byte: Term, length_position: usize) {
     let (to, (length, bytes)) = (pointer(m, 0), length(m, length_position));
     require_alignment(m, to, MemoryFlag::Store, length);
+    m.keep_in_sight(byte);
     match bytes {
         Some(bytes) => to.write(m, &vec![byte; bytes as usize]),
         None => m.fence(&format!("memset in address space {}", to.address_space), &[to.address, byte, length]),

@@ -80,6 +80,9 @@ impl Machine<'_> {
     }
 
     pub fn store(&mut self, at: At, value: Term) {
+        if self.program.latitude.may_reload {
+            self.keep_in_sight(value);
+        }
         let access = self.access(at, value.width() / 8, MemoryFlag::Store);
         if !access.guard.is_false() && !self.pushes_into_new_object(&access) {
             let value = self.in_byte_order(value);

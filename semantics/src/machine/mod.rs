@@ -70,6 +70,8 @@ pub struct Machine<'a> {
     table_entry: Option<(&'a [u32], Term)>,
     /// The address that selected code has read from that entry.
     table_destination: Option<Term>,
+    /// The lane of a vector that a generic opcode is computing.
+    pub(crate) generic_lane: u32,
     /// The stack pointer as the current bundle found it, where the frame is compared with an ideal one.
     top_ahead_of_bundle: Option<Term>,
     /// The current bundle has stored to private bytes of the frame.
@@ -123,6 +125,7 @@ impl<'a> Machine<'a> {
             given_operands: Vec::new(),
             table_entry: None,
             table_destination: None,
+            generic_lane: 0,
             error: None,
         };
         machine.settle_phis();

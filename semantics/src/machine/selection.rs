@@ -83,7 +83,9 @@ impl Machine<'_> {
             let other = || {
                 // Two generic instructions may use a flag in two ways. Selection gives the result another register.
                 let own = self.op().register(0).filter(|_| self.program.stays_generic());
-                let name = own.map_or(format!("the flag {word}"), |register| format!("the flag {word} of {register}"));
+                let name = own.map_or(format!("the flag {word}"), |register| {
+                    format!("the flag {word} of {register}, lane {}", self.generic_lane)
+                });
                 let mut inputs: Vec<Term> =
                     values.iter().map(|value| value.0.without_poison()).chain([result]).collect();
                 inputs.sort_unstable_by_key(|input| (input.width(), *input));

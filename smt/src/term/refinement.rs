@@ -186,9 +186,8 @@ fn refines(before: Node, after: Node, steps: &mut u32) -> Node {
     if !before.is_undefined() || !spend(steps) {
         return before.equals(after);
     }
-    let is_computed = |node: Node| computes_from_undefined(node, &mut { STEPS });
     let is_indivisible = match before.kind() {
-        Kind::Concat(high, low) => are_tied(high, low) && (is_computed(high) || is_computed(low)),
+        Kind::Concat(high, low) => are_tied(high, low),
         Kind::Select(condition, then, otherwise) => are_tied(condition, then) || are_tied(condition, otherwise),
         _ => false,
     };

@@ -38,7 +38,8 @@ pub(super) fn doubt(
         return Some("the bits above a scalar in a vector register");
     }
     let own_objects = |function: &Function| function.frame.objects.iter().filter(|it| !it.fixed).count();
-    if own_objects(after) > own_objects(before) && matches!(kind, DifferenceKind::Memory | DifferenceKind::Footprint) {
+    // A state may put it where another pointer leads.
+    if own_objects(after) > own_objects(before) {
         return Some("a temporary on the stack");
     }
     let stores = |function: &Function| {
