@@ -24,6 +24,9 @@ const UNITS_PER_BYTE_PAIR: u32 = 64;
 
 const UNITS_PER_GATE: u32 = 4;
 
+/// On some wide products Z3 works for many minutes within its limit. No other question takes nearly this long.
+const MOST_MILLISECONDS: u32 = 20_000;
+const LEAST_TIMED_GATES: u64 = 2_000;
 const LOGIC: &str = "QF_AUFBV";
 
 /// A question with more nodes is first tried without the parts that seem not to matter.
@@ -123,6 +126,7 @@ fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answe
     // A proof must not conclude from equal arguments that two opaque values are equal: they stand for more than that.
     let is_opaque = |node: &Node| matches!(node.kind(), Kind::Apply(FunctionKind::Opaque, ..));
     let nodes: Vec<Node> = nodes.iter().copied().filter(|node| wants_state || !is_opaque(node)).collect();
+    let is_large: bool = gates(&nodes) >= LEAST_TIMED_GATES;
     with_context(|context| {
         let encoding = Encoding::new(context, &nodes);
         let attempt = |solver: Solver, limit: u32| {
@@ -131,6 +135,9 @@ fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answe
             parameters.set_u32("rlimit", limit.max(1));
             // Z3 would otherwise take Ctrl-C for itself, and only give up the question.
             parameters.set_bool("ctrl_c", false);
+            if is_large {
+                parameters.set_u32("timeout", MOST_MILLISECONDS);
+            }
             solver.set_params(&parameters);
             roots.iter().for_each(|&root| solver.assert(&encoding.condition(root)));
             match solver.check() {

@@ -1,6 +1,6 @@
 //! What a selector may know that generic MIR does not say.
 
-use passproof_mir::{Function, Instruction, MemoryFlag, Operand, SymbolKind};
+use passproof_mir::{Function, Instruction, MemoryFlag, Operand, Ordering, SymbolKind};
 
 use crate::relation::is_block_operation;
 use crate::sides::Sides;
@@ -36,6 +36,15 @@ pub(super) fn doubt(
     let inserts_narrow = |it: &Instruction| it.opcode == "INSERT_SUBREG" && it.operands.iter().any(is_narrow);
     if example.after.value.contains("undefined") && after.instructions().any(inserts_narrow) {
         return Some("the bits above a scalar in a vector register");
+    }
+    // FastISel makes such an access as it should, and gives it a plain memory operand.
+    let [(all_before, ordered_before), (all_after, ordered_after)] = [before, after].map(|function| {
+        let operands = || function.instructions().flat_map(|it| &it.memory);
+        let ordered = operands().filter(|it| it.is(MemoryFlag::Volatile) || it.ordering != Ordering::NotAtomic);
+        (operands().count(), ordered.count())
+    });
+    if kind == DifferenceKind::Effect && ordered_after < ordered_before && all_after >= all_before {
+        return Some("an ordered access whose memory operand no longer says so");
     }
     let own_objects = |function: &Function| function.frame.objects.iter().filter(|it| !it.fixed).count();
     // A state may put it where another pointer leads.
