@@ -192,7 +192,7 @@ fn the_gate_holds_programs_to_their_floor() {
     let text = std::fs::read_to_string(repository().join("examples/gate/vectors.ll")).unwrap();
     let programs = format!("[[programs]]\npaths = [{:?}]\ntriple = 'aarch64'\n", scratch.write("a.ll", &text));
     assert_eq!(gate(&format!("{programs}passes = ['aarch64-ldst-opt']")).0, 0);
-    let unfollowed = format!("{programs}passes = ['aarch64-ldst-opt', 'aarch64-isel']\n");
+    let unfollowed = format!("{}passes = ['isel']\n", programs.replace("'aarch64'", "'hexagon'"));
     let (status, report) = gate(&unfollowed);
     assert!(status == 1 && report.contains("proved on 0 of 3 functions"), "{report}");
     assert_eq!(gate(&format!("{unfollowed}floor = 0")).0, 0);

@@ -10,7 +10,7 @@ mod spool;
 use std::sync::Arc;
 
 use passproof_mir::ir::{IrIndex, SliceSource, canonical_text};
-use passproof_mir::{Document, Function};
+use passproof_mir::{Document, Function, Instruction, Operand, SymbolKind, SymbolOperand};
 use serde::{Deserialize, Serialize};
 
 use crate::llc::{Error, Pair};
@@ -136,7 +136,7 @@ impl Trace {
     /// Whether the snapshot holds this code.
     pub fn holds(&self, snapshot: &Snapshot, function: &Function) -> Result<bool, Error> {
         let own = document(&self.spool.read(snapshot.mir)?).parse("LLVM's output");
-        Ok(own.is_ok_and(|own| own.same_code(function)))
+        Ok(own.is_ok_and(|own| is_printed_otherwise(&own, function)))
     }
 
     /// The same for a function in any file, as long as its MIR and the IR that it reaches are the same.
@@ -149,4 +149,24 @@ impl Trace {
 /// A text that has no lines `---` and `...`.
 pub(crate) fn document(text: &str) -> Document<'_> {
     Document { text, first_line: 1 }
+}
+
+/// Whether two compilations have made the same instructions. The worker numbers metadata by function, and lends a name
+/// to a global that has only a number.
+fn is_printed_otherwise(own: &Function, stock: &Function) -> bool {
+    let is_alike = |(own, stock): (&Operand, &Operand)| match (own, stock) {
+        (Operand::Other(own), Operand::Other(stock)) if own.starts_with('!') => stock.starts_with('!'),
+        (Operand::Symbol(own), Operand::Symbol(stock)) if matches!(stock.kind, SymbolKind::Global(name) if name.parse::<u32>().is_ok()) => {
+            SymbolOperand { kind: stock.kind, ..*own } == *stock
+        }
+        _ => own == stock,
+    };
+    let outline = |it: &Instruction| (it.opcode, it.flags, it.operands.len(), it.memory.len());
+    let sizes =
+        |function: &Function| Vec::from_iter(function.blocks.iter().map(|it| (it.number, it.instructions.len())));
+    let mut pairs = own.instructions().zip(stock.instructions());
+    sizes(own) == sizes(stock)
+        && pairs.all(|(own, stock)| {
+            outline(own) == outline(stock) && own.operands.iter().zip(&stock.operands).all(is_alike)
+        })
 }

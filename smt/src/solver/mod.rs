@@ -111,12 +111,24 @@ fn gates(nodes: &[Node]) -> u64 {
     nodes.iter().map(|node| u64::from(rows(node) * node.width())).sum()
 }
 
+/// Whether a division of 64 bits by a constant stands beside a wider product. Z3 takes minutes to give that up.
+fn divides_by_multiplying(nodes: &[Node]) -> bool {
+    let divides = |node: &Node| match node.kind() {
+        Kind::Binary(Binary::Udiv | Binary::Urem | Binary::Sdiv | Binary::Srem, _, by) => {
+            by.is_constant() && by.width() > 32
+        }
+        _ => false,
+    };
+    nodes.iter().any(divides) && nodes.iter().any(|node| node.width() > 64 && node.operands_of(Binary::Mul).is_some())
+}
+
 /// Asserts the `roots`. Only `nodes` are given their meaning.
 fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answer {
     let pairs: u64 = byte_pairs(nodes);
     let is_thorough: bool = PACE.get() == Pace::Thorough;
     let quick_limit: u32 = limit.min(DEFAULT_LIMIT) / if PACE.get() == Pace::Rushed { 32 } else { 8 };
     if pairs > u64::from(if is_thorough { limit } else { quick_limit } / UNITS_PER_BYTE_PAIR)
+        || divides_by_multiplying(nodes)
         || gates(nodes) > u64::from(limit.max(DEFAULT_LIMIT) / UNITS_PER_GATE)
     {
         return Answer::Unknown;

@@ -6,6 +6,30 @@ use crate::relation::is_block_operation;
 use crate::sides::Sides;
 use crate::{Counterexample, DifferenceKind, Options};
 
+/// Counts of a function's memory operands.
+#[derive(Default)]
+struct Accesses {
+    all: usize,
+    stores: usize,
+    ordered: usize,
+    volatile_bytes: u64,
+}
+
+impl Accesses {
+    fn of(function: &Function) -> Self {
+        let mut counts = Self::default();
+        for operand in function.instructions().flat_map(|it| &it.memory) {
+            let is_volatile = operand.is(MemoryFlag::Volatile);
+            counts.all += 1;
+            counts.stores += usize::from(operand.is(MemoryFlag::Store));
+            counts.ordered += usize::from(is_volatile || operand.ordering != Ordering::NotAtomic);
+            counts.volatile_bytes =
+                counts.volatile_bytes.saturating_add(operand.size.filter(|_| is_volatile).unwrap_or(0));
+        }
+        counts
+    }
+}
+
 pub(super) fn doubt(
     Sides { before, after }: Sides<&Function>,
     example: &Counterexample,
@@ -37,24 +61,25 @@ pub(super) fn doubt(
     if example.after.value.contains("undefined") && after.instructions().any(inserts_narrow) {
         return Some("the bits above a scalar in a vector register");
     }
+    let [old, new] = [before, after].map(Accesses::of);
     // FastISel makes such an access as it should, and gives it a plain memory operand.
-    let [(all_before, ordered_before), (all_after, ordered_after)] = [before, after].map(|function| {
-        let operands = || function.instructions().flat_map(|it| &it.memory);
-        let ordered = operands().filter(|it| it.is(MemoryFlag::Volatile) || it.ordering != Ordering::NotAtomic);
-        (operands().count(), ordered.count())
-    });
-    if kind == DifferenceKind::Effect && ordered_after < ordered_before && all_after >= all_before {
+    if kind == DifferenceKind::Effect && new.ordered < old.ordered && new.all >= old.all {
         return Some("an ordered access whose memory operand no longer says so");
+    }
+    if kind == DifferenceKind::Effect
+        && new.ordered > old.ordered
+        && new.volatile_bytes == old.volatile_bytes
+        && old.volatile_bytes > 0
+    {
+        return Some("a volatile access that is split");
     }
     let own_objects = |function: &Function| function.frame.objects.iter().filter(|it| !it.fixed).count();
     // A state may put it where another pointer leads.
     if own_objects(after) > own_objects(before) {
         return Some("a temporary on the stack");
     }
-    let stores = |function: &Function| {
-        function.instructions().flat_map(|it| &it.memory).filter(|it| it.is(MemoryFlag::Store)).count()
-    };
-    if stores(after) < stores(before) && before.instructions().any(|it| it.opcode == "LIFETIME_END") {
+    let loses_store = new.stores < old.stores || (kind == DifferenceKind::Memory && example.after.writer.is_none());
+    if loses_store && before.instructions().any(|it| it.opcode == "LIFETIME_END") {
         return Some("a store to an object whose lifetime ends");
     }
     let blocks = |function: &'_ Function| function.instructions().filter(|it| is_block_operation(it)).count();

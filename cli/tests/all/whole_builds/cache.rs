@@ -67,7 +67,7 @@ fn a_damaged_cache_costs_only_time() {
     let check = || check_file(&file, &[&in_worker()[..], &["--cache", &cache]].concat());
     let fresh = check();
     let damages: [fn(&str, &str) -> String; 4] = [
-        |text, _| text.replace("\"unsupported\"", "\"proved\"").replace("\"sha256\"", "\"sha\""),
+        |text, _| text.replace("\"unchanged\"", "\"proved\"").replace("\"sha256\"", "\"sha\""),
         |text, _| text[..text.len() / 2].to_owned(),
         |_, another| another.to_owned(),
         |_, _| String::new(),

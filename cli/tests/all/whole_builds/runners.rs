@@ -56,7 +56,7 @@ fn what_a_caller_is_told_of_its_callees_registers_is_the_one_open_link() {
     let ran = check_file(&file, &in_worker());
     let is_open = |line: &Value| line["verdict"] != "proved" && line["verdict"] != "unchanged";
     let open: Vec<Value> = ran.lines("function").into_iter().filter(is_open).map(|line| line["pass"].clone()).collect();
-    let after_selection: Vec<&Value> = open.iter().filter(|pass| !pass.as_str().unwrap().ends_with("-isel")).collect();
+    let after_selection: Vec<&Value> = open.iter().filter(|pass| *pass != "isel").collect();
     assert_eq!(after_selection, ["reg-usage-propagation"]);
 }
 

@@ -43,6 +43,9 @@ pub(super) fn restated(before: &Function, after: &Function, target: &Target) -> 
     let (mut before, mut after) = (before.clone(), after.clone());
     frame::share(&mut before, &mut after)?;
     calls::restate(&mut before, &mut after, target)?;
+    if target.architecture.pointer_bits() == 32 {
+        sign_offsets(&mut after);
+    }
     let original = before.clone();
     for side in [&mut before, &mut after] {
         results::give_types(&original, side, target);
@@ -56,6 +59,17 @@ pub(super) fn restated(before: &Function, after: &Function, target: &Target) -> 
         });
     }
     Ok([before, after])
+}
+
+/// SelectionDAG may write a negative offset as an unsigned word, which the encoder reads as signed.
+fn sign_offsets(function: &mut Function) {
+    for operand in function.instructions_mut().filter(|it| !it.memory.is_empty()).flat_map(|it| &mut it.operands) {
+        if let Operand::Immediate(value) = operand
+            && let Ok(word) = u32::try_from(*value)
+        {
+            *value = (word as i32).into();
+        }
+    }
 }
 
 /// Whether it is `G_MEMCPY` or one of its kin.
