@@ -286,7 +286,7 @@ impl Setting {
     fn compare(&self, before: &Function, after: &Function, like: Option<&Outcome>) -> Outcome {
         let outcome = self.follow(before, after, like);
         let Ok(target) = &self.target else { return outcome };
-        if outcome.verdict != Verdict::Unsupported || self.may_be_invalid(before) {
+        if outcome.verdict != Verdict::Unsupported || self.may_be_invalid(before) || is_selection(&self.pass) {
             return outcome;
         }
         guarded(|| match newly_invalid(before, after, target) {

@@ -13,7 +13,7 @@ mod runtime;
 pub(crate) mod values;
 pub(crate) mod vectors;
 
-use passproof_mir::{LowLevelType, Operand};
+use passproof_mir::{Function, Instruction, LowLevelType, Operand};
 use passproof_smt::Term;
 use smallvec::SmallVec;
 
@@ -71,6 +71,11 @@ pub trait GenericTarget: Sync {
 
     /// Whether the instruction gives all lanes one value that it computes from a value of each.
     fn assumes_uniformity(&self, _op: &Op, _program: &Program) -> bool {
+        false
+    }
+
+    /// Whether it takes a condition in a way that the target's own passes never do, so that LLVM promises nothing.
+    fn misuses_condition(&self, _instruction: &Instruction, _function: &Function) -> bool {
         false
     }
 

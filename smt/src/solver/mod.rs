@@ -24,9 +24,7 @@ const UNITS_PER_BYTE_PAIR: u32 = 64;
 
 const UNITS_PER_GATE: u32 = 4;
 
-/// On some wide products Z3 works for many minutes within its limit. No other question takes nearly this long.
-const MOST_MILLISECONDS: u32 = 20_000;
-const LEAST_TIMED_GATES: u64 = 2_000;
+const MOST_FACTORS: u64 = 256;
 const LOGIC: &str = "QF_AUFBV";
 
 /// A question with more nodes is first tried without the parts that seem not to matter.
@@ -111,15 +109,19 @@ fn gates(nodes: &[Node]) -> u64 {
     nodes.iter().map(|node| u64::from(rows(node) * node.width())).sum()
 }
 
-/// Whether a division of 64 bits by a constant stands beside a wider product. Z3 takes minutes to give that up.
-fn divides_by_multiplying(nodes: &[Node]) -> bool {
-    let divides = |node: &Node| match node.kind() {
-        Kind::Binary(Binary::Udiv | Binary::Urem | Binary::Sdiv | Binary::Srem, _, by) => {
-            by.is_constant() && by.width() > 32
-        }
-        _ => false,
-    };
-    nodes.iter().any(divides) && nodes.iter().any(|node| node.width() > 64 && node.operands_of(Binary::Mul).is_some())
+/// Z3 flattens a product of products outside its limit, and each squaring doubles the factors.
+fn most_factors(nodes: &[Node]) -> u64 {
+    let mut factors: FxHashMap<Node, u64> = FxHashMap::default();
+    for &node in nodes {
+        let of = |operand: Node| factors.get(&operand).copied().unwrap_or(1);
+        let count = match node.kind() {
+            Kind::Binary(Binary::Mul, a, b) => of(a).saturating_add(of(b)),
+            Kind::Extract(source, 0) => of(source),
+            _ => continue,
+        };
+        factors.insert(node, count);
+    }
+    factors.into_values().max().unwrap_or(0)
 }
 
 /// Asserts the `roots`. Only `nodes` are given their meaning.
@@ -128,7 +130,7 @@ fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answe
     let is_thorough: bool = PACE.get() == Pace::Thorough;
     let quick_limit: u32 = limit.min(DEFAULT_LIMIT) / if PACE.get() == Pace::Rushed { 32 } else { 8 };
     if pairs > u64::from(if is_thorough { limit } else { quick_limit } / UNITS_PER_BYTE_PAIR)
-        || divides_by_multiplying(nodes)
+        || most_factors(nodes) > MOST_FACTORS
         || gates(nodes) > u64::from(limit.max(DEFAULT_LIMIT) / UNITS_PER_GATE)
     {
         return Answer::Unknown;
@@ -138,7 +140,6 @@ fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answe
     // A proof must not conclude from equal arguments that two opaque values are equal: they stand for more than that.
     let is_opaque = |node: &Node| matches!(node.kind(), Kind::Apply(FunctionKind::Opaque, ..));
     let nodes: Vec<Node> = nodes.iter().copied().filter(|node| wants_state || !is_opaque(node)).collect();
-    let is_large: bool = gates(&nodes) >= LEAST_TIMED_GATES;
     with_context(|context| {
         let encoding = Encoding::new(context, &nodes);
         let attempt = |solver: Solver, limit: u32| {
@@ -147,9 +148,6 @@ fn check(roots: &[Node], nodes: &[Node], limit: u32, wants_state: bool) -> Answe
             parameters.set_u32("rlimit", limit.max(1));
             // Z3 would otherwise take Ctrl-C for itself, and only give up the question.
             parameters.set_bool("ctrl_c", false);
-            if is_large {
-                parameters.set_u32("timeout", MOST_MILLISECONDS);
-            }
             solver.set_params(&parameters);
             roots.iter().for_each(|&root| solver.assert(&encoding.condition(root)));
             match solver.check() {

@@ -77,3 +77,11 @@ fn a_proof_by_cases_sees_only_the_choices() {
     assert!(proves_by_cases(q.implies(nested.equals(p.select(a, b))), DEFAULT_LIMIT));
     assert!(!proves_by_cases(nested.equals(p.select(a, b)), DEFAULT_LIMIT));
 }
+
+#[test]
+fn a_power_that_z3_would_write_out_is_unknown() {
+    scope(Mode::Raw, || {
+        let power = (0..30).fold(Term::variable(Symbol::new("x", 0), 32), |x, _| x * x);
+        assert_eq!(solve(&[power.equals(3)], DEFAULT_LIMIT), Answer::Unknown);
+    });
+}

@@ -23,7 +23,7 @@ pub(crate) fn doubt(
     let kind = outcome.counterexample.as_ref()?.kind;
     let is_in_effects = kind == DifferenceKind::Effect;
     if let Some(doubt) =
-        relation.selection.and_then(|_| selection::doubt(as_given, outcome.counterexample.as_ref()?, options))
+        relation.selection.and_then(|_| selection::doubt(as_given, target, outcome.counterexample.as_ref()?, options))
     {
         return Some(doubt);
     }

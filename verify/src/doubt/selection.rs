@@ -1,6 +1,7 @@
 //! What a selector may know that generic MIR does not say.
 
 use passproof_mir::{Function, Instruction, MemoryFlag, Operand, Ordering, SymbolKind};
+use passproof_semantics::Target;
 
 use crate::relation::is_block_operation;
 use crate::sides::Sides;
@@ -32,6 +33,7 @@ impl Accesses {
 
 pub(super) fn doubt(
     Sides { before, after }: Sides<&Function>,
+    target: &Target,
     example: &Counterexample,
     options: &Options,
 ) -> Option<&'static str> {
@@ -60,6 +62,24 @@ pub(super) fn doubt(
     let inserts_narrow = |it: &Instruction| it.opcode == "INSERT_SUBREG" && it.operands.iter().any(is_narrow);
     if example.after.value.contains("undefined") && after.instructions().any(inserts_narrow) {
         return Some("the bits above a scalar in a vector register");
+    }
+    let generic = target.architecture.generic()?;
+    if before.instructions().any(|it| generic.misuses_condition(it, before)) {
+        return Some("a condition in a bank that LLVM does not select from");
+    }
+    if kind == DifferenceKind::Footprint && before.instructions().any(|it| it.opcode == "G_ADDRSPACE_CAST") {
+        return Some("the load of an aperture, for a cast of a pointer");
+    }
+    // A GPU shifts the halves of a word one by one, and packs them with a shift and an *or*.
+    let shifts_halves = |it: &Instruction| {
+        let own_type = it.defs().next().and_then(|def| before.types.get(&def.register.as_virtual()?));
+        matches!(it.opcode.as_str(), "G_SHL" | "G_LSHR" | "G_ASHR") && own_type.is_some_and(|it| it.ends_with("x s16>"))
+    };
+    if target.architecture.gpu().is_some()
+        && example.after.value == "undefined"
+        && before.instructions().any(shifts_halves)
+    {
+        return Some("the poison of a lane that is packed with another");
     }
     let [old, new] = [before, after].map(Accesses::of);
     // FastISel makes such an access as it should, and gives it a plain memory operand.

@@ -1,6 +1,6 @@
 //! What GlobalISel needs of AMDGPU, and the generic opcodes that are its own.
 
-use passproof_mir::{Register, RegisterOperand};
+use passproof_mir::{Function, Instruction, Register, RegisterOperand};
 use passproof_smt::{Float, Integer, Term};
 
 use super::registers::Bank;
@@ -86,6 +86,18 @@ impl GenericTarget for Amdgpu {
             && !gives_mask
             && op.instruction.defs().any(|def| is_per_lane(def) == Some(false))
             && op.instruction.uses().any(|used| is_per_lane(used) == Some(true))
+    }
+
+    fn misuses_condition(&self, instruction: &Instruction, function: &Function) -> bool {
+        let register = |position: usize| Some(instruction.operands.get(position)?.register()?.register);
+        let id = |position: usize| register(position)?.as_virtual();
+        let bank = |position: usize| Some(function.classes.get(&id(position)?)?.as_str());
+        match (instruction.opcode.as_str(), bank(0), bank(1)) {
+            ("COPY", Some("sgpr" | "vgpr"), Some("vcc")) => true,
+            ("COPY", Some("vcc"), _) => register(1) == Some(Register::physical("scc")),
+            ("G_SELECT", _, Some("sgpr")) => id(1).and_then(|id| function.types.get(&id)).is_some_and(|it| *it == "s1"),
+            _ => false,
+        }
     }
 
     fn read_lane_mask(&self, m: &mut Machine, position: usize) -> Option<Term> {

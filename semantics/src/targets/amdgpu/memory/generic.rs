@@ -3,7 +3,7 @@
 use passproof_smt::Term;
 
 use super::location::{Location, Piece, Reach};
-use super::{GDS, LDS, SCRATCH};
+use super::{LDS, SCRATCH};
 use crate::{Machine, TransferPart};
 
 fn locate(m: &mut Machine, part: TransferPart) -> Option<(Location, Piece)> {
@@ -11,7 +11,6 @@ fn locate(m: &mut Machine, part: TransferPart) -> Option<(Location, Piece)> {
     let location = match address_space {
         0 => Location::new(Reach::Flat, address),
         1 | 4 => Location::new(Reach::OutsideApertures, address),
-        2 => Location::new(Reach::Only(GDS), address),
         3 => Location::new(Reach::Only(LDS), address),
         5 => Location::new(Reach::Only(SCRATCH), address),
         6 if m.program().function.size_under("highBitsOf32BitAddress") == 0 => {
