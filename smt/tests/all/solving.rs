@@ -80,8 +80,6 @@ fn a_proof_by_cases_sees_only_the_choices() {
 
 #[test]
 fn a_power_that_z3_would_write_out_is_unknown() {
-    scope(Mode::Raw, || {
-        let power = (0..30).fold(Term::variable(Symbol::new("x", 0), 32), |x, _| x * x);
-        assert_eq!(solve(&[power.equals(3)], DEFAULT_LIMIT), Answer::Unknown);
-    });
+    let power = (0..30).fold(variable("x", 32), |x, _| x * x);
+    assert_eq!(solve(&[power.equals(3)], DEFAULT_LIMIT), Answer::Unknown);
 }

@@ -14,6 +14,7 @@ struct Accesses {
     stores: usize,
     ordered: usize,
     volatile_bytes: u64,
+    widest_volatile: u64,
 }
 
 impl Accesses {
@@ -24,8 +25,9 @@ impl Accesses {
             counts.all += 1;
             counts.stores += usize::from(operand.is(MemoryFlag::Store));
             counts.ordered += usize::from(is_volatile || operand.ordering != Ordering::NotAtomic);
-            counts.volatile_bytes =
-                counts.volatile_bytes.saturating_add(operand.size.filter(|_| is_volatile).unwrap_or(0));
+            let bytes = operand.size.filter(|_| is_volatile).unwrap_or(0);
+            counts.volatile_bytes = counts.volatile_bytes.saturating_add(bytes);
+            counts.widest_volatile = counts.widest_volatile.max(bytes);
         }
         counts
     }
@@ -86,10 +88,9 @@ pub(super) fn doubt(
     if kind == DifferenceKind::Effect && new.ordered < old.ordered && new.all >= old.all {
         return Some("an ordered access whose memory operand no longer says so");
     }
-    if kind == DifferenceKind::Effect
-        && new.ordered > old.ordered
-        && new.volatile_bytes == old.volatile_bytes
-        && old.volatile_bytes > 0
+    // A row may make the parts of a wide one in other sizes than the generic opcode does.
+    let is_split = new.ordered > old.ordered || old.widest_volatile > u64::from(target.architecture.pointer_bits() / 8);
+    if kind == DifferenceKind::Effect && is_split && new.volatile_bytes == old.volatile_bytes && old.volatile_bytes > 0
     {
         return Some("a volatile access that is split");
     }

@@ -93,7 +93,7 @@ impl GenericTarget for Amdgpu {
         let id = |position: usize| register(position)?.as_virtual();
         let bank = |position: usize| Some(function.classes.get(&id(position)?)?.as_str());
         match (instruction.opcode.as_str(), bank(0), bank(1)) {
-            ("COPY", Some("sgpr" | "vgpr"), Some("vcc")) => true,
+            ("COPY", Some("sgpr" | "vgpr"), Some("vcc")) | ("G_TRUNC", Some("vcc"), _) => true,
             ("COPY", Some("vcc"), _) => register(1) == Some(Register::physical("scc")),
             ("G_SELECT", _, Some("sgpr")) => id(1).and_then(|id| function.types.get(&id)).is_some_and(|it| *it == "s1"),
             _ => false,
