@@ -69,8 +69,9 @@ pub(super) fn doubt(
     if before.instructions().any(|it| generic.misuses_condition(it, before)) {
         return Some("a condition in a bank that LLVM does not select from");
     }
-    if kind == DifferenceKind::Footprint && before.instructions().any(|it| it.opcode == "G_ADDRSPACE_CAST") {
-        return Some("the load of an aperture, for a cast of a pointer");
+    let may_load = |it: &Instruction| matches!(it.opcode.as_str(), "G_ADDRSPACE_CAST" | "G_INTRINSIC");
+    if kind == DifferenceKind::Footprint && before.instructions().any(may_load) {
+        return Some("a load that a cast or an intrinsic stands for");
     }
     // A GPU shifts the halves of a word one by one, and packs them with a shift and an *or*.
     let shifts_halves = |it: &Instruction| {
