@@ -110,11 +110,12 @@ impl Machine<'_> {
             if !parts.iter().any(|part| part.without_poison().contains_undefined()) {
                 continue;
             }
+            // A register with no slot for each lane holds the poison of one as undefined bits.
+            let has_poison_lane = parts.iter().any(|part| part.has_poison_lane());
             if let Some(name) = self.name_of_later_use(position) {
                 (0..).zip(&mut parts).for_each(|(index, part)| *part = self.seen_anew(*part, &name, index));
             }
-            // A register with no slot for each lane holds the poison of one as undefined bits.
-            if parts.iter().any(|part| part.has_poison_lane()) {
+            if has_poison_lane {
                 let is_poison = Term::variable(Symbol::new(format!("{} reads poison", op.instruction).as_str(), 0), 1);
                 parts.iter_mut().for_each(|part| *part = part.poisoned_if(is_poison));
             }
@@ -140,7 +141,7 @@ impl Machine<'_> {
             None if self.program.latitude.is_before => value,
             None => {
                 let (bits, clean) = (value.width(), value.without_poison());
-                let anything = Term::undefined(Symbol::new(name, lane), bits);
+                let anything = Term::undef(Symbol::new(name, lane), bits);
                 let defined = (1..bits).rev().map(|low| clean.truncate(low)).find(|low| !low.contains_undefined());
                 defined.map_or(anything, |low| anything.insert(0, low)).poisoned_if(value.poison())
             }

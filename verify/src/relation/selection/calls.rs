@@ -29,10 +29,15 @@ fn is_tail_call(instruction: &Instruction, target: &Target) -> bool {
 /// Each call that returns, with the size of its call sequence if it is in one.
 fn calls<'f>(function: &'f Function, target: &Target) -> impl Iterator<Item = (&'f Instruction, Option<i64>)> {
     let mut open = None;
+    // A GPU's stack grows upwards.
+    let (setup, destroy) = match target.architecture.gpu() {
+        Some(_) => ("ADJCALLSTACKUP", "ADJCALLSTACKDOWN"),
+        None => ("ADJCALLSTACKDOWN", "ADJCALLSTACKUP"),
+    };
     function.instructions().filter_map(move |instruction| {
-        if instruction.opcode.ends_with("ADJCALLSTACKDOWN") {
+        if instruction.opcode.contains(setup) {
             open = instruction.operands.first().and_then(Operand::immediate);
-        } else if instruction.opcode.ends_with("ADJCALLSTACKUP") {
+        } else if instruction.opcode.contains(destroy) {
             open = None;
         }
         let has_mask = instruction.operands.iter().any(|it| matches!(it, Operand::RegisterMask(_)));
