@@ -7,7 +7,7 @@ use super::registers::{DOUBLE, GPR, HALF, LOW, NOT_PC, PLAIN, SINGLE, STACK};
 use super::transfer::Indexing::{self, Post, Pre};
 use super::transfer::Order::{DecrementAfter, DecrementBefore, IncrementAfter, IncrementBefore};
 use super::transfer::{Data, Order, Shape, Transfer};
-use crate::{At, Field, Machine, Op, Range, Row, Target, Trait};
+use crate::{At, Class, Field, Machine, Op, Range, Row, Target, Trait};
 
 /// The stem of the opcode, whether it loads, and what.
 type Kind = (&'static str, bool, Data);
@@ -63,7 +63,7 @@ fn family(prefix: &str, kinds: &[Kind], forms: &[Form], shape: Shape) -> Vec<(St
 }
 
 pub(super) fn rows() -> Vec<Row> {
-    [wide(), narrow(), floating(), lists(), vec![block_copy()], literals(), barriers_and_hints()]
+    [wide(), narrow(), floating(), lists(), vec![block_copy()], duals(), literals(), barriers_and_hints()]
         .into_iter()
         .flatten()
         .collect()
@@ -161,6 +161,31 @@ fn lists() -> Vec<Row> {
     ];
     rows.extend(returns.map(|row| row.with(Trait::Return).with(Trait::Barrier)));
     rows
+}
+
+/// `LDRD` and `STRD` of a register pair, which selection makes of a volatile access of 64 bits.
+fn duals() -> Vec<Row> {
+    let pair = Class::new("gprpair", 64, |name| name.contains('_'));
+    let dual = |opcode: &str, data: Field, property: Trait| {
+        let (operands, offset) = ([data, Field::register("Rn", GPR)], Offset::Mode3.fields());
+        let transfer = move |m: &mut Machine| {
+            let at = At::new(MEMORY, m.get("Rn") + Offset::Mode3.value(m)).aligned(4);
+            if property == Trait::Loads {
+                let words = [0, 4].map(|offset| m.load(at.part(offset, 8), 4));
+                return m.set_bits("Rt", &words);
+            }
+            let value = m.get("Rt");
+            for offset in [0, 4] {
+                m.store(at.part(offset, 8), value.extract(8 * offset, 32));
+            }
+        };
+        let row = Encoding::Arm.row(opcode, &[&operands, &offset], transfer).with(property).needs("v7");
+        row.rule("addressing-mode", |op, _| Offset::Mode3.is_encodable(op))
+    };
+    vec![
+        dual("LOADDUAL", Field::def("Rt", pair), Trait::Loads),
+        dual("STOREDUAL", Field::register("Rt", pair), Trait::Stores),
+    ]
 }
 
 /// `MEMCPY` becomes an `LDM` and an `STM` of its scratch registers, so it loads every word before it stores one.

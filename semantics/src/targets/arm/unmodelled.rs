@@ -48,7 +48,7 @@ const FAMILIES: &[(Unmodelled, Hidden, &str)] = &[
     (Anything, FpStatus, "VMRS VMSR VLDR_FP VSTR_FP DLSTP WLSTP LETP LCTP"),
     (Anything, LaneMask, "VPST VPT"),
     // Accesses, which include the exclusive ones. The loads that follow them are of literals.
-    (Anything, Nothing, "VST MQQPRStore MQQQQPRStore PICSTR STR STL LDA LDREX CLREX SWP LOADDUAL STOREDUAL"),
+    (Anything, Nothing, "VST MQQPRStore MQQQQPRStore PICSTR STR STL LDA LDREX CLREX SWP"),
     (Reads, Nothing, "VLD MQQPRLoad MQQQQPRLoad PICLDR LDRpci_pic tLDRpci_pic"),
     // Those that set or read the GE bits.
     (Anything, Nothing, "SADD SSUB SASX SSAX UADD USUB UASX USAX SEL"),

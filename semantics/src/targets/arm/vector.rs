@@ -126,6 +126,19 @@ fn lanes() -> Vec<Row> {
     rows
 }
 
+/// The element of `bits` bits that `op:cmode:imm8` stands for, if it stands for one of that size.
+fn modified_immediate(immediate: i64, bits: u32) -> Option<u64> {
+    let byte = immediate as u64 & 0xff;
+    Some(match (bits, immediate >> 8) {
+        (32, mode @ (0 | 2 | 4 | 6)) | (16, mode @ (8 | 10)) => byte << (4 * (mode & 6)),
+        (32, 12) => byte << 8 | 0xff,
+        (32, 13) => byte << 16 | 0xffff,
+        (8, 14) => byte,
+        (64, 30) => (0..8).filter(|bit| byte >> bit & 1 != 0).map(|bit| 0xff << (8 * bit)).sum(),
+        _ => return None,
+    })
+}
+
 fn neon() -> Vec<Row> {
     let neon = Encoding::Neon;
     let mut rows = Vec::new();
@@ -140,6 +153,17 @@ fn neon() -> Vec<Row> {
         rows.extend(LOGIC.map(|(stem, f)| lanewise(format!("{stem}{size}"), 64, f)));
         for bits in [8, 16, 32, 64] {
             rows.extend(LANEWISE.map(|(stem, f)| lanewise(format!("{stem}v{}i{bits}", class.bits / bits), bits, f)));
+        }
+        for bits in [8, 16, 32, 64] {
+            let lanes = class.bits / bits;
+            let splat = move |m: &mut Machine| {
+                let element = modified_immediate(m.immediate("imm"), bits).unwrap_or(0);
+                Term::constant(element.into(), bits).repeat(lanes)
+            };
+            let row = computing(neon, &format!("VMOVv{lanes}i{bits}"), class, &[Field::unsigned("imm", 13)], splat);
+            rows.push(row.rule("immediate-range", move |op, _| {
+                op.immediate("imm").is_some_and(|it| modified_immediate(it, bits).is_some())
+            }));
         }
         rows.push(computing(neon, &format!("VMVN{size}"), class, &sources[1..], |m| !m.get("Vm")));
     }

@@ -15,6 +15,8 @@ pub(super) struct Payload {
     is_signed: bool,
     /// The bit at which it takes half of a register, and leaves the other half.
     half: Option<u32>,
+    /// Its register is a 16-bit one.
+    is_true16: bool,
 }
 
 /// The new contents of memory, from the old and from the instruction's data.
@@ -29,7 +31,7 @@ pub(super) enum Action {
 }
 
 pub(super) const fn unsigned(bytes: u32) -> Payload {
-    Payload { bytes, is_signed: false, half: None }
+    Payload { bytes, is_signed: false, half: None, is_true16: false }
 }
 
 pub(super) const fn signed(bytes: u32) -> Payload {
@@ -63,6 +65,15 @@ pub(super) const STORES: &[(&str, Payload)] = &[
     ("DWORDX4", unsigned(16)),
     ("BYTE_D16_HI", unsigned(1).high()),
     ("SHORT_D16_HI", unsigned(2).high()),
+];
+
+/// The transfers of a 16-bit register, by their names in the FLAT family and in the DS family.
+pub(super) const TRUE16: &[(&str, &str, Action)] = &[
+    ("LOAD_UBYTE_D16", "READ_U8", Action::Load(unsigned(1).true16())),
+    ("LOAD_SBYTE_D16", "READ_I8", Action::Load(signed(1).true16())),
+    ("LOAD_SHORT_D16", "READ_U16", Action::Load(unsigned(2).true16())),
+    ("STORE_BYTE", "WRITE_B8", Action::Store(unsigned(1).true16())),
+    ("STORE_SHORT", "WRITE_B16", Action::Store(unsigned(2).true16())),
 ];
 
 /// The name in the FLAT and MUBUF families, then the name and type letter in the DS family.
@@ -105,12 +116,16 @@ impl Payload {
         Self { half: Some(16), ..self }
     }
 
+    pub const fn true16(self) -> Self {
+        Self { is_true16: true, ..self }
+    }
+
     pub fn is_half(self) -> bool {
         self.half.is_some()
     }
 
     pub fn register_bits(self) -> u32 {
-        8 * self.bytes.max(4)
+        if self.is_true16 { 16 } else { 8 * self.bytes.max(4) }
     }
 
     fn pieces(self) -> impl Iterator<Item = Piece> {
@@ -121,7 +136,7 @@ impl Payload {
     /// One term for each dword of the register.
     pub fn load(self, m: &mut Machine, location: Location) -> Bits {
         let extend = if self.is_signed { Term::sext } else { Term::zext };
-        self.pieces().map(|piece| extend(location.load(m, piece), 32)).collect()
+        self.pieces().map(|piece| extend(location.load(m, piece), self.register_bits().min(32))).collect()
     }
 
     pub fn store(self, m: &mut Machine, location: Location, data: &[Term]) {
@@ -148,6 +163,7 @@ impl Action {
     /// In the FLAT and MUBUF families.
     pub fn exists_on(self, target: &Target) -> bool {
         match self {
+            Self::Load(payload) | Self::Store(payload) if payload.is_true16 => target.generation() >= 11,
             Self::Load(payload) | Self::Store(payload) => !payload.is_half() || target.generation() >= 9,
             Self::ToLds(payload) if payload.bytes > 4 => target.has("gfx950-insts"),
             Self::ToLds(_) => target.generation() <= 10,

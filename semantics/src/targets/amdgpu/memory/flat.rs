@@ -6,7 +6,7 @@ use passproof_smt::Term;
 use super::super::kernel;
 use super::super::registers::{scalar, vector};
 use super::super::wave::in_active_lanes;
-use super::data::{Action, LOADS, STORES, atomics};
+use super::data::{Action, LOADS, STORES, TRUE16, atomics};
 use super::location::{Location, Reach, add_offset, astray, is_clear_of_aperture_edges, is_not_negative, working_if};
 use super::{CACHE_POLICY, OFFSET, SCRATCH, Unit};
 use crate::{Field, Machine, Row, Target};
@@ -72,6 +72,9 @@ pub(super) fn rows() -> Vec<Row> {
         }
         for &(name, payload) in STORES {
             add(format!("STORE_{name}"), "", Action::Store(payload));
+        }
+        for &(name, _, action) in TRUE16 {
+            add(name.to_owned(), "_t16", action);
         }
         if mode.unit != Unit::Scratch {
             for (suffix, returns) in [("", false), ("_RTN", true)] {

@@ -4,7 +4,7 @@ use passproof_smt::Term;
 
 use super::super::registers::{M0, vector};
 use super::super::wave::in_active_lanes;
-use super::data::{ATOMICS, Action, Payload, signed, unsigned};
+use super::data::{ATOMICS, Action, Payload, TRUE16, signed, unsigned};
 use super::location::{Location, Reach, add_offset, is_not_negative};
 use super::{Direction, GDS, LDS, OFFSET, Transfer, Unit, flag};
 use crate::{At, Bits, Field, Machine, Row};
@@ -58,6 +58,7 @@ pub(super) fn rows() -> Vec<Row> {
         rows.extend(own.into_iter().map(|row| if suffix.is_empty() { row.reads("m0") } else { row.since(8) }));
     }
     rows.extend(HALVES.iter().map(|&(name, action)| single(&format!("DS_{name}"), action).since(9)));
+    rows.extend(TRUE16.iter().map(|&(_, name, action)| single(&format!("DS_{name}_t16"), action).since(11)));
     rows.into_iter().map(|row| row.reads("exec")).collect()
 }
 

@@ -3,7 +3,7 @@
 use passproof_smt::{Float, Term};
 
 use super::float::{is_being_selected, is_nan, unknown};
-use super::{ALL, Compute, F16, F32, F64, Inputs, MaskUse, NO_SDWA, Operation, Type};
+use super::{ALL, Compute, F16, F32, F64, Inputs, MaskUse, NO_SDWA, Operation, TRUE16, Type};
 
 const SHARED: &[(&str, Compute)] = &[
     ("LT", |s| less(s, s.a, s.b)),
@@ -42,6 +42,11 @@ pub(super) fn operations() -> Vec<Operation> {
                 form("CMPX", "", NO_SDWA, MaskUse::ResultAndExec).until(9),
                 form("CMPX", "_nosdst", NO_SDWA, MaskUse::Exec).since(10),
             ]);
+            if kind.bits() == 16 && !kind.is_float() {
+                let forms =
+                    [form("CMP", "_fake16", NO_SDWA, MaskUse::Result), form("CMP", "", TRUE16, MaskUse::Result)];
+                operations.extend(forms.map(|operation| operation.since(11).until(u32::MAX)));
+            }
         }
     }
     operations

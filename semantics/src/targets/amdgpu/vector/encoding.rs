@@ -21,6 +21,8 @@ const OPERAND_SELECT: i64 = 4 | 8;
 
 const CLAMP: Field = Field::immediate("clamp", Range::between(-1, 1));
 const OMOD: Field = Field::unsigned("omod", 2);
+/// The encoder reads these bits from the modifiers, as it does a packed instruction's.
+const OP_SEL: Field = Field::unsigned("op_sel", 4);
 const SELECTOR: Range = Range::between(0, 6);
 
 pub(super) fn rows(operation: Operation) -> impl Iterator<Item = Row> {
@@ -29,6 +31,9 @@ pub(super) fn rows(operation: Operation) -> impl Iterator<Item = Row> {
             Encoding::Short => ("_e32", 6, operation.last_short),
             Encoding::Long => ("_e64", 6, u32::MAX),
             Encoding::Selecting => ("_opsel_e64", 8, 10),
+            Encoding::AlwaysSelecting => ("_e64", 9, u32::MAX),
+            Encoding::True16 => ("_t16_e64", 11, u32::MAX),
+            Encoding::Packed => ("", 9, u32::MAX),
             Encoding::Sdwa => ("_sdwa", 8, operation.last_short.min(10)),
             Encoding::Bare => ("", 6, u32::MAX),
         };
@@ -41,14 +46,15 @@ pub(super) fn rows(operation: Operation) -> impl Iterator<Item = Row> {
 }
 
 fn fields(operation: &Operation, encoding: Encoding) -> Vec<Field> {
-    let is_long = matches!(encoding, Encoding::Long | Encoding::Selecting);
+    let is_long = !matches!(encoding, Encoding::Short | Encoding::Bare | Encoding::Sdwa);
+    let narrowest = if encoding == Encoding::True16 { 16 } else { 32 };
     let has_modifiers = match encoding {
         Encoding::Short | Encoding::Bare => false,
         Encoding::Long => operation.has_float_source() || operation.is_selection(),
-        Encoding::Selecting | Encoding::Sdwa => true,
+        _ => true,
     };
     let mut fields = Vec::new();
-    fields.extend(operation.result.map(|(result, _)| Field::def("vdst", vector(result.bits().max(32)))));
+    fields.extend(operation.result.map(|(result, _)| Field::def("vdst", vector(result.bits().max(narrowest)))));
     let names_mask = is_long || (encoding == Encoding::Sdwa && operation.result.is_none());
     if names_mask && operation.mask.is_some_and(|(usage, _)| usage != MaskUse::Exec) {
         fields.push(Field::def("sdst", MASK));
@@ -62,6 +68,8 @@ fn fields(operation: &Operation, encoding: Encoding) -> Vec<Field> {
         fields.push(match encoding {
             _ if is_old_result => Field::register(name, vector(bits)).tied("vdst"),
             Encoding::Short if index > 0 => Field::register(name, vector(bits)),
+            // A scalar register has no halves.
+            Encoding::True16 => Field::source(name, either(0)),
             _ => Field::source(name, either(bits)),
         });
     }
@@ -84,7 +92,12 @@ fn controls(operation: &Operation, encoding: Encoding) -> Vec<Field> {
         Encoding::Long => {
             vec![when(operation.is_float() || operation.saturated.is_some(), CLAMP), when(is_float_arithmetic, OMOD)]
         }
-        Encoding::Selecting => vec![Some(CLAMP), Some(Field::unsigned("op_sel", 4))],
+        Encoding::Selecting | Encoding::AlwaysSelecting => vec![Some(CLAMP), Some(OP_SEL)],
+        Encoding::True16 => vec![when(operation.saturated.is_some(), CLAMP), Some(OP_SEL)],
+        Encoding::Packed => {
+            let copies = ["op_sel", "op_sel_hi", "neg_lo", "neg_hi"].map(|name| Field::unsigned(name, 3));
+            [CLAMP].into_iter().chain(copies).map(Some).collect()
+        }
         Encoding::Sdwa => vec![
             Some(CLAMP),
             when(operation.has_float_result(), OMOD),
@@ -116,6 +129,9 @@ fn with_implicit_operands(mut row: Row, operation: &Operation) -> Row {
 
 fn execute(m: &mut Machine, operation: &Operation, encoding: Encoding) {
     in_active_lanes(m);
+    if encoding == Encoding::Packed {
+        return execute_packed(m, operation);
+    }
     let unused = Term::bit(false);
     let [a, b, c] = [0, 1, 2]
         .map(|index| operation.sources[index].map_or(unused, |kind| source(m, operation, index, kind, encoding)));
@@ -139,6 +155,25 @@ fn execute(m: &mut Machine, operation: &Operation, encoding: Encoding) {
     }
 }
 
+fn execute_packed(m: &mut Machine, operation: &Operation) {
+    let is_clamped = control(m, "clamp") != 0;
+    let Some((kind, compute)) = operation.result.filter(|_| !is_clamped || operation.saturated.is_some()) else {
+        return m.unsupported("clamp");
+    };
+    if MODIFIERS.iter().any(|modifiers| control(m, modifiers) & !OPERAND_SELECT != 0) {
+        return m.unsupported("a negated integer");
+    }
+    let halves = [4, 8].map(|takes_high| {
+        let [a, b] = [0, 1].map(|index| {
+            let offset = if control(m, MODIFIERS[index]) & takes_high != 0 { 16 } else { 0 };
+            m.get(SOURCES[index]).extract(offset, 16)
+        });
+        let unused = Term::bit(false);
+        result(Inputs { m, operation, a, b, c: unused, carry: unused, mode: unused }, kind, compute, is_clamped)
+    });
+    m.set("vdst", Term::from_parts(&halves));
+}
+
 /// 0 where the encoding has no such field.
 fn control(m: &Machine, field: &str) -> i64 {
     m.op().immediate(field).unwrap_or(0)
@@ -155,7 +190,11 @@ fn selection(selector: i64) -> (u32, u32) {
 
 fn source(m: &mut Machine, operation: &Operation, index: usize, kind: Type, encoding: Encoding) -> Term {
     let mut modifiers = control(m, MODIFIERS[index]);
-    let mut value = get_source(m, SOURCES[index]);
+    let mut value =
+        if encoding == Encoding::True16 { m.get_as(SOURCES[index], 16) } else { get_source(m, SOURCES[index]) };
+    if !kind.is_float() && kind.bits() == 16 && modifiers != 0 && encoding != Encoding::Sdwa {
+        m.unsupported("a modifier on an integer");
+    }
     if modifiers & OPERAND_SELECT != 0 {
         m.unsupported("op_sel");
     }
@@ -193,8 +232,9 @@ fn write_result(m: &mut Machine, value: Term, encoding: Encoding) {
     const SIGN_EXTENDED: i64 = 1;
     const PRESERVED: i64 = 2;
     if encoding != Encoding::Sdwa {
-        // From gfx10, a 16-bit result leaves the high half as it was, and LLVM counts that as undefined.
-        return m.set("vdst", if m.target().generation() < 10 { value.zext(value.width().max(32)) } else { value });
+        // With `op_sel` or from gfx10, a 16-bit result leaves the high half as it was. LLVM counts that as undefined.
+        let clears_high_half = m.target().generation() < 10 && !m.op().has("op_sel");
+        return m.set("vdst", if clears_high_half { value.zext(value.width().max(32)) } else { value });
     }
     let (offset, bits) = selection(control(m, "dst_sel"));
     let part = value.resize(bits);

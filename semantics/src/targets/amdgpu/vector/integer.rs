@@ -5,7 +5,10 @@ use passproof_smt::Term;
 use super::super::scalar::{amount, borrows, field, low_ones, unless_zero};
 use super::super::wave::lane;
 use super::float::unknown;
-use super::{ALL, BARE, Compute, Encoding, I16, I32, I64, Inputs, MaskUse, NO_SDWA, Operation, VOP3, op};
+use super::{ALL, BARE, Compute, Encoding, I32, I64, Inputs, MaskUse, NO_SDWA, Operation, VOP3, op};
+
+pub(super) const ADD_SATURATING: Compute = |s| s.a.carry(s.b).select(Term::ones(s.a.width()), s.a + s.b);
+pub(super) const SUBTRACT_SATURATING: Compute = |s| s.a.umax(s.b) - s.b;
 
 pub(super) fn operations() -> Vec<Operation> {
     [moves(), sums(), products(), bits(), shifts(), extremes()].into_iter().flatten().collect()
@@ -23,11 +26,6 @@ fn vop3(name: &str, compute: Compute) -> Operation {
     op(name, VOP3, &[I32; 4], compute)
 }
 
-/// Later generations have these under other names.
-fn half(name: &str, compute: Compute) -> Operation {
-    op(name, ALL, &[I16; 3], compute).since(8).until(9)
-}
-
 fn moves() -> Vec<Operation> {
     vec![
         vop1("V_MOV_B32", |s| s.a),
@@ -43,17 +41,13 @@ fn moves() -> Vec<Operation> {
 }
 
 fn sums() -> Vec<Operation> {
-    let add: Compute = |s| s.a.carry(s.b).select(Term::ones(s.a.width()), s.a + s.b);
-    let subtract: Compute = |s| s.a.umax(s.b) - s.b;
+    let (add, subtract) = (ADD_SATURATING, SUBTRACT_SATURATING);
     let reverse: Compute = |s| s.a.umax(s.b) - s.a;
     let carrying = |name, compute, carry| vop2(name, compute).with_mask(MaskUse::Result, carry);
     vec![
         vop2("V_ADD_U32", |s| s.m.add(s.a, s.b)).saturating(add).since(9),
         vop2("V_SUB_U32", |s| s.m.subtract(s.a, s.b)).saturating(subtract).since(9),
         vop2("V_SUBREV_U32", |s| s.m.subtract(s.b, s.a)).saturating(reverse).since(9),
-        half("V_ADD_U16", |s| s.m.add(s.a, s.b)).saturating(add),
-        half("V_SUB_U16", |s| s.m.subtract(s.a, s.b)).saturating(subtract),
-        half("V_SUBREV_U16", |s| s.m.subtract(s.b, s.a)).saturating(reverse),
         carrying("V_ADD_CO_U32", |s| s.a + s.b, |s| s.a.carry(s.b)).saturating(add).short_until(9),
         carrying("V_SUB_CO_U32", |s| s.a - s.b, |s| s.a.ult(s.b)).saturating(subtract).short_until(9),
         carrying("V_SUBREV_CO_U32", |s| s.b - s.a, |s| s.b.ult(s.a)).saturating(reverse).short_until(9),
@@ -83,17 +77,12 @@ fn products() -> Vec<Operation> {
         op("V_MUL_LO_U32", VOP3, &[I32; 3], |s| s.m.multiply(s.a, s.b)),
         op("V_MUL_HI_U32", VOP3, &[I32; 3], |s| (s.a.zext(64) * s.b.zext(64)).extract(32, 32)),
         op("V_MUL_HI_I32", VOP3, &[I32; 3], |s| (s.a.sext(64) * s.b.sext(64)).extract(32, 32)),
-        half("V_MUL_LO_U16", |s| s.a * s.b),
         vop2("V_MUL_U32_U24", |s| u24(s, 32)).saturating(|s| saturate(u24(s, 64), false)),
         vop2("V_MUL_I32_I24", |s| i24(s, 32)).saturating(|s| saturate(i24(s, 64), true)),
         vop2("V_MUL_HI_U32_U24", |s| u24(s, 64).extract(32, 32)),
         vop2("V_MUL_HI_I32_I24", |s| i24(s, 64).extract(32, 32)),
         vop3("V_MAD_U32_U24", |s| u24(s, 32) + s.c).saturating(|s| saturate(u24(s, 64) + s.c.zext(64), false)),
         vop3("V_MAD_I32_I24", |s| i24(s, 32) + s.c).saturating(|s| saturate(i24(s, 64) + s.c.sext(64), true)),
-        op("V_MAD_U16", VOP3, &[I16; 4], |s| s.a * s.b + s.c)
-            .saturating(|s| (s.a.zext(32) * s.b.zext(32) + s.c.zext(32)).umin(Term::constant(0xffff, 32)).truncate(16))
-            .since(8)
-            .until(9),
         wide("V_MAD_U64_U32", |s| s.a.zext(64) * s.b.zext(64) + s.c, |s| saturate(long_sum(s, Term::zext), false))
             .with_mask(MaskUse::Result, |s| long_sum(s, Term::zext).bit_at(64)),
         wide("V_MAD_I64_I32", |s| s.a.sext(64) * s.b.sext(64) + s.c, |s| saturate(long_sum(s, Term::sext), true))
@@ -147,7 +136,6 @@ fn shifts() -> Vec<Operation> {
             [
                 vop2(&format!("V_{name}_{kind}32"), plain).until(7),
                 op(&format!("V_{name}_{kind}64"), VOP3, &[I64, I64, I32], plain).until(7),
-                half(&format!("V_{name}REV_{kind}16"), reversed),
                 vop2(&format!("V_{name}REV_{kind}32"), reversed),
                 op(&format!("V_{name}REV_{kind}64"), VOP3, &[I64, I32, I64], reversed)
                     .since(8)
@@ -180,10 +168,6 @@ fn extremes() -> Vec<Operation> {
         vop2("V_MAX_I32", |s| s.a.smax(s.b)),
         vop2("V_MIN_U32", |s| s.a.umin(s.b)),
         vop2("V_MAX_U32", |s| s.a.umax(s.b)),
-        half("V_MIN_I16", |s| s.a.smin(s.b)),
-        half("V_MAX_I16", |s| s.a.smax(s.b)),
-        half("V_MIN_U16", |s| s.a.umin(s.b)),
-        half("V_MAX_U16", |s| s.a.umax(s.b)),
         vop3("V_MIN3_I32", |s| s.a.smin(s.b).smin(s.c)),
         vop3("V_MAX3_I32", |s| s.a.smax(s.b).smax(s.c)),
         vop3("V_MIN3_U32", |s| s.a.umin(s.b).umin(s.c)),
@@ -206,7 +190,7 @@ fn long_sum(s: Inputs, extend: fn(Term, u32) -> Term) -> Term {
 }
 
 /// The nearest number of half the width to an exact signed result.
-fn saturate(exact: Term, is_signed: bool) -> Term {
+pub(super) fn saturate(exact: Term, is_signed: bool) -> Term {
     let (wide, bits) = (exact.width(), exact.width() / 2);
     let highest = Term::ones(bits - u32::from(is_signed)).zext(wide);
     exact.smin(highest).smax(if is_signed { !highest } else { Term::zero(wide) }).truncate(bits)

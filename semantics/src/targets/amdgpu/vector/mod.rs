@@ -5,6 +5,7 @@ pub(super) mod constant_bus;
 mod cross_lane;
 mod encoding;
 mod float;
+mod halves;
 mod integer;
 
 use passproof_mir::Name;
@@ -64,6 +65,12 @@ enum Encoding {
     Long,
     /// VOP3 with `op_sel`.
     Selecting,
+    /// The same, under the name of VOP3.
+    AlwaysSelecting,
+    /// VOP3 on 16-bit registers.
+    True16,
+    /// VOP3P: the operation on both halves.
+    Packed,
     /// Sub-dword addressing.
     Sdwa,
     /// Laid out like the short form, under a name with no suffix.
@@ -73,6 +80,7 @@ enum Encoding {
 const ALL: &[Encoding] = &[Encoding::Short, Encoding::Long, Encoding::Sdwa];
 const NO_SDWA: &[Encoding] = &[Encoding::Short, Encoding::Long];
 const VOP3: &[Encoding] = &[Encoding::Long];
+const TRUE16: &[Encoding] = &[Encoding::True16];
 const BARE: &[Encoding] = &[Encoding::Bare];
 
 /// Where an operation's bit for each lane goes.
@@ -179,6 +187,6 @@ fn op(name: &str, encodings: &'static [Encoding], types: &[Type], compute: Compu
 }
 
 pub(super) fn rows() -> Vec<Row> {
-    let operations = [integer::operations(), float::operations(), compare::operations()].into_iter().flatten();
-    operations.flat_map(encoding::rows).chain(cross_lane::rows()).collect()
+    let operations = [integer::operations(), halves::operations(), float::operations(), compare::operations()];
+    operations.into_iter().flatten().flat_map(encoding::rows).chain(cross_lane::rows()).collect()
 }
