@@ -85,3 +85,16 @@ fn the_report_of_a_selector_starts_llc_from_the_ir() {
     let ran = Ran::of(std::process::Command::new("sh").args(["-c", line.split('|').next().unwrap()]));
     assert!(ran.status == 0 && ran.stdout.contains("SUBSW"), "{line}: {ran:?}");
 }
+
+#[test]
+fn no_block_of_memory_lies_across_the_end_of_the_address_space() {
+    let ir = "declare void @llvm.memmove.p0.p0.i32(ptr, ptr, i32, i1)
+define void @f(ptr %from) {
+  %to = getelementptr inbounds nuw i8, ptr %from, i64 1008
+  call void @llvm.memmove.p0.p0.i32(ptr align 16 %to, ptr align 16 %from, i32 28, i1 false)
+  ret void
+}
+";
+    let ran = check(ir, &[AARCH64, "--pass=aarch64-O0-prelegalizer-combiner", "--llc-arg=-O0"]);
+    assert_eq!(ran.count("proved") + ran.count("tested"), 1, "{ran:?}");
+}

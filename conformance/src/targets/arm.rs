@@ -132,6 +132,7 @@ fn operand(draft: &mut Draft, row: &Row, field: &Field) -> Option<Operand> {
         ("choice", _) => draft.choices.between(0, ALWAYS - 1).into(),
         ("flags" | "S", _) => no_register(),
         ("difference", _) => 0.into(),
+        ("Rt", _) if row.opcode.ends_with("DUAL") => named(draft.choices.pick(&["r0_r1", "r4_r5", "r10_r11"])),
         ("callee", _) if row.opcode == "BMOVPCB_CALL" => {
             let kind = SymbolKind::Global(Way::Left.pad().into());
             Operand::Symbol(SymbolOperand { kind, offset: 0, target_flags: None })

@@ -124,6 +124,7 @@ impl Pointer {
         let (Self { address_space, address }, most) = (self, m.generic_target().access_bytes());
         m.promise_clean(address);
         m.forbid_undefined(address);
+        m.promise_no_wrap(address, total);
         let part =
             move |offset: u32| TransferPart { address_space, address, offset, bytes: most.min(total - offset), total };
         (0..total).step_by(most as usize).map(part)

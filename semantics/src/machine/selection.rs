@@ -70,6 +70,13 @@ impl Machine<'_> {
         }
     }
 
+    /// No object lies across the end of the address space, so the offsets of its parts may be `nuw`.
+    pub(crate) fn promise_no_wrap(&mut self, address: Term, bytes: u32) {
+        if !self.world.is_proof() && bytes > 1 {
+            self.promise(!address.without_poison().carry(i64::from(bytes) - 1));
+        }
+    }
+
     /// `result`, as the instruction's fast-math flags leave it.
     pub(crate) fn under_fast_math(&self, operands: &[Float], result: Float) -> Term {
         self.with_fast_math_flags(&[operands, &[result]].concat(), result.0)
