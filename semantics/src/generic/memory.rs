@@ -135,6 +135,8 @@ impl Pointer {
     }
 
     fn write(self, m: &mut Machine, bits: &[Term]) {
+        let is_divided = width_of(bits) > 8 * m.generic_target().access_bytes();
+        let bits = &if is_divided { m.divisible(bits) } else { bits.into() };
         for part in self.parts(m, width_of(bits) / 8) {
             let value = bits_of(bits, 8 * part.offset, 8 * part.bytes).low();
             m.generic_target().store(

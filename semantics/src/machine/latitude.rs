@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use passproof_smt::{FunctionKind, Integer, Symbol, Term};
 
-use super::Machine;
+use super::{Bits, Machine};
+use crate::Storage;
 
 /// A value with more operations on undefined bits is not copied for each use.
 const MOST_RENAMED: usize = 64;
@@ -92,27 +93,53 @@ impl Machine<'_> {
 
     /// A PHI and memory make undefined bits look defined, so there is no proof of an *after* that gives them any.
     pub(crate) fn keep_in_sight(&mut self, value: Term) {
-        if self.proves_generic_code() && !self.program.latitude.is_before && value.has_undefined_bits() {
+        let is_hidden = || value.has_undefined_bits() || (self.op().instruction.is_phi() && value.has_poison_lane());
+        if self.proves_generic_code() && !self.program.latitude.is_before && is_hidden() {
             let name = Symbol::new("a use of undefined bits behind a PHI or a store", value.width().into());
             self.world.undefined_behaviour(Term::apply(FunctionKind::Unknown, name, &[value.without_poison()], 1));
         }
     }
 
-    /// Two uses of an undefined value need not see the same bits.
+    /// The parts of a scalar that lies in several places, which a proof compares one by one.
+    pub(crate) fn divisible(&self, parts: &[Term]) -> Bits {
+        let may_choose = self.program.is_in_selection() && self.world.is_proof() && self.program.latitude.is_before;
+        if may_choose { Term::made_divisible(parts).into() } else { parts.into() }
+    }
+
+    /// *After* reads the memory of *before*, whose undefined bits it may have replaced by any values.
+    pub(super) fn reloaded(&self, value: Term, offset: u32) -> Term {
+        if self.program.latitude.is_before || !self.world.is_proof() || !value.has_undefined_bits() {
+            return value;
+        }
+        self.seen_anew(value, &format!("byte {offset} of load {}", self.site), 0)
+    }
+
+    /// Two uses of an undefined value need not see the same bits. What selected code has computed from one is a value.
     pub(super) fn give_each_use_its_bits(&mut self) {
-        if !self.proves_generic_code() {
+        if !self.world.is_proof() {
             return;
         }
         let op = self.op();
-        let is_copy = op.opcode() == "COPY";
-        for (position, _) in op.read().filter(|&(position, _)| is_copy || op.type_of(position).is_some()) {
+        for (position, _) in op.read() {
+            let is_generic = op.opcode() == "COPY" || op.type_of(position).is_some();
+            let stays_generic = is_generic && self.program.stays_generic();
+            let is_open = |part: &Term| match stays_generic {
+                true => part.has_undefined_bits() || part.has_poison_lane() || part.poison().has_undefined_bits(),
+                false => {
+                    part.has_undefined_bits() && (op.instruction.is_generic() || !part.is_computed_from_undefined())
+                }
+            };
             let mut parts = self.get_bits(position);
-            if !parts.iter().any(|part| part.without_poison().contains_undefined()) {
+            if !parts.iter().any(is_open) {
                 continue;
             }
+            if op.instruction.is_generic() {
+                parts.iter_mut().for_each(|part| *part = part.with_undef());
+            }
             // A register with no slot for each lane holds the poison of one as undefined bits.
-            let has_poison_lane = parts.iter().any(|part| part.has_poison_lane());
-            if let Some(name) = self.name_of_later_use(position) {
+            let has_poison_lane = stays_generic && parts.iter().any(|part| part.has_poison_lane());
+            let is_renamed = self.program.stays_generic() || !self.program.latitude.is_before;
+            if let Some(name) = self.name_of_later_use(position).filter(|_| is_renamed) {
                 (0..).zip(&mut parts).for_each(|(index, part)| *part = self.seen_anew(*part, &name, index));
             }
             if has_poison_lane {
@@ -123,12 +150,17 @@ impl Machine<'_> {
         }
     }
 
-    /// `None` for the first use of the register.
+    /// `None` for the first use of the register, of those that overlap it, and of the other results of its instruction.
     fn name_of_later_use(&self, position: usize) -> Option<String> {
-        let register = self.op().register(position)?;
-        let uses = self.program.ops[..=self.site].iter().enumerate().flat_map(|(site, op)| {
-            op.read().filter(move |&(at, _)| op.register(at) == Some(register)).map(move |(at, _)| (site, at))
-        });
+        let (register, storage) = (self.op().register(position)?, self.op().storage(position)?);
+        let maker = self.program.definition(register);
+        let is_related = |read: &Storage| {
+            read.overlaps(storage) || maker.is_some_and(|op| op.defs().any(|(_, result)| result.overlaps(read)))
+        };
+        let uses = self.program.ops[..=self.site]
+            .iter()
+            .enumerate()
+            .flat_map(|(site, op)| op.read().filter(move |(_, read)| is_related(read)).map(move |(at, _)| (site, at)));
         let earlier = uses.filter(|&other| other < (self.site, position)).count();
         (earlier > 0).then(|| format!("use {earlier} of {register}"))
     }

@@ -75,6 +75,9 @@ impl Machine<'_> {
             // Something else may have written it since, so two such loads need not agree.
             value = value ^ Term::variable(Symbol::new("outside change", occurrence), value.width());
         }
+        if is_in_selection {
+            value = self.reloaded(value, access.offset);
+        }
         // In the IR, a load from a poison address is undefined behaviour, and gives no value at all.
         self.in_byte_order(if is_in_selection && !self.world.is_proof() { value.without_poison() } else { value })
     }

@@ -88,6 +88,10 @@ impl Machine<'_> {
         }
         let flagged = self.with_unmodelled_flags(position, value);
         let value = flagged.as_deref().unwrap_or(value);
+        let is_divided =
+            self.program.is_in_selection() && storage.places().len() > 1 && !op.has_slot_for_each_lane(position);
+        let divisible = is_divided.then(|| self.divisible(value));
+        let value = divisible.as_deref().unwrap_or(value);
         let is_read = op.instruction.operands[position].register().is_none_or(|def| !def.is(RegisterFlag::Dead));
         let settles = self.settles;
         self.settles &= is_read;

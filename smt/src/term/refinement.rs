@@ -81,13 +81,13 @@ impl Term {
     /// With what `replacement` gives for each undefined value, but for those in memory. `None` if more than `most`
     /// operations depend on them.
     pub fn with_undefined_replaced(self, most: usize, replacement: impl Fn(Symbol, u32) -> Self) -> Option<Self> {
-        let nodes = reachable([self.value], |node| !node.is_undefined() || matches!(node.kind(), Kind::Load(..)));
+        let nodes =
+            reachable([self.value, self.poison], |node| !node.is_undefined() || matches!(node.kind(), Kind::Load(..)));
         let replaced = nodes.iter().filter_map(|&node| match node.kind() {
             Kind::Undefined(symbol) => Some((Self::of(node), replacement(symbol, node.width()))),
             _ => None,
         });
-        let changed = || replaced.collect::<Substitution>().apply(self.without_poison()).value;
-        (nodes.len() <= most).then(|| Self { value: changed(), ..self })
+        (nodes.len() <= most).then(|| replaced.collect::<Substitution>().apply(self))
     }
 
     /// This term, where each choice between an undefined value and another has become that other. It refines this one
@@ -107,6 +107,30 @@ impl Term {
             substitution.insert(Self::of(node), chosen);
         }
         Self { value: substitution.apply(self.without_poison()).value, ..self }
+    }
+
+    /// Makes each undefined value in it an [`Self::undef`], unless it stands for poison.
+    pub fn with_undef(self) -> Self {
+        let renamed = |symbol: Symbol, bits: u32| match [UNDEF, "poison"].iter().any(|it| symbol.name().starts_with(it))
+        {
+            true => Self::undefined(symbol, bits),
+            false => Self::undef(symbol, bits),
+        };
+        self.with_undefined_replaced(usize::MAX, renamed).unwrap_or(self)
+    }
+
+    /// The parts of one value, fit to be compared one by one. If their undefined bits depend on one another, this
+    /// chooses zeros for them.
+    pub fn made_divisible(parts: &[Self]) -> Vec<Self> {
+        let mut fields = Vec::new();
+        if parts.iter().all(|part| !part.has_undefined_bits() || has_separate_fields(part.value, &mut fields)) {
+            return parts.to_vec();
+        }
+        let chosen = |symbol: Symbol, bits: u32| match symbol.name().starts_with("poison") {
+            true => Self::undefined(symbol, bits),
+            false => Self::zero(bits),
+        };
+        parts.iter().map(|part| part.with_undefined_replaced(usize::MAX, chosen).unwrap_or(*part)).collect()
     }
 
     /// Whether an undefined value is not just a part of it, but goes into an operation.
@@ -146,6 +170,21 @@ fn are_tied(one: Node, other: Node) -> bool {
         let own = named(one, UNDEF);
         !own.is_empty() && named(other, UNDEF).iter().any(|node| own.contains(node))
     }
+}
+
+/// Whether each undefined bit of the node is a bit of an undefined value that none of `fields` has. It adds its own.
+fn has_separate_fields(node: Node, fields: &mut Vec<(Node, u32, u32)>) -> bool {
+    let (source, low) = match node.kind() {
+        _ if !node.is_undefined() => return true,
+        Kind::Concat(high, low) => return has_separate_fields(high, fields) && has_separate_fields(low, fields),
+        Kind::Undefined(_) => (node, 0),
+        Kind::Extract(source, low) if is_wholly_undefined(source) => (source, low),
+        _ => return false,
+    };
+    let high = low + node.width();
+    let is_new = fields.iter().all(|&(other, from, to)| other != source || to <= low || high <= from);
+    fields.push((source, low, high));
+    is_new
 }
 
 fn may_stand_for(value: Node, undefined: Node) -> bool {

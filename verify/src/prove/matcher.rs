@@ -374,10 +374,12 @@ fn match_store(check: &mut NodeCheck, access: &Access, span: Span, value: Term) 
     let start = store.span.position_of(&span)?;
     let bytes = span.bytes.min(pending_bytes(&store).trailing_ones());
 
+    let is_divided = bytes < store.span.bytes && check.context.pair.relation.selection.is_some();
+    let stored = if is_divided { Term::made_divisible(&[store.value])[0] } else { store.value };
     let decider = &mut check.context.decider;
     let is_same = decider.implies(access.guard, store.access.guard)
         && decider.implies(store.access.guard, access.guard)
-        && decider.refines(access.guard, bytes_of(store.value, start, bytes), bytes_of(value, 0, bytes))
+        && decider.refines(access.guard, bytes_of(stored, start, bytes), bytes_of(value, 0, bytes))
         && commutes(check, &store, span.part(0, bytes), open.start..store.earlier_stores);
     if !is_same {
         return None;
