@@ -102,6 +102,10 @@ fn architecture(triple: &str) -> Option<&'static str> {
     Target::architecture_of(triple).ok().map(|architecture| architecture.name())
 }
 
+fn back_end(triple: &str) -> Option<&'static str> {
+    Target::architecture_of(triple).ok().map(|architecture| architecture.back_end())
+}
+
 pub fn home(passes: &[String]) -> Option<(&'static str, &'static str)> {
     passes.iter().find_map(|pass| Pass::named(pass)?.home)
 }
@@ -153,11 +157,7 @@ pub fn only_target(passes: &[String], llc: Option<&Llc>) -> Result<&'static str>
 /// One target's pass crashes on the functions of another.
 pub fn require_own_target(options: &Options, pass: &str) -> Result<()> {
     if let (Some((home, _)), Some(triple)) = (Pass::named(pass).and_then(|pass| pass.home), &options.triple) {
-        ensure!(
-            architecture(home) == architecture(triple),
-            "'{pass}' is a pass for {}, not for {triple}",
-            machine(home)
-        );
+        ensure!(back_end(home) == back_end(triple), "'{pass}' is a pass for {}, not for {triple}", machine(home));
     }
     Ok(())
 }

@@ -313,6 +313,15 @@ impl Instruction {
         self.opcode.starts_with("DBG_")
     }
 
+    /// It starts a call sequence, unless the stack grows upwards. Targets put letters ahead of the name, or behind it.
+    pub fn is_call_stack_down(&self) -> bool {
+        self.opcode.contains("ADJCALLSTACKDOWN")
+    }
+
+    pub fn is_call_stack_up(&self) -> bool {
+        self.opcode.contains("ADJCALLSTACKUP")
+    }
+
     pub fn is_phi(&self) -> bool {
         matches!(self.opcode.as_str(), "PHI" | "G_PHI")
     }

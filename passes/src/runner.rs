@@ -195,7 +195,10 @@ impl Options {
 
     pub fn target(&self) -> Result<Target, TargetError> {
         let [triple, cpu, attrs] = [&self.triple, &self.cpu, &self.attrs].map(|part| part.as_deref().unwrap_or(""));
-        Target::new(triple, cpu, attrs)
+        let target = Target::new(triple, cpu, attrs)?;
+        let abi =
+            self.args.iter().rev().find_map(|argument| argument.trim_start_matches('-').strip_prefix("target-abi="));
+        Ok(abi.into_iter().fold(target, Target::with_abi))
     }
 }
 

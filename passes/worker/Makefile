@@ -9,7 +9,7 @@ endif
 config = $(shell $(LLVM_CONFIG) $(1))
 
 # X86 is there to read the worker's own code.
-TARGETS := $(filter AArch64 AMDGPU ARM Hexagon X86,$(call config,--targets-built))
+TARGETS := $(filter AArch64 AMDGPU ARM Hexagon RISCV X86,$(call config,--targets-built))
 ARCHIVES := $(wildcard $(call config,--link-static --libfiles $(TARGETS) mirparser irreader))
 OBJECTS := $(patsubst %.cpp,$(OUT)/worker/%.o,$(wildcard *.cpp))
 FLAGS := $(subst -I,-isystem ,$(call config,--cxxflags)) -O2 -Wall

@@ -6,7 +6,8 @@ use passproof_smt::Term;
 use crate::scheduling::Scheduling;
 use crate::{
     Bundle, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, GenericTarget, Gpu, Machine, Op,
-    OutliningConvention, Program, Site, Space, Storage, Table, Target, TargetError, Unmodelled, Violation, Vliw,
+    OutliningConvention, Program, Registers, Site, Space, Storage, Table, Target, TargetError, Unmodelled, Violation,
+    Vliw,
 };
 
 /// How a virtual register of some class is kept.
@@ -22,6 +23,8 @@ pub struct VirtualClass {
 pub struct Abi {
     /// With its alignment on entry, in bytes.
     pub stack_pointer: Option<(Storage, u32)>,
+    /// The size of the return address that a call pushes. The stack pointer on entry is that far from being aligned.
+    pub pushed_by_call: u32,
     /// Compared at every return and call, and kept by every call.
     pub reserved: Vec<Storage>,
     pub callee_saved: Vec<Storage>,
@@ -33,6 +36,13 @@ impl Abi {
     /// The registers that hold their value everywhere: the stack pointer and the reserved ones.
     pub fn fixed(&self) -> impl Iterator<Item = &Storage> {
         self.reserved.iter().chain(self.stack_pointer.iter().map(|(pointer, _)| pointer))
+    }
+
+    /// The stack pointer as the function is entered.
+    pub fn stack_on_entry(&self) -> Option<Term> {
+        let (pointer, alignment) = self.stack_pointer.as_ref()?;
+        let aligned = Registers::default().get(pointer.places()[0]) & -i64::from(*alignment);
+        Some(if self.pushed_by_call == 0 { aligned } else { aligned + i64::from(alignment - self.pushed_by_call) })
     }
 
     /// Whether liveness flags and live-in lists say nothing about this register.
@@ -53,6 +63,11 @@ pub fn saves_like_c(convention: &str) -> bool {
 
 pub trait Architecture: Sync {
     fn name(&self) -> &'static str;
+
+    /// The same for two architectures that share one of LLVM's back ends, and so its passes.
+    fn back_end(&self) -> &'static str {
+        self.name()
+    }
 
     /// Whether the first word of a triple means this architecture.
     fn matches(&self, machine: &str) -> bool;
@@ -120,6 +135,21 @@ pub trait Architecture: Sync {
     /// The `bits`-wide operand that `target-flags(flags)` makes of an address. `None` leaves it uninterpreted.
     fn relocate(&self, _flags: &str, _address: Term, _bits: u32) -> Option<Term> {
         None
+    }
+
+    /// Whether passes after selection put constants in the pool, so that its contents have to be known.
+    fn fills_constant_pool_late(&self) -> bool {
+        false
+    }
+
+    /// Whether the label ahead of this opcode is a part of its meaning, as that of RISC-V's `AUIPC` is.
+    fn runs_label_of(&self, _opcode: &str) -> bool {
+        false
+    }
+
+    /// Writes a result as the target's own instructions do, which may clear the rest of its register.
+    fn write_result(&self, machine: &mut Machine, field: &str, value: &[Term]) {
+        machine.set_bits(field, value);
     }
 
     /// Runs a bundle, or a lone instruction. Targets with packets override this.

@@ -48,9 +48,8 @@ impl Registers {
     pub fn at_entry(abi: &Abi) -> Self {
         let mut registers = Self::default();
         registers.contents.reserve(USUAL_SLOTS);
-        if let Some((storage, alignment)) = &abi.stack_pointer {
-            let low = storage.places()[0];
-            registers.set(low, registers.get(low) & -i64::from(*alignment));
+        if let (Some((storage, _)), Some(top)) = (&abi.stack_pointer, abi.stack_on_entry()) {
+            registers.set(storage.places()[0], top);
         }
         registers
     }

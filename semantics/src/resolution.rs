@@ -20,7 +20,7 @@ pub(crate) struct Resolved {
 }
 
 /// The register banks of GlobalISel, and `_` for none. A register in one is kept as its type says.
-const BANKS: [&str; 10] = ["_", "gpr", "fpr", "cc", "gprb", "fprb", "sgpr", "vgpr", "agpr", "vcc"];
+const BANKS: [&str; 11] = ["_", "gpr", "fpr", "cc", "gprb", "fprb", "vecr", "sgpr", "vgpr", "agpr", "vcc"];
 const MOST_SLOTS: u32 = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

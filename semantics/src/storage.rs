@@ -218,7 +218,7 @@ impl Storage {
 
     /// Only a register of condition flags is this narrow.
     pub fn is_flags(&self) -> bool {
-        self.bits() <= 4
+        self.bits() <= 6
     }
 
     /// `None` if the bits are not all there.

@@ -63,6 +63,23 @@ impl Features {
         }
     }
 
+    /// The same, with the features that others bring. `brings` pairs features with what each needs.
+    pub fn apply_with(&mut self, attrs: &str, brings: &[(&str, &str)]) {
+        for attr in attrs.split(',').map(str::trim).filter(|attr| !attr.is_empty()) {
+            self.set_with(attr.trim_start_matches(['+', '-']), !attr.starts_with('-'), brings);
+        }
+    }
+
+    pub fn set_with(&mut self, name: &str, on: bool, brings: &[(&str, &str)]) {
+        self.set(name, on);
+        for &(bringers, brought) in brings {
+            let (causes, effects) = if on { (bringers, brought) } else { (brought, bringers) };
+            if causes.split_whitespace().any(|cause| cause == name) {
+                effects.split_whitespace().for_each(|effect| self.set_with(effect, on, brings));
+            }
+        }
+    }
+
     #[inline]
     pub fn has(&self, name: &str) -> bool {
         self.names.contains(name)
@@ -87,6 +104,12 @@ impl Target {
         let features = architecture.features(triple, cpu, attrs)?;
         let id = Name::from(&format!("{triple} {cpu} {attrs}"));
         Ok(Self { architecture, triple: triple.to_owned(), cpu: cpu.to_owned(), attrs: attrs.to_owned(), features, id })
+    }
+
+    /// Under llc's `-target-abi`, which sets the feature `abi=NAME`.
+    pub fn with_abi(mut self, name: &str) -> Self {
+        self.features.set(&format!("abi={name}"), true);
+        Self { id: Name::from(&format!("{} {name}", self.id)), ..self }
     }
 
     pub fn architecture_of(triple: &str) -> Result<&'static dyn Architecture, TargetError> {

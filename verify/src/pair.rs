@@ -28,10 +28,8 @@ impl<'a> Pair<'a> {
         let observer = Observer::new(&before, &after, relation);
         let has_tail_call = before.ops.iter().any(|op| op.is(Trait::Call) && op.is(Trait::Return));
         let has_lifetimes = after.ops.iter().any(|op| op.opcode().starts_with("LIFETIME_"));
-        let has_call_frames = after
-            .ops
-            .iter()
-            .any(|op| op.opcode().ends_with("ADJCALLSTACKDOWN") || op.opcode().ends_with("ADJCALLSTACKUP"));
+        let has_call_frames =
+            after.ops.iter().any(|op| op.instruction.is_call_stack_down() || op.instruction.is_call_stack_up());
         Self { before, after, relation, observer, has_tail_call, has_lifetimes, has_call_frames }
     }
 

@@ -3,7 +3,7 @@
 //! A signal or an interrupt may overwrite whatever lies below the stack pointer, but for a red zone. What lies between
 //! the stack pointer and where it stood on entry is the function's own.
 
-use passproof_semantics::{Abi, Access, Registers, StackTop};
+use passproof_semantics::{Abi, Access, StackTop};
 use passproof_smt::{Term, inputs_of};
 
 use crate::pair::Pair;
@@ -34,7 +34,7 @@ impl StackMoves {
         if step != Some(0) {
             self.latest_rise = step.is_none_or(|step| step > 0).then_some(to);
         }
-        if let Some((_, CHECKED_ALIGNMENT)) = abi.stack_pointer {
+        if let (Some((_, CHECKED_ALIGNMENT)), 0) = (&abi.stack_pointer, abi.pushed_by_call) {
             let remainder = (to & i64::from(CHECKED_ALIGNMENT - 1)).as_constant();
             self.misalignments.extend(remainder.filter(|&remainder| remainder != 0));
         }
@@ -70,8 +70,7 @@ fn height(address: Term, top: Term) -> Option<i64> {
 impl Pair<'_> {
     /// The stack pointer as the function is entered.
     pub fn stack_on_entry(&self) -> Option<Term> {
-        let (pointer, _) = self.before.abi.stack_pointer.as_ref()?;
-        Some(Registers::at_entry(self.before.abi).get(pointer.places()[0]))
+        self.before.abi.stack_on_entry()
     }
 
     fn red_zone(&self) -> i64 {

@@ -89,6 +89,8 @@ pub(super) fn hooks_option(triple: &str) -> Option<String> {
         "amdgpu" => "SI",
         "arm" => "ARM,Thumb",
         "hexagon" => "Hexagon",
+        "riscv32" | "riscv64" => "RISCV",
+        "x86-64" => "X86",
         _ => "R600",
     };
     Some(format!("-watch-hooks=Target,{prefixes}"))

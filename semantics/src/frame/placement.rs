@@ -163,6 +163,10 @@ impl Placement {
             (Anchor::Realigned, Some(stack)) => stack.realignment.unwrap_or(1),
             _ => 1,
         };
-        1 << (of_anchor | address.offset as u64).trailing_zeros()
+        let pushed = match (address.anchor, &self.stack) {
+            (Anchor::Entry, Some(stack)) => stack.abi.pushed_by_call,
+            _ => 0,
+        };
+        1 << (of_anchor | address.plus(-i64::from(pushed)).offset as u64).trailing_zeros()
     }
 }

@@ -3,14 +3,15 @@
 use passproof_smt::Term;
 
 use super::{Anchor, FrameAddress};
-use crate::{Abi, Registers, Storage};
+use crate::{Abi, Storage};
 
 /// What a target's `TargetFrameLowering` does with one function.
 #[derive(Clone, Debug)]
 pub struct FrameConvention {
     /// That of the stack pointer on entry, and at each call.
     pub stack_alignment: u64,
-    pub link_register: Storage,
+    /// `None` where a call pushes the return address.
+    pub link_register: Option<Storage>,
     /// A function may reserve these. No live-in list then names them.
     pub frame_pointer: Storage,
     pub base_pointer: Option<Storage>,
@@ -51,8 +52,7 @@ pub struct IdealFrame {
 impl LaidOutStack {
     /// The stack pointer as the function is entered.
     pub fn on_entry(&self) -> Term {
-        let (pointer, alignment) = self.abi.stack_pointer.as_ref().expect("a target with frames has a stack pointer");
-        Registers::default().get(pointer.places()[0]) & -i64::from(*alignment)
+        self.abi.stack_on_entry().expect("a target with frames has a stack pointer")
     }
 
     pub fn realigned(&self) -> Option<Term> {

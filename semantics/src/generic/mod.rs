@@ -53,10 +53,23 @@ pub trait GenericTarget: Sync {
         m.store(part.in_only_space(m.target()), value);
     }
 
-    /// The name of the register for the `index`th word, or float, that a routine of the runtime library takes or
-    /// gives.
+    /// The name of the register for the `index`th word, or float, that a routine of the runtime library takes.
     fn argument_register(&self, _index: u32, _bits: u32, _is_float: bool) -> Option<String> {
         None
+    }
+
+    fn result_register(&self, index: u32, bits: u32, is_float: bool) -> Option<String> {
+        self.argument_register(index, bits, is_float)
+    }
+
+    /// The narrowest general register in which such a routine takes a value.
+    fn routine_word_bits(&self) -> u32 {
+        32
+    }
+
+    /// Whether a value of two words begins at an even one of those registers.
+    fn pairs_registers_evenly(&self) -> bool {
+        true
     }
 
     /// Whether the opcode is a hint about memory, which never faults.

@@ -3,7 +3,7 @@
 use passproof_mir::{Instruction, Operand, SymbolKind};
 
 use super::float::{LIBRARY, ROUNDINGS};
-use crate::{Target, Trait};
+use crate::{GenericTarget, Target, Trait};
 
 /// What a routine takes or gives.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,7 +76,9 @@ impl Routine {
         // The call shows whether the ABI passes floats in general registers.
         let is_hard = call.registers().filter_map(|it| it.register.as_physical()).any(|name| is_float_register(&name));
         let (mut ahead, mut behind) = (Vec::new(), Vec::new());
-        for (index, (value, registers, bits)) in assigned(&self.parameters, target, is_hard)?.into_iter().enumerate() {
+        for (index, (value, registers, bits)) in
+            assigned(&self.parameters, target, is_hard, GenericTarget::argument_register)?.into_iter().enumerate()
+        {
             let parts: Vec<String> = (0..registers.len()).map(|part| format!("%a{index}_{part}")).collect();
             ahead.extend(parts.iter().zip(&registers).map(|(part, from)| format!("{part}:_(s{bits}) = COPY ${from}")));
             let whole = bits * registers.len() as u32;
@@ -84,7 +86,9 @@ impl Routine {
             ahead.push(format!("%a{index}:_({}) = G_EXTRACT %w{index}, 0", value.low_level_type()));
         }
         ahead.extend(self.code.iter().cloned());
-        for (index, (_, registers, bits)) in assigned(&self.results, target, is_hard)?.into_iter().enumerate() {
+        for (index, (_, registers, bits)) in
+            assigned(&self.results, target, is_hard, GenericTarget::result_register)?.into_iter().enumerate()
+        {
             behind.push(format!("%x{index}:_(s{}) = G_ANYEXT %r{index}", bits * registers.len() as u32));
             for (part, to) in (0..).zip(&registers) {
                 behind.push(format!("%r{index}_{part}:_(s{bits}) = G_EXTRACT %x{index}, {}", part * bits));
@@ -95,19 +99,24 @@ impl Routine {
     }
 }
 
-/// Each value with its registers, the lowest first, and their width. One of two words begins at an even register.
-fn assigned(values: &[Value], target: &Target, is_hard: bool) -> Option<Vec<(Value, Vec<String>, u32)>> {
+/// Each value with its registers, the lowest first, and their width.
+fn assigned(
+    values: &[Value],
+    target: &Target,
+    is_hard: bool,
+    register: fn(&(dyn GenericTarget + 'static), u32, u32, bool) -> Option<String>,
+) -> Option<Vec<(Value, Vec<String>, u32)>> {
     let (generic, word) = (target.architecture.generic()?, target.architecture.pointer_bits());
     let (mut words, mut floats) = (0_u32, 0);
     let assign = |&value: &Value| {
         let bits = value.bits(word);
         if is_hard && matches!(value, Float(_)) {
             floats += 1;
-            return Some((value, vec![generic.argument_register(floats - 1, bits, true)?], bits));
+            return Some((value, vec![register(generic, floats - 1, bits, true)?], bits));
         }
-        let (count, width) = (bits.div_ceil(word), bits.clamp(32, word));
-        words = words.next_multiple_of(count) + count;
-        let registers = (words - count..words).map(|index| generic.argument_register(index, width, false));
+        let (count, width) = (bits.div_ceil(word), bits.clamp(generic.routine_word_bits(), word));
+        words = count + if generic.pairs_registers_evenly() { words.next_multiple_of(count) } else { words };
+        let registers = (words - count..words).map(|index| register(generic, index, width, false));
         let is_in_order = count == 1 || !target.features.big_endian;
         Some((value, registers.collect::<Option<_>>().filter(|_| is_in_order)?, width))
     };

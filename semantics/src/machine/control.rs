@@ -183,6 +183,14 @@ impl<'a> Machine<'a> {
         self.exit_function(false, address.into_iter().collect());
     }
 
+    /// The same for an opcode that does not name its results, which may be in any of these registers.
+    pub fn return_with(&mut self, address: Term, results: &[Storage]) {
+        self.return_to(Some(address));
+        if let Some(Leaving(_, Destination::Return(exit))) = self.leaving.last_mut() {
+            exit.results.extend(results.iter().flat_map(Storage::places));
+        }
+    }
+
     /// Returns to the address in the register of `field`. LLVM marks it `undef` to spare itself tracking it, but the
     /// hardware reads it.
     pub(crate) fn return_through(&mut self, field: &str) {
@@ -261,9 +269,13 @@ impl<'a> Machine<'a> {
     /// Returns the physical registers, and adds the values of the virtual ones to `values`.
     fn implicit_uses(&mut self, values: &mut Vec<Term>) -> Vec<Place> {
         let op = self.op();
-        let mut places = Vec::new();
+        // x86's return lists its results as explicit operands.
+        let (mut places, listed) = (Vec::new(), op.list("results"));
         for (position, operand) in op.instruction.operands.iter().enumerate() {
-            let Some(used) = operand.register().filter(|r| r.is(RegisterFlag::Implicit) && !r.is_def()) else {
+            let Some(used) = operand
+                .register()
+                .filter(|r| (r.is(RegisterFlag::Implicit) || listed.contains(&position)) && !r.is_def())
+            else {
                 continue;
             };
             match (used.register, op.storage(position)) {

@@ -138,7 +138,7 @@ impl Machine<'_> {
         }
         let alignment = match program.ideal_frame() {
             Some(ideal) if ideal.moves_for_calls => ideal.convention.stack_alignment,
-            None if program.function.frame.has_variable_size() => {
+            None if program.function.frame.has_variable_size() || program.abi.pushed_by_call > 0 => {
                 match self.target().architecture.frame_convention(self.target(), program.function) {
                     Some(convention) if !convention.always_reserves_call_frame => convention.stack_alignment,
                     _ => return,
@@ -148,7 +148,10 @@ impl Machine<'_> {
         };
         if let Some((pointer, _)) = &program.abi.stack_pointer {
             let size = self.immediate(0).unsigned_abs().next_multiple_of(alignment) as i64;
-            let moved = self.read(pointer) + if self.op().opcode().ends_with("DOWN") { -size } else { size };
+            // Arguments that are pushed make their own room.
+            let pushed = self.op().immediate("pushed").unwrap_or(0);
+            let is_start = self.op().instruction.is_call_stack_down();
+            let moved = self.read(pointer) + if is_start { pushed.wrapping_sub(size) } else { size };
             self.write(pointer, moved);
         }
     }
@@ -171,8 +174,8 @@ impl Machine<'_> {
 
     /// Ahead of a return, which may read the link register.
     pub(super) fn restore_link_register(&mut self) {
-        if let Some(ideal) = self.program.ideal_frame() {
-            let place = ideal.convention.link_register.places()[0];
+        if let Some(register) = self.program.ideal_frame().and_then(|ideal| ideal.convention.link_register.as_ref()) {
+            let place = register.places()[0];
             self.registers.set(place, Registers::default().get(place));
         }
     }

@@ -5,7 +5,7 @@ use passproof_smt::{Symbol, Term};
 
 use super::Machine;
 use super::operands::Bits;
-use crate::{Access, Described, Effect, EffectKind, Space, StackTop};
+use crate::{Access, Described, Effect, EffectKind, Key, Space, StackTop};
 
 /// The occurrence of an effect that does not happen on this path. Nothing that is made from it is written.
 const SKIPPED: u64 = 1 << 46;
@@ -63,7 +63,9 @@ impl Machine<'_> {
             return Term::zero(8 * bytes);
         }
         let is_in_selection = self.program.is_in_selection();
-        if is_in_selection && let Some(constant) = self.pooled_constant(&access) {
+        if (is_in_selection || self.target().architecture.fills_constant_pool_late())
+            && let Some(constant) = self.pooled_constant(&access)
+        {
             return constant;
         }
         let occurrence = self.order(&access, MemoryFlag::Load, None);
@@ -144,8 +146,8 @@ impl Machine<'_> {
         }
         let op = self.op();
         let mut values = Vec::new();
-        for operand in &op.instruction.operands[op.list(0)] {
-            match operand {
+        for position in op.list(0).filter(|&position| Some(position) != "pushed".position(op)) {
+            match &op.instruction.operands[position] {
                 Operand::Immediate(value) => values.push(Term::signed(*value, 64)),
                 Operand::Symbol(symbol) => values.push(self.symbol(symbol, 64)),
                 _ => {}

@@ -11,7 +11,6 @@ pub(super) fn join(lanes: impl Iterator<Item = Term>) -> Term {
 }
 
 /// The sum or the difference of two lanes, or the bound that it passes.
-#[cfg(any(feature = "aarch64", feature = "arm"))]
 pub(super) fn saturated(n: Term, m: Term, subtracts: bool, is_signed: bool) -> Term {
     let ones = Term::signed(-1, n.width());
     let on_side_of_sign = n.sign().sext(n.width()) ^ (ones >> 1);

@@ -1,23 +1,31 @@
 //! The targets: a module and a line of [`ALL`] each.
 
+// A build with only some of the targets does not use all that they share.
+#![cfg_attr(not(all(feature = "aarch64", feature = "arm", feature = "riscv", feature = "x86")), allow(dead_code))]
+
 #[cfg(feature = "aarch64")]
 pub mod aarch64;
 #[cfg(feature = "amdgpu")]
 pub mod amdgpu;
 #[cfg(feature = "arm")]
 pub mod arm;
-#[cfg(any(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "r600"))]
 mod families;
+mod float_environment;
 #[cfg(feature = "hexagon")]
 pub mod hexagon;
-#[cfg(any(feature = "aarch64", feature = "arm", feature = "hexagon"))]
 mod lanes;
-#[cfg(any(feature = "arm", feature = "aarch64"))]
+mod link_register;
 mod nzcv;
 #[cfg(feature = "r600")]
 pub mod r600;
-#[cfg(any(feature = "arm", feature = "aarch64"))]
+#[cfg(feature = "riscv")]
+pub mod riscv;
 mod symbols;
+#[cfg(feature = "x86")]
+pub mod x86;
+mod zero_extension;
+
+pub use float_environment::Rounds;
 
 use crate::Architecture;
 
@@ -33,4 +41,10 @@ pub static ALL: &[&dyn Architecture] = &[
     &hexagon::Hexagon,
     #[cfg(feature = "r600")]
     &r600::R600,
+    #[cfg(feature = "riscv")]
+    &riscv::RV32,
+    #[cfg(feature = "riscv")]
+    &riscv::RV64,
+    #[cfg(feature = "x86")]
+    &x86::X86,
 ];

@@ -39,13 +39,11 @@ impl Nzcv {
     }
 
     /// Reads no other flag.
-    #[cfg(feature = "arm")]
     pub fn read_carry(m: &mut Machine) -> Term {
         m.read(&FLAGS.places()[1].into())
     }
 
     /// N and Z describe `result`. V stays, and so does C unless there is a `carry`.
-    #[cfg(feature = "arm")]
     pub fn write_logical(m: &mut Machine, result: Term, carry: Option<Term>) {
         for (&place, value) in FLAGS.places().iter().zip([None, carry, Some(result.is_zero()), Some(result.sign())]) {
             value.into_iter().for_each(|value| m.write(&place.into(), value));

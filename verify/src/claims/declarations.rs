@@ -76,7 +76,7 @@ pub(crate) fn changed_declaration(
     if is_pool_realigned(before, after) {
         return Some("a changed alignment in the constant pool".into());
     }
-    changed_blocks(before, after, target).or_else(|| changed_annotations(before, after))
+    changed_blocks(before, after, target).or_else(|| changed_annotations(before, after, target))
 }
 
 fn changed_frame(before: &Frame, after: &Frame, target: &Target, relation: &FrameRelation) -> Option<String> {
@@ -108,7 +108,7 @@ fn outgrows_call_frame(function: &Function) -> bool {
     let Some(reserved) = function.key("maxCallFrameSize").and_then(|size| size.parse::<i64>().ok()) else {
         return false;
     };
-    let starts = function.instructions().filter(|instruction| instruction.opcode.ends_with("ADJCALLSTACKDOWN"));
+    let starts = function.instructions().filter(|instruction| instruction.is_call_stack_down());
     starts.filter_map(|start| start.operands.first()?.immediate()).any(|size| size > reserved)
 }
 
@@ -236,7 +236,7 @@ enum Annotation {
     TargetFlag(Name, Name),
 }
 
-fn annotations(instruction: &Instruction) -> Vec<Annotation> {
+fn annotations(instruction: &Instruction, target: &Target) -> Vec<Annotation> {
     // `claims::flags`, `claims::memory` and `is_run` cover the others.
     let Instruction { opcode, flags: _, operands, memory: _, target_flags, trailer } = instruction;
     let mut found = Vec::new();
@@ -245,6 +245,8 @@ fn annotations(instruction: &Instruction) -> Vec<Annotation> {
         // A debug location that is written out has commas of its own.
         if key == "debug-location" {
             break;
+        } else if key == "pre-instr-symbol" && target.architecture.runs_label_of(opcode) {
+            continue;
         } else if key.ends_with("-instr-symbol") {
             found.push(Annotation::Label(item));
             found.push(Annotation::Trailer(*opcode, item));
@@ -278,8 +280,9 @@ fn is_run(operand: &Operand, target_flag: &str) -> bool {
     }
 }
 
-fn changed_annotations(before: &Function, after: &Function) -> Option<String> {
-    let [old, new] = [before, after].map(|function| tally(function.instructions().flat_map(annotations)));
+fn changed_annotations(before: &Function, after: &Function, target: &Target) -> Option<String> {
+    let [old, new] =
+        [before, after].map(|function| tally(function.instructions().flat_map(|it| annotations(it, target))));
     let is_new = |(annotation, count): (&Annotation, &usize)| match (annotation, old.get(annotation)) {
         (_, None) => true,
         (Annotation::Label(_), Some(earlier)) => count > earlier,

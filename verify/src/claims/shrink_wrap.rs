@@ -6,6 +6,7 @@ use passproof_semantics::{Op, Program, Site, Storage, Trait, Violation};
 use rustc_hash::FxHashSet;
 
 use super::{Review, keys};
+use crate::opcodes::moves_stack_for_tail_call;
 use crate::relation::{has_plain_convention, is_laid_out, objects_named_by};
 
 /// Where a run is, in relation to the prologue and the epilogue.
@@ -109,7 +110,7 @@ impl<'a> Needs<'a> {
         let is_kept = |register: &&Storage| !results().any(|(_, result)| result.overlaps(register));
         let kept = program.abi.callee_saved.iter().filter(is_kept).cloned();
         let keeps_others = convention.is_none() || program.function.other_keys.contains("calleeSavedRegisters:");
-        let saved = kept.chain(convention.map(|it| it.link_register)).collect();
+        let saved = kept.chain(convention.and_then(|it| it.link_register)).collect();
         let has_pointers_into_frame = program.function.frame.objects.iter().any(|object| !object.is_spill_slot);
         Self { program, ir, saved, keeps_others, has_pointers_into_frame }
     }
@@ -162,7 +163,7 @@ impl<'a> Needs<'a> {
 
     /// Only an epilogue does that.
     fn may_pop_arguments(&self, op: &Op) -> bool {
-        let adjusts = op.opcode().starts_with("TCRETURN") && op.immediate(1).is_some_and(|bytes| bytes != 0);
+        let adjusts = moves_stack_for_tail_call(op.instruction, self.program.target);
         adjusts || !self.declared().is_none_or(has_plain_convention)
     }
 

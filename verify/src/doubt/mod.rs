@@ -145,7 +145,7 @@ pub(crate) fn redefines_another_register(instruction: &Instruction, target: &Tar
 fn saves_only_what_c_does(function: &Function, target: &Target) -> bool {
     let Some(convention) = target.architecture.frame_convention(target, function) else { return false };
     let kept = &target.architecture.abi(target, function).callee_saved;
-    let kept: PlaceSet = kept.iter().chain([&convention.link_register, &convention.frame_pointer]).collect();
+    let kept: PlaceSet = kept.iter().chain(&convention.link_register).chain([&convention.frame_pointer]).collect();
     let mut saved = function.frame.objects.iter().filter_map(|object| target.register(object.saved_register?));
     saved.all(|register| kept.covers(&register))
 }

@@ -152,7 +152,8 @@ pub(super) fn require_stack_for_effect(check: &mut NodeCheck, effect: &Effect, i
 /// What is wrong with a value of the stack pointer of *after*, under frame layout.
 pub(super) fn misalignment(pair: &Pair, pointer: Term) -> Option<&'static str> {
     pair.after.frame.placement.stack.as_ref()?;
-    let (_, alignment) = pair.after.abi.stack_pointer.as_ref()?;
+    // Where a call pushes, the stack pointer need be aligned only at calls.
+    let (_, alignment) = pair.after.abi.stack_pointer.as_ref().filter(|_| pair.after.abi.pushed_by_call == 0)?;
     let remainder = (pointer & i64::from(alignment - 1)).as_constant()?;
     (remainder != 0).then_some("a misaligned stack pointer")
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::control::{LINK_REGISTER, awaits_frame_layout};
+use super::control::LINK_REGISTER;
 use crate::targets::families::begins;
+use crate::targets::link_register;
 use crate::targets::symbols::has_unknown_relocation;
 use crate::{Op, Program, Trait};
 
@@ -18,14 +19,8 @@ pub(super) fn find(before: &Program, after: &Program) -> Option<&'static str> {
         Some("a symbol in an operand that may have no relocation for it")
     } else if prefixed(after).difference(&prefixed(before)).next().is_some() {
         Some("a MOVPRFX ahead of another instruction")
-    } else if may_be_laid_out(before)
-        && !before.has_ideal_frame()
-        && !writes_link_register(before)
-        && writes_link_register(after)
-    {
-        Some("a new write to the link register, in a function that may have its prologue")
     } else {
-        None
+        link_register::new_write(before, after, &LINK_REGISTER)
     }
 }
 
@@ -94,13 +89,4 @@ fn prefixed(program: &Program) -> BTreeSet<(&'static str, bool)> {
         None => ("", false),
     };
     prefixes.map(follower).collect()
-}
-
-/// A leaf function with no frame looks the same before frame layout and after it.
-fn may_be_laid_out(program: &Program) -> bool {
-    program.function.classes.is_empty() && awaits_frame_layout(program.function)
-}
-
-fn writes_link_register(program: &Program) -> bool {
-    program.ops.iter().flat_map(Op::defs).any(|(_, written)| written.overlaps(&LINK_REGISTER))
 }

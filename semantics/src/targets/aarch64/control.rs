@@ -2,13 +2,14 @@
 
 use std::sync::LazyLock;
 
-use passproof_mir::{Flag, Function, Operand, SymbolKind};
+use passproof_mir::{Operand, SymbolKind};
 use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::arithmetic::condition;
 use super::hidden::MODES;
 use super::operands::COND;
 use super::registers::{GPR64, STACK_POINTER, View};
+use crate::targets::link_register::return_address;
 use crate::{Field, Machine, Op, Range, Row, Storage, Trait};
 
 const TARGET: Field = Field::block("target");
@@ -84,7 +85,7 @@ fn exit(opcode: &str, fields: impl IntoIterator<Item = Field>, meaning: fn(&mut 
 fn branch_to_register(m: &mut Machine) {
     let (address, program) = (m.get("Rn"), m.program());
     if program.blocks[program.block_of(m.site())].successors.is_empty() {
-        let values: Vec<Term> = [address].into_iter().chain(return_address(m)).collect();
+        let values: Vec<Term> = [address].into_iter().chain(return_address(m, &LINK_REGISTER)).collect();
         return m.tail_call(&values);
     }
     m.jump_indirect(&[address]);
@@ -97,7 +98,7 @@ fn call(m: &mut Machine) {
 
 fn tail_call(m: &mut Machine) {
     let mut values = vec![m.get_as("callee", 64), m.get_as("adjustment", 64)];
-    values.extend(return_address(m));
+    values.extend(return_address(m, &LINK_REGISTER));
     m.tail_call(&values);
 }
 
@@ -113,7 +114,7 @@ fn suits_tail_call(form: &str, op: &Op) -> bool {
 }
 
 fn return_to_caller(m: &mut Machine) {
-    let address = return_address(m);
+    let address = return_address(m, &LINK_REGISTER);
     m.return_to(address);
 }
 
@@ -122,24 +123,4 @@ fn authenticate_and_return(m: &mut Machine) {
     let inputs = [m.read(&LINK_REGISTER), m.read(&View::X.storage(STACK_POINTER)), m.read(&MODES)];
     let address = Term::apply(FunctionKind::Unknown, Symbol::new(m.op().opcode(), 0), &inputs, 64);
     m.return_to(Some(address));
-}
-
-fn return_address(m: &mut Machine) -> Option<Term> {
-    (m.program().has_ideal_frame() || !awaits_frame_layout(m.program().function)).then(|| m.read(&LINK_REGISTER))
-}
-
-/// Until then the link register is free for any use, since the prologue and epilogue that keep it are yet to come.
-/// The register allocator leaves `tracksDebugUserValues` set; a function written by hand is taken as it stands.
-/// Older releases print no `isCalleeSavedInfoValid`, so a prologue counts too.
-pub(super) fn awaits_frame_layout(function: &Function) -> bool {
-    if function.frame.callee_saves_valid {
-        return false;
-    }
-    if !function.classes.is_empty() {
-        return true;
-    }
-    let mut instructions = function.blocks.iter().flat_map(|block| &block.instructions);
-    function.key("tracksDebugUserValues") == Some("true")
-        && function.frame.objects.iter().all(|object| object.saved_register.is_none())
-        && !instructions.any(|instruction| instruction.flags.has(Flag::FrameSetup))
 }

@@ -1,13 +1,12 @@
 //! Where LLVM's generic copies meet the rule that every write clears the rest of its register.
 
-use passproof_mir::{Operand, RegisterFlag, RegisterOperand};
-use passproof_smt::{FunctionKind, Symbol, Term};
-use rustc_hash::FxHashSet;
+use passproof_smt::Term;
 
 use super::operands::bits_above;
-use super::registers::{View, ZERO};
+use super::registers::View;
 use super::unmodelled::writes_whole_registers;
-use crate::{Field, Machine, Op, Place, Row, pseudos};
+use crate::targets::zero_extension::{self, Upper};
+use crate::{Field, Machine, Place, Row, pseudos};
 
 pub(super) fn rows() -> Vec<Row> {
     let [result, base, source, index] = ["result", "base", "source", "index"].map(Field::any);
@@ -62,14 +61,7 @@ fn widen(m: &mut Machine) {
     }
     let source = m.get("source");
     pseudos::subregister_to_register(m);
-    match upper_bits(m) {
-        Upper::Cleared => {}
-        Upper::Unknown => {
-            let name = Symbol::new("bits above a value", above.bits().into());
-            m.write(&above.into(), Term::apply(FunctionKind::Unknown, name, &[source], above.bits()));
-        }
-        Upper::Arbitrary => m.write(&above.into(), undefined(above)),
-    }
+    upper_bits(m).write(m, source, above);
 }
 
 /// LLVM counts on a cleared upper half when it inserts a D register into an undefined Q register.
@@ -89,55 +81,6 @@ fn above_source(m: &Machine) -> Option<Place> {
     (bits < result.bits()).then(|| result.slot.place(bits, result.bits() - bits))
 }
 
-/// What the machine register that holds a narrow value has above it, from the best case to the worst.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Upper {
-    Cleared,
-    Unknown,
-    /// The value is the low part of something wider, or no instruction made it.
-    Arbitrary,
-}
-
-/// Follows the source through all copies and PHIs, to the instructions that made it.
 fn upper_bits(m: &Machine) -> Upper {
-    let mut pending = Vec::from_iter(m.op().operand("source").and_then(Operand::register));
-    let (mut worst, mut seen) = (Upper::Cleared, FxHashSet::default());
-    while let Some(value) = pending.pop() {
-        if value.subregister.is_some() || value.is(RegisterFlag::Undef) {
-            return Upper::Arbitrary;
-        }
-        let Some(id) = value.register.as_virtual() else {
-            if View::of(value.register).is_some_and(|(view, number)| view.is_general() && number == ZERO) {
-                continue;
-            }
-            return Upper::Arbitrary;
-        };
-        if !seen.insert(id) {
-            continue;
-        }
-        // Out of SSA form, any of its definitions may be the one.
-        let defines = |op: &&Op| op.instruction.defs().any(|def| def.register == value.register);
-        let makers: Vec<&Op> = match m.program().definition(value.register) {
-            Some(maker) => vec![maker],
-            None => m.program().ops.iter().filter(defines).collect(),
-        };
-        if makers.is_empty() {
-            worst = Upper::Unknown;
-        }
-        for maker in makers {
-            match maker.opcode() {
-                "COPY" | "PHI" | "SUBREG_TO_REG" => pending.extend(maker.instruction.uses().filter(is_explicit)),
-                "IMPLICIT_DEF" | "INIT_UNDEF" | "EXTRACT_SUBREG" | "INLINEASM" | "INLINEASM_BR" => {
-                    return Upper::Arbitrary;
-                }
-                opcode if !writes_whole_registers(opcode) => worst = Upper::Unknown,
-                _ => {}
-            }
-        }
-    }
-    worst
-}
-
-fn is_explicit(operand: &&RegisterOperand) -> bool {
-    !operand.is(RegisterFlag::Implicit)
+    zero_extension::upper_bits(m, |maker| writes_whole_registers(maker.opcode()))
 }

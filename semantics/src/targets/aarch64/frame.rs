@@ -20,7 +20,7 @@ pub(super) fn convention(target: &Target, laid_out: &Function) -> Option<FrameCo
     }
     Some(FrameConvention {
         stack_alignment: 16,
-        link_register: LINK_REGISTER.clone(),
+        link_register: Some(LINK_REGISTER.clone()),
         frame_pointer: View::X.storage(29),
         base_pointer: Some(View::X.storage(19)),
         may_need_base_pointer: may_need_base_pointer(laid_out),

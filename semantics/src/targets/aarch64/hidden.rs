@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use passproof_mir::Flag;
 use passproof_smt::{FunctionKind, Symbol, Term};
 
-use crate::{Machine, Op, Slot, Storage, assembly};
+use crate::targets::float_environment::{accumulate, may_raise};
+use crate::{Machine, Slot, Storage, assembly};
 
 fn register(name: &str) -> Storage {
     Slot::physical(name, 64).whole().into()
@@ -26,18 +26,6 @@ pub(super) static EXCEPTIONS: LazyLock<Storage> = LazyLock::new(|| register("flo
 
 pub(super) fn sticky_flags(m: &mut Machine) -> [Term; 2] {
     [m.read(&FPSR), m.read(&EXCEPTIONS)]
-}
-
-/// A sum, so that operations may change places, but none may come or go.
-pub(super) fn accumulate(m: &mut Machine, flags: &Storage, operation: &str, inputs: &[Term]) {
-    let inputs: Vec<Term> = inputs.iter().map(|input| input.without_poison()).collect();
-    let raised = Term::apply(FunctionKind::Unknown, Symbol::new(operation, u64::from(u32::MAX)), &inputs, 64);
-    let sum = m.read(flags) + raised;
-    m.write(flags, sum);
-}
-
-pub(super) fn may_raise(op: &Op) -> bool {
-    !op.instruction.flags.has(Flag::NoFpException)
 }
 
 /// An operation without `nofpexcept` may set the sticky flags of `FPSR`, and trap. So it may pass other such

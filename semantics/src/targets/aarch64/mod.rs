@@ -198,6 +198,13 @@ impl Architecture for AArch64 {
         blind_spots::find(before, after)
     }
 
+    fn write_result(&self, machine: &mut Machine, field: &str, value: &[Term]) {
+        match *value {
+            [whole] => operands::put(machine, field, whole),
+            _ => machine.set_bits(field, value),
+        }
+    }
+
     fn generic(&self) -> Option<&'static dyn GenericTarget> {
         Some(&Self)
     }

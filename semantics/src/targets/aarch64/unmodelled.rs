@@ -3,10 +3,11 @@
 use passproof_mir::Operand;
 use passproof_smt::{FunctionKind, Symbol, Term};
 
-use super::hidden::{EXCEPTIONS, FPCR, FPSR, MODES, THREAD_POINTER, accumulate, may_raise, raise_exceptions};
+use super::hidden::{EXCEPTIONS, FPCR, FPSR, MODES, THREAD_POINTER, raise_exceptions};
 use super::operands::bits_above;
 use super::registers::{STACK_POINTER, View};
 use crate::targets::families::begins;
+use crate::targets::float_environment::{accumulate, may_raise};
 use crate::targets::nzcv::Nzcv;
 use crate::{Machine, Op, Program, Storage, Unmodelled, Violation};
 

@@ -24,7 +24,7 @@ pub(super) fn convention(target: &Target, laid_out: &Function) -> Option<FrameCo
     Some(FrameConvention {
         stack_alignment,
         may_need_base_pointer: may_need_base_pointer(target, laid_out, stack_alignment),
-        link_register: LR.clone(),
+        link_register: Some(LR.clone()),
         frame_pointer: storages(if uses_r7 { "r7" } else { "r11" }).pop()?,
         base_pointer: storages("r6").pop(),
         first_argument: 0,

@@ -17,7 +17,7 @@ pub(super) fn convention(target: &Target, laid_out: &Function) -> Option<FrameCo
     let has_record = laid_out.instructions().any(|instruction| instruction.opcode == "S2_allocframe");
     Some(FrameConvention {
         stack_alignment: 8,
-        link_register: named("r31"),
+        link_register: Some(named("r31")),
         frame_pointer: named("r30"),
         base_pointer: None,
         may_need_base_pointer: false,

@@ -134,7 +134,8 @@ pub(super) fn relation(
     let call_frame = largest_call_frame(before);
     let room = room_below_objects(after, &placements.after);
     let has_variable_objects = before.frame.has_variable_size();
-    let moves_for_calls = !convention.always_reserves_call_frame && (has_variable_objects || room < call_frame);
+    let moves_for_calls = !convention.always_reserves_call_frame
+        && (has_variable_objects || pushes_arguments(before, target) || room < call_frame);
     if !moves_for_calls && room < call_frame {
         let detail = format!("a call has {call_frame} bytes of arguments, and the frame has room for {room}");
         return Err(FrameRelation::Broken { rule: "stack-overlap", detail });
@@ -165,13 +166,16 @@ fn record_size(convention: &FrameConvention) -> i64 {
 
 /// How much of the red zone *after* uses. Its own word for that counts only where the platform has one.
 fn red_zone(before: &Function, after: &Function, target: &Target, ir: Option<&IrModule>) -> Result<i64, FrameRelation> {
-    if after.key("hasRedZone") != Some("true") {
+    // x86 prints no such key.
+    let is_unsaid = target.architecture.abi(target, after).pushed_by_call > 0;
+    if after.key("hasRedZone") != Some("true") && !is_unsaid {
         return Ok(0);
     }
     let is_forbidden =
         ir.and_then(|ir| ir.function(&before.name)).is_some_and(|it| it.attribute("noredzone").is_some());
     match target.architecture.red_zone(target, before) {
         bytes @ 1.. if !is_forbidden => Ok(bytes.into()),
+        _ if is_unsaid => Ok(0),
         _ => Err(FrameRelation::Unknown("a red zone that the platform does not promise")),
     }
 }
@@ -195,7 +199,9 @@ fn stack_of(
     if let Some((depth, alignment)) = survey::realignment(after, target, &stack) {
         (stack.depth, stack.realignment) = (depth, Some(alignment));
     }
-    let is_aligned = stack.realignment.map_or(stack.depth % stack.alignment as i64 == 0, |it| it >= stack.alignment);
+    let pushed = i64::from(abi.pushed_by_call);
+    let is_aligned =
+        stack.realignment.map_or((stack.depth + pushed) % stack.alignment as i64 == 0, |it| it >= stack.alignment);
     if !is_aligned && after.instructions().any(|it| is_call(it, target)) {
         return Err(FrameRelation::Unknown("a stack pointer that may be misaligned at a call"));
     }
@@ -219,7 +225,8 @@ fn declared_placement(after: &Function, convention: &FrameConvention, stack: Lai
         } else {
             FrameAddress { anchor: Anchor::Entry, offset: object.offset - record_size(convention) }
         };
-        placement.addresses.insert(ObjectId::of(object), address);
+        // Offsets count from where the stack pointer stood ahead of the call.
+        placement.addresses.insert(ObjectId::of(object), address.plus(stack.abi.pushed_by_call.into()));
     }
     placement.stack = Some(stack);
     placement
@@ -245,9 +252,11 @@ fn check_bounds(after: &Function, placement: &Placement) -> Result<(), FrameRela
         })
     };
     let unmoved = extents().filter(|(_, anchor, _)| *anchor == Anchor::Entry).map(|(.., range)| range.start);
+    // x86 leaves what lies in the red zone out of `stackSize`.
+    let red_zone = placement.stack.as_ref().map_or(0, |stack| stack.red_zone);
     let lowest_unmoved = unmoved.min().unwrap_or(top);
     for (object, anchor, range) in extents() {
-        if range.start < 0 || (!object.fixed && range.end > top) {
+        if range.start < -red_zone || (!object.fixed && range.end > top) {
             let detail = format!("{} lies outside the frame", name_of(object));
             return Err(FrameRelation::Broken { rule: "stack-bounds", detail });
         }
@@ -304,8 +313,15 @@ pub(super) fn check_local_block(
 }
 
 fn largest_call_frame(before: &Function) -> i64 {
-    let starts = before.instructions().filter(|instruction| instruction.opcode.ends_with("ADJCALLSTACKDOWN"));
+    let starts = before.instructions().filter(|instruction| instruction.is_call_stack_down());
     starts.filter_map(|start| start.operands.first()?.immediate()).max().unwrap_or(0).max(0)
+}
+
+fn pushes_arguments(before: &Function, target: &Target) -> bool {
+    before.instructions().filter(|it| it.is_call_stack_down()).any(|start| {
+        let position = target.architecture.table().row_of(start, target).and_then(|row| row.position("pushed"));
+        position.is_some_and(|position| start.operands[position].immediate() != Some(0))
+    })
 }
 
 /// How many bytes at the bottom of the frame hold no object.
@@ -313,7 +329,7 @@ fn room_below_objects(after: &Function, placement: &Placement) -> i64 {
     let objects = after.frame.objects.iter().filter(|object| object.size > Some(0));
     let starts = objects.map(|object| placement.addresses[&ObjectId::of(object)]);
     let top = FrameAddress { anchor: Anchor::Entry, offset: 0 };
-    starts.chain([top]).map(|start| height(start, placement)).min().unwrap_or(0)
+    starts.chain([top]).map(|start| height(start, placement)).min().unwrap_or(0).max(0)
 }
 
 /// All of the frame but for the `shared` objects and the `outgoing` arguments at its bottom.
@@ -324,7 +340,8 @@ fn private_bytes(
     outgoing: i64,
 ) -> Vec<(Anchor, Range<i64>)> {
     let Some(stack) = &placement.stack else { return Vec::new() };
-    let mut regions = vec![(Anchor::Entry, outgoing - stack.depth..0)];
+    let lowest = if outgoing > 0 { outgoing } else { -stack.red_zone };
+    let mut regions = vec![(Anchor::Entry, lowest - stack.depth..0)];
     if stack.realignment.is_some() {
         let extents = before.frame.objects.iter().filter_map(|object| bytes_of(object, placement));
         let ends = extents.filter(|(anchor, _)| *anchor == Anchor::Realigned).map(|(_, range)| range.end);

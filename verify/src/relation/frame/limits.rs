@@ -6,7 +6,7 @@ use passproof_semantics::{PlaceSet, Storage, Target, Trait, saves_like_c};
 use rustc_hash::FxHashSet;
 
 use super::spills::{exposed_spill_slots, is_in_memory};
-use crate::opcodes::is;
+use crate::opcodes::{is, moves_stack_for_tail_call};
 
 pub(super) const OTHER_CONVENTION: &str = "frame layout under another calling convention";
 /// Attributes that give a function another prologue, or none.
@@ -50,8 +50,8 @@ pub(super) fn unmodelled(
         return Some("a register that the frame says is saved, and that no prologue reads");
     }
     let is_popped_by_callee = before.instructions().any(|it| {
-        let pops = it.opcode.ends_with("ADJCALLSTACKUP") && it.operands.get(1).and_then(Operand::immediate) > Some(0);
-        pops || (it.opcode.starts_with("TCRETURN") && it.operands.get(1).and_then(Operand::immediate).unwrap_or(0) != 0)
+        let pops = it.is_call_stack_up() && it.operands.get(1).and_then(Operand::immediate) > Some(0);
+        pops || moves_stack_for_tail_call(it, target)
     });
     let pops_own =
         before.key("bytesInStackArgArea").or(before.key("argumentStackToRestore")).is_some_and(|it| it != "0");

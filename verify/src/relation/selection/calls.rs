@@ -3,7 +3,7 @@
 use passproof_mir::{Function, Instruction, Operand, Register, RegisterFlag, RegisterOperand};
 use passproof_semantics::{PlaceSet, Routine, Storage, Target, Trait, routine_called_by};
 
-use crate::opcodes::is;
+use crate::opcodes::{is, moves_stack_for_tail_call};
 
 pub(super) fn restate(before: &mut Function, after: &mut Function, target: &Target) -> Result<(), &'static str> {
     if count_bare_calls(after, target) > count_bare_calls(before, target) {
@@ -139,7 +139,7 @@ impl Rewriter<'_> {
     /// The return that ends the function in place of this tail call. The callee then runs with the frame still there,
     /// so the two are alike only if there is nothing in it.
     fn return_for(&self, tail_call: &Instruction) -> Option<Instruction> {
-        let moves_stack = tail_call.operands.get(1).and_then(Operand::immediate).is_some_and(|bytes| bytes != 0);
+        let moves_stack = moves_stack_for_tail_call(tail_call, self.target);
         if moves_stack || self.own.frame.objects.iter().any(|object| !object.fixed) {
             return None;
         }

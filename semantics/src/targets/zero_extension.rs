@@ -1,0 +1,78 @@
+//! `SUBREG_TO_REG` emits no code, so the upper bits are only zero if the source's own instruction cleared them.
+
+use passproof_mir::{Operand, Register, RegisterFlag};
+use passproof_smt::{FunctionKind, Symbol, Term};
+use rustc_hash::FxHashSet;
+
+use crate::{Machine, Op, Place, Program, Site};
+
+/// What the machine register that holds a narrow value has above it, from the best case to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Upper {
+    Cleared,
+    Unknown,
+    /// The value is the low part of something wider, or no instruction made it.
+    Arbitrary,
+}
+
+impl Upper {
+    /// Puts these bits in the place `above` the value `source`, where there are zeros so far.
+    pub fn write(self, m: &mut Machine, source: Term, above: Place) {
+        let value = match self {
+            Self::Cleared => return,
+            Self::Unknown => {
+                let name = Symbol::new("bits above a value", above.bits().into());
+                Term::apply(FunctionKind::Unknown, name, &[source], above.bits())
+            }
+            Self::Arbitrary => Term::undefined(above.undefined_symbol(), above.bits()),
+        };
+        m.write(&above.into(), value);
+    }
+}
+
+/// Follows the operand `source` through all copies and PHIs, to the instructions that made it.
+pub(super) fn upper_bits(m: &Machine, clears: impl Fn(&Op) -> bool) -> Upper {
+    let program = m.program();
+    let mut pending = Vec::from_iter(m.op().operand("source").and_then(Operand::register).map(|it| (it, m.site())));
+    let (mut worst, mut seen) = (Upper::Cleared, FxHashSet::default());
+    while let Some((value, reader)) = pending.pop() {
+        if value.subregister.is_some() || value.is(RegisterFlag::Undef) {
+            return Upper::Arbitrary;
+        }
+        if value.register.as_virtual().is_none() {
+            if program.storage(value.register).is_some_and(|it| it.places().iter().all(|it| it.slot.is_zero())) {
+                continue;
+            }
+            return Upper::Arbitrary;
+        }
+        let makers = definitions_reaching(program, value.register, reader);
+        if makers.is_empty() {
+            worst = Upper::Unknown;
+        }
+        for site in makers.into_iter().filter(|&site| seen.insert(site)) {
+            let maker = &program.ops[site];
+            match maker.opcode() {
+                "COPY" | "PHI" | "SUBREG_TO_REG" => {
+                    let sources = maker.instruction.uses().filter(|used| !used.is(RegisterFlag::Implicit));
+                    pending.extend(sources.map(|used| (used, site)));
+                }
+                "IMPLICIT_DEF" | "INIT_UNDEF" | "EXTRACT_SUBREG" | "INLINEASM" | "INLINEASM_BR" => {
+                    return Upper::Arbitrary;
+                }
+                _ if !clears(maker) => worst = Upper::Unknown,
+                _ => {}
+            }
+        }
+    }
+    worst
+}
+
+/// Out of SSA form it is the latest one in the reader's block, or else may be any.
+fn definitions_reaching(program: &Program, register: Register, reader: Site) -> Vec<Site> {
+    let defines = |site: &Site| program.ops[*site].instruction.defs().any(|def| def.register == register);
+    let only = register.as_virtual().and_then(|id| program.defining_site(id));
+    match only.or_else(|| (program.blocks[program.block_of(reader)].sites.start..reader).rfind(defines)) {
+        Some(site) => vec![site],
+        None => (0..program.ops.len()).filter(defines).collect(),
+    }
+}
