@@ -11,7 +11,7 @@ use crate::targets::SUITES;
 pub(crate) struct Suite {
     pub architecture: &'static str,
     pub drivers: &'static [Driver],
-    /// Each reason with its opcodes, where a final `*` stands for any ending.
+    /// Each reason with its opcodes, where a `*` stands for any letters.
     pub excuses: &'static [(&'static str, &'static str)],
 }
 
@@ -43,11 +43,14 @@ pub struct Driver {
     pub(crate) saved: fn(&Target) -> Vec<(Storage, u32)>,
     /// Those of them that are zero unless the case reads them.
     pub(crate) resting: &'static [&'static str],
+    /// The registers of floating-point modes. The assembly sets the default, which the model has as zero.
+    pub(crate) modes: &'static [&'static str],
     /// A second address space that the assembly copies in and out, and which bits exist of each 16 bytes.
     pub(crate) side_space: Option<(&'static str, u128)>,
     /// What is added to the address of code to jump there.
     pub(crate) code_bit: u32,
-    pub(crate) link_register: &'static str,
+    /// `None` where a call pushes the return address.
+    pub(crate) link_register: Option<&'static str>,
     /// MIR that jumps to the symbol `&pad` and changes no register.
     pub(crate) jump: &'static str,
     /// Which of the subtarget's rows it is there for.

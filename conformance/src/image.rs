@@ -10,6 +10,8 @@ use crate::Driver;
 
 /// The address of the pad [`Way::Left`].
 pub(crate) const CODE: u32 = 0x10_0000;
+/// Where a function returns to that pops its return address. It pushes that again, and goes on as [`Way::Left`].
+pub(crate) const RETURNED: u32 = CODE + 0x100;
 pub(crate) const IMAGE: u32 = 0x1c_0000;
 /// The runtime looks for changes this many words at a time.
 const STRIDE: usize = 16;

@@ -1,5 +1,6 @@
 //! What the semantics say of a case: its terms, built once, and their values in each state.
 
+use passproof_semantics::targets::Rounds;
 use passproof_semantics::{
     Access, Definitions, Destination, Effect, EffectKind, Machine, Program, Registers, Step, Storage, Term, Trace,
 };
@@ -73,16 +74,19 @@ pub(crate) struct Model<'l> {
     /// The address of the pad [`Way::Left`].
     pub pad: u128,
     promises: Vec<Term>,
+    /// It does floating-point arithmetic, whose result is unknown in some states: for a NaN or a denormal, say.
+    pub rounds: bool,
 }
 
 pub(crate) fn variable(cell: &Cell) -> Symbol {
     Symbol::new(cell.place.slot.name(), 0)
 }
 
-/// The values of the symbols that the linker defines.
-pub(crate) fn linked(driver: &Driver, layout: &Layout) -> [(Symbol, u128); 2] {
+/// The values of the symbols that the linker defines, and of the modes.
+pub(crate) fn linked(driver: &Driver, layout: &Layout) -> Vec<(Symbol, u128)> {
     let symbols = [(Way::Left.pad(), u128::from(CODE + driver.code_bit)), (DATA, layout.middle())];
-    symbols.map(|(name, address)| (Symbol::new(format!("@{name}").as_str(), 0), address))
+    let symbols = symbols.map(|(name, address)| (Symbol::new(format!("@{name}").as_str(), 0), address));
+    symbols.into_iter().chain(driver.modes.iter().map(|&mode| (Symbol::new(mode, 0), 0))).collect()
 }
 
 impl<'l> Model<'l> {
@@ -114,7 +118,8 @@ impl<'l> Model<'l> {
         }
         let (inputs, constants) = (lifter.inputs()?, constants_of(&lifter.terms));
         let pad = lifter.linked[0].1;
-        Ok(Self { layout, endings, touches, inputs, constants, pad, promises: trace.promises })
+        let rounds = program.ops.iter().any(|op| op.row.is_some_and(|row| row.get::<Rounds>().is_some()));
+        Ok(Self { layout, endings, touches, inputs, constants, pad, promises: trace.promises, rounds })
     }
 
     /// What the case writes, in order. `None` if the state breaks a promise, or leaves the way out undefined.
@@ -156,7 +161,7 @@ impl<'l> Model<'l> {
 struct Lifter<'a, 'l> {
     program: &'a Program<'a>,
     layout: &'l Layout,
-    linked: [(Symbol, u128); 2],
+    linked: Vec<(Symbol, u128)>,
     /// Everything that will be evaluated.
     terms: Vec<Term>,
 }
@@ -192,7 +197,7 @@ impl<'l> Lifter<'_, 'l> {
         for slot in slots {
             let is_scratch = self.program.abi.scratch.iter().any(|it| it.overlaps(&Storage::from(slot.whole())));
             let Some(cell) = self.layout.cell(slot) else {
-                if is_scratch {
+                if is_scratch || self.is_known(Symbol::new(slot.name(), 0)) {
                     continue;
                 }
                 return Err(format!("it writes {}", slot.whole()));

@@ -24,7 +24,7 @@ fn suite_of(architecture: &dyn Architecture) -> Option<&'static Suite> {
 }
 
 fn matches(pattern: &str, opcode: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == opcode, |stem| opcode.starts_with(stem))
+    pattern.split_once('*').map_or(pattern == opcode, |(start, end)| opcode.starts_with(start) && opcode.ends_with(end))
 }
 
 pub fn standing(architecture: &dyn Architecture, opcode: &str) -> Standing {

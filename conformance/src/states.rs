@@ -59,7 +59,10 @@ impl<'a> Sampler<'a> {
             self.set_register(cell, value);
         }
         let is_right = (0..CORRECTIONS).map_while(|_| self.correct()).any(|is_right| is_right);
-        if is_right { self.model.predict(&self.state) } else { Ok(None) }
+        match is_right.then(|| self.model.predict(&self.state)) {
+            Some(Err(Unusable::Uninterpreted)) if self.model.rounds => Ok(None),
+            prediction => prediction.unwrap_or(Ok(None)),
+        }
     }
 
     /// Mends the first thing that is wrong with the state, or returns true if nothing is.

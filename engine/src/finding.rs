@@ -63,7 +63,8 @@ pub fn new_finding(
         baseline: None,
         outcome: failure.outcome.clone(),
     };
-    let header = run_line(&setting.options, &setting.pass_list);
+    let spelt = |pass| runner.and_then(Runner::llc).map_or(pass, |llc| llc.name_of(pass));
+    let header = run_line(&setting.options, &setting.pass_list.split(',').map(spelt).collect::<Vec<_>>().join(","));
     let ir = setting.ir.as_ref().map(|ir| ir.text.as_str());
     let file = |function: &Function| {
         format!("{header}\n{}", module_text(ir, std::iter::once(function).chain(&function.outlined)))

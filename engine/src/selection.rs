@@ -134,7 +134,7 @@ pub fn only_target(passes: &[String], llc: Option<&Llc>) -> Result<&'static str>
     let (Some(llc), Some(pass)) = (llc, passes.first()) else { return Err(no_target(passes)) };
     let mut targets: Vec<(&str, &str)> =
         passproof_generate::profiles().map(|each| (each.architecture, each.subtargets[0].triple)).collect();
-    targets.dedup_by_key(|(architecture, _)| *architecture);
+    targets.dedup_by_key(|(_, triple)| back_end(triple));
     let (mut found, mut unknown) = (Vec::new(), None);
     for (architecture, triple) in targets {
         let options = Options { triple: Some(triple.to_owned()), ..Options::default() }.for_passes(passes);

@@ -12,6 +12,8 @@ mod damage;
 mod debugging;
 mod enumeration;
 mod flow;
+#[cfg(any(feature = "riscv", feature = "x86"))]
+mod idioms;
 mod ir;
 mod mutation;
 mod operands;

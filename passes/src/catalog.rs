@@ -1,7 +1,7 @@
 //! What is known of LLVM's passes. One that is not listed is still run and checked, with cautious defaults.
 
 use crate::reference::SCHEDULER;
-use crate::{Reference, targets};
+use crate::{Reference, current_name, targets};
 
 #[derive(Clone, Copy)]
 pub struct Pass {
@@ -78,7 +78,7 @@ impl Pass {
     }
 
     pub fn named(name: &str) -> Option<&'static Pass> {
-        Self::all().find(|pass| pass.name == name)
+        Self::all().find(|pass| pass.name == current_name(name))
     }
 
     /// The pass that a near miss or a class name means.
@@ -113,10 +113,13 @@ pub fn job_outside_model(pass: &str) -> Option<&'static str> {
         (
             "hardening",
             "aarch64-branch-targets arm-branch-targets aarch64-ptrauth aarch64-sls-hardening arm-sls-hardening \
-             aarch64-speculation-hardening kcfi",
+             aarch64-speculation-hardening kcfi x86-slh x86-seses x86-lvi-load x86-lvi-ret x86-return-thunks \
+             riscv-indirect-branch-tracking",
         ),
     ];
-    JOBS.iter().find(|(_, passes)| passes.split_whitespace().any(|name| name == pass)).map(|(job, _)| *job)
+    JOBS.iter()
+        .find(|(_, passes)| passes.split_whitespace().any(|name| name == current_name(pass)))
+        .map(|(job, _)| *job)
 }
 
 /// Whether the pass leaves most programs alone, as it needs an option, an attribute or a CPU that is seldom asked for.

@@ -2,7 +2,7 @@
 
 use crate::support::{KnownBug, passproof};
 
-const CASES: [&str; 16] = [
+const CASES: [&str; 31] = [
     "aarch64/fastisel-shift-in-compare",
     "aarch64/gisel-and-of-or",
     "aarch64/gisel-legalize-odd-funnel",
@@ -19,6 +19,21 @@ const CASES: [&str; 16] = [
     "arm/outliner-lr-before-tail-call",
     "hexagon/hwloop-start-past-end",
     "hexagon/pipeliner-word-recurrence",
+    "riscv/branch-const-wraps-unsigned",
+    "riscv/emergency-slot-in-caller-frame",
+    "riscv/optw-orc-b-partial-byte",
+    "riscv/pair-store-crosses-fence",
+    "riscv/sink-load-into-storing-cycle",
+    "riscv/slot-coloring-drops-zero-store",
+    "x86/bw-widens-over-live-top",
+    "x86/cmp-reuse-wraps-unsigned-max",
+    "x86/fold-zero-drops-zext",
+    "x86/gisel-carry-inverted",
+    "x86/hoist-keeps-undef",
+    "x86/lea-drops-symbol",
+    "x86/probe-clobbers-flags",
+    "x86/test-after-popcnt-parity",
+    "x86/twoaddr-commutes-shld-zero",
 ];
 
 #[test]

@@ -10,7 +10,7 @@ use passproof_verify::Binding;
 
 use super::location::{addresses, number};
 use crate::Driver;
-use crate::image::{CODE, Layout, Part};
+use crate::image::{CODE, Layout, Part, RETURNED};
 use crate::model::variable;
 
 const STEP_LIMIT: usize = 100_000;
@@ -44,13 +44,17 @@ impl Start {
         // Lowering may add a prologue, which needs these two whatever the function itself does.
         let stack_pointer = programs[0].abi.stack_pointer.as_ref().map(|(storage, _)| storage.places()[0].slot.name());
         let stack_pointer = Symbol::new(stack_pointer.unwrap_or_default(), 0);
-        let link_register = driver.target().register(driver.link_register).map(|it| it.places()[0].slot.name());
-        start.0.variables.insert(Symbol::new(link_register.unwrap_or_default(), 0), pad);
+        let link_register = driver.link_register.and_then(|name| driver.target().register(name));
+        start.0.variables.extend(link_register.map(|it| (Symbol::new(it.places()[0].slot.name(), 0), pad)));
+        start.0.variables.extend(driver.modes.iter().map(|&mode| (Symbol::new(mode, 0), 0)));
+        let pushed = u128::from(programs[0].abi.pushed_by_call);
         for _ in 0..MOST_POINTERS {
             let correct = |program| scope(Mode::Raw, || start.corrected(layout, program, pad)).transpose();
             let Some(corrected) = programs.iter().find_map(correct) else {
                 let top = start.0.variables.entry(stack_pointer).or_default();
-                *top = if layout.holds(*top, 1) { *top } else { layout.window.end - 0x1000 };
+                *top = if layout.holds(*top, 1) { *top } else { layout.window.end - 0x1000 - pushed };
+                let return_address = (*top..*top + pushed).zip(u64::from(RETURNED).to_le_bytes());
+                start.0.bytes.extend(return_address.map(|(at, byte)| ((memory(layout), at), byte)));
                 return Ok(start);
             };
             start.0 = corrected?;

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::script::{Masked, Script, Stretch};
 use super::state::State;
-use super::world::{Bytes, STACK, Seen, TOP};
+use super::world::{Bytes, STACK, Seen};
 use crate::image::{IMAGE, Part, Way};
 
 pub(super) struct Plan<'p> {
@@ -57,7 +57,8 @@ impl<'p> Plan<'p> {
             let expected = self.expected(end);
             stretches.push(Stretch { given: std::mem::replace(&mut given, next.unwrap_or_default()), expected });
         }
-        Script::new(self.state.layout, stretches).ok_or("it touches too much memory")
+        Script::new(self.state.layout, stretches, self.state.driver.link_register.is_none())
+            .ok_or("it touches too much memory")
     }
 
     /// Its bits, and those of them that may be otherwise.
@@ -73,6 +74,11 @@ impl<'p> Plan<'p> {
         let mut ends = Vec::new();
         for (call, stored) in &seen.calls {
             let registers = self.shown(&call.arguments, call.registers.as_ref().unwrap_or(&execution.registers));
+            let pushing = |(place, value): (Place, Term)| match self.state.is_stack_pointer(place.slot) {
+                true => (place, value - i64::from(program.abi.pushed_by_call)),
+                false => (place, value),
+            };
+            let registers = registers.into_iter().map(pushing).collect();
             ends.push(End { way: way(call.site), registers, stored });
         }
         let stored = &seen.stored;
@@ -118,7 +124,7 @@ impl<'p> Plan<'p> {
         let (state, mut given) = (self.state, Masked::default());
         for cell in &state.layout.cells {
             let own = state.values.variable(Symbol::new(cell.place.slot.name(), 0), cell.place.bits());
-            let value = if state.is_stack_pointer(cell.place.slot) { TOP } else { own };
+            let value = if state.is_stack_pointer(cell.place.slot) { state.stack_on_entry() } else { own };
             cell.parts.iter().for_each(|&part| put(&mut given, part, value, u128::MAX));
         }
         self.add_memory(&mut given, &Bytes::new());

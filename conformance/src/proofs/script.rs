@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::world::{STACK, TOP};
 use crate::emulator::Words;
-use crate::image::{IMAGE, Layout};
+use crate::image::{IMAGE, Layout, RETURNED};
 
 /// Memory is mapped in the largest page of any target, and searched for stray stores in smaller blocks.
 const PAGE: u32 = 0x1_0000;
@@ -32,6 +32,7 @@ pub(super) struct Script {
     stretches: Vec<Stretch>,
     blocks: BTreeSet<u32>,
     image_bytes: u32,
+    pops_return_address: bool,
 }
 
 fn is_register(address: u32) -> bool {
@@ -40,10 +41,15 @@ fn is_register(address: u32) -> bool {
 
 impl Script {
     /// `None` if the reply may not fit in the runtime's buffer.
-    pub fn new(layout: &Layout, stretches: Vec<Stretch>) -> Option<Self> {
+    pub fn new(layout: &Layout, stretches: Vec<Stretch>, pops_return_address: bool) -> Option<Self> {
         let memory = stretches[0].given.keys().filter(|&&address| !is_register(address));
         let blocks: BTreeSet<_> = memory.map(|address| address & !(BLOCK - 1)).collect();
-        (blocks.len() <= MOST_BLOCKS).then(|| Self { stretches, blocks, image_bytes: 4 * layout.words() as u32 })
+        (blocks.len() <= MOST_BLOCKS).then(|| Self {
+            stretches,
+            blocks,
+            image_bytes: 4 * layout.words() as u32,
+            pops_return_address,
+        })
     }
 
     pub fn stops(&self) -> usize {
@@ -54,6 +60,7 @@ impl Script {
         let pages: BTreeSet<_> = self.blocks.iter().map(|block| block & !(PAGE - 1)).collect();
         let mut commands = vec![[MAP, STACK.start as u32, (TOP - STACK.start) as u32 + PAGE, READ_AND_WRITE]];
         commands.extend(pages.iter().map(|&page| [MAP, page, PAGE, READ_AND_WRITE]));
+        commands.extend(self.pops_return_address.then_some([SET, TOP as u32 - 8, 0, RETURNED]));
         for (index, stretch) in self.stretches.iter().enumerate() {
             commands.extend(stretch.given.iter().map(|(&address, &(mask, bits))| [SET, address, !mask, bits]));
             commands.push([ENTER, if index == 0 { stub } else { RESUME }, 0, 0]);

@@ -90,7 +90,14 @@ impl State<'_> {
     }
 
     pub fn is_link_register(&self, slot: Slot) -> bool {
-        self.program.target.register(self.driver.link_register).is_some_and(|it| it.places()[0].slot == slot)
+        self.driver
+            .link_register
+            .and_then(|name| self.program.target.register(name))
+            .is_some_and(|it| it.places()[0].slot == slot)
+    }
+
+    pub fn stack_on_entry(&self) -> u128 {
+        TOP - u128::from(self.program.abi.pushed_by_call)
     }
 
     /// A pointer, a small number, or anything. States differ in how many pointers they have, in how those crowd, and in
@@ -122,7 +129,7 @@ impl State<'_> {
             let is_among = |registers: &[Storage]| registers.iter().any(|it| it.overlaps(&storage));
             // Each value, and whether QEMU has it too and it may be changed.
             let (value, real) = if self.is_stack_pointer(slot) {
-                if self.awaits_frame { (OUTGOING, None) } else { (TOP, Some(false)) }
+                if self.awaits_frame { (OUTGOING, None) } else { (self.stack_on_entry(), Some(false)) }
             } else if self.is_link_register(slot) {
                 (self.pad(), (!self.awaits_frame || epoch == 0).then_some(false))
             } else if self.driver.resting.contains(&slot.name().as_str()) {
@@ -140,6 +147,7 @@ impl State<'_> {
         for (name, address) in symbols.addresses() {
             self.set(Symbol::new(format!("@{name}").as_str(), 0), address, Some(false));
         }
+        self.driver.modes.iter().for_each(|&mode| self.set(Symbol::new(mode, 0), 0, Some(false)));
         self.set(Symbol::new("frame", 0), OBJECTS, None);
         self.set(Symbol::new("stack arguments", 0), TOP - u128::from(self.driver.first_argument), Some(false));
     }

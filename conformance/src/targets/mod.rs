@@ -6,6 +6,10 @@ mod aarch64;
 mod arm;
 #[cfg(feature = "hexagon")]
 mod hexagon;
+#[cfg(feature = "riscv")]
+mod riscv;
+#[cfg(feature = "x86")]
+mod x86;
 
 use crate::driver::Suite;
 
@@ -16,4 +20,10 @@ pub(crate) static SUITES: &[&Suite] = &[
     &arm::SUITE,
     #[cfg(feature = "aarch64")]
     &aarch64::SUITE,
+    #[cfg(feature = "riscv")]
+    &riscv::RV32,
+    #[cfg(feature = "riscv")]
+    &riscv::RV64,
+    #[cfg(feature = "x86")]
+    &x86::SUITE,
 ];

@@ -62,6 +62,9 @@ drivers! {
     "aarch64" aarch64_opcodes "aarch64",
     "aarch64" aarch64_tags "aarch64-tags",
     "aarch64" aarch64_big_endian_accesses "aarch64-big-endian",
+    "riscv" riscv32_opcodes "riscv32",
+    "riscv" riscv64_opcodes "riscv64",
+    "x86" x86_opcodes "x86-64",
 }
 
 #[test]

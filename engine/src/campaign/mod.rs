@@ -18,7 +18,7 @@ use anyhow::{Context, Result, ensure};
 use passproof_generate::{Choices, IrProfile, Profile, Repertoire, Subtarget};
 use passproof_mir::Function;
 use passproof_passes::llc::{self, Options};
-use passproof_passes::{Input, RunError, Runner, Step, is_selection, needed_ahead_of, needs_global_isel};
+use passproof_passes::{Input, RunError, Runner, Step, current_name, is_selection, needed_ahead_of, needs_global_isel};
 use passproof_semantics::Target;
 
 use crate::checker::{Checker, Ran};
@@ -55,7 +55,7 @@ impl Campaign {
     pub fn new(arguments: &CampaignOptions, checker: Checker) -> Result<Self> {
         let passes = arguments.pass.clone();
         let architecture = architecture(arguments, &checker)?;
-        let profile = passproof_generate::profile(&passes[0], architecture);
+        let profile = passproof_generate::profile(current_name(&passes[0]), architecture);
         let aimed = profile.filter(|_| !arguments.no_profile);
         let any_profile = passproof_generate::profiles().find(|each| each.architecture == architecture);
         let listed = aimed.map(|it| it.subtargets).or(Repertoire::subtargets(architecture));
@@ -94,7 +94,7 @@ impl Campaign {
         };
         // JSON readers that hold numbers as doubles keep a seed of this size exact.
         let seed = arguments.seed.unwrap_or_else(|| rand::random::<u32>().into());
-        let aim = aimed.map(|_| passes[0].clone());
+        let aim = aimed.map(|_| current_name(&passes[0]).to_owned());
         Ok(Self { passes, seed, checker, subtargets, generator, aim, routes_from_ir: OnceLock::new() })
     }
 

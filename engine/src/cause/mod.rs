@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use passproof_mir::{Flag, Function, RegisterFlag};
-use passproof_passes::Pass;
+use passproof_passes::{Pass, current_name};
 use passproof_reports::{VERIFIER_RULE, digits};
 use passproof_semantics::Program;
 use passproof_verify::{BrokenRule, Counterexample, DifferenceKind, Mention, Verdict};
@@ -41,7 +41,7 @@ impl Cause {
             (None, None) => crash::signature(outcome.reason.as_deref().unwrap_or_default(), &failure.setting.pass),
         };
         let architecture = failure.setting.target.as_ref().map_or("", |target| target.architecture.name());
-        Self { pass: failure.setting.pass.clone(), architecture, verdict: outcome.verdict, account }
+        Self { pass: current_name(&failure.setting.pass).to_owned(), architecture, verdict: outcome.verdict, account }
     }
 
     pub fn of(failure: &Checked, is_reduced: bool) -> Self {

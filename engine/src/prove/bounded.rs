@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use passproof_generate::{Alphabet, Enumeration, enumerated_passes};
 use passproof_mir::Module;
-use passproof_passes::{Input, Pass};
+use passproof_passes::{Input, Pass, current_name};
 use passproof_reports::{Entry, Shard, Summary, Tally, counted, printable};
 use passproof_semantics::Target;
 
@@ -54,12 +54,15 @@ pub struct Conclusion<'a> {
 /// The first pass of a chain chooses the alphabet.
 pub fn run(arguments: &ProveOptions, bound: u8, frontend: &mut dyn Frontend) -> Result<Exit> {
     let (interrupt, passes) = (frontend.interrupt_flag()?, &arguments.pass);
-    require_alphabet(&passes[0])?;
+    require_alphabet(current_name(&passes[0]))?;
     let checker = arguments.runner.checker(passes, &interrupt)?;
-    let options = arguments.runner.applied_to(arguments.target.for_mir("", passes));
+    let mut options = arguments.target.for_mir("", passes);
+    let aimed = passproof_generate::profiles().find(|profile| profile.passes.contains(&current_name(&passes[0])));
+    options.args.extend(aimed.iter().flat_map(|profile| profile.llc_args).map(|&argument| argument.to_owned()));
+    let options = arguments.runner.applied_to(options);
     selection::validate(&checker, &options, passes)?;
     let target = options.target()?;
-    let alphabet = passproof_generate::alphabet(&passes[0], &target).unwrap_or_default();
+    let alphabet = passproof_generate::alphabet(current_name(&passes[0]), &target).unwrap_or_default();
     let enumeration = Enumeration::new(&alphabet, &target, bound.into())
         .with_context(|| format!("the functions of up to {bound} instructions are too many: give a lower --bound"))?;
     let session =

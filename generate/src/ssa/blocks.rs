@@ -263,7 +263,7 @@ impl Ssa<'_> {
     }
 
     /// Now and then an instruction, which as often as not sets the `flags` again.
-    #[cfg(feature = "aarch64")]
+    #[cfg(any(feature = "aarch64", feature = "x86"))]
     pub fn between_compare_and_branch(&mut self, flags: &str) {
         if !self.choices.chance(self.swarm.specials) {
             return;

@@ -116,6 +116,7 @@ impl Ssa<'_> {
         }
         self.push(instruction);
         results.into_iter().for_each(|result| self.offer(result));
+        self.selector.conclude(self, entry.row);
         true
     }
 

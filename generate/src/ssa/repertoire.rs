@@ -54,7 +54,7 @@ impl Entry {
             let is_read = matches!(row.fields[position].kind, FieldKind::Use(_));
             is_read
                 && classes[position].is_some()
-                && ["Rt", "data"].iter().any(|it| row.fields[position].name.starts_with(it))
+                && ["Rt", "data", "rs2"].iter().any(|it| row.fields[position].name.starts_with(it))
         };
         let data = (0..classes.len()).rfind(is_data).filter(|_| row.is(Trait::Stores));
         Self { row, classes, transfer, data, early_clobbers: Vec::new(), family: 0 }
@@ -261,7 +261,7 @@ impl Repertoire {
     }
 
     /// Any row that writes the register without naming it.
-    #[cfg(feature = "aarch64")]
+    #[cfg(any(feature = "aarch64", feature = "x86"))]
     pub(super) fn writer_of(&self, register: passproof_mir::Register, choices: &mut Choices) -> Option<&Entry> {
         let writes = |entry: &&Entry| entry.row.implicit.iter().any(|it| it.is_def() && it.register == register);
         choices.try_pick(&self.entries.iter().filter(writes).collect::<Vec<_>>())

@@ -40,6 +40,9 @@ pub(crate) trait Selector: Sync {
     /// Writes what the instruction reads from physical registers, and adds what else it needs.
     fn prepare(&self, f: &mut Ssa, row: &Row, instruction: &mut Instruction);
 
+    /// Copies what the instruction has left in physical registers, for later ones to read.
+    fn conclude(&self, _f: &mut Ssa, _row: &Row) {}
+
     /// `None` leaves an access with no memory operand, and with any value for its address.
     fn transfer(&self, row: &Row, target: &Target) -> Option<Transfer>;
 

@@ -43,6 +43,11 @@ impl Ssa<'_> {
         self.visible.iter().map(|&value| self.values[value]).filter(|value| !value.is_read && !value.is_held)
     }
 
+    #[cfg(feature = "x86")]
+    pub fn is_input(&self, register: Register) -> bool {
+        self.inputs.iter().any(|input| input.1 == register)
+    }
+
     /// An argument of the function.
     pub(super) fn input(&mut self, class: Name) -> Option<Register> {
         let physical = self.choices.try_pick(self.repertoire.registers.arguments_of(class))?;

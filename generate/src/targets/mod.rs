@@ -16,6 +16,10 @@ mod hexagon;
 // r600
 #[cfg(feature = "r600")]
 mod r600;
+#[cfg(feature = "riscv")]
+mod riscv;
+#[cfg(feature = "x86")]
+mod x86;
 
 use crate::alphabet::Entry;
 use crate::ssa::Selector;
@@ -34,6 +38,10 @@ pub(crate) static PROFILES: &[&[Profile]] = &[
     // r600
     #[cfg(feature = "r600")]
     r600::PROFILES,
+    #[cfg(feature = "riscv")]
+    riscv::PROFILES,
+    #[cfg(feature = "x86")]
+    x86::PROFILES,
 ];
 
 pub(crate) static ALPHABETS: &[&[Entry]] = &[
@@ -47,6 +55,10 @@ pub(crate) static ALPHABETS: &[&[Entry]] = &[
     hexagon::alphabet::ALL,
     #[cfg(feature = "r600")]
     r600::alphabet::ALL,
+    #[cfg(feature = "riscv")]
+    riscv::alphabet::ALL,
+    #[cfg(feature = "x86")]
+    x86::alphabet::ALL,
 ];
 
 pub(crate) static IR_PROFILES: &[IrProfile] = &[
@@ -60,6 +72,12 @@ pub(crate) static IR_PROFILES: &[IrProfile] = &[
     hexagon::ir::IR,
     #[cfg(feature = "r600")]
     r600::ir::IR,
+    #[cfg(feature = "riscv")]
+    riscv::ir::RV32,
+    #[cfg(feature = "riscv")]
+    riscv::ir::RV64,
+    #[cfg(feature = "x86")]
+    x86::ir::IR,
 ];
 
 /// R600 has none: MIR with its structured control flow does not load.
@@ -72,4 +90,10 @@ pub(crate) static SELECTORS: &[&dyn Selector] = &[
     &arm::selector::Arm,
     #[cfg(feature = "hexagon")]
     &hexagon::selector::Hexagon,
+    #[cfg(feature = "riscv")]
+    &riscv::selector::RV32,
+    #[cfg(feature = "riscv")]
+    &riscv::selector::RV64,
+    #[cfg(feature = "x86")]
+    &x86::selector::X86,
 ];

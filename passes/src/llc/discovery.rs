@@ -22,6 +22,7 @@ impl Llc {
         Ok(Self {
             path: path.to_owned(),
             version: version.to_owned(),
+            registered: Default::default(),
             major: major.ok_or_else(|| Error::NotLlc(path.to_owned()))?,
             targets: listed_under("Registered Targets", &output),
             interrupt: Arc::default(),

@@ -107,7 +107,7 @@ impl<'a> Isolation<'a> {
     fn execute(&self, text: &str, wants_symbols: bool) -> Result<Finished, Error> {
         let mut command = self.llc.command(self.options);
         for pass in self.pass.split(',').filter(|&pass| pass != PIPELINE) {
-            command.arg(format!("-run-pass={pass}"));
+            command.arg(format!("-run-pass={}", self.llc.name_of(pass)));
             // `-verify-machineinstrs` would also verify the input, which llc has already done on reading it.
             command.args((self.verify && pass != "none").then_some("-run-pass=machineverifier"));
         }

@@ -40,7 +40,7 @@ impl Lowering {
         };
         let (whole, late) = (format!("-start-after={SELECTION_ENDS}"), format!("-start-before={start}"));
         let mut all = vec![with(&[&late]), with(&[&whole])];
-        if ahead.iter().any(|pass| pass.ends_with("register-coalescer") || pass.ends_with("register-coalescing")) {
+        if ahead.iter().any(|pass| crate::current_name(pass) == "register-coalescer") {
             all.push(with(&[&late, "-join-liveintervals=false"]));
         }
         all

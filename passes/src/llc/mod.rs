@@ -33,6 +33,8 @@ use std::time::Duration;
 use passproof_mir::Function;
 use rustc_hash::FxHashMap;
 
+use crate::lock::lock;
+use crate::names::other_name;
 pub use compilation::Compilation;
 pub use costs::{Probe, Probed, ProbedUse};
 pub use database::{CompileCommand, read_compile_commands};
@@ -59,6 +61,8 @@ pub struct Llc {
     targets: Vec<String>,
     interrupt: Arc<AtomicBool>,
     accepted: Arc<Mutex<FxHashMap<(Options, String), bool>>>,
+    /// Whether it has registered a name, for the passes that have two.
+    registered: Arc<Mutex<FxHashMap<String, bool>>>,
     /// The named frames of each stack that it has crashed with.
     stacks: Arc<Mutex<FxHashMap<String, String>>>,
 }
@@ -157,6 +161,19 @@ impl Llc {
             return Err(failure::setup_error(&self.path, &options, &help));
         }
         Ok(discovery::listed_under("Available CPUs", &help.errors))
+    }
+
+    /// The name that this llc has for the pass.
+    pub fn name_of<'p>(&self, pass: &'p str) -> &'p str {
+        other_name(pass).filter(|other| !self.registers(pass) && self.registers(other)).unwrap_or(pass)
+    }
+
+    fn registers(&self, pass: &str) -> bool {
+        *lock(&self.registered).entry(pass.to_owned()).or_insert_with(|| {
+            let options = Options { args: vec![format!("-run-pass={pass}")], ..Options::default() };
+            let run = self.execute(self.command(&options).args(["-x", "mir", "-o", "-", "-"]), "", options.timeout);
+            run.is_ok_and(|run| !run.errors.contains("is not registered"))
+        })
     }
 
     fn command(&self, options: &Options) -> Command {

@@ -8,6 +8,7 @@ use super::compilation::{Compilation, Source};
 use super::{Error, Llc, Options};
 use crate::catalog::OUTLINER;
 use crate::lit::{self, Stretch};
+use crate::names::other_name;
 use crate::trace::{Place, SELECTION_ENDS};
 use crate::{REWRITER, SELECTION, assigns_out_of_sight, is_selection};
 
@@ -147,6 +148,8 @@ impl Compilation {
         if is_selection(pass) {
             return Ok(vec![self.selection()?]);
         }
+        let steps = &self.steps()?.list;
+        let pass = other_name(pass).filter(|other| steps.iter().any(|step| step.pass == *other)).unwrap_or(pass);
         let mut found = match self.find(pass) {
             Err(Error::UnknownPass { .. }) if UNREGISTERED.iter().any(|(name, _)| *name == pass) => {
                 self.all_occurrences()?.into_iter().filter(|occurrence| occurrence.place.pass == pass).collect()

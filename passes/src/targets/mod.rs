@@ -15,6 +15,10 @@ mod hexagon;
 // r600
 #[cfg(feature = "r600")]
 mod r600;
+#[cfg(feature = "riscv")]
+mod riscv;
+#[cfg(feature = "x86")]
+mod x86;
 
 use passproof_semantics::Op;
 
@@ -43,6 +47,10 @@ pub(crate) static PASSES: &[&[Pass]] = &[
     // r600
     #[cfg(feature = "r600")]
     r600::PASSES,
+    #[cfg(feature = "riscv")]
+    riscv::PASSES,
+    #[cfg(feature = "x86")]
+    x86::PASSES,
 ];
 
 pub(crate) static SUITES: &[&[Suite]] = &[

@@ -256,7 +256,7 @@ impl Worker {
     fn started_on(&self, options: &Options, pass: &str, texts: &[String]) -> Result<Option<Process>, Error> {
         let hooks = options.triple.as_deref().filter(|_| self.watches_hooks).and_then(coverage::hooks_option);
         let arguments: Vec<String> =
-            [pass.to_owned()].into_iter().chain(options.args.iter().cloned()).chain(hooks).collect();
+            [self.llc.name_of(pass).to_owned()].into_iter().chain(options.args.iter().cloned()).chain(hooks).collect();
         let idle: Option<Process> = {
             let idle: &mut Vec<Process> = &mut self.state().idle;
             let position = idle.iter().rposition(|process| process.arguments == arguments);
