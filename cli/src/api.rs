@@ -61,7 +61,7 @@ pub fn check(mir: &str, pass: &str, options: &Options) -> Result<Vec<Judgement>,
 
 impl Options {
     fn target(&self) -> TargetOptions {
-        TargetOptions { triple: self.triple.clone(), cpu: self.cpu.clone(), attrs: self.attrs.clone() }
+        TargetOptions { triple: self.triple.clone(), cpu: self.cpu.clone(), attrs: self.attrs.clone(), model: None }
     }
 }
 

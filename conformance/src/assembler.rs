@@ -71,7 +71,7 @@ impl Driver {
         let layout = Layout::new(&driver, &target, WINDOW_BYTES);
         let (emulator, mut draft) = (Emulator::new(&driver, tools, &layout)?, Draft::new(&driver, &target, &layout));
         let is_own = |row: &&Row| row.exists_on(&target) && GENERIC.layouts(row.opcode).is_empty();
-        let rows: Vec<&Row> = target.architecture.table().rows().filter(is_own).collect();
+        let rows: Vec<&Row> = target.table.rows().filter(is_own).collect();
         let mut unprinted: BTreeSet<_> = rows.iter().map(|row| row.opcode.as_str()).collect();
 
         // llc starts over after each function that it refuses, so those that it may refuse go apart.

@@ -1,7 +1,8 @@
 //! What a target supplies to be run under QEMU.
 
 use passproof_mir::{Instruction, Operand};
-use passproof_semantics::{Field, Row, Storage, Target};
+use passproof_passes::llc::Options;
+use passproof_semantics::{Field, Model, Row, Storage, Target};
 
 use crate::draft::Draft;
 use crate::image::Way;
@@ -23,6 +24,8 @@ pub struct Driver {
     pub name: &'static str,
     /// Triple, CPU and attributes of the code under test.
     pub(crate) subtarget: [&'static str; 3],
+    /// What a fork adds to them.
+    pub(crate) model: Option<&'static Model>,
     /// Those of the code around it.
     pub(crate) host: [&'static str; 3],
     /// Where llc starts, and what keeps it from changing instructions.
@@ -72,7 +75,34 @@ impl Driver {
 
     pub fn target(&self) -> Target {
         let [triple, cpu, attrs] = self.subtarget;
-        Target::new(triple, cpu, attrs).expect("a driver's subtarget is modelled")
+        Target::of_fork(triple, cpu, attrs, self.model).expect("a driver's subtarget is modelled")
+    }
+
+    /// The driver of the nearest instruction set, with a fork's subtarget and its emulator.
+    pub fn of_fork(options: &Options, emulator: Vec<String>) -> Option<Self> {
+        let nearest = Self::nearest(&options.target().ok()?)?;
+        let kept = |text: String| -> &'static str { text.leak() };
+        let [triple, cpu, attrs] =
+            [&options.triple, &options.cpu, &options.attrs].map(|it| it.clone().unwrap_or_default());
+        // The code around the instruction needs the driver's own features.
+        let attrs = [nearest.subtarget[2], &attrs].join(",").trim_matches(',').to_owned();
+        Some(Self {
+            subtarget: [triple, cpu, attrs].map(kept),
+            model: options.model.clone().map(|model| &*Box::leak(Box::new(model))),
+            qemu: emulator.into_iter().map(kept).collect::<Vec<_>>().leak(),
+            ..*nearest
+        })
+    }
+
+    /// The one of the target's byte order whose instruction set is most like its own.
+    pub(crate) fn nearest(target: &Target) -> Option<&'static Self> {
+        let distance = |driver: &Self| {
+            let own = driver.target();
+            let is_alike = own.architecture.name() == target.architecture.name()
+                && own.features.big_endian == target.features.big_endian;
+            is_alike.then(|| own.table.rows().filter(|row| row.exists_on(target) != row.exists_on(&own)).count())
+        };
+        Self::all().filter_map(|driver| Some((distance(driver)?, driver))).min_by_key(|it| it.0).map(|it| it.1)
     }
 
     pub fn has_packets(&self) -> bool {

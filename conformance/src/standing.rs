@@ -49,6 +49,6 @@ impl Driver {
         let target: Target = self.target();
         let is_first = |row: &Row| target.row(row.opcode).is_some_and(|first| std::ptr::eq(first, row));
         let is_checked = |row: &Row| standing(target.architecture, &row.opcode) == Standing::Checked;
-        target.architecture.table().rows().filter(|row| is_first(row) && (self.takes)(row) && is_checked(row)).collect()
+        target.table.rows().filter(|row| is_first(row) && (self.takes)(row) && is_checked(row)).collect()
     }
 }

@@ -19,7 +19,7 @@ pub enum Error {
     TemporaryFile(#[from] io::Error),
 }
 
-/// An llc of LLVM 15 or later, and the `ld.lld` beside it or else on the path.
+/// An llc of LLVM 15 or later, and the `ld.lld` beside it, beside the newest llc, or else on the path.
 #[derive(Clone, Debug)]
 pub struct Tools {
     pub(crate) llc: PathBuf,
@@ -28,9 +28,10 @@ pub struct Tools {
 
 impl Tools {
     pub fn beside(llc: &Llc) -> Self {
-        let sibling = fs::canonicalize(llc.path()).ok().map(|path| path.with_file_name("ld.lld"));
-        let linker = sibling.filter(|path| path.exists()).unwrap_or_else(|| "ld.lld".into());
-        Self { llc: llc.path().to_owned(), linker }
+        let sibling =
+            |llc: &Llc| Some(fs::canonicalize(llc.path()).ok()?.with_file_name("ld.lld")).filter(|it| it.exists());
+        let linker = sibling(llc).or_else(|| sibling(&Llc::newest().ok()?)).unwrap_or_else(|| "ld.lld".into());
+        Self { llc: fs::canonicalize(llc.path()).unwrap_or_else(|_| llc.path().to_owned()), linker }
     }
 }
 

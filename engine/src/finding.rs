@@ -55,6 +55,7 @@ pub fn new_finding(
             Some(Runner::Reference(Some(fault))) => Some(fault.name.to_owned()),
             _ => None,
         },
+        needs_model: setting.options.model.is_some(),
         function: failure.before.name.clone(),
         source: words,
         is_generated,
@@ -70,7 +71,14 @@ pub fn new_finding(
         format!("{header}\n{}", module_text(ir, std::iter::once(function).chain(&function.outlined)))
     };
     let midway = failure.input.is_some().then(|| module_text(ir, [&failure.before]).to_string());
-    Finding { before: file(failure.given()), midway, after: failure.after.as_ref().map(file), ir: from_ir, record }
+    Finding {
+        before: file(failure.given()),
+        midway,
+        after: failure.after.as_ref().map(file),
+        ir: from_ir,
+        model: setting.options.model.clone(),
+        record,
+    }
 }
 
 /// A stored finding with its identity, which costs a parse of both sides.

@@ -1,7 +1,8 @@
 //! The body of the targets for cargo-fuzz and honggfuzz.
 //!
 //! They take their options from the environment: `PASSPROOF_RUNNER`, `PASSPROOF_LLC`, `PASSPROOF_WORKER`,
-//! `PASSPROOF_TRIPLE`, `PASSPROOF_CPU`, `PASSPROOF_ATTRS`, `PASSPROOF_FAULT`, `PASSPROOF_KNOWN` and `PASSPROOF_OUT`.
+//! `PASSPROOF_TRIPLE`, `PASSPROOF_CPU`, `PASSPROOF_ATTRS`, `PASSPROOF_MODEL`, `PASSPROOF_FAULT`, `PASSPROOF_KNOWN` and
+//! `PASSPROOF_OUT`.
 //! The runner is `reference` unless it is set, but `worker` for `any_pass`, whose passes `PASSPROOF_PASS` names.
 //! `sched-predicates` always asks LLVM, through `PASSPROOF_PROBE` if that is set.
 
@@ -85,7 +86,12 @@ pub(crate) fn arguments(passes: &str) -> Result<CampaignOptions> {
     };
     Ok(CampaignOptions {
         pass,
-        target: TargetOptions { triple: variable("TRIPLE").or(shared), cpu: variable("CPU"), attrs: variable("ATTRS") },
+        target: TargetOptions {
+            triple: variable("TRIPLE").or(shared),
+            cpu: variable("CPU"),
+            attrs: variable("ATTRS"),
+            model: variable("MODEL").map(|path| selection::read_model(path.as_ref())).transpose()?,
+        },
         runner: RunnerOptions {
             runner,
             llc: named_llc(),

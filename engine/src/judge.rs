@@ -219,6 +219,7 @@ impl<'a> ModuleJudge<'a> {
         }
         let earlier = self.earlier.as_ref().filter(|earlier| earlier.options == options);
         let target = earlier.and_then(|it| it.target.as_ref().ok().cloned()).map_or_else(|| options.target(), Ok);
+        target.iter().for_each(crate::selection::mention_unknown);
         let (pass, pass_list) = (self.step.name().to_owned(), self.step.list());
         let (ir, is_one_of_many) = (self.ir.clone(), self.is_one_of_many);
         let setting = Arc::new(Setting { pass, pass_list, options, ir, target, is_one_of_many });

@@ -7,6 +7,7 @@
 pub mod check;
 pub mod compare;
 mod compiler;
+pub mod conform;
 pub mod files;
 pub mod fuzz;
 pub mod fuzz_target;

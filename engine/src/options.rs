@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use passproof_reports::Shard;
+use passproof_semantics::Model;
 use serde::Deserialize;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -40,6 +41,7 @@ pub struct TargetOptions {
     pub triple: Option<String>,
     pub cpu: Option<String>,
     pub attrs: Option<String>,
+    pub model: Option<Model>,
 }
 
 /// What runs the pass.
@@ -155,6 +157,13 @@ pub struct ReduceOptions {
     pub target: TargetOptions,
     pub runner: RunnerOptions,
     pub out: Option<PathBuf>,
+}
+
+#[derive(Clone, Default)]
+pub struct ConformOptions {
+    pub target: TargetOptions,
+    pub llc: Option<PathBuf>,
+    pub emulator: String,
 }
 
 #[derive(Clone, Default)]

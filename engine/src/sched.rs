@@ -73,7 +73,7 @@ fn with_triple(options: Options, function: &Function) -> Result<Options> {
         return Ok(options);
     }
     ensure!(options.cpu.is_some(), predicates::no_model("a file that names no CPU"));
-    let given = TargetOptions { triple: None, cpu: options.cpu.clone(), attrs: None };
+    let given = TargetOptions { triple: None, cpu: options.cpu.clone(), ..TargetOptions::default() };
     let missing = |candidate: &Options| {
         let target = candidate.target().ok();
         function.instructions().filter(|each| target.as_ref().and_then(|it| it.row(each.opcode)).is_none()).count()

@@ -1,7 +1,9 @@
 //! From options, files and defaults to a runner and a target.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use passproof_mir::Function;
@@ -9,10 +11,13 @@ use passproof_mir::ir::IrModule;
 use passproof_passes::llc::{self, Compilation, Llc, Options};
 use passproof_passes::worker::Worker;
 use passproof_passes::{Fault, Pass, RunError, Runner, lit};
-use passproof_semantics::{Op, Target, Trait};
+use passproof_semantics::{Model, Op, Target, TargetError, Trait};
 
 use crate::checker::Checker;
+use crate::files::{name_of, read};
+use crate::frontend::note;
 use crate::options::{RunnerKind, RunnerOptions, TargetOptions};
+use crate::parallel::lock;
 
 impl RunnerOptions {
     pub fn checker(&self, passes: &[String], interrupt: &Arc<AtomicBool>) -> Result<Checker> {
@@ -71,6 +76,7 @@ impl TargetOptions {
             cpu: given(&self.cpu).or(own.cpu),
             attrs: given(&self.attrs).or(own.attrs),
             force_cpu: given(&self.cpu).is_some(),
+            model: self.model.clone(),
             ..own
         }
     }
@@ -162,12 +168,33 @@ pub fn require_own_target(options: &Options, pass: &str) -> Result<()> {
     Ok(())
 }
 
+pub fn read_model(path: &Path) -> Result<Model> {
+    Ok(Model::parse(&read(path)?, &name_of(path))?)
+}
+
+/// Some mistakes in a model show only with the target.
+pub(crate) fn require_fitting_model(options: &Options) -> Result<()> {
+    match options.target() {
+        Err(TargetError::Model(mistake)) => Err(mistake.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Says once that a CPU or a feature is unknown.
+pub(crate) fn mention_unknown(target: &Target) {
+    static MENTIONED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if let Some(unknown) = target.unknown.as_ref().filter(|&unknown| lock(&MENTIONED).insert(unknown.clone())) {
+        note(format!("the rule `subtarget` is off: {unknown}"));
+    }
+}
+
 /// Refuses passes that cannot run under these options.
 pub fn validate(checker: &Checker, options: &Options, passes: &[String]) -> Result<()> {
     if options.triple.is_none() {
         let only = only_target(passes, checker.runner.llc())?;
         bail!("'{}' is a pass for {only}: name the target with --triple", passes[0]);
     }
+    require_fitting_model(options)?;
     for pass in passes {
         require_own_target(options, pass)?;
         checker.validate(options, pass).map_err(|error| match error {

@@ -137,7 +137,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn push(&mut self, instruction: Instruction) {
-        self.push_as(self.target.architecture.table().row_of(&instruction, self.target), instruction);
+        self.push_as(self.target.table.row_of(&instruction, self.target), instruction);
     }
 
     fn push_as(&mut self, row: Option<&Row>, instruction: Instruction) {

@@ -20,7 +20,7 @@ fn debug_value(register: Register) -> Instruction {
 /// Gives most instructions a location, and follows some results with a `DBG_VALUE`.
 pub(crate) fn add_debug_info(function: &mut Function, target: &Target, choices: &mut Choices) {
     let is_access = |instruction: &Instruction| {
-        target.architecture.table().row_of(instruction, target).is_some_and(|row| {
+        target.table.row_of(instruction, target).is_some_and(|row| {
             (row.is(Trait::Loads) || row.is(Trait::Stores)) && !row.is(Trait::Return) && !row.is(Trait::Branch)
         })
     };

@@ -1,6 +1,7 @@
 //! The shapes of control flow, with their PHIs.
 
 use passproof_mir::{Instruction, Name, Operand, Register};
+use passproof_semantics::Row;
 
 use crate::Builder;
 
@@ -24,16 +25,25 @@ impl Builder<'_> {
     /// Appends about `length` instructions: in one block, or `branching` percent of the time in several.
     pub fn body(&mut self, writer: &mut impl Writer, length: usize, branching: u32) {
         if !self.chance(branching) {
-            return writer.fill(self, length);
+            return self.fill(writer, length);
         }
         let part = length.div_ceil(3);
-        writer.fill(self, part);
+        self.fill(writer, part);
         match self.below(3) {
             0 => self.triangle(writer, part),
             1 => self.diamond(writer, part),
             _ => self.repeat(writer, part),
         }
-        writer.fill(self, part);
+        self.fill(writer, part);
+    }
+
+    /// A profile knows nothing of the opcodes of a fork, so they are put among its own.
+    fn fill(&mut self, writer: &mut impl Writer, length: usize) {
+        let added: Vec<&Row> = self.target.table.added_rows().collect();
+        let Some(row) = self.try_pick(&added) else { return writer.fill(self, length) };
+        writer.fill(self, length / 2);
+        self.push_instance(row, |_, _| None);
+        writer.fill(self, length.div_ceil(2));
     }
 
     fn triangle(&mut self, writer: &mut impl Writer, length: usize) {
@@ -57,7 +67,7 @@ impl Builder<'_> {
     /// Fills a block that only some paths take. Returns its number and the registers available at its end.
     fn arm(&mut self, writer: &mut impl Writer, length: usize, jump: Option<u32>, next: u32) -> (u32, Vec<Register>) {
         let (dominating, clobbered) = (self.available.len(), self.clobbered.clone());
-        writer.fill(self, length);
+        self.fill(writer, length);
         jump.into_iter().for_each(|block| writer.jump(self, block));
         let end = (self.block().number, self.available.clone());
         self.available.truncate(dominating);
@@ -87,7 +97,7 @@ impl Builder<'_> {
             }
         }
         let phis = self.block().instructions.len();
-        writer.fill(self, length);
+        self.fill(writer, length);
         writer.branch_if(self, body);
         let inside = self.available[outside.len()..].to_vec();
         for (position, &result) in inside.iter().enumerate().take(phis) {

@@ -180,6 +180,10 @@ impl Options {
     pub fn for_function(&self, ir: Option<&IrModule>, name: &str) -> Self {
         let mut options = self.clone();
         options.triple = options.triple.or_else(|| ir?.triple().map(str::to_owned));
+        if let Some(abi) = ir.and_then(IrModule::abi).filter(|_| !self.args.iter().any(|it| it.contains("target-abi")))
+        {
+            options.args.push(format!("-target-abi={abi}"));
+        }
         let Some(function) = ir.and_then(|ir| ir.function(name)) else { return options };
         if let Some(cpu) = function.cpu()
             && !self.force_cpu
@@ -195,7 +199,7 @@ impl Options {
 
     pub fn target(&self) -> Result<Target, TargetError> {
         let [triple, cpu, attrs] = [&self.triple, &self.cpu, &self.attrs].map(|part| part.as_deref().unwrap_or(""));
-        let target = Target::new(triple, cpu, attrs)?;
+        let target = Target::of_fork(triple, cpu, attrs, self.model.as_ref())?;
         let abi =
             self.args.iter().rev().find_map(|argument| argument.trim_start_matches('-').strip_prefix("target-abi="));
         Ok(abi.into_iter().fold(target, Target::with_abi))

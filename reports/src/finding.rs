@@ -67,6 +67,9 @@ pub struct Record {
     pub llvm: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
+    /// Whether it needs the model in its folder.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_model: bool,
     pub function: String,
     /// The file, or the campaign's seed and the function's number.
     pub source: String,
@@ -91,6 +94,8 @@ pub struct Finding {
     pub after: Option<String>,
     /// A whole `.ll` file, whose compilation has the same finding.
     pub ir: Option<String>,
+    /// What a fork's CPUs and opcodes were taken to mean.
+    pub model: Option<passproof_semantics::Model>,
 }
 
 impl Finding {
@@ -124,7 +129,15 @@ impl Finding {
         let Record { triple, cpu, attrs, .. } = &self.record;
         let [triple, cpu, attrs] = [triple, cpu, attrs].map(|part| Some(part.clone()).filter(|part| !part.is_empty()));
         let args = lit::read(&self.before, true).runs.into_iter().next().map(|run| run.options.args);
-        Options { triple, cpu, attrs, args: args.unwrap_or_default(), force_cpu: true, ..Options::default() }
+        Options {
+            triple,
+            cpu,
+            attrs,
+            args: args.unwrap_or_default(),
+            force_cpu: true,
+            model: self.model.clone(),
+            ..Options::default()
+        }
     }
 
     /// The arguments with which llc alone shows the finding, and the file that it reads. A selector starts from the IR.
@@ -167,6 +180,8 @@ impl Record {
         {
             words.extend(["--llc", llc]);
         }
+        let model = format!("{dir}/{}", crate::store::MODEL_FILE);
+        words.extend(["--model", &model].into_iter().filter(|_| self.needs_model));
         words.extend(self.fault.iter().flat_map(|fault| ["--fault", fault]));
         shell_words(words)
     }

@@ -18,7 +18,7 @@ pub use build::{BuildReport, Chain, CompiledFile, Compiler, CompilerFile, Functi
 pub use explain::{Explanation, counted, printable, values_only, verdict_style};
 pub use finding::{Finding, Reach, Record, Standing, VERIFIER_RULE, ir_run_line, run_line, shell_words};
 pub use known::{Example, Known, KnownFinding, Trigger};
-pub use release::{Assurance, Release, Statement};
+pub use release::{Assurance, Release, Statement, TrustedModel};
 pub use render::PAGE;
 pub use store::{FORMAT, RECORD_FILE, Store, StoreError, digits};
 pub use summary::{CorpusTally, Entry, RUNS, RunRecord, Sample, Shard, Status, Summary};

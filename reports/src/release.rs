@@ -1,6 +1,8 @@
 //! The report of a release gate.
 
+use passproof_semantics::Model;
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use crate::render::markdown::{fenced, plain, table};
 use crate::{BuildReport, Chain, Compiler, Entry, FORMAT, Store, StoreError, Verdicts};
@@ -28,6 +30,34 @@ pub struct Statement {
     pub what: String,
 }
 
+/// What a fork says of itself, which every verdict takes on trust.
+#[derive(Serialize)]
+pub struct TrustedModel {
+    file: String,
+    sha256: String,
+    cpus: Vec<String>,
+    opcodes: Vec<String>,
+}
+
+impl TrustedModel {
+    pub fn of(model: &Model) -> Self {
+        Self {
+            file: model.file().to_owned(),
+            sha256: format!("{:x}", Sha256::digest(model.text())),
+            cpus: model.cpus().map(str::to_owned).collect(),
+            opcodes: model.opcodes().map(str::to_owned).collect(),
+        }
+    }
+
+    fn markdown(&self) -> String {
+        let row = [self.file.clone(), self.cpus.join(", "), self.opcodes.join(", "), self.sha256.clone()];
+        format!(
+            "\nThis model was trusted. No step checked it.\n\n{}",
+            table(["Model", "CPUs", "Opcodes", "SHA-256"], [row])
+        )
+    }
+}
+
 #[derive(Default, Serialize)]
 pub struct Release {
     format: u32,
@@ -36,6 +66,8 @@ pub struct Release {
     llvm: String,
     /// Each compiler and the libraries of LLVM that it loads, each with its SHA-256.
     compiler: Vec<(String, String)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<TrustedModel>,
     /// Why it has not passed.
     pub failures: Vec<String>,
     /// About LLVM.
@@ -111,6 +143,7 @@ impl Release {
         let mut text = format!("# LLVM {} {result} the gate\n\n", plain(&self.llvm));
         text += &format!("By the policy {}, checked with passproof {version}.\n\n", plain(&self.policy));
         text += &table(["Compiler", "SHA-256"], self.compiler.iter().cloned().map(<[String; 2]>::from));
+        text.extend(self.model.as_ref().map(TrustedModel::markdown));
         if !self.failures.is_empty() {
             text += "\n## Why it fails\n\n";
             text.extend(self.failures.iter().map(|failure| format!("- {}\n", plain(failure))));

@@ -8,6 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use passproof_mir::read_file;
+use passproof_semantics::Model;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -20,6 +21,7 @@ const ID_DIGITS: usize = 10;
 pub const RECORD_FILE: &str = "finding.json";
 pub(crate) const IR_FILE: &str = "from-ir.ll";
 pub(crate) const MIDWAY_FILE: &str = "midway.mir";
+pub(crate) const MODEL_FILE: &str = "model.toml";
 const EXAMPLES: &str = "examples";
 const UNFINISHED: &str = ".unfinished-";
 const NO_OUTPUT: &str = "# The pass gave no output.\n";
@@ -88,6 +90,7 @@ impl Store {
             ];
             let files = files.into_iter().chain(finding.ir.as_deref().map(|ir| (IR_FILE, ir)));
             let files = files.chain(finding.midway.as_deref().map(|midway| (MIDWAY_FILE, midway)));
+            let files = files.chain(finding.model.as_ref().map(|model| (MODEL_FILE, model.text())));
             for (name, text) in files.chain(extras.iter().map(|(name, text)| (*name, text.as_str()))) {
                 write_through(&mut File::create(draft.path().join(name))?, text)?;
             }
@@ -187,7 +190,12 @@ impl Finding {
         };
         let ir: Option<String> = dir.join(IR_FILE).exists().then(|| read_text(&dir.join(IR_FILE))).transpose()?;
         record.reached_from = if ir.is_some() { Reach::Ir } else { record.reached_from };
+        let read_model = || {
+            let path = dir.join(MODEL_FILE);
+            Model::parse(&read_text(&path)?, &path.to_string_lossy()).map_err(|cause| StoreError::reading(dir, cause))
+        };
         Ok(Self {
+            model: record.needs_model.then(read_model).transpose()?,
             record,
             ir,
             midway: if dir.join(MIDWAY_FILE).exists() { read(MIDWAY_FILE)? } else { None },

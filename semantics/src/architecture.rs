@@ -77,6 +77,11 @@ pub trait Architecture: Sync {
     /// `cpu` is empty for the triple's default.
     fn features(&self, triple: &str, cpu: &str, attrs: &str) -> Result<Features, TargetError>;
 
+    /// Whether an instruction that exists does the same on every CPU, so that an unknown one is no obstacle.
+    fn means_alike_on_any_cpu(&self, _triple: &str) -> bool {
+        false
+    }
+
     fn table(&self) -> &'static Table;
 
     /// Callers go through [`Target::register`], which caches the answer.

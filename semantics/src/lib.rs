@@ -9,6 +9,7 @@ mod assembly;
 mod block_address;
 mod edges;
 mod exclusive_loop;
+mod fork;
 mod frame;
 mod generic;
 mod gpu;
@@ -41,6 +42,7 @@ mod world;
 
 pub use architecture::{Abi, Architecture, VirtualClass, saves_like_c};
 pub use exclusive_loop::{CompareAndSwap, ExclusiveLoop, is_compare_and_swap, with_exclusive_loops};
+pub use fork::{Model, ModelError};
 pub use frame::{Anchor, FrameAddress, FrameConvention, FrameLayout, IdealFrame, LaidOutStack, ObjectId, Placement};
 pub use frame::{FrameStep, IdealEpilogue, SIZED_VECTOR, StackOrigin, WaveFrame, WaveStack};
 pub use generic::memory::LONGEST_EXPANDED;

@@ -57,7 +57,7 @@ impl<'f> Op<'f> {
         declared: [&VirtualRegisters; 2],
         target: &Target,
     ) -> Result<Self, DecodeError> {
-        let row = target.architecture.table().row_of(instruction, target);
+        let row = target.table.row_of(instruction, target);
         let mut op: Self = Self { instruction, row, resolved: SmallVec::new() };
         if op.is(Trait::Meta) {
             return Ok(op);

@@ -280,14 +280,24 @@ pub struct Table {
     generic: FxHashMap<Name, Row>,
     in_default_environment: FxHashMap<Name, Row>,
     built: RwLock<FxHashMap<Name, &'static [Row]>>,
+    /// The architecture's table, if this one holds the rows of a fork.
+    base: Option<&'static Table>,
 }
 
 impl Table {
     /// The target's rows, and the opcodes that every target has unless it gives its own.
     pub fn new(own: impl IntoIterator<Item = Row>) -> Self {
+        Self::of(own.into_iter().chain(crate::pseudos::rows()), None)
+    }
+
+    pub(crate) fn extended(&'static self, forks: Vec<Row>) -> Self {
+        Self::of(forks, Some(self))
+    }
+
+    fn of(all: impl IntoIterator<Item = Row>, base: Option<&'static Self>) -> Self {
         let (rows, order, family, generic, in_default_environment, built) = Default::default();
-        let mut table = Self { rows, order, family, generic, in_default_environment, built };
-        for row in own.into_iter().chain(crate::pseudos::rows()) {
+        let mut table = Self { rows, order, family, generic, in_default_environment, built, base };
+        for row in all {
             let rows = table.rows.entry(row.opcode).or_default();
             if rows.is_empty() {
                 table.order.push(row.opcode);
@@ -325,12 +335,24 @@ impl Table {
 
     /// Every listed row, in the order of definition.
     pub fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.base.into_iter().chain([self]).flat_map(Self::own_rows)
+    }
+
+    /// Those that a fork's model has added.
+    pub fn added_rows(&self) -> impl Iterator<Item = &Row> {
+        self.base.into_iter().flat_map(|_| self.own_rows())
+    }
+
+    fn own_rows(&self) -> impl Iterator<Item = &Row> {
         self.order.iter().flat_map(|opcode| &self.rows[opcode])
     }
 
     pub fn layouts(&self, opcode: Name) -> &[Row] {
         if let Some(rows) = self.rows.get(&opcode) {
             return rows;
+        }
+        if let Some(base) = self.base {
+            return base.layouts(opcode);
         }
         if let Some(row) = self.generic.get(&opcode) {
             return std::slice::from_ref(row);

@@ -6,7 +6,7 @@ use passproof_mir::Name;
 use passproof_smt::{Symbol, Term};
 use rustc_hash::FxHashSet;
 
-use crate::{Architecture, Row, targets};
+use crate::{Architecture, ModelError, Row, Table, targets};
 
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
 pub enum TargetError {
@@ -16,6 +16,8 @@ pub enum TargetError {
     UnknownCpu { architecture: &'static str, cpu: String, nearest: Option<&'static str> },
     #[error("{0} is not modelled")]
     Refused(String),
+    #[error(transparent)]
+    Model(#[from] ModelError),
 }
 
 fn names() -> String {
@@ -94,6 +96,10 @@ pub struct Target {
     pub cpu: String,
     pub attrs: String,
     pub features: Features,
+    /// The architecture's rows, and those of a fork's model.
+    pub table: &'static Table,
+    /// Names a CPU or a feature of which nothing is known. It may have any instruction, so the rule `subtarget` is off.
+    pub unknown: Option<String>,
     /// Equal for equal targets, and cheap to compare.
     pub(crate) id: Name,
 }
@@ -103,7 +109,16 @@ impl Target {
         let architecture = Self::architecture_of(triple)?;
         let features = architecture.features(triple, cpu, attrs)?;
         let id = Name::from(&format!("{triple} {cpu} {attrs}"));
-        Ok(Self { architecture, triple: triple.to_owned(), cpu: cpu.to_owned(), attrs: attrs.to_owned(), features, id })
+        Ok(Self {
+            architecture,
+            triple: triple.to_owned(),
+            cpu: cpu.to_owned(),
+            attrs: attrs.to_owned(),
+            features,
+            table: architecture.table(),
+            unknown: None,
+            id,
+        })
     }
 
     /// Under llc's `-target-abi`, which sets the feature `abi=NAME`.
@@ -133,7 +148,7 @@ impl Target {
 
     /// The first layout of `opcode` that this subtarget has.
     pub fn row(&self, opcode: impl Into<Name>) -> Option<&'static Row> {
-        self.architecture.table().layouts(opcode.into()).iter().find(|row| row.exists_on(self))
+        self.table.layouts(opcode.into()).iter().find(|row| row.exists_on(self))
     }
 }
 

@@ -4,8 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use passproof_reports::Shard;
+use passproof_semantics::Model;
 
 mod options;
 mod release;
@@ -47,6 +49,8 @@ pub enum Command {
     Minimise(Minimise),
     /// Merge the output of campaigns, replay it on several LLVMs, and write reports
     Triage(Triage),
+    /// Run the opcodes of a fork's model on its emulator
+    Conform(Conform),
     /// List targets, passes, modelled opcodes and the LLVMs found
     List(List),
     /// Print the script that completes passproof's commands in a shell
@@ -71,6 +75,9 @@ pub struct TargetArgs {
     /// As llc's -mattr
     #[arg(long, allow_hyphen_values = true)]
     pub attrs: Option<String>,
+    /// What the CPUs and opcodes of a fork of LLVM mean
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(model))]
+    pub model: Option<Model>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -158,7 +165,7 @@ pub struct Compare {
     /// The pass that made AFTER, if it is known
     #[arg(long, value_name = "P")]
     pub pass: Option<String>,
-    /// Run both sides of each miscompile under QEMU, from its counterexample (Hexagon, ARM and AArch64)
+    /// Run both sides of each miscompile under QEMU, from its counterexample (not on a GPU)
     #[arg(long)]
     pub qemu: bool,
     #[command(flatten)]
@@ -386,6 +393,21 @@ pub struct Triage {
 }
 
 #[derive(Args)]
+pub struct Conform {
+    /// The command that runs a Linux program for the target, such as 'qemu-aarch64 -cpu max'
+    #[arg(long, value_name = "COMMAND")]
+    pub emulator: String,
+    /// The llc that encodes the instructions [default: the newest one found]
+    #[arg(long, value_name = "PATH")]
+    pub llc: Option<PathBuf>,
+    /// Print JSON Lines
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub target: TargetArgs,
+}
+
+#[derive(Args)]
 pub struct List {
     /// Print JSON Lines
     #[arg(long)]
@@ -393,6 +415,10 @@ pub struct List {
     /// Name every modelled opcode, and say whether it is checked against QEMU
     #[arg(long)]
     pub opcodes: bool,
+}
+
+fn model(path: PathBuf) -> Result<Model, String> {
+    passproof_engine::selection::read_model(&path).map_err(|error| format!("{error:#}"))
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

@@ -37,7 +37,7 @@ impl From<UndecidedArgs> for Undecided {
 
 impl From<TargetArgs> for TargetOptions {
     fn from(arguments: TargetArgs) -> Self {
-        Self { triple: arguments.triple, cpu: arguments.cpu, attrs: arguments.attrs }
+        Self { triple: arguments.triple, cpu: arguments.cpu, attrs: arguments.attrs, model: arguments.model }
     }
 }
 

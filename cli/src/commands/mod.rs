@@ -60,6 +60,7 @@ fn execute(command: Command) -> Result<Exit> {
         Command::Triage(arguments) => work::triage(arguments),
         Command::Run(arguments) => work::run(arguments),
         Command::Sched(arguments) => work::sched(arguments),
+        Command::Conform(arguments) => work::conform(arguments),
         Command::List(arguments) => list::execute(&arguments),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { out } => manual::man(out.as_deref()),

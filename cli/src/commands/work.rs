@@ -8,12 +8,12 @@ use passproof_engine::files::name_of;
 use passproof_engine::gate::REPORT;
 use passproof_engine::interpret::InterpretOptions;
 use passproof_engine::minimise::Minimised;
-use passproof_engine::options::{FuzzOptions, GenOptions};
+use passproof_engine::options::{ConformOptions, FuzzOptions, GenOptions};
 use passproof_engine::{self as engine, Exit, predicates};
 use passproof_reports::{Entry, PAGE, Summary, Triage, counted, printable};
 use serde_json::json;
 
-use crate::arguments::{self, Check, Compare, Fuzz, Gate, Gen, Minimise, Prove, Reduce, Run, Sched};
+use crate::arguments::{self, Check, Compare, Conform, Fuzz, Gate, Gen, Minimise, Prove, Reduce, Run, Sched};
 use crate::output::{Output, note};
 
 pub fn compare(arguments: Compare) -> Result<Exit> {
@@ -63,6 +63,20 @@ pub fn run(arguments: Run) -> Result<Exit> {
 
 pub fn sched(arguments: Sched) -> Result<Exit> {
     engine::sched::run(&arguments.file, &arguments.target.into(), &mut Output::new(arguments.json))
+}
+
+pub fn conform(Conform { emulator, llc, json, target }: Conform) -> Result<Exit> {
+    let (output, all) =
+        (Output::new(json), engine::conform::run(&ConformOptions { target: target.into(), llc, emulator })?);
+    for each in &all {
+        output.either("opcode", each, || match &each.problem {
+            None => format!("{:24} agrees on {}", each.opcode, counted(each.states as u64, "state")),
+            Some(problem) => {
+                format!("{:24} does not agree: {}", each.opcode, printable(&problem.replace("\n    ", ": ")))
+            }
+        })?;
+    }
+    Ok(if all.iter().any(|each| each.problem.is_some()) { Exit::Finding } else { Exit::Clean })
 }
 
 pub fn gate(arguments: Gate) -> Result<Exit> {

@@ -46,7 +46,7 @@ pub fn find_witnesses(tools: &Tools) -> Result<BTreeSet<&'static str>, Error> {
 }
 
 fn made<'a>(before: &'a Function, after: &'a Function, target: &'a Target) -> impl Iterator<Item = &'static str> + 'a {
-    let has_row = after.instructions().filter(|it| target.architecture.table().row_of(it, target).is_some());
+    let has_row = after.instructions().filter(|it| target.table.row_of(it, target).is_some());
     let own = has_row.filter(|it| !it.is_generic() && GENERIC.layouts(it.opcode).is_empty());
     own.filter(|it| before.instructions().all(|old| old.opcode != it.opcode)).map(|it| it.opcode.as_str())
 }

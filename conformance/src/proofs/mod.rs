@@ -60,7 +60,7 @@ pub fn execute(tools: &Tools, proofs: &[Proof]) -> Result<Vec<Vec<Execution>>, E
     let mut groups: BTreeMap<&str, (&Driver, Vec<usize>)> = BTreeMap::new();
     for (index, proof) in proofs.iter().enumerate() {
         let Target { triple, cpu, attrs, .. } = &proof.target;
-        let nearest = *drivers.entry([triple, cpu, attrs]).or_insert_with(|| nearest_driver(&proof.target));
+        let nearest = *drivers.entry([triple, cpu, attrs]).or_insert_with(|| Driver::nearest(&proof.target));
         if let Some(driver) = nearest.filter(|driver| can_run(driver, &proof.target, &proof.before)) {
             groups.entry(driver.name).or_insert((driver, Vec::new())).1.push(index);
         }
@@ -87,24 +87,8 @@ pub fn execute(tools: &Tools, proofs: &[Proof]) -> Result<Vec<Vec<Execution>>, E
     Ok(results)
 }
 
-/// The one of the target's byte order whose instruction set is most like its own.
-fn nearest_driver(target: &Target) -> Option<&'static Driver> {
-    let distance = |driver: &Driver| {
-        let own = driver.target();
-        if own.architecture.name() != target.architecture.name()
-            || own.features.big_endian != target.features.big_endian
-        {
-            return None;
-        }
-        let rows = || target.architecture.table().rows();
-        let lacks = rows().filter(|row| row.exists_on(target) && !row.exists_on(&own)).count();
-        Some(lacks + rows().filter(|row| row.exists_on(&own) && !row.exists_on(target)).count())
-    };
-    Driver::all().filter_map(|driver| Some((distance(driver)?, driver))).min_by_key(|it| it.0).map(|it| it.1)
-}
-
 fn can_run(driver: &Driver, target: &Target, function: &Function) -> bool {
-    let (own, table) = (driver.target(), target.architecture.table());
+    let (own, table) = (driver.target(), target.table);
     function.instructions().filter_map(|it| table.row_of(it, target)).all(|row| row.exists_on(&own))
 }
 

@@ -32,6 +32,7 @@ const BASE: Driver = Driver {
     side_space: None,
     code_bit: 0,
     link_register: Some("lr"),
+    model: None,
     modes: &[],
     jump: "TCRETURNdi &pad, 0, implicit $sp",
     takes: |row| !is_about_tags(row),

@@ -34,6 +34,7 @@ const ARM: Driver = Driver {
     side_space: None,
     code_bit: 0,
     link_register: Some("lr"),
+    model: None,
     modes: &[],
     jump: "TAILJMPd &pad, implicit $sp",
     takes: |_| true,

@@ -40,6 +40,7 @@ pub(super) static SUITE: Suite = Suite {
         side_space: None,
         code_bit: 0,
         link_register: Some("r31"),
+        model: None,
         modes: &[],
         jump: "J2_jump &pad, implicit-def $pc",
         takes: |_| true,

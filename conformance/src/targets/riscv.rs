@@ -29,6 +29,7 @@ const WIDE: Driver = Driver {
     assembly: &["XLEN = 64", ASSEMBLY],
     saved,
     resting: &[],
+    model: None,
     modes: &["frm"],
     side_space: None,
     code_bit: 0,

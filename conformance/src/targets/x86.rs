@@ -31,6 +31,7 @@ pub(super) static SUITE: Suite = Suite {
         assembly: &[include_str!("x86.s")],
         saved,
         resting: &[],
+        model: None,
         modes: &["mxcsr"],
         side_space: None,
         code_bit: 0,

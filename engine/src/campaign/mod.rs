@@ -62,7 +62,10 @@ impl Campaign {
         let listed = listed.or(any_profile.map(|it| it.subtargets)).context("this target has no generator")?;
         // Any function needs the options that turn the pass on.
         let args = profile.iter().flat_map(|it| it.llc_args).map(|&argument| argument.to_owned()).collect();
-        let base = arguments.runner.applied_to(Options { args, ..Options::default() }).for_passes(&passes);
+        let base = arguments
+            .runner
+            .applied_to(Options { args, model: arguments.target.model.clone(), ..Options::default() })
+            .for_passes(&passes);
         let mut all: Vec<Options> = Vec::new();
         for (triple, cpu, attrs) in subtargets(listed, &arguments.target) {
             let named = |part: &str| Some(part.to_owned()).filter(|part| !part.is_empty());

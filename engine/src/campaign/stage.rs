@@ -95,7 +95,7 @@ pub(super) fn make_loadable(function: &mut Function, target: &Target) {
         for position in 0..code.len() {
             let (instruction, later) = code[position..].split_first_mut().expect("the position is in the block");
             drop_empty_label(instruction);
-            let Some(row) = target.architecture.table().row_of(instruction, target) else { continue };
+            let Some(row) = target.table.row_of(instruction, target) else { continue };
             for wanted in row.implicit.iter().filter(|operand| operand.is_def()) {
                 let is_wanted = |it: &RegisterOperand| it.register == wanted.register;
                 let Some(name) = wanted.register.as_physical() else { continue };

@@ -18,7 +18,7 @@ use super::tracing::{Remembered, Tracing};
 use super::{ALL, keys};
 use crate::cache::{Cache, Key};
 use crate::compiler::Identity;
-use crate::selection::with_suggestion;
+use crate::selection::{require_fitting_model, with_suggestion};
 use crate::session::llc_error;
 
 #[derive(Clone)]
@@ -63,6 +63,7 @@ impl<'a> Pipeline<'a> {
             Err(error) if matches!(llc_error(&error), Some(llc::Error::DoesNotApply(_))) => return Ok(false),
             compilation => compilation?,
         };
+        require_fitting_model(&Options { triple: Some(compilation.triple().to_owned()), ..self.options.clone() })?;
         for pass in context.arguments.pass.iter().filter(|pass| *pass != ALL) {
             match compilation.occurrences(pass) {
                 Err(llc::Error::NotInPipeline { .. }) if !self.is_named => return Ok(false),

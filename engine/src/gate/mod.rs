@@ -10,7 +10,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use passproof_passes::llc::Llc;
-use passproof_reports::{Known, KnownFinding, Release, Store, shell_words};
+use passproof_reports::{Assurance, Known, KnownFinding, Release, Store, TrustedModel, shell_words};
 
 use crate::compiler::Identity;
 use crate::exit::Exit;
@@ -55,6 +55,7 @@ pub fn run(arguments: &GateOptions, frontend: &mut dyn Frontend) -> Result<(Rele
     if let Some(llc) = llc.as_ref().filter(|_| policy.needs_llc()) {
         release.add_compiler(llc.version(), &Identity::of(llc.path(), llc.title(), None)?.compiler);
     }
+    release.model = policy.model.as_ref().map(TrustedModel::of);
     let waivers = policy
         .waivers
         .iter()
@@ -112,6 +113,7 @@ impl Run<'_> {
         let (out, names) = (&self.arguments.out, ["triple", "cpu", "attrs"]);
         let values = [&target.triple, &target.cpu, &target.attrs];
         let named = names.iter().zip(values).filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
+        let named = named.chain(target.model.iter().map(|model| format!("--model={}", model.file())));
         let llc = self.llc.iter().map(|llc| option("llc", llc.path()));
         let runner = (self.policy.runner == RunnerKind::Worker).then(|| "--runner=worker".to_owned());
         words.splice(
@@ -119,6 +121,9 @@ impl Run<'_> {
             named.chain(llc).chain(runner).chain([option("known", &out.join(ACCEPTED)), option("out", out)]),
         );
         let (_, step) = self.step(&words, work)?;
+        if let Some(unknown) = target.for_mir("", &[]).target().ok().and_then(|target| target.unknown) {
+            self.state(Assurance::NotCovered, "subtarget", format!("whether the CPU has each instruction: {unknown}"));
+        }
         for entry in &step.summary.findings {
             self.use_waiver(&entry.id);
             let Release { findings, failures, .. } = &mut self.release;

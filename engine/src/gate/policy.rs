@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::selection::read_model;
 use anyhow::{Context, Result, anyhow, ensure};
 use passproof_reports::FORMAT;
+use passproof_semantics::Model;
 use serde::Deserialize;
 
 use crate::check::ALL;
@@ -21,6 +23,10 @@ pub struct Policy {
     pub runner: RunnerKind,
     pub known: Option<PathBuf>,
     pub cache: Option<PathBuf>,
+    #[serde(rename = "model")]
+    model_file: Option<PathBuf>,
+    #[serde(skip)]
+    pub model: Option<Model>,
     /// Whether to prove the rules of the reference passes too.
     #[serde(default)]
     pub rules: bool,
@@ -111,6 +117,7 @@ impl Policy {
     fn settled(mut self, folder: &Path) -> Result<Self> {
         ensure!(self.format <= FORMAT, "its format is {}, and this passproof reads up to {FORMAT}", self.format);
         self.known = self.known.map(|known| folder.join(known));
+        self.model = self.model_file.as_ref().map(|file| read_model(&folder.join(file))).transpose()?;
         self.cache = self.cache.map(|cache| folder.join(cache));
         ensure!(self.runner != RunnerKind::Reference, "the reference runner says nothing of LLVM: use llc or worker");
         // A bare name is a program on the PATH.
@@ -155,8 +162,13 @@ impl Programs {
         Ok(())
     }
 
-    pub fn target(&self) -> TargetOptions {
-        TargetOptions { triple: self.triple.clone(), cpu: self.cpu.clone(), attrs: self.attrs.clone() }
+    pub fn target(&self, policy: &Policy) -> TargetOptions {
+        TargetOptions {
+            triple: self.triple.clone(),
+            cpu: self.cpu.clone(),
+            attrs: self.attrs.clone(),
+            model: policy.model.clone(),
+        }
     }
 
     /// As the report names them.
@@ -167,7 +179,12 @@ impl Programs {
 }
 
 impl PassPolicy {
-    pub fn target(&self) -> TargetOptions {
-        TargetOptions { triple: self.triple.clone(), cpu: self.cpu.clone(), attrs: self.attrs.clone() }
+    pub fn target(&self, policy: &Policy) -> TargetOptions {
+        TargetOptions {
+            triple: self.triple.clone(),
+            cpu: self.cpu.clone(),
+            attrs: self.attrs.clone(),
+            model: policy.model.clone(),
+        }
     }
 }

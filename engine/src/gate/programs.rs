@@ -29,7 +29,8 @@ impl Run<'_> {
             words.extend(options.cache.iter().map(|path| option("cache", path)));
             words.extend((!programs.paths.is_empty()).then(|| "--".to_owned()));
             words.extend(programs.paths.iter().map(|path| path.to_string_lossy().into_owned()));
-            let mut step = self.on_llvm(words, &programs.target(), |frontend| check::run(&options, frontend))?;
+            let mut step =
+                self.on_llvm(words, &programs.target(self.policy), |frontend| check::run(&options, frontend))?;
             unseen.retain(|path| !step.files.iter().any(|file| Path::new(file).starts_with(path)));
             changed += step.summary.tally.changed;
             match step.build.take() {

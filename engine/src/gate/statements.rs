@@ -22,7 +22,7 @@ impl Run<'_> {
     }
 
     pub(super) fn pass(&mut self, policy: &PassPolicy) -> Result<()> {
-        let (pass, target) = (&*policy.name, policy.target());
+        let (pass, target) = (&*policy.name, policy.target(self.policy));
         if let Some(bound) = policy.bound {
             let words = vec!["prove".to_owned(), format!("--pass={pass}"), format!("--bound={bound}")];
             let options = self.prove_options(policy);

@@ -29,7 +29,7 @@ impl Run<'_> {
         let passes = list(&policy.name);
         let checker = self.runner().checker(&passes, &Default::default())?;
         if policy.bound.is_some() {
-            let options = policy.target().for_mir("", &passes);
+            let options = policy.target(self.policy).for_mir("", &passes);
             selection::validate(&checker, &options, &passes)?;
             options.target()?;
         }
@@ -55,7 +55,7 @@ impl Run<'_> {
             compile_commands: programs.compile_commands.clone(),
             pass: list(pass),
             cache: self.arguments.cache.clone().or(self.policy.cache.clone()),
-            target: programs.target(),
+            target: programs.target(self.policy),
             runner: self.runner(),
             results: ResultOptions { strict: self.policy.strict, ..self.results() },
             ..CheckOptions::default()
@@ -63,7 +63,7 @@ impl Run<'_> {
     }
 
     pub(super) fn prove_options(&self, policy: &PassPolicy) -> ProveOptions {
-        let (pass, bound, target) = (list(&policy.name), policy.bound, policy.target());
+        let (pass, bound, target) = (list(&policy.name), policy.bound, policy.target(self.policy));
         ProveOptions { pass, bound, shard: None, target, runner: self.runner(), results: self.results() }
     }
 
@@ -74,7 +74,7 @@ impl Run<'_> {
             no_profile: false,
             seed: Some(policy.seed),
             shard: None,
-            target: policy.target(),
+            target: policy.target(self.policy),
             runner: self.runner(),
         };
         FuzzOptions { count: Some(count), campaign, results: self.results(), ..FuzzOptions::default() }

@@ -70,7 +70,7 @@ pub(super) fn explicit(program: &Program) -> Function {
 }
 
 pub(super) fn remove_branches(block: &mut Block, program: &Program) {
-    let table = program.target.architecture.table();
+    let table = program.target.table;
     let is_branch =
         |instruction: &Instruction| table.row_of(instruction, program.target).is_some_and(|row| row.is(Trait::Branch));
     while block.instructions.last().is_some_and(is_branch) {

@@ -49,7 +49,7 @@ fn change_opcode(v: &mut Victim) -> Option<()> {
             && row.implicit == old.implicit
             && row.exists_on(target)
     };
-    v.at(site).opcode = v.one_of(target.architecture.table().rows().filter(is_alike))?.opcode;
+    v.at(site).opcode = v.one_of(target.table.rows().filter(is_alike))?.opcode;
     Some(())
 }
 

@@ -120,7 +120,7 @@ pub(super) fn swap_opcode(parent: &Parent, function: &mut Function, choices: &mu
     let op = &program.ops[site];
     // A wider access might leave its stack object.
     let own = op.row.filter(|own| ssa::is_selected(own, program.target) && !op.instruction.has_frame_index())?;
-    let alike = program.target.architecture.table().rows().filter(|other| has_same_shape(own, other));
+    let alike = program.target.table.rows().filter(|other| has_same_shape(own, other));
     let alike: Vec<&Row> = alike.filter(|other| ssa::is_selected(other, program.target)).collect();
     let own_place = alike.iter().position(|other| other.opcode == own.opcode)?;
     let other = choices.pick(&alike[own_place.saturating_sub(NEAREST)..alike.len().min(own_place + NEAREST + 1)]);

@@ -105,7 +105,7 @@ impl Repertoire {
     /// `accepts` asks whether the LLVM under test reads an instruction.
     pub fn new(target: &Target, accepts: &dyn Fn(&str) -> bool) -> Option<Self> {
         let selector = selector_of(target.architecture.name())?;
-        let rows = target.architecture.table().rows().filter(|row| is_drawn(row, selector, target, accepts));
+        let rows = target.table.rows().filter(|row| is_drawn(row, selector, target, accepts));
         let mut repertoire = Self {
             target: target.clone(),
             selector,
@@ -193,6 +193,7 @@ impl Repertoire {
         let all = 0..self.entries.len();
         self.by_opcode = all.clone().map(|entry| (self.entries[entry].row.opcode, entry)).collect();
         let usual = self.selector.usual_opcodes().split_whitespace();
+        let usual = usual.chain(self.target.table.added_rows().map(|row| row.opcode.as_str()));
         self.usual = usual.filter_map(|opcode| self.by_opcode.get(&Name::from(opcode)).copied()).collect();
         let others: Vec<usize>;
         (self.branches, others) = all.partition(|&entry| self.entries[entry].row.is(Trait::Branch));

@@ -34,6 +34,7 @@ type Attributes = Vec<(String, String)>;
 #[derive(Debug, Default)]
 pub struct IrModule {
     triple: Option<String>,
+    abi: Option<String>,
     layout: Layout,
     functions: FxHashMap<String, IrFunction>,
     globals: FxHashMap<String, IrGlobal>,
@@ -72,6 +73,9 @@ pub struct IrGlobal {
 impl IrModule {
     pub fn parse(text: &str) -> Self {
         let mut module = Self { triple: Self::triple_in(text).map(str::to_owned), ..Self::default() };
+        module.abi =
+            text.split_once(r#"!"target-abi", !""#).and_then(|(_, rest)| Some(rest.split_once('"')?.0.to_owned()));
+        module.abi.take_if(|abi| !abi.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-'));
         module.has_separate_storage = text.contains("\"separate_storage\"");
         let (mut types, mut groups, mut layout) = (FxHashMap::default(), FxHashMap::default(), None);
         // These need the types and the attribute groups, which may come later.
@@ -132,6 +136,11 @@ impl IrModule {
     /// The triple of an `.ll` or `.mir` file, without reading the rest.
     pub fn triple_in(text: &str) -> Option<&str> {
         text.lines().find_map(|line| line.trim().strip_prefix("target triple")?.split('"').nth(1))
+    }
+
+    /// The module flag `target-abi`.
+    pub fn abi(&self) -> Option<&str> {
+        self.abi.as_deref()
     }
 
     pub fn triple(&self) -> Option<&str> {

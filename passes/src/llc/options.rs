@@ -29,6 +29,8 @@ pub struct Options {
     pub explains_crashes: bool,
     /// `cpu` replaces the `target-cpu` of IR functions. For llc itself, it only fills in a missing one.
     pub force_cpu: bool,
+    /// What the CPUs and opcodes of a fork mean. llc is not told.
+    pub model: Option<passproof_semantics::Model>,
 }
 
 impl Default for Options {
@@ -43,6 +45,7 @@ impl Default for Options {
             verify: true,
             explains_crashes: true,
             force_cpu: false,
+            model: None,
         }
     }
 }

@@ -28,7 +28,7 @@ pub struct Family {
 impl Family {
     /// Those whose instructions the subtarget has.
     pub fn sketches(&self, target: &Target) -> Vec<Function> {
-        let table = target.architecture.table();
+        let table = target.table;
         let exists = |sketch: &Function| {
             sketch.instructions().all(|each| table.row_of(each, target).is_none_or(|row| row.exists_on(target)))
         };

@@ -24,7 +24,7 @@ pub struct Routine {
 
 /// The name of the external symbol that the instruction calls.
 pub fn routine_called_by(instruction: &Instruction, target: &Target) -> Option<&'static str> {
-    let row = target.architecture.table().row_of(instruction, target).filter(|row| row.is(Trait::Call))?;
+    let row = target.table.row_of(instruction, target).filter(|row| row.is(Trait::Call))?;
     match instruction.operands.get(row.position("callee")?)? {
         Operand::Symbol(symbol) if symbol.offset == 0 => match symbol.kind {
             SymbolKind::External(name) => Some(name.as_str()),

@@ -169,7 +169,7 @@ impl Machine<'_> {
         self.world.effect(Effect { site, kind, label, guard, values, arguments: Vec::new(), registers: None })
     }
 
-    fn in_byte_order(&self, value: Term) -> Term {
+    pub(crate) fn in_byte_order(&self, value: Term) -> Term {
         if self.target().features.big_endian { value.swap_bytes() } else { value }
     }
 

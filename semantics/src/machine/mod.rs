@@ -249,6 +249,10 @@ impl<'a> Machine<'a> {
         self.program.target
     }
 
+    pub(crate) fn registers(&self) -> &Registers {
+        &self.registers
+    }
+
     pub fn site(&self) -> Site {
         self.site
     }

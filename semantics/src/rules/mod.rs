@@ -65,7 +65,7 @@ pub fn is_legal(op: &Op, target: &Target) -> bool {
 
 fn check_alone(op: &Op, site: Site, target: &Target, found: &mut Vec<Violation>) {
     let Some(row) = op.row else { return };
-    if !row.exists_on(target) {
+    if target.unknown.is_none() && !row.exists_on(target) {
         found.push(Violation::new("subtarget", site, "this subtarget has no such instruction").tolerated());
     }
     operands::check(op, site, found);

@@ -52,7 +52,7 @@ impl Form {
     /// The forms of the opcodes that the CPU has and its table lists.
     pub fn all(model: &Model) -> Vec<Self> {
         let (scheduling, target) = (model.scheduling, model.target);
-        let rows = target.architecture.table().rows();
+        let rows = target.table.rows();
         let rows = rows.filter(|row| row.exists_on(target) && model.lists(&row.opcode));
         let from_rows = rows.filter_map(|row| {
             let choices: Vec<_> = row.fields.iter().map(|field| choices(scheduling, row, field)).collect();

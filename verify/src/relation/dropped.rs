@@ -61,7 +61,7 @@ fn count_ordered<'f>(instructions: impl Iterator<Item = &'f Instruction>) -> usi
 /// The positions of a block's accesses, and whether each loads and stores.
 fn accesses(block: &Block, target: &Target) -> (Vec<usize>, Vec<[bool; 2]>) {
     let directions = |instruction: &Instruction| -> Option<[bool; 2]> {
-        let row = target.architecture.table().row_of(instruction, target)?;
+        let row = target.table.row_of(instruction, target)?;
         Some([Trait::Loads, Trait::Stores].map(|direction| row.is(direction))).filter(|both| both.contains(&true))
     };
     block.instructions.iter().enumerate().filter_map(|(position, each)| Some((position, directions(each)?))).unzip()

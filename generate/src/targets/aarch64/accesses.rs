@@ -114,7 +114,7 @@ impl Code {
 }
 
 fn is_updating(b: &Builder, instruction: &Instruction) -> bool {
-    b.target.architecture.table().row_of(instruction, b.target).is_some_and(|row| row.position("wback").is_some())
+    b.target.table.row_of(instruction, b.target).is_some_and(|row| row.position("wback").is_some())
 }
 
 /// Up to LLVM 16, `STGi` and its kin are called `STGOffset` and so on.

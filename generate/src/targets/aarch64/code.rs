@@ -84,7 +84,7 @@ pub(super) fn general_view(b: &mut Builder) -> View {
 /// The row of an opcode in which `?` stands for the letter of `view`, and `#` for its width.
 pub(super) fn row(b: &Builder, pattern: &str, view: View) -> Option<&'static Row> {
     let opcode = pattern.replace('?', &view.letter().to_string()).replace('#', &view.bits().to_string());
-    b.target.architecture.table().layouts(opcode.as_str().into()).first()
+    b.target.table.layouts(opcode.as_str().into()).first()
 }
 
 /// One of the blank-separated opcode patterns.

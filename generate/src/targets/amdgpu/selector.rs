@@ -189,7 +189,7 @@ impl Selector for Amdgpu {
             }
             // Up to LLVM 15 they have one more operand.
             Unit::Buffer | Unit::TypedBuffer => {
-                let layouts = target.architecture.table().layouts(row.opcode);
+                let layouts = target.table.layouts(row.opcode);
                 let is_short =
                     accepts("%1:vgpr_32 = BUFFER_LOAD_DWORD_OFFSET undef %0:sgpr_128, 0, 0, 0, 0, implicit $exec");
                 generation < 12 && (layouts.len() == 1 || row.position("tfe").is_none() == is_short)

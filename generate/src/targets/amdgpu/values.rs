@@ -18,7 +18,7 @@ pub(super) struct Values {
 
 /// The row that the newest LLVM uses, if the subtarget has the instruction.
 pub(super) fn row(b: &Builder, opcode: &str) -> Option<&'static Row> {
-    b.target.architecture.table().layouts(opcode.into()).first().filter(|row| row.exists_on(b.target))
+    b.target.table.layouts(opcode.into()).first().filter(|row| row.exists_on(b.target))
 }
 
 pub(super) fn push(b: &mut Builder, opcode: &str, operands: impl IntoIterator<Item = Operand>) {

@@ -97,7 +97,7 @@ fn allow_renaming(b: &mut Builder) {
 }
 
 pub(super) fn row(b: &Builder, opcode: &str) -> &'static Row {
-    &b.target.architecture.table().layouts(common_name(opcode))[0]
+    &b.target.table.layouts(common_name(opcode))[0]
 }
 
 pub(super) fn used(name: &str) -> Operand {

@@ -149,7 +149,7 @@ impl Code<'_> {
                 again.operands.swap(first, second);
             }
         }
-        if let Some(row) = b.target.architecture.table().row_of(&again, b.target) {
+        if let Some(row) = b.target.table.row_of(&again, b.target) {
             self.push(b, row, again);
         }
     }

@@ -33,7 +33,7 @@ pub(super) struct Code {
 }
 
 pub(super) fn row(b: &Builder, opcode: &str) -> &'static Row {
-    &b.target.architecture.table().layouts(common_name(opcode))[0]
+    &b.target.table.layouts(common_name(opcode))[0]
 }
 
 pub(super) fn physical(name: &str) -> RegisterOperand {

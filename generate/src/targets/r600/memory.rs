@@ -35,7 +35,7 @@ impl Shader {
     fn transfer(&mut self, b: &mut Builder, family: &str) {
         let target = b.target;
         let fits = |row: &&Row| row.opcode.contains(family) && row.get::<Alu>().is_none() && row.exists_on(target);
-        let rows: Vec<&Row> = target.architecture.table().rows().filter(fits).collect();
+        let rows: Vec<&Row> = target.table.rows().filter(fits).collect();
         let Some(row) = b.try_pick(&rows) else { return };
         let mut operands: Vec<Operand> = Vec::with_capacity(row.fields.len());
         for field in &row.fields {

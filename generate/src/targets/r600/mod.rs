@@ -94,7 +94,7 @@ const STEPS: &[(u32, u32, Step)] = &[
 impl Shader {
     fn new(b: &mut Builder) -> Self {
         let target = b.target;
-        let existing = target.architecture.table().rows().filter(|row| row.exists_on(target));
+        let existing = target.table.rows().filter(|row| row.exists_on(target));
         let mix = Mix {
             uninterpreted: b.pick(&[0, 0, 5, 25]),
             constants: b.pick(&[0, 10, 20, 45]),

@@ -169,7 +169,7 @@ fn rename(
     holds_value: impl Fn(&RegisterOperand) -> bool,
 ) -> Option<Instruction> {
     let target = block.context.target;
-    let row = target.architecture.table().row_of(instruction, target)?;
+    let row = target.table.row_of(instruction, target)?;
     let is_tied = row.opcode == "KILL" || row.fields.iter().any(|field| field.tied_to.is_some());
     let mut renamed = instruction.clone();
     for operand in renamed.registers_mut() {

@@ -47,7 +47,7 @@ const fn scheduling(pass: &'static str) -> Suite {
 }
 
 fn transfers(target: &Target, wanted: impl Fn(&Transfer) -> bool) -> Vec<Transfer> {
-    target.architecture.table().rows().filter_map(|row| row.get().copied()).filter(wanted).collect()
+    target.table.rows().filter_map(|row| row.get().copied()).filter(wanted).collect()
 }
 
 /// Those that move one register at a constant offset.

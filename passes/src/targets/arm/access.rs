@@ -155,7 +155,7 @@ impl Step {
         let own = STEPS.into_iter().filter(|&(.., set)| set == Some(InstructionSet::of(target)));
         own.filter_map(move |(opcodes, unit, _)| {
             let opcode = opcodes[usize::from(context.holds(self.bytes.sign()))];
-            let row = target.architecture.table().layouts(opcode.into()).first()?;
+            let row = target.table.layouts(opcode.into()).first()?;
             let (fits, amount) = rules::step_field(row, self.bytes.abs(), unit);
             let amount = context.holds(fits).then(|| context.operand(amount))?;
             let flags = if self.sets_flags { Register::physical("cpsr").defined() } else { Register::None.used() };

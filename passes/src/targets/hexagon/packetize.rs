@@ -53,7 +53,7 @@ fn decode<'i>(instruction: &'i Instruction, context: &Context) -> Option<Op<'i>>
 
 fn packetize(mut rest: &[Instruction], context: &Context) -> Vec<Instruction> {
     let is_new_value_jump = |instruction: &Instruction| {
-        let row = context.target.architecture.table().row_of(instruction, context.target);
+        let row = context.target.table.row_of(instruction, context.target);
         row.is_some_and(|row| row.is(Trait::Branch) && row.get::<Form>().is_some_and(|form| form.new_value.is_some()))
     };
     let (mut done, mut open) = (Vec::with_capacity(rest.len()), Packet::default());

@@ -94,7 +94,7 @@ fn obstacles(_: &Target) -> Vec<Function> {
 }
 
 fn rows(target: &Target, wanted: impl Fn(&Form) -> bool) -> impl Iterator<Item = &'static Row> {
-    target.architecture.table().rows().filter(move |row| row.get().is_some_and(&wanted))
+    target.table.rows().filter(move |row| row.get().is_some_and(&wanted))
 }
 
 /// The instruction with unknowns named after `stem`. Its base is `$r0`, and what it stores is in `$r2` or `$d1`.

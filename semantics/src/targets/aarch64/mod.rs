@@ -94,6 +94,10 @@ impl Architecture for AArch64 {
         Ok(features)
     }
 
+    fn means_alike_on_any_cpu(&self, _: &str) -> bool {
+        true
+    }
+
     fn table(&self) -> &'static Table {
         &TABLE
     }

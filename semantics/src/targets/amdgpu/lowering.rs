@@ -93,7 +93,7 @@ impl Lowering<'_> {
     }
 
     fn is_terminator(&self, instruction: &Instruction) -> bool {
-        let row = self.target.architecture.table().row_of(instruction, self.target);
+        let row = self.target.table.row_of(instruction, self.target);
         instruction.opcode.ends_with("_term")
             || instruction.opcode.ends_with("_TERMINATOR")
             || row.is_some_and(|row| row.is(Trait::Branch) || row.is(Trait::Return))

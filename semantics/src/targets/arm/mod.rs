@@ -87,6 +87,11 @@ impl Architecture for Arm {
         subtargets::of(triple, cpu, attrs)
     }
 
+    /// The triple has to name the version of the architecture, as `thumbv7em` does.
+    fn means_alike_on_any_cpu(&self, triple: &str) -> bool {
+        triple.split('-').next().is_some_and(|machine| machine.contains('v'))
+    }
+
     fn table(&self) -> &'static Table {
         &TABLE
     }

@@ -42,11 +42,19 @@ impl Variant {
             _ => None,
         };
         let shown = given.or_else(|| function.instructions().flat_map(|it| &it.operands).find_map(of_call));
-        shown.unwrap_or(match (target.has("e"), target.has("d"), target.has("f")) {
-            (true, ..) => Self::Embedded,
-            (_, true, _) => Self::Double,
-            (_, _, true) => Self::Single,
-            _ => Self::Soft,
+        // What an unknown CPU has shows in the registers that the function names.
+        let names = |suffix: &str| {
+            let mut registers =
+                function.instructions().flat_map(|it| it.registers()).filter_map(|it| it.register.as_physical());
+            target.unknown.is_some() && registers.any(|name| name.ends_with(suffix))
+        };
+        shown.unwrap_or_else(|| {
+            match (target.has("e"), target.has("d") || names("_d"), target.has("f") || names("_f")) {
+                (true, ..) => Self::Embedded,
+                (_, true, _) => Self::Double,
+                (_, _, true) => Self::Single,
+                _ => Self::Soft,
+            }
         })
     }
 

@@ -79,6 +79,10 @@ impl Architecture for RiscV {
         subtargets::features(*self, cpu, attrs).ok_or_else(|| TargetError::unknown_cpu(self, cpu))
     }
 
+    fn means_alike_on_any_cpu(&self, _: &str) -> bool {
+        true
+    }
+
     fn table(&self) -> &'static Table {
         static TABLES: [LazyLock<Table>; 2] =
             [LazyLock::new(|| RV32.build_table()), LazyLock::new(|| RV64.build_table())];

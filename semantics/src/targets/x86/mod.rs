@@ -76,6 +76,10 @@ impl Architecture for X86 {
         subtargets::features(name, attrs).ok_or_else(|| TargetError::unknown_cpu(self, cpu))
     }
 
+    fn means_alike_on_any_cpu(&self, _: &str) -> bool {
+        true
+    }
+
     fn table(&self) -> &'static Table {
         &TABLE
     }

@@ -319,7 +319,7 @@ fn largest_call_frame(before: &Function) -> i64 {
 
 fn pushes_arguments(before: &Function, target: &Target) -> bool {
     before.instructions().filter(|it| it.is_call_stack_down()).any(|start| {
-        let position = target.architecture.table().row_of(start, target).and_then(|row| row.position("pushed"));
+        let position = target.table.row_of(start, target).and_then(|row| row.position("pushed"));
         position.is_some_and(|position| start.operands[position].immediate() != Some(0))
     })
 }

@@ -153,8 +153,7 @@ impl Rewriter<'_> {
         if self.other.instructions().filter(is_tail).count() >= self.own.instructions().filter(is_tail).count() {
             return None;
         }
-        let position_of_callee =
-            |it: &Instruction| self.target.architecture.table().row_of(it, self.target)?.position("callee");
+        let position_of_callee = |it: &Instruction| self.target.table.row_of(it, self.target)?.position("callee");
         let callee = tail_call.operands[position_of_callee(tail_call)?];
         let has_callee = |it: &Instruction| {
             position_of_callee(it).is_some_and(|at| {

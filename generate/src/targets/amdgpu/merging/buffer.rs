@@ -74,7 +74,7 @@ impl Buffer {
         };
         let encoding = if b.target.generation() >= 12 { "_VBUFFER" } else { "" };
         let suffix = if stem.contains("ATOMIC") { "" } else { mostly(b, self.suffix, &[""]) };
-        let layouts = b.target.architecture.table().layouts(format!("{stem}{encoding}_{mode}{suffix}").as_str().into());
+        let layouts = b.target.table.layouts(format!("{stem}{encoding}_{mode}{suffix}").as_str().into());
         let row = if b.accepts(WITHOUT_TFE, true) { layouts.first() } else { layouts.last() };
         row.filter(|row| row.exists_on(b.target))
     }

@@ -79,7 +79,7 @@ impl Stream for Image {
         let dwords = if is_d16 && !b.target.has("unpacked-d16-vmem") { count.div_ceil(2) } else { count }
             + u32::from(!status.is_empty());
         let opcode = format!("IMAGE_{operation}_V{dwords}{}", self.suffix);
-        let layouts = b.target.architecture.table().layouts(opcode.as_str().into());
+        let layouts = b.target.table.layouts(opcode.as_str().into());
         let addresses = self.registers.iter().filter(|(field, _)| field.starts_with("vaddr")).count();
         let Some(row) = layouts.get(addresses - 1).filter(|row| status.is_empty() || row.position(status).is_some())
         else {

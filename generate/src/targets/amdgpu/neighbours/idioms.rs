@@ -98,7 +98,7 @@ pub(super) fn select(b: &mut Builder, values: &Values) {
 pub(super) fn repeat(b: &mut Builder, values: &Values) {
     let Some(register) = b.virtual_source(|_| true) else { return };
     let original = b.function.instructions().find(|each| each.defs().any(|def| def.register == register));
-    let table = b.target.architecture.table();
+    let table = b.target.table;
     let is_repeatable = |each: &&passproof_mir::Instruction| {
         each.opcode != "PHI" && table.row_of(each, b.target).is_some_and(|row| !row.is(Trait::SideEffects))
     };

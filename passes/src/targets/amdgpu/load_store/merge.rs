@@ -77,7 +77,7 @@ impl<'e> Half<'e> {
 }
 
 fn find_row(opcode: &str, fields: usize, target: &Target) -> Option<&'static Row> {
-    let mut layouts = target.architecture.table().layouts(opcode.into()).iter();
+    let mut layouts = target.table.layouts(opcode.into()).iter();
     layouts.find(|row| row.fields.len() == fields && row.exists_on(target))
 }
 
