@@ -2,7 +2,9 @@
 
 use std::ops::{Deref, DerefMut};
 
-use passproof_mir::{Block, Function, Instruction, MemoryFlag, Name, Operand, Register, StackObject, VirtualRegister};
+use passproof_mir::{
+    Block, Function, Instruction, MemoryFlag, Name, Operand, Register, RegisterFlag, StackObject, VirtualRegister,
+};
 use passproof_semantics::{Abi, Op, PlaceSet, Row, Target, Trait, annotate_liveness, is_legal};
 
 use crate::bundling::add_bundles;
@@ -26,6 +28,8 @@ pub struct Builder<'a> {
     pub available: Vec<Register>,
     /// Sets every liveness flag that holds, for a pass that relies on one.
     pub(crate) needs_liveness_flags: bool,
+    /// As [`crate::ssa::Registers::never_killed`].
+    pub(crate) never_killed: Option<Register>,
     /// Adds debug information to some functions.
     pub(crate) may_have_debug_info: bool,
     /// Ties neighbours into bundles in some functions.
@@ -49,6 +53,7 @@ impl<'a> Builder<'a> {
             pool,
             available,
             needs_liveness_flags,
+            never_killed: None,
             may_have_debug_info,
             may_have_bundles,
             clobbered,
@@ -150,7 +155,7 @@ impl<'a> Builder<'a> {
                     if !self.clobbered.is_empty() {
                         self.clobbered.remove(&self.target.register(name).unwrap_or_default());
                     }
-                    self.recent.extend((!def.is(passproof_mir::RegisterFlag::Implicit)).then_some(name));
+                    self.recent.extend((!def.is(RegisterFlag::Implicit)).then_some(name));
                 }
                 Register::Virtual(_) => self.available.push(def.register),
                 Register::None => {}
@@ -177,6 +182,10 @@ impl<'a> Builder<'a> {
                 percent == 100 || (percent > 0 && choices.chance(percent))
             });
         }
+        let operands = self.function.instructions_mut().flat_map(Instruction::registers_mut);
+        operands
+            .filter(|it| Some(it.register) == self.never_killed)
+            .for_each(|it| it.flags.set(RegisterFlag::Killed, false));
         if self.may_have_debug_info && self.chance(DEBUG_PERCENT) {
             add_debug_info(&mut self.function, self.target, &mut self.choices);
         }

@@ -1,5 +1,6 @@
 //! What a target supplies.
 
+use passproof_mir::ir::IrModule;
 use passproof_mir::{Function, Name, Register};
 use passproof_smt::Term;
 
@@ -139,6 +140,17 @@ pub trait Architecture: Sync {
 
     /// The `bits`-wide operand that `target-flags(flags)` makes of an address. `None` leaves it uninterpreted.
     fn relocate(&self, _flags: &str, _address: Term, _bits: u32) -> Option<Term> {
+        None
+    }
+
+    /// Whether a value of 32 bits is kept in a register of 64 with its sign, and passes count on that.
+    fn extends_words_with_sign(&self) -> bool {
+        false
+    }
+
+    /// Both sides, with instructions that change nothing where the caller and the callees keep what the IR promises
+    /// of the registers that they pass. `None` unless the pass may count on that.
+    fn with_promises_of_ir(&self, _sides: [&Function; 2], _ir: &IrModule, _target: &Target) -> Option<[Function; 2]> {
         None
     }
 

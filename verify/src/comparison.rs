@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use passproof_mir::ir::IrModule;
-use passproof_mir::{Flag, Function, Instruction};
+use passproof_mir::{Flag, Function, Instruction, Property};
 use passproof_semantics::{
     DecodeError, Latitude, Program, Site, Target, Trait, Violation, is_compare_and_swap, loads_stack_guard,
     violations_but_liveness, with_exclusive_loops, with_stack_guard_in_table,
@@ -11,7 +11,7 @@ use passproof_semantics::{
 use passproof_smt::{Mode, scope, solver_calls};
 use rustc_hash::FxHashMap;
 
-use crate::claims::{Review, all_flags, changed_declaration, selects_atomic};
+use crate::claims::{Review, all_flags, changed_declaration, selects_atomic, without_carried_flags};
 use crate::doubt::doubt;
 use crate::outlined;
 use crate::pair::{Pair, mention};
@@ -85,6 +85,9 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
     }
     let as_given = Sides::new(before, after);
     let relation = Relation::new(before, after, target, options, Dropped::Restore);
+    if let Some(outcome) = proof_without_flags(as_given, &relation, target, options) {
+        return outcome;
+    }
     let before = match relation.program(SideId::Before, target) {
         Ok(program) => program,
         Err(DecodeError::Invalid(why)) => return Outcome::because(Verdict::Rejected, why),
@@ -184,6 +187,26 @@ fn proof_of_expansion(before: &Function, after: &Function, target: &Target, opti
     let options = Options { proves_unchanged: true, refutes_only_by_testing: true, ..*options };
     let outcome = compare(&expanded, after, target, &options);
     (outcome.verdict == Verdict::Proved).then_some(outcome)
+}
+
+/// Once code has left SSA form no pass reads a flag such as `nsw`, and the hardware never does. So a pass that assigns
+/// registers, and only carries such flags along, is proved without them: a register is poison as a whole, which a write
+/// of its low byte would not undo. A failure here says nothing.
+fn proof_without_flags(
+    sides: Sides<&Function>,
+    relation: &Relation,
+    target: &Target,
+    options: &Options,
+) -> Option<Outcome> {
+    let assigns = relation.registers.is_reassigned || relation.registers.is_allocating;
+    let is_in_ssa_form = !sides.after.classes.is_empty() && sides.after.implies(Property::Ssa);
+    if !assigns || is_in_ssa_form || relation.selection.is_some() || options.only_refutes.is_some() {
+        return None;
+    }
+    let [old, new] = without_carried_flags(sides.before, sides.after)?;
+    let outcome =
+        compare(&old, &new, target, &Options { proves_unchanged: true, refutes_only_by_testing: true, ..*options });
+    (outcome.verdict <= Verdict::Assumed).then_some(outcome)
 }
 
 /// *Before* with the pseudo-instructions written out that the pass has removed.

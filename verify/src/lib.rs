@@ -9,6 +9,7 @@ mod blocks;
 mod claims;
 mod comparison;
 mod doubt;
+mod narrowing;
 mod obligation;
 mod observer;
 mod opcodes;

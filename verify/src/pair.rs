@@ -4,6 +4,7 @@ use passproof_semantics::{DecodeError, Op, PlaceSet, Program, Site, Target, Trai
 
 use crate::Mention;
 use crate::blocks::BlockIndex;
+use crate::narrowing::Narrowing;
 use crate::observer::Observer;
 use crate::relation::Relation;
 use crate::sides::SideId;
@@ -19,6 +20,7 @@ pub(crate) struct Pair<'a> {
     pub has_lifetimes: bool,
     /// *After* marks its call sequences.
     pub has_call_frames: bool,
+    pub narrowing: Narrowing,
 }
 
 impl<'a> Pair<'a> {
@@ -30,7 +32,8 @@ impl<'a> Pair<'a> {
         let has_lifetimes = after.ops.iter().any(|op| op.opcode().starts_with("LIFETIME_"));
         let has_call_frames =
             after.ops.iter().any(|op| op.instruction.is_call_stack_down() || op.instruction.is_call_stack_up());
-        Self { before, after, relation, observer, has_tail_call, has_lifetimes, has_call_frames }
+        let narrowing = Narrowing::of(&before, &after);
+        Self { before, after, relation, observer, has_tail_call, has_lifetimes, has_call_frames, narrowing }
     }
 
     pub fn decode(relation: &'a Relation<'a>, target: &'a Target) -> Result<Self, DecodeError> {

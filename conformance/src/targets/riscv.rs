@@ -56,7 +56,7 @@ const LACKING: &str = "QEMU 7.2 lacks its extension";
 const COMMON: [(&str, &str); 7] = [
     (EARLY, "ADJCALLSTACK* Select_* PseudoLLA PseudoLGA PseudoAddTPRel"),
     (LACKING, "CZERO_* CM_* QC_CM_* MIPS_* TH_*"),
-    ("it needs a label that only the linker resolves", "AUIPC"),
+    ("it needs a label that only LLVM's own expansion gives it", "AUIPC PseudoJump"),
     ("the model leaves it open whether the store succeeds", "SC_*"),
     ("LLVM 22 has swapped its sources, so it is modelled as any update of memory", "AMO*_W AMO*_AQ AMO*_RL"),
     ("the model keeps which exceptions were raised, and not their flags", "*FFLAGS"),
@@ -110,6 +110,10 @@ fn operand(draft: &mut Draft, row: &Row, field: &Field) -> Option<Operand> {
                 .into()
         }
         "callee" => symbol(Way::Left.pad(), (opcode != "JAL").then_some("riscv-call")),
+        "rd" | "rs1" | "kept" if opcode.ends_with("NoX0") => {
+            let register = x(draft.choices.between(1, 31));
+            if field.name == "rd" { register.defined() } else { register.used() }.into()
+        }
         "rd" if opcode == "JAL" => x(0).defined().into(),
         "upper" if opcode == "PseudoMovAddr" => symbol(DATA, Some("riscv-hi")),
         "lower" => symbol(DATA, Some("riscv-lo")),
@@ -142,6 +146,10 @@ fn complete(draft: &mut Draft, row: &Row, mut instruction: Instruction) -> Vec<I
         instruction.operands.push(Register::physical("frm").used().implicit().into());
     }
     instruction.flags.set(Flag::NoFpException, row.opcode.starts_with('F'));
+    // QEMU 7.2 goes on counting in the upper half.
+    if row.opcode == "CTZW" {
+        code.extend(Instruction::parse(&format!("{0} = ADD_UW {0}, $x0", instruction.operands[1])));
+    }
     let is_about_mode = row.opcode.contains("FRM");
     code.extend(is_about_mode.then(|| with_register("WriteFRM #, implicit-def $frm".into())));
     code.push(instruction);

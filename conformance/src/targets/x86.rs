@@ -2,7 +2,7 @@
 
 use passproof_mir::{Flag, Instruction, Operand, Register};
 use passproof_semantics::targets::x86::registers::{GR64, general};
-use passproof_semantics::{Field, Row, Storage, Target};
+use passproof_semantics::{Field, FieldKind, Row, Storage, Target};
 
 use crate::draft::{Draft, symbol};
 use crate::driver::{Driver, Suite};
@@ -10,6 +10,7 @@ use crate::emulator::DATA;
 use crate::image::Way;
 
 const LINUX: &str = "x86_64-linux-gnu";
+const HIGH_BYTES: [&str; 4] = ["ah", "bh", "ch", "dh"];
 
 pub(super) static SUITE: Suite = Suite {
     architecture: "x86-64",
@@ -47,6 +48,12 @@ pub(super) static SUITE: Suite = Suite {
         ("a pseudo-instruction that LLVM expands before it lays out the frame", "ADJCALLSTACK* CMOV_*"),
         ("a pseudo-instruction that LLVM expands into a load, which is checked", "LOAD_STACK_GUARD"),
         ("the model has no return address on the stack, so it is run only in whole functions", "CALL64* RET*"),
+        ("it becomes a push and a pop, which need a stack", "MOV*ImmSExti8"),
+        (
+            "LLVM 22 has renamed it",
+            "*ri8_DB PEXTR*r VPEXTR*r PINSR*rr PINSR*rm VPINSR*rr VPINSR*rm EXTRACT*r VEXTRACT*r INSERT*rr INSERT*rm \
+             VINSERT*rr VINSERT*rm VPERM2*rr VPERM2*rm VBROADCAST*128",
+        ),
     ],
 };
 
@@ -64,12 +71,13 @@ fn saved(target: &Target) -> Vec<(Storage, u32)> {
 fn names() -> Vec<String> {
     let general = (0..16).flat_map(|number| [8, 16, 32, 64].map(|bits| general(number, bits)));
     let vectors = (0..16).flat_map(|number| [format!("xmm{number}"), format!("ymm{number}")]);
-    general.chain(vectors).chain(["ah", "bh", "ch", "dh"].map(String::from)).collect()
+    general.chain(vectors).chain(HIGH_BYTES.map(String::from)).collect()
 }
 
 fn operand(draft: &mut Draft, row: &Row, field: &Field) -> Option<Operand> {
     let is_jump = row.opcode.contains("JMP") || row.opcode.starts_with("TCRETURN");
     Some(match field.name {
+        "dst" | "src1" | "data" | "base" | "index" if row.opcode.ends_with("_NOREX") => without_rex(draft, field)?,
         "callee" if row.opcode.contains('d') => symbol(Way::Left.pad(), None),
         "callee" | "base" | "index" if is_jump => {
             Register::physical(draft.choices.pick(&["rax", "rcx", "r8", "r11"])).used().into()
@@ -81,6 +89,17 @@ fn operand(draft: &mut Draft, row: &Row, field: &Field) -> Option<Operand> {
         "segment" => Register::None.used().into(),
         _ => return None,
     })
+}
+
+fn without_rex(draft: &mut Draft, field: &Field) -> Option<Operand> {
+    let (FieldKind::Def(class) | FieldKind::Use(class)) = field.kind else { return None };
+    let number = draft.choices.below(4);
+    let register = Register::physical(&match class.bits {
+        8 if draft.choices.chance(50) => HIGH_BYTES[number].to_owned(),
+        0 => general(number, 64),
+        bits => general(number, bits),
+    });
+    Some(if field.name == "dst" { register.defined() } else { register.used() }.into())
 }
 
 /// Now and then the address is a symbol's, or is made without a base.

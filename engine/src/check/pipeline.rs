@@ -108,7 +108,9 @@ impl<'a> Pipeline<'a> {
                 whole = Some((cache, key));
             }
         }
-        let mut tracing = Tracing::new(self, context, compiler.compilation(&options)?, module, identity, setting);
+        let compilation = compiler.compilation(&options)?;
+        require_fitting_model(&Options { triple: Some(compilation.triple().to_owned()), ..options })?;
+        let mut tracing = Tracing::new(self, context, compilation, module, identity, setting);
         tracing.run()?;
         if let (Some((cache, key)), Some(remembered)) = (whole, tracing.remembered) {
             cache.put(&key, &remembered);

@@ -156,7 +156,8 @@ impl<'a> Ssa<'a> {
             block.live_ins.retain(|(name, _)| !reserved.contains(name));
         }
         for operand in self.function.instructions_mut().flat_map(Instruction::registers_mut) {
-            if operand.register.as_physical().is_some_and(|name| reserved.contains(&name)) {
+            let is_reserved = operand.register.as_physical().is_some_and(|name| reserved.contains(&name));
+            if is_reserved || Some(operand.register) == self.repertoire.registers.never_killed {
                 operand.flags.set(RegisterFlag::Killed, false);
             }
         }

@@ -96,6 +96,8 @@ pub(crate) struct Registers {
     pub clobberable: Vec<Name>,
     /// Those that rows name and that always hold a value.
     pub reserved: Vec<Name>,
+    /// One that passes on SSA form take to have no `killed` flags, as selection sets none.
+    pub never_killed: Option<Register>,
     /// The two that a landing pad gets. With none, nothing throws.
     pub exception: Vec<Name>,
     pub has_calls: bool,

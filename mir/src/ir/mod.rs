@@ -52,9 +52,36 @@ pub struct IrFunction {
     returns_noalias: bool,
     /// An argument or its result is a scalable vector.
     pub has_scalable_signature: bool,
+    pub parameters: Vec<Passed>,
+    pub result: Passed,
     arguments: Vec<(String, Value)>,
     text: String,
     body: OnceLock<Body>,
+}
+
+/// What a signature says of a parameter or of the result.
+#[derive(Debug, Default)]
+pub struct Passed {
+    /// Such as `i32` or `ptr`. Empty for a vector or an aggregate.
+    pub scalar_type: String,
+    pub is_sign_extended: bool,
+    pub is_zero_extended: bool,
+    pub has_range: bool,
+}
+
+impl Passed {
+    fn new(its_type: Option<&Token>, words: &Cursor) -> Self {
+        Self {
+            scalar_type: if let Some(Token::Word(name)) = its_type { (*name).to_owned() } else { String::new() },
+            is_sign_extended: words.has_word("signext"),
+            is_zero_extended: words.has_word("zeroext"),
+            has_range: words.has_word("range"),
+        }
+    }
+
+    pub fn integer_bits(&self) -> Option<u32> {
+        self.scalar_type.strip_prefix('i')?.parse().ok()
+    }
 }
 
 /// A global variable.
@@ -194,8 +221,11 @@ impl IrFunction {
         let (head, rest) = header.split_at(header.iter().position(|token| matches!(token, Token::Global(_)))?);
         let [Token::Global(name), Token::Mark('('), rest @ ..] = rest else { return None };
         let mut cursor = Cursor(rest);
-        let arguments = arguments(&cursor.items());
+        let items = cursor.items();
+        let arguments = arguments(&items);
         let function = Self {
+            parameters: items.iter().map(|item| Passed::new(item.0.first(), item)).collect(),
+            result: Passed::new(head.last(), &Cursor(head)),
             attributes: attributes(cursor.0, groups),
             calling_convention: calling_convention(head),
             returns_noalias: Cursor(head).has_word("noalias"),
@@ -210,6 +240,11 @@ impl IrFunction {
     /// The value of a function attribute, which is empty for one that has none, such as `optsize`.
     pub fn attribute(&self, name: &str) -> Option<&str> {
         self.attributes.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// On a parameter, or on one of its calls.
+    pub fn has_range_attribute(&self) -> bool {
+        self.parameters.iter().any(|it| it.has_range) || self.text.contains(" range(")
     }
 
     pub fn cpu(&self) -> Option<&str> {

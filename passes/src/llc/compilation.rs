@@ -278,6 +278,10 @@ impl Compilation {
         }
         let mut translating = self.clone();
         translating.options.args.retain(|argument| !chooses_selector(argument));
+        // x86's IRTranslator takes calls only on Linux, whose convention every ELF system has.
+        if self.triple().starts_with("x86_64") && ["-elf", "bsd", "-none"].iter().any(|it| self.triple().contains(it)) {
+            translating.options.triple = Some("x86_64-unknown-linux-gnu".to_owned());
+        }
         translating.compile(Source::File, &[GLOBAL_ISEL[0], GLOBAL_ISEL[1], &stop.option], limit)
     }
 

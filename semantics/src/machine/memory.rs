@@ -208,7 +208,8 @@ impl Machine<'_> {
             return StackTop::Unknown;
         }
         let moves_it = |op: &crate::Op| op.defs().any(|(_, storage)| storage.overlaps(pointer));
-        if moves_it(self.op()) {
+        // A call that pushes its return address has read its operands by then.
+        if moves_it(self.op()) && !(self.op().is(crate::Trait::Call) && program.abi.pushed_by_call > 0) {
             return StackTop::Stepping;
         }
         if self.before_packet.is_some() {

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use passproof_mir::{Flag, Instruction, Name, Register};
+use passproof_mir::{Flag, Function, Instruction, Name, Register};
 use passproof_semantics::{Op, Program, Site};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -115,4 +115,25 @@ pub(super) fn added(before: &Program, after: &Program) -> FxHashMap<Site, Vec<(F
         }
     }
     added
+}
+
+/// Both sides without the flags that make a number poison. `None` if *after* has none, or has one on an opcode that does
+/// not have it in *before*.
+pub(crate) fn without_carried_flags(before: &Function, after: &Function) -> Option<[Function; 2]> {
+    const OF_NUMBERS: [Flag; 4] = [Flag::NoSignedWrap, Flag::NoUnsignedWrap, Flag::Exact, Flag::Disjoint];
+    let flagged = |function: &Function| -> FxHashSet<(Name, usize)> {
+        let flags = |it: &Instruction| {
+            let (opcode, flags) = (it.opcode, it.flags);
+            (0..OF_NUMBERS.len()).filter(move |&index| flags.has(OF_NUMBERS[index])).map(move |index| (opcode, index))
+        };
+        function.instructions().flat_map(flags).collect()
+    };
+    let carried = flagged(after);
+    (!carried.is_empty() && carried.is_subset(&flagged(before))).then(|| {
+        [before, after].map(|function| {
+            let mut plain = function.clone();
+            plain.instructions_mut().for_each(|it| OF_NUMBERS.iter().for_each(|&flag| it.flags.set(flag, false)));
+            plain
+        })
+    })
 }

@@ -21,7 +21,7 @@ use rustc_hash::FxHashMap;
 use crate::Options;
 use crate::doubt::redefines_another_register;
 pub(crate) use declarations::{changed_declaration, claims_more_in_place};
-pub(crate) use flags::all as all_flags;
+pub(crate) use flags::{all as all_flags, without_carried_flags};
 pub(crate) use memory::{Inherited, Source, are_inherited, weakening};
 pub(crate) use selection::selects_atomic;
 pub(crate) use shrink_wrap::save_and_restore_points;

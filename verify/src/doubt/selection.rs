@@ -1,6 +1,7 @@
 //! What a selector may know that generic MIR does not say.
 
-use passproof_mir::{Function, Instruction, MemoryFlag, Operand, Ordering, SymbolKind};
+use passproof_mir::ir::IrModule;
+use passproof_mir::{Function, Instruction, MemoryFlag, Operand, Ordering, SymbolKind, SymbolOperand};
 use passproof_semantics::Target;
 
 use crate::relation::is_block_operation;
@@ -33,6 +34,15 @@ impl Accesses {
     }
 }
 
+fn has_range_attribute(function: &Function, ir: &IrModule) -> bool {
+    let callees = function.instructions().flat_map(|it| &it.operands).filter_map(|operand| match operand {
+        Operand::Symbol(SymbolOperand { kind: SymbolKind::Global(name), .. }) => ir.function(name),
+        _ => None,
+    });
+    let mut results = callees.map(|callee| &callee.result);
+    results.any(|it| it.has_range) || ir.function(&function.name).is_some_and(|own| own.has_range_attribute())
+}
+
 pub(super) fn doubt(
     Sides { before, after }: Sides<&Function>,
     target: &Target,
@@ -49,6 +59,9 @@ pub(super) fn doubt(
     let mut metadata = before.instructions().flat_map(|it| &it.memory).filter_map(|operand| operand.other_metadata);
     if metadata.any(|text| text.contains("!range")) {
         return Some("the range of a loaded value");
+    }
+    if options.ir.is_some_and(|ir| has_range_attribute(before, ir)) {
+        return Some("the range of an argument or of a call's result");
     }
     let names_routine =
         |it: &Operand| matches!(it, Operand::Symbol(symbol) if matches!(symbol.kind, SymbolKind::External(_)));

@@ -13,7 +13,7 @@ use super::state::State;
 use crate::blocks::FlowGraph;
 use crate::pair::Pair;
 use crate::relation::{is_spill_slot, objects_named_by};
-use crate::sides::{Programs, SideId, Sides};
+use crate::sides::{Programs, Sides};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum FirstGuess {
@@ -40,7 +40,12 @@ pub(super) fn strongest(context: &Context, header: NodeId, pieces: &Pieces) -> I
     // A register that the loop writes may be reloaded with a value that the other side never touches.
     let written = match pieces.are_words {
         true => FxHashSet::default(),
-        false => written_in_loop(Sides::programs(context.pair), context.product, header),
+        false => {
+            let Sides { before, after } = written_in_loop(Sides::programs(context.pair), context.product, header);
+            let is_written_alike =
+                |slot: &&Slot| !slot.is_physical() || (before.contains(slot) && after.contains(slot));
+            before.union(&after).filter(is_written_alike).copied().collect()
+        }
     };
     let mut invariant = Invariant::new(written, context.decider.uses_solver);
     invariant.trips = context.decider.counts_trips.then(Default::default);
@@ -51,7 +56,8 @@ pub(super) fn by_name(context: &Context, header: NodeId, on_entry: &State) -> In
     let (pair, product) = (context.pair, context.product);
     let (before, relation) = (&pair.before, pair.relation);
     let moves_spills = relation.registers.is_reassigned && !relation.frame.is_layout();
-    let mut varying = Varying { slots: written_in_loop(Sides::programs(pair), product, header), ..Varying::default() };
+    let written = written_in_loop(Sides::programs(pair), product, header);
+    let mut varying = Varying { slots: &written.before | &written.after, ..Varying::default() };
     let body = product.loop_body(header);
     for op in body.iter().flat_map(|&node| &product[node].routes.before.blocks).flat_map(|&it| before.ops_in(it)) {
         if op.is(Trait::Call) {
@@ -87,11 +93,10 @@ fn words_spilled_by(program: &Program, store: &Op) -> Vec<Slot> {
 }
 
 /// A first guess at what varies, which spares a round for each loop whose first trip is decided by constants.
-fn written_in_loop(programs: Programs, product: &Product, header: NodeId) -> FxHashSet<Slot> {
+fn written_in_loop(programs: Programs, product: &Product, header: NodeId) -> Sides<FxHashSet<Slot>> {
     let body = product.loop_body(header);
-    let mut slots = FxHashSet::default();
-    for side in SideId::BOTH {
-        let program = programs[side];
+    Sides::from_fn(|side| {
+        let (program, mut slots) = (programs[side], FxHashSet::default());
         // Of the SSA registers, only the header's PHIs carry a value from one trip to the next.
         let is_carried = |slot: &Slot| match slot.virtual_register() {
             Some(register) => !program.is_single_assignment(register),
@@ -105,8 +110,8 @@ fn written_in_loop(programs: Programs, product: &Product, header: NodeId) -> FxH
         for &phi in &program[product[header].start[side]].phis {
             slots.extend(written_by(program, &program.ops[phi]));
         }
-    }
-    slots
+        slots
+    })
 }
 
 fn written_by<'p>(program: &'p Program, op: &'p Op<'p>) -> impl Iterator<Item = Slot> {

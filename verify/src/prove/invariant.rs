@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::known_bits::KnownBits;
 use super::names::{self, Variables};
 use super::path_condition::PathCondition;
-use super::pieces::Pieces;
+use super::pieces::{Pieces, extended_word};
 use super::product::NodeId;
 use super::state::{State, sorted};
 use super::trips::{TRIP_BITS, Trips};
@@ -83,6 +83,9 @@ pub(super) struct Invariant {
     /// Whether to guess that the bits which a location plainly has on entry stay.
     tracks_bits: bool,
     bits: FxHashMap<Location, GuessedBits>,
+    /// The slots that this round takes to hold a word with its sign, and those that have come back with something else.
+    extended: Vec<(SideId, Slot)>,
+    not_extended: FxHashSet<(SideId, Slot)>,
     /// `None` where trips are not counted.
     pub trips: Option<Trips>,
     memory_varies: bool,
@@ -143,6 +146,7 @@ impl Invariant {
         let mut shared =
             SharedVariables { variables: Variables::new("looped", header), by_guess: FxHashMap::default() };
         self.variables.clear();
+        self.extended.clear();
         if let Some(trips) = &mut self.trips {
             trips.begin_round(shared.variables.fresh(TRIP_BITS));
         }
@@ -153,8 +157,17 @@ impl Invariant {
                     self.variable_for((side, part), on_entry, &mut shared).unwrap_or(on_entry)
                 };
                 let parts: Vec<Term> = pieces.of(side, slot).into_iter().map(|it| at_header(Part::Bits(it))).collect();
-                let value = Term::from_parts(&parts).poisoned_if(at_header(Part::Poison(slot)));
-                state.registers[side].set(slot.whole(), value);
+                let (mut value, poison) = (Term::from_parts(&parts), at_header(Part::Poison(slot)));
+                let may_be_extended =
+                    self.tracks_bits && self.trips.is_none() && !self.not_extended.contains(&(side, slot));
+                if may_be_extended
+                    && !pieces.is_unused(slot)
+                    && pieces.is_extended_word(state.registers[side].get(slot.whole()))
+                {
+                    self.extended.push((side, slot));
+                    value = extended_word(value);
+                }
+                state.registers[side].set(slot.whole(), value.poisoned_if(poison));
             }
         }
         if let Some(trips) = &self.trips {
@@ -223,6 +236,10 @@ impl Invariant {
         weakened |= raise(&mut self.generation_varies, back.register_generation() != assumed.register_generation());
         weakened |= raise(&mut self.loses_path_condition, !back.path.includes(&assumed.path));
 
+        for &(side, slot) in &self.extended {
+            weakened |= !pieces.is_extended_word(back.registers[side].get(slot.whole()))
+                && self.not_extended.insert((side, slot));
+        }
         // An undefined value of *before* may be taken to be whatever the invariant says.
         // And a counter of *after* may be taken to be poison though its branch has shown that it is not.
         let counts_trips = self.trips.is_some();
@@ -252,6 +269,9 @@ impl Invariant {
 
         let has_variable: FxHashSet<Location> = variables.into_iter().map(|(location, _)| location).collect();
         let instances = self.instances.len();
+        let changes_on_both_sides = |slot: Slot| {
+            SideId::BOTH.iter().all(|&side| !assumed.registers[side].agrees_with(&back.registers[side], slot))
+        };
         for location in changed_locations(assumed, back, pieces) {
             let (old, new) = (term_at(assumed, location), term_at(back, location));
             let stays_undefined = pieces.are_viewed() && old.is_wholly_undefined() && new.is_wholly_undefined();
@@ -260,7 +280,12 @@ impl Invariant {
             }
             weakened = true;
             match location.1 {
-                Part::Bits(place) if !pieces.are_words => _ = self.varying_slots.insert(place.slot),
+                // A register that one side alone writes may hold on the other what the first reloads.
+                Part::Bits(place)
+                    if !pieces.are_words && (!place.slot.is_physical() || changes_on_both_sides(place.slot)) =>
+                {
+                    _ = self.varying_slots.insert(place.slot)
+                }
                 Part::Bits(place) if is_free(location, old) && self.instantiate(place, new, back, pieces) => {}
                 // Those that have changed alike are guessed to go on so.
                 _ if self.varying.insert(location) => {

@@ -12,6 +12,7 @@ use crate::sides::SideId;
 
 /// How many terms of *before* the solver is asked about, for one piece of *after*.
 const MOST_CANDIDATES: usize = 2;
+const LATEST_BRANCHES: usize = 2;
 
 pub(super) fn unify(context: &mut Context, next: NodeId, state: &mut State) {
     if context.pair.relation.selection.is_none() || !context.product.is_join(next) || !context.decider.uses_solver {
@@ -51,6 +52,15 @@ fn original_of(value: Term, known: &[Term], context: &mut Context) -> Option<Ter
         return None;
     }
     let decider = &mut *context.decider;
+    // A selection may have become a branch, on whose edges it is one of its operands.
+    let branches: Vec<Term> = decider.path.iter().take(LATEST_BRANCHES).collect();
+    let is_chosen = |term: &Term| {
+        term.width() == value.width() && branches.iter().fold(*term, |it, &taken| it.given(taken)) == value
+    };
+    let chosen = known.iter().map(|term| term.without_poison()).find(is_chosen);
+    if let Some(chosen) = chosen.filter(|&chosen| decider.refines(Term::bit(true), chosen, value)) {
+        return Some(chosen);
+    }
     let signature = decider.signature(value);
     let is_like = |term: &&Term| {
         term.width() == value.width() && !term.is_wholly_undefined() && decider.signature(**term) == signature

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use passproof_mir::LowLevelType;
 use passproof_semantics::{Abi, Place, PlaceSet, Slot};
+use passproof_smt::Term;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::context::Context;
 use super::live::{live_ins, live_physicals};
 use crate::blocks::BlockIndex;
+use crate::narrowing::Narrowing;
 use crate::sides::{SideId, Sides};
 
 const WORD_BITS: u32 = 32;
@@ -22,6 +24,7 @@ pub(super) struct Pieces {
     pub are_words: bool,
     /// Bit `i` says that virtual registers are cut at bit `i` of each word too. Selection widens a narrow PHI.
     narrow_cuts: u32,
+    narrowing: Narrowing,
     /// Where the live-in lists can be gone by.
     abi: Option<&'static Abi>,
     /// The parts of unused registers that must come back to the caller as they were.
@@ -37,12 +40,14 @@ impl Pieces {
         let has_lists = programs.before.function.tracks_liveness && programs.before.target.architecture.gpu().is_none();
         let abi = has_lists.then_some(programs.before.abi);
         let restored = programs.before.abi.callee_saved.iter().filter(|_| programs.before.has_ideal_frame()).collect();
+        let narrowing = context.pair.narrowing.clone();
         if !context.pair.relation.registers.is_reassigned {
             let live = live_physicals(programs, blocks);
             return Self {
                 live: Sides::new(live.clone(), live),
                 are_words: false,
                 narrow_cuts: 0,
+                narrowing,
                 abi,
                 restored,
                 renamed,
@@ -57,7 +62,7 @@ impl Pieces {
             let program = programs[side];
             program[blocks[side]].phis.iter().filter_map(|&phi| program.ops[phi].type_of(0))
         }));
-        Self { live, are_words: true, narrow_cuts, abi, restored, renamed }
+        Self { live, are_words: true, narrow_cuts, narrowing, abi, restored, renamed }
     }
 
     pub fn are_viewed(&self) -> bool {
@@ -92,15 +97,24 @@ impl Pieces {
             return live_and_dead(slot, &self.restored);
         }
         let runs = live_and_dead(slot, &self.live[side]);
-        if !self.are_words {
+        let is_narrowed = match slot.is_physical() {
+            true => self.narrowing.partly_written.contains(&slot),
+            false => self.narrowing.changes_extensions || self.narrowing.partly_written.contains(&slot),
+        };
+        if !self.are_words && !is_narrowed {
             return runs;
         }
+        let ends = if slot.bits() <= 2 * WORD_BITS { self.narrowing.ends } else { 0 };
         let mut words = SmallVec::new();
         for run in runs {
             let (mut start, end) = (run.offset(), run.offset() + run.bits());
             while start < end {
                 let cuts = if slot.is_physical() { 0 } else { self.narrow_cuts };
-                let is_cut = |bit: &u32| bit.is_multiple_of(WORD_BITS) || cuts >> (bit % WORD_BITS) & 1 == 1;
+                let is_cut = |&bit: &u32| {
+                    bit.is_multiple_of(WORD_BITS)
+                        || cuts >> (bit % WORD_BITS) & 1 == 1
+                        || (bit < WORD_BITS && ends >> bit & 1 == 1)
+                };
                 let next = (start + 1..end).find(is_cut).unwrap_or(end);
                 words.push(slot.place(start, next - start));
                 start = next;
@@ -109,10 +123,23 @@ impl Pieces {
         words
     }
 
+    /// Whether it is worth knowing of `value` that it is a word with its sign, which the pieces alone would lose.
+    pub fn is_extended_word(&self, value: Term) -> bool {
+        let is_cut = self.are_words || self.narrowing.changes_extensions;
+        is_cut
+            && self.narrowing.extends_words
+            && value.width() == 2 * WORD_BITS
+            && extended_word(value.without_poison()) == value.without_poison()
+    }
+
     /// Whether a later instruction of this side is likely to read the place.
     pub fn may_be_read(&self, side: SideId, place: Place) -> bool {
         !place.slot.is_physical() || self.live[side].mask(place.slot) & place.mask() != 0
     }
+}
+
+pub(super) fn extended_word(value: Term) -> Term {
+    value.truncate(WORD_BITS).sext(2 * WORD_BITS)
 }
 
 /// The bits of a word at which a value of one of these types, or a lane of one, may end.

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::known_bits::KnownBits;
 use super::names::{self, Generation, Variables};
 use super::path_condition::PathCondition;
-use super::pieces::Pieces;
+use super::pieces::{Pieces, extended_word};
 use super::product::NodeId;
 use crate::sides::{Programs, SideId, Sides};
 
@@ -167,7 +167,9 @@ impl Meet<'_> {
             }
             parts.push(self.phi(inputs));
         }
-        Term::from_parts(&parts).poisoned_if(poison)
+        let is_extended =
+            self.tracks_bits && !is_unused && whole.iter().all(|&value| self.pieces.is_extended_word(value));
+        if is_extended { extended_word(Term::from_parts(&parts)) } else { Term::from_parts(&parts) }.poisoned_if(poison)
     }
 
     /// That a run has come along one of the edges since it had the path condition `shared`.

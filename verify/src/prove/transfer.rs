@@ -197,7 +197,7 @@ fn unify_equal_registers(context: &mut Context, next: NodeId, state: &mut State)
     let live = if differing.is_empty() { PlaceSet::default() } else { live_physicals(programs, start) };
     let may_be_read = |place: &Place| {
         if let Some(register) = place.slot.virtual_register() {
-            return pair.relation.selection.is_none()
+            return (pair.relation.selection.is_none() || !pair.before.function.has_types())
                 && SideId::BOTH.into_iter().all(|side| context.live(side).has_virtual(start[side], register));
         }
         // Those of the two sides have nothing in common but their names.

@@ -84,6 +84,7 @@ impl Selector for AArch64 {
             ],
             clobberable: Registers::numbered("x", (8..18).chain(19..27)),
             reserved: Registers::names("fpcr wzr xzr"),
+            never_killed: None,
             exception: Registers::names("x0 x1"),
             has_calls: true,
             return_instruction: "RET_ReallyLR",

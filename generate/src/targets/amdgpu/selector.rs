@@ -163,6 +163,7 @@ impl Selector for Amdgpu {
             copies: Vec::new(),
             clobberable: Registers::numbered("vgpr", 8..48),
             reserved: Registers::names("m0"),
+            never_killed: None,
             exception: Vec::new(),
             has_calls: is_recent,
             return_instruction: if is_recent { "SI_RETURN" } else { "S_ENDPGM 0" },

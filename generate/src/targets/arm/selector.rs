@@ -122,6 +122,7 @@ impl Selector for Arm {
             arguments: Registers::by_class(&[(&core, "r0 r1 r2 r3")]),
             clobberable: Registers::names(own(target, ["r4 r5 r8 r10 r12 lr", "r4 r5 r8 r10 r12 lr", "r4 r5"])),
             reserved: Registers::names("fpscr fpscr_rm"),
+            never_killed: None,
             exception: Registers::names("r0 r1"),
             has_calls: true,
             return_instruction: own(target, ["BX_RET 14, $noreg", "tBX_RET 14, $noreg", "tBX_RET 14, $noreg"]),

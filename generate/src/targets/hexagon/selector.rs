@@ -83,6 +83,7 @@ impl Selector for Hexagon {
             copies: Vec::new(),
             clobberable: Registers::numbered("r", 6..26),
             reserved: Registers::names("r31 usr usr_ovf pc"),
+            never_killed: None,
             exception: Registers::names("r0 r1"),
             has_calls: true,
             return_instruction: "PS_jmpret $r31, implicit-def $pc",

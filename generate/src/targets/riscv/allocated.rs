@@ -38,7 +38,11 @@ pub(super) fn for_pairing(b: &mut Builder) {
 }
 
 pub(super) fn for_moves(b: &mut Builder) {
-    function(b, &[(60, argument_move), (25, compute), (12, stray_access)], &[8, 9, 18, 19, 20, 23, 24, 12]);
+    function(
+        b,
+        &[(40, argument_move), (15, argument_moves), (25, compute), (12, stray_access)],
+        &[8, 9, 18, 19, 20, 23, 24, 12],
+    );
 }
 
 pub(super) fn for_compression(b: &mut Builder) {
@@ -95,7 +99,24 @@ fn neighbours(b: &mut Builder, bases: &[Register]) -> Option<()> {
 fn argument_move(b: &mut Builder, _: &[Register]) -> Option<()> {
     let mut ends = [x(b.pick(&[10, 11])), source(b)?];
     b.shuffle(&mut ends);
-    b.one_of("ADDI", &[("rd", ends[0].defined().into()), ("rs1", used(ends[1])), ("imm", 0.into())]).map(drop)
+    push_move(b, ends)
+}
+
+/// One for each argument register, in the same direction.
+fn argument_moves(b: &mut Builder, bases: &[Register]) -> Option<()> {
+    let (first, is_saving) = (b.pick(&[10, 11]), b.chance(50));
+    for argument in [x(first), x(21 - first)] {
+        let other = source(b)?;
+        push_move(b, if is_saving { [other, argument] } else { [argument, other] })?;
+        if b.chance(30) {
+            compute(b, bases);
+        }
+    }
+    Some(())
+}
+
+fn push_move(b: &mut Builder, [to, from]: [Register; 2]) -> Option<()> {
+    b.one_of("ADDI", &[("rd", to.defined().into()), ("rs1", used(from)), ("imm", 0.into())]).map(drop)
 }
 
 /// Several that have no compressed form for one reason: their base, a large offset, or the register that they store.

@@ -9,6 +9,7 @@ use crate::idioms::{Idiom, used};
 
 /// `rbp` and `r13` need an offset where they are a base.
 const NUMBERS: [usize; 11] = [0, 1, 2, 3, 5, 6, 7, 8, 9, 12, 13];
+const SAVED: [usize; 4] = [3, 5, 12, 13];
 const WIDTHS: [u32; 4] = [8, 16, 32, 64];
 
 fn function(b: &mut Builder, idioms: &'static [(u32, Idiom)]) {
@@ -25,10 +26,16 @@ fn function(b: &mut Builder, idioms: &'static [(u32, Idiom)]) {
     }
     b.function.ir_attributes = b.chance(20).then(|| "optsize".into());
     (b.may_have_debug_info, b.needs_liveness_flags) = (true, true);
+    let saved: Vec<String> =
+        numbers.iter().filter(|it| SAVED.contains(it)).map(|&number| general(number, 64)).collect();
+    let stack = "implicit-def $rsp, implicit $rsp";
+    saved.iter().for_each(|name| b.line(&format!("frame-setup PUSH64r ${name}, {stack}")));
     body(b, idioms, bases);
-    let results: Vec<String> = numbers.into_iter().map(|number| general(number, b.pick(&WIDTHS))).collect();
+    saved.iter().rev().for_each(|name| b.line(&format!("${name} = frame-destroy POP64r {stack}")));
+    let results: Vec<String> =
+        numbers.into_iter().filter(|it| !SAVED.contains(it)).map(|number| general(number, b.pick(&WIDTHS))).collect();
     b.return_some("RET 0", &results);
-    b.mark_assigned(&[]);
+    b.mark_assigned(&["rsp"]);
 }
 
 pub(super) fn for_addresses(b: &mut Builder) {

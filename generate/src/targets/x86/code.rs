@@ -1,6 +1,6 @@
 //! The idioms that all x86-64 profiles have. In a list of opcodes, `#` stands for a width.
 
-use passproof_mir::{Operand, Register, SymbolKind, SymbolOperand};
+use passproof_mir::{Instruction, Operand, Register, SymbolKind, SymbolOperand};
 use passproof_semantics::Range;
 use passproof_semantics::targets::x86::Memory;
 use passproof_semantics::targets::x86::registers::{GR64, class_of};
@@ -28,12 +28,17 @@ pub(super) fn body(b: &mut Builder, idioms: &'static [(u32, Idiom)], bases: Vec<
 
 /// Whether the block has set them since its last call.
 pub(super) fn has_flags(b: &mut Builder) -> bool {
-    let writes = |it: &&passproof_mir::Instruction| it.defs().any(|def| def.register == Register::physical("eflags"));
-    b.block()
-        .instructions
-        .iter()
-        .rfind(writes)
-        .is_some_and(|it| !it.opcode.starts_with("ADJCALL") && it.opcode != "MOV32r0")
+    let writes = |it: &&Instruction| it.defs().any(|def| def.register == Register::physical("eflags"));
+    b.block().instructions.iter().rfind(writes).is_some_and(gives_all_flags)
+}
+
+/// LLVM takes every write of `$eflags` for a whole one, so code that reads a flag which an instruction keeps is invalid.
+pub(super) fn gives_all_flags(writer: &Instruction) -> bool {
+    let begins = |stems: &str| stems.split(' ').any(|stem| writer.opcode.trim_start_matches("LOCK_").starts_with(stem));
+    let count = writer.operands.iter().rfind(|it| !it.is_implicit()).and_then(Operand::immediate);
+    let may_shift_by_zero =
+        begins("SHL SHR SAR") && (writer.opcode.ends_with("CL") || count.is_some_and(|it| it % 32 == 0));
+    !begins("ADJCALL MOV32r INC DEC ROL ROR BT") && !may_shift_by_zero
 }
 
 pub(super) fn width(b: &mut Builder) -> u32 {

@@ -5,6 +5,7 @@ use passproof_semantics::targets::x86::Memory;
 use passproof_semantics::{Field, FieldKind, Range, Row, Target, Trait};
 
 use super::GENERAL;
+use super::code::gives_all_flags;
 use crate::Subtarget;
 use crate::ssa::{Call, Comparison, Parts, Registers, Selector, Ssa, Transfer};
 
@@ -18,7 +19,7 @@ pub(super) const CALL_END: &str = "ADJCALLSTACKUP64 0, 0, implicit-def $rsp, imp
                                    implicit $rsp, implicit $ssp";
 
 /// They are valid only as parts of a sequence, at another stage, or with registers of 32 bits in an address.
-const LEFT_OUT: &str = "ADJCALLSTACK CMOV_ LOAD_STACK_GUARD PUSH POP64 LEA32r LEA16r LEA64_16r VZERO NOOP";
+const LEFT_OUT: &str = "ADJCALLSTACK CMOV_ LOAD_STACK_GUARD PUSH POP64 LEA32r LEA16r VZERO NOOP";
 
 /// In the order of `Predicate`.
 const CONDITIONS: [u8; 10] = [4, 5, 12, 14, 15, 13, 2, 6, 7, 3];
@@ -101,13 +102,20 @@ impl Selector for X86 {
             copies: Vec::new(),
             clobberable: Registers::names("rbx r10 r11 r12 r13 r14 r15"),
             reserved: Registers::names("rip ssp mxcsr"),
+            never_killed: Some(Register::physical("eflags")),
             exception: Registers::names("rax rdx"),
             has_calls: true,
             return_instruction: "RET 0",
         }
     }
 
-    fn selects(&self, row: &Row, target: &Target, _: &dyn Fn(&str) -> bool) -> bool {
+    fn selects(&self, row: &Row, target: &Target, accepts: &dyn Fn(&str) -> bool) -> bool {
+        // In a release that knows APX, only the encoder makes the forms with a short immediate or a shift by one.
+        let is_short = ["ri8", "mi8", "r1", "m1"].iter().any(|it| row.opcode.ends_with(it));
+        let has_no_other = ["BT", "SHLD", "SHRD", "MOV"].iter().any(|it| row.opcode.starts_with(it));
+        if is_short && !has_no_other && accepts("$eax = ADD32rr_ND undef $eax, undef $eax, implicit-def $eflags") {
+            return false;
+        }
         let is_vector = |field: &Field| matches!(field.kind, FieldKind::Def(class) | FieldKind::Use(class) if !class.name.starts_with(['g', 's']));
         // With AVX, the older encodings are never selected.
         let is_legacy =
@@ -159,8 +167,7 @@ impl Selector for X86 {
             let Some(class) = class_of_unnamed(register).map(Name::from) else { continue };
             copies.extend(f.source(class).map(|value| format!("{register} = COPY {value}")));
         }
-        let has_flags =
-            f.writer_of("eflags").is_some_and(|it| !it.opcode.starts_with("ADJCALL") && it.opcode != "MOV32r0");
+        let has_flags = f.writer_of("eflags").is_some_and(gives_all_flags);
         if unnamed.contains(&Register::physical("eflags")) && (!has_flags || f.chance(30)) {
             let comparison = f.comparison();
             compare(f, comparison);
@@ -233,6 +240,9 @@ impl Selector for X86 {
     fn branch_if(&self, f: &mut Ssa, comparison: Comparison, block: u32) {
         compare(f, comparison);
         f.between_compare_and_branch("eflags");
+        if !f.writer_of("eflags").is_some_and(gives_all_flags) {
+            compare(f, comparison);
+        }
         f.write(&format!("JCC_1 %bb.{block}, {}, implicit $eflags", CONDITIONS[comparison.predicate as usize]));
     }
 

@@ -17,6 +17,7 @@ fn function(b: &mut Builder, idioms: &'static [(u32, Idiom)]) {
     let arguments =
         [("gr8", "al"), ("gr16", "r10w"), ("gr64", "rdx"), ("gr64", "rcx"), ("gr32", "r8d"), ("gr32", "r9d")];
     arguments.into_iter().for_each(|(class, name)| _ = b.copy_in(class, name));
+    b.never_killed = Some(Register::physical("eflags"));
     let given = b.available.clone();
     body(b, idioms, bases.into());
     for (slot, value) in (8..).zip(b.unread()).filter(|(_, value)| !given.contains(value)) {

@@ -70,6 +70,15 @@ impl Variant {
     }
 }
 
+/// Of the widest float that goes in a floating-point register.
+pub(super) fn float_bits(target: &Target, function: &Function) -> u32 {
+    match Variant::of(target, function) {
+        Variant::Double => 64,
+        Variant::Single => 32,
+        Variant::Soft | Variant::Embedded => 0,
+    }
+}
+
 pub(super) fn preserved(rv: RiscV, mask: &str) -> Option<&'static [Storage]> {
     static LISTS: LazyLock<[[Vec<Storage>; 4]; 2]> =
         LazyLock::new(|| [RV32, RV64].map(|rv| VARIANTS.map(|(variant, ..)| variant.saved(rv))));

@@ -83,7 +83,11 @@ pub(super) fn rows(rv: RiscV) -> Vec<Row> {
     }
     let fence = Row::new("FENCE", ["pred", "succ"].map(|name| Field::unsigned(name, 4)), |m| {
         let sets = [m.get_as("pred", 4), m.get_as("succ", 4)];
-        m.fence("FENCE", &sets);
+        // With an empty set it is a hint, such as `pause`.
+        match m.immediate("pred") == 0 || m.immediate("succ") == 0 {
+            true => _ = m.effect("FENCE", &sets),
+            false => m.fence("FENCE", &sets),
+        }
     });
     rows.extend(
         [fence, Row::new("FENCE_TSO", [], |m| m.fence("FENCE_TSO", &[]))].map(|row| row.with(Trait::SideEffects)),

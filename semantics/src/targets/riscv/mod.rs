@@ -7,6 +7,7 @@ mod addresses;
 mod atomics;
 mod bits;
 mod control;
+mod extension;
 mod float;
 mod generic;
 mod integer;
@@ -19,6 +20,7 @@ mod unmodelled;
 use std::sync::LazyLock;
 
 use passproof_mir::Function;
+use passproof_mir::ir::IrModule;
 use passproof_smt::Term;
 
 pub use memory::Transfer;
@@ -119,6 +121,14 @@ impl Architecture for RiscV {
 
     fn relocate(&self, flags: &str, address: Term, bits: u32) -> Option<Term> {
         addresses::relocate(flags, address).map(|value| value.resize(bits))
+    }
+
+    fn extends_words_with_sign(&self) -> bool {
+        *self == RV64
+    }
+
+    fn with_promises_of_ir(&self, sides: [&Function; 2], ir: &IrModule, target: &Target) -> Option<[Function; 2]> {
+        extension::with_promises(sides, ir, target).filter(|_| *self == RV64)
     }
 
     fn runs_label_of(&self, opcode: &str) -> bool {

@@ -139,13 +139,11 @@ pub(super) fn rows() -> Vec<Row> {
             move |m: &mut Machine, []: [Term; 0]| subtract_with_borrow(m, Term::zero(bits), Term::zero(bits));
         assignment(&format!("SETB_C{bits}r"), result(bits), [], all_carries).writes("eflags").reads("eflags")
     }));
-    rows.extend([("LEA64r", 64), ("LEA64_32r", 32), ("LEA32r", 32), ("LEA16r", 16), ("LEA64_16r", 16)].map(
-        |(opcode, bits)| {
-            Row::new(opcode, [Field::def("dst", class_of(bits))].into_iter().chain(address::FIELDS), move |m| {
-                let address = effective(m, bits);
-                put(m, "dst", address);
-            })
-        },
-    ));
+    rows.extend([("LEA64r", 64), ("LEA64_32r", 32), ("LEA32r", 32), ("LEA16r", 16)].map(|(opcode, bits)| {
+        Row::new(opcode, [Field::def("dst", class_of(bits))].into_iter().chain(address::FIELDS), move |m| {
+            let address = effective(m, bits);
+            put(m, "dst", address);
+        })
+    }));
     rows
 }

@@ -48,7 +48,7 @@ fn of_width(bits: u32) -> Vec<Row> {
     let compare_and_exchange = locked(&format!("LCMPXCHG{bits}"), &[], &[place, new], bits, move |m, old| {
         let (expected, new) = (get_fixed(m, ACCUMULATOR, bits), new.get(m));
         difference_flags(expected, old).write(m);
-        set_fixed(m, ACCUMULATOR, old);
+        m.when(expected.differs(old), |m| set_fixed(m, ACCUMULATOR, old));
         expected.equals(old).select(new, old)
     });
     let accumulator = general(ACCUMULATOR, bits);

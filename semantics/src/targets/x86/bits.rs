@@ -1,10 +1,11 @@
 //! Bit tests, counts and scans, byte swaps, and BMI.
 
+use passproof_mir::{Operand, RegisterFlag};
 use passproof_smt::Term;
 
 use super::flags::Flag::{Adjust, Carry, Overflow, Parity, Sign, Zero};
 use super::flags::Flags;
-use super::operands::{assignment, immediate, memory, register_or_memory, result, row, source, updated};
+use super::operands::{above, assignment, immediate, memory, register_or_memory, result, row, source, updated};
 use crate::Row;
 
 type Unary = fn(Term) -> (Term, Flags);
@@ -79,8 +80,19 @@ fn scans(bits: u32) -> Vec<Row> {
             Flags::undefined().with(Zero, a.is_zero()).write(m);
             a.is_zero().select(old, scan(a))
         };
-        rows.push(assignment(&opcode, result(bits), [source("src1", bits).tied(), a], move |m, [old, a]| {
-            compute(m, old, a)
+        let kept = source("src1", bits).tied();
+        rows.push(row(&opcode, &[result(bits)], &[kept, a], move |m| {
+            let (old, a) = (kept.get(m), a.get(m));
+            let is_given =
+                m.op().operand("src1").and_then(Operand::register).is_some_and(|it| !it.is(RegisterFlag::Undef));
+            let upper = above(m, "src1").filter(|upper| is_given && upper.slot.is_physical());
+            let old_upper = upper.map(|upper| m.read(&upper.into()));
+            let value = compute(m, old, a);
+            result(bits).set(m, value);
+            // With nothing written, nothing clears the upper half.
+            if let Some((upper, old)) = upper.zip(old_upper) {
+                m.write(&upper.into(), a.is_zero().select(old, 0));
+            }
         }));
         rows.push(assignment(&opcode, result(bits), [a], move |m, [a]| {
             let old = Term::undefined(passproof_smt::Symbol::new("a scan of zero", bits.into()), bits);

@@ -76,7 +76,7 @@ pub(super) fn rows() -> Vec<Row> {
     rows.push(tail_call("TCRETURNdi64cc", &[DIRECT, ADJUSTMENT, CONDITION]));
     rows.push(tail_call("TAILJMPd64_CC", &[DIRECT, CONDITION]));
     let sequence =
-        [("ADJCALLSTACKDOWN64", &["size", "pushed", "earlier"][..]), ("ADJCALLSTACKUP64", &["size", "popped"])];
+        [("ADJCALLSTACKDOWN64", &["size", "earlier", "pushed"][..]), ("ADJCALLSTACKUP64", &["size", "popped"])];
     rows.extend(sequence.map(|(opcode, sizes)| {
         let row = Row::new(opcode, sizes.iter().map(|name| Field::immediate(name, Range::ANY)), |m| {
             m.mark(EffectKind::CallFrame);

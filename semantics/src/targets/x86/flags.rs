@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use passproof_mir::{Register, RegisterFlag};
 use passproof_smt::Term;
 
 use crate::{Field, Machine, Slot, Storage};
@@ -86,9 +87,30 @@ impl Flags {
     }
 
     pub fn write(self, m: &mut Machine) {
+        if self.0.iter().any(Option::is_none) {
+            forget_if_dead(m);
+        }
         for (flag, value) in ALL.into_iter().zip(self.0) {
             value.into_iter().for_each(|value| m.write(&flag.storage(), value));
         }
+    }
+}
+
+/// For an instruction that keeps some flags. To LLVM it writes them all, so there is nothing to keep where the function
+/// says that they are dead ahead of it.
+pub(super) fn forget_if_dead(m: &mut Machine) {
+    let (program, flags) = (m.program(), Register::physical("eflags"));
+    let block = &program.blocks[program.block_of(m.site())];
+    let latest = program.ops[block.sites.start..m.site()]
+        .iter()
+        .rev()
+        .find_map(|op| op.instruction.defs().chain(op.instruction.uses()).find(|operand| operand.register == flags));
+    let is_dead = match latest {
+        Some(operand) => operand.is(RegisterFlag::Dead) || operand.is(RegisterFlag::Killed),
+        None => program.function.tracks_liveness && block.source.live_ins.iter().all(|(name, _)| *name != "eflags"),
+    };
+    if is_dead {
+        Flags::undefined().write(m);
     }
 }
 

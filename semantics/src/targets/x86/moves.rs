@@ -45,10 +45,11 @@ fn plain_moves() -> Vec<Row> {
         rows.push(copying(&format!("MOV{bits}mi{size}"), memory(bits), immediate(bits.min(32), bits)));
         rows.extend((bits != 32).then(|| copying(&format!("MOV{bits}ri"), result(bits), immediate(bits, bits))));
     }
-    rows.extend(
-        [("MOV32ri", result(32)), ("MOV32ri64", result(64))]
-            .map(|(opcode, dst)| row(opcode, &[dst], &[immediate(32, 32)], move |m| move_word(m, dst))),
-    );
+    let words = [
+        ("MOV32ri", result(32), immediate(32, 32)),
+        ("MOV32ri64", result(64), Location::Immediate(Field::unsigned("imm", 32), 32)),
+    ];
+    rows.extend(words.map(|(opcode, dst, number)| row(opcode, &[dst], &[number], move |m| move_word(m, dst))));
     rows.push(copying("MOV64ri32", result(64), immediate(32, 64)));
     rows.extend([32, 64].map(|bits| copying(&format!("MOV{bits}ImmSExti8"), result(bits), immediate(8, bits))));
     // They become `XOR`, and then `INC` or `DEC`. LLVM reads no flag of theirs.

@@ -4,7 +4,7 @@ use passproof_smt::Term;
 
 use super::arithmetic::WIDTHS;
 use super::flags::Flag::{Carry, Overflow};
-use super::flags::Flags;
+use super::flags::{Flags, forget_if_dead};
 use super::operands::{Location, assignment, get_fixed, immediate, register_or_memory, result, source, updated};
 use super::registers::COUNTER;
 use crate::{Machine, Row};
@@ -70,6 +70,9 @@ impl Count {
             let (result, flags, overflow) = compute(values, count);
             dst.set(m, result);
             let flags = flags.with(Overflow, count.equals(1).select(overflow, Overflow.undefined()));
+            if !count.is_nonzero().is_true() {
+                forget_if_dead(m);
+            }
             m.when(count.is_nonzero(), |m| flags.write(m));
         });
         if matches!(self, Self::Cl) { row.writes("eflags").reads("cl") } else { row.writes("eflags") }
