@@ -148,9 +148,13 @@ pub trait Architecture: Sync {
         false
     }
 
-    /// Both sides, with instructions that change nothing where the caller and the callees keep what the IR promises
-    /// of the registers that they pass. `None` unless the pass may count on that.
-    fn with_promises_of_ir(&self, _sides: [&Function; 2], _ir: &IrModule, _target: &Target) -> Option<[Function; 2]> {
+    /// Both sides, with instructions that spell out what the calling convention promises, if the pass may count on that.
+    fn with_convention_spelt_out(
+        &self,
+        _sides: [&Function; 2],
+        _ir: Option<&IrModule>,
+        _target: &Target,
+    ) -> Option<[Function; 2]> {
         None
     }
 

@@ -100,6 +100,13 @@ impl<'f> Op<'f> {
             && self.instruction.is_phi()
     }
 
+    /// Whether two fields that must share a register have different virtual ones.
+    pub fn awaits_two_address_form(&self) -> bool {
+        let mut tied =
+            self.row.iter().flat_map(|row| &row.fields).filter_map(|field| Some([field.name, field.tied_to?]));
+        tied.any(|fields| matches!(fields.map(|it| self.register(it)), [Some(Register::Virtual(a)), Some(Register::Virtual(b))] if a != b))
+    }
+
     /// One of the row's facts.
     pub fn fact<T: std::any::Any>(&self) -> Option<&'static T> {
         self.row?.get()

@@ -20,8 +20,14 @@ pub enum Linkage {
 }
 
 pub struct OutliningConvention {
+    /// `None` where the call pushes its return address.
+    pub link_register: Option<&'static str>,
+    /// Whether an ordinary function returns through that too, so that an outlined one may end in a tail call to it.
+    pub has_thunks: bool,
     /// What the linker's veneer may overwrite on the way to a callee.
     pub veneer_clobbers: &'static [&'static str],
+    /// What a tail call overwrites besides.
+    pub tail_call_clobbers: &'static [&'static str],
     pub linkage: fn(&Op) -> Option<Linkage>,
 }
 

@@ -97,6 +97,10 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
     if let Some(violation) = broken_before.iter().find(|violation| violation.invalidates) {
         return Outcome::because(Verdict::Rejected, broken_rule(&before, violation).to_string());
     }
+    let is_past_two_address_pass = relation.registers.is_allocating && !before.function.implies(Property::Ssa);
+    if let Some(op) = before.ops.iter().find(|op| is_past_two_address_pass && op.awaits_two_address_form()) {
+        return Outcome::because(Verdict::Rejected, format!("`{}` is not in two-address form yet", op.instruction));
+    }
     let after = match relation.program(SideId::After, target) {
         Ok(program) => program,
         Err(DecodeError::Unsupported(what)) => return Outcome::blocked_by(what),

@@ -28,6 +28,38 @@ impl Machine<'_> {
         self.uninterpreted_with(knowledge, &[]);
     }
 
+    /// Runs a [`crate::Trait::StandIn`]. `guard` says when the operand at a position counts.
+    pub fn stand_in(&mut self, guard: impl Fn(usize) -> Term) {
+        let op = self.op();
+        let positions = |is_def: bool| {
+            let has_role = move |&position: &usize| {
+                op.instruction.operands[position].register().is_some_and(|it| it.is_def() == is_def)
+            };
+            (0..op.instruction.operands.len()).filter(has_role)
+        };
+        if op.registers().next().is_none() && op.mask().is_none() {
+            return;
+        }
+        let mut values = Vec::new();
+        for position in positions(false) {
+            let parts = self.when(guard(position), |m| m.get_bits(position));
+            values.extend(parts.into_iter().map(|part| guard(position).select(part, Term::zero(part.width()))));
+        }
+        let occurrence = self.effect(op.opcode(), &values);
+        if op.mask().is_some() {
+            self.clobber(occurrence);
+        }
+        let mut numbers = (0..=u8::MAX).cycle();
+        for position in positions(true) {
+            let places = op.storage(position).into_iter().flat_map(Storage::places);
+            let result: Bits = places
+                .zip(&mut numbers)
+                .map(|(place, number)| self.outcome(occurrence, number, place.bits()))
+                .collect();
+            self.when(guard(position), |m| m.set_bits(position, &result));
+        }
+    }
+
     /// What the physical registers that the instruction writes hold now. Under a false predicate they keep it.
     pub fn old_results(&mut self) -> Vec<Term> {
         let results = self.op().defs().filter(|(def, _)| def.register.as_virtual().is_none());

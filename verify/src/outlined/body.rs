@@ -3,7 +3,7 @@
 use passproof_mir::{Instruction, Operand, Register, RegisterFlag};
 use passproof_semantics::{Linkage, Trait};
 
-use super::{Inliner, LINK_REGISTER, Obstacle};
+use super::{Inliner, Obstacle};
 
 pub(super) const MOVED_STACK: &str = "an outlined call that is made with the stack pointer moved";
 
@@ -34,11 +34,16 @@ impl Inliner<'_> {
         let mut code = self.in_caller(instructions);
         let thunk = match code.pop().and_then(|last| Some((self.linkage(&last)?, last))) {
             Some((Linkage::Return, _)) => None,
-            Some((Linkage::TailCall(position), last)) => Some(last.operands[position]),
+            Some((Linkage::TailCall(position), last)) if self.convention.has_thunks => Some(last.operands[position]),
             _ => return Err(Obstacle::Unsupported("an outlined function that does not end in a plain return")),
         };
         if code.iter().any(|instruction| self.is(instruction, Trait::Return) || self.is(instruction, Trait::Branch)) {
             return Err(Obstacle::Unsupported("an outlined function that may leave early"));
+        }
+        if self.convention.link_register.is_none()
+            && (code.iter().any(|it| self.is_call(it)) || !self.may_omit_save(&code))
+        {
+            return Err(Obstacle::Unsupported(MOVED_STACK));
         }
         let ends = [code.first(), code.last()].map(|end| self.linkage(end?));
         let has_frame = matches!(ends, [Some(Linkage::Push(down)), Some(Linkage::Pop(up))] if down == up);
@@ -61,15 +66,22 @@ impl Inliner<'_> {
     /// Whether `code` does the same with and without a push ahead of it and a pop behind it. The push must overwrite no
     /// red zone, and neither the code nor a callee may look for anything at the stack pointer.
     pub(super) fn may_omit_save(&self, code: &[Instruction]) -> bool {
+        let names_stack_pointer = |instruction: &Instruction| {
+            let explicit = instruction.registers().filter(|it| !it.is(RegisterFlag::Implicit));
+            self.convention.link_register.is_some() || explicit.into_iter().any(|it| self.is_stack_pointer(it.register))
+        };
         let has_red_zone = self.target.architecture.red_zone(self.target, self.before) > 0
-            && self.before.key("hasRedZone") != Some("false");
+            && self
+                .before
+                .key("hasRedZone")
+                .map_or_else(|| self.before.instructions().any(names_stack_pointer), |it| it != "false");
         let has_stack_arguments = self.before.key("maxCallFrameSize") != Some("0");
         let sees_stack = |instruction: &Instruction| {
             if self.is_call(instruction) {
                 return has_stack_arguments || !matches!(self.linkage(instruction), Some(Linkage::Call(_)));
             }
             instruction.opcode.starts_with("INLINEASM")
-                || instruction.registers().any(|it| ["sp", "wsp"].map(Register::physical).contains(&it.register))
+                || instruction.registers().any(|it| self.is_stack_pointer(it.register))
         };
         // The push may clear the exclusive monitor.
         let is_exclusive =
@@ -81,8 +93,17 @@ impl Inliner<'_> {
         self.decode(instruction).is_some_and(|op| !op.uses().any(|(_, storage)| storage.is_flags()))
     }
 
+    fn is_stack_pointer(&self, register: Register) -> bool {
+        let pointer = &self.target.architecture.abi(self.target, self.before).stack_pointer;
+        let storages = self.target.storage(register, &self.after.classes).zip(pointer.as_ref());
+        storages.is_some_and(|(named, (pointer, _))| named.overlaps(pointer))
+    }
+
     fn is_link_register(&self, register: Register) -> bool {
-        let storages = self.target.storage(register, &self.after.classes).zip(self.target.register(LINK_REGISTER));
+        let storages = self
+            .target
+            .storage(register, &self.after.classes)
+            .zip(self.convention.link_register.and_then(|name| self.target.register(name)));
         storages.is_some_and(|(named, link)| named.overlaps(&link))
     }
 

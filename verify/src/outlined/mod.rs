@@ -12,8 +12,6 @@ use passproof_semantics::{Linkage, Op, OutliningConvention, Program, Target, Tra
 use crate::{BrokenRule, DifferenceKind, Outcome, Verdict, opcodes};
 use body::Body;
 
-const LINK_REGISTER: &str = "lr";
-
 /// Why a call cannot be replaced.
 pub(crate) enum Obstacle {
     Unsupported(&'static str),
@@ -135,7 +133,7 @@ impl<'a> Inliner<'a> {
                 code.push(instruction.clone());
                 continue;
             };
-            let is_plain = |position: usize| matches!(instruction.operands.get(position), Some(Operand::Symbol(it)) if it.offset == 0 && it.target_flags.is_none());
+            let is_plain = |position: usize| matches!(instruction.operands.get(position), Some(Operand::Symbol(it)) if it.offset == 0 && it.target_flags.is_none_or(|flags| flags == "riscv-call"));
             let is_tail_call = match self.linkage(instruction) {
                 _ if instruction.flags.has(Flag::InsideBundle) || ends_in_open_block(&code) => None,
                 Some(Linkage::Call(position)) if is_plain(position) => Some(false),
@@ -147,6 +145,7 @@ impl<'a> Inliner<'a> {
             self.check_operands(instruction, instructions)?;
             if is_tail_call {
                 code.extend(self.veneer());
+                code.extend(self.convention.tail_call_clobbers.iter().map(|register| undefine(register)));
                 code.extend(self.tail_called(instructions)?);
                 continue;
             }
@@ -162,7 +161,7 @@ impl<'a> Inliner<'a> {
                 }
             }
             if !keeps_link_register {
-                code.push(undefine(LINK_REGISTER));
+                code.extend(self.convention.link_register.map(undefine));
             }
             code.extend(self.veneer());
             self.append(body, old, &mut code)?;
@@ -189,7 +188,7 @@ impl<'a> Inliner<'a> {
     fn append(&self, body: Body, old: &Block, code: &mut Vec<Instruction>) -> Result<(), Obstacle> {
         code.extend(body.code);
         if body.has_frame {
-            code.push(undefine(LINK_REGISTER));
+            code.extend(self.convention.link_register.map(undefine));
         }
         if let Some(callee) = body.thunk {
             let earlier = code.iter().filter(|instruction| self.is_call(instruction)).count();

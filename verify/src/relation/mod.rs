@@ -69,9 +69,7 @@ impl<'a> Relation<'a> {
         let mut before = renumbered.map_or(Cow::Borrowed(before), Cow::Owned);
         let mut after = restored.map_or(Cow::Borrowed(after), Cow::Owned);
         before = results::placed_as_in(&before, &after, target).map_or(before, Cow::Owned);
-        if let Some([old, new]) =
-            options.ir.and_then(|ir| target.architecture.with_promises_of_ir([&before, &after], ir, target))
-        {
+        if let Some([old, new]) = target.architecture.with_convention_spelt_out([&before, &after], options.ir, target) {
             (before, after) = (Cow::Owned(old), Cow::Owned(new));
         }
         if let Some([old, new]) = frame::with_ordinary_objects(&before, &after, target) {

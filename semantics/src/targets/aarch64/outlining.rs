@@ -3,8 +3,13 @@
 use crate::outlining::has_registers;
 use crate::{Linkage, Op, OutliningConvention};
 
-pub(super) static CONVENTION: OutliningConvention =
-    OutliningConvention { veneer_clobbers: &["x16", "x17", "nzcv"], linkage };
+pub(super) static CONVENTION: OutliningConvention = OutliningConvention {
+    link_register: Some("lr"),
+    has_thunks: true,
+    veneer_clobbers: &["x16", "x17", "nzcv"],
+    tail_call_clobbers: &[],
+    linkage,
+};
 
 fn linkage(op: &Op) -> Option<Linkage> {
     let moves_link_register = has_registers(op.instruction, &["sp", "lr", "sp"]);

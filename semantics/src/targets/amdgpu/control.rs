@@ -7,7 +7,7 @@ use passproof_smt::{Symbol, Term};
 use super::registers::{M0, MASK, SCC, scalar};
 use super::view::is_vector;
 use super::wave::{exec, get_mask, is_lane_active, set_exec, vcc_register};
-use crate::{Bits, Field, Machine, Range, Row, Storage, Trait};
+use crate::{Field, Machine, Range, Row, Trait};
 
 const TARGET: Field = Field::block("target");
 const ADDRESS: Field = Field::source("address", scalar(64));
@@ -39,36 +39,17 @@ pub(super) fn rows() -> Vec<Row> {
 
 /// LLVM's tests hang registers on an `S_NOP`, which then stands for any instruction that reads and writes them.
 fn stand_in(m: &mut Machine) {
-    let op = m.op();
-    let positions = |is_def: bool| {
-        let has_role = move |&position: &usize| {
-            op.instruction.operands[position].register().is_some_and(|it| it.is_def() == is_def)
-        };
-        (0..op.instruction.operands.len()).filter(has_role)
-    };
-    if op.registers().next().is_none() {
-        return;
-    }
+    let (op, program) = (m.op(), m.program());
     // An allocator answers only for the active lanes.
-    let is_active = if m.program().is_being_allocated() { is_lane_active(m) } else { Term::bit(true) };
-    let guard = |m: &Machine, position: usize| match op.register(position) {
-        Some(register) if is_vector(register, m.program()) => is_active,
-        _ => Term::bit(true),
+    let is_active = if program.is_being_allocated() && op.registers().next().is_some() {
+        is_lane_active(m)
+    } else {
+        Term::bit(true)
     };
-    let mut values = Vec::new();
-    for position in positions(false) {
-        let guard = guard(m, position);
-        let parts = m.when(guard, |m| m.get_bits(position));
-        values.extend(parts.into_iter().map(|part| guard.select(part, Term::zero(part.width()))));
-    }
-    let occurrence = m.effect(op.opcode(), &values);
-    let mut numbers = (0..=u8::MAX).cycle();
-    for position in positions(true) {
-        let places = op.storage(position).into_iter().flat_map(Storage::places);
-        let result: Bits =
-            places.zip(&mut numbers).map(|(place, number)| m.outcome(occurrence, number, place.bits())).collect();
-        m.when(guard(m, position), |m| m.set_bits(position, &result));
-    }
+    m.stand_in(|position| match op.register(position) {
+        Some(register) if is_vector(register, program) => is_active,
+        _ => Term::bit(true),
+    });
 }
 
 fn fence(m: &mut Machine) {

@@ -5,7 +5,13 @@ use crate::{Linkage, Op, OutliningConvention};
 
 const ALWAYS: i64 = 14;
 
-pub(super) static CONVENTION: OutliningConvention = OutliningConvention { veneer_clobbers: &["r12", "cpsr"], linkage };
+pub(super) static CONVENTION: OutliningConvention = OutliningConvention {
+    link_register: Some("lr"),
+    has_thunks: true,
+    veneer_clobbers: &["r12", "cpsr"],
+    tail_call_clobbers: &[],
+    linkage,
+};
 
 fn linkage(op: &Op) -> Option<Linkage> {
     if op.row.is_none() || op.immediate("cond").is_some_and(|condition| condition != ALWAYS) {

@@ -8,8 +8,9 @@ use passproof_smt::Term;
 use super::integer::{BASE, Binary, IMM12, SHIFTS, on_words};
 use super::registers::{FPR16, FPR32, FPR64, RETURN_ADDRESS};
 use super::{RV64, RiscV};
+use crate::outlining::has_registers;
 use crate::targets::link_register::return_address;
-use crate::{Class, EffectKind, Field, Machine, Op, Program, Range, Row, Trait};
+use crate::{Class, EffectKind, Field, Linkage, Machine, Op, OutliningConvention, Program, Range, Row, Trait};
 
 const TARGET: Field = Field::block("target");
 const CALLEE: Field = Field::any("callee");
@@ -146,3 +147,17 @@ pub(super) fn blind_spot(before: &Program, after: &Program) -> Option<&'static s
         !forms(after).is_subset(&forms(before)) || (!forms(before).is_empty() && after.ops.iter().any(is_plain));
     (is_changed && !before.is_in_selection()).then_some("an indirect jump that may no longer meet its landing pad")
 }
+
+/// An outlined function returns through `t0`. A tail call builds its address in `t1`.
+pub(super) static OUTLINING: OutliningConvention = OutliningConvention {
+    link_register: Some("x5"),
+    has_thunks: false,
+    veneer_clobbers: &[],
+    tail_call_clobbers: &["x6"],
+    linkage: |op| match op.opcode() {
+        "PseudoCALLReg" if has_registers(op.instruction, &["x5"]) => Some(Linkage::Call(1)),
+        "PseudoTAIL" => Some(Linkage::TailCall(0)),
+        "JALR" if has_registers(op.instruction, &["x0", "x5"]) && op.immediate(2) == Some(0) => Some(Linkage::Return),
+        _ => None,
+    },
+};

@@ -28,8 +28,8 @@ pub use memory::Transfer;
 use crate::targets::link_register;
 use crate::targets::symbols::has_unknown_relocation;
 use crate::{
-    Abi, Architecture, Features, FrameConvention, GenericTarget, Machine, Program, Space, Storage, Table, Target,
-    TargetError, VirtualClass,
+    Abi, Architecture, Features, FrameConvention, GenericTarget, Machine, OutliningConvention, Program, Space, Storage,
+    Table, Target, TargetError, VirtualClass,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -127,8 +127,17 @@ impl Architecture for RiscV {
         *self == RV64
     }
 
-    fn with_promises_of_ir(&self, sides: [&Function; 2], ir: &IrModule, target: &Target) -> Option<[Function; 2]> {
-        extension::with_promises(sides, ir, target).filter(|_| *self == RV64)
+    fn with_convention_spelt_out(
+        &self,
+        sides: [&Function; 2],
+        ir: Option<&IrModule>,
+        target: &Target,
+    ) -> Option<[Function; 2]> {
+        extension::with_promises(sides, ir.filter(|_| *self == RV64)?, target)
+    }
+
+    fn outlining(&self) -> Option<&'static OutliningConvention> {
+        Some(&control::OUTLINING)
     }
 
     fn runs_label_of(&self, opcode: &str) -> bool {

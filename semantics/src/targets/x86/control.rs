@@ -4,7 +4,7 @@ use super::address::jump_table_index;
 use super::flags::{COND, condition};
 use super::operands::{Location, memory, row};
 use super::registers::GR64;
-use crate::{EffectKind, Field, Machine, Range, Row, Term, Trait};
+use crate::{EffectKind, Field, Linkage, Machine, OutliningConvention, Range, Row, Term, Trait};
 
 const TARGET: Field = Field::block("target");
 const DIRECT: Location = Location::Immediate(Field::immediate("callee", Range::ANY), 64);
@@ -86,3 +86,16 @@ pub(super) fn rows() -> Vec<Row> {
     }));
     rows
 }
+
+pub(super) static OUTLINING: OutliningConvention = OutliningConvention {
+    link_register: None,
+    has_thunks: false,
+    veneer_clobbers: &[],
+    tail_call_clobbers: &[],
+    linkage: |op| match op.opcode() {
+        "CALL64pcrel32" => Some(Linkage::Call(0)),
+        "TAILJMPd64" => Some(Linkage::TailCall(0)),
+        "RET64" | "RETQ" => Some(Linkage::Return),
+        _ => None,
+    },
+};

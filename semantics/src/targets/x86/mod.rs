@@ -15,6 +15,7 @@ mod generic;
 mod moves;
 mod operands;
 mod products;
+mod pushes;
 pub mod registers;
 mod shifts;
 mod subtargets;
@@ -23,6 +24,7 @@ mod vector;
 
 use std::sync::LazyLock;
 
+use passproof_mir::ir::IrModule;
 use passproof_mir::{Function, Operand};
 use passproof_smt::Term;
 
@@ -30,8 +32,8 @@ pub use address::Memory;
 
 use crate::targets::symbols::has_unknown_relocation;
 use crate::{
-    Abi, Architecture, Features, FrameConvention, GenericTarget, Machine, Program, Space, Storage, Table, Target,
-    TargetError, VirtualClass,
+    Abi, Architecture, Features, FrameConvention, GenericTarget, Machine, OutliningConvention, Program, Space, Storage,
+    Table, Target, TargetError, VirtualClass,
 };
 
 pub struct X86;
@@ -120,6 +122,19 @@ impl Architecture for X86 {
 
     fn relocate(&self, flags: &str, address: Term, bits: u32) -> Option<Term> {
         (flags == "x86-plt").then(|| address.resize(bits))
+    }
+
+    fn with_convention_spelt_out(
+        &self,
+        [before, after]: [&Function; 2],
+        _: Option<&IrModule>,
+        _: &Target,
+    ) -> Option<[Function; 2]> {
+        Some([pushes::with_padding_undefined(before, after)?, after.clone()])
+    }
+
+    fn outlining(&self) -> Option<&'static OutliningConvention> {
+        Some(&control::OUTLINING)
     }
 
     fn fills_constant_pool_late(&self) -> bool {

@@ -139,9 +139,7 @@ fn stack() -> Vec<Row> {
 
 pub(super) fn rows() -> Vec<Row> {
     let mut rows: Vec<Row> = [plain_moves(), extensions(), conditional(), stack()].into_iter().flatten().collect();
-    rows.push(
-        Row::new("NOOP", [Field::list("rest")], |m| m.uninterpreted(crate::Unmodelled::Ordered)).with(Trait::StandIn),
-    );
+    rows.push(Row::new("NOOP", [Field::list("rest")], |m| m.stand_in(|_| Term::bit(true))).with(Trait::StandIn));
     rows.push(stack_guard::row(GR64));
     rows
 }

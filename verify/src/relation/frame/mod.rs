@@ -123,9 +123,15 @@ fn check_placement<'f>(
     }
     placed.sort_by_key(|&(start, ..)| start);
     let is_argument = |object: &StackObject| object.fixed && !object.is_spill_slot;
+    // RISC-V has one object for all that a push saves, beside one for each register.
+    let is_save_area = |object: &StackObject| object.fixed && object.is_spill_slot && object.saved_register.is_none();
+    let may_overlap = |one: &StackObject, other: &StackObject| {
+        (is_argument(one) && is_argument(other)) || (is_save_area(one) && other.fixed && other.saved_register.is_some())
+    };
     for (index, &(_, end, one)) in placed.iter().enumerate() {
         let mut overlapping = placed[index + 1..].iter().take_while(|&&(start, ..)| start < end);
-        if let Some((.., other)) = overlapping.find(|(.., other)| !is_argument(one) || !is_argument(other)) {
+        if let Some((.., other)) = overlapping.find(|(.., other)| !may_overlap(one, other) && !may_overlap(other, one))
+        {
             let detail = format!("{} and {} overlap", name_of(one), name_of(other));
             return Err(FrameRelation::Broken { rule: "stack-overlap", detail });
         }
