@@ -35,6 +35,8 @@ mod false_greens;
 mod files;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon", feature = "r600"))]
 mod findings;
+#[cfg(feature = "aarch64")]
+mod forks;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon", feature = "r600"))]
 mod format_1;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon", feature = "r600"))]
@@ -43,13 +45,22 @@ mod from_ir;
 mod known;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon", feature = "r600"))]
 mod manual;
-#[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon"))]
+#[cfg(all(
+    feature = "aarch64",
+    feature = "amdgpu",
+    feature = "arm",
+    feature = "hexagon",
+    feature = "riscv",
+    feature = "x86"
+))]
 mod pipeline_bugs;
 mod qemu;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon", feature = "r600"))]
 mod release;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "hexagon"))]
 mod reports;
+#[cfg(all(feature = "riscv", feature = "x86"))]
+mod riscv_and_x86;
 #[cfg(all(feature = "arm", feature = "aarch64"))]
 mod scheduling;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon"))]

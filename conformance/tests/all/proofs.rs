@@ -69,6 +69,25 @@ fn a_wrong_result_store_or_argument_is_caught() {
         PS_jmpret $r31, implicit-def $pc, implicit $r0";
     let edits = [("$r0, $r16", "$r16, $r0"), ("$r16, 4", "$r16, 8"), ("$r0, 7", "$r0, 6"), ("A2_xor", "A2_and")];
     only_the_first_agrees("hexagon", hexagon, &edits);
+
+    let riscv = "liveins: $x10, $x11, $x9
+        SW $x11, $x9, 4
+        $x10 = ADDI $x10, 7
+        PseudoCALL target-flags(riscv-call) &g, csr_ilp32_lp64, implicit-def $x1, implicit $x10, implicit-def $x10
+        $x10 = XOR $x10, $x9
+        PseudoRET implicit $x10";
+    let edits = [("$x10, $x9", "$x9, $x10"), ("$x9, 4", "$x9, 8"), ("$x10, 7", "$x10, 6"), ("XOR", "AND")];
+    ["riscv32", "riscv64"].into_iter().for_each(|triple| only_the_first_agrees(triple, riscv, &edits));
+
+    let x86 = "liveins: $rdi, $rsi, $rbx
+        MOV64mr $rbx, 1, $noreg, 8, $noreg, $rsi
+        $rdi = LEA64r $rdi, 1, $noreg, 7, $noreg
+        CALL64pcrel32 &g, csr_64, implicit $rsp, implicit $ssp, implicit $rdi, implicit-def $rax
+        $rax = LEA64r $rax, 1, $rbx, 0, $noreg
+        RET64 implicit $rax";
+    let edits =
+        [("$rax, 1, $rbx", "$rbx, 1, $rax"), ("$noreg, 8", "$noreg, 16"), (", 7", ", 6"), ("1, $rbx", "2, $rbx")];
+    only_the_first_agrees("x86_64", x86, &edits);
 }
 
 #[test]

@@ -103,3 +103,16 @@ fn thumb() {
         assert_arm_agreement(listing, targets, LENIENT);
     }
 }
+
+#[cfg(feature = "riscv")]
+#[test]
+fn riscv() {
+    for (name, cpu) in [("riscv32", "generic-rv32"), ("riscv64", "generic-rv64")] {
+        let listing =
+            driver(name).listing(&tools(), [name, cpu, "+m,+a,+d,+zfh,+zba,+zbb,+zbs,+zbkb,+zicond"], 1).unwrap();
+        let mut targets = every_cpu(name, "");
+        let attrs = "+m +zmmul +a +zaamo +zalrsc +f +d +zfh +zfhmin +b +zba +zbb +zbs +zbkb +zicond +v".split(' ');
+        targets.extend(attrs.map(|attrs| Target::new(name, cpu, attrs).unwrap()));
+        assert_agreement(&listing, targets);
+    }
+}
