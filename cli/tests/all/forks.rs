@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Ran, Scratch, assert_refused, command, passproof, repository};
+use crate::support::{Ran, Scratch, command, passproof, repository};
 
 const PASSES: &str = "--pass=machine-cse,peephole-opt,dead-mi-elimination,machine-scheduler";
 const TRIPLE: &str = "--triple=aarch64-linux-gnu";
@@ -31,7 +31,7 @@ fn verdicts(ran: &Ran) -> Vec<[Value; 3]> {
 fn with_its_model_the_fork_gets_the_verdicts_of_the_plain_llc() {
     assert!(text_of("acme.toml").lines().count() < 30);
     let (scratch, model) = (Scratch::new(), example("acme.toml"));
-    let generated = passproof(["gen", "--pass=machine-cse", "--count=60", TRIPLE, "--cpu=acme-m1", "--model", &model]);
+    let generated = with_fork(&["gen", "--pass=machine-cse", "--count=60", "--model", &model], false);
     assert!(NAMES.iter().all(|(own, _)| generated.stdout.contains(own)), "{generated:?}");
     for text in [text_of("code.mir"), generated.stdout] {
         let plain =
@@ -81,7 +81,8 @@ fn a_mistake_in_the_model_is_named_with_its_line() {
     let (scratch, code) = (Scratch::new(), example("code.mir"));
     for (right, wrong, message) in mistakes {
         let model = scratch.write("acme.toml", &text_of("acme.toml").replacen(right, wrong, 1));
-        assert_refused(&["compare", &code, &code, TRIPLE, "--cpu=acme-m1", "--model", &model], message);
+        let ran = passproof(["compare", &code, &code, TRIPLE, "--cpu=acme-m1", "--model", &model]);
+        assert!(ran.status == 2 && ran.stderr.contains(message), "{message}: {ran:?}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! What RISC-V and x86-64 get from the core: campaigns, bounded proofs, real execution and renamed passes.
 
-use crate::support::{KnownBug, Scratch, fuzz, passproof};
+use crate::support::{KnownBug, Scratch, corpus, fuzz, passproof};
 
 #[test]
 fn each_pass_with_a_profile_changes_functions_and_they_are_decided() {
@@ -19,7 +19,7 @@ fn each_pass_with_a_profile_changes_functions_and_they_are_decided() {
 #[test]
 fn a_merging_pass_of_each_is_proved_on_short_functions() {
     for pass in ["riscv-load-store-opt", "x86-fixup-leas"] {
-        let ran = passproof(["prove", "--json", "--bound=2", "--pass", pass]);
+        let ran = passproof(["prove", "--json", "--bound=2", "--pass", pass, "--known", &corpus("known.toml")]);
         assert!(ran.status == 0 && ran.count("proved") > 0, "{pass}: {ran:?}");
     }
 }

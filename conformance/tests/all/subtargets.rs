@@ -110,7 +110,10 @@ fn riscv() {
     for (name, cpu) in [("riscv32", "generic-rv32"), ("riscv64", "generic-rv64")] {
         let listing =
             driver(name).listing(&tools(), [name, cpu, "+m,+a,+d,+zfh,+zba,+zbb,+zbs,+zbkb,+zicond"], 1).unwrap();
+        // These name only a way to schedule.
+        let is_tuning = |cpu: &str| ["generic", "generic-ooo", "rocket"].contains(&cpu) || cpu.ends_with("-series");
         let mut targets = every_cpu(name, "");
+        targets.retain(|target| !is_tuning(&target.cpu));
         let attrs = "+m +zmmul +a +zaamo +zalrsc +f +d +zfh +zfhmin +b +zba +zbb +zbs +zbkb +zicond +v".split(' ');
         targets.extend(attrs.map(|attrs| Target::new(name, cpu, attrs).unwrap()));
         assert_agreement(&listing, targets);

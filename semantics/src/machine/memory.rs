@@ -225,7 +225,8 @@ impl Machine<'_> {
     /// Makes a volatile or atomic access an effect too.
     fn order(&mut self, access: &Access, direction: MemoryFlag, value: Option<Term>) -> Option<u64> {
         let operands = self.op().instruction.memory.iter();
-        let (ordering, volatile) = operands.filter(|operand| operand.is(direction) || is_ordered(operand)).fold(
+        let is_described = operands.clone().any(|operand| operand.is(direction));
+        let (ordering, volatile) = operands.filter(|operand| operand.is(direction) || !is_described).fold(
             (Ordering::NotAtomic, false),
             |(ordering, volatile), operand| {
                 (ordering.max(operand.ordering), volatile || operand.is(MemoryFlag::Volatile))

@@ -196,10 +196,13 @@ fn call(b: &mut Builder, bases: &[Register]) -> Option<()> {
         let mut given = at(top, 8 * slot).to_vec();
         let opcodes = b.pick(&["MOV64mr", "MOV64mr", "MOV64mi32", "MOV32mr", "MOV32mi"]);
         given.extend((opcodes == "MOV64mr" && b.chance(30)).then_some(("data", used(loaded))));
+        // As selection writes them: a number is signed, and an argument is never volatile.
+        given.push(("imm", b.immediate(Range::signed(32)).into()));
         if access(b, 64, opcodes, &given, 8 * slot).is_some()
             && let Some(operand) = b.latest().and_then(|store| store.memory.first_mut())
         {
             (operand.pointer, operand.offset, operand.alignment) = (passproof_mir::Pointer::CallFrame, 8 * slot, 8);
+            operand.flags.set(passproof_mir::MemoryFlag::Volatile, false);
         }
         if b.chance(8) {
             stray_access(b, bases);

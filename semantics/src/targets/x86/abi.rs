@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use passproof_mir::Function;
+use passproof_mir::{Flag, Function, Instruction};
 use rustc_hash::FxHashMap;
 
 use super::registers::{RESERVED, SCRATCH, control, storage};
@@ -66,6 +66,11 @@ pub(super) fn frame_convention(target: &Target, laid_out: &Function) -> Option<F
         return None;
     }
     let is_realigned = laid_out.frame.objects.iter().any(|object| !object.fixed && object.alignment > 16);
+    // The IR can ask for it too, with `stackrealign`.
+    let aligns = |it: &Instruction| it.flags.has(Flag::FrameSetup) && it.opcode.starts_with("AND64");
+    if !is_realigned && laid_out.instructions().any(aligns) {
+        return None;
+    }
     let moves_stack = laid_out.frame.has_variable_size() || laid_out.key("hasOpaqueSPAdjustment") == Some("true");
     Some(FrameConvention {
         stack_alignment: 16,

@@ -130,7 +130,7 @@ impl Architecture for X86 {
         _: Option<&IrModule>,
         _: &Target,
     ) -> Option<[Function; 2]> {
-        Some([pushes::with_padding_undefined(before, after)?, after.clone()])
+        Some([pushes::with_padding_undefined(before, after)?, pushes::with_whole_slots(after)])
     }
 
     fn outlining(&self) -> Option<&'static OutliningConvention> {

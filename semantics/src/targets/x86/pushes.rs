@@ -1,6 +1,6 @@
 //! A push fills all 8 bytes of an argument's slot, where a store may have filled 4.
 
-use passproof_mir::{Function, Instruction, Operand};
+use passproof_mir::{Function, Instruction, MemoryFlag, Operand, Pointer};
 
 const START: &str = "ADJCALLSTACKDOWN64";
 const SLOT_BYTES: usize = 8;
@@ -45,4 +45,16 @@ pub(super) fn with_padding_undefined(before: &Function, after: &Function) -> Opt
         }
     }
     Some(padded)
+}
+
+/// A push keeps the memory operand of the store that it replaces, which leaves out the padding.
+pub(super) fn with_whole_slots(after: &Function) -> Function {
+    let mut widened = after.clone();
+    let pushes = widened.instructions_mut().filter(|it| it.opcode.starts_with("PUSH64"));
+    for operand in pushes.flat_map(|it| &mut it.memory) {
+        if operand.pointer == Pointer::CallFrame && operand.is(MemoryFlag::Store) && operand.size == Some(4) {
+            operand.size = Some(SLOT_BYTES as u64);
+        }
+    }
+    widened
 }
