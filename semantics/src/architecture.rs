@@ -6,7 +6,7 @@ use passproof_smt::Term;
 
 use crate::scheduling::Scheduling;
 use crate::{
-    Bundle, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, GenericTarget, Gpu, Machine, Op,
+    Bundle, Class, CompareAndSwap, ExclusiveLoop, Features, FrameConvention, GenericTarget, Gpu, Machine, Op,
     OutliningConvention, Program, Registers, Site, Space, Storage, Table, Target, TargetError, Unmodelled, Violation,
     Vliw,
 };
@@ -168,8 +168,18 @@ pub trait Architecture: Sync {
         false
     }
 
-    /// Writes a result as the target's own instructions do, which may clear the rest of its register.
-    fn write_result(&self, machine: &mut Machine, field: &str, value: &[Term]) {
+    /// The sticky flags, which inline assembly with side effects may read and change without naming them.
+    fn flags_open_to_assembly(&self) -> Option<Storage> {
+        None
+    }
+
+    /// Register classes that no row has, and that a fork's opcode may.
+    fn more_classes(&self) -> Vec<Class> {
+        Vec::new()
+    }
+
+    /// Writes a result as the opcode `maker` does, which may clear the rest of its register.
+    fn write_result(&self, machine: &mut Machine, field: &str, value: &[Term], _maker: &str) {
         machine.set_bits(field, value);
     }
 
@@ -212,7 +222,7 @@ pub trait Architecture: Sync {
     }
 
     /// `None` where calls to outlined functions are not followed.
-    fn outlining(&self) -> Option<&'static OutliningConvention> {
+    fn outlining(&self, _target: &Target) -> Option<&'static OutliningConvention> {
         None
     }
 

@@ -83,9 +83,11 @@ pub(crate) fn label_operand(program: &Program, op: &Op, block: usize) -> Option<
 
 pub(crate) fn execute(m: &mut Machine) {
     const LOADS_STORES_OR_CONVERGENT: i64 = 8 | 16 | 32;
-    m.uninterpreted(match m.op().immediate(1).map(|extra| extra & (SIDE_EFFECTS | LOADS_STORES_OR_CONVERGENT)) {
+    let knowledge = match m.op().immediate(1).map(|extra| extra & (SIDE_EFFECTS | LOADS_STORES_OR_CONVERGENT)) {
         Some(0) if m.op().opcode() != "INLINEASM_BR" => Unmodelled::AcrossLanes,
         Some(0 | SIDE_EFFECTS) => Unmodelled::Ordered,
         _ => Unmodelled::Anything,
-    });
+    };
+    let flags = m.target().architecture.flags_open_to_assembly().filter(|_| has_side_effects(m.op()));
+    m.uninterpreted_changing(knowledge, &[], flags.as_slice());
 }

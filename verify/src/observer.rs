@@ -67,7 +67,8 @@ impl Observer {
                 && PLAIN_CONVENTIONS.iter().any(|plain| convention.starts_with(plain))
         };
         let keeps_more = declared.is_some_and(|function| {
-            function.attribute("interrupt").is_some() || !function.calling_convention().is_none_or(is_plain)
+            ["interrupt", "no_caller_saved_registers"].iter().any(|name| function.attribute(name).is_some())
+                || !function.calling_convention().is_none_or(is_plain)
         });
         let architecture = before.target.architecture;
         let returns = before.ops.iter().any(|op| op.is(Trait::Return) && !architecture.is_bare_return(op));

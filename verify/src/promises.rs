@@ -140,7 +140,13 @@ impl<'a> Pair<'a> {
 
     /// For two accesses of *before*. IR values are only compared if both happen in one visit to a block.
     pub fn separation(&self, first: &Access, second: &Access, in_one_visit: bool) -> Option<Separation> {
-        if self.is_invariant(first) || self.is_invariant(second) {
+        let spares = |argument: &Access, other: &Access| {
+            self.all_operands(argument, |operand| operand.pointer == Pointer::CallFrame)
+                && self.is_in_allocated_stack(argument)
+                && self.is_from_caller(other.address)
+        };
+        // No pointer of the caller's leads to the arguments of a call that has yet to be made.
+        if self.is_invariant(first) || self.is_invariant(second) || spares(first, second) || spares(second, first) {
             return Some(Separation::Promised);
         }
         let mut weakest = None;

@@ -3,7 +3,7 @@
 //! A signal or an interrupt may overwrite whatever lies below the stack pointer, but for a red zone. What lies between
 //! the stack pointer and where it stood on entry is the function's own.
 
-use passproof_semantics::{Abi, Access, StackTop};
+use passproof_semantics::{Abi, Access, Program, StackTop};
 use passproof_smt::{Term, inputs_of};
 
 use crate::pair::Pair;
@@ -74,7 +74,12 @@ impl Pair<'_> {
     }
 
     fn red_zone(&self) -> i64 {
-        self.before.target.architecture.red_zone(self.before.target, self.before.function).into()
+        let Program { target, function, .. } = self.before;
+        let declared = self.relation.ir.and_then(|ir| ir.function(&function.name));
+        match declared.and_then(|it| it.attribute("noredzone")) {
+            Some(_) => 0,
+            None => target.architecture.red_zone(target, function).into(),
+        }
     }
 
     /// The condition that the access begins below the stack pointer and the red zone.
@@ -139,7 +144,7 @@ impl Pair<'_> {
     }
 
     /// Whether the address is made only of what the function is entered with, other than the stack pointer.
-    fn is_from_caller(&self, address: Term) -> bool {
+    pub fn is_from_caller(&self, address: Term) -> bool {
         let pointer = inputs_of(self.stack_on_entry().as_slice());
         inputs_of(&[address]).iter().all(|input| input.0.index() == 0 && !pointer.contains(input))
     }

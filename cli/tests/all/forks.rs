@@ -71,11 +71,12 @@ fn a_wrong_rewrite_is_a_miscompile_whose_finding_keeps_the_model() {
 fn a_mistake_in_the_model_is_named_with_its_line() {
     let mistakes = [
         ("\"cortex-a53\"", "\"cortex-a54\"", "acme.toml:5: passproof knows no CPU 'cortex-a54'"),
-        ("%m:gpr64, %a:gpr64", "%m:gpr65, %a:gpr64", "acme.toml:9: aarch64 has no register class gpr65"),
+        ("%m:gpr64, %a:gpr64", "%m:gpr65, %a:gpr64", "acme.toml:9: passproof knows no class gpr65 of aarch64"),
         ("G_ADD %product", "G_ADD %prodcut", "acme.toml:12: %prodcut has no value here"),
         ("G_XOR", "G_XNOR", "acme.toml:20: "),
         ("name = \"ACME_TEST\"", "name = \"ACME_MAC\"", "acme.toml:25: line 8 has defined ACME_MAC already"),
         ("gpr64, implicit-def $nzcv", "gpr64", "acme.toml:27: `operands` lacks `implicit-def $nzcv`"),
+        ("%a:gpr64\"", "%a:gpr64, implicit-def $nzcv\"", "acme.toml:9: the meaning never writes $nzcv"),
         ("format = 1", "format = 2", "acme.toml:2: its format is 2"),
     ];
     let (scratch, code) = (Scratch::new(), example("code.mir"));

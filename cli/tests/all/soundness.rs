@@ -33,7 +33,9 @@ fn no_wrong_pair_is_proved_and_no_right_one_is_blamed() {
         let [before, after] = ["before.mir", "after.mir"].map(|name| folder.join(name).display().to_string());
         let target =
             [format!("--triple={}", case.triple), format!("--cpu={}", case.cpu), format!("--attrs={}", case.attrs)];
-        let ran = passproof(["compare".into(), before, after, "--json".into()].into_iter().chain(target));
+        let model = Some(folder.join("model.toml")).filter(|path| path.exists());
+        let model = model.map(|path| format!("--model={}", path.display()));
+        let ran = passproof(["compare".into(), before, after, "--json".into()].into_iter().chain(target).chain(model));
         assert!(!ran.lines("function").is_empty(), "no verdict: {ran:?}");
         for line in ran.lines("function") {
             assert_ne!(line["verdict"], "rejected", "{line}");

@@ -67,6 +67,7 @@ pub struct Passed {
     pub is_sign_extended: bool,
     pub is_zero_extended: bool,
     pub has_range: bool,
+    pub is_nest: bool,
 }
 
 impl Passed {
@@ -76,6 +77,7 @@ impl Passed {
             is_sign_extended: words.has_word("signext"),
             is_zero_extended: words.has_word("zeroext"),
             has_range: words.has_word("range"),
+            is_nest: words.has_word("nest"),
         }
     }
 

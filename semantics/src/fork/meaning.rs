@@ -65,7 +65,8 @@ impl Meaning {
             let storage = storage_of(operand);
             let parts: Bits = storage.places().iter().map(|&place| definitions.get(place, &exit.registers)).collect();
             let value = if storage.bits() <= 128 { Bits::from_slice(&[Term::from_parts(&parts)]) } else { parts };
-            m.target().architecture.write_result(m, field, &value);
+            let maker = program.ops.iter().find(|op| op.defs().any(|(def, _)| def.register == operand.register));
+            m.target().architecture.write_result(m, field, &value, maker.map_or("COPY", Op::opcode));
         }
         Ok(())
     }

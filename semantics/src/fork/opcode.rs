@@ -1,5 +1,7 @@
 //! From the definition of an opcode to its row.
 
+use std::collections::BTreeSet;
+
 use passproof_mir::{Block, Function, Instruction, Name, Register, RegisterFlag, RegisterOperand, VirtualRegisters};
 
 use super::meaning::{self, Meaning};
@@ -34,16 +36,21 @@ fn range_of(class: &str) -> Option<Range> {
     (class == "imm").then_some(Range::ANY).or(bits("simm").map(Range::signed)).or(bits("uimm").map(Range::unsigned))
 }
 
-/// That of the target's own rows, where one has it.
-fn class_named(name: Name, target: &Target) -> Option<Class> {
-    let bits = target.architecture.class(target, &name)?.bits;
-    let mut own = target.table.rows().flat_map(|row| &row.fields).filter_map(|field| match field.kind {
+/// The register classes whose members are known.
+fn classes(target: &Target) -> impl Iterator<Item = Class> {
+    let own = target.table.rows().flat_map(|row| &row.fields).filter_map(|field| match field.kind {
         FieldKind::Def(class) | FieldKind::Use(class) => Some(class),
         _ => None,
     });
-    Some(
-        own.find(|class| name == class.name && class.bits == bits).unwrap_or(Class::new(name.as_str(), bits, |_| true)),
-    )
+    own.chain(target.architecture.more_classes())
+}
+
+fn class_named(name: Name, target: &Target) -> Option<Class> {
+    let bits = target.architecture.class(target, &name)?.bits;
+    let mut named: Vec<Class> = classes(target).filter(|class| name == class.name).collect();
+    // A row may take a class at any width, and with more members.
+    named.sort_by_key(|class| class.bits != bits);
+    named.first().map(|&class| Class { bits, ..class })
 }
 
 impl Definition {
@@ -91,7 +98,8 @@ impl Definition {
             }
             known.extend(instruction.defs().filter_map(virtuals));
         }
-        let unwritten = self.pattern.defs().filter_map(virtuals).find(|it| !known.contains(it));
+        known.extend(self.function.instructions().flat_map(Instruction::defs).map(|def| def.register));
+        let unwritten = self.pattern.defs().map(|def| def.register).find(|it| !known.contains(it));
         unwritten.map_or(Ok(()), |register| Err(self.operands.with(format!("the meaning never writes {register}"))))
     }
 
@@ -105,9 +113,14 @@ impl Definition {
         let (fields, function) = self.fields(target)?;
         let traits = self.check_meaning(&function, target)?;
         let explicit = self.pattern.registers().take(fields.len());
-        let meaning =
-            Meaning { function, operands: explicit.zip(&fields).map(|(it, field)| (field.name, *it)).collect() };
+        let operands: Vec<_> = explicit.zip(&fields).map(|(it, field)| (field.name, *it)).collect();
+        let meaning = Meaning { function, operands: operands.clone() };
         let mut row = Row::new(self.pattern.opcode, fields, move |m| meaning.run(m));
+        for &(result, _) in operands.iter().filter(|(_, it)| it.is(RegisterFlag::EarlyClobber)) {
+            let untied = operands.iter().filter(|(_, it)| !it.is_def() && it.tied_to.is_none());
+            let sources: Vec<&str> = untied.map(|&(source, _)| source).collect();
+            row = row.rule("early-clobber", move |op, _| !sources.iter().any(|&source| op.overlap(result, source)));
+        }
         for implicit in self.pattern.registers().filter(|it| it.is(RegisterFlag::Implicit)) {
             let name = implicit.register.as_physical().filter(|&name| target.register(name).is_some());
             let name =
@@ -139,9 +152,11 @@ impl Definition {
                 (_, Some(class)) if register.is_def() => (Field::def(name, class), class.bits),
                 (_, Some(class)) => (Field::register(name, class), class.bits),
                 _ => {
+                    let known = Vec::from_iter(BTreeSet::from_iter(classes(target).map(|class| class.name)));
+                    let (name, known) = (target.architecture.name(), known.join(", "));
                     return Err(self
                         .operands
-                        .with(format!("{} has no register class {class}", target.architecture.name())));
+                        .with(format!("passproof knows no class {class} of {name}, only {known}")));
                 }
             };
             if is_generic {

@@ -27,7 +27,10 @@ mod zero_extension;
 
 pub use float_environment::Rounds;
 
+use std::collections::BTreeSet;
+
 use crate::Architecture;
+use crate::{Op, Program};
 
 pub static ALL: &[&dyn Architecture] = &[
     // In alphabetical order.
@@ -48,3 +51,17 @@ pub static ALL: &[&dyn Architecture] = &[
     #[cfg(feature = "x86")]
     &x86::X86,
 ];
+
+/// Whether more instructions of `after` are such than of `before`.
+fn has_more(before: &Program, after: &Program, is_one: impl Fn(&Op) -> bool) -> bool {
+    let count = |program: &Program| program.ops.iter().filter(|op| is_one(op)).count();
+    count(after) > count(before)
+}
+
+/// No rule says whether the subtarget has it, even where its result is of no use.
+fn has_new_unmodelled_opcode(before: &Program, after: &Program) -> bool {
+    let unmodelled = |program: &Program| -> BTreeSet<&str> {
+        program.ops.iter().filter(|op| op.row.is_none() && !op.is_assembly()).map(Op::opcode).collect()
+    };
+    !unmodelled(after).is_subset(&unmodelled(before))
+}

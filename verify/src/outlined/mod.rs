@@ -6,7 +6,7 @@
 mod body;
 mod operands;
 
-use passproof_mir::{Block, Flag, Function, Instruction, Operand, Register, SymbolKind};
+use passproof_mir::{Block, Flag, Function, Instruction, Operand, Register, SymbolKind, SymbolOperand};
 use passproof_semantics::{Linkage, Op, OutliningConvention, Program, Target, Trait, lapses};
 
 use crate::{BrokenRule, DifferenceKind, Outcome, Verdict, opcodes};
@@ -32,7 +32,7 @@ impl From<Obstacle> for Outcome {
 
 /// The two sides, with no call to an outlined function left in *after*.
 pub(crate) fn inlined(before: &Function, after: &Function, target: &Target) -> Result<[Function; 2], Obstacle> {
-    let Some(convention) = target.architecture.outlining() else {
+    let Some(convention) = target.architecture.outlining(target) else {
         return Err(Obstacle::Unsupported("a call to a function that the pass has made"));
     };
     if !after.classes.is_empty() || before.blocks.len() != after.blocks.len() {
@@ -83,6 +83,16 @@ fn ends_in_open_block(code: &[Instruction]) -> bool {
         let mask = instruction.operands.get(usize::from(instruction.opcode == "t2IT")).and_then(Operand::immediate);
         opens_block(instruction) && mask.is_none_or(|mask| since + (mask.trailing_zeros() as usize) < 4)
     })
+}
+
+/// The linker wants RISC-V's `%pcrel_lo` in the section of its label.
+fn counts_from_label_outside(operand: &Operand, body: &Function) -> bool {
+    let Operand::Symbol(SymbolOperand { kind: SymbolKind::Label(label), target_flags: Some(flags), .. }) = operand
+    else {
+        return false;
+    };
+    let has_label = |it: &Instruction| it.trailer.is_some_and(|trailer| trailer.contains(label.as_str()));
+    *flags == "riscv-pcrel-lo" && !body.instructions().any(has_label)
 }
 
 fn undefine(register: &str) -> Instruction {
@@ -228,6 +238,12 @@ impl<'a> Inliner<'a> {
         let returns_twice = self.before.key("exposesReturnsTwice") == Some("true");
         if callee.instructions().any(|it| it.opcode == "EH_LABEL" || (returns_twice && self.is_call(it))) {
             return Err(Obstacle::Unsupported("an outlined call that may come back in another way"));
+        }
+        if callee.instructions().any(|it| it.opcode == "ENDBR64" || it.opcode.contains("SSP")) {
+            return Err(Obstacle::Unsupported("a landing pad or the shadow stack in an outlined function"));
+        }
+        if callee.instructions().flat_map(|it| &it.operands).any(|it| counts_from_label_outside(it, callee)) {
+            return Err(Obstacle::Unsupported("an outlined lower part, away from its label"));
         }
         if callee.instructions().any(opens_block) {
             return Err(Obstacle::Unsupported("an IT or VPT block in an outlined function"));

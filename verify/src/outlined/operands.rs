@@ -1,7 +1,7 @@
 //! The rule `outlined-operands`: a call names what the outlined function reads and writes, as later passes go by that.
 
 use passproof_mir::{Instruction, RegisterFlag};
-use passproof_semantics::{PlaceSet, Storage};
+use passproof_semantics::{PlaceSet, Storage, Trait};
 
 use super::{Inliner, Obstacle};
 
@@ -19,6 +19,10 @@ impl Inliner<'_> {
         let op = decode(call)?;
         let mut readable: PlaceSet = op.read().map(|(_, storage)| storage).collect();
         let writable: PlaceSet = op.written().map(|(_, storage)| storage).collect();
+        let link = self.convention.link_register.and_then(|name| self.target.register(name));
+        if let Some(link) = link.filter(|_| !op.is(Trait::Return)) {
+            readable.insert(&link);
+        }
         for instruction in body {
             let op = decode(instruction)?;
             for (used, storage) in op.uses() {

@@ -194,7 +194,7 @@ impl Architecture for AArch64 {
         ])
     }
 
-    fn outlining(&self) -> Option<&'static OutliningConvention> {
+    fn outlining(&self, _: &Target) -> Option<&'static OutliningConvention> {
         Some(&outlining::CONVENTION)
     }
 
@@ -202,7 +202,7 @@ impl Architecture for AArch64 {
         blind_spots::find(before, after)
     }
 
-    fn write_result(&self, machine: &mut Machine, field: &str, value: &[Term]) {
+    fn write_result(&self, machine: &mut Machine, field: &str, value: &[Term], _: &str) {
         match *value {
             [whole] => operands::put(machine, field, whole),
             _ => machine.set_bits(field, value),

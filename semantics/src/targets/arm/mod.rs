@@ -161,7 +161,7 @@ impl Architecture for Arm {
         rule == "register-pair" && matches!(op.opcode(), "LDRD" | "STRD")
     }
 
-    fn outlining(&self) -> Option<&'static OutliningConvention> {
+    fn outlining(&self, _: &Target) -> Option<&'static OutliningConvention> {
         Some(&outlining::CONVENTION)
     }
 

@@ -7,8 +7,10 @@ use passproof_smt::{FunctionKind, Symbol, Term};
 
 use super::RiscV;
 use crate::targets::families::begins;
+use crate::targets::symbols::{self, Reach};
 use crate::{Field, Machine, Op, Range, Row};
 
+const THREAD_POINTER: u32 = 4;
 const TABLE_SLOT: &str = "riscv-got-hi";
 
 pub(super) fn rows(rv: RiscV) -> Vec<Row> {
@@ -32,8 +34,10 @@ pub(super) fn rows(rv: RiscV) -> Vec<Row> {
         // Nothing writes the global offset table, so it is no part of memory.
         Row::new("PseudoLGA", [rd, symbol], address),
         Row::new("PseudoAddTPRel", [rd, rv.source("rs1"), rv.source("rs2"), Field::any("symbol")], |m| {
-            let sum = m.get("rs1") + m.get("rs2");
-            m.set("rd", sum);
+            let (upper, pointer) = (m.get("rs1"), m.get("rs2"));
+            // A linker that relaxes deletes it.
+            let is_deleted = symbol_in(m.op(), "symbol").map_or(Term::bit(false), |it| is_relaxed(m, &it));
+            m.set("rd", is_deleted.select(upper, upper + pointer));
         }),
     ]
 }
@@ -117,10 +121,49 @@ fn relative_label(op: &Op, field: &str) -> Option<&'static str> {
     }
 }
 
-/// An immediate, or a lower part.
-pub(super) fn immediate(m: &mut Machine, field: &str) -> Term {
+fn symbol_in(op: &Op, field: &str) -> Option<SymbolOperand> {
+    if let &Operand::Symbol(symbol) = op.operand(field)? { Some(symbol) } else { None }
+}
+
+/// Whether the linker finds the symbol near to `gp` or `tp`, and so deletes the instructions for its upper part.
+fn is_relaxed(m: &Machine, symbol: &SymbolOperand) -> Term {
+    match symbol.kind {
+        SymbolKind::Global(name) if m.target().has("relax") => {
+            Term::variable(Symbol::new(format!("the linker relaxes {name}").as_str(), 0), 1)
+        }
+        _ => Term::bit(false),
+    }
+}
+
+/// `rs1` plus an immediate or a lower part. Once that is relaxed, `rs1` no longer counts.
+pub(super) fn offset_from_base(m: &mut Machine, field: &str) -> Term {
+    let base = m.get("rs1");
     let relative = relative_label(m.op(), field).and_then(|label| labelled(m, Some(label)));
-    relative.map_or_else(|| m.get(field), |(_, lower)| lower)
+    let lower = relative.map_or_else(|| m.get(field), |(_, lower)| lower);
+    let Some(symbol) = relative.map(|(symbol, _)| symbol).or(symbol_in(m.op(), field)) else { return base + lower };
+    let relaxed = match symbol.target_flags.map(|flags| flags.as_str()) {
+        Some("riscv-lo" | "riscv-pcrel-hi") => m.symbol(&SymbolOperand { target_flags: None, ..symbol }, base.width()),
+        Some("riscv-tprel-lo") => m.read(&RiscV::of(m.target()).x(THREAD_POINTER)) + lower,
+        _ => return base + lower,
+    };
+    is_relaxed(m, &symbol).select(relaxed, base + lower)
+}
+
+/// An offset from a slot of the table is no offset from its symbol, and no pair of instructions spans over 32 bits.
+pub(super) fn has_misplaced_offset(op: &Op) -> bool {
+    symbols::linked(op).any(|(position, symbol)| {
+        i32::try_from(symbol.offset).is_err()
+            || (symbol.offset != 0 && reach(op, position, symbol) == Some(Reach::Table))
+    })
+}
+
+pub(super) fn reach(op: &Op, _: usize, symbol: &SymbolOperand) -> Option<Reach> {
+    match (op.opcode(), symbol.target_flags.map(|flags| flags.as_str())) {
+        ("PseudoLGA", _) | (_, Some(TABLE_SLOT)) => Some(Reach::Table),
+        ("PseudoLLA", _) | (_, Some("riscv-pcrel-hi")) => Some(Reach::Near),
+        (_, Some("riscv-hi" | "riscv-lo")) => Some(Reach::Low),
+        _ => None,
+    }
 }
 
 /// What a load from `address` gives, if its offset is the lower part of a slot of the global offset table.

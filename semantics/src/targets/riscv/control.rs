@@ -149,7 +149,7 @@ pub(super) fn blind_spot(before: &Program, after: &Program) -> Option<&'static s
 }
 
 /// An outlined function returns through `t0`. A tail call builds its address in `t1`.
-pub(super) static OUTLINING: OutliningConvention = OutliningConvention {
+pub(super) const OUTLINING: OutliningConvention = OutliningConvention {
     link_register: Some("x5"),
     has_thunks: false,
     veneer_clobbers: &[],
@@ -161,3 +161,7 @@ pub(super) static OUTLINING: OutliningConvention = OutliningConvention {
         _ => None,
     },
 };
+
+/// With landing pads, it does so in `t2`.
+pub(super) const GUARDED_OUTLINING: OutliningConvention =
+    OutliningConvention { tail_call_clobbers: &["x7"], ..OUTLINING };

@@ -64,6 +64,8 @@ fn extended_arguments(declared: &IrFunction, target: &Target, function: &Functio
     let registers = if target.has("e") { SURE_REGISTERS } else { ARGUMENT_REGISTERS };
     for parameter in declared.parameters.iter().filter(|_| returns_in_registers && has_usual_registers(declared)) {
         match (parameter.scalar_type.as_str(), parameter.integer_bits()) {
+            // It has a register of its own.
+            _ if parameter.is_nest => {}
             ("float" | "double", _) if abi::float_bits(target, function) == 64 && floats < ARGUMENT_REGISTERS => {
                 floats += 1
             }

@@ -2,7 +2,7 @@
 
 use passproof_smt::Term;
 
-use super::addresses::immediate;
+use super::addresses::offset_from_base;
 use super::{RV64, RiscV};
 use crate::{Field, Range, Row};
 
@@ -63,8 +63,10 @@ impl RiscV {
         imm: Field,
         compute: impl Fn(Term, Term) -> Term + Send + Sync + 'static,
     ) -> Row {
+        let takes_lower_part = opcode == "ADDI";
         Row::new(opcode, [self.result("rd"), self.source("rs1"), imm], move |m| {
-            let result = compute(m.get("rs1"), immediate(m, imm.name));
+            let result =
+                if takes_lower_part { offset_from_base(m, imm.name) } else { compute(m.get("rs1"), m.get(imm.name)) };
             m.set("rd", result);
         })
     }

@@ -2,7 +2,7 @@
 
 use passproof_smt::Term;
 
-use super::addresses::{immediate, table_entry};
+use super::addresses::{offset_from_base, table_entry};
 use super::float::put;
 use super::registers::{FPR16, FPR32, FPR64};
 use super::{RV32, RV64, RiscV};
@@ -31,7 +31,7 @@ impl Transfer {
     ) -> Row {
         let fields = data.iter().copied().chain([rv.source("rs1"), Field::immediate("offset", self.offsets)]);
         let meaning = move |m: &mut Machine| {
-            let address = m.get("rs1") + immediate(m, "offset");
+            let address = offset_from_base(m, "offset");
             access(m, At::new(rv.stack_space(), address).aligned(self.alignment), address);
         };
         Row::new(opcode, fields, meaning).fact(self)

@@ -6,6 +6,7 @@ mod abi;
 mod addresses;
 mod atomics;
 mod bits;
+mod boxing;
 mod control;
 mod extension;
 mod float;
@@ -25,11 +26,11 @@ use passproof_smt::Term;
 
 pub use memory::Transfer;
 
-use crate::targets::link_register;
-use crate::targets::symbols::has_unknown_relocation;
+use crate::targets::symbols::{self, has_unknown_relocation};
+use crate::targets::{has_more, has_new_unmodelled_opcode, link_register};
 use crate::{
-    Abi, Architecture, Features, FrameConvention, GenericTarget, Machine, OutliningConvention, Program, Space, Storage,
-    Table, Target, TargetError, VirtualClass,
+    Abi, Architecture, Class, Features, FrameConvention, GenericTarget, Machine, OutliningConvention, Program, Space,
+    Storage, Table, Target, TargetError, Violation, VirtualClass,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -136,15 +137,30 @@ impl Architecture for RiscV {
         extension::with_promises(sides, ir.filter(|_| *self == RV64)?, target)
     }
 
-    fn outlining(&self) -> Option<&'static OutliningConvention> {
-        Some(&control::OUTLINING)
+    fn outlining(&self, target: &Target) -> Option<&'static OutliningConvention> {
+        Some(if target.has("zicfilp") { &control::GUARDED_OUTLINING } else { &control::OUTLINING })
+    }
+
+    fn flags_open_to_assembly(&self) -> Option<Storage> {
+        Some(registers::FFLAGS.clone())
+    }
+
+    fn more_classes(&self) -> Vec<Class> {
+        self.narrow_classes().into()
+    }
+
+    fn check(&self, program: &Program, violations: &mut Vec<Violation>) {
+        let known = program.ops.iter().enumerate().filter(|_| program.target.unknown.is_none());
+        for (site, _) in known.filter(|(_, op)| registers::names_missing_register(op, program.target)) {
+            violations.push(Violation::new("subtarget", site, "this subtarget has no such register").tolerated());
+        }
     }
 
     fn runs_label_of(&self, opcode: &str) -> bool {
         opcode == "AUIPC"
     }
 
-    fn write_result(&self, machine: &mut Machine, field: &str, value: &[Term]) {
+    fn write_result(&self, machine: &mut Machine, field: &str, value: &[Term], _: &str) {
         match *value {
             [whole] => float::put(machine, field, whole),
             _ => machine.set_bits(field, value),
@@ -156,8 +172,19 @@ impl Architecture for RiscV {
     }
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
-        if has_unknown_relocation(before, after, addresses::has_relocation) {
+        if has_unknown_relocation(before, after, addresses::has_relocation)
+            || has_more(before, after, addresses::has_misplaced_offset)
+        {
             return Some("a symbol in an operand that may have no relocation for it");
+        }
+        if symbols::is_reached_more_directly(before, after, addresses::reach) {
+            return Some(symbols::MORE_DIRECT);
+        }
+        if boxing::unboxed_reads(after) > boxing::unboxed_reads(before) {
+            return Some("a narrow float that may not be NaN-boxed");
+        }
+        if has_new_unmodelled_opcode(before, after) {
+            return Some("a new opcode that has no model");
         }
         control::blind_spot(before, after)
             .or_else(|| atomics::blind_spot(before, after))

@@ -1,9 +1,12 @@
 //! The register files, their classes and their subregister indices.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
+use passproof_mir::Operand;
+
 use super::RiscV;
-use crate::{Class, Field, Slot, Storage, VirtualClass};
+use crate::{Class, Field, Op, Slot, Storage, Target, Trait, VirtualClass};
 
 pub(super) const RETURN_ADDRESS: u32 = 1;
 pub(super) const STACK_POINTER: u32 = 2;
@@ -35,6 +38,17 @@ impl RiscV {
     /// `s0` to `s7`.
     pub(super) const fn sr07(self) -> Class {
         Class::new("sr07", self.xlen, |name| number(name, 'x', "").is_some_and(|it| SAVED[..8].contains(&it)))
+    }
+
+    pub(super) const fn narrow_classes(self) -> [Class; 5] {
+        const COMPRESSED: Range<u32> = 8..16;
+        [
+            Class::new("gprc", self.xlen, |name| number(name, 'x', "").is_some_and(|it| COMPRESSED.contains(&it))),
+            Class::new("gprnox0", self.xlen, |name| number(name, 'x', "") > Some(0)),
+            Class::new("gprnox0x2", self.xlen, |name| number(name, 'x', "").is_some_and(|it| it != 0 && it != 2)),
+            Class::new("fpr32c", 32, |name| number(name, 'f', "_f").is_some_and(|it| COMPRESSED.contains(&it))),
+            Class::new("fpr64c", 64, |name| number(name, 'f', "_d").is_some_and(|it| COMPRESSED.contains(&it))),
+        ]
     }
 
     pub(super) const fn pair(self) -> Class {
@@ -99,4 +113,19 @@ pub(super) fn subregister(rv: RiscV, index: &str) -> Option<(u32, u32)> {
         "sub_gpr_odd" => Some((rv.xlen, rv.xlen)),
         _ => None,
     }
+}
+
+/// The base E has 16 registers, and each width of float comes with an extension.
+pub(super) fn names_missing_register(op: &Op, target: &Target) -> bool {
+    /// That of `ra`, `s0` and `s1`.
+    const LONGEST_EMBEDDED_LIST: i64 = 6;
+    let is_missing = |name: &str| {
+        (target.has("e") && number(name, 'x', "") >= Some(16))
+            || (!target.has("f") && number(name, 'f', "_f").is_some())
+            || (!target.has("d") && number(name, 'f', "_d").is_some())
+    };
+    let named = op.instruction.operands[op.list(0)].iter().filter_map(Operand::register);
+    let is_code = !op.is(Trait::Meta) && !op.is_assembly();
+    (is_code && named.filter_map(|it| it.register.as_physical()).any(|name| is_missing(&name)))
+        || (target.has("e") && op.immediate("rlist") > Some(LONGEST_EMBEDDED_LIST))
 }

@@ -13,16 +13,14 @@ const FLOATING: &str = "FADD FSUB FMUL FDIV FSQRT FMADD FMSUB FNM FSGNJ FMIN FMA
 
 pub(super) fn execute(m: &mut Machine) {
     let opcode = m.op().opcode();
-    if begins(opcode, PURE) || (begins(opcode, FLOATING) && !may_raise(m.op())) {
+    let is_load = begins(opcode, "PseudoCCLB PseudoCCLH PseudoCCLW PseudoCCLD");
+    if (begins(opcode, PURE) && !is_load) || (begins(opcode, FLOATING) && !may_raise(m.op())) {
         let mode = Vec::from_iter(
             (begins(opcode, FLOATING) && m.op().list(0).any(|at| m.op().immediate(at) == Some(7)))
                 .then(|| m.read(&FRM)),
         );
         return m.uninterpreted_with(Unmodelled::Pure, &mode);
     }
-    // `CSRRW` and its kin name the register by a number.
-    let may_name_state =
-        begins(opcode, "CSR") || begins(opcode, FLOATING) || opcode.contains("FCSR") || opcode.contains("FLAGS");
-    let state = if may_name_state { vec![FRM.clone(), FFLAGS.clone()] } else { Vec::new() };
-    m.uninterpreted_changing(Unmodelled::Anything, &[], &state);
+    // `CSRRW` and its kin name the register by a number, and a pseudo-instruction may not name it at all.
+    m.uninterpreted_changing(Unmodelled::Anything, &[], &[FRM.clone(), FFLAGS.clone()]);
 }

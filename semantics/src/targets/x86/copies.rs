@@ -4,6 +4,7 @@ use passproof_mir::Register;
 use passproof_smt::Term;
 
 use super::operands::{above, is_vex};
+use crate::targets::families::begins;
 use crate::targets::zero_extension::{Upper, upper_bits};
 use crate::{Field, Machine, Op, Place, Row, pseudos};
 
@@ -55,7 +56,10 @@ fn widen(m: &mut Machine) {
     if is_physical && op.overlap("result", "source") {
         return;
     }
-    let clears = |maker: &Op| bits == 32 || is_vex(maker.opcode(), m);
+    let clears = |maker: &Op| {
+        // These become copies.
+        !begins(maker.opcode(), "INSERT_SUBREG REG_SEQUENCE CMOV_") && (bits == 32 || is_vex(maker.opcode(), m))
+    };
     let upper_bits = match bits {
         ..32 => Upper::Arbitrary,
         _ if is_physical => Upper::Cleared,

@@ -12,6 +12,7 @@ mod control;
 mod copies;
 mod flags;
 mod generic;
+mod limits;
 mod moves;
 mod operands;
 mod products;
@@ -24,16 +25,15 @@ mod vector;
 
 use std::sync::LazyLock;
 
+use passproof_mir::Function;
 use passproof_mir::ir::IrModule;
-use passproof_mir::{Function, Operand};
 use passproof_smt::Term;
 
 pub use address::Memory;
 
-use crate::targets::symbols::has_unknown_relocation;
 use crate::{
     Abi, Architecture, Features, FrameConvention, GenericTarget, Machine, OutliningConvention, Program, Space, Storage,
-    Table, Target, TargetError, VirtualClass,
+    Table, Target, TargetError, Violation, VirtualClass,
 };
 
 pub struct X86;
@@ -133,7 +133,7 @@ impl Architecture for X86 {
         Some([pushes::with_padding_undefined(before, after)?, pushes::with_whole_slots(after)])
     }
 
-    fn outlining(&self) -> Option<&'static OutliningConvention> {
+    fn outlining(&self, _: &Target) -> Option<&'static OutliningConvention> {
         Some(&control::OUTLINING)
     }
 
@@ -141,9 +141,9 @@ impl Architecture for X86 {
         true
     }
 
-    fn write_result(&self, machine: &mut Machine, field: &str, value: &[Term]) {
+    fn write_result(&self, machine: &mut Machine, field: &str, value: &[Term], maker: &str) {
         match *value {
-            [whole] => operands::put(machine, field, whole),
+            [whole] => operands::put_as(machine, field, whole, maker),
             _ => machine.set_bits(field, value),
         }
     }
@@ -153,27 +153,15 @@ impl Architecture for X86 {
     }
 
     fn blind_spot(&self, before: &Program, after: &Program) -> Option<&'static str> {
-        let landing_pads = |program: &Program| {
-            let first = |block: &crate::ProgramBlock| {
-                program.ops[block.sites.clone()].iter().find(|op| !op.is(crate::Trait::Meta))
-            };
-            program.blocks.iter().filter_map(first).filter(|op| op.opcode() == "ENDBR64").count()
-        };
-        let has_wide_symbol = |program: &Program| {
-            let is_narrow =
-                |opcode: &str| ["8ri", "16ri", "ri8", "8mi", "16mi", "mi8"].iter().any(|it| opcode.ends_with(it));
-            let last = |op: &crate::Op| op.operand(op.list(0).end.wrapping_sub(1)).copied();
-            program.ops.iter().any(|op| is_narrow(op.opcode()) && matches!(last(op), Some(Operand::Symbol(_))))
-        };
-        if has_unknown_relocation(before, after, address::has_relocation)
-            || (has_wide_symbol(after) && !has_wide_symbol(before))
-        {
-            Some("a symbol in an operand that may have no relocation for it")
-        } else if landing_pads(after) < landing_pads(before) {
-            Some("an ENDBR64 that is moved or lost")
-        } else {
-            None
-        }
+        limits::blind_spot(before, after)
+    }
+
+    fn check(&self, program: &Program, violations: &mut Vec<Violation>) {
+        limits::check(program, violations);
+    }
+
+    fn flags_open_to_assembly(&self) -> Option<Storage> {
+        Some(registers::control(registers::STICKY_FLAGS))
     }
 
     fn generic(&self) -> Option<&'static dyn GenericTarget> {

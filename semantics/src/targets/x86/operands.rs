@@ -1,11 +1,13 @@
 //! Where an operand is: in a register, in memory, or in the instruction. One meaning then serves all forms of an opcode.
 
 use passproof_mir::{Operand, Register};
+use passproof_mir::{RegisterFlag, RegisterOperand};
 use passproof_smt::Term;
 use smallvec::smallvec;
 
 use super::address::{self, Memory};
 use super::registers::{General, class_of, part_of, upper_half};
+use crate::targets::zero_extension::Upper;
 use crate::{Bits, Class, Field, FieldKind, Key, Machine, Op, Place, Range, Row, Trait};
 
 #[derive(Clone, Copy)]
@@ -189,6 +191,11 @@ pub(super) fn above(m: &Machine, key: impl Key) -> Option<Place> {
 /// Writes a result. One of 32 bits clears the rest of its general register, and one of a VEX-encoded instruction the
 /// rest of its YMM register.
 pub(super) fn put(m: &mut Machine, key: impl Key, value: Term) {
+    put_as(m, key, value, m.op().opcode());
+}
+
+/// As the opcode `maker` would. A generic one does not say how it is encoded.
+pub(super) fn put_as(m: &mut Machine, key: impl Key, value: Term, maker: &str) {
     let op = m.op();
     let is_scalar_float = key
         .position(op)
@@ -203,7 +210,11 @@ pub(super) fn put(m: &mut Machine, key: impl Key, value: Term) {
             let value = m.as_flagged(key, value);
             m.write(&upper.slot.whole().into(), value.resize(64));
         }
-        Some(upper) if upper.bits() == 128 && is_vex_encoded(m) => {
+        Some(upper) if upper.bits() == 128 && (maker.starts_with("G_") || maker == "COPY") => {
+            m.set(key, value);
+            Upper::Unknown.write(m, value, upper);
+        }
+        Some(upper) if upper.bits() == 128 && is_vex(maker, m) => {
             m.set(key, value);
             m.write(&upper.into(), Term::zero(128));
         }
@@ -212,10 +223,6 @@ pub(super) fn put(m: &mut Machine, key: impl Key, value: Term) {
 }
 
 /// A pseudo-instruction such as `V_SET0` is so where the subtarget has AVX.
-pub(super) fn is_vex_encoded(m: &Machine) -> bool {
-    is_vex(m.op().opcode(), m)
-}
-
 pub(super) fn is_vex(opcode: &str, m: &Machine) -> bool {
     match opcode.starts_with("V_") || opcode.starts_with("FsFLD0") {
         true => m.target().has("avx"),
@@ -233,20 +240,23 @@ pub(super) fn set_fixed(m: &mut Machine, number: usize, value: Term) {
     m.write(&part_of(number, value.width()), value);
 }
 
+pub(super) const HIGH_BYTE_RULE: &str = "high-byte-with-rex";
+
 pub(super) fn with_encoding_rules(row: Row) -> Row {
     let is_byte =
         |field: &Field| matches!(field.kind, FieldKind::Def(class) | FieldKind::Use(class) if class.bits == 8);
     let (has_byte, has_address) = (row.fields.iter().any(is_byte), row.position("scale").is_some());
     let row = if has_address { row.rule("address-form", |op, _| address::is_encodable(op)) } else { row };
-    if has_byte { row.rule("high-byte-with-rex", |op, _| !mixes_high_byte_and_rex(op)) } else { row }
+    if has_byte { row.rule(HIGH_BYTE_RULE, |op, _| !mixes_high_byte_and_rex(op)) } else { row }
 }
 
 /// With a REX prefix, the encodings of `ah` to `bh` mean `spl` to `dil`.
-fn mixes_high_byte_and_rex(op: &Op) -> bool {
+pub(super) fn mixes_high_byte_and_rex(op: &Op) -> bool {
     let named = || {
         let registers = op.instruction.operands[op.list(0)].iter().filter_map(Operand::register);
         registers.filter_map(|operand| General::named(&operand.register.as_physical()?))
     };
-    let is_wide = op.storage("dst").is_some_and(|result| result.bits() == 64);
+    let is_result = |operand: &RegisterOperand| operand.is_def() && !operand.is(RegisterFlag::Implicit);
+    let is_wide = op.registers().any(|(operand, storage)| is_result(operand) && storage.bits() == 64);
     named().any(General::is_high_byte) && (is_wide || named().any(General::needs_rex))
 }

@@ -82,7 +82,7 @@ fn is_general(name: &str, bits: u32) -> bool {
 }
 
 /// Only an encoding of AVX-512 reaches past 15.
-fn vector_number(name: &str, prefix: &str) -> Option<u32> {
+pub(super) fn vector_number(name: &str, prefix: &str) -> Option<u32> {
     name.strip_prefix(prefix)?.parse().ok().filter(|&number| number < 32)
 }
 

@@ -10,7 +10,7 @@ use crate::{Machine, Unmodelled};
 
 /// They name no state, and still have it, or they reach memory that no operand describes.
 const STATEFUL: &str = "MASKMOV VMASKMOV VPMASKMOV VGATHER VPGATHER VMREAD VMWRITE LAR LSL MOV XCHG XADD CMPXCHG LOCK \
-    L RD WR ENCODEKEY BND MMX UD1 NOOP";
+    L RD WR ENCODEKEY BND MMX UD1 NOOP URDMSR UWRMSR IN8 IN16 IN32 OUT MONITOR MWAIT UMONITOR UMWAIT TPAUSE INVP INVE INVV";
 
 pub(super) fn execute(m: &mut Machine) {
     let op = m.op();
