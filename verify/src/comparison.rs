@@ -11,7 +11,10 @@ use passproof_semantics::{
 use passproof_smt::{Mode, scope, solver_calls};
 use rustc_hash::FxHashMap;
 
-use crate::claims::{Review, all_flags, changed_declaration, selects_atomic, without_carried_flags};
+use crate::claims::{
+    Review, all_flags, changed_declaration, selects_atomic, selects_indirect_global, without_carried_flags,
+    without_flags_beside_narrow_writes,
+};
 use crate::doubt::doubt;
 use crate::outlined;
 use crate::pair::{Pair, mention};
@@ -82,6 +85,9 @@ pub fn compare(before: &Function, after: &Function, target: &Target, options: &O
     }
     if let Some(outcome) = proof_of_expansion(before, after, target, options) {
         return outcome;
+    }
+    if let Some([old, new]) = without_flags_beside_narrow_writes(before, after, target) {
+        return compare(&old, &new, target, &Options { proves_unchanged: true, ..*options });
     }
     let as_given = Sides::new(before, after);
     let relation = Relation::new(before, after, target, options, Dropped::Restore);
@@ -244,8 +250,12 @@ fn equivalence<'a>(
     if let FrameRelation::Unknown(change) = relation.frame {
         return Outcome::blocked_by(change);
     }
-    if let Some(change) =
-        before.target.architecture.blind_spot(&before, &after).or_else(|| selects_atomic(&before, &after))
+    if let Some(change) = before
+        .target
+        .architecture
+        .blind_spot(&before, &after)
+        .or_else(|| selects_atomic(&before, &after))
+        .or_else(|| selects_indirect_global(&before, &after, relation.ir))
     {
         return Outcome::blocked_by(change);
     }

@@ -42,6 +42,8 @@ pub struct IrModule {
     aliases: FxHashSet<String>,
     metadata: Metadata,
     has_separate_storage: bool,
+    /// It has the module flag `override-stack-alignment`.
+    pub overrides_stack_alignment: bool,
 }
 
 /// A definition or a declaration.
@@ -97,6 +99,8 @@ pub struct IrGlobal {
     pub is_constant: bool,
     /// It is `extern_weak`.
     pub may_be_null: bool,
+    /// It is `thread_local` or `dllimport`, so its symbol is not its address.
+    pub is_indirect: bool,
 }
 
 impl IrModule {
@@ -105,6 +109,7 @@ impl IrModule {
         module.abi =
             text.split_once(r#"!"target-abi", !""#).and_then(|(_, rest)| Some(rest.split_once('"')?.0.to_owned()));
         module.abi.take_if(|abi| !abi.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-'));
+        module.overrides_stack_alignment = text.contains("!\"override-stack-alignment\"");
         module.has_separate_storage = text.contains("\"separate_storage\"");
         let (mut types, mut groups, mut layout) = (FxHashMap::default(), FxHashMap::default(), None);
         // These need the types and the attribute groups, which may come later.
@@ -153,6 +158,7 @@ impl IrModule {
             alignment: cursor.number_after("align").or(shape.map(|shape| shape.alignment)).unwrap_or(1),
             is_constant: head.has_word("constant"),
             may_be_null: head.has_word("extern_weak"),
+            is_indirect: head.has_word("thread_local") || head.has_word("dllimport"),
         };
         // `@0` and `@"0"` are two globals.
         if self.globals.insert(name.to_string(), global).is_some() {

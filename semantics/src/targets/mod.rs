@@ -59,9 +59,9 @@ fn has_more(before: &Program, after: &Program, is_one: impl Fn(&Op) -> bool) -> 
 }
 
 /// No rule says whether the subtarget has it, even where its result is of no use.
-fn has_new_unmodelled_opcode(before: &Program, after: &Program) -> bool {
-    let unmodelled = |program: &Program| -> BTreeSet<&str> {
+fn new_unmodelled_opcode(before: &Program, after: &Program) -> Option<&'static str> {
+    let unmodelled = |program: &Program| -> BTreeSet<&'static str> {
         program.ops.iter().filter(|op| op.row.is_none() && !op.is_assembly()).map(Op::opcode).collect()
     };
-    !unmodelled(after).is_subset(&unmodelled(before))
+    unmodelled(after).difference(&unmodelled(before)).next().copied()
 }

@@ -2,8 +2,8 @@
 
 use std::cell::OnceCell;
 
-use passproof_mir::{Flag, Function, Instruction, Name, Register};
-use passproof_semantics::{Op, Program, Site};
+use passproof_mir::{Flag, Function, Instruction, Name, Property, Register, RegisterOperand};
+use passproof_semantics::{Op, Program, Site, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tally;
@@ -120,7 +120,6 @@ pub(super) fn added(before: &Program, after: &Program) -> FxHashMap<Site, Vec<(F
 /// Both sides without the flags that make a number poison. `None` if *after* has none, or has one on an opcode that does
 /// not have it in *before*.
 pub(crate) fn without_carried_flags(before: &Function, after: &Function) -> Option<[Function; 2]> {
-    const OF_NUMBERS: [Flag; 4] = [Flag::NoSignedWrap, Flag::NoUnsignedWrap, Flag::Exact, Flag::Disjoint];
     let flagged = |function: &Function| -> FxHashSet<(Name, usize)> {
         let flags = |it: &Instruction| {
             let (opcode, flags) = (it.opcode, it.flags);
@@ -129,11 +128,32 @@ pub(crate) fn without_carried_flags(before: &Function, after: &Function) -> Opti
         function.instructions().flat_map(flags).collect()
     };
     let carried = flagged(after);
-    (!carried.is_empty() && carried.is_subset(&flagged(before))).then(|| {
-        [before, after].map(|function| {
-            let mut plain = function.clone();
-            plain.instructions_mut().for_each(|it| OF_NUMBERS.iter().for_each(|&flag| it.flags.set(flag, false)));
-            plain
-        })
-    })
+    (!carried.is_empty() && carried.is_subset(&flagged(before))).then(|| [before, after].map(without_flags))
+}
+
+/// A register is poison as a whole, and would stay so when its low byte is written, which would excuse any byte. Only code
+/// that has left SSA form writes a register twice, and there no pass reads these flags.
+pub(crate) fn without_flags_beside_narrow_writes(
+    before: &Function,
+    after: &Function,
+    target: &Target,
+) -> Option<[Function; 2]> {
+    let is_narrow = |def: &RegisterOperand| match (def.register.as_physical(), def.subregister) {
+        (Some(name), _) => {
+            target.register(name).is_some_and(|it| it.bits() < 32 && it.places().iter().any(|it| !it.is_whole()))
+        }
+        (_, index) => index.and_then(|it| target.architecture.subregister(&it)).is_some_and(|(_, bits)| bits < 32),
+    };
+    let has_flags = before.instructions().any(|it| OF_NUMBERS.iter().any(|&flag| it.flags.has(flag)));
+    let has_left_ssa_form = || before.classes.is_empty() || !before.implies(Property::Ssa);
+    (has_flags && has_left_ssa_form() && before.instructions().flat_map(Instruction::defs).any(is_narrow))
+        .then(|| [before, after].map(without_flags))
+}
+
+const OF_NUMBERS: [Flag; 4] = [Flag::NoSignedWrap, Flag::NoUnsignedWrap, Flag::Exact, Flag::Disjoint];
+
+fn without_flags(function: &Function) -> Function {
+    let mut plain = function.clone();
+    plain.instructions_mut().for_each(|it| OF_NUMBERS.iter().for_each(|&flag| it.flags.set(flag, false)));
+    plain
 }

@@ -21,9 +21,9 @@ use rustc_hash::FxHashMap;
 use crate::Options;
 use crate::doubt::redefines_another_register;
 pub(crate) use declarations::{changed_declaration, claims_more_in_place};
-pub(crate) use flags::{all as all_flags, without_carried_flags};
+pub(crate) use flags::{all as all_flags, without_carried_flags, without_flags_beside_narrow_writes};
 pub(crate) use memory::{Inherited, Source, are_inherited, weakening};
-pub(crate) use selection::selects_atomic;
+pub(crate) use selection::{selects_atomic, selects_indirect_global};
 pub(crate) use shrink_wrap::save_and_restore_points;
 
 /// The claims of *after* that are not those of *before*.
@@ -47,7 +47,7 @@ impl Review {
         liveness::review(before, after, &mut review);
         shrink_wrap::review(before, after, options.ir, &mut review);
         review.distrust.added_flags = flags::added(before, after);
-        review.doubt = review.doubt.or_else(|| operands::lost(before, after));
+        review.doubt = review.doubt.or_else(|| operands::lost(before, after, options.ir));
         review.doubt = selection::doubt(before, after).map(String::from).or(review.doubt);
         let lacks_frame = || after.target.architecture.gpu().is_some_and(|gpu| gpu.lacks_frame(after));
         if options.lays_out_frame && lacks_frame() {

@@ -1,5 +1,6 @@
 //! Operands and operand flags that change no value here, and that keep later passes from going wrong.
 
+use passproof_mir::ir::IrModule;
 use passproof_mir::{Flag, Instruction, MemoryFlag, Name, Property, Register, RegisterFlag, RegisterOperand};
 use passproof_semantics::{Bundle, Op, PlaceSet, Program, Storage, Trait};
 use rustc_hash::FxHashSet;
@@ -15,7 +16,7 @@ const OMISSIONS: [(&str, Test); 4] = [
 ];
 
 /// The first of them that *after* has lost.
-pub(super) fn lost(before: &Program, after: &Program) -> Option<String> {
+pub(super) fn lost(before: &Program, after: &Program, ir: Option<&IrModule>) -> Option<String> {
     for (what, fails) in OMISSIONS {
         let failing = |program: &Program| -> FxHashSet<Name> {
             program.ops.iter().filter(|op| fails(program, op)).map(|op| op.instruction.opcode).collect()
@@ -28,7 +29,7 @@ pub(super) fn lost(before: &Program, after: &Program) -> Option<String> {
     if loses_implicit_operand(before, after) {
         return Some("an implicit operand that is left out".into());
     }
-    if let Some(what) = super::reserved::misuse(before, after) {
+    if let Some(what) = super::reserved::misuse(before, after, ir) {
         return Some(what.into());
     }
     if loses_early_clobber(before, after) {

@@ -1,6 +1,7 @@
 //! What selection must get right that the values of one thread do not show.
 
-use passproof_mir::{MemoryFlag, Ordering};
+use passproof_mir::ir::IrModule;
+use passproof_mir::{MemoryFlag, Operand, Ordering, SymbolKind, SymbolOperand};
 use passproof_semantics::{Op, Program};
 
 /// On a CPU the opcode gives an access its ordering, and the model goes by the memory operand.
@@ -17,6 +18,26 @@ pub(crate) fn selects_atomic(before: &Program, after: &Program) -> Option<&'stat
     };
     let is_on_cpu = before.is_in_selection() && before.target.architecture.gpu().is_none();
     (is_on_cpu && count(after) < count(before)).then_some("the selection of an atomic access")
+}
+
+/// Generic MIR names a thread-local or imported global like any other.
+pub(crate) fn selects_indirect_global(
+    before: &Program,
+    after: &Program,
+    ir: Option<&IrModule>,
+) -> Option<&'static str> {
+    let is_indirect = |operand: &Operand| match operand {
+        Operand::Symbol(SymbolOperand { kind: SymbolKind::Global(name), .. }) => {
+            ir.and_then(|ir| ir.global(name)).is_some_and(|global| global.is_indirect)
+        }
+        _ => false,
+    };
+    let names = |program: &Program, is_generic: bool| {
+        let mut code = program.function.instructions().filter(|it| (it.opcode == "G_GLOBAL_VALUE") == is_generic);
+        code.any(|it| it.operands.iter().any(is_indirect))
+    };
+    (before.is_in_selection() && names(before, true) && names(after, false))
+        .then_some("the selection of a thread-local or imported global")
 }
 
 /// What rules out a proof of selection, and is no evidence against the pass.

@@ -77,7 +77,12 @@ pub(super) fn rows(rv: RiscV) -> Vec<Row> {
             Row::new(opcode("CALLIndirect").as_str(), [rv.source("callee")], call).with(Trait::Call).writes("x1"),
             exit(Row::new(opcode("TAILIndirect").as_str(), [rv.source("callee")], tail_call))
                 .with(Trait::Call)
-                .reads("x2"),
+                .reads("x2")
+                // The epilogue restores those first.
+                .rule("tail-call-register", move |op, _| {
+                    let mut saved = super::registers::SAVED.into_iter().chain([super::registers::RETURN_ADDRESS]);
+                    !saved.any(|number| op.storage("callee") == Some(&rv.x(number)))
+                }),
         ]);
     }
     rows.extend(["ADJCALLSTACKDOWN", "ADJCALLSTACKUP"].map(|opcode| {

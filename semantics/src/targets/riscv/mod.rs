@@ -27,7 +27,7 @@ use passproof_smt::Term;
 pub use memory::Transfer;
 
 use crate::targets::symbols::{self, has_unknown_relocation};
-use crate::targets::{has_more, has_new_unmodelled_opcode, link_register};
+use crate::targets::{has_more, link_register, new_unmodelled_opcode};
 use crate::{
     Abi, Architecture, Class, Features, FrameConvention, GenericTarget, Machine, OutliningConvention, Program, Space,
     Storage, Table, Target, TargetError, Violation, VirtualClass,
@@ -183,10 +183,8 @@ impl Architecture for RiscV {
         if boxing::unboxed_reads(after) > boxing::unboxed_reads(before) {
             return Some("a narrow float that may not be NaN-boxed");
         }
-        if has_new_unmodelled_opcode(before, after) {
-            return Some("a new opcode that has no model");
-        }
-        control::blind_spot(before, after)
+        new_unmodelled_opcode(before, after)
+            .or_else(|| control::blind_spot(before, after))
             .or_else(|| atomics::blind_spot(before, after))
             .or_else(|| link_register::new_write(before, after, &self.x(registers::RETURN_ADDRESS)))
     }

@@ -81,7 +81,12 @@ fn decrement(m: &mut Machine, a: Term) -> Term {
 
 /// It stands for an `OR` of values with no bit in common, and so may become an `LEA`.
 fn add_disjoint(m: &mut Machine, a: Term, b: Term) -> Term {
-    let sum = (a | b).poisoned_if((a & b).is_nonzero().without_poison());
+    let overlaps = (a & b).is_nonzero().without_poison();
+    // It may become either `OR` or `ADD`, so a state in which those differ is no counterexample.
+    if !m.heeds_flags() {
+        m.promise(!overlaps);
+    }
+    let sum = (a | b).poisoned_if(overlaps);
     logical(m, sum)
 }
 

@@ -4,7 +4,7 @@ use super::address::jump_table_index;
 use super::flags::{COND, condition};
 use super::operands::{Location, memory, row};
 use super::registers::GR64;
-use crate::{EffectKind, Field, Linkage, Machine, OutliningConvention, Range, Row, Term, Trait};
+use crate::{EffectKind, Field, Linkage, Machine, Op, OutliningConvention, Range, Row, Term, Trait};
 
 const TARGET: Field = Field::block("target");
 const DIRECT: Location = Location::Immediate(Field::immediate("callee", Range::ANY), 64);
@@ -12,6 +12,12 @@ const INDIRECT: Location = Location::Register(Field::register("callee", GR64), 6
 const ADJUSTMENT: Location = Location::Immediate(Field::immediate("adjustment", Range::ANY), 64);
 const CONDITION: Location = Location::Immediate(COND, 4);
 const RESULTS: Field = Field::list("results");
+
+/// The epilogue restores these ahead of a tail call, under every convention that passproof follows.
+fn names_saved_register(op: &Op) -> bool {
+    let named = op.instruction.operands[op.list(0)].iter().filter_map(|it| it.register()?.register.as_physical());
+    named.into_iter().any(|name| ["rbx", "rbp", "r12", "r13", "r14", "r15"].contains(&name.as_str()))
+}
 
 fn tail_call(opcode: &str, operands: &[Location]) -> Row {
     let (callee, is_conditional) = (operands[0], opcode.to_lowercase().ends_with("cc"));
@@ -65,7 +71,8 @@ pub(super) fn rows() -> Vec<Row> {
             m.call(&[callee]);
         };
         rows.push(row(&format!("CALL64{call}"), &[], &[callee], meaning).with(Trait::Call).reads("rsp").reads("ssp"));
-        rows.push(tail_call(&format!("TCRETURN{jump}i64"), &[callee, ADJUSTMENT]));
+        let pending = tail_call(&format!("TCRETURN{jump}i64"), &[callee, ADJUSTMENT]);
+        rows.push(pending.rule("tail-call-register", |op, _| !names_saved_register(op)));
         rows.push(tail_call(&format!("TAILJMP{jump}64"), &[callee]));
         if jump != 'd' {
             rows.push(tail_call(&format!("TAILJMP{jump}64_REX"), &[callee]));

@@ -6,7 +6,7 @@ use super::address;
 use super::operands::{HIGH_BYTE_RULE, mixes_high_byte_and_rex};
 use super::registers::{General, vector_number};
 use crate::targets::symbols::{self, Reach, has_unknown_relocation};
-use crate::targets::{has_more, has_new_unmodelled_opcode};
+use crate::targets::{has_more, new_unmodelled_opcode};
 use crate::{Op, Program, ProgramBlock, Trait, Violation};
 
 fn named<'o>(op: &'o Op) -> impl Iterator<Item = &'static str> + 'o {
@@ -42,7 +42,11 @@ fn can_be_copied(op: &Op) -> bool {
 
 pub(super) fn blind_spot(before: &Program, after: &Program) -> Option<&'static str> {
     let more = |is_one: fn(&Op) -> bool| has_more(before, after, is_one);
-    if has_unknown_relocation(before, after, address::has_relocation) || more(has_misplaced_symbol) {
+    // These are the segments, and Microsoft's pointers of 32 bits.
+    let is_special = |r#type: &str| ["p256", "p257", "p258", "p270", "p271"].iter().any(|it| r#type.contains(it));
+    if [before, after].iter().any(|side| side.function.types.iter().any(|(_, r#type)| is_special(r#type))) {
+        Some("a pointer into another address space")
+    } else if has_unknown_relocation(before, after, address::has_relocation) || more(has_misplaced_symbol) {
         Some("a symbol in an operand that may have no relocation for it")
     } else if symbols::is_reached_more_directly(before, after, reach) {
         Some(symbols::MORE_DIRECT)
@@ -53,7 +57,7 @@ pub(super) fn blind_spot(before: &Program, after: &Program) -> Option<&'static s
     } else if more(|op| op.opcode().ends_with("ImmSExti8")) && after.ops.iter().any(addresses_red_zone) {
         Some("a constant that is made by a push, beside a red zone")
     } else {
-        has_new_unmodelled_opcode(before, after).then_some("a new opcode that has no model")
+        new_unmodelled_opcode(before, after)
     }
 }
 

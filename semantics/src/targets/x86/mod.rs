@@ -114,10 +114,11 @@ impl Architecture for X86 {
         address::DATA
     }
 
-    /// A call overwrites it.
+    /// A call overwrites it, and so does a dynamic allocation.
     fn red_zone(&self, target: &Target, function: &Function) -> u32 {
         let is_call = |it: &passproof_mir::Instruction| it.opcode.starts_with("CALL") || it.opcode.starts_with("TLS_");
-        if abi::is_windows(target) || function.instructions().any(is_call) { 0 } else { 128 }
+        let moves_stack = function.frame.has_variable_size() || function.key("hasOpaqueSPAdjustment") == Some("true");
+        if abi::is_windows(target) || moves_stack || function.instructions().any(is_call) { 0 } else { 128 }
     }
 
     fn relocate(&self, flags: &str, address: Term, bits: u32) -> Option<Term> {

@@ -10,8 +10,15 @@ use crate::opcodes::{is, moves_stack_for_tail_call};
 
 pub(super) const OTHER_CONVENTION: &str = "frame layout under another calling convention";
 /// Attributes that give a function another prologue, or none.
-const SPECIAL_PROLOGUES: [&str; 6] =
-    ["interrupt", "naked", "split-stack", "cmse_nonsecure_entry", "no_callee_saved_registers", "shadowcallstack"];
+const SPECIAL_PROLOGUES: [&str; 7] = [
+    "no_caller_saved_registers",
+    "interrupt",
+    "naked",
+    "split-stack",
+    "cmse_nonsecure_entry",
+    "no_callee_saved_registers",
+    "shadowcallstack",
+];
 const LARGEST_FRAME: u64 = 1 << 31;
 
 /// Whether it saves the registers that C does, in the usual way.
@@ -43,7 +50,9 @@ pub(super) fn unmodelled(
     if [before, after].iter().any(|function| function.other_keys.contains("calleeSavedRegisters:")) {
         return Some("frame layout with a list of callee-saved registers of its own");
     }
-    if declared.is_some_and(|it| it.attribute("alignstack").or(it.attribute("stackrealign")).is_some()) {
+    if declared.is_some_and(|it| it.attribute("alignstack").or(it.attribute("stackrealign")).is_some())
+        || ir.is_some_and(|ir| ir.overrides_stack_alignment)
+    {
         return Some("a function that asks for its own stack alignment");
     }
     if declares_false_save(after, target) {
