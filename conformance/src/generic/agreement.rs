@@ -38,7 +38,7 @@ struct Platform {
     stages: &'static [&'static str],
 }
 
-const PLATFORMS: [Platform; 2] = [
+const PLATFORMS: [Platform; 3] = [
     Platform {
         subtarget: ["aarch64-linux-gnu", "cortex-a76"],
         pointer: "ptr",
@@ -52,6 +52,14 @@ const PLATFORMS: [Platform; 2] = [
         argument: &["vgpr0", "vgpr1"],
         memory: "global",
         stages: &["after=irtranslator", "after=legalizer", "before=instruction-select"],
+    },
+    // Only for the cases that are written in MIR, with its own generic opcodes.
+    Platform {
+        subtarget: ["riscv64", "generic-rv64"],
+        pointer: "ptr",
+        argument: &["x10"],
+        memory: "memory",
+        stages: &[],
     },
 ];
 
@@ -76,7 +84,7 @@ pub fn check_generic_rows(tools: &Tools, table: &str, states: usize) -> Result<B
                 opcodes.sort_unstable();
                 opcodes.dedup();
                 let is_short = |opcode: &&str| tallies.get(opcode).is_none_or(|tally| tally.agreed < states);
-                if (position > 0 || platform.pointer != "ptr") && !opcodes.iter().any(is_short) {
+                if (position > 0 || platform.subtarget != PLATFORMS[0].subtarget) && !opcodes.iter().any(is_short) {
                     continue;
                 }
                 let case: usize = function.name[1..].parse().expect("a function has the number of its case");

@@ -92,7 +92,8 @@ fn arm() {
 #[test]
 fn thumb() {
     // Each has the text and the encoding of a narrow, an MVE or a NEON instruction.
-    const LENIENT: &str = "t2B t2LEApcrel tTAILJMPd MQPRCopy VDUP VADDv VSUBv VMVNq VANDq VBICq VEORq VORRq VORNq";
+    const LENIENT: &str =
+        "t2B t2LEApcrel tTAILJMPd MQPRCopy VDUP VADDv VSUBv VMVNq VANDq VBICq VEORq VORRq VORNq VMOVv";
     for subtarget in [["thumbv8a-none-eabi", "generic", "+fullfp16"], ["thumbv8.1m.main-none-eabi", "cortex-m55", ""]] {
         // An instruction that is refused inside an IT block takes the next one with it.
         let listing = driver("thumb2").listing(&tools(), subtarget, 3).unwrap().without_mnemonic("it");
@@ -110,9 +111,16 @@ fn riscv() {
     for (name, cpu) in [("riscv32", "generic-rv32"), ("riscv64", "generic-rv64")] {
         let listing =
             driver(name).listing(&tools(), [name, cpu, "+m,+a,+d,+zfh,+zba,+zbb,+zbs,+zbkb,+zicond"], 1).unwrap();
-        // These name only a way to schedule.
-        let is_tuning = |cpu: &str| ["generic", "generic-ooo", "rocket"].contains(&cpu) || cpu.ends_with("-series");
-        let mut targets = every_cpu(name, "");
+        // These name only a way to schedule, or are gone from LLVM 22.
+        let is_tuning = |cpu: &str| {
+            ["generic", "generic-ooo", "rocket"].contains(&cpu)
+                || cpu.contains("-series")
+                || cpu.starts_with("sifive-7-")
+        };
+        // These take only a symbol. With Zbkb, `zext.h` is a name for `pack`.
+        let listing = listing.without(&["PseudoLGA", "PseudoLLA", "ZEXT_H_RV32", "ZEXT_H_RV64"]);
+        // The assembler would compress what it can, and take another register for a tail call.
+        let mut targets = every_cpu(name, "-c,-zca,-zcb,-zcmp,-zcd,-zcf,-experimental-zicfilp");
         targets.retain(|target| !is_tuning(&target.cpu));
         let attrs = "+m +zmmul +a +zaamo +zalrsc +f +d +zfh +zfhmin +b +zba +zbb +zbs +zbkb +zicond +v".split(' ');
         targets.extend(attrs.map(|attrs| Target::new(name, cpu, attrs).unwrap()));

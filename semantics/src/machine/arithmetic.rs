@@ -51,7 +51,7 @@ impl Machine<'_> {
         }
     }
 
-    pub(crate) fn heeds_flags(&self) -> bool {
+    pub(super) fn heeds_flags(&self) -> bool {
         !self.world.ignores_flags_of_selected_code() || self.op().instruction.is_generic()
     }
 }

@@ -113,6 +113,13 @@ impl Machine<'_> {
         }
     }
 
+    /// A state in which `condition` holds is no counterexample. A proof still covers it.
+    pub fn avoid_in_tests(&mut self, condition: Term) {
+        if !self.world.is_proof() {
+            self.promise(!condition);
+        }
+    }
+
     /// An effect that keeps its order among effects but has nothing to do with memory.
     /// Returns a number for [`Self::outcome`].
     pub fn effect(&mut self, label: &str, values: &[Term]) -> u64 {

@@ -39,6 +39,8 @@ fn is_real(opcode: &str) -> bool {
     let families = ["S_", "V_", "DS_", "FLAT_", "GLOBAL_", "SCRATCH_", "BUFFER_", "TBUFFER_"];
     families.iter().any(|prefix| opcode.starts_with(prefix))
         && !["_PSEUDO", "_pseudo", "_term", "_soft"].iter().any(|suffix| opcode.ends_with(suffix))
+        // An access to half a register is a pseudo-instruction for a `D16` one.
+        && (opcode.starts_with("V_") || !opcode.ends_with("_t16"))
 }
 
 fn operand(row: &Row, field: &Field, target: &Target) -> Option<String> {
@@ -83,6 +85,9 @@ fn operand(row: &Row, field: &Field, target: &Target) -> Option<String> {
         false => "sgpr",
     };
     let first = if matches!(field.kind, FieldKind::Def(_)) || field.tied_to.is_some() { 16 } else { 0 };
+    if bits == 16 {
+        return Some(format!("${file}{first}_lo16"));
+    }
     let parts: Vec<String> = (first..first + bits / 32).map(|number| format!("{file}{number}")).collect();
     Some(format!("${}", parts.join("_")))
 }
@@ -115,20 +120,25 @@ fn accepted(cpu: &str, instances: &[String]) -> BTreeSet<usize> {
     // An opcode that no CPU encodes is printed as nothing.
     let parted: Vec<&str> =
         encoded.iter().flat_map(|&index| ["S_NOP 7", &instances[index]]).chain(["S_NOP 7"]).collect();
-    let text = String::from_utf8(emit(cpu, "asm", &parted).stdout).unwrap();
+    let Output { stdout, stderr, .. } = emit(cpu, "asm", &parted);
+    let text = String::from_utf8(stdout).unwrap();
     let parts = text.split("\ts_nop 7\n").skip(1).take(encoded.len());
     let lines: Vec<&str> = parts.map(|part| part.lines().next().unwrap_or("")).collect();
-    assert_eq!(lines.len(), encoded.len(), "{cpu}");
+    assert_eq!(lines.len(), encoded.len(), "{cpu}: {:.2000}", String::from_utf8_lossy(&stderr));
     let is_instruction = |line: &str| line.trim().starts_with(char::is_alphabetic);
     let (encoded, lines): (Vec<usize>, Vec<&str>) =
         encoded.into_iter().zip(lines).filter(|it| is_instruction(it.1)).unzip();
 
     let source = format!("{}\n.LBB0_0:\n", lines.join("\n"));
-    let errors =
-        String::from_utf8(run("llvm-mc-22", cpu, &["-triple=amdgcn", "-filetype=null"], &source).stderr).unwrap();
     let line_of = |error: &str| error.split_once(": error: ")?.0.rsplit(':').nth(1)?.parse::<usize>().ok();
-    let refused: BTreeSet<usize> = errors.lines().filter_map(line_of).map(|line| encoded[line - 1]).collect();
-    encoded.into_iter().filter(|index| !refused.contains(index)).collect()
+    let refused_with = |attrs: &str| -> BTreeSet<usize> {
+        let errors = run("llvm-mc-22", cpu, &["-triple=amdgcn", "-filetype=null", attrs], &source).stderr;
+        String::from_utf8(errors).unwrap().lines().filter_map(line_of).map(|line| encoded[line - 1]).collect()
+    };
+    // It takes half a register only on request.
+    let [refused, halves] = ["-mattr=", "-mattr=+real-true16"].map(refused_with);
+    let is_taken = |index: &usize| !if instances[*index].contains("_t16") { &halves } else { &refused }.contains(index);
+    encoded.iter().copied().filter(is_taken).collect()
 }
 
 /// Where LLVM 22's tables are not the last word.

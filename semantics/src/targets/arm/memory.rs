@@ -169,7 +169,8 @@ fn duals() -> Vec<Row> {
     let dual = |opcode: &str, data: Field, property: Trait| {
         let (operands, offset) = ([data, Field::register("Rn", GPR)], Offset::Mode3.fields());
         let transfer = move |m: &mut Machine| {
-            let at = At::new(MEMORY, m.get("Rn") + Offset::Mode3.value(m)).aligned(4);
+            let alignment = if super::transfer::needs_aligned_pairs(m.target()) { 8 } else { 4 };
+            let at = At::new(MEMORY, m.get("Rn") + Offset::Mode3.value(m)).aligned(alignment);
             if property == Trait::Loads {
                 let words = [0, 4].map(|offset| m.load(at.part(offset, 8), 4));
                 return m.set_bits("Rt", &words);
@@ -179,7 +180,7 @@ fn duals() -> Vec<Row> {
                 m.store(at.part(offset, 8), value.extract(8 * offset, 32));
             }
         };
-        let row = Encoding::Arm.row(opcode, &[&operands, &offset], transfer).with(property).needs("v7");
+        let row = Encoding::Arm.row(opcode, &[&operands, &offset], transfer).with(property).needs("v5te");
         row.rule("addressing-mode", |op, _| Offset::Mode3.is_encodable(op))
     };
     vec![

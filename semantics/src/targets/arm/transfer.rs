@@ -114,7 +114,7 @@ impl Transfer {
     pub fn alignment(self, target: &Target) -> u32 {
         let is_strict = target.has("strict-align");
         match (self.data, self.shape) {
-            (_, Shape::Pair) if !target.has("v6") || (is_strict && !target.has("v7")) => 8,
+            (_, Shape::Pair) if needs_aligned_pairs(target) => 8,
             (Data::Lanes { bytes, .. }, _) => bytes,
             (Data::Unsigned(_) | Data::Signed(_), Shape::One) if !is_strict => 1,
             (data, _) => data.bytes().min(4),
@@ -245,4 +245,9 @@ impl Transfer {
         };
         fits && mask != 0 && mask.count_ones() as usize == numbers.len()
     }
+}
+
+/// Whether `LDRD` and `STRD` need a multiple of 8.
+pub(super) fn needs_aligned_pairs(target: &Target) -> bool {
+    !target.has("v6") || (target.has("strict-align") && !target.has("v7"))
 }

@@ -4,7 +4,7 @@ use super::RiscV;
 use crate::Features;
 
 /// The extensions, the CPUs with 32 bits that have just those, and the ones with 64.
-const CPUS: [(&str, &str, &str); 15] = [
+const CPUS: [(&str, &str, &str); 16] = [
     (
         "",
         "generic generic-ooo generic-rv32 rocket rocket-rv32 sifive-7-rv32 sifive-7-series andes-45-series \
@@ -28,7 +28,8 @@ const CPUS: [(&str, &str, &str); 15] = [
     ("m a d b zfhmin", "", "sifive-p450 sifive-p470 sifive-p670"),
     ("m a d b zbkb", "", "syntacore-scr7 xiangshan-nanhu"),
     ("m a d b xventanacondops", "", "veyron-v1"),
-    ("m a d b zfh zicond", "", "sifive-p870 sifive-x390 spacemit-x60 tt-ascalon-d8"),
+    ("m a d b zfh zicond", "", "sifive-p870 spacemit-x60 tt-ascalon-d8"),
+    ("m a d b zfh zicond zicfilp", "", "sifive-x390"),
     ("m a d b zbkb zfh zicond", "", "xiangshan-kunminghu"),
 ];
 

@@ -83,9 +83,7 @@ fn decrement(m: &mut Machine, a: Term) -> Term {
 fn add_disjoint(m: &mut Machine, a: Term, b: Term) -> Term {
     let overlaps = (a & b).is_nonzero().without_poison();
     // It may become either `OR` or `ADD`, so a state in which those differ is no counterexample.
-    if !m.heeds_flags() {
-        m.promise(!overlaps);
-    }
+    m.avoid_in_tests(overlaps);
     let sum = (a | b).poisoned_if(overlaps);
     logical(m, sum)
 }
