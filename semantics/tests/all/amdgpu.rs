@@ -69,6 +69,7 @@ fn operand(row: &Row, field: &Field, target: &Target) -> Option<String> {
         _ if row.opcode.starts_with("S_WAITCNT") => return Some("$sgpr_null".into()),
         (0, "sdst" | "mask") => return Some(if lanes(target) == 64 { "$vcc" } else { "$vcc_lo" }.into()),
         (0, "srsrc") => 256,
+        (0, _) if row.opcode.contains("_t16") => 16,
         (0, "result") if row.opcode.starts_with("BUFFER_ATOMIC_CMPSWAP") => {
             if row.opcode.contains("X2") {
                 128
