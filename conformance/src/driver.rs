@@ -40,6 +40,8 @@ pub struct Driver {
     pub(crate) first_argument: u32,
     pub(crate) linker: &'static [&'static str],
     pub(crate) qemu: &'static [&'static str],
+    /// Assembly for a program with no C library: `_start`, which calls `main` and exits, and `write`.
+    pub(crate) start: &'static str,
     /// Defines what `runtime.ll` declares.
     pub(crate) assembly: &'static [&'static str],
     /// The registers that the assembly loads and saves, each with the position of its lowest bit in the image.

@@ -4,6 +4,7 @@
 //! under `qemu-user` and compares registers, memory and control flow with what the row's meaning gives.
 //! [`standing`] says which rows are held to that, and [`confirm`] runs a finding in the same way.
 //! [`execute`] runs both sides of proved pairs, once llc has finished them.
+//! [`failing_program`] shows a finding from IR with no model at all.
 //! [`check_generic_rows`] runs the generic opcodes, and [`find_witnesses`] holds GCN's against those.
 //! `docs/conformance.md` describes the method.
 
@@ -16,6 +17,7 @@ mod emulator;
 mod generic;
 mod image;
 mod model;
+mod program;
 mod proofs;
 mod standing;
 mod states;
@@ -27,6 +29,7 @@ pub use check::{Effort, Tally};
 pub use confirm::{Confirmation, confirm};
 pub use driver::Driver;
 pub use generic::{GENERIC_CASES, check_generic_rows, find_witnesses, generic_excuse, witnessed};
+pub use program::{FailingProgram, NoProgram, PLAINEST, failing_program};
 pub use proofs::{Execution, Proof, execute};
 pub use standing::{Standing, idle_excuses, standing};
 pub use tools::{Error, Tools};

@@ -60,6 +60,8 @@ pub fn new_finding(
         source: words,
         is_generated,
         reached_from,
+        searched: 0,
+        execution: None,
         reduced,
         baseline: None,
         outcome: failure.outcome.clone(),
@@ -77,6 +79,8 @@ pub fn new_finding(
         after: failure.after.as_ref().map(file),
         ir: from_ir,
         model: setting.options.model.clone(),
+        program: None,
+        shown: None,
         record,
     }
 }

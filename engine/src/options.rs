@@ -183,6 +183,9 @@ pub struct TriageOptions {
     pub out: PathBuf,
     pub llc: Vec<PathBuf>,
     pub timeout: Option<Duration>,
+    /// How long IR is looked for. `None` for not at all.
+    pub search: Option<Duration>,
+    pub runs_ir: bool,
     pub jobs: Option<NonZeroUsize>,
     pub pass: Option<String>,
     pub runner: Option<RunnerKind>,

@@ -75,19 +75,27 @@ pub(crate) fn hunks(before: &str, after: &str) -> Vec<Hunk> {
     hunks
 }
 
+/// That of a line of MIR. Flags and labels have no capital letter, and every opcode has.
+pub(crate) fn opcode(line: &str) -> Option<&str> {
+    let is_opcode = |word: &&str| {
+        word.contains(|c: char| c.is_ascii_uppercase()) && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    line.split_whitespace().find(is_opcode)
+}
+
+/// Whether the line is this instruction, which is printed with no register classes and types.
+pub(crate) fn is_instruction(line: &str, instruction: &str) -> bool {
+    let bare = |text: &str| -> Vec<String> {
+        let name = |word: &str| word.split([':', '(', ',']).next().unwrap_or_default().to_owned();
+        text.split_whitespace().map(|word| if word.starts_with('%') { name(word) } else { word.to_owned() }).collect()
+    };
+    bare(line) == bare(instruction)
+}
+
 /// A number that has taken a symbol's place is an address inside llc, which differs from run to run.
 pub(crate) fn is_unsteady(number: &str, before: &str, after: &str) -> bool {
     let symbols = |text: &str| text.matches(['&', '@']).count();
     symbols(after) < symbols(before) && !before.contains(number)
-}
-
-/// The lines of *after* from the first change to the last, with one more on each side.
-pub(crate) fn changed_span(before: &str, after: &str) -> Vec<String> {
-    let (old, new) = (body(before), body(after));
-    let is_same = |(old, new): &(&String, &String)| old == new;
-    let head = old.iter().zip(&new).take_while(is_same).count();
-    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(is_same).count();
-    new[head.saturating_sub(1)..new.len() - tail.saturating_sub(1)].to_vec()
 }
 
 #[cfg(test)]

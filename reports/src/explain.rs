@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use console::Style;
-use passproof_verify::{Counterexample, DifferenceKind, Outcome, Side, Verdict};
+use passproof_verify::{Counterexample, DifferenceKind, Mention, Outcome, Side, Verdict};
 
 use crate::diff::{self, Hunk};
 
@@ -50,7 +50,21 @@ pub(crate) fn difference(example: &Counterexample) -> String {
     }
 }
 
+/// The instruction of *after* at which it goes wrong.
+pub(crate) fn culprit(outcome: &Outcome) -> Option<&Mention> {
+    match &outcome.counterexample {
+        Some(example) => example.origin.as_ref().map(|origin| &origin.instruction).or(example.after.writer.as_ref()),
+        None => outcome.broken_rules.iter().find_map(|broken| broken.instruction.as_ref()),
+    }
+}
+
 impl Explanation<'_> {
+    /// A line of *after*, with a mark if it is the one at fault.
+    fn marked(&self, sign: char, line: &str) -> String {
+        let is_culprit = culprit(self.outcome).is_some_and(|culprit| diff::is_instruction(line, &culprit.text));
+        format!("{sign} {line}{}", if is_culprit { "   <-- goes wrong here" } else { "" })
+    }
+
     fn line(&self, f: &mut Formatter, style: Style, text: &str) -> fmt::Result {
         writeln!(f, "  {}", style.force_styling(self.colour).apply_to(printable(text)))
     }
@@ -75,11 +89,11 @@ impl Explanation<'_> {
         };
         for hunk in diff::hunks(self.before, after) {
             match hunk {
-                Hunk::Same(lines) => lines.iter().try_for_each(|(_, line)| self.plain(f, &format!("  {line}")))?,
+                Hunk::Same(lines) => lines.iter().try_for_each(|(_, line)| self.plain(f, &self.marked(' ', line)))?,
                 Hunk::Skipped(count) => self.line(f, Style::new().dim(), &format!("    ... {count} lines"))?,
                 Hunk::Changed { removed, added } => {
                     removed.iter().try_for_each(|line| self.line(f, removal.clone(), &format!("- {line}")))?;
-                    added.iter().try_for_each(|line| self.line(f, addition.clone(), &format!("+ {line}")))?;
+                    added.iter().try_for_each(|line| self.line(f, addition.clone(), &self.marked('+', line)))?;
                 }
             }
         }

@@ -7,7 +7,7 @@ use passproof_passes::{is_selection, lit};
 use passproof_verify::{Outcome, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::{Explanation, printable};
+use crate::{Explanation, counted, diff, printable};
 
 /// The rule that output breaks when it fails LLVM's verifier.
 pub const VERIFIER_RULE: &str = "llvm-verifier";
@@ -40,9 +40,68 @@ pub enum Reach {
     Ir,
 }
 
-impl Display for Reach {
+impl Reach {
+    /// `searched` counts the functions of IR that have been tried.
+    pub fn in_words(self, searched: u64) -> String {
+        match (self, searched) {
+            (Self::Ir, _) => "reached from IR".to_owned(),
+            (Self::Mir, 0) => "from IR: not tried".to_owned(),
+            (Self::Mir, _) => format!("from IR: not found in {}", counted(searched, "function")),
+        }
+    }
+}
+
+/// What came of running a finding's IR.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "result", rename_all = "kebab-case")]
+pub enum Execution {
+    /// What the driver prints. With no `wrong` it crashes, or does not end.
+    Confirmed {
+        right: String,
+        wrong: Option<String>,
+    },
+    NotConfirmed {
+        reason: String,
+    },
+}
+
+impl Display for Execution {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(if *self == Self::Ir { "reached from IR" } else { "reached only from MIR" })
+        f.write_str(&printable(&match self {
+            Self::Confirmed { right, wrong: Some(wrong) } => {
+                format!("A program prints {wrong}, and should print {right}.")
+            }
+            Self::Confirmed { right, wrong: None } => format!("A program crashes or hangs, and should print {right}."),
+            Self::NotConfirmed { reason } => format!("No program shows it: {reason}."),
+        }))
+    }
+}
+
+/// A driver for a finding's IR, and the commands that build and run it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Program {
+    pub driver: String,
+    pub script: String,
+}
+
+/// What llc itself prints for a finding, on the plainest target that has it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shown {
+    pub options: Options,
+    pub mir: Option<String>,
+    /// Of the finding's IR.
+    pub assembly: Option<String>,
+}
+
+impl Shown {
+    pub fn has_code_of(&self, other: &Self) -> bool {
+        let code = |shown: &Self| {
+            let is_instruction = |line: &&str| line.starts_with('\t') && !line.trim_start().starts_with('.');
+            let assembly =
+                shown.assembly.as_ref().map(|text| Vec::from_iter(text.lines().filter(is_instruction)).concat());
+            (shown.mir.as_deref().map(diff::body), assembly)
+        };
+        code(self) == code(other) && (self.mir.is_some() || self.assembly.is_some())
     }
 }
 
@@ -77,6 +136,11 @@ pub struct Record {
     pub is_generated: bool,
     #[serde(default)]
     pub reached_from: Reach,
+    /// How many functions of IR have been tried for it.
+    #[serde(default)]
+    pub searched: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution: Option<Execution>,
     pub reduced: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Standing>,
@@ -96,13 +160,45 @@ pub struct Finding {
     pub ir: Option<String>,
     /// What a fork's CPUs and opcodes were taken to mean.
     pub model: Option<passproof_semantics::Model>,
+    /// It shows that `ir` is miscompiled.
+    pub program: Option<Program>,
+    /// It goes into the tests and the report, and is not stored by itself.
+    pub shown: Option<Shown>,
 }
 
 impl Finding {
     /// Takes over what another finding with this id knows of the way from IR.
     pub fn learn_reach(&mut self, other: &Self) {
         self.record.reached_from = self.record.reached_from.max(other.record.reached_from);
-        self.ir = self.ir.iter().chain(&other.ir).min_by_key(|ir| ir.len()).cloned();
+        self.record.searched = self.record.searched.max(other.record.searched);
+        let flaws = |it: &Self| {
+            (it.ir.is_none(), it.program.is_none(), it.ir.as_ref().map(String::len), it.record.execution.is_none())
+        };
+        if flaws(other) < flaws(self) {
+            (self.ir, self.program) = (other.ir.clone(), other.program.clone());
+            self.record.execution = other.record.execution.clone();
+        }
+    }
+
+    /// Its IR, without what names the target.
+    pub fn bare_ir(&self) -> Option<String> {
+        let is_kept = |line: &&str| !line.starts_with("; RUN:") && !line.starts_with("target triple");
+        let ir: String = self.ir.as_ref()?.split_inclusive('\n').filter(is_kept).collect();
+        Some(ir.trim_start().to_owned())
+    }
+
+    /// For the test of MIR and that of IR: llc's further arguments, and its input.
+    pub fn inputs_of_tests(&self) -> [Option<(Vec<String>, String)>; 2] {
+        let mir = (vec!["-x=mir".to_owned(), self.stop()], self.input().to_owned());
+        [Some(mir), self.bare_ir().map(|ir| (Vec::new(), ir))]
+    }
+
+    /// The opcode of the instruction of *after* at which it goes wrong, and how many ahead of that have it too.
+    pub(crate) fn place_at_fault(&self) -> Option<(&str, usize)> {
+        let culprit = crate::explain::culprit(&self.record.outcome)?;
+        let code = diff::body(self.after.as_ref()?);
+        let mut alike = code.iter().filter(|line| diff::opcode(line) == Some(&culprit.opcode));
+        Some((&culprit.opcode, alike.position(|line| diff::is_instruction(line, &culprit.text))?))
     }
 
     /// The side that `after` was compared with.
@@ -142,11 +238,24 @@ impl Finding {
 
     /// The arguments with which llc alone shows the finding, and the file that it reads. A selector starts from the IR.
     pub(crate) fn reproducer(&self) -> (String, &str) {
-        if !is_selection(&self.record.pass) {
-            return (llc_arguments(&self.options(), self.record.pass_list()), &self.before);
+        let options = self.shown.as_ref().map_or_else(|| self.options(), |shown| shown.options.clone());
+        (format!("{} {}", llc_arguments(&options, ""), shell_words([self.stop()])), self.input())
+    }
+
+    /// With the names that the llc had which found it.
+    fn stop(&self) -> String {
+        let passes =
+            self.before.lines().next().and_then(|line| line.split(' ').find(|it| it.starts_with("-run-pass=")));
+        match passes {
+            _ if is_selection(&self.record.pass) => "-stop-after=finalize-isel".to_owned(),
+            Some(passes) => passes.to_owned(),
+            None => format!("-run-pass={}", self.record.pass_list()),
         }
-        let end = self.before.find("\n...\n").map_or(self.before.len(), |at| at + "\n...\n".len());
-        (llc_arguments(&self.options(), "") + " -stop-after=finalize-isel", &self.before[..end])
+    }
+
+    fn input(&self) -> &str {
+        let end = self.before.find("\n...\n").filter(|_| is_selection(&self.record.pass));
+        &self.before[..end.map_or(self.before.len(), |at| at + "\n...\n".len())]
     }
 
     /// Which of two findings with one id is the better example.
@@ -159,6 +268,10 @@ impl Record {
     /// The value of `-run-pass` that gives the wrong output.
     pub fn pass_list(&self) -> &str {
         self.run_pass.as_deref().unwrap_or(&self.pass)
+    }
+
+    pub fn reach(&self) -> String {
+        self.reached_from.in_words(self.searched)
     }
 
     pub fn subtarget(&self) -> impl Display {
@@ -188,7 +301,7 @@ impl Record {
 }
 
 /// The arguments with which llc runs the pass for this target.
-fn llc_arguments(options: &Options, pass: &str) -> String {
+pub(crate) fn llc_arguments(options: &Options, pass: &str) -> String {
     let pass = Some(pass.to_owned());
     let named =
         [("-mtriple", &options.triple), ("-mcpu", &options.cpu), ("-mattr", &options.attrs), ("-run-pass", &pass)];

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Finding, Reach, Record};
+use crate::{Execution, Finding, Program, Reach, Record};
 
 /// The version of `finding.json`, of run records and of policies.
 pub const FORMAT: u32 = 1;
@@ -22,6 +22,8 @@ pub const RECORD_FILE: &str = "finding.json";
 pub(crate) const IR_FILE: &str = "from-ir.ll";
 pub(crate) const MIDWAY_FILE: &str = "midway.mir";
 pub(crate) const MODEL_FILE: &str = "model.toml";
+pub(crate) const DRIVER_FILE: &str = "driver.ll";
+pub(crate) const SCRIPT_FILE: &str = "run.sh";
 const EXAMPLES: &str = "examples";
 const UNFINISHED: &str = ".unfinished-";
 const NO_OUTPUT: &str = "# The pass gave no output.\n";
@@ -88,7 +90,7 @@ impl Store {
                 ("after.mir", finding.after.as_deref().unwrap_or(NO_OUTPUT)),
                 (RECORD_FILE, &record),
             ];
-            let files = files.into_iter().chain(finding.ir.as_deref().map(|ir| (IR_FILE, ir)));
+            let files = files.into_iter().chain(finding.files_of_ir());
             let files = files.chain(finding.midway.as_deref().map(|midway| (MIDWAY_FILE, midway)));
             let files = files.chain(finding.model.as_ref().map(|model| (MODEL_FILE, model.text())));
             for (name, text) in files.chain(extras.iter().map(|(name, text)| (*name, text.as_str()))) {
@@ -169,6 +171,11 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, StoreErro
 }
 
 impl Finding {
+    pub(crate) fn files_of_ir(&self) -> impl Iterator<Item = (&str, &str)> {
+        let program = self.program.iter().flat_map(|it| [(DRIVER_FILE, it.driver.as_str()), (SCRIPT_FILE, &it.script)]);
+        self.ir.as_deref().map(|ir| (IR_FILE, ir)).into_iter().chain(program)
+    }
+
     pub fn load(dir: &Path) -> Result<Self, StoreError> {
         let path = dir.join(RECORD_FILE);
         let mut record: Record = read_json(&path)?;
@@ -194,7 +201,12 @@ impl Finding {
             let path = dir.join(MODEL_FILE);
             Model::parse(&read_text(&path)?, &path.to_string_lossy()).map_err(|cause| StoreError::reading(dir, cause))
         };
+        let read_program = || -> Result<Program, StoreError> {
+            Ok(Program { driver: read_text(&dir.join(DRIVER_FILE))?, script: read_text(&dir.join(SCRIPT_FILE))? })
+        };
         Ok(Self {
+            program: matches!(record.execution, Some(Execution::Confirmed { .. })).then(read_program).transpose()?,
+            shown: None,
             model: record.needs_model.then(read_model).transpose()?,
             record,
             ir,

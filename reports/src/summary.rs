@@ -31,6 +31,9 @@ pub struct Entry {
     pub cause: String,
     #[serde(default)]
     pub reached_from: Reach,
+    /// How many functions of IR have been tried for it.
+    #[serde(default)]
+    pub searched: u64,
     /// How many functions failed in this way.
     pub count: u64,
     pub status: Status,
@@ -42,6 +45,10 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn reach(&self) -> String {
+        self.reached_from.in_words(self.searched)
+    }
+
     pub fn new(finding: &Finding, dir: Option<PathBuf>, status: Status) -> Self {
         let record = &finding.record;
         Self {
@@ -51,6 +58,7 @@ impl Entry {
             pass: record.pass.clone(),
             cause: record.cause.clone(),
             reached_from: record.reached_from,
+            searched: record.searched,
             count: 0,
             status,
             baseline: record.baseline,

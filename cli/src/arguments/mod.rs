@@ -51,7 +51,16 @@ pub enum Command {
     Triage(Triage),
     /// Run the opcodes of a fork's model on its emulator
     Conform(Conform),
-    /// List targets, passes, modelled opcodes and the LLVMs found
+    /// Build the program for --runner worker, against an LLVM's static libraries
+    Worker {
+        /// That LLVM's llvm-config [default: llvm-config-22, or else llvm-config]
+        #[arg(long, value_name = "PATH")]
+        llvm_config: Option<PathBuf>,
+        /// Where it goes [default: beside this program, where it is found]
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+    /// List the targets and the LLVMs found, and on request the passes and the opcodes
     List(List),
     /// Print the script that completes passproof's commands in a shell
     Completions { shell: clap_complete::Shell },
@@ -85,7 +94,7 @@ pub enum RunnerKind {
     /// LLVM's own pass
     #[default]
     Llc,
-    /// The same pass in the program that `make worker` builds: faster, and with coverage
+    /// The same pass in the program that `passproof worker` builds: faster, and with coverage
     Worker,
     /// passproof's implementation of the pass, which needs no LLVM
     Reference,
@@ -100,7 +109,7 @@ pub struct RunnerArgs {
     /// The llc to test [default: the newest one found]
     #[arg(long, value_name = "PATH")]
     pub llc: Option<PathBuf>,
-    /// The program for --runner worker [default: the one that `make worker` built]
+    /// The program for --runner worker [default: the one that `passproof worker` built]
     #[arg(long, value_name = "PATH")]
     pub worker: Option<PathBuf>,
     /// Give llc this argument too (repeatable)
@@ -253,6 +262,9 @@ pub struct CampaignArgs {
 
 #[derive(Args)]
 pub struct Fuzz {
+    /// How many new findings to show in full
+    #[arg(long, value_name = "N", default_value_t = crate::output::FINDINGS_EXPLAINED, display_order = 100)]
+    pub explain: usize,
     /// Stop after this long, such as 90s, 10m or 8h [default: 60s]
     #[arg(long, value_parser = duration)]
     pub time: Option<Duration>,
@@ -345,7 +357,7 @@ pub struct Minimise {
     /// A new folder for the functions that are kept
     #[arg(long, value_name = "DIR")]
     pub out: PathBuf,
-    /// [default: the one that `make worker` built]
+    /// [default: the one that `passproof worker` built]
     #[arg(long, value_name = "PATH")]
     pub worker: Option<PathBuf>,
     /// Print JSON Lines
@@ -375,6 +387,15 @@ pub struct Triage {
     /// How long a replay may take before it counts as hung [default: 20s]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
+    /// How long to look for IR that reaches the findings which have only MIR, in all
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "30s")]
+    pub search: Duration,
+    /// Do not look for IR
+    #[arg(long, conflicts_with = "search")]
+    pub no_search: bool,
+    /// Also build and run the IR that the folders hold, which you must trust
+    #[arg(long)]
+    pub run: bool,
     /// Print JSON Lines
     #[arg(long)]
     pub json: bool,
@@ -415,6 +436,12 @@ pub struct List {
     /// Name every modelled opcode, and say whether it is checked against QEMU
     #[arg(long)]
     pub opcodes: bool,
+    /// Name the passes that have a generator, a reference or a bounded proof, and the scheduling models
+    #[arg(long)]
+    pub passes: bool,
+    /// Name the faults that can be planted in the reference passes
+    #[arg(long)]
+    pub faults: bool,
 }
 
 fn model(path: PathBuf) -> Result<Model, String> {

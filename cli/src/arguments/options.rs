@@ -196,6 +196,8 @@ impl From<Triage> for TriageOptions {
             dirs: arguments.dirs,
             known: arguments.known,
             write_known: arguments.write_known,
+            search: (!arguments.no_search).then_some(arguments.search),
+            runs_ir: arguments.run,
             out: arguments.out,
             llc: arguments.llc,
             timeout: arguments.timeout,

@@ -20,20 +20,11 @@ pub fn execute(arguments: &List) -> Result<Exit> {
     let heading = |title: &str| output.heading(title);
     heading("Targets")?;
     targets::ALL.iter().try_for_each(|architecture| target(&output, *architecture, arguments.opcodes))?;
-    heading("\nPasses (`check` and `fuzz` take any other that llc knows)")?;
-    let generated = passproof_generate::profiles().flat_map(|profile| profile.passes).copied();
-    let mut seen = BTreeSet::new();
-    let names = Pass::all().map(|pass| pass.name).chain(generated).filter(|name| seen.insert(*name));
-    names.collect::<Vec<_>>().into_iter().try_for_each(|name| pass(&output, name))?;
-    let cpus = predicates::cpus();
-    heading(&format!("\nScheduling models (`sched`, and `fuzz --pass {}`)", predicates::PASS))?;
-    output.either("scheduling", json!({"cpus": cpus}), || format!("  {}", cpus.join(", ")))?;
-    heading("\nPlanted faults (--runner reference --fault NAME)")?;
-    for pass in Pass::all() {
-        for fault in pass.reference.map_or(&[][..], |reference| reference.faults) {
-            let line = json!({"pass": pass.name, "name": fault.name, "description": fault.description});
-            output.either("fault", line, || format!("  {:22} {:32} {}", pass.name, fault.name, fault.description))?;
-        }
+    if arguments.passes || arguments.json {
+        passes(&output)?;
+    }
+    if arguments.faults || arguments.json {
+        faults(&output)?;
     }
     heading("\nLLVMs (the first is the default)")?;
     let found = Llc::discover();
@@ -56,7 +47,32 @@ pub fn execute(arguments: &List) -> Result<Exit> {
         }
     };
     output.either("worker", line, || text)?;
+    if !(arguments.json || arguments.passes || arguments.faults || arguments.opcodes) {
+        output.print("\n`check` and `fuzz` take any machine pass. For more, add --passes, --opcodes or --faults.")?;
+    }
     Ok(Exit::Clean)
+}
+
+fn passes(output: &Output) -> std::io::Result<()> {
+    output.heading("\nPasses (`check` and `fuzz` take any other that llc knows)")?;
+    let generated = passproof_generate::profiles().flat_map(|profile| profile.passes).copied();
+    let mut seen = BTreeSet::new();
+    let mut names = Pass::all().map(|pass| pass.name).chain(generated).filter(|name| seen.insert(*name));
+    names.try_for_each(|name| pass(output, name))?;
+    let cpus = predicates::cpus();
+    output.heading(&format!("\nScheduling models (`sched`, and `fuzz --pass {}`)", predicates::PASS))?;
+    output.either("scheduling", json!({"cpus": cpus}), || format!("  {}", cpus.join(", ")))
+}
+
+fn faults(output: &Output) -> std::io::Result<()> {
+    output.heading("\nPlanted faults (--runner reference --fault NAME)")?;
+    for pass in Pass::all() {
+        for fault in pass.reference.map_or(&[][..], |reference| reference.faults) {
+            let line = json!({"pass": pass.name, "name": fault.name, "description": fault.description});
+            output.either("fault", line, || format!("  {:22} {:32} {}", pass.name, fault.name, fault.description))?;
+        }
+    }
+    Ok(())
 }
 
 fn target(output: &Output, architecture: &dyn Architecture, names_opcodes: bool) -> std::io::Result<()> {
@@ -79,7 +95,7 @@ fn target(output: &Output, architecture: &dyn Architecture, names_opcodes: bool)
     output.either("target", line, || {
         let share = if checked.is_empty() { "none".to_owned() } else { checked.len().to_string() };
         let by_proof = if witnessed.is_empty() { String::new() } else { format!(", {} witnessed", witnessed.len()) };
-        let counts = format!("{} opcodes ({share} checked against QEMU{by_proof})", opcodes.len());
+        let counts = format!("{} opcodes ({share} checked by execution{by_proof})", opcodes.len());
         let line = format!("  {name:10} {counts}, {} CPUs, {} generic opcodes", cpus.len(), generic.len());
         if !names_opcodes {
             return line;

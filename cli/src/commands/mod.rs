@@ -61,6 +61,7 @@ fn execute(command: Command) -> Result<Exit> {
         Command::Run(arguments) => work::run(arguments),
         Command::Sched(arguments) => work::sched(arguments),
         Command::Conform(arguments) => work::conform(arguments),
+        Command::Worker { llvm_config, out } => work::worker(llvm_config.as_deref(), out),
         Command::List(arguments) => list::execute(&arguments),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { out } => manual::man(out.as_deref()),

@@ -1,15 +1,17 @@
 //! The commands whose work the engine does. Each hands over its options, and prints what comes back.
 
 use std::io::{self, Write};
-use std::path::Path;
 
-use anyhow::Result;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
 use passproof_engine::files::name_of;
 use passproof_engine::gate::REPORT;
 use passproof_engine::interpret::InterpretOptions;
 use passproof_engine::minimise::Minimised;
 use passproof_engine::options::{ConformOptions, FuzzOptions, GenOptions};
 use passproof_engine::{self as engine, Exit, predicates};
+use passproof_passes::worker::Worker;
 use passproof_reports::{Entry, PAGE, Summary, Triage, counted, printable};
 use serde_json::json;
 
@@ -31,6 +33,7 @@ pub fn check(arguments: Check) -> Result<Exit> {
 pub fn fuzz(arguments: Fuzz) -> Result<Exit> {
     let mut output = Output::new(arguments.results.json);
     output.llc = arguments.campaign.runner.llc.clone();
+    output.most_explained = arguments.explain;
     let options = FuzzOptions::from(arguments);
     if predicates::is_meant(&options.campaign) {
         return engine::fuzz::scheduling::run(&options, &mut output);
@@ -147,4 +150,12 @@ fn print_triage(output: &Output, triage: &Triage, out: &Path) -> Result<()> {
         lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
     })?;
     Ok(())
+}
+
+pub fn worker(llvm_config: Option<&Path>, out: Option<PathBuf>) -> Result<Exit> {
+    let folder = out.map_or_else(|| std::env::current_exe().map(|own| own.with_file_name("")), Ok)?;
+    let built = Worker::build(llvm_config, &folder);
+    let path = built.with_context(|| format!("cannot build the worker in {}", folder.display()))?;
+    Output::new(false).print(printable(&name_of(&path)))?;
+    Ok(Exit::Clean)
 }

@@ -20,7 +20,8 @@ use indicatif::ProgressBar;
 use passproof_engine::{Event, Frontend, Line, Progress, predicates};
 use passproof_passes::worker::Coverage;
 use passproof_reports::{
-    Audit, Entry, Explanation, Finding, PassTally, Status, Summary, Tally, Verdicts, counted, printable, verdict_style,
+    Audit, Entry, Explanation, Finding, PassTally, Status, Summary, Tally, Verdicts, counted, printable, shell_words,
+    verdict_style,
 };
 use passproof_verify::Verdict;
 use serde::Serialize;
@@ -30,7 +31,7 @@ use crate::signals;
 const OBSTACLES_SHOWN: usize = 10;
 const GAPS_SHOWN: usize = 10;
 /// A campaign shows this many findings in full.
-const FINDINGS_EXPLAINED: usize = 3;
+pub const FINDINGS_EXPLAINED: usize = 3;
 
 /// A diagnostic: one line on stderr, from any thread.
 pub fn note(text: impl Display) {
@@ -52,6 +53,7 @@ pub struct Output {
     pub is_terse: bool,
     /// The llc that the user named, for the command that replays a finding.
     pub llc: Option<PathBuf>,
+    pub most_explained: usize,
     explained: HashSet<String>,
     headings: HashSet<&'static str>,
 }
@@ -122,6 +124,7 @@ impl Output {
             out: None,
             is_terse: false,
             llc: None,
+            most_explained: FINDINGS_EXPLAINED,
             explained: HashSet::new(),
             headings: HashSet::new(),
         }
@@ -175,7 +178,7 @@ impl Output {
     pub fn finding(&mut self, finding: &Finding, entry: &Entry) -> io::Result<()> {
         let record = &finding.record;
         let is_explained = entry.fails_the_run()
-            && self.explained.len() < FINDINGS_EXPLAINED
+            && self.explained.len() < self.most_explained
             && self.explained.insert(entry.id.clone());
         self.either("finding", entry, || {
             let verdict = verdict_style(record.verdict).apply_to(record.verdict);
@@ -187,7 +190,8 @@ impl Output {
             let replay =
                 entry.dir.as_ref().map(|dir| format!("\n  Replay: {}\n", record.replay_command(dir, llc.as_deref())));
             let explanation = finding.explanation(console::colors_enabled());
-            format!("\n{heading}: {}\n\n{explanation}{}", entry.id, replay.unwrap_or_default())
+            let from_ir = from_ir(finding, entry.dir.as_deref());
+            format!("\n{heading}: {}\n\n{explanation}{from_ir}{}", entry.id, replay.unwrap_or_default())
         })
     }
 
@@ -210,6 +214,21 @@ impl Output {
                 .join("\n")
         })
     }
+}
+
+/// The IR that reaches a finding, if it is short, and the program that shows it.
+fn from_ir(finding: &Finding, dir: Option<&str>) -> String {
+    const MOST_LINES: usize = 20;
+    let Some(ir) = finding.bare_ir() else { return String::new() };
+    let lines: Vec<String> =
+        ir.lines().filter(|it| !it.is_empty()).map(|it| format!("    {}\n", printable(it))).collect();
+    let mut text = String::new();
+    if lines.len() <= MOST_LINES {
+        text = format!("\n  {}\n{}", style("This IR reaches it:").bold(), lines.concat());
+    }
+    text.extend(finding.record.execution.iter().map(|execution| format!("\n  {execution}\n")));
+    let command = dir.filter(|_| finding.program.is_some()).map(|dir| shell_words(["cd", dir]));
+    text + &command.map(|command| format!("  See it: ({command} && sh run.sh)\n")).unwrap_or_default()
 }
 
 fn verdict_counts(verdicts: &Verdicts) -> String {
@@ -313,7 +332,7 @@ fn findings(entries: &[Entry]) -> String {
             entry.count,
             "",
             printable(&entry.cause),
-            entry.reached_from
+            entry.reach()
         )
     };
     titled("Findings:", entries.iter().map(line))

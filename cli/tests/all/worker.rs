@@ -128,7 +128,7 @@ fn a_crash_goes_to_llc_once_and_loses_no_other_function() {
 #[test]
 fn a_wrong_worker_or_llc_is_refused() {
     let start = ["fuzz", "--pass=packets", "--count=1", "--runner=worker"];
-    assert_refused(&[&start[..], &["--worker=/bin/true"]].concat(), "make worker");
+    assert_refused(&[&start[..], &["--worker=/bin/true"]].concat(), "passproof worker");
     assert_refused(&[&start[..], &[worker(), "--llc=llc-19"]].concat(), "llc has 19");
     assert_refused(&["fuzz", "--pass=packets", worker()], "needs --runner worker");
 }

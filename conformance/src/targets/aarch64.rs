@@ -10,6 +10,10 @@ use crate::driver::{Driver, Suite};
 use crate::emulator::DATA;
 use crate::image::Way;
 
+const PROGRAM_START: &str = ".text
+    .globl _start; .globl write
+    _start: bl main; mov x8, #93; svc 0
+    write: mov x8, #64; svc 0; ret";
 const FEATURES: &str = "+v8.5a,+fullfp16,+mte,+cssc";
 const LITTLE_ENDIAN: [&str; 3] = ["aarch64-linux-gnu", "generic", FEATURES];
 const BIG_ENDIAN: [&str; 3] = ["aarch64_be-linux-gnu", "generic", FEATURES];
@@ -27,6 +31,7 @@ const BASE: Driver = Driver {
     linker: &[],
     qemu: &["qemu-aarch64", "-cpu", "max,sve=off,sme=off"],
     assembly: &["TAGS = 0", ASSEMBLY],
+    start: PROGRAM_START,
     saved,
     resting: &[],
     side_space: None,

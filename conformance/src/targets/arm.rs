@@ -10,6 +10,11 @@ use crate::draft::{Draft, symbol};
 use crate::driver::{Driver, Suite};
 use crate::image::Way;
 
+const PROGRAM_START: &str = ".text
+    .globl _start; .globl write
+    .type _start, %function; .type write, %function
+    _start: bl main; movs r7, #1; svc 0
+    write: push {r7, lr}; movs r7, #4; svc 0; pop {r7, pc}";
 const ALWAYS: i64 = 14;
 const ASSEMBLY: &str = include_str!("arm.s");
 const A_PROFILE: &str = "+neon,+fullfp16,+hwdiv,+hwdiv-arm";
@@ -29,6 +34,7 @@ const ARM: Driver = Driver {
     linker: &[],
     qemu: &["qemu-arm", "-cpu", "max"],
     assembly: &["THUMB = 0", ASSEMBLY],
+    start: PROGRAM_START,
     saved,
     resting: &[],
     side_space: None,

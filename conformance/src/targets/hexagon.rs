@@ -12,6 +12,14 @@ use crate::driver::{Driver, Suite};
 use crate::emulator::DATA;
 use crate::image::Way;
 
+const PROGRAM_START: &str = ".text
+    .globl _start; .globl write
+    _start: call main
+    r6 = #93
+    trap0(#1)
+    write: r6 = #64
+    trap0(#1)
+    jumpr r31";
 /// Duplexes and compounds would put other encodings in place of the ones under test.
 const SUBTARGET: [&str; 3] = ["hexagon", "hexagonv67", "-duplex,-compound"];
 
@@ -34,6 +42,7 @@ pub(super) static SUITE: Suite = Suite {
         linker: &[],
         qemu: &["qemu-hexagon"],
         assembly: &[include_str!("hexagon.s")],
+        start: PROGRAM_START,
         saved,
         // QEMU 7.2 adds it to an absolute address too.
         resting: &["gp"],

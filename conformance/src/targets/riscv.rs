@@ -9,6 +9,10 @@ use crate::driver::{Driver, Suite};
 use crate::emulator::DATA;
 use crate::image::Way;
 
+const PROGRAM_START: &str = ".text
+    .globl _start; .globl write
+    _start: call main; li a7, 93; ecall
+    write: li a7, 64; ecall; ret";
 /// With `relax`, the linker makes a tail call a jump that changes no register.
 const FEATURES: &str = "+m,+a,+f,+d,+zfh,+zba,+zbb,+zbs,+zbkb,+xventanacondops,+relax";
 const ASSEMBLY: &str = include_str!("riscv.s");
@@ -27,6 +31,7 @@ const WIDE: Driver = Driver {
     linker: &[],
     qemu: &["qemu-riscv64", "-cpu", "rv64,Zfh=on,zbkb=on,xventanacondops=on"],
     assembly: &["XLEN = 64", ASSEMBLY],
+    start: PROGRAM_START,
     saved,
     resting: &[],
     model: None,

@@ -9,6 +9,10 @@ use crate::driver::{Driver, Suite};
 use crate::emulator::DATA;
 use crate::image::Way;
 
+const PROGRAM_START: &str = ".text
+    .globl _start; .globl write
+    _start: call main; movl %eax, %edi; movl $60, %eax; syscall
+    write: movl $1, %eax; syscall; ret";
 const LINUX: &str = "x86_64-linux-gnu";
 const HIGH_BYTES: [&str; 4] = ["ah", "bh", "ch", "dh"];
 
@@ -30,6 +34,7 @@ pub(super) static SUITE: Suite = Suite {
             &["qemu-x86_64", "-cpu", "max"]
         },
         assembly: &[include_str!("x86.s")],
+        start: PROGRAM_START,
         saved,
         resting: &[],
         model: None,

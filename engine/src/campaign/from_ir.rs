@@ -11,7 +11,7 @@ use passproof_reports::ir_run_line;
 
 use super::{Batch, Campaign, Draft, selects};
 use crate::checker::{judge_pairs, refute_pairs};
-use crate::collector::{id_of, rough_look};
+use crate::collector::{identity_once_reduced, rough_look};
 use crate::judge::Checked;
 use crate::parallel::lock;
 use crate::selection::with_suggestion;
@@ -27,6 +27,7 @@ type Places = (Compilation, Vec<Occurrence>);
 
 pub struct IrCampaign<'a> {
     campaign: &'a Campaign,
+    passes: Vec<String>,
     profile: &'static IrProfile,
     /// Every compiler reads opaque pointers.
     has_pointers: bool,
@@ -50,14 +51,19 @@ impl<'a> IrCampaign<'a> {
         }
         let architecture = campaign.subtargets[0].1.architecture.name();
         let profile = IrProfile::of(architecture).with_context(|| format!("there is no IR for {architecture}"))?;
-        Ok(Self { campaign, profile, has_pointers, places: Mutex::default() })
+        Ok(Self { campaign, passes: campaign.passes.clone(), profile, has_pointers, places: Mutex::default() })
+    }
+
+    /// For one pass of a campaign on the whole pipeline.
+    pub fn only(&self, pass: &str) -> Self {
+        Self { passes: vec![pass.to_owned()], places: Mutex::default(), ..*self }
     }
 
     pub fn functions(&self, batch: &Batch) -> Vec<IrFunction> {
         let target = &self.campaign.subtarget_of(batch).1;
         let each = |&index: &u64| {
             let Draft { name, recipe, choices } = self.campaign.draft(index);
-            if selects(&self.campaign.passes[0]) {
+            if selects(&self.passes[0]) || (self.campaign.takes_whole_pipeline() && index % 2 == 1) {
                 return self.profile.generate_for_selection(name, target, self.has_pointers, recipe, choices);
             }
             self.profile.generate(name, self.campaign.aim.as_deref(), target, recipe, choices)
@@ -71,7 +77,7 @@ impl<'a> IrCampaign<'a> {
         }
         let find = |llc: &Llc| -> Result<Places, llc::Error> {
             let compilation = Compilation::of_nothing(llc, &Options { verify: false, ..options.clone() })?;
-            let each = self.campaign.passes.iter().map(|pass| compilation.occurrences(pass));
+            let each = self.passes.iter().map(|pass| compilation.occurrences(pass));
             let mut occurrences: Vec<Occurrence> = each.collect::<Result<Vec<_>, _>>()?.concat();
             occurrences.sort_by_key(|occurrence| occurrence.place.position);
             occurrences.dedup();
@@ -101,7 +107,7 @@ impl<'a> IrCampaign<'a> {
             let (first, second) = functions.split_at(functions.len() / 2);
             return Ok([self.check(options, first, like)?, self.check(options, second, like)?].concat());
         };
-        Ok(vec![Checked::rejected(&self.campaign.passes[0], options, only.name.clone(), refusal)])
+        Ok(vec![Checked::rejected(&self.passes[0], options, only.name.clone(), refusal)])
     }
 
     /// The same for a module of a corpus, by the functions' names. Nothing if llc does not compile it.
@@ -162,7 +168,9 @@ impl<'a> IrCampaign<'a> {
     pub fn reduce(&self, options: &Options, function: &IrFunction, failure: &Checked, id: &str) -> Result<IrFunction> {
         let look = rough_look(failure);
         let is_alike = |checked: &Checked| checked.is_failure() && rough_look(checked) == look;
-        let has_id = |checked: &Checked| Ok(is_alike(checked) && id_of(&self.campaign.checker, checked)? == id);
+        let has_id = |checked: &Checked| {
+            Ok(is_alike(checked) && identity_once_reduced(&self.campaign.checker, checked)?.id == id)
+        };
         let smallest = self.shrink(options, function, failure, |checked| Ok(is_alike(checked)))?;
         if is_selection(&failure.setting.pass)
             || has_id(&self.check(options, std::slice::from_ref(&smallest), None)?[0])?

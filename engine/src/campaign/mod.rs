@@ -21,6 +21,7 @@ use passproof_passes::llc::{self, Options};
 use passproof_passes::{Input, RunError, Runner, Step, current_name, is_selection, needed_ahead_of, needs_global_isel};
 use passproof_semantics::Target;
 
+use crate::check::ALL;
 use crate::checker::{Checker, Ran};
 use crate::frontend::note;
 use crate::judge::Checked;
@@ -75,15 +76,16 @@ impl Campaign {
         let usable = known_to_all(&checker, &all)?;
         // With none usable, this says why.
         let first = usable.first().unwrap_or(&all[0]);
+        let is_whole = passes == [ALL];
         let runs_alone = match selection::validate(&checker, first, &passes) {
-            _ if is_selection(&passes[0]) && checker.runner.llc().is_some() => false,
+            _ if (is_whole || is_selection(&passes[0])) && checker.runner.llc().is_some() => false,
             Err(_) if passes.iter().all(|pass| stage::is_in_pipeline(&checker, first, pass)) => false,
             validated => validated.map(|()| true)?,
         };
         ensure!(!usable.is_empty(), "llc knows none of the CPUs that {} is fuzzed on: give --cpu", passes[0]);
         let mut subtargets: Vec<(Options, Target)> =
             usable.into_iter().map(|options| Ok((options.clone(), options.target()?))).collect::<Result<_>>()?;
-        if !runs_alone && arguments.from == Level::Mir && !selects(&passes[0]) {
+        if !runs_alone && !is_whole && arguments.from == Level::Mir && !selects(&passes[0]) {
             note(format!("llc cannot run {} alone, so it is fuzzed as with --from ir", passes.join(",")));
         }
         let generator = match aimed {
@@ -99,6 +101,10 @@ impl Campaign {
         let seed = arguments.seed.unwrap_or_else(|| rand::random::<u32>().into());
         let aim = aimed.map(|_| current_name(&passes[0]).to_owned());
         Ok(Self { passes, seed, checker, subtargets, generator, aim, routes_from_ir: OnceLock::new() })
+    }
+
+    pub fn takes_whole_pipeline(&self) -> bool {
+        self.passes == [ALL]
     }
 
     /// The position of the subtarget whose turn it is.
@@ -213,7 +219,7 @@ fn architecture(arguments: &CampaignOptions, checker: &Checker) -> Result<&'stat
         }
     };
     lacks.extend(architecture.as_ref().err().map(ToString::to_string));
-    if *from == Level::Ir && !matches!(checker.runner, Runner::Llc(_)) {
+    if *from == Level::Ir && *passes != [ALL] && !matches!(checker.runner, Runner::Llc(_)) {
         lacks.push("--from ir runs whole pipelines, which needs --runner llc".to_owned());
     } else if architecture.is_err() && checker.runner.llc().is_none() {
         let unwritten = passes.iter().find(|pass| !selection::has_reference(pass) && !selection::is_typo(pass));

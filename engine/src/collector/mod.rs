@@ -14,6 +14,7 @@ use passproof_verify::Verdict;
 
 use crate::cause::{Cause, Identity, symptom};
 use crate::checker::Checker;
+use crate::filing;
 use crate::finding::{Source, new_finding};
 use crate::judge::{Baseline, Checked};
 use crate::parallel::lock;
@@ -125,7 +126,13 @@ impl Collector {
             for (failure, whole) in failures.into_iter().zip(functions) {
                 let examples = reduced.next().into_iter().chain([(whole, false)]);
                 filed[failure.position] = match self.confirmed(checker.as_ref(), &failure, examples)? {
-                    Some((finding, identity)) => self.file(finding, &identity, &failure.look)?,
+                    Some((mut finding, identity)) => {
+                        let llc = checker.as_ref().and_then(|checker| checker.runner.llc());
+                        if let Some(llc) = llc.filter(|_| self.store.is_some() && !self.has_met(&finding.record.id)) {
+                            filing::show(&mut finding, llc);
+                        }
+                        self.file(finding, &identity, &failure.look)?
+                    }
                     None => self.dismiss(&failure.look),
                 };
             }
@@ -268,10 +275,9 @@ pub fn rough_look(failure: &Checked) -> (Cause, Option<Standing>) {
     (Cause::rough(&failing_side(failure.clone())), failure.standing())
 }
 
-/// The id that a failure gets once it is reduced.
-pub fn id_of(checker: &Checker, failure: &Checked) -> Result<String> {
+pub fn identity_once_reduced(checker: &Checker, failure: &Checked) -> Result<Identity> {
     let reduced = reduce(&checker_for(checker, failure.standing()), vec![failing_side(failure.clone())])?;
-    Ok(Cause::of_reduced(&reduced[0]).id())
+    Ok(Identity::of(&reduced[0], &Cause::of_reduced(&reduced[0]), true))
 }
 
 /// To the millisecond.

@@ -1,5 +1,6 @@
 //! Checks one module of a campaign from IR.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -10,13 +11,16 @@ use passproof_reports::Finding;
 use passproof_verify::Verdict;
 
 use super::Done;
+use super::pipeline::{Screening, screen};
 use super::turn::IR_MUTANTS_A_TURN;
 use crate::campaign::from_ir::{IrCampaign, file};
 use crate::campaign::{Batch, Campaign};
 use crate::cause::Cause;
 use crate::files::read;
+use crate::filing;
 use crate::finding::{Source, identity_of, new_finding};
 use crate::judge::Checked;
+use crate::options::RunnerOptions;
 use crate::session::{CheckingSession, is_interrupt};
 
 /// A new finding is saved with its whole function at once, and again when that has been reduced.
@@ -26,7 +30,11 @@ pub(super) fn check(
     session: &CheckingSession,
     mut batch: Batch,
     seeds: &[PathBuf],
+    runner: &RunnerOptions,
 ) -> Result<Done> {
+    if campaign.takes_whole_pipeline() {
+        return check_pipeline(campaign, from_ir, session, &batch, runner);
+    }
     let mut done: Done = Done::default();
     let mut mutants = check_mutants(campaign, from_ir, &batch, seeds)?;
     mutants.truncate(batch.indices.len());
@@ -37,7 +45,38 @@ pub(super) fn check(
         return Ok(done);
     }
     let (options, functions): (_, Vec<IrFunction>) = (&campaign.subtarget_of(&batch).0, from_ir.functions(&batch));
-    for (function, checked) in functions.iter().zip(from_ir.check(options, &functions, None)?) {
+    check_functions(campaign, from_ir, session, options, &functions, &mut done)?;
+    Ok(done)
+}
+
+/// One compilation shows where the functions fail. Each that does is then filed as in a campaign on that pass.
+fn check_pipeline(
+    campaign: &Campaign,
+    from_ir: &IrCampaign,
+    session: &CheckingSession,
+    batch: &Batch,
+    runner: &RunnerOptions,
+) -> Result<Done> {
+    let (options, functions): (_, Vec<IrFunction>) = (&campaign.subtarget_of(batch).0, from_ir.functions(batch));
+    let Screening { tally, failures, .. } = screen(&file(options, &functions), options, runner, &session.interrupt)?;
+    let mut done = Done::default();
+    for pass in BTreeSet::from_iter(failures.iter().map(|(_, pass)| pass)) {
+        let fails = |function: &&IrFunction| failures.iter().any(|(name, own)| *name == function.name && own == pass);
+        let failing: Vec<IrFunction> = functions.iter().filter(fails).cloned().collect();
+        check_functions(campaign, &from_ir.only(pass), session, options, &failing, &mut done)?;
+    }
+    Ok(Done { tally, ..done })
+}
+
+fn check_functions(
+    campaign: &Campaign,
+    from_ir: &IrCampaign,
+    session: &CheckingSession,
+    options: &Options,
+    functions: &[IrFunction],
+    done: &mut Done,
+) -> Result<()> {
+    for (function, checked) in functions.iter().zip(from_ir.check(options, functions, None)?) {
         if !checked.is_failure() {
             session.count(&mut done.tally, &checked)?;
             continue;
@@ -60,9 +99,13 @@ pub(super) fn check(
             Err(error) if is_interrupt(&error) => break,
             Err(error) => return Err(error),
         }
-        session.collector.store.iter().try_for_each(|store| store.save(finding).map(drop))?;
+        if let Some(llc) = campaign.checker.runner.llc() {
+            filing::show(finding, llc);
+            filing::run(finding, llc);
+        }
+        session.collector.store.iter().try_for_each(|store| store.replace(finding))?;
     }
-    Ok(done)
+    Ok(())
 }
 
 /// The MIR of a finding in selection has not been reduced. It becomes that of the smallest IR.

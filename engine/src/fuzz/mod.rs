@@ -1,6 +1,7 @@
 //! Runs a campaign: generates functions, and checks what the passes do to them.
 
 mod from_ir;
+mod pipeline;
 pub mod scheduling;
 mod turn;
 
@@ -33,6 +34,7 @@ pub(crate) const DEFAULT_OUT: &str = "passproof-out";
 const DEFAULT_TIME: Duration = Duration::from_secs(60);
 /// A stretch of the pipeline takes milliseconds a function, so a longer module would only delay the end of a campaign.
 const FUNCTIONS_A_MODULE: usize = 128;
+const FUNCTIONS_A_PIPELINE: usize = 64;
 /// A campaign in which the pass changes fewer functions than this, in percent, has shown too little to be green.
 const FEWEST_CHANGED: u64 = 1;
 
@@ -78,8 +80,13 @@ pub fn run(mut arguments: FuzzOptions, frontend: &mut dyn Frontend) -> Result<Ex
     let mut sink = Sink { frontend, log, store };
     let goes_on = || !session.is_interrupted() && time.is_none_or(|time| session.started.elapsed() < time);
     let is_aimed = matches!(campaign.generator, Generator::Profile(_));
+    let module_size = match campaign.takes_whole_pipeline() {
+        true => FUNCTIONS_A_PIPELINE,
+        false if is_aimed => usize::MAX,
+        false => FUNCTIONS_A_MODULE,
+    };
     let mut batches = batches(arguments.count.unwrap_or(u64::MAX), arguments.campaign.shard)
-        .flat_map(|batch| batch.cut(if is_aimed { usize::MAX } else { FUNCTIONS_A_MODULE }))
+        .flat_map(|batch| batch.cut(module_size))
         .take_while(|_| goes_on());
     let steering = Steering {
         mutates: !arguments.no_steering && (is_open_ended || !is_aimed),
@@ -123,7 +130,7 @@ pub fn run(mut arguments: FuzzOptions, frontend: &mut dyn Frontend) -> Result<Ex
     } else {
         let ir_seeds = if steering.mutates { &seeds.ir[..] } else { &[] };
         let work = |batch: Batch| match &from_ir {
-            Some(from_ir) => from_ir::check(&campaign, from_ir, &session, batch, ir_seeds),
+            Some(from_ir) => from_ir::check(&campaign, from_ir, &session, batch, ir_seeds, &arguments.campaign.runner),
             None => turn::check(&campaign, None, &session, &Turn::plain(&campaign, batch), is_strict),
         };
         parallel::for_each(session.jobs, batches, work, |done| sink.take(done).map(drop))?;
@@ -200,7 +207,8 @@ fn check_seed(campaign: &Campaign, session: &CheckingSession, path: &Path, is_te
 }
 
 fn too_few_changes(arguments: &FuzzOptions, campaign: &Campaign, tally: &Tally) -> Option<String> {
-    if 100 * tally.changed >= FEWEST_CHANGED * tally.functions {
+    // Most passes of a pipeline leave a function alone.
+    if campaign.takes_whole_pipeline() || 100 * tally.changed >= FEWEST_CHANGED * tally.functions {
         return None;
     }
     let mut remedies = Vec::new();

@@ -2,7 +2,7 @@
 
 mod artifacts;
 mod gather;
-mod replay;
+mod search;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -17,7 +17,7 @@ use crate::exit::Exit;
 use crate::finding::Identified;
 use crate::frontend::{Frontend, note};
 use crate::options::{ResultOptions, TriageOptions};
-use crate::{known, parallel};
+use crate::{filing, known, parallel, replay};
 
 pub fn run(arguments: &TriageOptions, frontend: &dyn Frontend) -> Result<(Triage, Exit)> {
     let interrupt = frontend.interrupt_flag()?;
@@ -48,10 +48,13 @@ pub fn run(arguments: &TriageOptions, frontend: &dyn Frontend) -> Result<(Triage
         .collect();
     let listed: Vec<Option<&KnownFinding>> =
         findings.iter_mut().map(|(_, examples)| listed(&known, examples)).collect();
+    let jobs = ResultOptions { jobs: arguments.jobs, ..ResultOptions::default() }.jobs();
+    if let (Some(time), Some(llc)) = (arguments.search, llcs.iter().rev().max_by_key(|llc| llc.major())) {
+        search::search(findings.iter_mut().map(|(_, examples)| &mut examples[0]).collect(), llc, time, jobs)?;
+    }
     let judge = |((entry, examples), listed): (&(Entry, Vec<Identified>), Option<&KnownFinding>)| {
         triaged(entry.clone(), examples[0].finding.clone(), &llcs, listed, arguments, &store)
     };
-    let jobs = ResultOptions { jobs: arguments.jobs, ..ResultOptions::default() }.jobs();
     parallel::for_each(jobs, findings.iter().zip(listed), judge, |triaged| {
         triaged.map(|triaged| triage.findings.push(triaged))
     })?;
@@ -127,7 +130,7 @@ fn write_known(path: &Path, findings: &[(&[Identified], u64)]) -> Result<()> {
 /// A known finding is fixed once the newest LLVM gets it right, and any other once all those that were named do.
 fn triaged(
     mut entry: Entry,
-    finding: Finding,
+    mut finding: Finding,
     llcs: &[Llc],
     listed: Option<&KnownFinding>,
     arguments: &TriageOptions,
@@ -143,6 +146,15 @@ fn triaged(
         None if !arguments.llc.is_empty() && newest.is_some() && versions.iter().all(Replay::is_good) => Status::Fixed,
         None => Status::New,
     };
+    let bad = replayed.iter().zip(&versions).filter(|(_, replay)| replay.verdict.is_finding());
+    let own = replayed.iter().find(|llc| Some(llc.version()) == finding.record.llvm.as_deref());
+    if let Some(llc) = bad.map(|(llc, _)| llc).max_by_key(|llc| llc.major()).or(own) {
+        filing::show(&mut finding, llc);
+        if arguments.runs_ir && finding.program.is_none() {
+            filing::run(&mut finding, llc);
+        }
+    }
+    (entry.reached_from, entry.searched) = (finding.record.reached_from, finding.record.searched);
     entry.dir = Some(store.save(&finding)?.to_string_lossy().into_owned());
     let triaged = Triaged::new(entry, finding, versions, listed.map(|known| known.link.clone()).unwrap_or_default());
     store.save_versions(&triaged.finding, &triaged.versions)?;

@@ -4,7 +4,7 @@ use super::function::{IrFunction, Statement};
 use super::types::{I1, Value, is_separator, names_in};
 
 /// An instruction means no less without one of these.
-const OPTIONAL_WORDS: [&str; 5] = ["volatile ", "inbounds ", "nsw ", "nuw ", "exact "];
+const OPTIONAL_WORDS: [&str; 7] = ["nnan ", "ninf ", "volatile ", "inbounds ", "nsw ", "nuw ", "exact "];
 
 impl IrFunction {
     /// Functions that are one step smaller, with the largest steps first.
@@ -184,7 +184,8 @@ fn bypass(statement: &Statement) -> Option<Edit> {
 
 fn plain(statement: &Statement) -> Option<Edit> {
     let Statement::Instruction { result, text, is_mask } = statement.clone() else { return None };
-    let word: &str = OPTIONAL_WORDS.into_iter().find(|word| text.contains(word))?;
-    let statements: Vec<Statement> = vec![Statement::Instruction { result, text: text.replace(word, ""), is_mask }];
+    let mut edits = OPTIONAL_WORDS.into_iter().map(|word| (word, "")).chain([("i32 undef", "i32 0")]);
+    let (old, new): (&str, &str) = edits.find(|(old, _)| text.contains(old))?;
+    let statements: Vec<Statement> = vec![Statement::Instruction { result, text: text.replace(old, new), is_mask }];
     Some(Edit { statements, ..Edit::default() })
 }

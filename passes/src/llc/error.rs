@@ -12,11 +12,13 @@ pub enum Error {
     NoLlc,
     #[error("{} is not an llc: its --version names no LLVM version", .0.display())]
     NotLlc(PathBuf),
-    #[error("no passproof-worker was found: build it with `make worker`, or name one with --worker")]
+    #[error("no passproof-worker was found: build it with `passproof worker`, or name one with --worker")]
     NoWorker,
-    #[error("{} is not a worker for this version of passproof: build one with `make worker`", .0.display())]
+    #[error("{} is not a worker for this version of passproof: build one with `passproof worker`", .0.display())]
     NotWorker(PathBuf),
-    #[error("the worker has LLVM {worker} and llc has {llc}: name another --llc, or `make worker LLVM_CONFIG=PATH`")]
+    #[error(
+        "the worker has LLVM {worker} and llc has {llc}: name another --llc, or `passproof worker --llvm-config PATH`"
+    )]
     OtherLlvm { worker: String, llc: String },
     #[error("cannot run {}: {cause}", program.display())]
     CannotRun { program: PathBuf, cause: io::Error },

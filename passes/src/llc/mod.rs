@@ -163,6 +163,12 @@ impl Llc {
         Ok(discovery::listed_under("Available CPUs", &help.errors))
     }
 
+    /// What it prints for this input, unless it fails.
+    pub fn print(&self, options: &Options, input: &str) -> Option<String> {
+        let run = self.execute(self.command(options).args(["-o", "-", "-"]), input, options.timeout).ok()?;
+        run.succeeded().then_some(run.output)
+    }
+
     /// The name that this llc has for the pass.
     pub fn name_of<'p>(&self, pass: &'p str) -> &'p str {
         other_name(pass).filter(|other| !self.registers(pass) && self.registers(other)).unwrap_or(pass)

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::Worker;
 use crate::llc::{Error, Llc, output_of};
 
-const NAME: &str = "passproof-worker";
+pub(super) const NAME: &str = "passproof-worker";
 /// The first line of `--version`, with the version of the messages.
 const GREETING: &str = "passproof-worker 4";
 

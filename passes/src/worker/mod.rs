@@ -3,6 +3,7 @@
 //! What it cannot take, and the first function that crashes it in each way, goes to the llc of the same LLVM, and is
 //! counted.
 
+mod build;
 mod coverage;
 mod discovery;
 mod process;

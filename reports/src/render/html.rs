@@ -3,7 +3,7 @@
 use askama::Template;
 
 use super::chart::{Chart, HEIGHT, MARGIN, WIDTH};
-use super::{DRAFT, IR_FILE, LIT_TEST, visible};
+use super::{DRAFT, IR_TEST, LIT_TEST, visible};
 use crate::diff::{self, Hunk};
 use crate::store::MIDWAY_FILE;
 use crate::{Finding, Replay, Summary, Tally, Triage, Triaged};
@@ -41,13 +41,14 @@ fn account(finding: &Finding) -> String {
 }
 
 /// The files in the finding's folder that the page links to.
-fn files(finding: &Finding) -> Vec<&'static str> {
+fn files(finding: &Finding) -> Vec<&str> {
     let mut files = vec!["before.mir", "after.mir"];
     if finding.midway.is_some() {
         files.push(MIDWAY_FILE);
     }
-    if finding.ir.is_some() {
-        files.push(IR_FILE);
+    files.extend(finding.files_of_ir().map(|(name, _)| name));
+    if finding.shown.as_ref().is_some_and(|shown| shown.assembly.is_some()) {
+        files.push(IR_TEST);
     }
     if finding.is_llvms() {
         files.extend([LIT_TEST, DRAFT]);

@@ -2,8 +2,9 @@
 
 use passproof_verify::Verdict;
 
-use crate::store::IR_FILE;
-use crate::{Finding, Replay, Triage, printable};
+use crate::finding::llc_arguments;
+use crate::store::{DRIVER_FILE, IR_FILE};
+use crate::{Finding, Reach, Replay, Triage, counted, printable};
 
 /// LLVM's tracker takes 65,536 characters.
 const MOST_LINES_QUOTED: usize = 400;
@@ -41,7 +42,7 @@ pub(super) fn summary(triage: &Triage) -> String {
     if !triage.findings.is_empty() {
         let rows = triage.findings.iter().map(|each| {
             let entry = &each.entry;
-            let what = format!("{}: {}; {}", entry.verdict, entry.cause, entry.reached_from);
+            let what = format!("{}: {}; {}", entry.verdict, entry.cause, entry.reach());
             [
                 entry.standing(),
                 entry.id.clone(),
@@ -69,37 +70,61 @@ pub(super) fn summary(triage: &Triage) -> String {
     parts.join("\n")
 }
 
-fn from_ir(finding: &Finding) -> String {
-    let ir = finding.ir.as_ref().map(|ir| format!("\n`{IR_FILE}`:\n\n{}", fenced("llvm", ir)));
-    format!("So far it has been {}.\n{}", finding.record.reached_from, ir.unwrap_or_default())
+fn quoted(name: &str, language: &str, text: &str) -> String {
+    match text.lines().count() {
+        ..=MOST_LINES_QUOTED => format!("`{name}`:\n\n{}", fenced(language, text)),
+        lines => format!("`{name}` has {lines} lines, so it is attached and not quoted.\n"),
+    }
+}
+
+/// The IR and the program come first, as they need no trust in a model.
+fn from_ir(finding: &Finding) -> Vec<String> {
+    let Some(ir) = finding.bare_ir() else { return Vec::new() };
+    let mut parts = vec!["## From IR\n".to_owned(), quoted(IR_FILE, "llvm", &ir)];
+    match (&finding.program, &finding.record.execution) {
+        (Some(program), Some(execution)) => parts.extend([
+            format!("{}\n", plain(&execution.to_string())),
+            fenced("sh", &program.script),
+            format!(
+                "<details><summary>The driver</summary>\n\n{}\n</details>\n",
+                quoted(DRIVER_FILE, "llvm", &program.driver)
+            ),
+        ]),
+        (_, execution) => {
+            let options = finding.shown.as_ref().map_or_else(|| finding.options(), |shown| shown.options.clone());
+            parts.push(fenced("sh", &format!("llc {} -o - {IR_FILE}", llc_arguments(&options, ""))));
+            parts.extend(execution.iter().map(|execution| format!("{}\n", plain(&execution.to_string()))));
+        }
+    }
+    parts
 }
 
 pub(super) fn draft(finding: &Finding, versions: &[Replay]) -> String {
     let record = &finding.record;
-    let what = match record.verdict {
-        Verdict::Crash => "crashes",
-        Verdict::Illegal => "emits illegal code",
-        _ => "miscompiles",
-    };
     let origin =
         if record.is_generated { "by fuzzing with" } else { "in an existing file by the fuzzer and validator" };
+    let reach = match (record.reached_from, record.searched) {
+        (Reach::Ir, _) => "It is reached from IR.".to_owned(),
+        (Reach::Mir, 0) => "Whether IR can reach it was not tried.".to_owned(),
+        (Reach::Mir, count) => format!("IR that reaches it was not found in {}.", counted(count, "function")),
+    };
     let (arguments, file) = finding.reproducer();
+    let file: String = file.split_inclusive('\n').skip_while(|line| line.starts_with('#')).collect();
     let mut parts = vec![
-        format!("# {} {what}: {}\n", plain(&record.pass), plain(&record.cause)),
+        format!("# {}\n", plain(&finding.title())),
         format!(
-            "Found {origin} passproof, which runs the pass and compares the function before and after it under a model of the instruction set.\n"
+            "Found {origin} passproof, which runs the pass and compares the function before and after it under a model of the instruction set. {reach}\n"
         ),
+    ];
+    parts.extend(from_ir(finding));
+    parts.extend([
         "## To reproduce\n".to_owned(),
         fenced("sh", &format!("llc {arguments} -o - before.mir")),
-        match file.lines().count() {
-            ..=MOST_LINES_QUOTED => format!("`before.mir`:\n\n{}", fenced("yaml", file)),
-            lines => format!("`before.mir` has {lines} lines, so it is attached and not quoted.\n"),
-        },
-        from_ir(finding),
+        quoted("before.mir", "yaml", &file),
         "## What goes wrong\n".to_owned(),
         fenced("", &finding.explanation(false).to_string()),
         "## Versions\n".to_owned(),
-    ];
+    ]);
     parts.extend(record.llvm.iter().map(|version| format!("Found with LLVM {}.\n", plain(version))));
     if !versions.is_empty() {
         let result = |replay: &Replay| match replay.verdict {

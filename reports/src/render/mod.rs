@@ -10,37 +10,61 @@ mod sarif;
 
 use std::path::PathBuf;
 
-use crate::store::{IR_FILE, RECORD_FILE, json};
+use crate::store::{RECORD_FILE, json};
 use crate::{Finding, Replay, Store, StoreError, Triage};
 
 pub const PAGE: &str = "index.html";
 const DRAFT: &str = "report.md";
 const LIT_TEST: &str = "test.mir";
+const IR_TEST: &str = "test.ll";
+
+fn for_llvm(finding: &Finding, versions: &[Replay]) -> Vec<(&'static str, String)> {
+    if !finding.is_llvms() {
+        return Vec::new();
+    }
+    let always = [(LIT_TEST, lit_test::of_mir(finding)), (DRAFT, markdown::draft(finding, versions))];
+    always.into_iter().chain(lit_test::of_ir(finding).map(|test| (IR_TEST, test))).collect()
+}
 
 impl Store {
     /// Saves the finding and, if it is LLVM's, its lit test and its draft report. One that is there already
     /// only learns what this one knows of the way from IR.
     pub fn save(&self, finding: &Finding) -> Result<PathBuf, StoreError> {
-        let for_llvm = || [(LIT_TEST, lit_test::render(finding)), (DRAFT, markdown::draft(finding, &[]))];
-        let dir = self.save_with(finding, finding.is_llvms().then(for_llvm).as_ref().map_or(&[], |files| files))?;
+        let dir = self.save_with(finding, &for_llvm(finding, &[]))?;
         let Ok(saved) = Finding::load(&dir) else { return Ok(dir) };
         let mut learnt: Finding = saved.clone();
         learnt.learn_reach(finding);
         if learnt != saved {
             let id: &str = &learnt.record.id;
-            learnt.ir.iter().try_for_each(|ir| self.write(&format!("{id}/{IR_FILE}"), ir))?;
+            learnt.files_of_ir().try_for_each(|(name, text)| self.write(&format!("{id}/{name}"), text))?;
             self.write(&format!("{id}/{RECORD_FILE}"), &json(&learnt.record))?;
+            learnt.shown =
+                finding.shown.clone().filter(|_| (&finding.before, &finding.ir) == (&learnt.before, &learnt.ir));
             self.save_versions(&learnt, &[])?;
         }
         Ok(dir)
     }
 
-    /// Adds the version table to the draft report of a saved finding.
-    pub fn save_versions(&self, finding: &Finding, versions: &[Replay]) -> Result<(), StoreError> {
-        if finding.is_llvms() {
-            self.write(&format!("{}/{DRAFT}", finding.record.id), &markdown::draft(finding, versions))?;
+    /// As [`Self::save`], for a selector's finding, whose MIR has become that of smaller IR since.
+    pub fn replace(&self, finding: &Finding) -> Result<(), StoreError> {
+        let dir = self.save(finding)?;
+        if Finding::load(&dir).is_ok_and(|saved| saved.ir == finding.ir && saved.before != finding.before) {
+            let id: &str = &finding.record.id;
+            let sides = [("before.mir", Some(&finding.before)), ("after.mir", finding.after.as_ref())];
+            for (name, text) in sides.into_iter().filter_map(|(name, text)| Some((name, text?))) {
+                self.write(&format!("{id}/{name}"), text)?;
+            }
+            self.write(&format!("{id}/{RECORD_FILE}"), &json(&finding.record))?;
+            self.save_versions(finding, &[])?;
         }
         Ok(())
+    }
+
+    /// Adds the version table to the draft report of a saved finding. Its tests are written anew if llc has been asked.
+    pub fn save_versions(&self, finding: &Finding, versions: &[Replay]) -> Result<(), StoreError> {
+        let mut files = for_llvm(finding, versions);
+        files.retain(|(name, _)| *name == DRAFT || finding.shown.is_some());
+        files.iter().try_for_each(|(name, text)| self.write(&format!("{}/{name}", finding.record.id), text))
     }
 
     /// The findings' own folders are expected beside the reports.

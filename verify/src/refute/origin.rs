@@ -122,7 +122,7 @@ pub(super) fn origin(pair: &Pair, paths: &Sides<Path>, writer: Site, state: &mut
                 )
             }
             (None, Some(counterpart)) => changed_load(instance, counterpart, state)?,
-            (None, None) => format!("is new: it {}", summary(pair, instance, state)),
+            (None, None) => format!("is new: it {}", summary(pair, instance, state)?),
         };
         return Some(Origin { instruction: mention(&pair.after, instance.site), account });
     }
@@ -147,8 +147,8 @@ fn changed_load(instance: &Instance, counterpart: &Instance, state: &mut Evaluat
     })
 }
 
-/// What the instruction does in this state, in brief.
-fn summary(pair: &Pair, instance: &Instance, state: &mut Evaluator) -> String {
+/// What the instruction does in this state, in brief. One that does nothing there is not to blame.
+fn summary(pair: &Pair, instance: &Instance, state: &mut Evaluator) -> Option<String> {
     const MOST_ACTIONS: usize = 6;
     let named = |transfer: &Transfer| {
         pair.after.ops[instance.site].registers().any(|(operand, storage)| {
@@ -173,5 +173,5 @@ fn summary(pair: &Pair, instance: &Instance, state: &mut Evaluator) -> String {
     });
     let mut told = FxHashSet::default();
     let text = actions.filter(|action| told.insert(action.clone())).take(MOST_ACTIONS).collect::<Vec<_>>().join(", ");
-    if text.is_empty() { "does nothing in this state".into() } else { text }
+    Some(text).filter(|text| !text.is_empty())
 }

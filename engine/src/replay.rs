@@ -15,8 +15,15 @@ use crate::reduce::{apart_from_ir, without_other_keys};
 pub fn replay(finding: &Finding, llc: &Llc, timeout: Option<Duration>) -> Result<Replay, RunError> {
     let options = finding.options();
     let options = Options { timeout: timeout.unwrap_or(options.timeout), ..options };
+    let (verdict, reason) = verdict_with(finding, llc, &options)?;
+    let path = llc.path().to_string_lossy().into_owned();
+    let reason = reason.filter(|_| verdict.is_undecided());
+    Ok(Replay { llc: path, llvm: llc.version().to_owned(), major: llc.major(), verdict, reason })
+}
+
+pub fn verdict_with(finding: &Finding, llc: &Llc, options: &Options) -> Result<(Verdict, Option<String>), RunError> {
     let (checker, pass) = (Checker::new(Runner::Llc(llc.clone())), finding.record.pass_list());
-    let check = |module: Module| match checker.check(&options, pass, Input::Module(module)) {
+    let check = |module: Module| match checker.check(options, pass, Input::Module(module)) {
         Ok(checked) => {
             let worst = checked.into_iter().map(|checked| checked.outcome).max_by_key(|outcome| outcome.verdict);
             Ok(worst.map_or((Verdict::Rejected, None), |outcome| (outcome.verdict, outcome.reason)))
@@ -32,9 +39,5 @@ pub fn replay(finding: &Finding, llc: &Llc, timeout: Option<Duration>) -> Result
     if verdict == Verdict::Rejected && bare != module {
         (verdict, reason) = Some(check(bare)?).filter(|other| other.0.is_finding()).unwrap_or((verdict, reason));
     }
-    if !verdict.is_undecided() {
-        reason = None;
-    }
-    let path = llc.path().to_string_lossy().into_owned();
-    Ok(Replay { llc: path, llvm: llc.version().to_owned(), major: llc.major(), verdict, reason })
+    Ok((verdict, reason))
 }
