@@ -5,11 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use passproof_generate::{IrFunction, IrProfile, ir_module};
+use passproof_passes::Runner;
 use passproof_passes::llc::{self, Compilation, Llc, Occurrence, Options, Outcome, Pairs};
-use passproof_passes::{Runner, is_selection};
 use passproof_reports::ir_run_line;
+use passproof_verify::rushed;
 
 use super::{Batch, Campaign, Draft, selects};
+use crate::cause::Cause;
 use crate::checker::{judge_pairs, refute_pairs};
 use crate::collector::{identity_once_reduced, rough_look};
 use crate::judge::Checked;
@@ -21,18 +23,27 @@ use crate::session::is_interrupt;
 const CANDIDATES: usize = 16;
 /// The compilations that one attempt at reduction may take.
 const ROUNDS: usize = 200;
+/// How many failures of a selector that look alike are reduced. Later ones are taken to have the last one's cause.
+const REDUCTIONS_A_LOOK: u32 = 4;
 
 /// The places of the passes in one compiler's pipeline.
 type Places = (Compilation, Vec<Occurrence>);
 
+/// A reduced function, with the options that it fails under and its failure.
+pub type Smallest = (Options, IrFunction, Checked);
+
 pub struct IrCampaign<'a> {
-    campaign: &'a Campaign,
+    pub campaign: &'a Campaign,
+    /// Whether the solver gets only the small budget that it has on generated MIR.
+    pub is_rushed: bool,
     passes: Vec<String>,
     profile: &'static IrProfile,
     /// Every compiler reads opaque pointers.
     has_pointers: bool,
     /// For the compiler under test and then the baseline, found when a subtarget's turn first comes.
     places: Mutex<HashMap<Options, Arc<Vec<Places>>>>,
+    /// By how failures of a selector look: how many have been reduced, and the latest result.
+    smallest: Arc<Mutex<HashMap<Cause, (u32, Smallest)>>>,
 }
 
 /// A file that `check` and llc read.
@@ -51,12 +62,13 @@ impl<'a> IrCampaign<'a> {
         }
         let architecture = campaign.subtargets[0].1.architecture.name();
         let profile = IrProfile::of(architecture).with_context(|| format!("there is no IR for {architecture}"))?;
-        Ok(Self { campaign, passes: campaign.passes.clone(), profile, has_pointers, places: Mutex::default() })
+        let (passes, places, smallest) = (campaign.passes.clone(), Mutex::default(), Arc::default());
+        Ok(Self { campaign, is_rushed: false, passes, profile, has_pointers, places, smallest })
     }
 
     /// For one pass of a campaign on the whole pipeline.
     pub fn only(&self, pass: &str) -> Self {
-        Self { passes: vec![pass.to_owned()], places: Mutex::default(), ..*self }
+        Self { passes: vec![pass.to_owned()], places: Mutex::default(), smallest: self.smallest.clone(), ..*self }
     }
 
     pub fn functions(&self, batch: &Batch) -> Vec<IrFunction> {
@@ -87,6 +99,12 @@ impl<'a> IrCampaign<'a> {
         let found: Arc<Vec<Places>> = Arc::new(found.collect::<Result<_, _>>().map_err(with_suggestion)?);
         lock(&self.places).insert(options.clone(), found.clone());
         Ok(found)
+    }
+
+    /// As [`Self::check`], for new functions.
+    pub fn screen(&self, options: &Options, functions: &[IrFunction]) -> Result<Vec<Checked>> {
+        let check = || self.check(options, functions, None);
+        if self.is_rushed { rushed(check) } else { check() }
     }
 
     /// The worst verdict of each function over the places of the passes, in order. Those that were made from the
@@ -172,12 +190,32 @@ impl<'a> IrCampaign<'a> {
             Ok(is_alike(checked) && identity_once_reduced(&self.campaign.checker, checked)?.id == id)
         };
         let smallest = self.shrink(options, function, failure, |checked| Ok(is_alike(checked)))?;
-        if is_selection(&failure.setting.pass)
-            || has_id(&self.check(options, std::slice::from_ref(&smallest), None)?[0])?
-        {
+        if has_id(&self.check(options, std::slice::from_ref(&smallest), None)?[0])? {
             return Ok(smallest);
         }
         self.shrink(options, function, failure, has_id)
+    }
+
+    /// For a selector. All its instructions are new, so any wrong value counts as the same failure.
+    pub fn smallest_like(&self, options: &Options, function: &IrFunction, failure: &Checked) -> Result<Smallest> {
+        let look = Cause::rough(failure);
+        if let Some((REDUCTIONS_A_LOOK.., latest)) = lock(&self.smallest).get(&look) {
+            return Ok(latest.clone());
+        }
+        let is_defined =
+            |it: &Checked| it.outcome.counterexample.as_ref().map(|it| !it.after.value.contains("undefined"));
+        let is_same = |checked: &Checked| match is_defined(failure) {
+            None => checked.is_failure() && Cause::rough(checked) == look,
+            own => checked.is_failure() && is_defined(checked) == own,
+        };
+        let function = self.shrink(options, function, failure, |checked| Ok(is_same(checked)))?;
+        let checked =
+            self.check(options, std::slice::from_ref(&function), Some(failure))?.pop().filter(Checked::is_failure);
+        let smallest = (options.clone(), function, checked.unwrap_or_else(|| failure.clone()));
+        let mut known = lock(&self.smallest);
+        let count = known.get(&look).map_or(0, |(count, _)| *count);
+        known.insert(look, (count + 1, smallest.clone()));
+        Ok(smallest)
     }
 
     fn shrink(

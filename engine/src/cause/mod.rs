@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use passproof_mir::{Flag, Function, RegisterFlag};
-use passproof_passes::{Pass, current_name};
+use passproof_passes::{Pass, current_name, is_selection};
 use passproof_reports::{VERIFIER_RULE, digits};
 use passproof_semantics::Program;
 use passproof_verify::{BrokenRule, Counterexample, DifferenceKind, Mention, Verdict};
@@ -36,7 +36,10 @@ impl Cause {
         let outcome = &failure.outcome;
         let account = match (&outcome.counterexample, outcome.broken_rules.first()) {
             (Some(_), _) if !flagged_opcodes(failure).is_empty() => FROM_FLAG.to_owned(),
-            (Some(example), _) => format!("{} at {}", kind(example), suspect(failure, example)),
+            (Some(example), _) => match selected(failure) {
+                Some(opcodes) => format!("{} from selecting {opcodes}", kind(example)),
+                None => format!("{} at {}", kind(example), suspect(failure, example)),
+            },
             (None, Some(broken)) => rule(failure, broken),
             (None, None) => crash::signature(outcome.reason.as_deref().unwrap_or_default(), &failure.setting.pass),
         };
@@ -193,6 +196,17 @@ fn flagged_opcodes(failure: &Checked) -> BTreeSet<&'static str> {
     let is_poison = failure.outcome.counterexample.as_ref().is_some_and(|example| example.after.value == "poison");
     let code = failure.after.iter().filter(|after| is_poison && after.has_types()).flat_map(Function::instructions);
     code.filter(|it| FLAGS.iter().any(|&flag| it.flags.has(flag))).map(|it| it.opcode.as_str()).collect()
+}
+
+/// What a selector was given, if that is little. Its own instructions say nothing of the mistake.
+fn selected(failure: &Checked) -> Option<String> {
+    const MOST: usize = 3;
+    const CARRIERS: [&str; 7] =
+        ["G_CONSTANT", "G_TRUNC", "G_ANYEXT", "G_ZEXT", "G_SEXT", "G_ASSERT_", "G_BUILD_VECTOR"];
+    let generic = failure.before.instructions().filter(|it| it.is_generic() && is_selection(&failure.setting.pass));
+    let opcodes = generic.map(|it| it.opcode.as_str()).filter(|it| !CARRIERS.iter().any(|own| it.starts_with(own)));
+    let opcodes = Vec::from_iter(BTreeSet::from_iter(opcodes));
+    (1..=MOST).contains(&opcodes.len()).then(|| opcodes.join(" + "))
 }
 
 /// One wrong value shows in a register, in memory, in a branch or in a call, depending on what uses it.

@@ -154,6 +154,10 @@ impl Collector {
         entries
     }
 
+    pub fn reduces(&self) -> bool {
+        self.effort != Effort::None
+    }
+
     pub fn has_met(&self, id: &str) -> bool {
         lock(&self.state).ids.contains(id)
     }

@@ -7,7 +7,6 @@ use anyhow::Result;
 use passproof_generate::{Choices, IrFunction, mutate_ir};
 use passproof_passes::is_selection;
 use passproof_passes::llc::Options;
-use passproof_reports::Finding;
 use passproof_verify::Verdict;
 
 use super::Done;
@@ -15,15 +14,13 @@ use super::pipeline::{Screening, screen};
 use super::turn::IR_MUTANTS_A_TURN;
 use crate::campaign::from_ir::{IrCampaign, file};
 use crate::campaign::{Batch, Campaign};
-use crate::cause::Cause;
 use crate::files::read;
 use crate::filing;
-use crate::finding::{Source, identity_of, new_finding};
+use crate::finding::{Source, identity_of};
 use crate::judge::Checked;
 use crate::options::RunnerOptions;
 use crate::session::{CheckingSession, is_interrupt};
 
-/// A new finding is saved with its whole function at once, and again when that has been reduced.
 pub(super) fn check(
     campaign: &Campaign,
     from_ir: &IrCampaign,
@@ -45,7 +42,7 @@ pub(super) fn check(
         return Ok(done);
     }
     let (options, functions): (_, Vec<IrFunction>) = (&campaign.subtarget_of(&batch).0, from_ir.functions(&batch));
-    check_functions(campaign, from_ir, session, options, &functions, &mut done)?;
+    check_functions(from_ir, session, options, &functions, &mut done)?;
     Ok(done)
 }
 
@@ -63,59 +60,50 @@ fn check_pipeline(
     for pass in BTreeSet::from_iter(failures.iter().map(|(_, pass)| pass)) {
         let fails = |function: &&IrFunction| failures.iter().any(|(name, own)| *name == function.name && own == pass);
         let failing: Vec<IrFunction> = functions.iter().filter(fails).cloned().collect();
-        check_functions(campaign, &from_ir.only(pass), session, options, &failing, &mut done)?;
+        check_functions(&from_ir.only(pass), session, options, &failing, &mut done)?;
     }
     Ok(Done { tally, ..done })
 }
 
+/// A new finding is saved with its whole function at once, and again when that has been reduced.
 fn check_functions(
-    campaign: &Campaign,
     from_ir: &IrCampaign,
     session: &CheckingSession,
     options: &Options,
     functions: &[IrFunction],
     done: &mut Done,
 ) -> Result<()> {
-    for (function, checked) in functions.iter().zip(from_ir.check(options, functions, None)?) {
+    let campaign: &Campaign = from_ir.campaign;
+    for (function, checked) in functions.iter().zip(from_ir.screen(options, functions)?) {
         if !checked.is_failure() {
             session.count(&mut done.tally, &checked)?;
             continue;
         }
-        let ir = file(options, std::slice::from_ref(function));
-        let (known, failure): (usize, Checked) = (done.firsts.len(), checked.clone());
-        done.add(
-            campaign,
-            session,
-            Source::GeneratedIr { words: format!("seed {}", campaign.seed), ir },
-            vec![checked],
-        )?;
-        let selects = is_selection(&failure.setting.pass);
-        let Some((finding, _)) = done.firsts.get_mut(known).filter(|(it, _)| it.record.reduced || selects) else {
-            continue;
+        // A selector cannot be run on smaller MIR, so its cause comes from the smallest IR.
+        let selects = is_selection(&checked.setting.pass);
+        let smallest =
+            (selects && session.collector.reduces()).then(|| from_ir.smallest_like(options, function, &checked));
+        let (options, function, failure) = match smallest {
+            Some(Err(error)) if !is_interrupt(&error) => return Err(error),
+            Some(Ok(smallest)) => smallest,
+            _ => (options.clone(), function.clone(), checked),
         };
-        match from_ir.reduce(options, function, &failure, &identity_of(finding).id) {
-            Ok(smallest) if selects => show_smallest(finding, from_ir, options, smallest)?,
-            Ok(smallest) => finding.ir = Some(file(options, &[smallest])),
-            Err(error) if is_interrupt(&error) => break,
-            Err(error) => return Err(error),
+        let (known, ir) = (done.firsts.len(), file(&options, std::slice::from_ref(&function)));
+        let source = Source::GeneratedIr { words: format!("seed {}", campaign.seed), ir };
+        done.add(campaign, session, source, vec![failure.clone()])?;
+        let Some((finding, _)) = done.firsts.get_mut(known).filter(|_| session.collector.reduces()) else { continue };
+        if finding.record.reduced {
+            match from_ir.reduce(&options, &function, &failure, &identity_of(finding).id) {
+                Ok(smallest) => finding.ir = Some(file(&options, &[smallest])),
+                Err(error) if is_interrupt(&error) => break,
+                Err(error) => return Err(error),
+            }
         }
-        if let Some(llc) = campaign.checker.runner.llc() {
+        if let Some(llc) = campaign.checker.runner.llc().filter(|_| !session.is_interrupted()) {
             filing::show(finding, llc);
             filing::run(finding, llc);
         }
-        session.collector.store.iter().try_for_each(|store| store.replace(finding))?;
-    }
-    Ok(())
-}
-
-/// The MIR of a finding in selection has not been reduced. It becomes that of the smallest IR.
-fn show_smallest(finding: &mut Finding, from_ir: &IrCampaign, options: &Options, smallest: IrFunction) -> Result<()> {
-    let functions = [smallest];
-    if let Some(failure) = from_ir.check(options, &functions, None)?.pop().filter(Checked::is_failure) {
-        let source = Source::GeneratedIr { words: finding.record.source.clone(), ir: file(options, &functions) };
-        let small = new_finding(&failure, &Cause::rough(&failure), None, source, false);
-        (finding.before, finding.after, finding.ir) = (small.before, small.after, small.ir);
-        (finding.record.function, finding.record.outcome) = (small.record.function, small.record.outcome);
+        session.collector.store.iter().try_for_each(|store| store.save(finding).map(drop))?;
     }
     Ok(())
 }

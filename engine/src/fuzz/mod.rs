@@ -64,7 +64,9 @@ pub fn run(mut arguments: FuzzOptions, frontend: &mut dyn Frontend) -> Result<Ex
         checker.runner.watch_hooks();
     }
     let campaign = Campaign::new(&arguments.campaign, checker)?;
-    let from_ir = matches!(campaign.generator, Generator::Ir).then(|| IrCampaign::new(&campaign)).transpose()?;
+    let mut from_ir = matches!(campaign.generator, Generator::Ir).then(|| IrCampaign::new(&campaign)).transpose()?;
+    // Against the clock, more functions find more than a longer look at a few.
+    from_ir.iter_mut().for_each(|it| it.is_rushed = time.is_some() && !arguments.results.strict);
     arguments.results.out.get_or_insert_with(|| DEFAULT_OUT.into());
     let effort = if time.is_some() { Effort::Paced { jobs: arguments.results.jobs() } } else { Effort::Steady };
     let session = CheckingSession::new(&arguments.results, effort, interrupt)?;

@@ -67,7 +67,8 @@ fn search_one(
         ..CampaignOptions::default()
     };
     let campaign = Campaign::new(&arguments, Checker::new(Runner::Llc(llc.clone())))?;
-    let from_ir = IrCampaign::new(&campaign)?;
+    let mut from_ir = IrCampaign::new(&campaign)?;
+    from_ir.is_rushed = true;
     let mut reductions = HashMap::new();
     let is_open = |each: &Identified| each.finding.record.reached_from == Reach::Mir;
     for batch in batches(u64::MAX, None).flat_map(|batch| batch.cut(FUNCTIONS_A_MODULE)) {
@@ -76,7 +77,7 @@ fn search_one(
         }
         // The finding's own subtarget, of which the campaign may have made several.
         let (options, functions) = (&Options { force_cpu: false, ..options.clone() }, from_ir.functions(&batch));
-        for (function, checked) in functions.iter().zip(from_ir.check(options, &functions, None)?) {
+        for (function, checked) in functions.iter().zip(from_ir.screen(options, &functions)?) {
             for each in group.iter_mut().filter(|each| is_open(each)) {
                 each.finding.record.searched += u64::from(checked.outcome.verdict != Verdict::Rejected);
             }

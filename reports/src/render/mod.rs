@@ -45,21 +45,6 @@ impl Store {
         Ok(dir)
     }
 
-    /// As [`Self::save`], for a selector's finding, whose MIR has become that of smaller IR since.
-    pub fn replace(&self, finding: &Finding) -> Result<(), StoreError> {
-        let dir = self.save(finding)?;
-        if Finding::load(&dir).is_ok_and(|saved| saved.ir == finding.ir && saved.before != finding.before) {
-            let id: &str = &finding.record.id;
-            let sides = [("before.mir", Some(&finding.before)), ("after.mir", finding.after.as_ref())];
-            for (name, text) in sides.into_iter().filter_map(|(name, text)| Some((name, text?))) {
-                self.write(&format!("{id}/{name}"), text)?;
-            }
-            self.write(&format!("{id}/{RECORD_FILE}"), &json(&finding.record))?;
-            self.save_versions(finding, &[])?;
-        }
-        Ok(())
-    }
-
     /// Adds the version table to the draft report of a saved finding. Its tests are written anew if llc has been asked.
     pub fn save_versions(&self, finding: &Finding, versions: &[Replay]) -> Result<(), StoreError> {
         let mut files = for_llvm(finding, versions);

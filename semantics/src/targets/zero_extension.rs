@@ -43,6 +43,10 @@ pub(super) fn upper_bits(m: &Machine, clears: impl Fn(&Op) -> bool) -> Upper {
             if program.storage(value.register).is_some_and(|it| it.places().iter().all(|it| it.slot.is_zero())) {
                 continue;
             }
+            // Selection copies a result out of the register that an instruction such as `DIV32r` always writes.
+            if fixed_maker(program, value.register, reader).is_some_and(&clears) {
+                continue;
+            }
             return Upper::Arbitrary;
         }
         let makers = definitions_reaching(program, value.register, reader);
@@ -65,6 +69,16 @@ pub(super) fn upper_bits(m: &Machine, clears: impl Fn(&Op) -> bool) -> Upper {
         }
     }
     worst
+}
+
+/// The instruction ahead of `reader` in its block whose row says that it writes just this physical register.
+fn fixed_maker<'p>(program: &'p Program, register: Register, reader: Site) -> Option<&'p Op<'p>> {
+    let storage = program.storage(register)?;
+    let mut earlier = program.ops[program.blocks[program.block_of(reader)].sites.start..reader].iter();
+    let maker = earlier.rfind(|op| op.mask().is_some() || op.defs().any(|(_, written)| written.overlaps(&storage)))?;
+    let is_fixed = maker.row?.implicit.iter().any(|own| own.is_def() && own.register == register);
+    // A compare-and-swap that succeeds leaves its accumulator alone.
+    (is_fixed && maker.mask().is_none() && !maker.opcode().contains("CMPXCHG")).then_some(maker)
 }
 
 /// Out of SSA form it is the latest one in the reader's block, or else may be any.
