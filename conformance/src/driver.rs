@@ -42,6 +42,8 @@ pub struct Driver {
     pub(crate) qemu: &'static [&'static str],
     /// Assembly for a program with no C library: `_start`, which calls `main` and exits, and `write`.
     pub(crate) start: &'static str,
+    /// What llc needs for ld.lld to link such a program.
+    pub(crate) linkable: &'static [&'static str],
     /// Defines what `runtime.ll` declares.
     pub(crate) assembly: &'static [&'static str],
     /// The registers that the assembly loads and saves, each with the position of its lowest bit in the image.

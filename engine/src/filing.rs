@@ -66,7 +66,12 @@ pub fn run(finding: &mut Finding, llc: &Llc) {
 fn script(program: &FailingProgram, options: &Options) -> String {
     let target = Options { args: Vec::new(), ..options.clone() }.arguments();
     let llc = |way: Vec<&str>, input: &str, object: &str| {
-        let words = target.iter().map(String::as_str).chain(way).chain(["-filetype=obj", input, "-o", object]);
+        let words = target.iter().map(String::as_str).chain(program.linkable.iter().copied()).chain(way).chain([
+            "-filetype=obj",
+            input,
+            "-o",
+            object,
+        ]);
         format!("${{LLC:-llc}} {}\n", shell_words(words))
     };
     let case = |name: &str, way: Vec<&str>, prints: &str| {

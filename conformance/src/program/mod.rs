@@ -43,6 +43,8 @@ pub struct FailingProgram {
     pub wrong: Option<String>,
     /// The arguments of llc with which it is right.
     pub right_with: &'static [&'static str],
+    /// Those that llc needs each time.
+    pub linkable: &'static [&'static str],
     pub linker: &'static [&'static str],
     /// Empty where the program runs as it is.
     pub emulator: &'static [&'static str],
@@ -96,12 +98,12 @@ pub fn failing_program(
             compared += usize::from(!vouched.is_empty());
             if let Some(&way) = vouched.iter().find(|&&way| outputs[way][0].get(call) != wrong.get(call)) {
                 let (right, wrong) = (outputs[way][0][call].clone(), wrong.get(call).cloned());
-                let Driver { linker, qemu, .. } = *machine;
+                let Driver { linkable, linker, qemu, .. } = *machine;
                 let emulator = if qemu == ["env"] { &[] } else { qemu };
                 let right_with = others[way].0;
                 found.push((
                     call,
-                    FailingProgram { driver: driver.clone(), right, wrong, right_with, linker, emulator },
+                    FailingProgram { driver: driver.clone(), right, wrong, right_with, linkable, linker, emulator },
                 ));
             }
         }
@@ -134,7 +136,9 @@ impl Bench<'_> {
 
     fn compile(&self, ir: &str, way: &[&str], object: &str) -> Result<(), Error> {
         let mut llc = Command::new(&self.tools.llc);
-        llc.args(Options { args: Vec::new(), ..self.options.clone() }.arguments()).args(way);
+        llc.args(Options { args: Vec::new(), ..self.options.clone() }.arguments())
+            .args(self.machine.linkable)
+            .args(way);
         self.build("llc", llc.args(["-filetype=obj", "-o", object]), ir)
     }
 

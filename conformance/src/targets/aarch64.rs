@@ -32,6 +32,7 @@ const BASE: Driver = Driver {
     qemu: &["qemu-aarch64", "-cpu", "max,sve=off,sme=off"],
     assembly: &["TAGS = 0", ASSEMBLY],
     start: PROGRAM_START,
+    linkable: &[],
     saved,
     resting: &[],
     side_space: None,

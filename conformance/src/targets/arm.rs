@@ -35,6 +35,7 @@ const ARM: Driver = Driver {
     qemu: &["qemu-arm", "-cpu", "max"],
     assembly: &["THUMB = 0", ASSEMBLY],
     start: PROGRAM_START,
+    linkable: &[],
     saved,
     resting: &[],
     side_space: None,

@@ -43,6 +43,7 @@ pub(super) static SUITE: Suite = Suite {
         qemu: &["qemu-hexagon"],
         assembly: &[include_str!("hexagon.s")],
         start: PROGRAM_START,
+        linkable: &["-hexagon-small-data-threshold=0"],
         saved,
         // QEMU 7.2 adds it to an absolute address too.
         resting: &["gp"],

@@ -32,6 +32,7 @@ const WIDE: Driver = Driver {
     qemu: &["qemu-riscv64", "-cpu", "rv64,Zfh=on,zbkb=on,xventanacondops=on"],
     assembly: &["XLEN = 64", ASSEMBLY],
     start: PROGRAM_START,
+    linkable: &[],
     saved,
     resting: &[],
     model: None,

@@ -35,6 +35,7 @@ pub(super) static SUITE: Suite = Suite {
         },
         assembly: &[include_str!("x86.s")],
         start: PROGRAM_START,
+        linkable: &[],
         saved,
         resting: &[],
         model: None,

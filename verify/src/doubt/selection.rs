@@ -1,7 +1,7 @@
 //! What a selector may know that generic MIR does not say.
 
 use passproof_mir::ir::IrModule;
-use passproof_mir::{Function, Instruction, MemoryFlag, Operand, Ordering, SymbolKind, SymbolOperand};
+use passproof_mir::{Function, Instruction, MemoryFlag, Operand, Ordering, Pointer, SymbolKind, SymbolOperand};
 use passproof_semantics::Target;
 
 use crate::relation::is_block_operation;
@@ -19,14 +19,15 @@ struct Accesses {
 }
 
 impl Accesses {
-    fn of(function: &Function) -> Self {
-        let mut counts = Self::default();
+    fn of(function: &Function, target: &Target) -> Self {
+        // The operand of a pointer has a type, and no size.
+        let (mut counts, pointer_bytes) = (Self::default(), u64::from(target.architecture.pointer_bits() / 8));
         for operand in function.instructions().flat_map(|it| &it.memory) {
             let is_volatile = operand.is(MemoryFlag::Volatile);
             counts.all += 1;
             counts.stores += usize::from(operand.is(MemoryFlag::Store));
             counts.ordered += usize::from(is_volatile || operand.ordering != Ordering::NotAtomic);
-            let bytes = operand.size.filter(|_| is_volatile).unwrap_or(0);
+            let bytes = if is_volatile { operand.size.unwrap_or(pointer_bytes) } else { 0 };
             counts.volatile_bytes = counts.volatile_bytes.saturating_add(bytes);
             counts.widest_volatile = counts.widest_volatile.max(bytes);
         }
@@ -41,6 +42,14 @@ fn has_range_attribute(function: &Function, ir: &IrModule) -> bool {
     });
     let mut results = callees.map(|callee| &callee.result);
     results.any(|it| it.has_range) || ir.function(&function.name).is_some_and(|own| own.has_range_attribute())
+}
+
+/// Where the incoming ones end, in words of 8 bytes, and how many bytes of outgoing ones are stored.
+fn stack_arguments(function: &Function) -> [u64; 2] {
+    let incoming = function.frame.objects.iter().filter(|object| object.fixed && object.offset >= 0);
+    let end = incoming.map(|object| object.offset.unsigned_abs().saturating_add(object.size.unwrap_or(0))).max();
+    let outgoing = function.instructions().flat_map(|it| &it.memory).filter(|it| it.pointer == Pointer::CallFrame);
+    [end.unwrap_or(0).div_ceil(8), outgoing.fold(0, |sum: u64, operand| sum.saturating_add(operand.size.unwrap_or(8)))]
 }
 
 pub(super) fn doubt(
@@ -78,6 +87,14 @@ pub(super) fn doubt(
     if example.after.value.contains("undefined") && after.instructions().any(inserts_narrow) {
         return Some("the bits above a scalar in a vector register");
     }
+    if example.before.value.contains("undefined") && before.instructions().any(|it| it.opcode.ends_with("_ZERO_UNDEF"))
+    {
+        return Some("a count of the bits of zero, which the IR makes poison");
+    }
+    // On x86 the IRTranslator splits an `i128` between a register and the stack, and leaves a narrow argument unpadded.
+    if stack_arguments(after).into_iter().zip(stack_arguments(before)).any(|(new, old)| new > old) {
+        return Some("arguments that take more of the stack than the IRTranslator gives them");
+    }
     let generic = target.architecture.generic()?;
     if before.instructions().any(|it| generic.misuses_condition(it, before)) {
         return Some("a condition in a bank that LLVM does not select from");
@@ -97,7 +114,7 @@ pub(super) fn doubt(
     {
         return Some("the poison of a lane that is packed with another");
     }
-    let [old, new] = [before, after].map(Accesses::of);
+    let [old, new] = [before, after].map(|side| Accesses::of(side, target));
     // FastISel makes such an access as it should, and gives it a plain memory operand.
     if kind == DifferenceKind::Effect && new.ordered < old.ordered && new.all >= old.all {
         return Some("an ordered access whose memory operand no longer says so");

@@ -92,8 +92,9 @@ pub(super) fn variable(b: &mut IrBuilder, palette: &Palette, r#type: Type) -> Va
     }
     let value = match b.unused.last().cloned() {
         Some(latest) if latest.r#type != r#type && b.chance(70) => converted(b, latest, r#type),
-        _ if is_passed(r#type, palette) => {
-            let is_narrow = r#type.is_integer() && r#type.bits() < 32;
+        // An argument of an odd width has bits above it that no instruction has set.
+        _ if is_passed(r#type, palette) || (r#type.is_integer() && r#type.bits() < b.word.bits() && b.chance(40)) => {
+            let is_narrow = r#type.is_integer() && r#type.bits() <= 32 && r#type != b.word;
             let extension = if is_narrow { b.pick(&["", "", "zeroext", "signext"]) } else { "" };
             b.parameter(r#type, extension)
         }
