@@ -52,4 +52,5 @@ dist:
 
 test-install:
 	scripts/setup demo
+	scripts/setup worker
 	scripts/try-install

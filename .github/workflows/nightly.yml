@@ -1,4 +1,4 @@
-# Fuzzes each main pass in shards, and fails on a finding that corpus/known.toml lacks or on a missing shard.
+# Runs each campaign of scripts/nightly-campaigns in shards, and fails on a finding that corpus/known.toml lacks or on a missing shard.
 name: nightly
 
 on:
@@ -10,10 +10,9 @@ permissions:
   contents: read
 
 env:
-  PASSES: '["si-load-store-opt", "hexagon-copy-combine", "hexagon-packetizer", "packets", "arm-ldst-opt", "aarch64-ldst-opt"]'
   SHARDS: 2
   TIME: 45m
-  APT_INSTALL: apt-get install -y -q --no-install-recommends libz3-4
+  APT_INSTALL: apt-get install -y -q --no-install-recommends libz3-4 lld-22 qemu-user
 
 jobs:
   build:
@@ -29,7 +28,9 @@ jobs:
           name: passproof
           path: target/dist/passproof
       - id: plan
-        run: echo "matrix={\"pass\":$PASSES,\"shard\":[$(seq -s , "$SHARDS")]}" >> "$GITHUB_OUTPUT"
+        run: |
+          names=$(sed '/^#/d; s/ .*//; s/.*/"&"/' scripts/nightly-campaigns | paste -s -d ,)
+          echo "matrix={\"campaign\":[$names],\"shard\":[$(seq -s , "$SHARDS")]}" >> "$GITHUB_OUTPUT"
 
   fuzz:
     needs: build
@@ -40,7 +41,7 @@ jobs:
       fail-fast: false
       matrix: ${{ fromJSON(needs.build.outputs.matrix) }}
     env:
-      PASS: ${{ matrix.pass }}
+      CAMPAIGN: ${{ matrix.campaign }}
       SHARD: ${{ matrix.shard }}
     steps:
       - uses: actions/checkout@v4
@@ -51,17 +52,18 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: kept
-          key: corpus-${{ matrix.pass }}-${{ matrix.shard }}-${{ github.run_id }}
-          restore-keys: corpus-${{ matrix.pass }}-${{ matrix.shard }}-
+          key: corpus-${{ matrix.campaign }}-${{ matrix.shard }}-${{ github.run_id }}
+          restore-keys: corpus-${{ matrix.campaign }}-${{ matrix.shard }}-
       - name: Fuzz, and leave findings to the triage
         run: |
           chmod +x passproof
-          ./passproof fuzz --pass "$PASS" --time "$TIME" --seed "$GITHUB_RUN_ID" --shard "$SHARD/$SHARDS" \
+          ./passproof fuzz $(sed -n "s/^$CAMPAIGN  *//p" scripts/nightly-campaigns) \
+            --time "$TIME" --seed "$GITHUB_RUN_ID" --shard "$SHARD/$SHARDS" \
             --corpus kept --known corpus/known.toml --out out || [ $? = 1 ]
       - uses: actions/upload-artifact@v4
         if: always()
         with:
-          name: shard-${{ matrix.pass }}-${{ matrix.shard }}
+          name: shard-${{ matrix.campaign }}-${{ matrix.shard }}
           path: out
 
   triage:
@@ -79,10 +81,10 @@ jobs:
         run: |
           chmod +x night/passproof/passproof
           set --
-          for pass in $(echo "$PASSES" | tr -d '[]",'); do
-            for shard in $(seq "$SHARDS"); do set -- "$@" "night/shard-$pass-$shard"; done
+          for campaign in $(sed '/^#/d; s/ .*//' scripts/nightly-campaigns); do
+            for shard in $(seq "$SHARDS"); do set -- "$@" "night/shard-$campaign-$shard"; done
           done
-          night/passproof/passproof triage "$@" --known corpus/known.toml --out report
+          night/passproof/passproof triage "$@" --known corpus/known.toml --search 20m --out report
       - if: always()
         run: cat report/summary.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4

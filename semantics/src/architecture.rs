@@ -158,6 +158,11 @@ pub trait Architecture: Sync {
         None
     }
 
+    /// Whether passes in SSA form count on `signext` and `zeroext`, in a way that is not spelt out.
+    fn tracks_extended_arguments(&self) -> bool {
+        false
+    }
+
     /// Whether passes after selection put constants in the pool, so that its contents have to be known.
     fn fills_constant_pool_late(&self) -> bool {
         false

@@ -245,6 +245,22 @@ impl<'f> Program<'f> {
         self.positions.get(&number).copied()
     }
 
+    /// On each path to `site`, the last instruction that is such.
+    pub fn latest_ahead_of(&self, site: Site, is_one: impl Fn(&Op) -> bool) -> Vec<Site> {
+        let (mut pending, mut found) = (vec![(self.block_of(site), site)], Vec::new());
+        let mut seen = rustc_hash::FxHashSet::default();
+        while let Some((block, end)) = pending.pop() {
+            match (self.blocks[block].sites.start..end).rfind(|&site| is_one(&self.ops[site])) {
+                Some(latest) => found.push(latest),
+                None => {
+                    let above = self.graph.predecessors[block].iter().filter(|&&above| seen.insert(above));
+                    pending.extend(above.map(|&above| (above, self.blocks[above].sites.end)));
+                }
+            }
+        }
+        found
+    }
+
     pub fn block_of(&self, site: Site) -> usize {
         self.blocks.partition_point(|block| block.sites.end <= site)
     }

@@ -50,9 +50,9 @@ fn every_finding_replays_and_is_known_on_the_second_night() {
         assert_eq!(passproof(["check", &before, "--json"].iter().chain(&FAULTY)).ids(), [id]);
         assert_eq!(passproof(["compare", &before, &after]).status, 1);
     }
-    assert_eq!(passproof(["triage", &out, "--out", &report, "--write-known", &known]).status, 1);
+    assert_eq!(passproof(["triage", "--no-search", &out, "--out", &report, "--write-known", &known]).status, 1);
     assert_eq!(fuzz(16, &[&FAULTY[..], &["--out", &out, "--known", &known]].concat()).status, 0);
-    assert_eq!(passproof(["triage", &out, "--out", &report, "--known", &known]).status, 0);
+    assert_eq!(passproof(["triage", "--no-search", &out, "--out", &report, "--known", &known]).status, 0);
 }
 
 #[test]
@@ -66,7 +66,9 @@ fn shards_give_the_ids_of_one_run_and_a_missing_one_fails() {
     let (report, known) = (scratch.path("report"), scratch.path("known.toml"));
     let triage = |shards: &[String], list: &str| {
         passproof(
-            ["triage", "--json", "--out", &report, list, &known].into_iter().chain(shards.iter().map(String::as_str)),
+            ["triage", "--no-search", "--json", "--out", &report, list, &known]
+                .into_iter()
+                .chain(shards.iter().map(String::as_str)),
         )
     };
     assert_eq!(triage(&shards, "--write-known").ids(), fuzz(12, &FAULTY).ids());
@@ -144,7 +146,7 @@ fn a_night_that_was_interrupted_or_killed_fails_its_triage() {
             &[PASS, "--jobs=1", "--llc", &llc, "--corpus", &scratch.path("corpus"), "--known", &known, "--out", &out],
         );
         assert!(ran.status != 0 && ran.status != 1, "{ran:?}");
-        let triage = passproof(["triage", &out, "--known", &known, "--llc=llc-22"]);
+        let triage = passproof(["triage", "--no-search", &out, "--known", &known, "--llc=llc-22"]);
         assert!(triage.status == 2 && triage.stderr.contains(problem), "{triage:?}");
         assert_eq!(std::fs::exists(scratch.path("out/unreduced")).unwrap(), signal == "TERM");
     }
@@ -182,7 +184,7 @@ fn raw_artifacts_become_findings() {
         let name = if byte % 2 == 0 { format!("crash-{byte}") } else { format!("SIGABRT.{byte}.fuzz") };
         scratch.write(&format!("artifacts/aarch64_ldst_opt/{name}"), &char::from(byte).to_string().repeat(2));
     }
-    let ran = passproof(["triage", &scratch.path("artifacts"), "--fault=program-order-pair", "--json"]);
+    let ran = passproof(["triage", "--no-search", &scratch.path("artifacts"), "--fault=program-order-pair", "--json"]);
     assert!(ran.status == 1 && !ran.ids().is_empty(), "{ran:?}");
 }
 

@@ -91,7 +91,7 @@ fn a_finding_behind_the_allocator_is_named_reduced_and_replayed() {
     assert!(!scratch.read(&path("midway.mir")).contains("gpr64"));
     assert!(scratch.read(&path("test.mir")).contains(&format!("-run-pass={list} ")));
     assert_eq!(passproof(["check", &scratch.path(&path("before.mir")), "--lit", &llc, "--json"]).ids(), ran.ids());
-    assert_eq!(passproof(["triage", &out, "--json"]).ids(), ran.ids());
+    assert_eq!(passproof(["triage", "--no-search", &out, "--json"]).ids(), ran.ids());
 }
 
 #[test]

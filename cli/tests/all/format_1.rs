@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::support::{Ran, Scratch, corpus, passproof};
 
 fn triage(night: &str, known: &str, more: &[&str]) -> Ran {
-    passproof(["triage", night, "--known", known, "--llc=llc-22", "--json"].iter().chain(more))
+    passproof(["triage", "--no-search", night, "--known", known, "--llc=llc-22", "--json"].iter().chain(more))
 }
 
 /// The id, verdict, cause and count of each finding.

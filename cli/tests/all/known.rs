@@ -33,7 +33,10 @@ fn check(file: &str, known: &str, more: &[&str]) -> Ran {
 fn list_of(scratch: &Scratch, file: &str, more: &[&str]) -> String {
     let [out, known] = ["out", "known.toml"].map(|name| scratch.path(name));
     let found = passproof(["check", file, "--pass=aarch64-ldst-opt", "--out", &out].iter().chain(more));
-    assert_eq!((found.status, passproof(["triage", &out, "--llc=llc-13", "--write-known", &known]).status), (1, 1));
+    assert_eq!(
+        (found.status, passproof(["triage", "--no-search", &out, "--llc=llc-13", "--write-known", &known]).status),
+        (1, 1)
+    );
     known
 }
 
@@ -63,7 +66,7 @@ fn a_planted_fault_with_a_listed_cause_is_new_to_the_campaign_and_to_the_triage(
         let ran = fuzz(300, &[&fault[..], more, &["--out", &scratch.path(out)]].concat());
         let causes = ran.summary()["findings"].as_array().unwrap().clone();
         assert!(ran.status == 1 && causes.iter().any(|it| list.contains(&it["cause"].to_string())), "{ran:?}");
-        let triage = passproof(["triage", &scratch.path(out), "--known", &known, "--json"]);
+        let triage = passproof(["triage", "--no-search", &scratch.path(out), "--known", &known, "--json"]);
         assert!(triage.summary()["findings"].as_array().unwrap().iter().all(|it| it["status"] == "new"), "{triage:?}");
     }
 }
@@ -82,7 +85,10 @@ fn an_entry_applies_only_while_its_example_fails_in_the_same_way() {
         "{ran:?}"
     );
     let triage = |more: &[&str]| {
-        passproof(["triage", &scratch.path("night"), "--llc", &other, "--known", &known].iter().chain(more)).status
+        passproof(
+            ["triage", "--no-search", &scratch.path("night"), "--llc", &other, "--known", &known].iter().chain(more),
+        )
+        .status
     };
     assert_eq!([triage(&["--write-known"]), triage(&[]), check(&file, &known, &["--llc", &other]).status], [1, 0, 0]);
 }

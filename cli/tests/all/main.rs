@@ -33,6 +33,16 @@ mod checks;
 mod false_greens;
 #[cfg(feature = "amdgpu")]
 mod files;
+#[cfg(all(
+    feature = "aarch64",
+    feature = "amdgpu",
+    feature = "arm",
+    feature = "hexagon",
+    feature = "r600",
+    feature = "riscv",
+    feature = "x86"
+))]
+mod filing;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon", feature = "r600"))]
 mod findings;
 #[cfg(feature = "aarch64")]

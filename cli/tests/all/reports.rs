@@ -26,7 +26,9 @@ fn night(scratch: &Scratch) -> [String; 2] {
 
 fn triage(scratch: &Scratch, more: &[&str]) -> Ran {
     passproof(
-        ["triage", &scratch.path("out"), "--out", &scratch.path("report"), "--llc=llc-22", "--json"].iter().chain(more),
+        ["triage", "--no-search", &scratch.path("out"), "--out", &scratch.path("report"), "--llc=llc-22", "--json"]
+            .iter()
+            .chain(more),
     )
 }
 

@@ -78,10 +78,10 @@ fn the_report_of_a_selector_starts_llc_from_the_ir() {
     let command =
         ["check".to_owned(), bug.file("from-ir.ll"), "--json".to_owned(), "--out".to_owned(), scratch.path("out")];
     let id = passproof(command.into_iter().chain(bug.options(16))).ids().pop().unwrap();
-    passproof(["triage", &scratch.path("out"), "--llc=llc-16", "--out", &scratch.path("report")]);
+    passproof(["triage", "--no-search", &scratch.path("out"), "--llc=llc-16", "--out", &scratch.path("report")]);
     let file = format!("report/{id}/test.mir");
     let line =
-        scratch.read(&file).lines().next().unwrap().replace("# RUN: llc", "llc-16").replace("%s", &scratch.path(&file));
+        scratch.read(&file).lines().nth(1).unwrap().replace("# RUN: llc", "llc-16").replace("%s", &scratch.path(&file));
     let ran = Ran::of(std::process::Command::new("sh").args(["-c", line.split('|').next().unwrap()]));
     assert!(ran.status == 0 && ran.stdout.contains("SUBSW"), "{line}: {ran:?}");
 }

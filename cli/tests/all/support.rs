@@ -160,6 +160,18 @@ impl KnownBug {
     }
 }
 
+const FILECHECK: &str = "/usr/lib/llvm-22/bin/FileCheck";
+
+/// Whether the lit test passes with this llc, as its `RUN:` line says.
+pub fn passes(test: &str, major: u32) -> bool {
+    let text = std::fs::read_to_string(test).unwrap();
+    let line = text.lines().find_map(|line| line.split_once("RUN: llc")).unwrap().1;
+    let line = format!("set -o pipefail; llc-{major}{}", line.replace("%s", test).replace("FileCheck", FILECHECK));
+    let ran = Ran::of(Command::new("bash").args(["-c", &line]));
+    assert!(!ran.stderr.contains("no check strings") && !ran.stderr.contains("invalid"), "{ran:?}");
+    ran.status == 0
+}
+
 /// Asserts status 2 and a cause of one line.
 pub fn assert_refused(arguments: &[&str], cause: &str) {
     let ran = passproof(arguments);

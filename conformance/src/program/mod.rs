@@ -113,7 +113,11 @@ pub fn failing_program(
     let (mut found, compared) = differences(&calls)?;
     found.sort_by_key(|&(call, _)| calls[call].intricacy());
     for (call, _) in found.into_iter().take(MOST_TRIED_ALONE) {
-        if let Some((_, program)) = differences(&calls[call..=call])?.0.pop() {
+        let Some((_, program)) = differences(&calls[call..=call])?.0.pop() else { continue };
+        // Two ways may share a calling convention that is not the driver's. Then they disagree with a driver of their own.
+        let own_driver = bench.compile(&program.driver, program.right_with, "driver.o");
+        let object = others.iter().find(|(way, ..)| *way == program.right_with).map_or("", |(_, plain, _)| plain);
+        if own_driver.and_then(|()| bench.lines_from(object)).is_ok_and(|lines| lines == [program.right.as_str()]) {
             return Ok(program);
         }
     }
@@ -148,7 +152,10 @@ impl Bench<'_> {
         self.build("ld.lld", linker.args(self.machine.linker).args(["driver.o", object, "-o", "program"]), "")?;
         let mut emulator = Command::new(self.machine.qemu[0]);
         emulator.args(&self.machine.qemu[1..]).arg(&program);
-        let Finished { output, .. } = run(&mut emulator, self.folder.path(), &[], RUN_LIMIT)?;
+        let Finished { output, failure } = run(&mut emulator, self.folder.path(), &[], RUN_LIMIT)?;
+        if failure.is_some_and(|message| message.contains("SIGILL") || message.contains("unhandled CPU exception")) {
+            return Err(Error::Failed { program: "the emulator", message: "it lacks an instruction".into() });
+        }
         fs::remove_file(program)?;
         let text = String::from_utf8_lossy(&output);
         Ok(text.split_inclusive('\n').filter_map(|line| line.strip_suffix(" \n")).map(str::to_owned).collect())

@@ -40,7 +40,7 @@ pub(super) static SUITE: Suite = Suite {
         unallocatable: &[],
         first_argument: 8,
         linker: &[],
-        qemu: &["qemu-hexagon"],
+        qemu: &["qemu-hexagon", "-cpu", "v67"],
         assembly: &[include_str!("hexagon.s")],
         start: PROGRAM_START,
         linkable: &["-hexagon-small-data-threshold=0"],

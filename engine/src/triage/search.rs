@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use passproof_passes::Runner;
+use passproof_mir::Module;
 use passproof_passes::llc::{Llc, Options};
+use passproof_passes::{Input, Runner};
 use passproof_reports::Reach;
 use passproof_verify::Verdict;
 
@@ -69,6 +70,7 @@ fn search_one(
     let campaign = Campaign::new(&arguments, Checker::new(Runner::Llc(llc.clone())))?;
     let mut from_ir = IrCampaign::new(&campaign)?;
     from_ir.is_rushed = true;
+    let ids: Vec<Vec<String>> = group.iter().map(|each| ids_of(each, &campaign.checker)).collect::<Result<_>>()?;
     let mut reductions = HashMap::new();
     let is_open = |each: &Identified| each.finding.record.reached_from == Reach::Mir;
     for batch in batches(u64::MAX, None).flat_map(|batch| batch.cut(FUNCTIONS_A_MODULE)) {
@@ -90,8 +92,7 @@ fn search_one(
                 continue;
             }
             let met = identity_once_reduced(&campaign.checker, &checked)?;
-            let is_met = |each: &Identified| each.identity.ids().contains(&met.id);
-            for each in group.iter_mut().filter(|each| is_open(each) && is_met(each)) {
+            for (each, _) in group.iter_mut().zip(&ids).filter(|(each, ids)| is_open(each) && ids.contains(&met.id)) {
                 let smallest = from_ir.reduce(options, function, &checked, &met.id)?;
                 let finding = &mut each.finding;
                 (finding.ir, finding.record.reached_from) = (Some(file(options, &[smallest])), Reach::Ir);
@@ -101,4 +102,15 @@ fn search_one(
         }
     }
     Ok(())
+}
+
+/// The id of a finding that is not reduced is too coarse to know it again by.
+fn ids_of(Identified { finding, identity }: &Identified, checker: &Checker) -> Result<Vec<String>> {
+    if finding.record.reduced {
+        return Ok(identity.ids());
+    }
+    let input = Input::Module(Module::parse(&finding.before, "before.mir")?);
+    let checked = checker.check(&finding.options(), finding.record.pass_list(), input)?;
+    let failure = checked.iter().find(|it| it.is_failure());
+    failure.map_or(Ok(Vec::new()), |failure| Ok(identity_once_reduced(checker, failure)?.ids()))
 }

@@ -81,12 +81,10 @@ fn fixed_maker<'p>(program: &'p Program, register: Register, reader: Site) -> Op
     (is_fixed && maker.mask().is_none() && !maker.opcode().contains("CMPXCHG")).then_some(maker)
 }
 
-/// Out of SSA form it is the latest one in the reader's block, or else may be any.
+/// Out of SSA form it is the latest one on each path to the reader.
 fn definitions_reaching(program: &Program, register: Register, reader: Site) -> Vec<Site> {
-    let defines = |site: &Site| program.ops[*site].instruction.defs().any(|def| def.register == register);
-    let only = register.as_virtual().and_then(|id| program.defining_site(id));
-    match only.or_else(|| (program.blocks[program.block_of(reader)].sites.start..reader).rfind(defines)) {
-        Some(site) => vec![site],
-        None => (0..program.ops.len()).filter(defines).collect(),
+    if let Some(site) = register.as_virtual().and_then(|id| program.defining_site(id)) {
+        return vec![site];
     }
+    program.latest_ahead_of(reader, |op| op.instruction.defs().any(|def| def.register == register))
 }

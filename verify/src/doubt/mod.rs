@@ -2,10 +2,12 @@
 
 mod selection;
 
+use passproof_mir::ir::Passed;
 use passproof_mir::{
-    Flag, Function, Instruction, MemoryFlag, Name, Operand, RegisterFlag, RegisterOperand, SymbolKind, SymbolOperand,
+    Flag, Function, Instruction, MemoryFlag, Name, Operand, Property, RegisterFlag, RegisterOperand, SymbolKind,
+    SymbolOperand,
 };
-use passproof_semantics::{PlaceSet, Program, Target, Trait, loads_stack_guard};
+use passproof_semantics::{PlaceSet, Program, Storage, Target, Trait, loads_stack_guard};
 
 use crate::opcodes::is;
 use crate::relation::{Relation, may_hide_ordering};
@@ -75,6 +77,17 @@ pub(crate) fn doubt(
         return Some("a push that only pads the frame");
     }
     let declared = relation.ir.and_then(|ir| ir.function(&before.name));
+    let is_extended = |it: &Passed| it.is_sign_extended || it.is_zero_extended;
+    if target.architecture.tracks_extended_arguments()
+        && before.implies(Property::Ssa)
+        && !before.classes.is_empty()
+        && declared.is_some_and(|it| it.parameters.iter().any(is_extended))
+    {
+        return Some("an argument that the IR says is extended");
+    }
+    if before.instructions().any(|it| widens_with_any_bits(it, target) && !after.instructions().any(|new| new == it)) {
+        return Some("the bits above a narrow write that defines its whole register");
+    }
     if relation.frame.is_layout()
         && declared.is_some_and(|it| it.calling_convention() == Some("preserve_allcc"))
         && saves_only_what_c_does(after, target)
@@ -103,6 +116,19 @@ pub(crate) fn doubt(
         .then_some("an ordered access that may have lost its memory operand")
 }
 
+/// `$si = MOV16rm ..., implicit-def $esi` is how the allocator says that the rest of `$esi` may be anything. The model keeps it.
+fn widens_with_any_bits(instruction: &Instruction, target: &Target) -> bool {
+    let storage = |operand: &RegisterOperand| target.register(operand.register.as_physical()?);
+    let mut defs = instruction.defs();
+    let Some(narrow) = defs.next().and_then(storage).filter(|it| it.bits() < 32 && !it.is_flags()) else {
+        return false;
+    };
+    let is_read =
+        |whole: &Storage| instruction.uses().filter_map(storage).any(|used| used.overlaps(whole) && used.bits() >= 32);
+    target.architecture.gpu().is_none()
+        && defs.filter_map(storage).any(|whole| whole.bits() >= 32 && whole.overlaps(&narrow) && !is_read(&whole))
+}
+
 /// The allocator adds the whole of a register that is live after the part that is read. The model takes that for an input.
 fn names_whole_register(function: &Function) -> bool {
     let mut assembly = function.instructions().filter(|it| it.opcode.starts_with("INLINEASM"));
@@ -129,7 +155,8 @@ fn shares_volatile_access(before: &Function, after: &Function) -> bool {
 
 /// To save an instruction, a prologue makes room by pushing undefined registers. The bytes held nothing before either.
 fn is_padding(after: &Function, outcome: &Outcome) -> bool {
-    let side = outcome.counterexample.as_ref().map(|example| &example.after).filter(|side| side.value == "undefined");
+    let side =
+        outcome.counterexample.as_ref().map(|example| &example.after).filter(|side| side.value.contains("undefined"));
     let writer = side.and_then(|side| after.instructions().nth(side.writer.as_ref()?.site));
     writer.is_some_and(|it| it.flags.has(Flag::FrameSetup) && it.uses().any(|used| used.is(RegisterFlag::Undef)))
 }

@@ -11,6 +11,7 @@ passproof)
         shift
         case $last:$word in
         --time:*) word=60s ;;
+        --search:*) word=1s ;;
         --count:*) word=20 ;;
         --bound:*) word=2 ;;
         --pass:P) word=arm-ldst-opt ;;
@@ -25,6 +26,10 @@ passproof)
     fuzz*early-ifcvt*) short="--no-reduce --count 300" ;;
     fuzz*--count*) short=--no-reduce ;;
     fuzz*) short="--no-reduce --count 20" ;;
+    triage*--search*) ;;
+    triage*) short="--search 1s" ;;
+    # `make test-install` builds one.
+    worker*) short=--help ;;
     prove*--pass*) ;;
     prove*) short="--pass hexagon-copy-combine" ;;
     esac

@@ -79,7 +79,8 @@ fn the_page_filters_and_clicks_through_and_draws_only_what_is_in_view() {
     let weakest = functions[2]["weakest"]["pass"].clone();
     functions.extend(copies);
     scratch.write("out/build.json", &report.to_string());
-    let ran = passproof(["triage", &scratch.path("out"), "--out", &scratch.path("whole"), "--llc=llc-22"]);
+    let ran =
+        passproof(["triage", "--no-search", &scratch.path("out"), "--out", &scratch.path("whole"), "--llc=llc-22"]);
     assert_eq!(ran.status, 0, "{ran:?}");
 
     let seen = scratch.in_chromium(

@@ -33,7 +33,8 @@ fn shards_share_out_the_functions_and_triage_joins_their_reports() {
         all.sort();
         assert_eq!(all, ["locals", "scale", "set", "sum", "twice"]);
     }
-    let triage = || passproof(["triage", &scratch.path("of7"), "--out", &scratch.path("whole"), "--llc=llc-22"]);
+    let triage =
+        || passproof(["triage", "--no-search", &scratch.path("of7"), "--out", &scratch.path("whole"), "--llc=llc-22"]);
     let ran = triage();
     assert_eq!((ran.status, &stored(&scratch, "whole/build.json")["chains"]), (0, &json!({"proved": 5})), "{ran:?}");
     std::fs::remove_dir_all(scratch.path("of7/2")).unwrap();
@@ -75,7 +76,9 @@ fn triage_refuses_shards_of_different_sources_and_a_name_that_none_has() {
             &[&in_worker()[..], &["b.c", "--shard", number, "--out", &scratch.path(out)], more].concat(),
         )
     };
-    let triage = |out: &str| passproof(["triage", &scratch.path(out), "--out", &scratch.path("whole"), "--llc=llc-22"]);
+    let triage = |out: &str| {
+        passproof(["triage", "--no-search", &scratch.path(out), "--out", &scratch.path("whole"), "--llc=llc-22"])
+    };
     for number in ["1/2", "2/2"] {
         shard(number, "unmet", &["--function=twice,thrice"]);
     }

@@ -130,6 +130,10 @@ impl Architecture for Hexagon {
         frame::convention(target, laid_out)
     }
 
+    fn tracks_extended_arguments(&self) -> bool {
+        true
+    }
+
     fn stack_space(&self) -> Space {
         MEMORY
     }

@@ -1,7 +1,6 @@
 //! A narrow float is valid only with all ones above it. The rows take that for granted, so a wider write is looked for.
 
 use passproof_mir::RegisterFlag;
-use rustc_hash::FxHashSet;
 
 use crate::{Op, Place, Program, Site, Trait};
 
@@ -25,22 +24,10 @@ pub(super) fn unboxed_reads(program: &Program) -> usize {
 }
 
 fn has_wider_writer(program: &Program, place: Place, reader: Site) -> bool {
-    let written = |op: &Op| {
-        let mut defs = op.defs().filter(|(_, storage)| storage.overlaps(&place.into()));
-        let (def, storage) = defs.next()?;
+    let is_wider = |op: &Op| {
+        let (def, storage) = op.defs().find(|(_, storage)| storage.overlaps(&place.into()))?;
         Some(!def.is(RegisterFlag::Implicit) && !op.is(Trait::Meta) && storage.bits() > place.bits())
     };
-    let own = program.block_of(reader);
-    let (mut pending, mut seen) = (vec![(own, reader)], FxHashSet::default());
-    while let Some((block, end)) = pending.pop() {
-        match program.ops[program.blocks[block].sites.start..end].iter().rev().find_map(written) {
-            Some(true) => return true,
-            Some(false) => {}
-            None => {
-                let above = program.graph.predecessors[block].iter().filter(|&&above| seen.insert(above));
-                pending.extend(above.map(|&above| (above, program.blocks[above].sites.end)));
-            }
-        }
-    }
-    false
+    let writers = program.latest_ahead_of(reader, |op| is_wider(op).is_some());
+    writers.into_iter().any(|site| is_wider(&program.ops[site]) == Some(true))
 }
