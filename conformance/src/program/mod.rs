@@ -75,7 +75,11 @@ pub fn failing_program(
     let failing: Vec<&str> = options.args.iter().map(String::as_str).collect();
     bench.compile(ir, &failing, "wrong.o")?;
     let mut others = Vec::new();
-    for way in OTHER_WAYS.into_iter().filter(|way| *way != failing) {
+    // GlobalISel has its own code for calling conventions, and on x86 that does not always agree with the driver's.
+    let suits = |way: &&[&str]| {
+        !way.contains(&"-global-isel") || module.has_plain_signature(target.architecture.pointer_bits())
+    };
+    for way in OTHER_WAYS.into_iter().filter(|way| *way != failing).filter(suits) {
         let [plain, checked] = ["plain", "guarded"].map(|kind| format!("{kind}{}.o", others.len()));
         if bench.compile(ir, way, &plain).and_then(|()| bench.compile(&guarded, way, &checked)).is_ok() {
             others.push((way, plain, checked));
@@ -113,11 +117,7 @@ pub fn failing_program(
     let (mut found, compared) = differences(&calls)?;
     found.sort_by_key(|&(call, _)| calls[call].intricacy());
     for (call, _) in found.into_iter().take(MOST_TRIED_ALONE) {
-        let Some((_, program)) = differences(&calls[call..=call])?.0.pop() else { continue };
-        // Two ways may share a calling convention that is not the driver's. Then they disagree with a driver of their own.
-        let own_driver = bench.compile(&program.driver, program.right_with, "driver.o");
-        let object = others.iter().find(|(way, ..)| *way == program.right_with).map_or("", |(_, plain, _)| plain);
-        if own_driver.and_then(|()| bench.lines_from(object)).is_ok_and(|lines| lines == [program.right.as_str()]) {
+        if let Some((_, program)) = differences(&calls[call..=call])?.0.pop() {
             return Ok(program);
         }
     }

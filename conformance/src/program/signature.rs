@@ -138,6 +138,13 @@ impl<'a> Module<'a> {
         })
     }
 
+    /// Whether every convention has a register for each of its arguments.
+    pub fn has_plain_signature(&self, register_bits: u32) -> bool {
+        let Signature { parameters, result, .. } = &self.function;
+        let fits = |r#type: Type| r#type.width() <= register_bits;
+        self.callees.is_empty() && parameters.len() <= 4 && fits(*result) && parameters.iter().all(|it| fits(it.r#type))
+    }
+
     /// A `noalias` argument has an object of its own, and the others share the first.
     pub fn objects(&self) -> usize {
         let pointers = || self.function.parameters.iter().filter(|it| it.r#type.text == "ptr");

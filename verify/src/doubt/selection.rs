@@ -1,7 +1,9 @@
 //! What a selector may know that generic MIR does not say.
 
 use passproof_mir::ir::IrModule;
-use passproof_mir::{Function, Instruction, MemoryFlag, Operand, Ordering, Pointer, SymbolKind, SymbolOperand};
+use passproof_mir::{
+    Function, Instruction, MemoryFlag, Operand, Ordering, Pointer, StackObject, SymbolKind, SymbolOperand,
+};
 use passproof_semantics::Target;
 
 use crate::relation::is_block_operation;
@@ -44,12 +46,15 @@ fn has_range_attribute(function: &Function, ir: &IrModule) -> bool {
     results.any(|it| it.has_range) || ir.function(&function.name).is_some_and(|own| own.has_range_attribute())
 }
 
-/// Where the incoming ones end, in words of 8 bytes, and how many bytes of outgoing ones are stored.
-fn stack_arguments(function: &Function) -> [u64; 2] {
-    let incoming = function.frame.objects.iter().filter(|object| object.fixed && object.offset >= 0);
-    let end = incoming.map(|object| object.offset.unsigned_abs().saturating_add(object.size.unwrap_or(0))).max();
+fn has_larger_incoming_argument(before: &Function, after: &Function) -> bool {
+    let covers = |old: &StackObject, new: &StackObject| old.fixed && old.offset == new.offset && old.size >= new.size;
+    let mut incoming = after.frame.objects.iter().filter(|object| object.fixed && object.offset >= 0);
+    incoming.any(|new| !before.frame.objects.iter().any(|old| covers(old, new)))
+}
+
+fn outgoing_bytes(function: &Function) -> u64 {
     let outgoing = function.instructions().flat_map(|it| &it.memory).filter(|it| it.pointer == Pointer::CallFrame);
-    [end.unwrap_or(0).div_ceil(8), outgoing.fold(0, |sum: u64, operand| sum.saturating_add(operand.size.unwrap_or(8)))]
+    outgoing.fold(0, |sum, operand| sum.saturating_add(operand.size.unwrap_or(8)))
 }
 
 pub(super) fn doubt(
@@ -84,7 +89,7 @@ pub(super) fn doubt(
     let is_narrow =
         |it: &Operand| matches!(it, Operand::SubregisterIndex(name) if ["bsub", "hsub"].contains(&name.as_str()));
     let inserts_narrow = |it: &Instruction| it.opcode == "INSERT_SUBREG" && it.operands.iter().any(is_narrow);
-    if example.after.value.contains("undefined") && after.instructions().any(inserts_narrow) {
+    if after.instructions().any(inserts_narrow) {
         return Some("the bits above a scalar in a vector register");
     }
     if example.before.value.contains("undefined") && before.instructions().any(|it| it.opcode.ends_with("_ZERO_UNDEF"))
@@ -92,7 +97,7 @@ pub(super) fn doubt(
         return Some("a count of the bits of zero, which the IR makes poison");
     }
     // On x86 the IRTranslator splits an `i128` between a register and the stack, and leaves a narrow argument unpadded.
-    if stack_arguments(after).into_iter().zip(stack_arguments(before)).any(|(new, old)| new > old) {
+    if has_larger_incoming_argument(before, after) || outgoing_bytes(after) > outgoing_bytes(before) {
         return Some("arguments that take more of the stack than the IRTranslator gives them");
     }
     let generic = target.architecture.generic()?;
@@ -115,6 +120,10 @@ pub(super) fn doubt(
         return Some("the poison of a lane that is packed with another");
     }
     let [old, new] = [before, after].map(|side| Accesses::of(side, target));
+    // The model lets a volatile load see what memory does not hold.
+    if new.stores < old.stores && example.state.iter().any(|it| it.location.starts_with("outside change")) {
+        return Some("a store of what a volatile load has read there");
+    }
     // FastISel makes such an access as it should, and gives it a plain memory operand.
     if kind == DifferenceKind::Effect && new.ordered < old.ordered && new.all >= old.all {
         return Some("an ordered access whose memory operand no longer says so");
