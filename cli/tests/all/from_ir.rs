@@ -74,7 +74,9 @@ fn assert_replays(folder: &Path) {
     let options = ["pass", "triple", "cpu", "attrs"].map(|key| format!("--{key}={}", record[key].as_str().unwrap()));
     let ir = folder.join("from-ir.ll");
     assert!(ir.exists() || record["reached_from"] != "ir", "{}", folder.display());
-    for file in [folder.join("before.mir")].into_iter().chain(ir.exists().then_some(ir)) {
+    // A selector starts from IR.
+    let mir = (record["pass"] != "isel").then(|| folder.join("before.mir"));
+    for file in mir.into_iter().chain(ir.exists().then_some(ir)) {
         let command = ["check", file.to_str().unwrap(), "--llc=llc-22", "--no-reduce", "--json"].map(str::to_owned);
         let ran = passproof(command.iter().chain(&options));
         assert!(ran.count(record["verdict"].as_str().unwrap()) > 0, "{}: {ran:?}", file.display());

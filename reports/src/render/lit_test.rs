@@ -18,12 +18,19 @@ pub(super) fn of_mir(finding: &Finding) -> String {
     let head = header("#", "mir", &format!("{arguments}{verify} -o - %s"), &check, &program, finding);
     // llc prints nothing once it has crashed, or its verifier has.
     let output = finding.shown.as_ref().map_or(finding.after.as_deref(), |shown| shown.mir.as_deref());
-    let checks = output.filter(|_| verify.is_empty()).map(|output| mir_checks(finding, output, &check));
-    let program: String = program.split_inclusive('\n').map(with_strings_escaped).collect();
-    let Some(body) = program.find("\nbody:").and_then(|at| Some(at + 1 + program[at + 1..].find('\n')? + 1)) else {
-        return head + &checks.unwrap_or_default().replace("    ; ", "# ") + &program;
+    let output = output.filter(|_| verify.is_empty());
+    let mut lines: Vec<String> = program.split_inclusive('\n').map(with_strings_escaped).collect();
+    let Some(body) = lines.iter().position(|line| line.starts_with("body:")).map(|place| place + 1) else {
+        return head + &output.map(|it| mir_checks(finding, it, "#", &check)).unwrap_or_default() + &lines.concat();
     };
-    format!("{head}{}{}{}", &program[..body], checks.unwrap_or_default(), &program[body..])
+    // In a function of one block, the checks follow the block's header.
+    let is_header = |line: &&String| ["  bb.", "    liveins:", "    successors:"].iter().any(|it| line.starts_with(it));
+    let (place, comment) = match lines.iter().filter(|line| line.starts_with("  bb.")).count() {
+        1 => (body + lines[body..].iter().take_while(is_header).count(), "    ;"),
+        _ => (body, "  ;"),
+    };
+    lines.splice(place..place, output.map(|output| mir_checks(finding, output, comment, &check)));
+    head + &lines.concat()
 }
 
 /// `test.ll`.
@@ -58,7 +65,7 @@ fn header(comment: &str, kind: &str, arguments: &str, check: &str, program: &str
     )
 }
 
-fn mir_checks(finding: &Finding, output: &str, check: &str) -> String {
+fn mir_checks(finding: &Finding, output: &str, comment: &str, check: &str) -> String {
     let name = output.lines().find_map(|line| line.strip_prefix("name:")).unwrap_or_default().trim();
     let body = output.split("\nbody:").nth(1).unwrap_or_default().lines().skip(1);
     let mut lines: Vec<&str> = body.take_while(|line| line.is_empty() || line.starts_with(' ')).collect();
@@ -68,11 +75,11 @@ fn mir_checks(finding: &Finding, output: &str, check: &str) -> String {
     let indent = if is_one_block { "    " } else { "  " };
     let at_fault = finding.place_at_fault();
     let (mut names, mut seen) = (Names::default(), 0);
-    let mut text = format!("{indent}; {check}-LABEL: name: {}\n", literal(name));
+    let mut text = format!("{comment} {check}-LABEL: name: {}\n", literal(name));
     for (position, line) in lines.into_iter().skip(usize::from(is_one_block)).enumerate() {
         if let Some((opcode, earlier)) = at_fault.filter(|(opcode, _)| diff::opcode(line) == Some(opcode)) {
             if seen == earlier {
-                text += &format!("{indent}; FIXME: This {opcode} is where it goes wrong.\n");
+                text += &format!("{comment} FIXME: This {opcode} is where it goes wrong.\n");
             }
             seen += 1;
         }
@@ -81,7 +88,7 @@ fn mir_checks(finding: &Finding, output: &str, check: &str) -> String {
             "" => "{{  $}}".to_owned(),
             own => names.applied_to(own),
         };
-        text += &format!("{indent}; {check}{}: {pattern}\n", if position == 0 { "" } else { "-NEXT" });
+        text += &format!("{comment} {check}{}: {pattern}\n", if position == 0 { "" } else { "-NEXT" });
     }
     text
 }
@@ -146,7 +153,7 @@ fn assembly_checks(name: &str, assembly: &str, check: &str) -> String {
     let is_label = |line: &&str| line.trim_start_matches('_').strip_prefix(name).is_some_and(|it| it.starts_with(':'));
     let body = assembly.lines().skip_while(|line| !is_label(line)).skip(1);
     let body = body.take_while(|line| !line.contains("func_end") && !line.contains("-- End function"));
-    let code = body.skip_while(|line| !line.contains("%bb.0:")).filter(|line| !line.trim().is_empty());
+    let code = body.skip_while(|line| !line.contains("%bb.")).filter(|line| !line.trim().is_empty());
     let mut text = format!("; {check}-LABEL: {}:\n", literal(name));
     for (position, line) in code.enumerate() {
         let indent = if line.starts_with(char::is_whitespace) { "  " } else { "" };

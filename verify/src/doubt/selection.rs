@@ -125,7 +125,7 @@ pub(super) fn doubt(
         return Some("a store of what a volatile load has read there");
     }
     // FastISel makes such an access as it should, and gives it a plain memory operand.
-    if kind == DifferenceKind::Effect && new.ordered < old.ordered && new.all >= old.all {
+    if kind == DifferenceKind::Effect && new.ordered < old.ordered && new.all >= old.ordered {
         return Some("an ordered access whose memory operand no longer says so");
     }
     // A row may make the parts of a wide one in other sizes than the generic opcode does.

@@ -93,6 +93,8 @@ fn library_calls() -> Vec<Definition> {
         let link = restore(m);
         m.return_to(Some(link));
     });
+    // It is emitted as a jump, which has more slots than a call.
+    let restore_and_return = restore_and_return.in_slots(&[0, 1, 2, 3]);
     let routines = [
         ("SAVE_REGISTERS_CALL_V4", save.with(Trait::Stores).with(Trait::Call)),
         ("RESTORE_DEALLOC_BEFORE_TAILCALL_V4", reload.with(Trait::Loads).with(Trait::Call)),
