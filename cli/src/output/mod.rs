@@ -228,7 +228,9 @@ fn from_ir(finding: &Finding, dir: Option<&str>) -> String {
     }
     text.extend(finding.record.execution.iter().map(|execution| format!("\n  {execution}\n")));
     let command = dir.filter(|_| finding.program.is_some()).map(|dir| shell_words(["cd", dir]));
-    text + &command.map(|command| format!("  See it: ({command} && sh run.sh)\n")).unwrap_or_default()
+    text + &command
+        .map(|command| format!("  See it: ({command} && LLC=llc LLD=ld.lld sh run.sh), with your own for those two\n"))
+        .unwrap_or_default()
 }
 
 fn verdict_counts(verdicts: &Verdicts) -> String {

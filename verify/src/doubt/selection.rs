@@ -100,6 +100,11 @@ pub(super) fn doubt(
     if has_larger_incoming_argument(before, after) || outgoing_bytes(after) > outgoing_bytes(before) {
         return Some("arguments that take more of the stack than the IRTranslator gives them");
     }
+    // The contents of a pooled array are not known, so a counterexample may choose them.
+    let reads_table = after.instructions().flat_map(|it| &it.memory).any(|it| matches!(it.pointer, Pointer::Table(_)));
+    if reads_table && example.state.iter().any(|it| it.location.starts_with("memory[")) {
+        return Some("a table in the constant pool");
+    }
     let generic = target.architecture.generic()?;
     if before.instructions().any(|it| generic.misuses_condition(it, before)) {
         return Some("a condition in a bank that LLVM does not select from");

@@ -93,12 +93,8 @@ pub(super) fn origin(pair: &Pair, paths: &Sides<Path>, writer: Site, state: &mut
             let reads_otherwise = self::counterpart(pair, &before, &after, position)
                 .is_some_and(|counterpart| changed_read(&after[position], counterpart, state).is_some());
             let mut writes = after[position].writes().filter(|write| !is_scratch(write.place));
-            let instruction = pair.after.ops[after[position].site].instruction;
-            // A selector renumbers the copies of the arguments, which makes none of them wrong.
-            if pair.relation.selection.is_some()
-                && instruction.opcode == "COPY"
-                && instruction.uses().all(|used| used.register.as_physical().is_some())
-            {
+            // A selector renumbers every register, which makes no copy wrong.
+            if pair.relation.selection.is_some() && pair.after.ops[after[position].site].opcode() == "COPY" {
                 return false;
             }
             reads_otherwise

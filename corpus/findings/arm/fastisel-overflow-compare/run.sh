@@ -1,0 +1,9 @@
+${LLC:-llc} -mtriple=armv7a-linux-gnueabihf -O0 -global-isel=0 -filetype=obj driver.ll -o driver.o
+
+${LLC:-llc} -mtriple=armv7a-linux-gnueabihf -O2 -filetype=obj from-ir.ll -o right.o
+${LLD:-ld.lld} driver.o right.o -o right
+qemu-arm -cpu max ./right  # prints 00000000
+
+${LLC:-llc} -mtriple=armv7a-linux-gnueabihf -O0 -global-isel=0 -filetype=obj from-ir.ll -o wrong.o
+${LLD:-ld.lld} driver.o wrong.o -o wrong
+qemu-arm -cpu max ./wrong  # prints ffffffff
