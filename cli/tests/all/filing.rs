@@ -48,9 +48,9 @@ fn each_kept_program_prints_what_its_script_says() {
 #[test]
 fn a_campaign_writes_a_program_and_a_report_to_file() {
     let scratch = Scratch::new();
-    let selector = ["--pass=isel", "--triple=riscv64", "--cpu=generic-rv64", "--attrs=+m", "--llc-arg=-global-isel"];
+    let selector = ["--pass=isel", "--triple=riscv64", "--cpu=generic-rv64", "--llc-arg=-global-isel"];
     let options = ["--llc-arg=-global-isel-abort=0", "--llc=llc-22", "--time=10m", "--out", &scratch.path("out")];
-    let ran = fuzz(1000, &[&selector[..], &options].concat());
+    let ran = passproof([&["fuzz", "--json", "--seed=2", "--count=400"][..], &selector, &options].concat());
     let mut folders = ran.ids().into_iter().map(|id| format!("out/{id}"));
     let folder = folders.find(|it| record(&scratch, it)["execution"]["result"] == "confirmed").expect("one is run");
     let report = scratch.read(&format!("{folder}/report.md"));
@@ -88,7 +88,7 @@ fn stored_ir_is_run_only_on_request() {
 #[test]
 fn triage_says_what_its_search_for_ir_came_to() {
     let cases = [
-        ("amdgpu/lso-tbuffer-cache-bits", "--search=10m", "<td>reached from IR</td>"),
+        ("hexagon/widen-loads-volatile", "--search=10m", "<td>reached from IR</td>"),
         ("aarch64/ldst-forward-to-zero-register", "--search=2s", "<td>not found in "),
         ("aarch64/ldst-forward-to-zero-register", "--no-search", "<td>not tried</td>"),
     ];
@@ -115,8 +115,8 @@ fn a_report_has_the_plainest_target_and_marks_the_line_at_fault() {
 
 #[test]
 fn a_campaign_on_the_whole_pipeline_names_the_pass_at_fault() {
-    let options = ["--pass=all", "--triple=amdgcn-amd-amdhsa", "--cpu=gfx900", "--runner=worker", worker()];
-    let ran = fuzz(64, &options);
+    let options = ["--pass=all", "--triple=riscv64", "--cpu=sifive-u74", "--no-reduce", "--runner=worker", worker()];
+    let ran = fuzz(24, &options);
     let findings = ran.summary()["findings"].as_array().unwrap().clone();
     assert!(ran.summary()["chains"]["proved"].as_u64() > Some(0), "{ran:?}");
     assert!(

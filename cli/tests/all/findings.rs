@@ -1,7 +1,6 @@
 //! The known bugs of the main passes through reduction, grouping and triage.
 
 use std::collections::BTreeSet;
-use std::process::{Command, Stdio};
 
 use passproof_mir::Module;
 use serde_json::json;
@@ -81,8 +80,10 @@ fn the_version_table_and_the_lit_test_agree_with_each_case() {
         let finding = &summary["findings"][0];
         assert_eq!((&finding["bad"], &finding["good"]), (&json!(bug.bad), &json!(bug.good)), "{case}: {finding}");
         let test = format!("{out}/{id}/test.mir");
-        assert!(passes(&test, *bug.bad.last().unwrap()), "{case}");
-        assert!(bug.good.iter().all(|&major| !passes(&test, major)), "{case}");
+        // It checks for the wrong output, unless llc's verifier stops that.
+        let shows_bug = !std::fs::read_to_string(&test).unwrap().contains("-verify-machineinstrs");
+        assert_eq!(passes(&test, *bug.bad.last().unwrap()), shows_bug, "{case}");
+        assert!(bug.good.iter().all(|&major| passes(&test, major) != shows_bug), "{case}");
     }
 }
 

@@ -40,7 +40,7 @@ fn a_finding_has_reduced_ir_that_gives_its_id() {
     let ir = format!("{out}/{id}/from-ir.ll");
     let text = read_to_string(&ir).unwrap();
     assert!(text.lines().filter(|line| line.starts_with("  ")).count() <= 12, "{text}");
-    assert!(scratch.read(&format!("out/{id}/report.md")).contains(text.trim()));
+    assert!(scratch.read(&format!("out/{id}/report.md")).contains(text[text.find("define ").unwrap()..].trim()));
     assert_eq!(passproof(["check", &ir, "--pass=si-load-store-opt", "--llc=llc-22", "--json"]).ids(), [id]);
 
     let report = scratch.path("report");

@@ -18,7 +18,8 @@ pub(super) fn of_mir(finding: &Finding) -> String {
     let head = header("#", "mir", &format!("{arguments}{verify} -o - %s"), &check, &program, finding);
     // llc prints nothing once it has crashed, or its verifier has.
     let output = finding.shown.as_ref().map_or(finding.after.as_deref(), |shown| shown.mir.as_deref());
-    let output = output.filter(|_| verify.is_empty());
+    let only_name = format!("name: {}", finding.record.function);
+    let output = output.filter(|_| verify.is_empty()).or(Some(&only_name));
     let mut lines: Vec<String> = program.split_inclusive('\n').map(with_strings_escaped).collect();
     let Some(body) = lines.iter().position(|line| line.starts_with("body:")).map(|place| place + 1) else {
         return head + &output.map(|it| mir_checks(finding, it, "#", &check)).unwrap_or_default() + &lines.concat();
