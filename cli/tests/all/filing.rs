@@ -55,7 +55,7 @@ fn a_campaign_writes_a_program_and_a_report_to_file() {
     let folder = folders.find(|it| record(&scratch, it)["execution"]["result"] == "confirmed").expect("one is run");
     let report = scratch.read(&format!("{folder}/report.md"));
     assert!(report.starts_with(r"# \[RISCV\] GlobalISel selects wrong code for G\_B"), "{report}");
-    assert!(report.contains("-mtriple=riscv64 -") && !report.contains("generic-rv64"), "{report}");
+    assert!(report.contains("-mtriple=riscv64 -") && !report.contains("-mcpu="), "{report}");
     assert!(report.contains("./wrong  # prints"), "{report}");
     let test = scratch.path(&format!("{folder}/test.ll"));
     assert!(passes(&test, 22) && scratch.read(&format!("{folder}/test.ll")).contains("; CHECK-NEXT:"));
