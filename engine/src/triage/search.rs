@@ -40,7 +40,10 @@ pub fn search(findings: Vec<&mut Identified>, llc: &Llc, time: Duration, jobs: u
     let work = |((pass, options), mut group): ((String, Options), Vec<&mut Identified>)| {
         let (own_start, left) = (Instant::now(), time.saturating_sub(started.elapsed()));
         match search_one(&pass, &options, &mut group, llc, || own_start.elapsed() < share.min(left)) {
-            Err(error) if !is_interrupt(&error) => Ok(note(format!("no search for IR that reaches {pass}: {error:#}"))),
+            Err(error) if !is_interrupt(&error) => {
+                note(format!("no search for IR that reaches {pass}: {error:#}"));
+                Ok(())
+            }
             result => result,
         }
     };
