@@ -17,7 +17,8 @@ fn guard_of(instruction: &Instruction) -> Option<Name> {
     }
 }
 
-#[cfg_attr(not(any(feature = "arm", feature = "aarch64", feature = "x86")), allow(dead_code))]
+/// The pseudo's row, for a target whose pointers are of `class`.
+#[cfg(any(feature = "arm", feature = "aarch64", feature = "x86"))]
 pub(crate) fn row(class: Class) -> Row {
     let load = move |m: &mut Machine| {
         let Some(guard) = guard_of(m.op().instruction) else {

@@ -1,8 +1,5 @@
 //! The targets: a module and a line of [`ALL`] each.
 
-// A build with only some of the targets does not use all that they share.
-#![cfg_attr(not(all(feature = "aarch64", feature = "arm", feature = "riscv", feature = "x86")), allow(dead_code))]
-
 #[cfg(feature = "aarch64")]
 pub mod aarch64;
 #[cfg(feature = "amdgpu")]
