@@ -50,7 +50,7 @@ pub fn run(finding: &mut Finding, llc: &Llc) {
     let (Some(ir), Verdict::Miscompile | Verdict::Illegal) = (finding.bare_ir(), finding.record.verdict) else {
         return;
     };
-    let options = finding.shown.as_ref().map_or_else(|| finding.options(), |shown| shown.options.clone());
+    let options = finding.plainest_options();
     let state = finding.record.outcome.counterexample.iter().flat_map(|example| &example.state);
     let hints: Vec<u128> = state.filter_map(|it| u128::from_str_radix(it.value.strip_prefix("0x")?, 16).ok()).collect();
     (finding.record.execution, finding.program) = match failing_program(&Tools::beside(llc), &options, &ir, &hints) {

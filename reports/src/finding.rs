@@ -236,9 +236,14 @@ impl Finding {
         }
     }
 
+    /// The plainest options that are known to show the finding.
+    pub fn plainest_options(&self) -> Options {
+        self.shown.as_ref().map_or_else(|| self.options(), |shown| shown.options.clone())
+    }
+
     /// The arguments with which llc alone shows the finding, and the file that it reads. A selector starts from the IR.
     pub(crate) fn reproducer(&self) -> (String, &str) {
-        let options = self.shown.as_ref().map_or_else(|| self.options(), |shown| shown.options.clone());
+        let options = self.plainest_options();
         (format!("{} {}", llc_arguments(&options, ""), shell_words([self.stop()])), self.input())
     }
 

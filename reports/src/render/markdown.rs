@@ -91,7 +91,7 @@ fn from_ir(finding: &Finding) -> Vec<String> {
             ),
         ]),
         (_, execution) => {
-            let options = finding.shown.as_ref().map_or_else(|| finding.options(), |shown| shown.options.clone());
+            let options = finding.plainest_options();
             parts.push(fenced("sh", &format!("llc {} -o - {IR_FILE}", llc_arguments(&options, ""))));
             parts.extend(execution.iter().map(|execution| format!("{}\n", plain(&execution.to_string()))));
         }
