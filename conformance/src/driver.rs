@@ -1,12 +1,18 @@
 //! What a target supplies to be run under QEMU.
 
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
 use passproof_mir::{Instruction, Operand};
 use passproof_passes::llc::Options;
 use passproof_semantics::{Field, Model, Row, Storage, Target};
 
+use crate::Error;
 use crate::draft::Draft;
 use crate::image::Way;
 use crate::targets::SUITES;
+use crate::tools::{Finished, run};
 
 /// The drivers of one architecture, and why some of its rows go unchecked.
 pub(crate) struct Suite {
@@ -40,6 +46,8 @@ pub struct Driver {
     pub(crate) first_argument: u32,
     pub(crate) linker: &'static [&'static str],
     pub(crate) qemu: &'static [&'static str],
+    /// More properties of the emulator's CPU, for extensions that have no model.
+    pub(crate) extensions: &'static str,
     /// Assembly for a program with no C library: `_start`, which calls `main` and exits, and `write`.
     pub(crate) start: &'static str,
     /// What llc needs for ld.lld to link such a program.
@@ -107,6 +115,20 @@ impl Driver {
             is_alike.then(|| own.table.rows().filter(|row| row.exists_on(target) != row.exists_on(&own)).count())
         };
         Self::all().filter_map(|driver| Some((distance(driver)?, driver))).min_by_key(|it| it.0).map(|it| it.1)
+    }
+
+    /// The command that runs a program with all the extensions that the emulator has. Empty where it needs none.
+    pub(crate) fn widest_emulator(&self) -> Vec<String> {
+        let mut words = Vec::from_iter(self.qemu.iter().filter(|&&word| word != "env").map(|&word| word.to_owned()));
+        words.last_mut().into_iter().for_each(|cpu| *cpu += self.extensions);
+        words
+    }
+
+    /// Runs the file `program` of the folder.
+    pub(crate) fn run_program(&self, folder: &Path) -> Result<Finished, Error> {
+        const LIMIT: Duration = Duration::from_secs(10);
+        let words = [self.widest_emulator(), vec![folder.join("program").to_string_lossy().into_owned()]].concat();
+        run(Command::new(&words[0]).args(&words[1..]), folder, &[], LIMIT)
     }
 
     pub fn has_packets(&self) -> bool {

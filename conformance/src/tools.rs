@@ -41,6 +41,11 @@ pub(crate) struct Finished {
     pub failure: Option<String>,
 }
 
+/// By what an emulator has said when its program failed.
+pub(crate) fn lacks_instruction(failure: &str) -> bool {
+    failure.contains("SIGILL") || failure.contains("unhandled CPU exception")
+}
+
 /// Runs `command` with `folder` as its own, so that a core dump goes away with that.
 pub(crate) fn run(command: &mut Command, folder: &Path, input: &[u8], limit: Duration) -> Result<Finished, Error> {
     let [stdin, stdout, stderr] = ["stdin", "stdout", "stderr"].map(|name| folder.join(name));

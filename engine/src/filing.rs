@@ -1,6 +1,6 @@
 //! What a report needs from llc itself: the plainest target that shows the bug, its output, and a program that fails.
 
-use passproof_conformance::{FailingProgram, PLAINEST, Tools, failing_program};
+use passproof_conformance::{Build, Demonstration, PLAINEST, Tools, failing_program};
 use passproof_passes::is_selection;
 use passproof_passes::llc::{Llc, Options};
 use passproof_reports::{Execution, Finding, Program, Shown, shell_words};
@@ -19,19 +19,11 @@ pub fn show(finding: &mut Finding, llc: &Llc) {
         Shown { options, mir, assembly }
     };
     let mut best = shown_with(finding.options());
-    let edits: [fn(&mut Options); 3] = [
-        |options| options.attrs = None,
-        |options| options.cpu = None,
-        |options| options.triple = options.triple.as_deref().map(|triple| machine(triple).to_owned()),
-    ];
     // Another subtarget breaks that rule for a reason of its own.
     let is_of_subtarget = finding.record.outcome.broken_rules.iter().any(|broken| broken.rule == "subtarget");
-    for edit in edits.into_iter().filter(|_| !is_of_subtarget && finding.record.verdict != Verdict::Crash) {
-        let mut options = best.options.clone();
-        edit(&mut options);
-        if options == best.options {
-            continue;
-        }
+    let may_change = !is_of_subtarget && finding.record.verdict != Verdict::Crash && !finding.is_only_run();
+    let mut tried = 0;
+    while let Some(options) = plainer_options(&best.options).into_iter().nth(tried).filter(|_| may_change) {
         let plainer = shown_with(options);
         let is_still_wrong = || {
             is_selection(&finding.record.pass)
@@ -40,9 +32,23 @@ pub fn show(finding: &mut Finding, llc: &Llc) {
         };
         if plainer.has_code_of(&best) && is_still_wrong() {
             best = plainer;
+        } else {
+            tried += 1;
         }
     }
     finding.shown = Some(best);
+}
+
+/// Each has one target option less.
+pub fn plainer_options(options: &Options) -> Vec<Options> {
+    let attrs: Vec<&str> = options.attrs.iter().flat_map(|attrs| attrs.split(',')).collect();
+    let without = |place: usize| Some([&attrs[..place], &attrs[place + 1..]].concat().join(","));
+    let fewer = (0..attrs.len()).filter(|_| attrs.len() > 1).map(without);
+    let mut all = Vec::from_iter([None].into_iter().chain(fewer).map(|attrs| Options { attrs, ..options.clone() }));
+    all.push(Options { cpu: None, ..options.clone() });
+    all.push(Options { triple: options.triple.as_deref().map(|triple| machine(triple).to_owned()), ..options.clone() });
+    all.retain(|plainer| plainer != options);
+    all
 }
 
 /// Runs the finding's IR, so that must be ours or the user's own.
@@ -54,34 +60,40 @@ pub fn run(finding: &mut Finding, llc: &Llc) {
     let state = finding.record.outcome.counterexample.iter().flat_map(|example| &example.state);
     let hints: Vec<u128> = state.filter_map(|it| u128::from_str_radix(it.value.strip_prefix("0x")?, 16).ok()).collect();
     (finding.record.execution, finding.program) = match failing_program(&Tools::beside(llc), &options, &ir, &hints) {
-        Ok(program) => {
-            let script = script(&program, &options);
-            let FailingProgram { driver, right, wrong, .. } = program;
-            (Some(Execution::Confirmed { right, wrong }), Some(Program { driver, script }))
+        Ok(demonstration) => {
+            let (execution, program) = stored(demonstration);
+            (Some(execution), Some(program))
         }
         Err(reason) => (Some(Execution::NotConfirmed { reason: reason.to_string() }), None),
     };
 }
 
-fn script(program: &FailingProgram, options: &Options) -> String {
-    let target = Options { args: Vec::new(), ..options.clone() }.arguments();
-    let llc = |way: Vec<&str>, input: &str, object: &str| {
-        let words = target.iter().map(String::as_str).chain(program.linkable.iter().copied()).chain(way).chain([
-            "-filetype=obj",
-            input,
-            "-o",
-            object,
-        ]);
+pub fn stored(Demonstration { driver, right, wrong }: Demonstration) -> (Execution, Program) {
+    let script = commands("right", &right) + "\n" + &commands("wrong", &wrong);
+    (Execution::Confirmed { right: right.prints.unwrap_or_default(), wrong: wrong.prints }, Program { driver, script })
+}
+
+fn commands(name: &str, build: &Build) -> String {
+    let target = Options { args: Vec::new(), ..build.options.clone() }.arguments();
+    let llc = |way: &[&str], input: &str, object: &str| {
+        let words = target
+            .iter()
+            .map(String::as_str)
+            .chain([build.linkable, way, &["-filetype=obj", input, "-o", object]].concat());
         format!("${{LLC:-llc}} {}\n", shell_words(words))
     };
-    let case = |name: &str, way: Vec<&str>, prints: &str| {
-        let object = format!("{name}.o");
-        let link = shell_words(program.linker.iter().copied().chain(["driver.o", &object, "-o", name]));
-        let run = shell_words(program.emulator.iter().copied().chain([format!("./{name}").as_str()]));
-        format!("\n{}${{LLD:-ld.lld}} {link}\n{run}  # {prints}\n", llc(way, "from-ir.ll", &object))
+    let driver = match build.start.as_str() {
+        "" => llc(PLAINEST, "driver.ll", "driver.o"),
+        start => format!(
+            "printf '%s\\n' {} |\n  cat driver.ll - | {}",
+            shell_words(start.lines()),
+            llc(PLAINEST, "-", "driver.o")
+        ),
     };
-    let wrong = program.wrong.as_ref().map_or("crashes, or does not end".to_owned(), |it| format!("prints {it}"));
-    llc(PLAINEST.to_vec(), "driver.ll", "driver.o")
-        + &case("right", program.right_with.to_vec(), &format!("prints {}", program.right))
-        + &case("wrong", options.args.iter().map(String::as_str).collect(), &wrong)
+    let (object, program) = (format!("{name}.o"), format!("./{name}"));
+    let function = llc(&Vec::from_iter(build.options.args.iter().map(String::as_str)), "from-ir.ll", &object);
+    let link = shell_words([build.linker, &["driver.o", &object, "-o", name]].concat());
+    let run = shell_words(build.emulator.iter().chain([&program]));
+    let prints = build.prints.as_ref().map_or("crashes, or does not end".to_owned(), |it| format!("prints {it}"));
+    format!("{driver}{function}${{LLD:-ld.lld}} {link}\n{run}  # {prints}\n")
 }

@@ -31,6 +31,7 @@ mod certificate;
 mod certifier;
 mod checker;
 mod collector;
+mod execution;
 mod exit;
 mod filing;
 mod finding;

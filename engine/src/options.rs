@@ -33,6 +33,8 @@ pub enum Undecided {
     Fails,
     /// Unless no changed function is decided.
     IsAllowed,
+    /// No proof is tried, so `tested` is the best verdict.
+    IsExpected,
 }
 
 /// As llc's `-mtriple`, `-mcpu` and `-mattr`. They win over a file's own, which win over the pass's default.
@@ -76,6 +78,8 @@ pub struct CampaignOptions {
     pub pass: Vec<String>,
     pub from: Level,
     pub no_profile: bool,
+    /// `fuzz --run`.
+    pub runs: bool,
     pub seed: Option<u64>,
     pub shard: Option<Shard>,
     pub target: TargetOptions,

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use passproof_mir::Module;
-use passproof_passes::llc::{Llc, Options};
+use passproof_passes::llc::{self, Llc, Options};
 use passproof_passes::{Input, RunError, Runner};
 use passproof_reports::{Finding, Replay};
 use passproof_verify::Verdict;
 
 use crate::checker::Checker;
+use crate::execution;
 use crate::reduce::{apart_from_ir, without_other_keys};
+use crate::session::is_interrupt;
 
 /// Fails only on an interrupt.
 pub fn replay(finding: &Finding, llc: &Llc, timeout: Option<Duration>) -> Result<Replay, RunError> {
@@ -18,10 +20,17 @@ pub fn replay(finding: &Finding, llc: &Llc, timeout: Option<Duration>) -> Result
     let (verdict, reason) = verdict_with(finding, llc, &options)?;
     let path = llc.path().to_string_lossy().into_owned();
     let reason = reason.filter(|_| verdict.is_undecided());
-    Ok(Replay { llc: path, llvm: llc.version().to_owned(), major: llc.major(), verdict, reason })
+    let runs_right = finding.is_only_run() && verdict == Verdict::Tested;
+    Ok(Replay { runs_right, llc: path, llvm: llc.version().to_owned(), major: llc.major(), verdict, reason })
 }
 
 pub fn verdict_with(finding: &Finding, llc: &Llc, options: &Options) -> Result<(Verdict, Option<String>), RunError> {
+    if finding.is_only_run() {
+        return match execution::replay(finding, llc, options) {
+            Err(error) if is_interrupt(&error) => Err(llc::Error::Interrupted.into()),
+            result => Ok(result.unwrap_or_else(|error| (Verdict::Rejected, Some(error.to_string())))),
+        };
+    }
     let (checker, pass) = (Checker::new(Runner::Llc(llc.clone())), finding.record.pass_list());
     let check = |module: Module| match checker.check(options, pass, Input::Module(module)) {
         Ok(checked) => {

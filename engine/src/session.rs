@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use passproof_conformance::trial::TrialError;
 use passproof_passes::trace::Place;
 use passproof_passes::worker::Worker;
 use passproof_passes::{RunError, Runner, llc};
@@ -54,7 +55,10 @@ impl FileVerdicts {
 pub fn llc_error(error: &anyhow::Error) -> Option<&llc::Error> {
     match error.downcast_ref() {
         Some(RunError::Llc(inner)) => Some(inner),
-        _ => error.downcast_ref(),
+        _ => match error.downcast_ref() {
+            Some(TrialError::Llc(inner)) => Some(inner),
+            _ => error.downcast_ref(),
+        },
     }
 }
 
@@ -80,6 +84,11 @@ impl CheckingSession {
 
     pub fn is_interrupted(&self) -> bool {
         self.interrupt.load(Ordering::Relaxed)
+    }
+
+    /// For work that has this much time.
+    pub fn goes_on(&self, time: Option<Duration>) -> bool {
+        !self.is_interrupted() && time.is_none_or(|time| self.started.elapsed() < time)
     }
 
     pub fn count(&self, tally: &mut Tally, checked: &Checked) -> Result<()> {
@@ -182,7 +191,8 @@ impl CheckingSession {
             }
             return Exit::Unusable;
         }
-        if tally.undecided() == 0 || (undecided == Undecided::IsAllowed && tally.has_decided()) {
+        let is_as_expected = undecided == Undecided::IsExpected && tally.count(Verdict::Tested) > 0;
+        if tally.undecided() == 0 || is_as_expected || (undecided == Undecided::IsAllowed && tally.has_decided()) {
             return Exit::Clean;
         }
         match &tally.rejection {

@@ -18,6 +18,7 @@ mod ir;
 mod mutation;
 mod operands;
 mod profile;
+pub mod runnable;
 mod scheduling;
 mod ssa;
 mod targets;

@@ -148,6 +148,10 @@ impl Display for Account<'_> {
             explanation.indented(f, broken.instruction.as_ref().map_or("", |mention| &mention.text))?;
             explanation.indented(f, &broken.detail)?;
         }
+        if let (Verdict::Miscompile, None, Some(text)) = (outcome.verdict, &outcome.counterexample, &outcome.reason) {
+            explanation.heading(f, "By the IR, and then in the program:")?;
+            explanation.indented(f, text)?;
+        }
         if let (Verdict::Crash, Some(text)) = (outcome.verdict, &outcome.reason) {
             explanation.heading(f, "The pass fails:")?;
             explanation.indented(f, text)?;

@@ -12,6 +12,9 @@ use crate::{Explanation, counted, diff, printable};
 /// The rule that output breaks when it fails LLVM's verifier.
 pub const VERIFIER_RULE: &str = "llvm-verifier";
 
+/// The pass of a finding that shows only when the output of the whole pipeline is run.
+pub const WHOLE_PIPELINE: &str = "all";
+
 /// Where a finding stands against the baseline compiler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -150,7 +153,7 @@ pub struct Record {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub record: Record,
-    /// A whole `.mir` file, whose `RUN:` line holds the target and the options.
+    /// A whole `.mir` file, whose `RUN:` line holds the target and the options. Empty if it [is only run](Self::is_only_run).
     pub before: String,
     /// Where other passes run first in the same llc: what they make of `before`, and the pass at fault gets.
     pub midway: Option<String>,
@@ -167,6 +170,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Whether it comes from `fuzz --run`, and so has IR and no MIR.
+    pub fn is_only_run(&self) -> bool {
+        self.record.pass == WHOLE_PIPELINE
+    }
+
     /// Takes over what another finding with this id knows of the way from IR.
     pub fn learn_reach(&mut self, other: &Self) {
         self.record.reached_from = self.record.reached_from.max(other.record.reached_from);
@@ -190,7 +198,7 @@ impl Finding {
     /// For the test of MIR and that of IR: llc's further arguments, and its input.
     pub fn inputs_of_tests(&self) -> [Option<(Vec<String>, String)>; 2] {
         let mir = (vec!["-x=mir".to_owned(), self.stop()], self.input().to_owned());
-        [Some(mir), self.bare_ir().map(|ir| (Vec::new(), ir))]
+        [Some(mir).filter(|_| !self.is_only_run()), self.bare_ir().map(|ir| (Vec::new(), ir))]
     }
 
     /// The opcode of the instruction of *after* at which it goes wrong, and how many ahead of that have it too.
@@ -224,7 +232,12 @@ impl Finding {
     pub fn options(&self) -> Options {
         let Record { triple, cpu, attrs, .. } = &self.record;
         let [triple, cpu, attrs] = [triple, cpu, attrs].map(|part| Some(part.clone()).filter(|part| !part.is_empty()));
-        let args = lit::read(&self.before, true).runs.into_iter().next().map(|run| run.options.args);
+        let test = if self.is_only_run() {
+            lit::read(self.ir.as_deref().unwrap_or_default(), false)
+        } else {
+            lit::read(&self.before, true)
+        };
+        let args = test.runs.into_iter().next().map(|run| run.options.args);
         Options {
             triple,
             cpu,
@@ -289,6 +302,7 @@ impl Record {
         let (before, after) = (format!("{dir}/before.mir"), format!("{dir}/after.mir"));
         let mut words = vec!["passproof"];
         match self.runner.as_str() {
+            _ if self.pass == WHOLE_PIPELINE => words.extend(["triage", dir]),
             "" => words.extend(["compare", &before, &after]),
             "llc" => words.extend(["check", &before, "--pass", self.pass_list()]),
             runner => words.extend(["check", &before, "--pass", self.pass_list(), "--runner", runner]),

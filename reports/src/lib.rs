@@ -18,7 +18,8 @@ mod triage;
 pub use build::{BuildReport, Chain, CompiledFile, Compiler, CompilerFile, FunctionReport, Link, Provenance, Weakest};
 pub use explain::{Explanation, counted, printable, values_only, verdict_style};
 pub use finding::{
-    Execution, Finding, Program, Reach, Record, Shown, Standing, VERIFIER_RULE, ir_run_line, run_line, shell_words,
+    Execution, Finding, Program, Reach, Record, Shown, Standing, VERIFIER_RULE, WHOLE_PIPELINE, ir_run_line, run_line,
+    shell_words,
 };
 pub use known::{Example, Known, KnownFinding, Trigger};
 pub use release::{Assurance, Release, Statement, TrustedModel};

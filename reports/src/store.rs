@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Execution, Finding, Program, Reach, Record};
+use crate::{Execution, Finding, Program, Reach, Record, WHOLE_PIPELINE};
 
 /// The version of `finding.json`, of run records and of policies.
 pub const FORMAT: u32 = 1;
@@ -85,12 +85,10 @@ impl Store {
             };
             let draft = hidden()?;
             let record = json(&finding.record);
-            let files = [
-                ("before.mir", finding.before.as_str()),
-                ("after.mir", finding.after.as_deref().unwrap_or(NO_OUTPUT)),
-                (RECORD_FILE, &record),
-            ];
-            let files = files.into_iter().chain(finding.files_of_ir());
+            let files =
+                [("before.mir", finding.before.as_str()), ("after.mir", finding.after.as_deref().unwrap_or(NO_OUTPUT))];
+            let files = files.into_iter().filter(|_| !finding.is_only_run()).chain([(RECORD_FILE, record.as_str())]);
+            let files = files.chain(finding.files_of_ir());
             let files = files.chain(finding.midway.as_deref().map(|midway| (MIDWAY_FILE, midway)));
             let files = files.chain(finding.model.as_ref().map(|model| (MODEL_FILE, model.text())));
             for (name, text) in files.chain(extras.iter().map(|(name, text)| (*name, text.as_str()))) {
@@ -183,7 +181,11 @@ impl Finding {
         if record.id.is_empty() || !record.id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
             return Err(StoreError::reading(&path, "the id is not one that passproof gives"));
         }
+        let is_only_run = record.pass == WHOLE_PIPELINE;
         let read = |name: &str| {
+            if is_only_run {
+                return Ok(None);
+            }
             let path = dir.join(name);
             let text = read_text(&path)?;
             if name == "after.mir" && text == NO_OUTPUT {
@@ -195,7 +197,8 @@ impl Finding {
                 Err(cause) => Err(StoreError::reading(&path, cause)),
             }
         };
-        let ir: Option<String> = dir.join(IR_FILE).exists().then(|| read_text(&dir.join(IR_FILE))).transpose()?;
+        let ir: Option<String> =
+            (is_only_run || dir.join(IR_FILE).exists()).then(|| read_text(&dir.join(IR_FILE))).transpose()?;
         record.reached_from = if ir.is_some() { Reach::Ir } else { record.reached_from };
         let read_model = || {
             let path = dir.join(MODEL_FILE);

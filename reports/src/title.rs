@@ -32,6 +32,13 @@ impl Finding {
             (Some(example), _) if record.verdict == Verdict::Miscompile => {
                 format!("{}, {}", self.rewrite(), consequence(example))
             }
+            (None, None) if record.verdict == Verdict::Miscompile => {
+                let (what, needed) = record.cause.split_once(", once ").unwrap_or((&record.cause, ""));
+                let actor = needed
+                    .strip_suffix(" has run")
+                    .map_or(self.actor().to_owned(), |pass| format!("The pass \"{pass}\""));
+                return format!("[{}] {actor} leads to a {what}", back_end(&record.triple));
+            }
             (_, Some(broken)) => broken_rule(broken),
             _ => format!("crashes: {}", record.cause),
         };
@@ -42,7 +49,8 @@ impl Finding {
         let has = |argument: &str| self.record.llc_args.iter().any(|own| own == argument);
         match self.record.pass.as_str() {
             "" => "The pass",
-            pass if !is_selection(pass) => pass,
+            pass if !is_selection(pass) && !self.is_only_run() => pass,
+            _ if self.is_only_run() && self.record.verdict == Verdict::Crash => "llc",
             _ if has("-global-isel") || has("-global-isel=1") => "GlobalISel",
             _ if has("-O0") => "Selection at -O0",
             _ => "SelectionDAG",

@@ -15,11 +15,14 @@ pub struct Replay {
     pub verdict: Verdict,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The finding has only a program, and that gives the right results.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub runs_right: bool,
 }
 
 impl Replay {
     pub fn is_good(&self) -> bool {
-        !self.verdict.is_finding() && !self.verdict.is_undecided()
+        self.runs_right || (!self.verdict.is_finding() && !self.verdict.is_undecided())
     }
 }
 

@@ -275,6 +275,10 @@ pub struct Fuzz {
     /// LLVM's tests, which is never written to, take those that name the pass
     #[arg(long, value_name = "DIR")]
     pub corpus: Option<PathBuf>,
+    /// With --pass all: run each function, natively or under QEMU, and compare the result with what its IR says.
+    /// This proves nothing, but needs no model of the instructions
+    #[arg(long)]
+    pub run: bool,
     /// Mutate, favour and avoid nothing: check just the functions that `gen` prints
     #[arg(long)]
     pub no_steering: bool,

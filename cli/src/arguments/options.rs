@@ -75,6 +75,7 @@ impl From<CampaignArgs> for CampaignOptions {
         Self {
             pass: arguments.pass,
             from: arguments.from.into(),
+            runs: false,
             no_profile: arguments.no_profile,
             seed: arguments.seed,
             shard: arguments.shard,
@@ -127,7 +128,7 @@ impl From<Fuzz> for FuzzOptions {
             corpus: arguments.corpus,
             no_steering: arguments.no_steering,
             probe: arguments.probe,
-            campaign: arguments.campaign.into(),
+            campaign: CampaignOptions { runs: arguments.run, ..arguments.campaign.into() },
             results: arguments.results.into(),
         }
     }

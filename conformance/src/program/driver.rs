@@ -1,12 +1,12 @@
 //! Writes the driver. For each call it prints a line: the result, and a hash of memory and of the calls that were made.
 
 use super::arguments::Call;
-use super::signature::{Module, Signature, Type};
+use super::signature::{Module, Signature};
 
 /// The parts that a driver may need, each behind a line with its name.
 const PARTS: &str = include_str!("driver.ll");
 
-fn part(name: &str) -> &'static str {
+pub(crate) fn part(name: &str) -> &'static str {
     PARTS.split(";; ").find_map(|part| part.strip_prefix(name)?.strip_prefix('\n')).expect("driver.ll has each part")
 }
 
@@ -30,7 +30,7 @@ pub(super) fn text(module: &Module, calls: &[Call], start: &str, pointer_bits: u
         let value = format!("%result{number}");
         let assigned = if result.bits > 0 { format!("{value} = ") } else { String::new() };
         text += &format!("  {assigned}call {head}{} @{name}({})\n", result.text, arguments.join(", "));
-        text += &for_each_word(&value, *result, "print");
+        text += &for_each_word(&value, result.text, result.width(), "print");
         text.extend(objects.iter().map(|(name, size)| format!("  call void @mix_all(ptr @{name}, i32 {size})\n")));
         text += if has_effects { "  call void @print_hash()\n" } else { "" };
         text += if module.needs_poison_flag { "  call void @print_poison()\n" } else { "" };
@@ -51,18 +51,20 @@ pub(super) fn text(module: &Module, calls: &[Call], start: &str, pointer_bits: u
     text.extend(
         needed.into_iter().filter(|it| it.1).map(|(name, _)| part(name).replace("SIZE", &format!("i{pointer_bits}"))),
     );
-    text.extend(start.lines().map(|line| format!("module asm \"{}\"\n", line.trim())));
-    text
+    text + &module_assembly(start)
+}
+
+pub(crate) fn module_assembly(assembly: &str) -> String {
+    assembly.lines().map(|line| format!("module asm \"{}\"\n", line.trim())).collect()
 }
 
 /// Gives `@function` each 32 bits of the value, the highest first.
-fn for_each_word(value: &str, r#type: Type, function: &str) -> String {
-    let bits = r#type.width();
+pub(crate) fn for_each_word(value: &str, r#type: &str, bits: u32, function: &str) -> String {
     if bits == 0 {
         return String::new();
     }
     let whole = bits.next_multiple_of(32);
-    let mut text = format!("  {value}.bits = bitcast {} {value} to i{bits}\n", r#type.text);
+    let mut text = format!("  {value}.bits = bitcast {type} {value} to i{bits}\n");
     text += &format!(
         "  {value}.all = {} i{bits} {value}.bits to i{whole}\n",
         if bits < whole { "zext" } else { "bitcast" }
@@ -84,7 +86,10 @@ fn callee(Signature { head, result, name, parameters }: &Signature) -> String {
         parameters.iter().enumerate().map(|(number, it)| format!("{} {}%a{number}", it.r#type.text, it.extension));
     let mut text = format!("define {head}{} @{name}({}) nounwind {{\n", result.text, Vec::from_iter(named).join(", "));
     text.extend(
-        parameters.iter().enumerate().map(|(number, it)| for_each_word(&format!("%a{number}"), it.r#type, "mix")),
+        parameters
+            .iter()
+            .enumerate()
+            .map(|(number, it)| for_each_word(&format!("%a{number}"), it.r#type.text, it.r#type.width(), "mix")),
     );
     text += "  %word = call i32 @random()\n  call void @mix(i32 %word)\n";
     if result.bits == 0 {

@@ -3,7 +3,7 @@
 //! A result counts as right if two other ways of compiling the function agree on it, and no instruction gave poison.
 
 mod arguments;
-mod driver;
+pub(crate) mod driver;
 mod poison;
 mod signature;
 
@@ -14,20 +14,19 @@ use std::time::Duration;
 use passproof_passes::llc::Options;
 use tempfile::TempDir;
 
-use crate::tools::{Finished, run};
+use crate::tools::{Finished, lacks_instruction, run};
 use crate::{Driver, Error, Tools};
 use arguments::Call;
 use signature::Module;
 
 const CALLS: usize = 300;
 const BUILD_LIMIT: Duration = Duration::from_secs(60);
-const RUN_LIMIT: Duration = Duration::from_secs(10);
 /// How many differing calls are tried alone. One may differ only through what an earlier call has broken.
 const MOST_TRIED_ALONE: usize = 3;
 
 /// How the driver is compiled.
 pub const PLAINEST: &[&str] = &["-O0", "-global-isel=0"];
-const OTHER_WAYS: [&[&str]; 5] = [
+pub(crate) const OTHER_WAYS: [&[&str]; 5] = [
     PLAINEST,
     &["-O2"],
     &["-O0", "-global-isel=0", "-fast-isel=0"],
@@ -35,19 +34,33 @@ const OTHER_WAYS: [&[&str]; 5] = [
     &["-O2", "-global-isel", "-global-isel-abort=0"],
 ];
 
-pub struct FailingProgram {
-    /// IR, with `_start`.
+/// A program that shows a miscompile, and another build of it that gives the right result.
+pub struct Demonstration {
+    /// IR, with `main`.
     pub driver: String,
-    pub right: String,
-    /// `None` if the program crashes or does not end.
-    pub wrong: Option<String>,
-    /// The arguments of llc with which it is right.
-    pub right_with: &'static [&'static str],
-    /// Those that llc needs each time.
+    pub right: Build,
+    pub wrong: Build,
+}
+
+/// How a program is made and run.
+pub struct Build {
+    pub options: Options,
+    /// IR with the assembly of `_start` and `write`, unless the driver has that.
+    pub start: String,
+    /// What llc needs each time.
     pub linkable: &'static [&'static str],
     pub linker: &'static [&'static str],
     /// Empty where the program runs as it is.
-    pub emulator: &'static [&'static str],
+    pub emulator: Vec<String>,
+    /// `None` if the program crashes or does not end.
+    pub prints: Option<String>,
+}
+
+impl Build {
+    pub(crate) fn new(machine: &Driver, options: Options, prints: Option<String>) -> Self {
+        let Driver { linkable, linker, .. } = *machine;
+        Self { options, start: String::new(), linkable, linker, emulator: machine.widest_emulator(), prints }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -61,16 +74,12 @@ pub enum NoProgram {
 }
 
 /// `ir` defines one function, whose pointers are as `passproof_generate` has them. `hints` are values worth passing.
-pub fn failing_program(
-    tools: &Tools,
-    options: &Options,
-    ir: &str,
-    hints: &[u128],
-) -> Result<FailingProgram, NoProgram> {
+pub fn failing_program(tools: &Tools, options: &Options, ir: &str, hints: &[u128]) -> Result<Demonstration, NoProgram> {
     let target = options.target().map_err(|_| NoProgram::Unsuited("its target is unknown"))?;
     let machine = Driver::nearest(&target).ok_or(NoProgram::Unsuited("no emulator runs this target"))?;
     let module = Module::parse(ir).map_err(NoProgram::Unsuited)?;
     let guarded = poison::guarded(ir).map_err(NoProgram::Unsuited)?;
+    let module = Module { needs_poison_flag: guarded != ir, ..module };
     let bench = Bench { tools, options, machine, folder: tempfile::tempdir().map_err(Error::from)? };
     let failing: Vec<&str> = options.args.iter().map(String::as_str).collect();
     bench.compile(ir, &failing, "wrong.o")?;
@@ -85,7 +94,7 @@ pub fn failing_program(
             others.push((way, plain, checked));
         }
     }
-    let differences = |calls: &[Call]| -> Result<(Vec<(usize, FailingProgram)>, usize), NoProgram> {
+    let differences = |calls: &[Call]| -> Result<(Vec<(usize, Demonstration)>, usize), NoProgram> {
         let driver = driver::text(&module, calls, machine.start, target.architecture.pointer_bits());
         bench.compile(&driver, PLAINEST, "driver.o")?;
         let wrong = bench.lines_from("wrong.o")?;
@@ -101,14 +110,11 @@ pub fn failing_program(
             let vouched: Vec<usize> = (0..outputs.len()).filter(is_vouched).collect();
             compared += usize::from(!vouched.is_empty());
             if let Some(&way) = vouched.iter().find(|&&way| outputs[way][0].get(call) != wrong.get(call)) {
-                let (right, wrong) = (outputs[way][0][call].clone(), wrong.get(call).cloned());
-                let Driver { linkable, linker, qemu, .. } = *machine;
-                let emulator = if qemu == ["env"] { &[] } else { qemu };
-                let right_with = others[way].0;
-                found.push((
-                    call,
-                    FailingProgram { driver: driver.clone(), right, wrong, right_with, linkable, linker, emulator },
-                ));
+                let args = others[way].0.iter().map(|&argument| argument.to_owned()).collect();
+                let right =
+                    Build::new(machine, Options { args, ..options.clone() }, Some(outputs[way][0][call].clone()));
+                let wrong = Build::new(machine, options.clone(), wrong.get(call).cloned());
+                found.push((call, Demonstration { driver: driver.clone(), right, wrong }));
             }
         }
         Ok((found, compared))
@@ -150,10 +156,8 @@ impl Bench<'_> {
     fn lines_from(&self, object: &str) -> Result<Vec<String>, Error> {
         let (mut linker, program) = (Command::new(&self.tools.linker), self.folder.path().join("program"));
         self.build("ld.lld", linker.args(self.machine.linker).args(["driver.o", object, "-o", "program"]), "")?;
-        let mut emulator = Command::new(self.machine.qemu[0]);
-        emulator.args(&self.machine.qemu[1..]).arg(&program);
-        let Finished { output, failure } = run(&mut emulator, self.folder.path(), &[], RUN_LIMIT)?;
-        if failure.is_some_and(|message| message.contains("SIGILL") || message.contains("unhandled CPU exception")) {
+        let Finished { output, failure } = self.machine.run_program(self.folder.path())?;
+        if failure.is_some_and(|message| lacks_instruction(&message)) {
             return Err(Error::Failed { program: "the emulator", message: "it lacks an instruction".into() });
         }
         fs::remove_file(program)?;

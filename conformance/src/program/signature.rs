@@ -134,7 +134,7 @@ impl<'a> Module<'a> {
                 .ok_or(UNKNOWN)?,
             reach: reach.next_power_of_two(),
             needs_memory_routines: ir.contains("@llvm.mem"),
-            needs_poison_flag: super::poison::guarded(ir).is_ok_and(|guarded| guarded != ir),
+            needs_poison_flag: false,
         })
     }
 

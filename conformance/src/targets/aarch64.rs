@@ -31,6 +31,7 @@ const BASE: Driver = Driver {
     linker: &[],
     qemu: &["qemu-aarch64", "-cpu", "max,sve=off,sme=off"],
     assembly: &["TAGS = 0", ASSEMBLY],
+    extensions: ",sve=on",
     start: PROGRAM_START,
     linkable: &[],
     saved,

@@ -34,6 +34,7 @@ const ARM: Driver = Driver {
     linker: &[],
     qemu: &["qemu-arm", "-cpu", "max"],
     assembly: &["THUMB = 0", ASSEMBLY],
+    extensions: "",
     start: PROGRAM_START,
     linkable: &[],
     saved,

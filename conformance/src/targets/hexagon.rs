@@ -42,6 +42,7 @@ pub(super) static SUITE: Suite = Suite {
         linker: &[],
         qemu: &["qemu-hexagon", "-cpu", "v67"],
         assembly: &[include_str!("hexagon.s")],
+        extensions: "",
         start: PROGRAM_START,
         linkable: &["-hexagon-small-data-threshold=0"],
         saved,

@@ -31,6 +31,7 @@ const WIDE: Driver = Driver {
     linker: &[],
     qemu: &["qemu-riscv64", "-cpu", "rv64,Zfh=on,zbkb=on,xventanacondops=on"],
     assembly: &["XLEN = 64", ASSEMBLY],
+    extensions: ",zbkc=on,zbkx=on,v=on,vext_spec=v1.0,vlen=128,rvv_ta_all_1s=on",
     start: PROGRAM_START,
     linkable: &[],
     saved,

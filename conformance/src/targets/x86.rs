@@ -34,6 +34,7 @@ pub(super) static SUITE: Suite = Suite {
             &["qemu-x86_64", "-cpu", "max"]
         },
         assembly: &[include_str!("x86.s")],
+        extensions: "",
         start: PROGRAM_START,
         linkable: &[],
         saved,

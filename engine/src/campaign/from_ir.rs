@@ -48,8 +48,12 @@ pub struct IrCampaign<'a> {
 
 /// A file that `check` and llc read.
 pub fn file(options: &Options, functions: &[IrFunction]) -> String {
+    file_of_text(options, &ir_module(functions))
+}
+
+pub fn file_of_text(options: &Options, module: &str) -> String {
     let triple: &str = options.triple.as_deref().unwrap_or_default();
-    format!("{}\ntarget triple = {triple:?}\n{}", ir_run_line(options), ir_module(functions))
+    format!("{}\ntarget triple = {triple:?}\n{module}", ir_run_line(options))
 }
 
 impl<'a> IrCampaign<'a> {

@@ -60,7 +60,9 @@ impl Campaign {
         let aimed = profile.filter(|_| !arguments.no_profile);
         let any_profile = passproof_generate::profiles().find(|each| each.architecture == architecture);
         let listed = aimed.map(|it| it.subtargets).or(Repertoire::subtargets(architecture));
-        let listed = listed.or(any_profile.map(|it| it.subtargets)).context("this target has no generator")?;
+        let run_on = IrProfile::of(architecture).map(|it| it.run_on).filter(|it| arguments.runs && !it.is_empty());
+        let listed =
+            run_on.or(listed).or(any_profile.map(|it| it.subtargets)).context("this target has no generator")?;
         // Any function needs the options that turn the pass on.
         let args = profile.iter().flat_map(|it| it.llc_args).map(|&argument| argument.to_owned()).collect();
         let base = arguments

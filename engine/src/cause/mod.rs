@@ -12,11 +12,12 @@ use std::fmt;
 
 use passproof_mir::{Flag, Function, RegisterFlag};
 use passproof_passes::{Pass, current_name, is_selection};
-use passproof_reports::{VERIFIER_RULE, digits};
+use passproof_reports::{VERIFIER_RULE, WHOLE_PIPELINE, digits};
 use passproof_semantics::Program;
 use passproof_verify::{BrokenRule, Counterexample, DifferenceKind, Mention, Verdict};
 
 use crate::judge::Checked;
+pub(crate) use crash::generalised;
 use family::Families;
 pub use trigger::Sighting;
 
@@ -45,6 +46,11 @@ impl Cause {
         };
         let architecture = failure.setting.target.as_ref().map_or("", |target| target.architecture.name());
         Self { pass: current_name(&failure.setting.pass).to_owned(), architecture, verdict: outcome.verdict, account }
+    }
+
+    /// Of a failure that shows only when the whole pipeline's output is run.
+    pub fn of_run(architecture: &'static str, verdict: Verdict, account: String) -> Self {
+        Self { pass: WHOLE_PIPELINE.to_owned(), architecture, verdict, account }
     }
 
     pub fn of(failure: &Checked, is_reduced: bool) -> Self {

@@ -8,14 +8,14 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use passproof_passes::{RunError, is_selection};
+use passproof_passes::{RunError, Runner, is_selection};
 use passproof_reports::{Entry, Finding, Known, Standing, Status, Store};
 use passproof_verify::Verdict;
 
 use crate::cause::{Cause, Identity, symptom};
 use crate::checker::Checker;
 use crate::filing;
-use crate::finding::{Source, new_finding};
+use crate::finding::{Source, identity_of, new_finding};
 use crate::judge::{Baseline, Checked};
 use crate::parallel::lock;
 use crate::reduce::reduce;
@@ -131,7 +131,13 @@ impl Collector {
                         if let Some(llc) = llc.filter(|_| self.store.is_some() && !self.has_met(&finding.record.id)) {
                             filing::show(&mut finding, llc);
                         }
-                        self.file(finding, &identity, &failure.look)?
+                        lock(&self.state)
+                            .looks
+                            .entry(failure.look)
+                            .or_default()
+                            .id
+                            .get_or_insert_with(|| finding.record.id.clone());
+                        self.file(finding, &identity)?
                     }
                     None => self.dismiss(&failure.look),
                 };
@@ -142,6 +148,17 @@ impl Collector {
             filed[position] = Filed { id: alike.id.clone(), first: None, is_unconfirmed: alike.reductions == 0 };
         }
         Ok(filed)
+    }
+
+    /// For one that has no MIR, and is as small as it gets.
+    pub fn collect_finding(&self, mut finding: Finding, runner: &Runner) -> Result<Filed> {
+        let identity = identity_of(&finding);
+        finding.record.id = self.recogniser.id_for(&identity, Some(runner))?;
+        self.file(finding, &identity)
+    }
+
+    pub fn count_repeat(&self, id: &str) {
+        lock(&self.state).entries.iter_mut().filter(|entry| entry.id == id).for_each(|entry| entry.count += 1);
     }
 
     pub fn entries(&self) -> Vec<Entry> {
@@ -198,10 +215,7 @@ impl Collector {
 
     /// Empty if nothing is to be reduced.
     fn reduced(&self, checker: Option<&Checker>, functions: &[Checked]) -> Result<Vec<Checked>, RunError> {
-        let Some(checker) = checker else { return Ok(Vec::new()) };
-        if self.effort == Effort::None {
-            return Ok(Vec::new());
-        }
+        let Some(checker) = checker.filter(|_| self.reduces()) else { return Ok(Vec::new()) };
         let started = Instant::now();
         // A crash that depends on the state of the heap shows differently in the worker.
         let has_crash = functions.iter().any(|each| each.outcome.verdict == Verdict::Crash);
@@ -248,10 +262,9 @@ impl Collector {
         Filed { is_unconfirmed: true, ..Filed::default() }
     }
 
-    fn file(&self, finding: Finding, identity: &Identity, look: &Look) -> Result<Filed> {
+    fn file(&self, finding: Finding, identity: &Identity) -> Result<Filed> {
         let id = finding.record.id.clone();
         let mut state = lock(&self.state);
-        state.looks.entry(look.clone()).or_default().id.get_or_insert_with(|| id.clone());
         state.ids.extend(identity.ids().into_iter().chain([id.clone()]));
         let is_listed = self.recogniser.known.get(&identity.id).is_some();
         let dir = match &self.store {

@@ -1,5 +1,6 @@
 //! Runs a campaign: generates functions, and checks what the passes do to them.
 
+mod execution;
 mod from_ir;
 mod pipeline;
 pub mod scheduling;
@@ -70,17 +71,14 @@ pub fn run(mut arguments: FuzzOptions, frontend: &mut dyn Frontend) -> Result<Ex
     arguments.results.out.get_or_insert_with(|| DEFAULT_OUT.into());
     let effort = if time.is_some() { Effort::Paced { jobs: arguments.results.jobs() } } else { Effort::Steady };
     let session = CheckingSession::new(&arguments.results, effort, interrupt)?;
+    if arguments.campaign.runs {
+        return execution::run(&arguments, time, &campaign, &session, frontend);
+    }
     let seeds =
         arguments.corpus.as_deref().map(|folder| Seeds::under(folder, &campaign)).transpose()?.unwrap_or_default();
     let store = arguments.corpus.as_deref().filter(|_| !seeds.is_test_suite).map(Store::open).transpose()?;
-    note(format!("fuzzing {} with {}, seed {}", campaign.passes.join(","), campaign.checker.runner, campaign.seed));
-
-    frontend.show(Event::Progress(Progress::Begins))?;
-    let mut log = RunLog::new(&session, Some(&campaign.checker.runner), &campaign.passes, &arguments.campaign.target);
-    (log.seed, log.shard) = (Some(campaign.seed), arguments.campaign.shard);
-    log.save()?;
-    let mut sink = Sink { frontend, log, store };
-    let goes_on = || !session.is_interrupted() && time.is_none_or(|time| session.started.elapsed() < time);
+    let mut sink = Sink::begin(&arguments, &campaign, &session, frontend, store)?;
+    let goes_on = || session.goes_on(time);
     let is_aimed = matches!(campaign.generator, Generator::Profile(_));
     let module_size = match campaign.takes_whole_pipeline() {
         true => FUNCTIONS_A_PIPELINE,
@@ -147,7 +145,23 @@ pub fn run(mut arguments: FuzzOptions, frontend: &mut dyn Frontend) -> Result<Ex
     Ok(session.exit(&summary, flaw, if is_strict { Undecided::Fails } else { Undecided::IsAllowed }))
 }
 
-impl Sink<'_> {
+impl<'a> Sink<'a> {
+    fn begin(
+        arguments: &FuzzOptions,
+        campaign: &'a Campaign,
+        session: &'a CheckingSession,
+        frontend: &'a mut dyn Frontend,
+        store: Option<Store>,
+    ) -> Result<Self> {
+        note(format!("fuzzing {} with {}, seed {}", campaign.passes.join(","), campaign.checker.runner, campaign.seed));
+        frontend.show(Event::Progress(Progress::Begins))?;
+        let mut log =
+            RunLog::new(session, Some(&campaign.checker.runner), &campaign.passes, &arguments.campaign.target);
+        (log.seed, log.shard) = (Some(campaign.seed), arguments.campaign.shard);
+        log.save()?;
+        Ok(Self { frontend, log, store })
+    }
+
     fn take(&mut self, done: Result<Done>) -> Result<Done> {
         let done = done.or_else(|error| if is_interrupt(&error) { Ok(Done::default()) } else { Err(error) })?;
         for (finding, entry) in &done.firsts {

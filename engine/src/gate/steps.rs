@@ -69,6 +69,7 @@ impl Run<'_> {
 
     pub(super) fn fuzz_options(&self, policy: &PassPolicy, count: u64) -> FuzzOptions {
         let campaign = CampaignOptions {
+            runs: false,
             pass: list(&policy.name),
             from: policy.from,
             no_profile: false,

@@ -15,7 +15,7 @@ pub(crate) mod types;
 
 use passproof_semantics::Target;
 
-use crate::{Choices, targets};
+use crate::{Choices, Subtarget, targets};
 pub(crate) use builder::{IrBuilder, Mix};
 pub use function::{IrFunction, ir_module};
 
@@ -23,6 +23,8 @@ pub struct IrProfile {
     pub(crate) architecture: &'static str,
     /// Whether LLVM compiles the functions for a subtarget.
     pub suits: fn(&Target) -> bool,
+    /// Those whose code an emulator runs, with the vector extensions that it has.
+    pub run_on: &'static [Subtarget],
     /// Writes a function for the pass of this name.
     pub(crate) write: fn(&mut IrBuilder, Option<&str>),
 }

@@ -108,19 +108,25 @@ pub(super) fn draft(finding: &Finding, versions: &[Replay]) -> String {
         (Reach::Mir, 0) => "Whether IR can reach it was not tried.".to_owned(),
         (Reach::Mir, count) => format!("IR that reaches it was not found in {}.", counted(count, "function")),
     };
-    let (arguments, file) = finding.reproducer();
-    let file: String = file.split_inclusive('\n').skip_while(|line| line.starts_with('#')).collect();
+    let method = match finding.is_only_run() {
+        true => "compiles a function, runs it, and compares the result with what the IR says",
+        false => "runs the pass and compares the function before and after it under a model of the instruction set",
+    };
     let mut parts = vec![
         format!("# {}\n", plain(&finding.title())),
-        format!(
-            "Found {origin} passproof, which runs the pass and compares the function before and after it under a model of the instruction set. {reach}\n"
-        ),
+        format!("Found {origin} passproof, which {method}. {reach}\n"),
     ];
     parts.extend(from_ir(finding));
+    if !finding.is_only_run() {
+        let (arguments, file) = finding.reproducer();
+        let file: String = file.split_inclusive('\n').skip_while(|line| line.starts_with('#')).collect();
+        parts.extend([
+            "## To reproduce\n".to_owned(),
+            fenced("sh", &format!("llc {arguments} -o - before.mir")),
+            quoted("before.mir", "yaml", &file),
+        ]);
+    }
     parts.extend([
-        "## To reproduce\n".to_owned(),
-        fenced("sh", &format!("llc {arguments} -o - before.mir")),
-        quoted("before.mir", "yaml", &file),
         "## What goes wrong\n".to_owned(),
         fenced("", &finding.explanation(false).to_string()),
         "## Versions\n".to_owned(),
@@ -128,6 +134,7 @@ pub(super) fn draft(finding: &Finding, versions: &[Replay]) -> String {
     parts.extend(record.llvm.iter().map(|version| format!("Found with LLVM {}.\n", plain(version))));
     if !versions.is_empty() {
         let result = |replay: &Replay| match replay.verdict {
+            _ if replay.runs_right => "runs right".to_owned(),
             Verdict::Rejected => "cannot run this test".to_owned(),
             verdict => verdict.to_string(),
         };

@@ -22,8 +22,10 @@ fn for_llvm(finding: &Finding, versions: &[Replay]) -> Vec<(&'static str, String
     if !finding.is_llvms() {
         return Vec::new();
     }
-    let always = [(LIT_TEST, lit_test::of_mir(finding)), (DRAFT, markdown::draft(finding, versions))];
-    always.into_iter().chain(lit_test::of_ir(finding).map(|test| (IR_TEST, test))).collect()
+    let mut files = vec![(DRAFT, markdown::draft(finding, versions))];
+    files.extend((!finding.is_only_run()).then(|| (LIT_TEST, lit_test::of_mir(finding))));
+    files.extend(lit_test::of_ir(finding).map(|test| (IR_TEST, test)));
+    files
 }
 
 impl Store {

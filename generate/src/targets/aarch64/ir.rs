@@ -1,11 +1,20 @@
 //! IR for AArch64.
 
-use crate::IrProfile;
 use crate::ir::types::{F32, I8, I16, I32, I64, Type};
 use crate::ir::{IrBuilder, control};
 use crate::ssa::Registers;
+use crate::{IrProfile, Subtarget};
 
-pub(crate) const IR: IrProfile = IrProfile { architecture: "aarch64", suits: |_| true, write };
+pub(crate) const IR: IrProfile = IrProfile { architecture: "aarch64", suits: |_| true, run_on: RUN_ON, write };
+
+const RUN_ON: &[Subtarget] = &[
+    Subtarget::new("aarch64-linux-gnu", "generic", ""),
+    Subtarget::new("aarch64-linux-gnu", "generic", "+fullfp16,+bf16,+dotprod,+i8mm,+lse,+sha3"),
+    Subtarget::new("aarch64-linux-gnu", "neoverse-n2", ""),
+    Subtarget::new("aarch64-linux-gnu", "cortex-a57", ""),
+    Subtarget::new("aarch64-linux-gnu", "generic", "+strict-align"),
+    Subtarget::new("aarch64_be-linux-gnu", "generic", ""),
+];
 
 const TYPES: &[(u32, Type)] =
     &[(2, I8), (2, I16), (8, I32), (8, I64), (2, F32), (2, Type::float(64)), (1, I32.times(2)), (3, I32.times(4))];

@@ -6,7 +6,7 @@ use crate::ir::types::{F32, I32, Type, Value};
 use crate::ir::{IrBuilder, Mix, arithmetic};
 
 pub(crate) const IR: IrProfile =
-    IrProfile { architecture: "r600", suits: |target| target.generation() >= EVERGREEN, write };
+    IrProfile { architecture: "r600", suits: |target| target.generation() >= EVERGREEN, run_on: &[], write };
 
 const GLOBAL: u32 = 1;
 const LOCAL: u32 = 3;

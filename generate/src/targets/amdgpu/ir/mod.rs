@@ -7,7 +7,7 @@ use crate::ir::memory::{self, Pointer};
 use crate::ir::types::{F32, I8, I16, I32, I64, Type, Value};
 use crate::ir::{IrBuilder, Mix, arithmetic, control};
 
-pub(crate) const IR: IrProfile = IrProfile { architecture: "amdgpu", suits: |_| true, write };
+pub(crate) const IR: IrProfile = IrProfile { architecture: "amdgpu", suits: |_| true, run_on: &[], write };
 
 const FLAT: u32 = 0;
 const GLOBAL: u32 = 1;
