@@ -22,6 +22,9 @@ pub(crate) struct Suite {
     pub excuses: &'static [(&'static str, &'static str)],
 }
 
+/// The oldest that we have seen to be right where 7.2 is wrong.
+pub(crate) const MENDED_QEMU: u32 = 10;
+
 type Packet = fn(&mut Draft) -> Option<Vec<Instruction>>;
 
 /// One instruction set, as LLVM encodes it and QEMU runs it.
@@ -48,6 +51,8 @@ pub struct Driver {
     pub(crate) qemu: &'static [&'static str],
     /// More properties of the emulator's CPU, for extensions that have no model.
     pub(crate) extensions: &'static str,
+    /// Whether releases of QEMU ahead of [`MENDED_QEMU`] compute wrong results on a subtarget.
+    pub(crate) is_misrun: fn(&Target) -> bool,
     /// Assembly for a program with no C library: `_start`, which calls `main` and exits, and `write`.
     pub(crate) start: &'static str,
     /// What llc needs for ld.lld to link such a program.
@@ -122,6 +127,15 @@ impl Driver {
         let mut words = Vec::from_iter(self.qemu.iter().filter(|&&word| word != "env").map(|&word| word.to_owned()));
         words.last_mut().into_iter().for_each(|cpu| *cpu += self.extensions);
         words
+    }
+
+    /// Whether the emulator that is installed can be believed on this subtarget.
+    pub(crate) fn is_trusted_on(&self, target: &Target) -> bool {
+        let major = || {
+            let output = Command::new(self.qemu[0]).arg("--version").output().ok()?.stdout;
+            String::from_utf8_lossy(&output).split_once("version ")?.1.split('.').next()?.parse::<u32>().ok()
+        };
+        !(self.is_misrun)(target) || major().is_some_and(|major| major >= MENDED_QEMU)
     }
 
     /// Runs the file `program` of the folder.

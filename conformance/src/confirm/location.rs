@@ -34,7 +34,7 @@ impl Location {
     }
 
     /// Reads `$w0`, `$x0[63:32]` or the name of a slot, such as `$flag_c`.
-    fn register(target: &Target, layout: &Layout, location: &str) -> Option<Self> {
+    pub fn register(target: &Target, layout: &Layout, location: &str) -> Option<Self> {
         let name = location.strip_prefix('$')?;
         let (name, range) = name.split_once('[').unwrap_or((name, ""));
         let slot = || layout.cells.iter().map(|cell| cell.place).find(|place| place.slot.name() == name);

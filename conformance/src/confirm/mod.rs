@@ -6,9 +6,9 @@ mod relocation;
 
 use std::fmt;
 
-use passproof_mir::Function;
-use passproof_semantics::{Program, Target};
-use passproof_verify::Counterexample;
+use passproof_mir::{Function, RegisterFlag};
+use passproof_semantics::{Program, Target, Trait};
+use passproof_verify::{Counterexample, DifferenceKind};
 use serde::{Serialize, Serializer};
 
 use crate::emulator::{Emulator, Job, Words};
@@ -99,9 +99,16 @@ impl Plan {
         let programs = [decode(functions[0])?, decode(functions[1])?];
         let driver = driver_for(target, &programs).ok_or("QEMU cannot run code for this target")?;
         let layout = Layout::new(driver, target, WINDOW_BYTES);
-        let location = Location::of(counterexample, target, &layout)
+        let mut start = Start::relocated(driver, &layout, &programs, &counterexample.state)?;
+        let location = match counterexample.kind {
+            DifferenceKind::Footprint => {
+                start.fill_memory(&layout);
+                differing_result(&start, &layout, &programs)?
+            }
+            _ => Location::of(counterexample, target, &layout),
+        };
+        let location = location
             .ok_or("only a difference in a physical register or in nearby memory, at the function's end, shows")?;
-        let start = Start::relocated(driver, &layout, &programs, &counterexample.state)?;
         let (image, doubtful) = start.prediction(&layout, &programs[0])?;
         if location.read(&doubtful) != 0 {
             return Err("what *before* leaves there is partly undefined or uninterpreted".into());
@@ -131,6 +138,16 @@ impl Plan {
             image
         }))
     }
+}
+
+/// A returned register in which a load from the wrong address shows.
+fn differing_result(start: &Start, layout: &Layout, programs: &[Program; 2]) -> Result<Option<Location>, String> {
+    let (before, after) = (start.prediction(layout, &programs[0])?.0, start.prediction(layout, &programs[1])?.0);
+    let returns = programs[0].ops.iter().filter(|op| op.row.is_some_and(|row| row.is(Trait::Return)));
+    let results = returns.flat_map(|op| op.uses()).filter(|(operand, _)| operand.is(RegisterFlag::Implicit));
+    let mut locations = results
+        .filter_map(|(operand, _)| Location::register(programs[0].target, layout, &operand.register.to_string()));
+    Ok(locations.find(|location| location.read(&before) != location.read(&after)))
 }
 
 /// The first driver of the target's byte order that has every instruction.

@@ -130,6 +130,13 @@ impl Start {
         by_word.chain(by_variable).find(|state| Evaluator::new(state).eval(term).bits == goal)
     }
 
+    /// Gives the bytes that nothing has set values which differ from their neighbours'.
+    pub fn fill_memory(&mut self, layout: &Layout) {
+        for address in layout.window.clone() {
+            self.0.bytes.entry((memory(layout), address)).or_insert((address % 251) as u8);
+        }
+    }
+
     pub fn address_of(&self, symbol: Name) -> u128 {
         self.0.variable(Symbol::new(format!("@{symbol}").as_str(), 0), 64)
     }

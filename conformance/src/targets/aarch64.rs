@@ -32,6 +32,7 @@ const BASE: Driver = Driver {
     qemu: &["qemu-aarch64", "-cpu", "max,sve=off,sme=off"],
     assembly: &["TAGS = 0", ASSEMBLY],
     extensions: ",sve=on",
+    is_misrun: |_| false,
     start: PROGRAM_START,
     linkable: &[],
     saved,

@@ -35,6 +35,7 @@ const ARM: Driver = Driver {
     qemu: &["qemu-arm", "-cpu", "max"],
     assembly: &["THUMB = 0", ASSEMBLY],
     extensions: "",
+    is_misrun: |_| false,
     start: PROGRAM_START,
     linkable: &[],
     saved,

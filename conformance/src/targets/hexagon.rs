@@ -43,6 +43,7 @@ pub(super) static SUITE: Suite = Suite {
         qemu: &["qemu-hexagon", "-cpu", "v67"],
         assembly: &[include_str!("hexagon.s")],
         extensions: "",
+        is_misrun: |_| false,
         start: PROGRAM_START,
         linkable: &["-hexagon-small-data-threshold=0"],
         saved,

@@ -32,6 +32,7 @@ const WIDE: Driver = Driver {
     qemu: &["qemu-riscv64", "-cpu", "rv64,Zfh=on,zbkb=on,xventanacondops=on"],
     assembly: &["XLEN = 64", ASSEMBLY],
     extensions: ",zbkc=on,zbkx=on,v=on,vext_spec=v1.0,vlen=128,rvv_ta_all_1s=on",
+    is_misrun: |_| false,
     start: PROGRAM_START,
     linkable: &[],
     saved,
@@ -54,6 +55,8 @@ const NARROW: Driver = Driver {
     subtarget: ["riscv32-linux-gnu", "generic-rv32", FEATURES],
     host: ["riscv32-linux-gnu", "generic-rv32", "+m,+d"],
     qemu: &["qemu-riscv32", "-cpu", "rv32,Zfh=on,zbkb=on,xventanacondops=on"],
+    // A scalar operand loses its upper half in a vector of 64-bit elements.
+    is_misrun: |target| target.has("v"),
     assembly: &["XLEN = 32", ASSEMBLY],
     ..WIDE
 };

@@ -6,7 +6,6 @@ mod driver;
 mod witness;
 
 use std::fs;
-use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -17,12 +16,13 @@ use passproof_ir::{Difference, Environment, Evaluation, Function, Lane, SLOT_BYT
 use passproof_passes::llc::{self, Llc, NotEmitted, Options};
 use passproof_semantics::Target;
 
+use crate::driver::MENDED_QEMU;
 use crate::tools::{Finished, lacks_instruction, run};
 use crate::{Driver, Error, PLAINEST, Tools};
 
-/// llc takes a few milliseconds for each function, and does not end on some.
-const COMPILE_LIMIT: Duration = Duration::from_secs(3);
-const COMPILE_LIMIT_A_FUNCTION: Duration = Duration::from_millis(60);
+/// llc does not end on some functions. When a module's time runs out, the one that it is working on is compiled alone.
+const MODULE_LIMIT: Duration = Duration::from_millis(400);
+const MODULE_LIMIT_A_FUNCTION: Duration = Duration::from_millis(12);
 const LINK_LIMIT: Duration = Duration::from_secs(60);
 /// So many inputs are drawn for each that is wanted, before the function is taken to have few that are defined.
 const DRAWS_A_CALL: usize = 3;
@@ -31,6 +31,8 @@ const DRAWS_A_CALL: usize = 3;
 pub enum TrialError {
     #[error("no emulator runs this target")]
     NoEmulator,
+    #[error("QEMU computes wrong results for {0} until version {MENDED_QEMU}")]
+    OldEmulator(String),
     #[error(transparent)]
     Llc(#[from] llc::Error),
     #[error(transparent)]
@@ -73,6 +75,9 @@ pub struct Bench<'a> {
 impl<'a> Bench<'a> {
     pub fn new(llc: &'a Llc, options: &Options, target: &Target) -> Result<Self, TrialError> {
         let machine = Driver::nearest(target).ok_or(TrialError::NoEmulator)?;
+        if !machine.is_trusted_on(target) {
+            return Err(TrialError::OldEmulator(options.arguments().join(" ")));
+        }
         let may_flush_floats = target.architecture.name() == "arm";
         let environment = Environment { is_big_endian: target.features.big_endian, may_flush_floats };
         Ok(Self { llc, tools: Tools::beside(llc), options: options.clone(), machine, environment })
@@ -149,11 +154,15 @@ impl<'a> Bench<'a> {
     ) -> Result<Vec<String>, TrialError> {
         let (options, mut objects) =
             (self.with(self.machine.linkable).with(&["-function-sections"]).options, Vec::new());
-        let mut pending = Vec::from([Range { start: 0, end: trials.len() }]);
-        while let Some(range) = pending.pop() {
+        let mut pending = vec![(0..trials.len(), false)];
+        while let Some((range, is_known_to_end)) = pending.pop() {
+            let limit = match range.len() as u32 {
+                count if count == 1 || is_known_to_end => options.timeout * count,
+                count => MODULE_LIMIT + MODULE_LIMIT_A_FUNCTION * count,
+            };
             let text = module_text(range.clone().map(|number| (name(number), &trials[number].function)));
             let number_of = |own: &str| range.clone().find(|&number| name(number) == own);
-            match self.llc.emit(&options, &text, COMPILE_LIMIT + COMPILE_LIMIT_A_FUNCTION * range.len() as u32)? {
+            match self.llc.emit(&options, &text, limit)? {
                 Ok(object) => {
                     for number in object.needing_symbols().iter().filter_map(|own| number_of(own)) {
                         observations[number] = Observation::NotRun("a call to the compiler's runtime library");
@@ -163,11 +172,16 @@ impl<'a> Bench<'a> {
                 }
                 Err(failure) if range.len() == 1 => observations[range.start] = Observation::NotCompiled(failure),
                 Err(failure) => {
-                    // A limit for many functions says nothing of the one that was being compiled when it ran out.
                     let blamed = failure.function.as_deref().and_then(number_of);
-                    let (start, end) = blamed.map_or([range.start + range.len() / 2; 2].into(), |it| (it, it + 1));
-                    let parts = [range.start..start, start..end, end..range.end];
-                    pending.extend(parts.into_iter().filter(|part| !part.is_empty()));
+                    let start = blamed.unwrap_or(range.start + range.len() / 2);
+                    // Only a hang needs a second look, since the time may have gone to the others.
+                    let is_settled = blamed.is_some() && !failure.is_hang;
+                    if is_settled {
+                        observations[start] = Observation::NotCompiled(failure);
+                    }
+                    let own = start..start + usize::from(!is_settled);
+                    let parts = [(range.start..start, blamed.is_some()), (own, false), (start + 1..range.end, false)];
+                    pending.extend(parts.into_iter().filter(|(part, _)| !part.is_empty()));
                 }
             }
         }

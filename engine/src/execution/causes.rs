@@ -13,7 +13,7 @@ use crate::parallel::lock;
 /// The share of a campaign's time that may go to reducing probable repeats.
 const SHARE_FOR_REPEATS: f64 = 0.15;
 /// A cause that has come so often is avoided.
-const OFTEN: u32 = 6;
+const OFTEN: u32 = 3;
 
 /// An operation, and the kind of type that it has.
 pub(super) type Feature = (&'static str, &'static str);
@@ -76,11 +76,13 @@ impl Causes {
         let (own, crash) = (BTreeSet::from_iter(failure.trial.function.instructions().map(feature)), failure.crash());
         let mut state = lock(&self.state);
         let has_time = state.reducing < self.started.elapsed().mul_f64(SHARE_FOR_REPEATS * self.jobs as f64);
-        // The text of a crash says all.
-        let met =
-            state.met.iter_mut().find(|it| it.crash == crash && (crash.is_some() || it.features.is_subset(&own)))?;
-        met.count += u32::from(met.features.is_subset(&own));
-        (crash.is_some() || (self.steers && !has_time)).then(|| met.id.clone())
+        if let Some(met) = state.met.iter_mut().find(|it| it.crash == crash && it.features.is_subset(&own)) {
+            met.count += 1;
+            return (crash.is_some() || (self.steers && !has_time)).then(|| met.id.clone());
+        }
+        // The text of a crash is all of its id. Its reduction only tells what to avoid, which a hang is worth at any time.
+        let is_worth_avoiding = self.steers && (has_time || failure.is_hang());
+        state.met.iter().find(|it| crash.is_some() && it.crash == crash && !is_worth_avoiding).map(|met| met.id.clone())
     }
 
     pub fn learn(&self, failure: &Failure, id: Option<String>, time: Duration) {
@@ -90,7 +92,7 @@ impl Causes {
             features: telling_features(&failure.trial.function),
             crash: failure.crash(),
             id,
-            count: 1,
+            count: if failure.is_hang() { OFTEN } else { 1 },
         });
     }
 
@@ -98,6 +100,6 @@ impl Causes {
     pub fn avoids(&self, function: &Function, choices: &mut Choices) -> bool {
         let own = BTreeSet::from_iter(function.instructions().map(feature));
         let is_like = |met: &Met| met.crash.is_some() && met.count >= OFTEN && met.features.is_subset(&own);
-        self.steers && lock(&self.state).met.iter().any(is_like) && !choices.chance(12)
+        self.steers && lock(&self.state).met.iter().any(is_like) && !choices.chance(5)
     }
 }

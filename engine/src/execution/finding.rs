@@ -6,6 +6,7 @@ use anyhow::Result;
 use passproof_conformance::trial::{Bench, Observation, Trial};
 use passproof_generate::{Choices, runnable};
 use passproof_ir::{Difference, Function, SLOT_BYTES, Shape, Source, Value, module_text, parse_functions};
+use passproof_passes::is_selection;
 use passproof_passes::llc::{Llc, Options};
 use passproof_reports::{FORMAT, Finding, Reach, Record, Shown};
 use passproof_verify::{Outcome, Verdict};
@@ -124,7 +125,7 @@ fn needed_pass(bench: &Bench, trial: &Trial, ir: &str) -> Result<Option<String>>
         let middle = (right + wrong) / 2;
         *(if is_wrong(&up_to(middle as u32), trial)? { &mut wrong } else { &mut right }) = middle;
     }
-    Ok(passes.get(right).cloned().filter(|pass| !pass.contains("Instruction Selection")))
+    Ok(passes.get(right).cloned().filter(|pass| !is_selection(pass) && !pass.contains("Instruction Selection")))
 }
 
 fn account(function: &Function, pass: Option<String>) -> String {

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
-use passproof_conformance::trial::{Bench, Observation, Trial};
+use passproof_conformance::trial::{Bench, Observation, Trial, TrialError};
 use passproof_generate::{Choices, runnable};
 use passproof_ir::Function;
 use passproof_passes::Runner;
@@ -18,6 +18,7 @@ use passproof_verify::Verdict;
 
 use crate::campaign::{Batch, Campaign};
 use crate::check::ALL;
+use crate::frontend::note;
 use crate::session::CheckingSession;
 use crate::tally::add_verdict;
 use causes::Causes;
@@ -60,14 +61,25 @@ impl<'a> ExecutionCampaign<'a> {
         let (Runner::Llc(llc), None) = (&campaign.checker.runner, &campaign.checker.baseline) else {
             bail!("--run needs one llc: leave out --runner and --baseline-llc");
         };
-        let benches = campaign.subtargets.iter().map(|(options, target)| Bench::new(llc, options, target));
-        let benches = benches.collect::<Result<_, _>>()?;
+        let mut benches = Vec::new();
+        for (options, target) in &campaign.subtargets {
+            match Bench::new(llc, options, target) {
+                Err(error @ TrialError::OldEmulator(_)) if campaign.subtargets.len() > 1 => {
+                    note(format!("{error}, so that is left out"))
+                }
+                bench => benches.push(bench?),
+            }
+        }
+        ensure!(!benches.is_empty(), "the emulator can be believed on none of the subtargets");
         let seeds = corpus.map(Seeds::under).transpose()?.unwrap_or_default();
         Ok(Self { campaign, session, benches, seeds, causes: Causes::new(steers, session.jobs) })
     }
 
     pub fn check(&self, batch: &Batch) -> Result<Results> {
-        let (bench, mut results) = (&self.benches[self.campaign.turn_of(batch)], Results::default());
+        let (bench, mut results) = (
+            &self.benches[batch.turn.wrapping_add(self.campaign.seed) as usize % self.benches.len()],
+            Results::default(),
+        );
         let mut trials = Vec::new();
         for &index in &batch.indices {
             let mut choices = Choices::seeded(self.campaign.seed, index);

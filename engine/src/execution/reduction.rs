@@ -1,5 +1,7 @@
 //! Makes a function that fails as simple as it can be.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use passproof_conformance::trial::{Bench, Observation, Trial};
 use passproof_generate::{Choices, runnable};
@@ -13,6 +15,8 @@ const CANDIDATES: usize = 24;
 /// Each that crashes costs a compilation of its own.
 const CANDIDATES_FOR_A_CRASH: usize = 4;
 const CALLS_A_CANDIDATE: usize = 96;
+/// For each step in the reduction of a hang. The last is checked again with the full time.
+const HANG_LIMIT: Duration = Duration::from_millis(200);
 
 pub(super) struct Failure {
     pub trial: Trial,
@@ -27,9 +31,16 @@ impl Failure {
     /// What stays the same between two crashes of llc with one cause.
     pub fn crash(&self) -> Option<String> {
         let Observation::NotCompiled(failure) = &self.observation else { return None };
-        // The rest of such a line is the instruction.
-        let cause = failure.cause.split(": ").next().unwrap_or_default();
-        failure.crash.as_ref().map(|_| generalised(cause))
+        // The rest of a message is the instruction.
+        let cause = match failure.cause.split_once(": ") {
+            Some((message, _)) if !message.ends_with("signal") => generalised(message),
+            _ => failure.cause.clone(),
+        };
+        failure.crash.as_ref().map(|_| cause)
+    }
+
+    pub fn is_hang(&self) -> bool {
+        matches!(&self.observation, Observation::NotCompiled(failure) if failure.is_hang)
     }
 
     fn is_like(&self, other: &Self) -> bool {
@@ -41,23 +52,26 @@ impl Failure {
         }
     }
 
-    pub fn reduced(mut self, bench: &Bench) -> Result<Self> {
-        // Each step would wait for llc's time to run out.
-        if matches!(&self.observation, Observation::NotCompiled(failure) if failure.is_hang) {
-            return Ok(self);
-        }
+    pub fn reduced(self, bench: &Bench) -> Result<Self> {
+        let mut hasty = bench.clone();
+        hasty.options.timeout = if self.is_hang() { HANG_LIMIT } else { bench.options.timeout };
+        let mut best: Option<Self> = None;
         for _ in 0..ROUNDS {
-            match self.simpler(bench)? {
-                Some(simpler) => self = simpler,
+            match best.as_ref().unwrap_or(&self).simpler(&hasty)? {
+                Some(simpler) => best = Some(simpler),
                 None => break,
             }
         }
-        Ok(self)
+        let Some(Self { trial, observation }) = best else { return Ok(self) };
+        let observation =
+            if self.is_hang() { bench.observe(std::slice::from_ref(&trial))?.remove(0) } else { observation };
+        Ok(Some(Self { trial, observation }).filter(|best| best.is_like(&self)).unwrap_or(self))
     }
 
     fn simpler(&self, bench: &Bench) -> Result<Option<Self>> {
         let (known, together) = match self.observation {
             Observation::Wrong { call, .. } => (&self.trial.calls[call].expected.registers[..], CANDIDATES),
+            _ if self.is_hang() => (&[][..], 1),
             _ => (&[][..], CANDIDATES_FOR_A_CRASH),
         };
         for candidates in runnable::smaller(&self.trial.function).chunks(together) {

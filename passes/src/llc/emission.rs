@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use object::{File, Object, ObjectSection, ObjectSymbol, RelocationTarget};
+use object::{File, Object, ObjectSection, ObjectSymbol, RelocationTarget, Section, SectionIndex};
 
 use super::failure::{Failure, check_warnings, setup_error};
 use super::process::{contents, run_to_file};
@@ -50,14 +50,28 @@ impl Llc {
 }
 
 impl ObjectFile {
-    /// The functions that refer to a symbol which the file does not define. It needs `-function-sections`.
+    /// The functions that refer to a symbol which the file does not define, or to a function that does, such as an
+    /// outlined one. It needs `-function-sections`.
     pub fn needing_symbols(&self) -> Vec<String> {
         let Ok(file) = File::parse(&self.0[..]) else { return Vec::new() };
-        let is_undefined = |target: RelocationTarget| match target {
-            RelocationTarget::Symbol(index) => file.symbol_by_index(index).is_ok_and(|symbol| symbol.is_undefined()),
-            _ => false,
-        };
-        let sections = file.sections().filter(|section| section.relocations().any(|it| is_undefined(it.1.target())));
-        sections.filter_map(|section| Some(section.name().ok()?.strip_prefix(".text.")?.to_owned())).collect()
+        let mut needing: Vec<Section> = Vec::new();
+        loop {
+            let is_needing = |index: SectionIndex| needing.iter().any(|section| section.index() == index);
+            let is_lacking = |target: RelocationTarget| match target {
+                RelocationTarget::Symbol(index) => file
+                    .symbol_by_index(index)
+                    .is_ok_and(|symbol| symbol.is_undefined() || symbol.section_index().is_some_and(is_needing)),
+                _ => false,
+            };
+            let is_new = |it: &Section| !is_needing(it.index()) && it.relocations().any(|it| is_lacking(it.1.target()));
+            let more: Vec<Section> = file.sections().filter(is_new).collect();
+            if more.is_empty() {
+                return needing
+                    .iter()
+                    .filter_map(|it| Some(it.name().ok()?.strip_prefix(".text.")?.to_owned()))
+                    .collect();
+            }
+            needing.extend(more);
+        }
     }
 }
