@@ -76,6 +76,7 @@ impl Instruction {
         let types: Vec<Type> = self.operands.iter().map(|operand| operand.r#type).collect();
         let result = self.result.as_ref().map(|result| result.r#type);
         let is_sound = |(place, operand): (usize, &Value)| match operand.lanes() {
+            Some([Lane::Poison]) if self.is_immediate(place) && self.operation.shape != Shape::Shuffle => false,
             Some(lanes) => lanes.len() == operand.r#type.count() && operand.r#type != Type::POINTER,
             None => !self.is_immediate(place),
         };

@@ -53,7 +53,7 @@ pub(crate) fn difference(example: &Counterexample) -> String {
 /// The instruction of *after* at which it goes wrong.
 pub(crate) fn culprit(outcome: &Outcome) -> Option<&Mention> {
     match &outcome.counterexample {
-        Some(example) => example.origin.as_ref().map(|origin| &origin.instruction).or(example.after.writer.as_ref()),
+        Some(example) => example.culprit(),
         None => outcome.broken_rules.iter().find_map(|broken| broken.instruction.as_ref()),
     }
 }

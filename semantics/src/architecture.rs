@@ -28,6 +28,8 @@ pub struct Abi {
     pub pushed_by_call: u32,
     /// Compared at every return and call, and kept by every call.
     pub reserved: Vec<Storage>,
+    /// Reserved only so that no block need list them among its live-ins. A call may clobber them.
+    pub never_listed: Vec<Storage>,
     pub callee_saved: Vec<Storage>,
     /// Never compared unless an instruction reads them: the program counter, the link register, forwarding paths.
     pub scratch: Vec<Storage>,

@@ -149,6 +149,13 @@ pub struct Counterexample {
     pub path: Vec<usize>,
 }
 
+impl Counterexample {
+    /// The instruction of *after* at which it goes wrong.
+    pub fn culprit(&self) -> Option<&Mention> {
+        self.origin.as_ref().map(|origin| &origin.instruction).or(self.after.writer.as_ref())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outcome {
     pub verdict: Verdict,

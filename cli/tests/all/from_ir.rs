@@ -71,6 +71,15 @@ fn what_cannot_start_from_ir_is_refused() {
 
 fn assert_replays(folder: &Path) {
     let record: Value = serde_json::from_str(&read_to_string(folder.join("finding.json")).unwrap()).unwrap();
+    if record["pass"] == "all" {
+        let ran = passproof(["triage", folder.to_str().unwrap(), "--llc=llc-22", "--json"]);
+        return assert_eq!(
+            ran.summary()["findings"][0]["bad"],
+            serde_json::json!([22]),
+            "{}: {ran:?}",
+            folder.display()
+        );
+    }
     let options = ["pass", "triple", "cpu", "attrs"].map(|key| format!("--{key}={}", record[key].as_str().unwrap()));
     let ir = folder.join("from-ir.ll");
     assert!(ir.exists() || record["reached_from"] != "ir", "{}", folder.display());

@@ -71,6 +71,8 @@ mod release;
 mod reports;
 #[cfg(all(feature = "riscv", feature = "x86"))]
 mod riscv_and_x86;
+#[cfg(all(feature = "aarch64", feature = "hexagon", feature = "riscv", feature = "x86"))]
+mod running;
 #[cfg(all(feature = "arm", feature = "aarch64"))]
 mod scheduling;
 #[cfg(all(feature = "aarch64", feature = "amdgpu", feature = "arm", feature = "hexagon"))]

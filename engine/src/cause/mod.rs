@@ -88,7 +88,7 @@ impl Cause {
                 return Some(format!("{} at {family}", kind(example)));
             }
             let named_by_target = if forms_packets {
-                culprit(example).and_then(|mention| after.target.architecture.finding_family(&after, mention.site))
+                example.culprit().and_then(|mention| after.target.architecture.finding_family(&after, mention.site))
             } else {
                 None
             };
@@ -190,7 +190,7 @@ pub fn symptom(failure: &Checked) -> BTreeSet<String> {
     }
     let example = failure.outcome.counterexample.iter();
     let mentions =
-        example.flat_map(|example| [culprit(example), example.before.writer.as_ref(), example.after.writer.as_ref()]);
+        example.flat_map(|example| [example.culprit(), example.before.writer.as_ref(), example.after.writer.as_ref()]);
     let broken = failure.outcome.broken_rules.iter().map(|broken| broken.instruction.as_ref());
     mentions.chain(broken).flatten().map(|mention| mention.opcode.clone()).collect()
 }
@@ -220,12 +220,8 @@ fn kind(example: &Counterexample) -> &'static str {
     if example.kind == DifferenceKind::Alignment { "unpromised alignment" } else { "wrong value" }
 }
 
-fn culprit(example: &Counterexample) -> Option<&Mention> {
-    example.origin.as_ref().map(|origin| &origin.instruction).or(example.after.writer.as_ref())
-}
-
 fn suspect(failure: &Checked, example: &Counterexample) -> String {
-    let in_after = || family_at(failure, failure.after.as_ref()?, culprit(example)?);
+    let in_after = || family_at(failure, failure.after.as_ref()?, example.culprit()?);
     let in_before = || family_at(failure, &failure.before, example.before.writer.as_ref()?);
     in_after().or_else(in_before).unwrap_or_else(|| "no instruction".to_owned())
 }

@@ -103,6 +103,7 @@ fn pristine(program: &Program) -> PlaceSet {
         pristine = program.abi.callee_saved.iter().collect();
         saved().for_each(|register| pristine.remove(&register));
     }
+    program.abi.never_listed.iter().for_each(|register| pristine.insert(register));
     pristine
 }
 

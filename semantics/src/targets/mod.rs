@@ -6,20 +6,32 @@ pub mod aarch64;
 pub mod amdgpu;
 #[cfg(feature = "arm")]
 pub mod arm;
+#[cfg(any(
+    feature = "aarch64",
+    feature = "amdgpu",
+    feature = "arm",
+    feature = "r600",
+    feature = "riscv",
+    feature = "x86"
+))]
 mod families;
 mod float_environment;
 #[cfg(feature = "hexagon")]
 pub mod hexagon;
 mod lanes;
+#[cfg(any(feature = "aarch64", feature = "riscv"))]
 mod link_register;
+#[cfg(any(feature = "aarch64", feature = "arm"))]
 mod nzcv;
 #[cfg(feature = "r600")]
 pub mod r600;
 #[cfg(feature = "riscv")]
 pub mod riscv;
+#[cfg(any(feature = "aarch64", feature = "arm", feature = "riscv", feature = "x86"))]
 mod symbols;
 #[cfg(feature = "x86")]
 pub mod x86;
+#[cfg(any(feature = "aarch64", feature = "x86"))]
 mod zero_extension;
 
 pub use float_environment::Rounds;

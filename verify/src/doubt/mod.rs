@@ -4,8 +4,8 @@ mod selection;
 
 use passproof_mir::ir::Passed;
 use passproof_mir::{
-    Flag, Function, Instruction, MemoryFlag, Name, Operand, Property, RegisterFlag, RegisterOperand, SymbolKind,
-    SymbolOperand,
+    Flag, Function, Instruction, MemoryFlag, Name, Operand, Property, Register, RegisterFlag, RegisterOperand,
+    SymbolKind, SymbolOperand,
 };
 use passproof_semantics::{PlaceSet, Program, Storage, Target, Trait, loads_stack_guard};
 
@@ -104,6 +104,9 @@ pub(crate) fn doubt(
     if falls_past_its_successor(before, target) {
         return Some("a block with no branch whose successor does not follow it");
     }
+    if jumps_past_a_definition(before) {
+        return Some("a register that an asm goto's label reads, and that is defined only behind it");
+    }
     if calls_new_routine(before, after, target) {
         return Some("a call to a routine that the compiler supplies");
     }
@@ -114,6 +117,26 @@ pub(crate) fn doubt(
     }
     (is_in_effects && may_hide_ordering(before, after, target))
         .then_some("an ordered access that may have lost its memory operand")
+}
+
+/// An earlier pass is at fault then, and the verifier does not notice.
+fn jumps_past_a_definition(function: &Function) -> bool {
+    let writes = |register: Register| {
+        function.instructions().flat_map(Instruction::defs).filter(|it| it.register == register).count()
+    };
+    function.blocks.iter().any(|block| {
+        let mut rest = block.instructions.iter().skip_while(|it| it.opcode != "INLINEASM_BR");
+        let Some(jump) = rest.next() else { return false };
+        let labels = function.blocks.iter().filter(|it| jump.operands.contains(&Operand::Block(it.number)));
+        let read: Vec<Register> = labels
+            .flat_map(|it| &it.instructions)
+            .filter(|it| it.opcode != "PHI")
+            .flat_map(Instruction::uses)
+            .map(|it| it.register)
+            .collect();
+        let mut skipped = rest.flat_map(Instruction::defs).map(|it| it.register);
+        skipped.any(|register| register.as_virtual().is_some() && read.contains(&register) && writes(register) == 1)
+    })
 }
 
 /// `$si = MOV16rm ..., implicit-def $esi` is how the allocator says that the rest of `$esi` may be anything. The model keeps it.

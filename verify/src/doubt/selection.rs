@@ -52,6 +52,16 @@ fn has_larger_incoming_argument(before: &Function, after: &Function) -> bool {
     incoming.any(|new| !before.frame.objects.iter().any(|old| covers(old, new)))
 }
 
+/// A count of the stores does not tell, since another may have been split.
+fn loses_stored_pointer(before: &Function, after: &Function) -> bool {
+    let pointers = |function: &Function| -> Vec<Pointer> {
+        let operands = function.instructions().flat_map(|it| &it.memory);
+        operands.filter(|operand| operand.is(MemoryFlag::Store)).map(|operand| operand.pointer.clone()).collect()
+    };
+    let kept = pointers(after);
+    pointers(before).iter().any(|pointer| !kept.contains(pointer))
+}
+
 fn outgoing_bytes(function: &Function) -> u64 {
     let outgoing = function.instructions().flat_map(|it| &it.memory).filter(|it| it.pointer == Pointer::CallFrame);
     outgoing.fold(0, |sum, operand| sum.saturating_add(operand.size.unwrap_or(8)))
@@ -144,7 +154,8 @@ pub(super) fn doubt(
     if own_objects(after) > own_objects(before) {
         return Some("a temporary on the stack");
     }
-    let loses_store = new.stores < old.stores || (kind == DifferenceKind::Memory && example.after.writer.is_none());
+    let loses_store = new.stores < old.stores
+        || (kind == DifferenceKind::Memory && (example.after.writer.is_none() || loses_stored_pointer(before, after)));
     if loses_store && before.instructions().any(|it| it.opcode == "LIFETIME_END") {
         return Some("a store to an object whose lifetime ends");
     }

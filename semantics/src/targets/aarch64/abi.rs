@@ -106,6 +106,7 @@ fn build(mask: &str, numbers: &[u32]) -> Abi {
     let general = numbers.iter().map(|&number| View::X.storage(number));
     let hidden = [&THREAD_POINTER, &EXCEPTIONS, &MODES].map(|state| Storage::clone(state));
     Abi {
+        never_listed: Vec::new(),
         pushed_by_call: 0,
         stack_pointer: Some((View::X.storage(STACK_POINTER), 16)),
         reserved: general.chain(["fpcr", "vg"].into_iter().filter_map(registers::storage)).chain(hidden).collect(),

@@ -166,6 +166,7 @@ static ABIS: LazyLock<Vec<(Variant, Abi)>> = LazyLock::new(|| {
                 let mut scratch = storages(if stage == Stage::LaidOut { "pc lr" } else { "pc" });
                 scratch.extend(has_sticky_flags.then(|| STICKY.clone()));
                 let abi = Abi {
+                    never_listed: Vec::new(),
                     pushed_by_call: 0,
                     stack_pointer: Some((SP.clone(), 4)),
                     reserved: vec![FP_CONTROL.whole().into()],

@@ -58,6 +58,7 @@ const STATUS: [(&str, u32); 2] = [("usr_ovf", 1), ("usr_modes", 31)];
 pub(super) static ABI: LazyLock<Abi> = LazyLock::new(|| {
     let all = |names: &[&str], hidden: &Storage| names.iter().copied().map(named).chain([hidden.clone()]).collect();
     Abi {
+        never_listed: Vec::new(),
         pushed_by_call: 0,
         stack_pointer: Some((named("r29"), 8)),
         reserved: all(&["r30", "gp", "ugp", "framekey", "framelimit", "usr_modes"], &OVERFLOW_WRITTEN),

@@ -105,6 +105,7 @@ fn build(rv: RiscV, variant: Variant, reserved: &[u32]) -> Abi {
     let general = [GLOBAL_POINTER, THREAD_POINTER].iter().chain(reserved).map(|&number| rv.x(number));
     let others = OTHER_CONTROLS.iter().filter_map(|name| storage(rv, name));
     Abi {
+        never_listed: Vec::new(),
         stack_pointer: Some((rv.x(STACK_POINTER), variant.stack_alignment(rv))),
         pushed_by_call: 0,
         reserved: general.chain([FRM.clone(), FFLAGS.clone()]).chain(storage(rv, "ssp")).collect(),

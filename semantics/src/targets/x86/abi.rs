@@ -50,6 +50,7 @@ pub(super) fn is_windows(target: &Target) -> bool {
 pub(super) fn of(target: &Target) -> &'static Abi {
     static BOTH: LazyLock<[Abi; 2]> = LazyLock::new(|| {
         ["64", "win64"].map(|mask| Abi {
+            never_listed: Vec::new(),
             stack_pointer: Some((named("rsp"), 16)),
             pushed_by_call: 8,
             reserved: RESERVED.map(control).into(),

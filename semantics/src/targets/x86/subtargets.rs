@@ -48,9 +48,7 @@ const BRINGS: [(&str, &str); 8] = [
 ];
 
 pub(super) fn names() -> Vec<&'static str> {
-    let mut names: Vec<_> = CPUS.iter().flat_map(|(_, cpus)| cpus.split_whitespace()).collect();
-    names.sort_unstable();
-    names
+    crate::targets::families::cpu_names(CPUS.iter().map(|(_, cpus)| *cpus))
 }
 
 /// `None` for an unknown CPU.
