@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use passproof_conformance::{self as conformance, trial::TrialError};
 use passproof_mir::Module;
 use passproof_passes::llc::{self, Llc, Options};
 use passproof_passes::{Input, RunError, Runner};
@@ -13,7 +14,7 @@ use crate::execution;
 use crate::reduce::{apart_from_ir, without_other_keys};
 use crate::session::is_interrupt;
 
-/// Fails only on an interrupt.
+/// Fails only on an interrupt, and where a program that it needs is missing.
 pub fn replay(finding: &Finding, llc: &Llc, timeout: Option<Duration>) -> Result<Replay, RunError> {
     let options = finding.options();
     let options = Options { timeout: timeout.unwrap_or(options.timeout), ..options };
@@ -28,7 +29,14 @@ pub fn verdict_with(finding: &Finding, llc: &Llc, options: &Options) -> Result<(
     if finding.is_only_run() {
         return match execution::replay(finding, llc, options) {
             Err(error) if is_interrupt(&error) => Err(llc::Error::Interrupted.into()),
-            result => Ok(result.unwrap_or_else(|error| (Verdict::Rejected, Some(error.to_string())))),
+            Err(error) => match error.downcast() {
+                Ok(TrialError::Tool(conformance::Error::CannotRun { program, cause })) => {
+                    Err(llc::Error::CannotRun { program: program.into(), cause }.into())
+                }
+                Ok(error) => Ok((Verdict::Rejected, Some(error.to_string()))),
+                Err(error) => Ok((Verdict::Rejected, Some(error.to_string()))),
+            },
+            Ok(result) => Ok(result),
         };
     }
     let (checker, pass) = (Checker::new(Runner::Llc(llc.clone())), finding.record.pass_list());

@@ -27,7 +27,12 @@ pub(crate) fn add_bundles(function: &mut Function, target: &Target, choices: &mu
 fn can_join(first: &Instruction, second: &Instruction, target: &Target) -> bool {
     let steering: [Trait; 5] = [Trait::Branch, Trait::Call, Trait::Return, Trait::Meta, Trait::SideEffects];
     let is_plain = |op: &Op| {
-        op.row.is_some() && op.instruction.flags.is_empty() && !steering.into_iter().any(|property| op.is(property))
+        // LLVM bundles nothing that a later pass may have to split.
+        let may_be_split = target.architecture.may_be_mended_later("register-pair", op);
+        op.row.is_some()
+            && !may_be_split
+            && op.instruction.flags.is_empty()
+            && !steering.into_iter().any(|property| op.is(property))
     };
     let touches = |writer: &Op, other: &Op| {
         writer.defs().any(|(_, written)| other.registers().any(|(_, named)| named.overlaps(written)))

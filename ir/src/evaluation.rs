@@ -7,8 +7,8 @@ use super::memory::{Memory, SLOT_BYTES, bits_of, lanes_of};
 use super::operations::Shape;
 use super::types::{Element, Lane, Type, low_bits, sign_extended};
 
-/// A call that takes more instructions is not used.
-const MOST_STEPS: usize = 2000;
+/// A call that computes more lanes is not used.
+const MOST_LANES: usize = 8000;
 
 /// What IR leaves to the target.
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,9 +33,13 @@ pub fn evaluate(function: &Function, memory: &[u8], environment: Environment) ->
     for (slot, parameter) in function.parameters.iter().enumerate() {
         state.registers[parameter.register()?] = vec![Lane::Bits((slot * SLOT_BYTES) as u128)];
     }
-    let (mut previous, mut current, mut steps) = (0, 0, 0);
-    while steps < MOST_STEPS {
+    let (mut previous, mut current, mut lanes) = (0, 0, 0);
+    loop {
         let block = &function.blocks[current];
+        lanes += block.iter().map(|it| it.operands.first().map_or(1, |first| first.r#type.count())).sum::<usize>();
+        if lanes > MOST_LANES {
+            return None;
+        }
         let (terminator, body) = block.split_last()?;
         let (phis, body) = body.split_at(body.iter().take_while(|it| it.operation.shape == Shape::Phi).count());
         let incoming = |phi: &Instruction| {
@@ -54,9 +58,8 @@ pub fn evaluate(function: &Function, memory: &[u8], environment: Environment) ->
         if terminator.operation.shape == Shape::Return {
             return Some(state);
         }
-        (previous, current, steps) = (current, state.successor(terminator)?, steps + block.len());
+        (previous, current) = (current, state.successor(terminator)?);
     }
-    None
 }
 
 impl Evaluation {
@@ -205,7 +208,13 @@ impl Evaluation {
     fn is_allowed(&self, instruction: &Instruction, lane: Lane, r#type: Type) -> bool {
         let Some(value) = floats::to_f64(lane, r#type).filter(|_| r#type.is_float()) else { return true };
         let may_flush = self.environment.may_flush_floats && r#type.element != Element::Double;
-        let is_flushed = may_flush && lane.bits().is_some_and(|bits| floats::class(bits, r#type) & DENORMALS != 0);
+        // NEON flushes before it rounds, so the smallest normal number may be lost too.
+        let is_tiny = |bits: u128| {
+            [bits, bits.wrapping_sub(1)]
+                .iter()
+                .any(|&it| floats::class(low_bits(it, r#type.bits()), r#type) & DENORMALS != 0)
+        };
+        let is_flushed = may_flush && lane.bits().is_some_and(is_tiny);
         let has = |flag: &str| instruction.flags.contains(&flag);
         !(is_flushed || (has("nnan") && value.is_nan()) || (has("ninf") && value.is_infinite()))
     }

@@ -235,7 +235,7 @@ impl Function {
                 && instruction.operands.iter().all(is_defined)
                 && instruction.blocks.iter().all(|&block| block < self.blocks.len())
         };
-        !self.blocks.is_empty() && self.instructions().all(is_sound)
+        !self.blocks.is_empty() && defined.len() == self.definitions().count() && self.instructions().all(is_sound)
     }
 
     /// Whether it takes only pointers and returns nothing, so that one driver can call it like any other.

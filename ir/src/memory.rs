@@ -57,7 +57,7 @@ impl Memory {
     /// `None` out of bounds. A type that does not fill its bytes has no defined value.
     pub fn load(&self, offset: usize, r#type: Type) -> Option<Vec<Lane>> {
         let bytes = &self.bytes[self.span(offset, r#type)?];
-        if !r#type.width().is_multiple_of(8) {
+        if !r#type.width().is_multiple_of(8) || (!r#type.bits().is_multiple_of(8) && bytes.contains(&None)) {
             return Some(vec![Lane::Poison; r#type.count()]);
         }
         if !r#type.bits().is_multiple_of(8) {
@@ -78,7 +78,9 @@ impl Memory {
         let is_apart = |&(start, own): &(usize, Type)| start >= span.end || start + own.bits() as usize / 8 <= offset;
         self.nans.retain(is_apart);
         self.stored.retain(is_apart);
-        if !r#type.width().is_multiple_of(8) {
+        // Lanes that share bytes are stored as one integer, which is poison if any of them is.
+        let is_spoilt = !r#type.bits().is_multiple_of(8) && lanes.contains(&Lane::Poison);
+        if !r#type.width().is_multiple_of(8) || is_spoilt {
             self.bytes[span].fill(None);
         } else if !r#type.bits().is_multiple_of(8) {
             let bytes = lanes_of(&bits_of(lanes, r#type.bits(), self.is_big_endian), 8, self.is_big_endian);

@@ -14,7 +14,9 @@ const REFUSED: [&str; 7] = ["addrspace", "atomic", "byval", "inalloca", "strictf
 /// as poison, so a function may be more or less defined than it was.
 pub fn parse_functions(module: &str) -> Vec<Function> {
     let (mut functions, mut lines) = (Vec::new(), Vec::new());
-    for line in module.lines().map(|line| line.split(';').next().unwrap_or_default().trim()) {
+    for line in
+        module.trim_start_matches('\u{feff}').lines().map(|line| line.split(';').next().unwrap_or_default().trim())
+    {
         if line.starts_with("define ") {
             lines = vec![line.to_owned()];
         } else if line == "}" {

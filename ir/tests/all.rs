@@ -75,6 +75,8 @@ fn floats() {
     ]);
     let flushing = Environment { may_flush_floats: true, ..Environment::default() };
     assert_eq!(result_in(flushing, "%r = fmul float 0x3810000000000000, 0.5").unwrap(), "poison");
+    assert_eq!(result_in(flushing, "%r = fmul float 0x3810000000000000, 0x3FEFFFFFE0000000").unwrap(), "poison");
+    assert_eq!(result_in(flushing, "%r = fmul float 0.0, 2.0").unwrap(), "0.0");
 }
 
 #[test]
@@ -89,6 +91,10 @@ fn vectors_and_memory() {
         ("call i8 @llvm.vector.reduce.smin.v2i8(<2 x i8> <i8 1, i8 -1>)", "-1"),
         ("call <2 x i1> @llvm.get.active.lane.mask.v2i1.i8(i8 254, i8 255)", "<i1 true, i1 false>"),
         ("load i16, ptr %p, align 2", "256"),
+        (
+            "%a = add <4 x i4> zeroinitializer, <i4 1, i4 1, i4 1, i4 poison>; store <4 x i4> %a, ptr %p; %r = load i8, ptr %p",
+            "poison",
+        ),
         ("%q = getelementptr i8, ptr %p, i32 1; %r = load i16, ptr %q, align 2", "undefined"),
         ("%q = getelementptr i32, ptr %p, i32 32; %r = load i8, ptr %q, align 1", "undefined"),
         ("%a = atomicrmw nand ptr %p, i8 1 seq_cst; %r = load i8, ptr %p, align 1", "-1"),
@@ -130,7 +136,7 @@ fn phis_read_their_operands_together() {
 fn a_function_reads_back_as_it_was_printed() {
     let functions = parse_functions(LOOP);
     assert_eq!(parse_functions(&module_text([("f".to_owned(), &functions[0])])), functions);
-    assert_eq!(parse_functions(&LOOP.replace('\n', "\r\n")), functions);
+    assert_eq!(parse_functions(&format!("\u{feff}{}", LOOP.replace('\n', "\r\n"))), functions);
 }
 
 #[test]
@@ -145,6 +151,7 @@ fn what_has_no_meaning_here_is_left_out() {
         "%r = add <4000000000 x i8> zeroinitializer, zeroinitializer",
         "%r = add i8 %nothing, 1",
         "%r = trunc i8 1 to i16",
+        "%r = load i8, ptr %p\n%s = extractelement <4 x i8> %r, i32 3\n%r = load <4 x i8>, ptr %p",
         "%r = call i8 @llvm.ctlz.i8(i8 1)",
         "%r = shufflevector <1 x i8> poison, <1 x i8> poison, <1 x i32> <i32 2>",
     ];

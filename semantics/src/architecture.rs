@@ -29,7 +29,7 @@ pub struct Abi {
     /// Compared at every return and call, and kept by every call.
     pub reserved: Vec<Storage>,
     /// Reserved only so that no block need list them among its live-ins. A call may clobber them.
-    pub never_listed: Vec<Storage>,
+    pub never_listed: Vec<&'static str>,
     pub callee_saved: Vec<Storage>,
     /// Never compared unless an instruction reads them: the program counter, the link register, forwarding paths.
     pub scratch: Vec<Storage>,

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Ran, Scratch, assert_refused, fuzz, passes, passproof};
+use crate::support::{Ran, Scratch, assert_refused, command, fuzz, passes, passproof};
 
 const X86: [&str; 4] = ["--pass=all", "--run", "--triple=x86_64-linux-gnu", "--cpu=x86-64"];
 const SEED: &str = "define i32 @f(i32 %a, i32 %b) {\n  %r = lshr i32 %a, %b\n  ret i32 %r\n}\n";
@@ -75,6 +75,39 @@ fn generated_functions_compile_and_give_what_their_ir_says() {
     for triple in ["x86_64-linux-gnu", "riscv64", "aarch64_be-linux-gnu"] {
         let ran = fuzz(128, &["--pass=all", "--run", "--triple", triple, "--llc=llc-22", "--no-reduce"]);
         assert!(ran.count("tested") >= 100 && ran.count("miscompile") <= 2 && ran.count("rejected") == 0, "{ran:?}");
+    }
+}
+
+#[test]
+fn an_emulator_that_runs_nothing_is_no_finding() {
+    let scratch = Scratch::new();
+    scratch.script("qemu-riscv64", "echo unable to find CPU model >&2; exit 1");
+    let path = format!("{}:{}", scratch.path(""), std::env::var("PATH").unwrap());
+    let arguments = ["fuzz", "--pass=all", "--run", "--triple=riscv64", "--count=2", "--out", &scratch.path("out")];
+    let ran = Ran::of(command().args(arguments).env("PATH", path));
+    assert!(ran.status == 2 && ran.stderr.contains("unable to find CPU model"), "{ran:?}");
+}
+
+#[test]
+fn a_trap_is_a_wrong_result() {
+    let scratch = Scratch::new();
+    let llc = faulty_llc(&scratch, "*x86_64*", r"s/^  %v[0-9]* = lshr i32.*/&\n  call void @llvm.trap()/");
+    assert!(campaign(&scratch, &llc, 3).count("miscompile") > 0);
+}
+
+#[test]
+fn ir_that_cannot_be_replayed_is_not_called_fixed() {
+    let endless = "define void @f(ptr %p) {\n  br label %a\na:\n  %v = load <128 x i8>, ptr %p\n  br label %a\n}\n";
+    let right = "define void @g(ptr %p) {\n  store i8 0, ptr %p\n  ret void\n}\n";
+    for ir in [endless.to_owned(), format!("{endless}{right}")] {
+        let scratch = Scratch::new();
+        let folder = scratch.copy("corpus/findings/aarch64/dag-fnmadd-signed-zero", "finding");
+        scratch.write("finding/from-ir.ll", &ir);
+        let ran = passproof(["triage", &folder, "--llc=llc-22", "--json"]);
+        assert_eq!(
+            (ran.status, ran.summary()["findings"][0]["versions"][0]["verdict"].as_str()),
+            (1, Some("rejected"))
+        );
     }
 }
 

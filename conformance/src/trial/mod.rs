@@ -26,6 +26,8 @@ const MODULE_LIMIT_A_FUNCTION: Duration = Duration::from_millis(12);
 const LINK_LIMIT: Duration = Duration::from_secs(60);
 /// So many inputs are drawn for each that is wanted, before the function is taken to have few that are defined.
 const DRAWS_A_CALL: usize = 3;
+/// After so many with no call at all, it is taken to have none.
+const MOST_VAIN_DRAWS: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TrialError {
@@ -80,14 +82,27 @@ impl<'a> Bench<'a> {
         }
         let may_flush_floats = target.architecture.name() == "arm";
         let environment = Environment { is_big_endian: target.features.big_endian, may_flush_floats };
-        Ok(Self { llc, tools: Tools::beside(llc), options: options.clone(), machine, environment })
+        let bench = Self { llc, tools: Tools::beside(llc), options: options.clone(), machine, environment };
+        // Or each function would seem to crash.
+        let (folder, driver) =
+            (tempfile::tempdir().map_err(Error::from)?, driver::of_many(std::iter::empty(), machine));
+        fs::write(folder.path().join(driver::INPUTS), []).map_err(Error::from)?;
+        match bench.link_and_run(&driver, &[], folder.path())?.failure {
+            Some(message) => Err(Error::Failed { program: "a program that does nothing", message }.into()),
+            None => Ok(bench),
+        }
     }
 
     /// With up to `count` calls that have a result to check. The first has the `known` values of registers.
     pub fn trial(&self, function: Function, count: usize, known: &[Vec<Lane>], choices: &mut Choices) -> Trial {
         let inputs = Inputs::of(&function, self.environment.is_big_endian);
-        let call = |draw: usize| self.call(&function, inputs.memory(if draw == 0 { known } else { &[] }, choices));
-        let calls = (0..count * DRAWS_A_CALL).filter_map(call).take(count).collect();
+        let mut calls = Vec::new();
+        for draw in 0..count * DRAWS_A_CALL {
+            if calls.len() == count || (calls.is_empty() && draw == MOST_VAIN_DRAWS) {
+                break;
+            }
+            calls.extend(self.call(&function, inputs.memory(if draw == 0 { known } else { &[] }, choices)));
+        }
         Trial { function, calls }
     }
 
@@ -135,7 +150,7 @@ impl<'a> Bench<'a> {
             while !pending.is_empty() {
                 let number = pending.remove(0);
                 let Some(observation) = compare(&trials[number], &mut rest) else {
-                    observations[number] = stopped(failure.as_deref().unwrap_or_default());
+                    observations[number] = self.stopped(&trials[number], failure.as_deref().unwrap_or_default());
                     break;
                 };
                 observations[number] = observation;
@@ -188,6 +203,16 @@ impl<'a> Bench<'a> {
         Ok(objects)
     }
 
+    /// A trap is an illegal instruction too, and no call of a trial should reach one.
+    fn stopped(&self, trial: &Trial, failure: &str) -> Observation {
+        let assembly = || self.llc.print(&self.options, &module_text([(name(0), &trial.function)])).unwrap_or_default();
+        let is_trap = |word: &str| ["ud2", "udf", "unimp", "trap", "0xe7ffdefe"].contains(&word);
+        match lacks_instruction(failure) && !assembly().split_whitespace().any(is_trap) {
+            true => Observation::NotRun("an instruction that the emulator lacks"),
+            false => Observation::Wrong { call: 0, difference: None },
+        }
+    }
+
     fn emit_to(&self, ir: &str, path: &Path) -> Result<(), TrialError> {
         let emitted = self.llc.emit(&self.with(self.machine.linkable).options, ir, LINK_LIMIT)?;
         let object = emitted.map_err(|failure| Error::Failed { program: "llc", message: failure.cause })?;
@@ -222,11 +247,4 @@ fn compare(trial: &Trial, output: &mut &[u8]) -> Option<Observation> {
         }
     }
     Some(Observation::Right)
-}
-
-fn stopped(failure: &str) -> Observation {
-    match lacks_instruction(failure) {
-        true => Observation::NotRun("an instruction that the emulator lacks"),
-        false => Observation::Wrong { call: 0, difference: None },
-    }
 }

@@ -48,8 +48,7 @@ pub(super) fn telling_features(function: &Function) -> BTreeSet<Feature> {
 struct Met {
     features: BTreeSet<Feature>,
     crash: Option<String>,
-    /// `None` for a failure that was no finding.
-    id: Option<String>,
+    id: String,
     count: u32,
 }
 
@@ -72,7 +71,7 @@ impl Causes {
     }
 
     /// The id of a failure that this one is taken to repeat. `None` if it is to be reduced.
-    pub fn likely_id(&self, failure: &Failure) -> Option<Option<String>> {
+    pub fn likely_id(&self, failure: &Failure) -> Option<String> {
         let (own, crash) = (BTreeSet::from_iter(failure.trial.function.instructions().map(feature)), failure.crash());
         let mut state = lock(&self.state);
         let has_time = state.reducing < self.started.elapsed().mul_f64(SHARE_FOR_REPEATS * self.jobs as f64);
@@ -85,7 +84,7 @@ impl Causes {
         state.met.iter().find(|it| crash.is_some() && it.crash == crash && !is_worth_avoiding).map(|met| met.id.clone())
     }
 
-    pub fn learn(&self, failure: &Failure, id: Option<String>, time: Duration) {
+    pub fn learn(&self, failure: &Failure, id: String, time: Duration) {
         let mut state = lock(&self.state);
         state.reducing += time;
         state.met.push(Met {

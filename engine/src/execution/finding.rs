@@ -160,9 +160,10 @@ fn reason(Trial { function, calls }: &Trial, difference: Option<Difference>) -> 
 /// The verdict of one llc on a finding that was run. Only what [`parse_functions`] reads of its IR is compiled, and only
 /// calls that stay within their memory are made, so the folder may be a stranger's.
 pub fn replay(finding: &Finding, llc: &Llc, options: &Options) -> Result<(Verdict, Option<String>)> {
-    let functions = parse_functions(finding.ir.as_deref().unwrap_or_default());
-    let Some(function) = functions.into_iter().find(Function::is_runnable) else {
-        return Ok((Verdict::Rejected, Some("its IR is none that can be run".to_owned())));
+    let ir = finding.ir.as_deref().unwrap_or_default();
+    let is_alone = ir.lines().filter(|line| line.trim_start().starts_with("define ")).count() == 1;
+    let Some(function) = parse_functions(ir).pop().filter(|function| is_alone && function.is_runnable()) else {
+        return Ok((Verdict::Rejected, Some("its IR is not one function that can be run".to_owned())));
     };
     let bench = Bench::new(llc, options, &options.target()?)?;
     let mut trial = bench.trial(function, CALLS_TO_REPLAY, &[], &mut Choices::seeded(0, 0));
@@ -174,7 +175,10 @@ pub fn replay(finding: &Finding, llc: &Llc, options: &Options) -> Result<(Verdic
     Ok(match bench.observe(&[trial])?.remove(0) {
         Observation::Right => (Verdict::Tested, None),
         Observation::Wrong { .. } => (Verdict::Miscompile, None),
-        Observation::NotCompiled(failure) if failure.crash.is_some() => (Verdict::Crash, None),
+        // A release that crashes instead does not have this bug, and has not mended it either.
+        Observation::NotCompiled(failure) if failure.crash.is_some() && finding.record.verdict == Verdict::Crash => {
+            (Verdict::Crash, None)
+        }
         Observation::NotCompiled(failure) => (Verdict::Rejected, Some(failure.cause)),
         Observation::NotRun(obstacle) => (Verdict::Unsupported, Some(obstacle.to_owned())),
     })

@@ -131,17 +131,15 @@ impl<'a> ExecutionCampaign<'a> {
     fn file(&self, bench: &Bench, failure: Failure, results: &mut Results) -> Result<Option<Verdict>> {
         let (collector, verdict) = (&self.session.collector, failure.verdict());
         if let Some(id) = self.causes.likely_id(&failure) {
-            id.iter().for_each(|id| collector.count_repeat(id));
-            return Ok(id.map(|_| verdict));
+            collector.count_repeat(&id);
+            return Ok(Some(verdict));
         }
         let started = Instant::now();
         let failure = if collector.reduces() { failure.reduced(bench)? } else { failure };
-        let finding = finding::of(bench, &failure, self.campaign, collector.reduces())?;
-        let filed =
-            finding.map(|finding| collector.collect_finding(finding, &self.campaign.checker.runner)).transpose()?;
-        let id = filed.as_ref().and_then(|filed| filed.id.clone());
-        self.causes.learn(&failure, id.clone(), started.elapsed());
-        results.firsts.extend(filed.and_then(|filed| filed.first));
-        Ok(id.map(|_| verdict))
+        let Some(finding) = finding::of(bench, &failure, self.campaign, collector.reduces())? else { return Ok(None) };
+        let filed = collector.collect_finding(finding, &self.campaign.checker.runner)?;
+        self.causes.learn(&failure, filed.id.unwrap_or_default(), started.elapsed());
+        results.firsts.extend(filed.first);
+        Ok(Some(verdict))
     }
 }

@@ -18,7 +18,9 @@ pub(super) struct Seeds(Vec<Vec<Function>>);
 impl Seeds {
     pub fn under(folder: &Path) -> Result<Self> {
         let (mut files, mut seen) = (Vec::new(), HashSet::new());
-        for file in files_under(&[folder.to_owned()], &["ll"])? {
+        // As in any campaign, the folder may be one that is yet to be filled.
+        let found = if folder.exists() { files_under(&[folder.to_owned()], &["ll"])? } else { Vec::new() };
+        for file in &found {
             match read(&file.path) {
                 Ok(text) => {
                     let mut functions = parse_functions(&text);
@@ -28,7 +30,11 @@ impl Seeds {
                 Err(error) => note(format!("skipped {}: {error:#}", file.path.display())),
             }
         }
-        ensure!(!files.is_empty(), "no `.ll` file under {} has a function that --run can take", folder.display());
+        ensure!(
+            found.is_empty() || !files.is_empty(),
+            "no `.ll` file under {} has a function that --run can take",
+            folder.display()
+        );
         let functions = counted(seen.len() as u64, "function");
         note(format!("mutating {functions} from {}, and adding nothing there", folder.display()));
         Ok(Self(files))

@@ -118,10 +118,13 @@ impl Work<'_> {
         let Some(first) = parents.first() else { return Ok(()) };
         let drafts = self.left.iter().take(NEW_DONORS).map(|&index| self.campaign.draft(index)).collect();
         let new = self.campaign.generate(self.turn.subtarget, 0, drafts)?.module.functions;
-        let donors: Vec<&Function> = parents.iter().map(|parent| &parent.function).chain(&new).collect();
         let (mut checked, mut shared, mut sizes) = (Vec::new(), Module::default(), Vec::new());
         for (parent, indices) in parents.iter().zip(self.left.chunks(self.left.len().div_ceil(parents.len()))) {
             let names: Vec<String> = indices.iter().map(|index| format!("m{index}")).collect();
+            // Another triple may be another instruction set: early passes never meet Thumb-1's opcodes in Thumb-2 code.
+            let is_alike = |options: &Options| options.triple == parent.options.triple;
+            let mut donors = Vec::from_iter(parents.iter().filter(|it| is_alike(&it.options)).map(|it| &it.function));
+            donors.extend(new.iter().filter(|_| is_alike(&self.campaign.subtargets[self.turn.subtarget].0)));
             let mutants = parent.mutants(&donors, &names, &mut self.choices)?;
             sizes.push(mutants.functions.len());
             match mutants.ir {

@@ -30,6 +30,7 @@ pub(super) fn keeps_rules(parent: &Program, edited: &mut Function) -> bool {
     adds_none(undefined, parent, &program)
         && (is_ssa || !has_open_tie(&program) || has_open_tie(parent))
         && (parent.target.architecture.name() != "arm" || flag_sources(&program) == flag_sources(parent))
+        && queue_order(&program) == queue_order(parent)
         && adds_none(read_across_calls, parent, &program)
         && program.graph.order.len() + parent.blocks.len() >= parent.graph.order.len() + program.blocks.len()
         && program.ops.len() <= parent.ops.len().max(MOST_INSTRUCTIONS)
@@ -175,6 +176,16 @@ pub(super) fn keep_live_ins_allowed(parent: &Function, mutant: &mut Function, ta
         }
     }
     Some(())
+}
+
+/// Whether each mention of R600's queue of LDS results is a write. LLVM takes it for a register, which holds one result, so
+/// it never lets a second wait there.
+fn queue_order(program: &Program) -> Vec<bool> {
+    let operands = program.function.instructions().flat_map(Instruction::registers);
+    operands
+        .filter(|it| it.register.as_physical().is_some_and(|name| name == "oqap"))
+        .map(RegisterOperand::is_def)
+        .collect()
 }
 
 /// For each instruction that reads condition flags, the opcode that last wrote them. On ARM some write only a few.

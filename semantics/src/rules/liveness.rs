@@ -103,12 +103,12 @@ fn pristine(program: &Program) -> PlaceSet {
         pristine = program.abi.callee_saved.iter().collect();
         saved().for_each(|register| pristine.remove(&register));
     }
-    program.abi.never_listed.iter().for_each(|register| pristine.insert(register));
     pristine
 }
 
 fn live_ins<'p>(program: &'p Program, block: usize) -> impl Iterator<Item = (Register, Storage)> + 'p {
-    program.blocks[block].source.live_ins.iter().filter_map(|&(name, lanes)| {
+    let implied = program.abi.never_listed.iter().map(|&name| (name.into(), None));
+    program.blocks[block].source.live_ins.iter().copied().chain(implied).filter_map(|(name, lanes)| {
         let whole = program.target.register(name)?;
         let live = match (lanes, program.target.architecture.gpu()) {
             (Some(mask), Some(gpu)) => gpu.live_lanes(whole, mask),

@@ -74,7 +74,7 @@ struct Convention {
 impl Convention {
     fn abi(self) -> Abi {
         let mut abi = Abi { reserved: RESERVED.iter().map(|name| named(name)).collect(), ..Abi::default() };
-        abi.never_listed.push(named("m0"));
+        abi.never_listed.push("m0");
         if self.reserves_descriptor {
             abi.reserved.push(named(DESCRIPTOR));
         }

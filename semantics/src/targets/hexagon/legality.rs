@@ -173,7 +173,8 @@ fn has_wrong_companion(packet: &Packet) -> bool {
 }
 
 fn has_second_store(packet: &Packet) -> bool {
-    let mut stores = packet.members.iter().filter(|op| op.is(Trait::Stores));
+    // The routine that saves registers stores them after the packet.
+    let mut stores = packet.members.iter().filter(|op| op.is(Trait::Stores) && !op.is(Trait::Call));
     stores.clone().count() > 1 && stores.any(|op| new_value(op).is_some() || unit(op) == Some(Unit::Memop))
 }
 
