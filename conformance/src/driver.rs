@@ -53,6 +53,8 @@ pub struct Driver {
     pub(crate) extensions: &'static str,
     /// Whether releases of QEMU ahead of [`MENDED_QEMU`] compute wrong results on a subtarget.
     pub(crate) is_misrun: fn(&Target) -> bool,
+    /// The mnemonics of the instructions that they get wrong on any.
+    pub(crate) misrun: &'static [&'static str],
     /// Assembly for a program with no C library: `_start`, which calls `main` and exits, and `write`.
     pub(crate) start: &'static str,
     /// What llc needs for ld.lld to link such a program.
@@ -129,13 +131,13 @@ impl Driver {
         words
     }
 
-    /// Whether the emulator that is installed can be believed on this subtarget.
-    pub(crate) fn is_trusted_on(&self, target: &Target) -> bool {
+    /// Whether the emulator that is installed is older than [`MENDED_QEMU`].
+    pub(crate) fn has_old_emulator(&self) -> bool {
         let major = || {
             let output = Command::new(self.qemu[0]).arg("--version").output().ok()?.stdout;
             String::from_utf8_lossy(&output).split_once("version ")?.1.split('.').next()?.parse::<u32>().ok()
         };
-        !(self.is_misrun)(target) || major().is_some_and(|major| major >= MENDED_QEMU)
+        major().is_none_or(|major| major < MENDED_QEMU)
     }
 
     /// Runs the file `program` of the folder.

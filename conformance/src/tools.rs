@@ -41,10 +41,9 @@ pub(crate) struct Finished {
     pub failure: Option<String>,
 }
 
-/// By what an emulator has said when its program failed. Our programs cannot abort, so that is its own
-/// assertion, as QEMU 7.2 has on RISC-V's `vfcvt.rtz`.
+/// By what an emulator has said when its program failed. An assertion is its own, as QEMU 7.2 has on RISC-V's `vfcvt.rtz`.
 pub(crate) fn lacks_instruction(failure: &str) -> bool {
-    ["SIGILL", "unhandled CPU exception", "SIGABRT", "Bail out!"].iter().any(|words| failure.contains(words))
+    ["SIGILL", "unhandled CPU exception", "Assertion", "Bail out!"].iter().any(|words| failure.contains(words))
 }
 
 /// Runs `command` with `folder` as its own, so that a core dump goes away with that.

@@ -41,11 +41,14 @@ fn known_bugs_are_confirmed() {
 #[test]
 fn the_findings_that_the_manual_says_qemu_confirms_are_confirmed() {
     let page = std::fs::read_to_string(repository().join("docs/findings.md")).unwrap();
-    let names: Vec<&str> = page.lines().filter(|row| row.ends_with("| QEMU |")).filter_map(|row| row.split('`').nth(1)).collect();
+    let names: Vec<&str> =
+        page.lines().filter(|row| row.ends_with("| QEMU |")).filter_map(|row| row.split('`').nth(1)).collect();
     assert!(names.len() >= 15);
     for name in names {
-        let folders = ["aarch64", "arm", "hexagon"].map(|target| repository().join("corpus/findings").join(target).join(name));
-        let folder = folders.iter().flat_map(|it| [it.join("examples/run"), it.clone()]).find(|it| it.exists()).unwrap();
+        let folders =
+            ["aarch64", "arm", "hexagon"].map(|target| repository().join("corpus/findings").join(target).join(name));
+        let folder =
+            folders.iter().flat_map(|it| [it.join("examples/run"), it.clone()]).find(|it| it.exists()).unwrap();
         let [before, after] = ["before.mir", "after.mir"].map(|file| folder.join(file).to_str().unwrap().to_owned());
         let ran = passproof(["compare", &before, &after, "--qemu", "--json"]);
         assert_eq!(ran.lines("function")[0]["qemu"]["result"], "confirmed", "{name}");

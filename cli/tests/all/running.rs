@@ -89,6 +89,18 @@ fn an_emulator_that_runs_nothing_is_no_finding() {
 }
 
 #[test]
+fn a_fault_of_qemu_is_no_finding() {
+    let counting = "define i32 @f(i64 %a) {\n%b = trunc i64 %a to i32\n%r = call i32 @llvm.cttz.i32(i32 %b, i1 false)\nret i32 %r\n}\n";
+    let converting =
+        "define <1 x i32> @f(<1 x float> %a) {\n%r = fptosi <1 x float> %a to <1 x i32>\nret <1 x i32> %r\n}\n";
+    let scratch = Scratch::new();
+    scratch.write("corpus/seeds.ll", &[counting, converting].concat());
+    let target = ["--triple=riscv64", "--cpu=generic-rv64", "--attrs=+m,+a,+d,+v,+zbb", "--llc=llc-22"];
+    let ran = fuzz(24, &[&["--pass=all", "--run", "--corpus", &scratch.path("corpus")][..], &target].concat());
+    assert!(ran.count("miscompile") == 0 && ran.count("tested") > 0, "{ran:?}");
+}
+
+#[test]
 fn a_trap_is_a_wrong_result() {
     let scratch = Scratch::new();
     let llc = faulty_llc(&scratch, "*x86_64*", r"s/^  %v[0-9]* = lshr i32.*/&\n  call void @llvm.trap()/");

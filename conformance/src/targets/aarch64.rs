@@ -33,6 +33,7 @@ const BASE: Driver = Driver {
     assembly: &["TAGS = 0", ASSEMBLY],
     extensions: ",sve=on",
     is_misrun: |_| false,
+    misrun: &[],
     start: PROGRAM_START,
     linkable: &[],
     saved,

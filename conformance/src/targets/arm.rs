@@ -36,6 +36,7 @@ const ARM: Driver = Driver {
     assembly: &["THUMB = 0", ASSEMBLY],
     extensions: "",
     is_misrun: |_| false,
+    misrun: &[],
     start: PROGRAM_START,
     linkable: &[],
     saved,

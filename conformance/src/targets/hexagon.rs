@@ -44,6 +44,7 @@ pub(super) static SUITE: Suite = Suite {
         assembly: &[include_str!("hexagon.s")],
         extensions: "",
         is_misrun: |_| false,
+        misrun: &[],
         start: PROGRAM_START,
         linkable: &["-hexagon-small-data-threshold=0"],
         saved,

@@ -33,6 +33,8 @@ const WIDE: Driver = Driver {
     assembly: &["XLEN = 64", ASSEMBLY],
     extensions: ",zbkc=on,zbkx=on,v=on,vext_spec=v1.0,vlen=128,rvv_ta_all_1s=on",
     is_misrun: |_| false,
+    // It counts on into the upper half if the lower is zero.
+    misrun: &["ctzw"],
     start: PROGRAM_START,
     linkable: &[],
     saved,

@@ -36,6 +36,7 @@ pub(super) static SUITE: Suite = Suite {
         assembly: &[include_str!("x86.s")],
         extensions: "",
         is_misrun: |_| false,
+        misrun: &[],
         start: PROGRAM_START,
         linkable: &[],
         saved,

@@ -77,7 +77,7 @@ pub struct Bench<'a> {
 impl<'a> Bench<'a> {
     pub fn new(llc: &'a Llc, options: &Options, target: &Target) -> Result<Self, TrialError> {
         let machine = Driver::nearest(target).ok_or(TrialError::NoEmulator)?;
-        if !machine.is_trusted_on(target) {
+        if (machine.is_misrun)(target) && machine.has_old_emulator() {
             return Err(TrialError::OldEmulator(options.arguments().join(" ")));
         }
         let may_flush_floats = target.architecture.name() == "arm";
@@ -153,7 +153,12 @@ impl<'a> Bench<'a> {
                     observations[number] = self.stopped(&trials[number], failure.as_deref().unwrap_or_default());
                     break;
                 };
-                observations[number] = observation;
+                observations[number] = match observation {
+                    Observation::Wrong { .. } if self.may_be_misrun(&trials[number]) => {
+                        Observation::NotRun("an instruction that this QEMU gets wrong")
+                    }
+                    _ => observation,
+                };
             }
         }
         Ok(observations)
@@ -203,11 +208,18 @@ impl<'a> Bench<'a> {
         Ok(objects)
     }
 
+    fn has_any(&self, trial: &Trial, mnemonics: &[&str]) -> bool {
+        let assembly = self.llc.print(&self.options, &module_text([(name(0), &trial.function)])).unwrap_or_default();
+        assembly.split_whitespace().any(|word| mnemonics.contains(&word))
+    }
+
+    fn may_be_misrun(&self, trial: &Trial) -> bool {
+        !self.machine.misrun.is_empty() && self.has_any(trial, self.machine.misrun) && self.machine.has_old_emulator()
+    }
+
     /// A trap is an illegal instruction too, and no call of a trial should reach one.
     fn stopped(&self, trial: &Trial, failure: &str) -> Observation {
-        let assembly = || self.llc.print(&self.options, &module_text([(name(0), &trial.function)])).unwrap_or_default();
-        let is_trap = |word: &str| ["ud2", "udf", "unimp", "trap", "0xe7ffdefe"].contains(&word);
-        match lacks_instruction(failure) && !assembly().split_whitespace().any(is_trap) {
+        match lacks_instruction(failure) && !self.has_any(trial, &["ud2", "udf", "unimp", "trap", "0xe7ffdefe"]) {
             true => Observation::NotRun("an instruction that the emulator lacks"),
             false => Observation::Wrong { call: 0, difference: None },
         }

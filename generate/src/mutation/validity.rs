@@ -30,6 +30,7 @@ pub(super) fn keeps_rules(parent: &Program, edited: &mut Function) -> bool {
     adds_none(undefined, parent, &program)
         && (is_ssa || !has_open_tie(&program) || has_open_tie(parent))
         && (parent.target.architecture.name() != "arm" || flag_sources(&program) == flag_sources(parent))
+        && (parent.target.architecture.name() != "arm" || carry_shifts(&program) <= carry_shifts(parent))
         && queue_order(&program) == queue_order(parent)
         && adds_none(read_across_calls, parent, &program)
         && program.graph.order.len() + parent.blocks.len() >= parent.graph.order.len() + program.blocks.len()
@@ -176,6 +177,13 @@ pub(super) fn keep_live_ins_allowed(parent: &Function, mutant: &mut Function, ta
         }
     }
     Some(())
+}
+
+/// How many shifted operands of ARM are `rrx`. That reads the carry, and names no `$cpsr`, so LLVM never selects it.
+fn carry_shifts(program: &Program) -> usize {
+    const RRX: i64 = 5;
+    let of_index = |op: &Op| op.immediate("offset").filter(|_| op.has("Rm")).map(|offset| offset >> 13);
+    program.ops.iter().filter(|op| op.immediate("shift").or(of_index(op)).is_some_and(|shift| shift & 7 == RRX)).count()
 }
 
 /// Whether each mention of R600's queue of LDS results is a write. LLVM takes it for a register, which holds one result, so

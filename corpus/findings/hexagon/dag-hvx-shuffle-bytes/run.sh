@@ -1,0 +1,11 @@
+printf '%s\n' 'module asm ".text"' 'module asm ".globl _start; .globl write"' 'module asm "_start: call main; movl %eax, %edi; movl $60, %eax; syscall"' 'module asm "write: movl $1, %eax; syscall; ret"' |
+  cat driver.ll - | ${LLC:-llc} -mtriple=x86_64-linux-gnu -mcpu=haswell -O0 -global-isel=0 -filetype=obj - -o driver.o
+${LLC:-llc} -mtriple=x86_64-linux-gnu -mcpu=haswell -filetype=obj from-ir.ll -o right.o
+${LLD:-ld.lld} driver.o right.o -o right
+./right  # prints 00000001
+
+printf '%s\n' 'module asm ".text"' 'module asm ".globl _start; .globl write"' 'module asm "_start: call main"' 'module asm "r6 = #93"' 'module asm "trap0(#1)"' 'module asm "write: r6 = #64"' 'module asm "trap0(#1)"' 'module asm "jumpr r31"' |
+  cat driver.ll - | ${LLC:-llc} -mtriple=hexagon -mattr=+hvx-length128b -hexagon-small-data-threshold=0 -O0 -global-isel=0 -filetype=obj - -o driver.o
+${LLC:-llc} -mtriple=hexagon -mattr=+hvx-length128b -hexagon-small-data-threshold=0 -filetype=obj from-ir.ll -o wrong.o
+${LLD:-ld.lld} driver.o wrong.o -o wrong
+qemu-hexagon -cpu v67 ./wrong  # prints 01010101
