@@ -22,33 +22,41 @@ pub fn show(finding: &mut Finding, llc: &Llc) {
     // Another subtarget breaks that rule for a reason of its own.
     let is_of_subtarget = finding.record.outcome.broken_rules.iter().any(|broken| broken.rule == "subtarget");
     let may_change = !is_of_subtarget && finding.record.verdict != Verdict::Crash && !finding.is_only_run();
-    let mut tried = 0;
-    while let Some(options) = plainer_options(&best.options).into_iter().nth(tried).filter(|_| may_change) {
-        let plainer = shown_with(options);
-        let is_still_wrong = || {
-            is_selection(&finding.record.pass)
-                || verdict_with(finding, llc, &plainer.options)
-                    .is_ok_and(|(verdict, _)| verdict == finding.record.verdict)
-        };
-        if plainer.has_code_of(&best) && is_still_wrong() {
-            best = plainer;
-        } else {
-            tried += 1;
-        }
+    if may_change {
+        plainest(&best.options.clone(), |options| {
+            let plainer = shown_with(options.clone());
+            let is_still_wrong = || {
+                is_selection(&finding.record.pass)
+                    || verdict_with(finding, llc, options).is_ok_and(|(verdict, _)| verdict == finding.record.verdict)
+            };
+            let will_do = plainer.has_code_of(&best) && is_still_wrong();
+            if will_do {
+                best = plainer;
+            }
+            will_do
+        });
     }
     finding.shown = Some(best);
 }
 
-/// Each has one target option less.
-pub fn plainer_options(options: &Options) -> Vec<Options> {
-    let attrs: Vec<&str> = options.attrs.iter().flat_map(|attrs| attrs.split(',')).collect();
-    let without = |place: usize| Some([&attrs[..place], &attrs[place + 1..]].concat().join(","));
-    let fewer = (0..attrs.len()).filter(|_| attrs.len() > 1).map(without);
-    let mut all = Vec::from_iter([None].into_iter().chain(fewer).map(|attrs| Options { attrs, ..options.clone() }));
-    all.push(Options { cpu: None, ..options.clone() });
-    all.push(Options { triple: options.triple.as_deref().map(|triple| machine(triple).to_owned()), ..options.clone() });
-    all.retain(|plainer| plainer != options);
-    all
+/// Leaves out one target option after another, wherever what is left `will_do`.
+pub fn plainest(options: &Options, mut will_do: impl FnMut(&Options) -> bool) -> Options {
+    let mut best = options.clone();
+    let mut attempt = |edit: &dyn Fn(&mut Options)| {
+        let mut plainer = best.clone();
+        edit(&mut plainer);
+        if plainer != best && will_do(&plainer) {
+            best = plainer;
+        }
+    };
+    attempt(&|options| options.attrs = None);
+    for attr in options.attrs.iter().flat_map(|attrs| attrs.split(',')) {
+        let without = |attrs: &str| Vec::from_iter(attrs.split(',').filter(|own| *own != attr)).join(",");
+        attempt(&|options| options.attrs = options.attrs.as_deref().map(without).filter(|rest| !rest.is_empty()));
+    }
+    attempt(&|options| options.cpu = None);
+    attempt(&|options| options.triple = options.triple.as_deref().map(|triple| machine(triple).to_owned()));
+    best
 }
 
 /// Runs the finding's IR, so that must be ours or the user's own.

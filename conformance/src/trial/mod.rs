@@ -121,6 +121,11 @@ impl<'a> Bench<'a> {
         self.llc
     }
 
+    /// For other options of the same instruction set.
+    pub fn under(&self, options: Options) -> Self {
+        Self { options, ..self.clone() }
+    }
+
     /// With more arguments for llc.
     pub fn with(&self, arguments: &[&str]) -> Self {
         let mut bench = self.clone();
@@ -130,7 +135,7 @@ impl<'a> Bench<'a> {
 
     /// With other arguments for llc.
     fn in_way(&self, arguments: &[&str]) -> Self {
-        Self { options: Options { args: Vec::new(), ..self.options.clone() }, ..self.clone() }.with(arguments)
+        self.under(Options { args: Vec::new(), ..self.options.clone() }).with(arguments)
     }
 
     /// An observation for each trial.

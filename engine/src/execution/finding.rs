@@ -17,7 +17,7 @@ use crate::campaign::Campaign;
 use crate::campaign::from_ir::file_of_text;
 use crate::cause::Cause;
 use crate::check::ALL;
-use crate::filing::{plainer_options, stored};
+use crate::filing::{plainest, stored};
 
 /// Enough to meet again a failure that few inputs show.
 const CALLS_TO_REPLAY: usize = 4000;
@@ -34,7 +34,7 @@ pub(super) fn of(bench: &Bench, failure: &Failure, campaign: &Campaign, is_reduc
         (failure.crash().unwrap_or_default(), crash.crash.clone().unwrap_or_default(), None)
     } else {
         let Some((trial, difference)) = failing_call(&bench, &function, failure)? else { return Ok(None) };
-        bench = plainest(bench, &trial)?;
+        bench = bench.under(plainest(&bench.options, |it| is_wrong(&bench.under(it.clone()), &trial).unwrap_or(false)));
         let Some(demonstration) = bench.demonstrate(&trial, difference)? else {
             log::info!("no way of compiling gives what is expected of:\n{ir}{}", reason(&trial, difference));
             return Ok(None);
@@ -97,20 +97,6 @@ fn failing_call(bench: &Bench, function: &Function, failure: &Failure) -> Result
         }
     }
     Ok(None)
-}
-
-/// With the fewest target options under which the call still goes wrong.
-fn plainest<'a>(mut bench: Bench<'a>, trial: &Trial) -> Result<Bench<'a>> {
-    let mut tried = 0;
-    while let Some(options) = plainer_options(&bench.options).into_iter().nth(tried) {
-        let mut plainer = bench.clone();
-        plainer.options = options;
-        match is_wrong(&plainer, trial).unwrap_or(false) {
-            true => bench = plainer,
-            false => tried += 1,
-        }
-    }
-    Ok(bench)
 }
 
 /// The first of the passes that llc can skip with which the call goes wrong. `None` if it does so without any.

@@ -56,7 +56,7 @@ fn has_larger_incoming_argument(before: &Function, after: &Function) -> bool {
 fn loses_stored_pointer(before: &Function, after: &Function) -> bool {
     let pointers = |function: &Function| -> Vec<Pointer> {
         let operands = function.instructions().flat_map(|it| &it.memory);
-        operands.filter(|operand| operand.is(MemoryFlag::Store)).map(|operand| operand.pointer.clone()).collect()
+        operands.filter(|operand| operand.is(MemoryFlag::Store)).map(|operand| operand.pointer).collect()
     };
     let kept = pointers(after);
     pointers(before).iter().any(|pointer| !kept.contains(pointer))
