@@ -285,6 +285,10 @@ impl Setting {
 
     /// A pass that cannot be followed must still keep a valid function valid: the next pass would only reject it.
     fn compare(&self, before: &Function, after: &Function, like: Option<&Outcome>) -> Outcome {
+        // LLVM empties such a function, and selects it anew.
+        if has_failed_selection(before) && after.blocks.is_empty() && !before.blocks.is_empty() {
+            return Outcome::blocked_by(GIVES_UP);
+        }
         let outcome = self.follow(before, after, like);
         let Ok(target) = &self.target else { return outcome };
         if outcome.verdict != Verdict::Unsupported || self.may_be_invalid(before) || is_selection(&self.pass) {

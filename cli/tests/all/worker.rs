@@ -162,3 +162,18 @@ fn the_committed_seeds_reach_most_of_each_pass() {
         assert!(number(&line["reached"]) * 100 >= number(&line["blocks"]) * 70, "{pass}: {line}");
     }
 }
+
+#[test]
+fn a_function_that_global_isel_gives_up_on_is_no_finding() {
+    let scratch = Scratch::new();
+    let body = "%v = bitcast i128 %a to <128 x i1>\n%b = extractelement <128 x i1> %v, i32 %n\n%r = zext i1 %b to i128\nret i128 %r";
+    let file = scratch.write(
+        "f.ll",
+        &format!("target triple = \"aarch64-linux-gnu\"\ndefine i128 @f(i128 %a, i32 %n) {{\n{body}\n}}\n"),
+    );
+    let options = ["--pass=all", "--llc-arg=-O0", "--runner=worker", worker(), "--json"];
+    let ran = passproof(["check", &file].iter().chain(&options));
+    let reset =
+        ran.lines("function").into_iter().find(|line| line["pass"] == "ResetMachineFunction").expect("it is reset");
+    assert!(reset["verdict"] == "unsupported" && ran.ids().is_empty(), "{ran:?}");
+}
