@@ -33,7 +33,7 @@ use plan::Planner;
 pub use progress::Counts;
 
 /// The value of `--pass` for a whole pipeline.
-pub const ALL: &str = "all";
+pub const ALL: &str = passproof_reports::WHOLE_PIPELINE;
 
 /// What has come in so far.
 struct Results<'a> {

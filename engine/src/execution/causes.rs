@@ -33,6 +33,10 @@ fn feature(instruction: &Instruction) -> Feature {
     (instruction.operation.name, kind)
 }
 
+fn features(function: &Function) -> BTreeSet<Feature> {
+    function.instructions().map(feature).collect()
+}
+
 /// Those that tell most: casts only if nothing is computed, and accesses only if nothing is cast either.
 pub(super) fn telling_features(function: &Function) -> BTreeSet<Feature> {
     let rank = |instruction: &Instruction| match instruction.operation.shape {
@@ -72,7 +76,7 @@ impl Causes {
 
     /// The id of a failure that this one is taken to repeat. `None` if it is to be reduced.
     pub fn likely_id(&self, failure: &Failure) -> Option<String> {
-        let (own, crash) = (BTreeSet::from_iter(failure.trial.function.instructions().map(feature)), failure.crash());
+        let (own, crash) = (features(&failure.trial.function), failure.crash());
         let mut state = lock(&self.state);
         let has_time = state.reducing < self.started.elapsed().mul_f64(SHARE_FOR_REPEATS * self.jobs as f64);
         if let Some(met) = state.met.iter_mut().find(|it| it.crash == crash && it.features.is_subset(&own)) {
@@ -97,8 +101,11 @@ impl Causes {
 
     /// Each crash costs more compilations than a hundred functions, so most functions that look like one are left out.
     pub fn avoids(&self, function: &Function, choices: &mut Choices) -> bool {
-        let own = BTreeSet::from_iter(function.instructions().map(feature));
+        if !self.steers {
+            return false;
+        }
+        let own = features(function);
         let is_like = |met: &Met| met.crash.is_some() && met.count >= OFTEN && met.features.is_subset(&own);
-        self.steers && lock(&self.state).met.iter().any(is_like) && !choices.chance(5)
+        lock(&self.state).met.iter().any(is_like) && !choices.chance(5)
     }
 }

@@ -109,7 +109,11 @@ fn needed_pass(bench: &Bench, trial: &Trial, ir: &str) -> Result<Option<String>>
     let (mut right, mut wrong) = (0, passes.len());
     while right + 1 < wrong {
         let middle = (right + wrong) / 2;
-        *(if is_wrong(&up_to(middle as u32), trial)? { &mut wrong } else { &mut right }) = middle;
+        if is_wrong(&up_to(middle as u32), trial)? {
+            wrong = middle;
+        } else {
+            right = middle;
+        }
     }
     Ok(passes.get(right).cloned().filter(|pass| !is_selection(pass) && !pass.contains("Instruction Selection")))
 }
