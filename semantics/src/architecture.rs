@@ -213,6 +213,11 @@ pub trait Architecture: Sync {
         false
     }
 
+    /// Whether `op` has a custom inserter that mends this rule, when `finalize-isel` runs it.
+    fn is_mended_by_custom_inserter(&self, _rule: &str, _op: &Op) -> bool {
+        false
+    }
+
     /// For an instruction that names a jump table and picks an entry of it: the position of the operand with the index.
     fn jump_table_index(&self, _op: &Op) -> Option<usize> {
         None

@@ -6,7 +6,7 @@ use passproof_passes::Pass;
 use passproof_semantics::{Program, Target, Trait, violations};
 use passproof_verify::{Options, Verdict, compare, run};
 
-use crate::support::{KnownBug, fuzz, measured};
+use crate::support::{KnownBug, Ran, Scratch, fuzz, measured, passproof};
 
 const MERGING: &str = "si-load-store-opt";
 
@@ -104,6 +104,43 @@ fn each_rule_tells_the_legal_from_the_illegal() {
         };
         assert_eq!((broken(legal), broken(illegal)), (vec![], vec![rule]), "{template} on {cpu}");
     }
+}
+
+#[test]
+fn scalar_floating_point_begins_with_gfx1150() {
+    for code in ["$sgpr0 = S_MUL_F32 $sgpr0, $sgpr1, implicit $mode", "$sgpr0 = S_CVT_F32_I32 $sgpr0, implicit $mode"] {
+        let broken = |cpu: &str| violations(&Program::decode(&function(code), &target(cpu)).unwrap()).len();
+        assert_eq!(["tahiti", "gfx1100", "gfx1150", "gfx1200"].map(broken), [1, 1, 0, 0], "{code}");
+    }
+}
+
+/// The code follows `%0` and `%1`, which are a VGPR and an SGPR, and gives `%9`.
+fn after_fixing_copies(cpu: &str, code: &str) -> Ran {
+    let start = "liveins: $vgpr0, $sgpr0; %0:vgpr_32 = COPY $vgpr0; %1:sreg_32 = COPY $sgpr0";
+    let lines = format!("{start}; {code}; $vgpr0 = COPY %9; SI_RETURN implicit $vgpr0").replace("; ", "\n    ");
+    let scratch = Scratch::new();
+    let file =
+        scratch.write("f.mir", &format!("---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    {lines}\n"));
+    passproof(["check", &file, "--pass=si-fix-sgpr-copies", "--triple=amdgcn", "--cpu", cpu, "--llc=llc-22", "--json"])
+}
+
+#[test]
+fn a_divergent_descriptor_of_addr64_may_lose_its_format() {
+    let code = "%2:sgpr_128 = REG_SEQUENCE %0, %subreg.sub0, %0, %subreg.sub1, %0, %subreg.sub2, %0, %subreg.sub3; \
+                %3:vreg_64 = REG_SEQUENCE %0, %subreg.sub0, %0, %subreg.sub1; \
+                %9:vgpr_32 = BUFFER_LOAD_FORMAT_X_ADDR64 %3, %2, 0, 0, 0, 0, implicit $exec";
+    let ran = after_fixing_copies("gfx700", code);
+    assert_eq!(ran.count("unsupported"), 1, "{}", ran.summary());
+}
+
+#[test]
+fn a_sum_with_a_carry_gets_its_encoding_from_finalize_isel() {
+    let code = "%2:sreg_32 = S_ADD_U32 %1, %1, implicit-def $scc; %3:sreg_32 = COPY %0; \
+                %9:sreg_32 = S_ADDC_U32 %3, %2, implicit-def dead $scc, implicit $scc";
+    let ran = after_fixing_copies("gfx1030", code);
+    assert_eq!(ran.count("proved"), 1, "{}", ran.summary());
+    let (early, late) = ("$vgpr0, $vcc_lo = V_ADD_CO_U32_e64 1, $vgpr0, 0", "$vgpr0 = V_ADD_CO_U32_e32 1, $vgpr0");
+    assert_eq!(verdict("gfx1030", early, late), Verdict::Illegal);
 }
 
 #[test]

@@ -20,6 +20,11 @@ pub(super) fn review(before: &Program, after: &Program, broken_before: &[Violati
     };
     let (waiting, mut broken_after): (Vec<Violation>, Vec<Violation>) =
         violations_but_liveness(after).into_iter().partition(|violation| may_wait(after, violation));
+    // These are the passes between the selector and `finalize-isel`.
+    if before.is_in_selection() && !before.function.has_types() {
+        let architecture = after.target.architecture;
+        broken_after.retain(|it| !architecture.is_mended_by_custom_inserter(it.rule, &after.ops[it.site]));
+    }
     let is_allocating = || before.ops.iter().flat_map(Op::defs).any(|(def, _)| def.register.as_virtual().is_some());
     if mends && !is_allocating() {
         review.broken.extend(waiting);

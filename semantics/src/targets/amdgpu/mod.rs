@@ -119,6 +119,18 @@ impl Architecture for Amdgpu {
             literals::check(op, site, program.target, violations);
             registers::check_operands(program, site, violations);
             abi::check(op, site, violations);
+            unmodelled::check(op, site, program.target, violations);
+        }
+    }
+
+    /// It takes the VOP3 encoding where the subtarget has no other, and legalises the operands.
+    fn is_mended_by_custom_inserter(&self, rule: &str, op: &Op) -> bool {
+        match op.opcode() {
+            "V_ADD_CO_U32_e32" | "V_SUB_CO_U32_e32" | "V_SUBREV_CO_U32_e32" => {
+                matches!(rule, "subtarget" | "constant-bus")
+            }
+            "V_ADDC_U32_e32" | "V_SUBB_U32_e32" | "V_SUBBREV_U32_e32" => rule == "constant-bus",
+            _ => false,
         }
     }
 

@@ -24,8 +24,9 @@ const CPUS: &[(u32, &str, &str)] = &[
          negative-unaligned-scratch-offset-bug",
     ),
     (10, "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx10-3-generic", "gfx10-3-insts"),
-    (11, "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153 gfx11-generic", ""),
-    (12, "gfx1200 gfx1201 gfx12-generic", ""),
+    (11, "gfx1100 gfx1101 gfx1102 gfx1103 gfx11-generic", ""),
+    (11, "gfx1150 gfx1151 gfx1152 gfx1153", "salu-float"),
+    (12, "gfx1200 gfx1201 gfx12-generic", "salu-float"),
 ];
 
 /// These scale offsets and number vector registers in ways of their own.

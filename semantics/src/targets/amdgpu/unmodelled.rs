@@ -11,7 +11,7 @@ use passproof_smt::Term;
 use super::registers::{Bank, named};
 use super::wave::{exec, lanes};
 use crate::targets::families::begins;
-use crate::{Machine, Op, Storage, Target, Unmodelled};
+use crate::{Machine, Op, Site, Storage, Target, Unmodelled, Violation};
 
 /// By prefix; the first match counts. Indexed moves and register windows touch registers that they do not name.
 const FAMILIES: &[(Unmodelled, &str)] = &[
@@ -62,6 +62,13 @@ fn is_float(opcode: &str) -> bool {
 
 fn is_scalar_float(opcode: &str) -> bool {
     opcode.starts_with("S_") && ["_F16", "_F32"].iter().any(|end| opcode.ends_with(end))
+}
+
+pub(super) fn check(op: &Op, site: Site, target: &Target, violations: &mut Vec<Violation>) {
+    let needs_scalar_float = is_scalar_float(op.opcode()) || op.opcode().starts_with("S_CVT_");
+    if needs_scalar_float && op.row.is_none() && target.unknown.is_none() && !target.has("salu-float") {
+        violations.push(Violation::new("subtarget", site, "this subtarget has no scalar floating point").tolerated());
+    }
 }
 
 /// What the opcode may read and write, whatever its operands say.

@@ -154,6 +154,10 @@ fn execute(m: &mut Machine, mode: Mode, work: Work) {
     if m.op().immediate("tfe").is_some_and(|tfe| tfe != 0) {
         return m.unsupported("tfe");
     }
+    // LLVM gives ADDR64 a default descriptor, format included, because it selects that mode for raw accesses only.
+    if m.program().is_in_selection() && mode == Mode::Address && matches!(work, Work::Formatted { .. }) {
+        m.unsupported("a format that selection never gives ADDR64");
+    }
     let location = if is_scratch(m.op(), m.program()) { locate_in_scratch(m) } else { locate(m, mode) };
     match work {
         Work::Raw(action) => action.perform(m, location),
