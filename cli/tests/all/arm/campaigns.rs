@@ -2,7 +2,7 @@
 
 use passproof_passes::Pass;
 
-use crate::support::{KnownBug, Ran, fuzz};
+use crate::support::{KnownBug, Ran, Scratch, fuzz, passproof};
 
 const TRIPLES: [&str; 3] = ["armv7-linux-gnueabihf", "thumbv7-linux-gnueabihf", "thumbv6m-none-eabi"];
 
@@ -52,6 +52,17 @@ fn the_references_are_right_and_remove_about_as_much_as_llvm() {
         assert_eq!(ours.status, 0, "{}", ours.summary());
         assert!(10 * removed(&ours) >= 8 * removed(&llvm), "{} against {}", ours.summary(), llvm.summary());
     }
+}
+
+#[test]
+fn the_reference_splits_a_bad_pair_beside_a_bundle() {
+    let scratch = Scratch::new();
+    let text = "---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: $r0\n    \
+                BUNDLE {\n      TSTrr $r0, $r0, 14, $noreg, implicit-def $cpsr\n    }\n    \
+                $r1, $r3 = LDRD $r0, $noreg, 0, 14, $noreg\n    BX_RET 14, $noreg, implicit $r1, implicit $r3\n...\n";
+    let options = ["--pass", "arm-ldst-opt", "--triple", TRIPLES[0], "--runner", "reference", "--json"];
+    let ran = passproof(["check", &scratch.write("f.mir", text)].iter().chain(&options));
+    assert_eq!(ran.count("proved"), 1, "{}", ran.summary());
 }
 
 #[test]

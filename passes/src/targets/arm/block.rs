@@ -30,7 +30,8 @@ pub(super) struct Block<'a> {
     is_changed: bool,
 }
 
-pub(super) fn rewrite_blocks(function: &mut Function, context: &Context, rewrites: &[Rewrite]) {
+/// The `repairs` come first. Each looks at one instruction, so they are made in every block.
+pub(super) fn rewrite_blocks(function: &mut Function, context: &Context, repairs: &[Rewrite], rewrites: &[Rewrite]) {
     let Ok(program) = Program::decode(function, context.target) else { return };
     let liveness = Liveness::of(&program);
     let live_out = |(position, block): (usize, &ProgramBlock)| {
@@ -49,13 +50,12 @@ pub(super) fn rewrite_blocks(function: &mut Function, context: &Context, rewrite
     let live_outs: Vec<Option<PlaceSet>> = program.blocks.iter().enumerate().map(live_out).collect();
     for (source, live_out) in function.blocks.iter_mut().zip(live_outs) {
         // An IT instruction counts the ones that follow it.
-        if source.instructions.iter().any(|it| it.opcode == "t2IT" || it.flags.has(Flag::InsideBundle)) {
-            continue;
-        }
+        let is_fixed = source.instructions.iter().any(|it| it.opcode == "t2IT" || it.flags.has(Flag::InsideBundle));
+        let rewrites = if is_fixed { &[] } else { rewrites };
         let mut block =
             Block { entries: Vec::new(), context, classes: &mut function.classes, live_out, is_changed: false };
         block.entries = source.instructions.drain(..).map(|instruction| block.entry(instruction)).collect();
-        for rewrite in rewrites {
+        for rewrite in repairs.iter().chain(rewrites) {
             let mut position = 0;
             while position < block.entries.len() {
                 position += usize::from(rewrite(&mut block, position).is_none());
@@ -79,7 +79,8 @@ impl Block<'_> {
         let is_marker = ["CFI_", "SEH_", "EH_LABEL"].iter().any(|marker| instruction.opcode.starts_with(marker));
         let op = if is_marker { None } else { self.decode(&instruction) };
         let mut footprint = op.as_ref().map_or(Footprint { is_barrier: true, ..Footprint::default() }, Footprint::of);
-        let (access, step) = (op.as_ref().and_then(Access::of), op.as_ref().and_then(Step::of));
+        let loose = op.as_ref().filter(|_| !instruction.flags.has(Flag::InsideBundle));
+        let (access, step) = (loose.and_then(Access::of), loose.and_then(Step::of));
         footprint.memory.extent = op.as_ref().zip(access.as_ref()).and_then(|(op, access)| extent_of(op, access));
         let condition = op.and_then(|op| condition(&op));
         Entry { instruction, footprint, condition, access, step }

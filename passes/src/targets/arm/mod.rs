@@ -31,8 +31,7 @@ static PAIRING: Reference = Reference { rewrite: pair, faults: faults::BEFORE_AL
 
 fn merge(function: &mut Function, context: &Context) {
     // In an order in which each makes work for the later ones.
-    let rewrites: [Rewrite; 6] = [
-        gathering::split_pair,
+    let rewrites: [Rewrite; 5] = [
         gathering::gather_list,
         gathering::gather_pair,
         stepping::fold_step,
@@ -40,12 +39,12 @@ fn merge(function: &mut Function, context: &Context) {
         returns::skip_link_register,
     ];
     if function.classes.is_empty() {
-        rewrite_blocks(function, context, &rewrites);
+        rewrite_blocks(function, context, &[gathering::split_pair], &rewrites);
     }
 }
 
 fn pair(function: &mut Function, context: &Context) {
     if function.implies(Property::Ssa) {
-        rewrite_blocks(function, context, &[gathering::gather_pair, stepping::fold_step]);
+        rewrite_blocks(function, context, &[], &[gathering::gather_pair, stepping::fold_step]);
     }
 }
