@@ -114,6 +114,9 @@ pub fn identity_of(finding: &Finding) -> Identity {
             baseline: None,
         })
     };
+    if finding.is_only_run() && outcome.verdict == Verdict::Miscompile {
+        return identity_of_run(finding);
+    }
     let Some(failure) = failure() else {
         let evidence = match outcome.verdict {
             Verdict::Crash => Evidence::Crash,
@@ -125,4 +128,12 @@ pub fn identity_of(finding: &Finding) -> Identity {
     // Another release may have given it another id.
     let other_id = own.other_id.clone().or_else(|| (*id != own.id && *id != own.id_apart()).then(|| id.clone()));
     Identity { other_id, ..own }
+}
+
+fn identity_of_run(finding: &Finding) -> Identity {
+    let record = &finding.record;
+    let architecture = finding.options().target().map_or("", |target| target.architecture.name());
+    let id = Cause::of_run(architecture, record.verdict, record.cause.clone()).id();
+    let other_id = (record.id != id).then(|| record.id.clone());
+    Identity { id, other_id, simpler_ids: Vec::new(), evidence: Evidence::Run(record.llc_args.clone()) }
 }

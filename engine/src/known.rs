@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use anyhow::Result;
+use passproof_conformance::trial::Observation;
 use passproof_mir::Module;
 use passproof_passes::llc::Options;
 use passproof_passes::{Input, RunError, Runner, lit};
@@ -10,6 +12,7 @@ use passproof_verify::Verdict;
 
 use crate::cause::{Evidence, Identity};
 use crate::checker::Checker;
+use crate::execution;
 use crate::finding::Identified;
 
 /// What so many failures all have is no accident.
@@ -30,7 +33,7 @@ fn fits(known: &KnownFinding, evidence: &Evidence) -> bool {
         _ if known.is_bare() => true,
         Evidence::Reduced(sighting) => known.trigger.as_ref().is_some_and(|trigger| trigger.is_in(&sighting.whole)),
         Evidence::Function(name) => known.functions.contains(name),
-        Evidence::Crash => true,
+        Evidence::Run(_) | Evidence::Crash => true,
     }
 }
 
@@ -52,6 +55,14 @@ pub fn replay(example: &Example, runner: &Runner) -> Result<Option<bool>, RunErr
         return Ok(None);
     };
     Ok(Some(checked.after.is_some_and(|after| example.has_output(&after.to_string()))))
+}
+
+/// Whether `runner` compiles the example's IR to wrong code, for its own subtarget but with these arguments.
+pub fn is_miscompiled(example: &Example, runner: &Runner, llc_args: &[String]) -> Result<bool> {
+    let (Some(run), Some(llc)) = (lit::read(&example.before, false).runs.pop(), runner.llc()) else { return Ok(false) };
+    let options = Options { args: llc_args.to_vec(), ..run.options };
+    Ok(execution::observe(&example.before, None, llc, &options)?
+        .is_ok_and(|it| matches!(it, Observation::Wrong { .. })))
 }
 
 /// Each finding is its examples, the smallest first, and how many failures it has had. Gives the list as it was and as it is.
@@ -83,6 +94,12 @@ fn learn(list: &mut Known, example: &Identified, is_smallest: bool, failures: u6
     for known in list.findings.iter_mut().filter(|known| ids.contains(&known.id)) {
         match &identity.evidence {
             Evidence::Crash => {}
+            Evidence::Run(_) => {
+                let example = Example::of(finding).filter(|example| !known.examples.contains(example));
+                if known.examples.is_empty() || is_apart {
+                    known.examples.extend(example);
+                }
+            }
             // The name of a generated function means nothing under another seed.
             Evidence::Function(_) if record.is_generated && known.is_bare() => {}
             Evidence::Function(name) => _ = known.functions.insert(name.clone()),

@@ -53,6 +53,27 @@ fn a_wrong_result_is_reduced_shown_by_a_program_and_replayed() {
 }
 
 #[test]
+fn a_known_bug_hides_no_other_in_the_same_operations() {
+    let (scratch, other) = (Scratch::new(), Scratch::new());
+    let (llc, known) = (faulty_llc(&scratch, "*x86_64*", "s/= lshr i32/= ashr i32/"), scratch.path("known.toml"));
+    campaign(&scratch, &llc, 6);
+    passproof(["triage", &scratch.path("out"), "--llc", &llc, &format!("--write-known={known}")]);
+
+    // This one has mended that bug, and has the like for another width.
+    let llc = faulty_llc(&other, "*x86_64*", "s/= lshr i64/= ashr i64/");
+    other.write("corpus/seed.ll", &SEED.replace("i32", "i64"));
+    let options = ["--corpus", &other.path("corpus"), "--llc", &llc, "--known", &known, "--out", &other.path("out")];
+    let status_of_shift = || {
+        let summary = fuzz(6, &[&X86[..], &options].concat()).summary();
+        let mut findings = summary["findings"].as_array().unwrap().iter();
+        findings.find(|it| it["cause"] == "wrong value from lshr on scalars").expect("it is found")["status"].clone()
+    };
+    assert_eq!(status_of_shift(), "new");
+    assert_eq!(passproof(["triage", &other.path("out"), "--llc", &llc, "--known", &known, "--write-known"]).status, 1);
+    assert_eq!(status_of_shift(), "known");
+}
+
+#[test]
 fn a_result_that_no_build_gives_is_no_finding() {
     let scratch = Scratch::new();
     let llc = scratch.llc("input=$(sed 's/^\\(  %v[0-9]* =\\) lshr/\\1 ashr/' <<< \"$input\")");

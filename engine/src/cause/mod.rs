@@ -146,6 +146,8 @@ pub enum Evidence {
     Reduced(Sighting),
     /// The name of a function that could not be reduced.
     Function(String),
+    /// It shows only when it is run. These are llc's arguments, which choose the selector and the `-O` level.
+    Run(Vec<String>),
     /// The text of a crash, which is in the id, says all.
     Crash,
 }

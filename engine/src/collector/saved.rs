@@ -37,7 +37,7 @@ impl Saved {
             },
             Evidence::Function(_) if finding.record.is_generated && !is_listed => false,
             Evidence::Function(name) => self.functions.insert((id.clone(), name.clone())),
-            Evidence::Crash => false,
+            Evidence::Run(_) | Evidence::Crash => false,
         };
         // An earlier run may have filled the folder.
         let is_saved = dir.as_ref().is_some_and(|dir| Finding::load(dir).is_ok_and(|it| it.before == finding.before));

@@ -1,15 +1,14 @@
-//! From a function that fails when it is run to the finding that is stored, and back.
+//! From a function that fails when it is run to the finding that is stored.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 use passproof_conformance::trial::{Bench, Observation, Trial};
-use passproof_generate::{Choices, runnable};
-use passproof_ir::{Difference, Function, SLOT_BYTES, Shape, Source, Value, module_text, parse_functions};
+use passproof_generate::runnable;
+use passproof_ir::{Difference, Function, SLOT_BYTES, Shape, Source, Value, module_text};
 use passproof_passes::is_selection;
-use passproof_passes::llc::{Llc, Options};
 use passproof_reports::{FORMAT, Finding, Reach, Record, Shown};
-use passproof_verify::{Outcome, Verdict};
+use passproof_verify::Outcome;
 
 use super::causes::telling_features;
 use super::reduction::Failure;
@@ -19,8 +18,6 @@ use crate::cause::Cause;
 use crate::check::ALL;
 use crate::filing::{plainest, stored};
 
-/// Enough to meet again a failure that few inputs show.
-const CALLS_TO_REPLAY: usize = 4000;
 /// More than the passes of any pipeline.
 const MOST_PASSES: u32 = 256;
 
@@ -145,31 +142,4 @@ fn reason(Trial { function, calls }: &Trial, difference: Option<Difference>) -> 
         }
     };
     Vec::from_iter(loads.chain(stores).filter_map(known).chain([ending])).join("\n")
-}
-
-/// The verdict of one llc on a finding that was run. Only what [`parse_functions`] reads of its IR is compiled, and only
-/// calls that stay within their memory are made, so the folder may be a stranger's.
-pub fn replay(finding: &Finding, llc: &Llc, options: &Options) -> Result<(Verdict, Option<String>)> {
-    let ir = finding.ir.as_deref().unwrap_or_default();
-    let is_alone = ir.lines().filter(|line| line.trim_start().starts_with("define ")).count() == 1;
-    let Some(function) = parse_functions(ir).pop().filter(|function| is_alone && function.is_runnable()) else {
-        return Ok((Verdict::Rejected, Some("its IR is not one function that can be run".to_owned())));
-    };
-    let bench = Bench::new(llc, options, &options.target()?)?;
-    let mut trial = bench.trial(function, CALLS_TO_REPLAY, &[], &mut Choices::seeded(0, 0));
-    let stored = finding.program.as_ref().and_then(|program| bench.call_in(&trial.function, &program.driver));
-    trial.calls.extend(stored);
-    if trial.calls.is_empty() {
-        return Ok((Verdict::Rejected, Some("no input gives it a defined result".to_owned())));
-    }
-    Ok(match bench.observe(&[trial])?.remove(0) {
-        Observation::Right => (Verdict::Tested, None),
-        Observation::Wrong { .. } => (Verdict::Miscompile, None),
-        // A release that crashes instead does not have this bug, and has not mended it either.
-        Observation::NotCompiled(failure) if failure.crash.is_some() && finding.record.verdict == Verdict::Crash => {
-            (Verdict::Crash, None)
-        }
-        Observation::NotCompiled(failure) => (Verdict::Rejected, Some(failure.cause)),
-        Observation::NotRun(obstacle) => (Verdict::Unsupported, Some(obstacle.to_owned())),
-    })
 }

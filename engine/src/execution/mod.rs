@@ -3,6 +3,7 @@
 mod causes;
 mod finding;
 mod reduction;
+mod replay;
 mod seeds;
 
 use std::path::Path;
@@ -22,8 +23,8 @@ use crate::frontend::note;
 use crate::session::CheckingSession;
 use crate::tally::add_verdict;
 use causes::Causes;
-pub use finding::replay;
 use reduction::Failure;
+pub use replay::{observe, replay};
 use seeds::Seeds;
 
 const CALLS_A_FUNCTION: usize = 40;

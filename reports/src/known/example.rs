@@ -6,9 +6,10 @@ use crate::{Finding, diff};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Example {
-    /// A whole `.mir` file, whose `RUN:` line has the target.
+    /// A whole `.mir` file, or the IR of a finding that was run. Its `RUN:` line has the target.
     pub before: String,
-    /// The wrong body that the pass makes of it.
+    /// The wrong body that the pass makes of it. IR has none, and is run again.
+    #[serde(default)]
     pub after: String,
     /// It is a mistake of passproof's own implementation of the pass.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -17,6 +18,9 @@ pub struct Example {
 
 impl Example {
     pub fn of(finding: &Finding) -> Option<Self> {
+        if finding.is_only_run() {
+            return Some(Self { before: finding.ir.clone()?, after: String::new(), reference: false });
+        }
         let after = diff::body(finding.after.as_ref()?).join("\n") + "\n";
         Some(Self { before: finding.before.clone(), after, reference: !finding.is_llvms() })
     }

@@ -50,7 +50,8 @@ impl KnownFinding {
             return;
         };
         for example in self.examples.iter().skip(examples.len()) {
-            let mut keys = Table::from_iter([("before", &example.before), ("after", &example.after)]);
+            let mut keys = Table::from_iter([("before", &example.before)]);
+            keys.extend((!example.after.is_empty()).then_some(("after", &example.after)));
             keys.extend(example.reference.then_some(("reference", true)));
             examples.push(keys);
         }
