@@ -222,6 +222,7 @@ fn block_copy() -> Row {
     };
     let row = Encoding::Any.row("MEMCPY", &[&fields], copy).with(Trait::Loads).with(Trait::Stores);
     row.rule("distinct-destinations", has_distinct_results)
+        .rule("register-list", |op, _| super::transfer::is_list_of(GPR, op, "scratch"))
 }
 
 /// Loads from the constant pool, and of the stack guard.

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::address::{Offset, fold};
 use super::encoding::{CONDITION, Encoding};
 use super::interworking::loaded_pc;
-use super::registers::{SP, register_number};
+use super::registers::{DOUBLE, GPR, SINGLE, SP, register_number};
 use super::{MEMORY, TABLE, vector_memory};
 use crate::{At, Class, Field, Machine, Op, Row, Target, Trait};
 
@@ -159,7 +159,9 @@ impl Transfer {
         let row = row.rule("addressing-mode", move |op, _| self.offset.is_encodable(op));
         let row = row.rule("writeback-overlap", move |op, _| self.is_writeback_predictable(encoding, op));
         match self.shape {
-            Shape::List(_) => row.rule("register-list", move |op, _| self.is_list_encodable(encoding, op)),
+            Shape::List(_) => row.rule("register-list", move |op, _| {
+                is_list_of(self.listed_class(), op, "registers") && self.is_list_encodable(encoding, op)
+            }),
             Shape::Pair if self.loads => row
                 .rule("distinct-destinations", |op, _| !op.overlap("Rt", "Rt2"))
                 .rule("index-overlap", |op, _| !op.overlap("Rm", "Rt") && !op.overlap("Rm", "Rt2")),
@@ -228,6 +230,14 @@ impl Transfer {
         }
     }
 
+    fn listed_class(self) -> Class {
+        match self.data {
+            Data::Float(4) => SINGLE,
+            Data::Float(_) => DOUBLE,
+            _ => GPR,
+        }
+    }
+
     fn is_list_encodable(self, encoding: Encoding, op: &Op) -> bool {
         let listed = op.list("registers").map(|position| op.register(position).and_then(register_number));
         let Some(numbers) = listed.collect::<Option<SmallVec<[u32; 16]>>>() else { return true };
@@ -245,6 +255,14 @@ impl Transfer {
         };
         fits && mask != 0 && mask.count_ones() as usize == numbers.len()
     }
+}
+
+/// A list is encoded by its registers' numbers, so one of another class would stand for its namesake.
+pub(super) fn is_list_of(class: Class, op: &Op, field: &'static str) -> bool {
+    op.list(field).all(|position| match op.register(position) {
+        Some(Register::Physical(name)) => (class.admits)(&name),
+        _ => true,
+    })
 }
 
 /// Whether `LDRD` and `STRD` need a multiple of 8.
