@@ -90,7 +90,8 @@ impl Auditor {
         };
         // What matters is whether a damaged function is proved, and refuting one can cost the solver far more.
         let options = Options { refutes_only_by_testing: true, ..checked.setting.checker_options() };
-        let itself = compare(before, before, target, &Options { proves_unchanged: true, ..options });
+        let itself =
+            compare(before, before, target, &Options { proves_unchanged: true, mends_allocation: false, ..options });
         audit.functions += 1;
         if itself.verdict != Verdict::Proved {
             audit.unproved_against_itself += 1;

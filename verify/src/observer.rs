@@ -229,6 +229,16 @@ impl Pair<'_> {
         is_plain || last_run.next().is_some_and(computes)
     }
 
+    /// On a GPU, whether a scalar register now has a value for each lane. Only the active lanes then hold it.
+    pub fn has_become_vector(&self, slot: Slot) -> bool {
+        let (Some(gpu), Some(register)) = (self.before.target.architecture.gpu(), slot.virtual_register()) else {
+            return false;
+        };
+        let class = |program: &Program| program.function.classes.get(&register).copied();
+        let is_vector = |program: &Program| gpu.virtual_vectors(program).contains(&register);
+        class(&self.before) != class(&self.after) && is_vector(&self.after) && !is_vector(&self.before)
+    }
+
     /// Whether a pass can be blamed for changing a register that nothing reads after a fragment.
     fn is_result_of_fragment(&self, slot: Slot) -> bool {
         self.relation.registers.keeps_values.unwrap_or_else(|| {

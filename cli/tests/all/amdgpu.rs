@@ -4,7 +4,7 @@ use passproof_generate::{Choices, profile};
 use passproof_mir::{Function, Module};
 use passproof_passes::Pass;
 use passproof_semantics::{Program, Target, Trait, violations};
-use passproof_verify::{Options, Verdict, compare, run};
+use passproof_verify::{Options, Verdict, compare, cross_check, run};
 
 use crate::support::{KnownBug, Ran, Scratch, fuzz, measured, passproof};
 
@@ -112,6 +112,19 @@ fn scalar_floating_point_begins_with_gfx1150() {
         let broken = |cpu: &str| violations(&Program::decode(&function(code), &target(cpu)).unwrap()).len();
         assert_eq!(["tahiti", "gfx1100", "gfx1150", "gfx1200"].map(broken), [1, 1, 0, 0], "{code}");
     }
+}
+
+#[test]
+fn an_unread_scalar_that_becomes_a_vector_differs_in_no_active_lane() {
+    let [before, after] =
+        ["sgpr_32", "vgpr_32"].map(|class| function(&format!("%0:{class} = COPY $sgpr0; S_ENDPGM 0")));
+    let (target, options) = (target("gfx900"), Options { keeps_values: Some(true), ..Options::default() });
+    assert_eq!(compare(&before, &after, &target, &options).verdict, Verdict::Proved);
+    assert!(cross_check(&before, &after, &target, &options).is_none());
+    assert_ne!(
+        verdict("gfx900", "%0:sgpr_32 = COPY $sgpr0; S_ENDPGM 0", "%0:vgpr_32 = COPY $sgpr1; S_ENDPGM 0"),
+        Verdict::Proved
+    );
 }
 
 /// The code follows `%0` and `%1`, which are a VGPR and an SGPR, and gives `%9`.
