@@ -136,6 +136,7 @@ fn broken_rule(broken: &BrokenRule) -> String {
         "immediate-range" => format!("gives {opcode} an immediate that cannot be encoded"),
         "register-class" => format!("gives {opcode} a register outside its class"),
         "tied-operands" => format!("gives the tied operands of {opcode} different registers"),
+        "unexpanded-pseudo" => format!("leaves the pseudo {opcode} unexpanded"),
         "subtarget" => format!("emits {opcode} for a subtarget that lacks it"),
         rule => format!("emits {opcode} in a form that is not allowed ({})", rule.replace('-', " ")),
     }

@@ -244,6 +244,11 @@ impl Row {
         self
     }
 
+    /// A pseudo with a result, which only its custom inserter expands. Once registers are allocated that has long run.
+    pub fn custom_inserted(self) -> Self {
+        self.rule("unexpanded-pseudo", |op, _| !matches!(op.register(0), Some(Register::Physical(_))))
+    }
+
     /// Attaches something that only the target's own modules understand, such as issue slots. One of each type.
     pub fn fact(mut self, fact: impl Any + Send + Sync) -> Self {
         self.facts.push((fact.type_id(), Box::new(fact)));

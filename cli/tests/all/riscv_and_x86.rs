@@ -54,3 +54,14 @@ fn a_miscompile_is_confirmed_by_running_it() {
         assert_eq!(ran.lines("function")[0]["qemu"]["result"], "confirmed", "{triple}: {ran:?}");
     }
 }
+
+#[test]
+fn a_pseudo_of_selection_is_illegal_once_registers_are_allocated() {
+    let scratch = Scratch::new();
+    let [before, after] = ["CMOV32rr", "CMOV_GR32"].map(|opcode| {
+        let code = format!("$eax = {opcode} $eax, $edx, 7, implicit $eflags\n    RET64 implicit $eax");
+        scratch.write(&format!("{opcode}.mir"), &format!("name: f\nbody: |\n  bb.0:\n    {code}\n"))
+    });
+    let ran = passproof(["compare", &before, &after, "--json", "--triple=x86_64"]);
+    assert_eq!(ran.lines("function")[0]["broken_rules"][0]["rule"], "unexpanded-pseudo", "{ran:?}");
+}

@@ -35,7 +35,7 @@ pub(super) fn rows() -> Vec<Row> {
     let upper =
         [Field::def("Rd", GPR64), Field::register("Rn", FPR128), Field::immediate("lane", Range::between(1, 1))];
     rows.push(assignment("FMOVDXHighr", upper, |m| m.get("Rn").extract(64, 64)));
-    rows.push(selection("F128CSEL", View::Q, |b| b));
+    rows.push(selection("F128CSEL", View::Q, |b| b).custom_inserted());
     rows
 }
 

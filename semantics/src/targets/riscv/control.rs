@@ -117,7 +117,7 @@ fn selections(rv: RiscV) -> Vec<Row> {
     let mut rows =
         Vec::from([("GPR", rv.gpr()), ("FPR16", FPR16), ("FPR32", FPR32), ("FPR64", FPR64)].map(|(name, class)| {
             let sources = ["rs1", "kept"].map(|field| Field::register(field, class));
-            selection(rv, &format!("Select_{name}_Using_CC_GPR"), class, &sources, chosen)
+            selection(rv, &format!("Select_{name}_Using_CC_GPR"), class, &sources, chosen).custom_inserted()
         }));
     let (kept, rs1) = (rv.source("kept").tied("rd"), rv.source("rs1"));
     rows.extend(["PseudoCCMOVGPR", "PseudoCCMOVGPRNoX0"].map(|it| selection(rv, it, rv.gpr(), &[kept, rs1], chosen)));

@@ -257,7 +257,7 @@ fn pairs() -> [Row; 2] {
             m.set(low, value.truncate(32));
             m.set(high, value.extract(32, 32));
         });
-    [build, split].map(|row| row.needs("d"))
+    [build, split].map(|row| row.needs("d").custom_inserted())
 }
 
 fn control_registers(rv: RiscV) -> Vec<Row> {

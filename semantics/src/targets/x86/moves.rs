@@ -101,7 +101,7 @@ fn conditional() -> Vec<Row> {
     let classes = [8, 16, 32, 128, 256].map(|bits| (class_of(bits), bits)).into_iter().chain([(FR32, 32), (FR64, 64)]);
     rows.extend(classes.map(|(class, bits)| {
         let [a, b] = ["src1", "src2"].map(|name| source_in(name, class, bits));
-        choosing(&format!("CMOV_{}", class.name.to_uppercase()), result_in(class, bits), a, b)
+        choosing(&format!("CMOV_{}", class.name.to_uppercase()), result_in(class, bits), a, b).custom_inserted()
     }));
     rows.into_iter().map(|row| row.reads("eflags")).collect()
 }
