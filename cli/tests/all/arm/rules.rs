@@ -25,6 +25,7 @@ const CASES: &[Case] = &[
     (ARM, "bit-field", "$r0 = UBFX $r0, 16, #, @al", ["16", "15"]),
     (ARM, "bit-field", "$r0 = BFC $r0, #, @al", ["-6", "-7"]),
     (ARM, "addressing-mode", "$r0 = LDRH $r0, $r1, #, @al", ["4", "256"]),
+    (ARM, "literal-base", "$r0 = # $r1, 8, @al", ["LDRcp", "LDRi12"]),
     (ARM, "alignment-hint", "$d0 = VLD1d8 $r0, #, @al", ["16", "8"]),
     (ARM, "distinct-destinations", "$r0, # = UMULL $r2, $r3, @al, $noreg", ["$r0", "$r1"]),
     (THUMB2, "distinct-destinations", "$r0, # = t2LDRDi8 $r2, 0, @al", ["$r0", "$r3"]),

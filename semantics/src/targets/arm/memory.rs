@@ -238,7 +238,10 @@ fn literals() -> Vec<Row> {
         });
     let arm = family("", &WORDS[..1], &[("cp", MODE_2[0].1, Indexing::Offset)], Shape::One);
     let arm = arm.into_iter().map(|(opcode, transfer)| transfer.row(Encoding::Arm, opcode, GPR, GPR));
-    arm.chain(thumb).chain([crate::stack_guard::row(GPR)]).collect()
+    // The encoding has `pc` for a base, whatever the operand says.
+    let has_no_base = |op: &Op, _: &Target| op.register(1).is_none();
+    let loads = arm.chain(thumb).map(|row| row.rule("literal-base", has_no_base));
+    loads.chain([crate::stack_guard::row(GPR)]).collect()
 }
 
 fn barriers_and_hints() -> Vec<Row> {
