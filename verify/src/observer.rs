@@ -229,14 +229,18 @@ impl Pair<'_> {
         is_plain || last_run.next().is_some_and(computes)
     }
 
-    /// On a GPU, whether a scalar register now has a value for each lane. Only the active lanes then hold it.
-    pub fn has_become_vector(&self, slot: Slot) -> bool {
+    /// On a GPU, whether a scalar register has become a vector one, so that a lane which is off lacks its value.
+    /// Selection is checked on an active lane.
+    pub fn may_be_idle(&self, slot: Slot) -> bool {
         let (Some(gpu), Some(register)) = (self.before.target.architecture.gpu(), slot.virtual_register()) else {
             return false;
         };
         let class = |program: &Program| program.function.classes.get(&register).copied();
         let is_vector = |program: &Program| gpu.virtual_vectors(program).contains(&register);
-        class(&self.before) != class(&self.after) && is_vector(&self.after) && !is_vector(&self.before)
+        self.relation.selection.is_none()
+            && class(&self.before) != class(&self.after)
+            && is_vector(&self.after)
+            && !is_vector(&self.before)
     }
 
     /// Whether a pass can be blamed for changing a register that nothing reads after a fragment.

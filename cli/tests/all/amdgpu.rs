@@ -115,9 +115,16 @@ fn scalar_floating_point_begins_with_gfx1150() {
 }
 
 #[test]
-fn an_unread_scalar_that_becomes_a_vector_differs_in_no_active_lane() {
-    let [before, after] =
-        ["sgpr_32", "vgpr_32"].map(|class| function(&format!("%0:{class} = COPY $sgpr0; S_ENDPGM 0")));
+fn a_product_of_gfx12_is_not_blamed_on_another_subtarget() {
+    let code = "%0:_(s64) = COPY $sgpr0_sgpr1; %1:_(s64) = G_AMDGPU_S_MUL_U64_U32 %0, %0";
+    let broken = |cpu: &str| violations(&Program::decode(&function(code), &target(cpu)).unwrap()).len();
+    assert_eq!(["fiji", "gfx1200"].map(broken), [1, 0]);
+}
+
+#[test]
+fn a_scalar_that_becomes_a_vector_differs_in_no_active_lane() {
+    let [before, after] = ["sgpr_32", "vgpr_32"]
+        .map(|class| function(&format!("%0:{class} = COPY $sgpr0; %1:{class} = COPY $sgpr1; S_ENDPGM 0, implicit %1")));
     let (target, options) = (target("gfx900"), Options { keeps_values: Some(true), ..Options::default() });
     assert_eq!(compare(&before, &after, &target, &options).verdict, Verdict::Proved);
     assert!(cross_check(&before, &after, &target, &options).is_none());

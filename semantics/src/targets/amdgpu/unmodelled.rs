@@ -64,10 +64,17 @@ fn is_scalar_float(opcode: &str) -> bool {
     opcode.starts_with("S_") && ["_F16", "_F32"].iter().any(|end| opcode.ends_with(end))
 }
 
+/// False only for a family that this subtarget is known to lack.
+fn may_exist_on(opcode: &str, target: &Target) -> bool {
+    if is_scalar_float(opcode) || opcode.starts_with("S_CVT_") {
+        return target.has("salu-float");
+    }
+    !opcode.starts_with("G_AMDGPU_S_MUL_") || target.generation() >= 12
+}
+
 pub(super) fn check(op: &Op, site: Site, target: &Target, violations: &mut Vec<Violation>) {
-    let needs_scalar_float = is_scalar_float(op.opcode()) || op.opcode().starts_with("S_CVT_");
-    if needs_scalar_float && op.row.is_none() && target.unknown.is_none() && !target.has("salu-float") {
-        violations.push(Violation::new("subtarget", site, "this subtarget has no scalar floating point").tolerated());
+    if op.row.is_none() && target.unknown.is_none() && !may_exist_on(op.opcode(), target) {
+        violations.push(Violation::new("subtarget", site, "this subtarget has no such instruction").tolerated());
     }
 }
 

@@ -59,8 +59,8 @@ impl Checklist<'_> {
         );
         let entered: BTreeSet<BlockIndex> = self.paths.before.blocks().collect();
         let unused = entered.into_iter().flat_map(|block| &self.pair.observer.unused[block]);
-        let unused = unused.copied().filter(|place| !self.pair.has_become_vector(place.slot));
-        for place in physical.into_iter().chain(unused) {
+        let pair = self.pair;
+        for place in physical.into_iter().chain(unused.copied()).filter(|place| !pair.may_be_idle(place.slot)) {
             let [one, other] = [before, after].map(|execution| execution.definitions.get(place, &execution.registers));
             self.compare(Subject::Register(place, ends), always, one, other);
         }
