@@ -139,7 +139,7 @@ fn difference(pair: &Pair, path_pair: &PathPair, check: &Check, state: &mut Eval
 }
 
 /// A part of the virtual registers that a return names, counting from the last.
-fn returned_place(program: &Program, site: Site, from_end: usize) -> Option<Place> {
+pub(super) fn returned_place(program: &Program, site: Site, from_end: usize) -> Option<Place> {
     let named = program.ops[site]
         .uses()
         .filter(|(used, _)| used.is(RegisterFlag::Implicit) && used.register.as_virtual().is_some());

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 use super::{Checklist, Steps, Subject};
 use crate::blocks::{BlockIndex, FlowGraph};
 use crate::observer::Aim;
+use crate::refute::explain::returned_place;
 use crate::refute::own_frame::is_in_own_frame;
 use crate::refute::path::ExecutedAccess;
 use crate::sides::{SideId, Sides};
@@ -32,8 +33,11 @@ impl Checklist<'_> {
         let returned = match (&before.stop, &after.stop) {
             (Stop::Returned(one), Stop::Returned(other)) if one.is_alike(other) => {
                 let values = one.values.iter().zip(&other.values).rev().enumerate();
-                for (index, (&one, &other)) in values {
-                    self.compare(Subject::Exit(index), always, one, other);
+                for (index, (&old, &new)) in values {
+                    let place = returned_place(&self.pair.before, one.site, index);
+                    if !place.is_some_and(|place| self.pair.may_be_idle(place.slot)) {
+                        self.compare(Subject::Exit(index), always, old, new);
+                    }
                 }
                 Some(one)
             }
@@ -59,8 +63,8 @@ impl Checklist<'_> {
         );
         let entered: BTreeSet<BlockIndex> = self.paths.before.blocks().collect();
         let unused = entered.into_iter().flat_map(|block| &self.pair.observer.unused[block]);
-        let pair = self.pair;
-        for place in physical.into_iter().chain(unused.copied()).filter(|place| !pair.may_be_idle(place.slot)) {
+        let unused = unused.copied().filter(|place| !self.pair.may_be_idle(place.slot));
+        for place in physical.into_iter().chain(unused) {
             let [one, other] = [before, after].map(|execution| execution.definitions.get(place, &execution.registers));
             self.compare(Subject::Register(place, ends), always, one, other);
         }
